@@ -1,0 +1,152 @@
+/* An executable or shared library: its identity, its unwind tables and its names.
+ *
+ * An "offset" is a position in the file, which is how frames are recorded. An "address" is a
+ * link-time virtual address, which is what the file's own tables speak of. Look-ups take the
+ * offset as it is: for a return address, the caller subtracts one first.
+ *
+ * Opening reads only the headers, and each table is loaded when it is first needed. A binary holds
+ * no descriptor, and goes on working when its file is deleted or replaced. If the file is rewritten
+ * in place, what was loaded stays valid and the rest is reported as absent.
+ *
+ * Every call is thread-safe. Only stk_binary_find() and stk_binary_find_locations() can be slow,
+ * and they never hold up the others. Returned strings and bytes live as long as the binary.
+ */
+#pragma once
+
+#include "symbols/debug-search.h"
+
+#define STK_SYMBOLS_ERROR (stk_symbols_error_quark ())
+
+typedef enum
+{
+  STK_SYMBOLS_ERROR_NOT_ELF,
+  STK_SYMBOLS_ERROR_MISMATCH,
+} StkSymbolsError;
+
+typedef struct _StkBinary StkBinary;
+
+/* Any field may be NULL, and so may a pointer to the whole. */
+typedef struct
+{
+  const char *build_id; /* in hexadecimal; a file with another one, or none, is refused */
+  const char *root;     /* what the path is relative to, such as /proc/PID/root */
+  StkDebugSearch *search;
+} StkBinaryOptions;
+
+typedef struct
+{
+  const guint8 *data; /* NULL if the binary has no such section */
+  gsize size;
+  guint64 address;
+} StkSection;
+
+typedef struct
+{
+  guint64 start;
+  guint64 end;
+} StkAddressRange;
+
+#define STK_MAX_PLT_RANGES 4
+
+typedef struct
+{
+  StkSection eh_frame_hdr;
+  StkSection eh_frame;
+  StkAddressRange plt[STK_MAX_PLT_RANGES];
+  guint n_plt;
+  guint64 entry_address; /* 0 if there is none */
+} StkUnwindSections;
+
+typedef struct
+{
+  const char *name; /* demangled, without version or clone suffix; not checked to be UTF-8 */
+  guint64 offset;   /* of what was looked up, from the start of the symbol */
+  guint64 size;     /* 0 if unknown */
+} StkSymbol;
+
+typedef struct
+{
+  const char *function; /* NULL only for the outermost, when nothing names it */
+  const char *file;     /* that @line is in, or NULL */
+  guint line;           /* being executed in this function: for all but the last, a call; or 0 */
+} StkLocation;
+
+GQuark stk_symbols_error_quark (void);
+
+/* These return NULL with @error set in G_FILE_ERROR or STK_SYMBOLS_ERROR. Anything but a regular
+ * file is refused unopened. @fd stays the caller's; its @path serves to find debug files. */
+StkBinary *stk_binary_open (const char *path, const StkBinaryOptions *options, GError **error);
+StkBinary *
+stk_binary_open_fd (int fd, const char *path, const StkBinaryOptions *options, GError **error);
+StkBinary *stk_binary_open_memory (GBytes *image,
+                                   const char *name,
+                                   const StkBinaryOptions *options,
+                                   GError **error);
+
+/* Opens the vdso of this process, which all 64-bit processes on this kernel share. */
+StkBinary *stk_binary_open_vdso (const StkBinaryOptions *options, GError **error);
+
+/**
+ * stk_binary_find:
+ * @path: where the binary was when it was recorded, perhaps on another machine
+ * @build_id: (nullable): its build id; without one only the path and the file name can be matched
+ *
+ * Tries the sysroot, the folders, this machine and debuginfod. Failing the binary itself, its debug
+ * file is taken, which gives names but no `.eh_frame`.
+ *
+ * Returns: (transfer full) (nullable): the binary
+ */
+StkBinary *stk_binary_find (StkDebugSearch *search,
+                            const char *path,
+                            const char *build_id,
+                            GCancellable *cancellable);
+
+StkBinary *stk_binary_ref (StkBinary *self);
+void stk_binary_unref (StkBinary *self);
+
+const char *stk_binary_get_path (StkBinary *self);
+
+/* Returns lower-case hexadecimal, or NULL. */
+const char *stk_binary_get_build_id (StkBinary *self);
+
+/* Returns the architecture, as an EM_ constant of <elf.h>. */
+guint stk_binary_get_machine (StkBinary *self);
+
+gboolean stk_binary_offset_to_address (StkBinary *self, guint64 offset, guint64 *address);
+gboolean stk_binary_address_to_offset (StkBinary *self, guint64 address, guint64 *offset);
+
+/* Given an executable mapping of the file, finds what the loader added to every address. */
+gboolean stk_binary_get_load_bias (
+    StkBinary *self, guint64 map_start, guint64 map_size, guint64 map_offset, guint64 *bias);
+
+/* Copies bytes of the file, such as the instruction before a return address. */
+gboolean stk_binary_read (StkBinary *self, guint64 offset, void *buffer, gsize size);
+
+const StkUnwindSections *stk_binary_get_unwind_sections (StkBinary *self);
+
+/* Returns `.debug_frame`, decompressed, from the binary or its debug file on this machine. */
+const StkSection *stk_binary_get_debug_frame (StkBinary *self);
+
+/* The quick look-up: symbol tables on this machine, and PLT stubs as `name@plt`. */
+gboolean stk_binary_find_function (StkBinary *self, guint64 offset, StkSymbol *symbol);
+
+/* Returns `name` or `name+28` for an address in data or `.bss`, or NULL. Free it with g_free(). */
+char *stk_binary_describe_variable (StkBinary *self, guint64 address);
+
+/**
+ * stk_binary_find_locations:
+ * @locations: (element-type StkLocation): replaced by the function and those inlined into it at
+ *   @offset, outermost first
+ * @cancellable: (nullable): stops a download; what is on this machine is still used
+ *
+ * The full look-up, for a worker thread. The first call loads the debug information, and may
+ * download it. Where stk_binary_find_function() gives a name, the outermost function has that name.
+ *
+ * Returns: whether anything is known of @offset
+ */
+gboolean stk_binary_find_locations (StkBinary *self,
+                                    guint64 offset,
+                                    GArray *locations,
+                                    GCancellable *cancellable);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkBinary, stk_binary_unref)

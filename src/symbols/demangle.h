@@ -1,0 +1,11 @@
+/* Turns linker symbols into the names that people know. Thread-safe. */
+#pragma once
+
+#include <glib.h>
+
+/* Demangles C++ (with parameters, without return type) and Rust (without hash), and drops symbol
+ * versions and the suffixes of compiler-made clones. Any other name is returned as it is.
+ * Free the result with g_free(). */
+char *stk_demangle (const char *symbol);
+
+gboolean stk_is_mangled (const char *symbol);
