@@ -1,0 +1,29 @@
+/* Reads a .stoker capture from bytes as they come, so a file that still grows can be followed.
+ * docs/capture-format.md describes the format.
+ */
+#pragma once
+
+#include "profile/builder.h"
+
+typedef struct _StkCaptureReader StkCaptureReader;
+
+gboolean stk_capture_recognise (const guint8 *head, gsize size);
+
+/* @builder must be new, and outlive the reader. */
+StkCaptureReader *stk_capture_reader_new (StkBuilder *builder);
+void stk_capture_reader_free (StkCaptureReader *self);
+
+/* Takes the next bytes, in pieces of any size. Between calls the builder is ready for a snapshot.
+ *
+ * Fails if this is no capture, a newer version or damaged from its start. Later damage is no
+ * error: what came before it is kept, marked as truncated, with a notice that says where.
+ */
+gboolean
+stk_capture_reader_feed (StkCaptureReader *self, const guint8 *bytes, gsize size, GError **error);
+
+/* Call at the end of the input. Marks the profile as truncated if the capture's end is missing,
+ * and fails if not even its first chunk came.
+ */
+gboolean stk_capture_reader_finish (StkCaptureReader *self, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkCaptureReader, stk_capture_reader_free)

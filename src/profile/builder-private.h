@@ -1,0 +1,27 @@
+#pragma once
+
+#include "profile/builder.h"
+#include "profile/hash-index.h"
+#include "profile/profile-private.h"
+
+/* Rows that were appended in bulk are indexed only once someone interns into their table. */
+typedef struct
+{
+  StkHashIndex index;
+  guint32 n_indexed;
+} StkInterner;
+
+struct _StkBuilder
+{
+  StkProfile view;
+  StkTable tables[STK_N_TABLES];
+  StkInterner interners[STK_TABLE_LAST_DEFINITION + 1];
+  StkStringStore *strings;
+  guint32 n_dropped_allocations;
+  gboolean has_dropped_events;
+
+  /* How far snapshots have got, so that each looks only at what is new. */
+  guint32 n_named_frames;
+  guint32 n_timed_rows[STK_N_TABLES];
+  gint64 last_event_ns;
+};

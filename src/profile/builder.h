@@ -1,0 +1,102 @@
+/* Builds a profile. One thread at a time may use a builder; its snapshots are free of it.
+ *
+ * Ids passed in must come from the same builder. Text may be any bytes: it is cleaned as text.h
+ * describes, and NULL is the empty string. Pointers to rows last until the builder's next call.
+ */
+#pragma once
+
+#include "profile/schema.h"
+
+typedef struct _StkBuilder StkBuilder;
+
+StkBuilder *stk_builder_new (void);
+/* A builder that holds what @profile holds, under the same ids. */
+StkBuilder *stk_builder_new_from_profile (const StkProfile *profile);
+void stk_builder_free (StkBuilder *self);
+
+/* The profile so far. It costs little, as rows are shared, not copied. Frames that have no name
+ * yet get "module+0xoffset", and the duration grows to cover the last event.
+ */
+StkProfile *stk_builder_snapshot (StkBuilder *self);
+
+/* For the caller to fill in. */
+StkProfileInfo *stk_builder_get_info (StkBuilder *self);
+void stk_builder_set_format (StkBuilder *self, const char *static_name);
+void stk_builder_set_property (StkBuilder *self, const char *key, const char *value);
+/* The same notice twice is kept once. */
+void
+stk_builder_add_notice (StkBuilder *self, const char *kind, const char *text, const char *remedy);
+
+/* Equal arguments give the same id. Flags add up for a module; a function keeps its first. */
+StkStringId stk_builder_intern (StkBuilder *self, const char *text);
+StkStringId stk_builder_intern_len (StkBuilder *self, const char *text, gsize length);
+StkModuleId stk_builder_intern_module (StkBuilder *self,
+                                       const char *path,
+                                       const char *build_id,
+                                       StkModuleFlags flags);
+StkFunctionId stk_builder_intern_function (StkBuilder *self,
+                                           StkStringId name,
+                                           StkModuleId module,
+                                           StkFunctionFlags flags);
+/* The function "module+0xoffset", or "0xoffset" where there is no module. */
+StkFunctionId
+stk_builder_intern_unnamed_function (StkBuilder *self, StkModuleId module, guint64 offset);
+StkLocationId stk_builder_intern_location (StkBuilder *self, const StkLocation *location);
+/* A frame at an offset, to be named by stk_builder_name_frame(). */
+StkFrameId stk_builder_intern_frame (StkBuilder *self, StkModuleId module, guint64 offset);
+/* Frames that are known only by name: with a line and inlines, without, and as a mere label. */
+StkFrameId stk_builder_intern_location_frame (StkBuilder *self, StkLocationId location);
+StkFrameId stk_builder_intern_function_frame (StkBuilder *self, StkFunctionId function);
+StkFrameId stk_builder_intern_pseudo_frame (StkBuilder *self, const char *name);
+StkStackId stk_builder_intern_stack (StkBuilder *self, StkStackId parent, StkFrameId frame);
+StkColumnId
+stk_builder_intern_column (StkBuilder *self, const char *name, StkUnit unit, gboolean estimated);
+StkCounterId stk_builder_intern_counter (StkBuilder *self, const StkCounter *counter);
+
+/* Names a frame that has an offset, or improves its name. */
+void stk_builder_name_frame (StkBuilder *self,
+                             StkFrameId frame,
+                             StkLocationId location,
+                             guint32 function_offset);
+
+/* Each call starts a new lifetime, which ends at STK_TIME_OPEN until it is edited. */
+StkProcessId
+stk_builder_add_process (StkBuilder *self, gint64 pid, const char *name, gint64 start_ns);
+StkThreadId stk_builder_add_thread (
+    StkBuilder *self, StkProcessId process, gint64 tid, const char *name, gint64 start_ns);
+StkLockId stk_builder_add_lock (StkBuilder *self, const StkLock *lock);
+StkProcess *stk_builder_edit_process (StkBuilder *self, StkProcessId process);
+StkThread *stk_builder_edit_thread (StkBuilder *self, StkThreadId thread);
+StkLock *stk_builder_edit_lock (StkBuilder *self, StkLockId lock);
+
+void stk_builder_add_sample (StkBuilder *self, const StkSample *sample);
+StkAllocationId stk_builder_add_allocation (StkBuilder *self, const StkAllocation *allocation);
+void stk_builder_add_free (StkBuilder *self, const StkFree *free_row);
+void stk_builder_add_churn (StkBuilder *self, const StkChurn *churn);
+void stk_builder_add_wait (StkBuilder *self, const StkWait *wait);
+void stk_builder_add_blame (StkBuilder *self, const StkBlame *blame);
+void stk_builder_add_mark (StkBuilder *self, const StkMark *mark);
+void stk_builder_add_reading (StkBuilder *self, const StkReading *reading);
+void stk_builder_add_value (StkBuilder *self, const StkValue *value);
+void stk_builder_add_log (StkBuilder *self, const StkLog *log);
+
+/* What has been built so far, without a snapshot's cost or promises: frames may lack a location.
+ * It lasts until the builder's next change, and must not be referenced or passed to a query.
+ */
+const StkProfile *stk_builder_peek (StkBuilder *self);
+const char *stk_builder_get_string (StkBuilder *self, StkStringId string);
+const StkFrame *stk_builder_get_frame (StkBuilder *self, StkFrameId frame);
+const StkStack *stk_builder_get_stack (StkBuilder *self, StkStackId stack);
+
+/* Forgets all events, so that a recorder that has written them out stays small. Allocation ids go
+ * on counting, so there can be no snapshot afterwards.
+ */
+void stk_builder_drop_events (StkBuilder *self);
+
+/* Access to any table, for code that follows the schema. Nothing is interned or checked. */
+void stk_builder_append_string (StkBuilder *self, const char *text, gsize length);
+void
+stk_builder_append_rows (StkBuilder *self, StkTableId table, gconstpointer rows, guint32 n_rows);
+gpointer stk_builder_edit_row (StkBuilder *self, StkTableId table, guint32 index);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkBuilder, stk_builder_free)

@@ -1,0 +1,340 @@
+/* The rows of a profile's tables.
+ *
+ * Definitions (strings to columns) are named by their index, and index 0 of each means "none":
+ * the empty string, the empty stack, the unknown thread. Events only ever grow and may stand in
+ * any order, except where a row says otherwise.
+ *
+ * Times are nanoseconds since the start of the profile. A row with a span stands for whatever
+ * happened in [time_ns, time_ns + span_ns), and a time range takes its share of it.
+ *
+ * The values of the enums here are stored in captures: add to them, never renumber.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef guint32 StkStringId;
+typedef guint32 StkModuleId;
+typedef guint32 StkFunctionId;
+typedef guint32 StkLocationId;
+typedef guint32 StkFrameId;
+typedef guint32 StkStackId;
+typedef guint32 StkProcessId;
+typedef guint32 StkThreadId;
+typedef guint32 StkLockId;
+typedef guint32 StkCounterId;
+typedef guint32 StkColumnId;
+typedef guint32 StkAllocationId;
+
+/* The end of a process or thread that outlived the profile. */
+#define STK_TIME_OPEN G_MAXINT64
+
+/* The offset of a frame that is known only by its name. */
+#define STK_OFFSET_NONE G_MAXUINT64
+
+typedef enum
+{
+  STK_UNIT_COUNT,
+  STK_UNIT_NANOSECONDS,
+  STK_UNIT_BYTES,
+  STK_UNIT_PERCENT,
+  STK_UNIT_BYTES_PER_SECOND,
+  STK_N_UNITS
+} StkUnit;
+
+typedef enum
+{
+  STK_MODULE_KERNEL = 1 << 0,
+  STK_MODULE_JIT = 1 << 1,
+  STK_MODULE_PROGRAM = 1 << 2, /* a process's executable, as opposed to a library */
+} StkModuleFlags;
+
+typedef struct
+{
+  StkStringId path;
+  StkStringId build_id; /* lower-case hexadecimal */
+  StkStringId name;     /* the path's last part */
+  guint32 flags;        /* StkModuleFlags */
+} StkModule;
+
+typedef enum
+{
+  STK_FUNCTION_UNNAMED = 1 << 0, /* the name is "module+0xoffset" */
+  STK_FUNCTION_PSEUDO = 1 << 1,  /* no code, but a label such as "[cut stack]" */
+} StkFunctionFlags;
+
+/* One function for each name in a module, however often it was inlined or cloned. */
+typedef struct
+{
+  StkStringId name;
+  StkModuleId module;
+  guint32 flags; /* StkFunctionFlags */
+} StkFunction;
+
+/* A line of a function. In inlined code, inlined_into leads outwards to the real function. */
+typedef struct
+{
+  StkFunctionId function;
+  StkStringId file;
+  guint32 line;
+  StkLocationId inlined_into; /* below this row's own index */
+} StkLocation;
+
+/* A place in the code. A caller's offset lies inside its call: the return address less one. */
+typedef struct
+{
+  guint64 offset; /* in the module's file; an address where there is no file */
+  StkModuleId module;
+  StkLocationId location;  /* the innermost; never 0 in a profile's frames, bar frame 0 */
+  guint32 function_offset; /* from the start of the real function, if known */
+} StkFrame;
+
+typedef struct
+{
+  StkStackId parent; /* the caller's stack, below this row's own index */
+  StkFrameId frame;
+} StkStack;
+
+/* One lifetime of a pid. An exec keeps the row and changes its names. */
+typedef struct
+{
+  gint64 start_ns;
+  gint64 end_ns;
+  gint64 pid;
+  StkProcessId parent;
+  StkStringId name;
+  StkStringId command_line;
+} StkProcess;
+
+/* One lifetime of a tid. */
+typedef struct
+{
+  gint64 start_ns;
+  gint64 end_ns;
+  gint64 tid;
+  StkProcessId process;
+  StkStringId name;
+} StkThread;
+
+typedef enum
+{
+  STK_LOCK_MUTEX,
+  STK_LOCK_SPINLOCK,
+  STK_LOCK_RWLOCK,
+  STK_LOCK_KERNEL,
+  /* Waiting for the types from here on is idling, not contention. */
+  STK_LOCK_CONDITION,
+  STK_LOCK_SEMAPHORE,
+  STK_LOCK_BARRIER,
+  STK_N_LOCK_TYPES
+} StkLockType;
+
+typedef struct
+{
+  guint64 address;
+  guint64 symbol_offset;
+  StkProcessId process;
+  guint32 type;          /* StkLockType */
+  StkStringId kind;      /* the type in its maker's words: "GMutex", "rwsem"; may be empty */
+  StkStringId symbol;    /* the variable that holds it, if any */
+  StkStackId origin;     /* where it was created, if known */
+  StkStackId first_wait; /* where it was first waited for */
+  guint64 block_address; /* the start of the heap block that holds it, if known */
+} StkLock;
+
+typedef struct
+{
+  StkStringId category;
+  StkStringId name;
+  StkProcessId process;
+  guint32 unit; /* StkUnit */
+} StkCounter;
+
+/* A metric of a file that holds only totals. A built-in metric's name supplies that metric. */
+typedef struct
+{
+  StkStringId name;
+  guint32 unit; /* StkUnit */
+  guint32 estimated;
+} StkColumn;
+
+typedef enum
+{
+  STK_STATE_RUNNING,
+  STK_STATE_UNKNOWN, /* wall time of which the file doesn't say whether it ran */
+  /* The states from here on are off-CPU. */
+  STK_STATE_PREEMPTED,
+  STK_STATE_LOCK,
+  STK_STATE_CONDITION,
+  STK_STATE_SLEEP,
+  STK_STATE_POLL,
+  STK_STATE_DISK,
+  STK_STATE_PIPE, /* also sockets and terminals */
+  STK_STATE_CHILD,
+  STK_STATE_STOPPED,
+  STK_STATE_OTHER_WAIT,
+  STK_N_STATES
+} StkThreadState;
+
+/* Time that a thread spent in one state at one stack. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 span_ns;
+  gint64 weight_ns; /* at most the span, where there is one */
+  StkStackId stack;
+  StkThreadId thread;
+  guint32 count; /* CPU samples; 0 for time that was measured, not sampled */
+  guint32 state; /* StkThreadState */
+} StkSample;
+
+typedef enum
+{
+  STK_ALLOCATION_SAMPLED = 1 << 0, /* bytes and count are estimates */
+  STK_ALLOCATION_CUSTOM = 1 << 1,  /* reported by the program's own allocator */
+} StkAllocationFlags;
+
+/* A block. It is live until a free names it or its process ends. */
+typedef struct
+{
+  gint64 time_ns;
+  guint64 size;  /* of the block itself */
+  guint64 bytes; /* that the row stands for: the size, unless sampled */
+  guint32 count; /* of blocks that the row stands for: 1, unless sampled */
+  StkStackId stack;
+  StkThreadId thread;
+  guint32 flags; /* StkAllocationFlags */
+} StkAllocation;
+
+typedef enum
+{
+  STK_FREE_TEMPORARY = 1 << 0, /* before the allocating thread allocated again */
+  STK_FREE_EXEC = 1 << 1,      /* not a call: the block ended with its process's image */
+} StkFreeFlags;
+
+typedef struct
+{
+  gint64 time_ns;
+  StkAllocationId allocation; /* an index into the allocations, where 0 is a row like any other */
+  StkStackId stack;
+  StkThreadId thread;
+  guint32 flags; /* StkFreeFlags */
+} StkFree;
+
+/* Blocks of one size class, born and freed by one thread within a short span, and not live at the
+ * heap's highest point in it. They count as allocated, but never as live.
+ */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 span_ns;
+  guint64 bytes;
+  guint64 count;
+  guint64 temporary_count;
+  gint64 mean_lifetime_ns;
+  StkStackId stack;
+  StkThreadId thread;
+} StkChurn;
+
+typedef enum
+{
+  STK_WAIT_SLEEP_EXCLUSIVE,
+  STK_WAIT_SLEEP_SHARED,
+  STK_WAIT_SPIN,
+  STK_N_WAIT_EVENTS
+} StkWaitEvent;
+
+typedef enum
+{
+  /* The thread still waited at the row's end. A long wait is written in pieces, so that a hang
+   * shows while it lasts: all but the last have this flag, and only the first has a count.
+   */
+  STK_WAIT_UNFINISHED = 1 << 0,
+  STK_WAIT_STACK_SAMPLED = 1 << 1, /* count and time are exact, the stack stands for others too */
+  STK_WAIT_TIMED = 1 << 2,         /* it has a timeout, so it is no deadlock */
+} StkWaitFlags;
+
+typedef struct
+{
+  gint64 time_ns;
+  gint64 span_ns;
+  gint64 wait_ns;
+  gint64 longest_ns; /* of one wait, earlier pieces included */
+  guint32 count;
+  StkLockId lock;
+  StkStackId stack;
+  StkThreadId thread;
+  StkThreadId holder; /* if known */
+  guint32 event;      /* StkWaitEvent */
+  guint32 flags;      /* StkWaitFlags */
+} StkWait;
+
+/* Waiting that a thread caused by holding a lock, at the stack where it let go. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 span_ns;
+  gint64 wait_ns;
+  StkLockId lock;
+  StkStackId stack;
+  StkThreadId thread;
+} StkBlame;
+
+typedef struct
+{
+  gint64 time_ns;
+  gint64 span_ns;
+  StkThreadId thread;
+  StkStringId category;
+  StkStringId name;
+  StkStringId message;
+} StkMark;
+
+typedef struct
+{
+  gint64 time_ns;
+  double value;
+  StkCounterId counter;
+} StkReading;
+
+/* A column's value at a stack. Its time is 0 in a file that has no times. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 value;
+  StkColumnId column;
+  StkStackId stack;
+  StkThreadId thread;
+} StkValue;
+
+typedef enum
+{
+  STK_LOG_STDOUT,
+  STK_LOG_STDERR,
+  STK_LOG_MESSAGE, /* from a logging library */
+  STK_N_LOG_STREAMS
+} StkLogStream;
+
+/* One line of output. */
+typedef struct
+{
+  gint64 time_ns;
+  StkProcessId process;
+  StkStringId text;
+  guint32 stream; /* StkLogStream */
+} StkLog;
+
+/* Something that is missing from the profile or wrong with it, in words for the user. */
+typedef struct
+{
+  StkStringId kind; /* for scripts: "no-perf", "static-program" */
+  StkStringId text;
+  StkStringId remedy;
+} StkNotice;
+
+/* A fact about the whole profile. Of rows with the same key the last counts. */
+typedef struct
+{
+  StkStringId key;
+  StkStringId value;
+} StkProperty;
