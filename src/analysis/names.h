@@ -1,0 +1,30 @@
+/* What functions, threads and states are called. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* Never empty: function 0, which stands for the empty stack, is "[unknown]". */
+const char *stk_function_get_name (const StkProfile *profile, StkFunctionId function);
+/* The function with this name in the module with this name (NULL for any), or 0. */
+StkFunctionId stk_function_find (const StkProfile *profile, const char *name, const char *module);
+
+/* Fits a name into @max_columns. What matters least goes first: template arguments, parameters, the
+ * return type, outer namespaces, and only then the end. It never splits a character.
+ */
+char *stk_name_shorten (const char *name, guint max_columns);
+/* The columns that @text takes in a terminal. */
+guint stk_text_get_width (const char *text);
+/* Cuts @text to @max_columns, ending it in an ellipsis. */
+char *stk_text_ellipsize (const char *text, guint max_columns);
+
+/* The thread's name, or else its process's; may be empty. */
+const char *stk_thread_get_name (const StkProfile *profile, StkThreadId thread);
+/* "worker (1234)" */
+char *stk_thread_describe (const StkProfile *profile, StkThreadId thread);
+
+/* For scripts, such as "poll", and for people, such as "Polling". */
+const char *stk_state_get_name (StkThreadState state);
+const char *stk_state_get_title (StkThreadState state);
+
+/* The StkFunctionId of each function of a stack, from the root, inlined ones included. */
+GArray *stk_stack_get_functions (const StkProfile *profile, StkStackId stack);
