@@ -1,0 +1,64 @@
+/* What to record, and where to. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+typedef enum
+{
+  STK_COLLECT_CPU = 1 << 0,
+  STK_COLLECT_WALL = 1 << 1,
+  STK_COLLECT_HEAP = 1 << 2,
+  STK_COLLECT_LOCKS = 1 << 3,
+  STK_COLLECT_KERNEL_LOCKS = 1 << 4,
+} StkCollect;
+
+#define STK_COLLECT_DEFAULT                                                                        \
+  (STK_COLLECT_CPU | STK_COLLECT_WALL | STK_COLLECT_HEAP | STK_COLLECT_LOCKS)
+
+typedef enum
+{
+  STK_HEAP_MODE_AUTO,
+  STK_HEAP_MODE_EXACT,
+  STK_HEAP_MODE_SAMPLED,
+} StkHeapMode;
+
+/* Nothing in here is owned. Start from STK_RECORD_OPTIONS_INIT. */
+typedef struct
+{
+  /* The target: exactly one of these three. */
+  const char *const *command;
+  pid_t pid;
+  gboolean system;
+
+  /* For a command. Each may be NULL. */
+  const char *directory;
+  const char *const *environment; /* NAME=VALUE to add */
+  const char *user;               /* a name or a number; only root may give another's */
+
+  const char *output;  /* NULL for NAME-DATE-TIME.stoker, "-" for standard output */
+  gboolean supervised; /* the target's output goes into the capture; the end of input stops it */
+  gint64 duration_ns;  /* 0 for no limit */
+
+  guint collect; /* StkCollect */
+  guint frequency_hz;
+  StkHeapMode heap_mode;
+  guint64 heap_interval; /* mean bytes between samples, for STK_HEAP_MODE_SAMPLED */
+  guint lock_capacity;   /* of the table of locks and callers; 0 for the default */
+  gboolean reuse_threads;
+  gboolean fold_recursive_prefix;
+} StkRecordOptions;
+
+#define STK_RECORD_OPTIONS_INIT                                                                    \
+  {                                                                                                \
+    .collect = STK_COLLECT_DEFAULT, .frequency_hz = 1000                                           \
+  }
+
+/* These read the command line's spellings, and fail with STK_ERROR_USAGE. */
+gboolean
+stk_record_options_parse_collect (StkRecordOptions *self, const char *list, GError **error);
+gboolean
+stk_record_options_parse_heap_interval (StkRecordOptions *self, const char *text, GError **error);
+
+/* The name of one kind, as in --collect. */
+const char *stk_collect_get_name (StkCollect kind);
