@@ -1,4 +1,17 @@
 # The agent compiles these itself, with its own flags.
-unwind_sources = files()
+unwind_sources = files(
+  'cfi-apply.c',
+  'cfi-program.c',
+  'cfi-tables.c',
+  'go.c',
+  'inspect.c',
+  'module.c',
+  'rule.c',
+  'search.c',
+  'unwind.c',
+  'x86-64.c',
+)
 
-unwind_dep = declare_dependency(include_directories: src_inc)
+unwind_lib = static_library('unwind', unwind_sources, include_directories: src_inc)
+
+unwind_dep = declare_dependency(link_with: unwind_lib, include_directories: src_inc)

@@ -39,6 +39,7 @@ typedef struct
   StkUnwindSection eh_frame;
   StkUnwindSection debug_frame; /* Set it yourself if it is compressed or in a separate file. */
   StkUnwindSection go_table;    /* .gopclntab */
+  uint64_t text;                /* The address of .text, for Go tables that do not give it. */
   const StkUnwindIndexEntry *index;
   size_t index_length;
 } StkUnwindModule;

@@ -1,0 +1,64 @@
+/* DWARF call frame information: finding a function's entry (FDE), running its program to get the
+ * row for one address, and applying that row to registers. Addresses are as linked. */
+#pragma once
+
+#include "unwind/cursor.h"
+#include "unwind/memory.h"
+
+/* An FDE together with what its CIE says. */
+typedef struct
+{
+  uint64_t start;
+  uint64_t end;
+  StkUnwindCursor initial_program;
+  StkUnwindCursor program;
+  uint64_t code_alignment;
+  uint64_t data_alignment;
+  uint8_t pointer_encoding;
+  bool has_augmentation_data;
+  bool is_signal_frame;
+} StkUnwindFde;
+
+typedef enum
+{
+  STK_UNWIND_SAME,
+  STK_UNWIND_UNDEFINED,
+  STK_UNWIND_AT_OFFSET, /* From the CFA, the caller's stack pointer. */
+  STK_UNWIND_IS_OFFSET,
+  STK_UNWIND_IN_REGISTER,
+  STK_UNWIND_AT_EXPRESSION, /* The operand is the expression's offset in the section. */
+  STK_UNWIND_IS_EXPRESSION,
+} StkUnwindHow;
+
+typedef struct
+{
+  int32_t cfa_offset;
+  int32_t cfa_expression; /* 0 if the CFA is cfa_register + cfa_offset. */
+  int32_t operands[STK_UNWIND_N_REGISTERS];
+  uint8_t how[STK_UNWIND_N_REGISTERS];
+  uint8_t cfa_register;
+} StkUnwindRow;
+
+typedef enum
+{
+  STK_UNWIND_STEP_DONE,
+  STK_UNWIND_STEP_ROOT,
+  STK_UNWIND_STEP_OUTSIDE_STACK,
+  STK_UNWIND_STEP_NEEDS_REGISTER,
+  STK_UNWIND_STEP_FAILED,
+} StkUnwindStep;
+
+uint64_t stk_unwind_read_pointer (StkUnwindCursor *cursor, uint8_t encoding);
+
+/* The address of .eh_frame that @header gives, or 0. */
+uint64_t stk_unwind_get_eh_frame_address (const StkUnwindSection *header);
+
+bool stk_unwind_find_fde (const StkUnwindModule *module, uint64_t address, StkUnwindFde *fde);
+
+bool stk_unwind_find_row (const StkUnwindFde *fde, uint64_t address, StkUnwindRow *row);
+
+/* Replaces @registers by the caller's, unless it fails. */
+StkUnwindStep stk_unwind_apply_row (const StkUnwindFde *fde,
+                                    const StkUnwindRow *row,
+                                    StkUnwindMemory *memory,
+                                    StkUnwindRegisters *registers);

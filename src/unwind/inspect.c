@@ -1,0 +1,302 @@
+#include "unwind/inspect.h"
+
+#include "unwind/arch.h"
+
+#define MAX_SEARCH_STEPS 4096
+#define MAX_OPEN_PATHS 8
+#define MAX_JUMP_TARGETS 24
+#define MAX_ENTRY_STEPS 32
+#define MAX_PROLOGUE_STEPS 8
+#define MAX_FUNCTION_SIZE (1 << 20)
+
+/* A stack address in terms of the registers at the search's start. */
+typedef struct
+{
+  int32_t offset;
+  uint8_t base; /* STK_UNWIND_RULE_FROM_SP or _FROM_FP; _NONE if unknown. */
+} Place;
+
+typedef struct
+{
+  uint64_t pc;
+  Place sp;
+  Place fp;
+  Place saved_fp;  /* Where the caller's fp was restored from. */
+  Place last_call; /* sp at the time. */
+  bool has_pushed_fp;
+} Path;
+
+typedef struct
+{
+  const StkUnwindModule *module;
+  size_t n_steps;
+  Path open[MAX_OPEN_PATHS];
+  size_t n_open;
+  uint32_t targets[MAX_JUMP_TARGETS];
+  size_t n_targets;
+} Search;
+
+static const Place initial_fp = { 0, STK_UNWIND_RULE_FROM_FP };
+
+static Place
+move (Place place, int64_t distance)
+{
+  if (__builtin_add_overflow (place.offset, distance, &place.offset))
+    place.base = STK_UNWIND_RULE_NONE;
+  return place;
+}
+
+static bool
+visit (Search *self, uint64_t target)
+{
+  for (size_t i = 0; i < self->n_targets && i < MAX_JUMP_TARGETS; i++)
+    if (self->targets[i] == (uint32_t) target)
+      return false;
+
+  self->targets[self->n_targets++ % MAX_JUMP_TARGETS] = target;
+  return true;
+}
+
+static StkUnwindRule
+conclude (const Path *path)
+{
+  Place cfa = move (path->sp, STK_UNWIND_WORD_SIZE);
+  bool restores_fp = path->saved_fp.base != STK_UNWIND_RULE_NONE;
+
+  /* After a call that never returns comes another function, whose return would be taken for ours.
+   * It shows by leaving the stack misaligned for that call. */
+  bool overran =
+      path->last_call.base == cfa.base
+      && ((int64_t) cfa.offset - path->last_call.offset) % STK_UNWIND_CALL_ALIGNMENT != 0;
+
+  if (overran || (restores_fp && path->saved_fp.base != cfa.base))
+    return stk_unwind_rule_of_kind (STK_UNWIND_RULE_NONE, 0);
+  return stk_unwind_rule_of_frame (cfa.base, cfa.offset,
+                                   restores_fp ? (int64_t) cfa.offset - path->saved_fp.offset : 0);
+}
+
+static void
+restore_fp (Path *path, Place slot)
+{
+  path->saved_fp = path->has_pushed_fp ? (Place){ 0 } : slot;
+  path->fp = path->has_pushed_fp ? initial_fp : (Place){ 0 };
+}
+
+static void
+apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
+{
+  switch (instruction->effect)
+    {
+    case STK_UNWIND_DOES_PUSH_FP:
+      path->has_pushed_fp = true;
+      __attribute__ ((fallthrough));
+    case STK_UNWIND_DOES_ADD_SP:
+    case STK_UNWIND_DOES_SAVE:
+      path->sp = move (path->sp, instruction->operand);
+      break;
+    case STK_UNWIND_DOES_LEAVE:
+      path->sp = path->fp;
+      __attribute__ ((fallthrough));
+    case STK_UNWIND_DOES_POP_FP:
+      restore_fp (path, path->sp);
+      path->has_pushed_fp = false;
+      path->sp = move (path->sp, STK_UNWIND_WORD_SIZE);
+      break;
+    case STK_UNWIND_DOES_LOAD_FP:
+      restore_fp (path, move (path->sp, instruction->operand));
+      break;
+    case STK_UNWIND_DOES_SET_FP:
+      path->fp = move (path->sp, instruction->operand);
+      break;
+    case STK_UNWIND_DOES_SET_SP:
+      path->sp = move (path->fp, instruction->operand);
+      break;
+    case STK_UNWIND_DOES_LOSE_SP:
+      path->sp.base = STK_UNWIND_RULE_NONE;
+      break;
+    case STK_UNWIND_DOES_CALL:
+      path->last_call = path->sp;
+      break;
+    default:
+      break;
+    }
+}
+
+/* Takes no branch, but notes their targets for later. */
+static StkUnwindRule
+follow (Search *self, Path path)
+{
+  const StkUnwindRule dead_end = { 0 };
+
+  while (self->n_steps++ < MAX_SEARCH_STEPS)
+    {
+      StkUnwindInstruction instruction = stk_unwind_arch_decode (self->module, path.pc);
+
+      path.pc = instruction.next;
+      switch (instruction.effect)
+        {
+        case STK_UNWIND_DOES_RETURN:
+        case STK_UNWIND_DOES_TAIL_CALL:
+          path.sp = move (path.sp, instruction.operand);
+          return conclude (&path);
+        case STK_UNWIND_DOES_JUMP:
+          if (!visit (self, instruction.operand))
+            return dead_end;
+          path.pc = instruction.operand;
+          break;
+        case STK_UNWIND_DOES_BRANCH:
+          if (self->n_open < MAX_OPEN_PATHS && visit (self, instruction.operand))
+            {
+              self->open[self->n_open] = path;
+              self->open[self->n_open++].pc = instruction.operand;
+            }
+          break;
+        case STK_UNWIND_DOES_COMPUTED_JUMP:
+        case STK_UNWIND_DOES_TRAP:
+        case STK_UNWIND_DOES_UNKNOWN:
+          return dead_end;
+        default:
+          apply_stack_effect (&path, &instruction);
+        }
+
+      /* The frame pointer's frame is gone. Virtual machines go on to move the return address. */
+      if (path.saved_fp.base == STK_UNWIND_RULE_FROM_FP && path.saved_fp.offset == 0)
+        return conclude (&path);
+    }
+
+  return dead_end;
+}
+
+StkUnwindRule
+stk_unwind_inspect_way_out (const StkUnwindModule *module, uint64_t pc, bool is_exact)
+{
+  const Place initial_sp = { 0, STK_UNWIND_RULE_FROM_SP };
+  Search search = {
+    .module = module,
+    .open[0] = { .pc = pc,
+                 .sp = initial_sp,
+                 .fp = initial_fp,
+                 .last_call = is_exact ? (Place){ 0 } : initial_sp },
+    .n_open = 1,
+  };
+  StkUnwindRule rule = { 0 };
+
+  while (rule.kind == STK_UNWIND_RULE_NONE && search.n_open > 0)
+    rule = follow (&search, search.open[--search.n_open]);
+  return rule;
+}
+
+/* Whether the next instruction is never reached from this one. */
+static bool
+ends_flow (StkUnwindEffect effect)
+{
+  return effect == STK_UNWIND_DOES_JUMP || effect >= STK_UNWIND_DOES_COMPUTED_JUMP;
+}
+
+bool
+stk_unwind_inspect_is_entry (const StkUnwindModule *module, uint64_t address)
+{
+  StkUnwindInstruction instruction = { .next = module->entry };
+
+  if (address < module->entry || !stk_unwind_arch_has_start_code (module))
+    return false;
+
+  for (size_t i = 0; i < MAX_ENTRY_STEPS && !ends_flow (instruction.effect); i++)
+    {
+      instruction = stk_unwind_arch_decode (module, instruction.next);
+      if (address < instruction.next)
+        return true;
+    }
+
+  return false;
+}
+
+/* Returns the address after the instruction that sets fp, or 0. */
+static uint64_t
+find_set_fp (const StkUnwindModule *module, uint64_t start, size_t max_steps)
+{
+  StkUnwindInstruction instruction = { .next = start };
+  bool has_pushed_fp = false;
+
+  for (size_t i = 0; i < max_steps && instruction.effect != STK_UNWIND_DOES_UNKNOWN; i++)
+    {
+      instruction = stk_unwind_arch_decode (module, instruction.next);
+      if (has_pushed_fp && instruction.effect == STK_UNWIND_DOES_SET_FP && instruction.operand == 0)
+        return instruction.next;
+      if (instruction.effect != STK_UNWIND_DOES_NOTHING)
+        has_pushed_fp = instruction.effect == STK_UNWIND_DOES_PUSH_FP;
+    }
+
+  return 0;
+}
+
+bool
+stk_unwind_inspect_sets_fp (const StkUnwindModule *module, uint64_t start)
+{
+  StkUnwindInstruction instruction = { .next = start };
+  uint64_t end = find_set_fp (module, start, MAX_PROLOGUE_STEPS);
+
+  /* A short function's neighbour does not count. */
+  while (instruction.next < end && !ends_flow (instruction.effect))
+    instruction = stk_unwind_arch_decode (module, instruction.next);
+  return end != 0 && instruction.next == end;
+}
+
+/* Counts the saved registers and the first subtraction. What comes later may be for the arguments
+ * of one call, and so may a subtraction of a single word. */
+static uint32_t
+measure_locals (const StkUnwindModule *module, uint64_t address, uint64_t end)
+{
+  uint32_t size = 0;
+
+  while (address < end)
+    {
+      StkUnwindInstruction instruction = stk_unwind_arch_decode (module, address);
+
+      if (instruction.effect == STK_UNWIND_DOES_ADD_SP
+          && -instruction.operand > (int64_t) STK_UNWIND_WORD_SIZE)
+        return size - instruction.operand;
+      if (instruction.effect == STK_UNWIND_DOES_SAVE)
+        size += STK_UNWIND_WORD_SIZE;
+      else if (instruction.effect != STK_UNWIND_DOES_NOTHING)
+        break;
+      address = instruction.next;
+    }
+
+  return size;
+}
+
+StkUnwindFrameShape
+stk_unwind_inspect_shape (const StkUnwindModule *module, uint64_t start, uint64_t end)
+{
+  StkUnwindFrameShape shape = { .word = 0 };
+  uint64_t body = find_set_fp (module, start, MAX_ENTRY_STEPS);
+
+  shape.is_known = true;
+  if (body != 0 && body < end)
+    {
+      shape.locals_size = measure_locals (module, body, end);
+      shape.has_fixed_size = true;
+    }
+
+  for (uint64_t address = start; address < end;)
+    {
+      StkUnwindInstruction instruction = stk_unwind_arch_decode (module, address);
+      StkUnwindEffect effect = instruction.effect;
+      bool is_unknown = effect == STK_UNWIND_DOES_UNKNOWN || address - start > MAX_FUNCTION_SIZE;
+
+      /* Stack clash protection makes a big frame page by page. */
+      if (is_unknown || effect == STK_UNWIND_DOES_LOSE_SP
+          || (effect == STK_UNWIND_DOES_ADD_SP
+              && instruction.operand == -(int64_t) STK_UNWIND_PAGE_SIZE))
+        shape.has_fixed_size = false;
+      if (is_unknown || effect == STK_UNWIND_DOES_TAIL_CALL
+          || effect == STK_UNWIND_DOES_COMPUTED_JUMP
+          || ((effect == STK_UNWIND_DOES_JUMP || effect == STK_UNWIND_DOES_BRANCH)
+              && instruction.operand - start >= end - start))
+        shape.may_tail_call = true;
+      address = is_unknown ? end : instruction.next;
+    }
+
+  return shape;
+}

@@ -1,0 +1,210 @@
+#include "unwind/module.h"
+
+#include <elf.h>
+
+#include "unwind/arch.h"
+#include "unwind/cfi.h"
+#include "unwind/go.h"
+
+typedef struct
+{
+  StkUnwindSection bytes; /* Of a loaded object, only the page with its headers. */
+  Elf64_Ehdr header;
+  bool is_loaded;
+  uint64_t bias;
+} Image;
+
+static bool
+copy_item (const Image *self, uint64_t table_offset, uint64_t index, void *item, size_t size)
+{
+  StkUnwindCursor cursor = stk_unwind_cursor_at (&self->bytes, table_offset);
+
+  stk_unwind_cursor_skip (&cursor, (index + 1) * size);
+  if (!cursor.failed)
+    __builtin_memcpy (item, self->bytes.data + cursor.offset - size, size);
+  return !cursor.failed;
+}
+
+static bool
+read_header (Image *self)
+{
+  return STK_UNWIND_HAS_PREFIX (stk_unwind_cursor_at (&self->bytes, 0), ELFMAG)
+         && copy_item (self, 0, 0, &self->header, sizeof self->header)
+         && self->header.e_ident[EI_CLASS] == ELFCLASS64
+         && self->header.e_machine == STK_UNWIND_ELF_MACHINE;
+}
+
+static bool
+get_segment (const Image *self, size_t index, Elf64_Phdr *segment)
+{
+  return index < self->header.e_phnum
+         && copy_item (self, self->header.e_phoff, index, segment, sizeof *segment);
+}
+
+static bool
+get_section (const Image *self, size_t index, Elf64_Shdr *section)
+{
+  return index < self->header.e_shnum
+         && copy_item (self, self->header.e_shoff, index, section, sizeof *section);
+}
+
+/* As much of the range as the file has. */
+static StkUnwindSection
+view_file (const Image *self, uint64_t offset, uint64_t size, uint64_t address)
+{
+  if (offset >= self->bytes.size)
+    return (StkUnwindSection){ 0 };
+  if (size > self->bytes.size - offset)
+    size = self->bytes.size - offset;
+  return (StkUnwindSection){ self->bytes.data + offset, size, address };
+}
+
+/* From @address to the end of the readable segment that holds it. */
+static StkUnwindSection
+view_address (const Image *self, uint64_t address)
+{
+  Elf64_Phdr segment;
+
+  for (size_t i = 0; get_segment (self, i, &segment); i++)
+    {
+      uint64_t skipped = address - segment.p_vaddr;
+
+      if (segment.p_type != PT_LOAD || skipped >= segment.p_filesz)
+        continue;
+      if (!self->is_loaded)
+        return view_file (self, segment.p_offset + skipped, segment.p_filesz - skipped, address);
+      if (segment.p_flags & PF_R)
+        return (StkUnwindSection){ (const uint8_t *) (self->bias + address),
+                                   segment.p_filesz - skipped, address };
+    }
+
+  return (StkUnwindSection){ 0 };
+}
+
+static void
+read_segments (StkUnwindModule *self, const Image *image)
+{
+  size_t n_code = 0;
+  Elf64_Phdr segment;
+
+  self->entry = image->header.e_entry;
+
+  for (size_t i = 0; get_segment (image, i, &segment); i++)
+    {
+      if (segment.p_type == PT_LOAD && segment.p_flags & PF_X
+          && n_code < STK_UNWIND_MAX_CODE_SEGMENTS)
+        self->code[n_code++] =
+            (StkUnwindSegment){ view_address (image, segment.p_vaddr), segment.p_offset };
+      else if (segment.p_type == PT_GNU_EH_FRAME && self->eh_frame_hdr.size == 0)
+        self->eh_frame_hdr = view_address (image, segment.p_vaddr);
+    }
+
+  if (stk_unwind_get_eh_frame_address (&self->eh_frame_hdr) != 0)
+    self->eh_frame = view_address (image, stk_unwind_get_eh_frame_address (&self->eh_frame_hdr));
+}
+
+static void
+read_sections (StkUnwindModule *self, const Image *image)
+{
+  StkUnwindSection names;
+  Elf64_Shdr section;
+
+  if (!get_section (image, image->header.e_shstrndx, &section))
+    return;
+  names = view_file (image, section.sh_offset, section.sh_size, 0);
+
+  for (size_t i = 0; get_section (image, i, &section); i++)
+    {
+      StkUnwindCursor name = stk_unwind_cursor_at (&names, section.sh_name);
+      StkUnwindSection bytes =
+          view_file (image, section.sh_offset, section.sh_size, section.sh_addr);
+
+      if (section.sh_type == SHT_NOBITS || section.sh_flags & SHF_COMPRESSED)
+        continue;
+      if (STK_UNWIND_HAS_STRING (name, ".eh_frame") && self->eh_frame.size == 0)
+        self->eh_frame = bytes;
+      else if (STK_UNWIND_HAS_STRING (name, ".debug_frame"))
+        self->debug_frame = bytes;
+      else if (STK_UNWIND_HAS_STRING (name, ".gopclntab")
+               || STK_UNWIND_HAS_STRING (name, ".data.rel.ro.gopclntab"))
+        self->go_table = bytes;
+      else if (STK_UNWIND_HAS_STRING (name, ".text"))
+        self->text = bytes.address;
+    }
+}
+
+bool
+stk_unwind_module_init_file (StkUnwindModule *self, const void *data, size_t size)
+{
+  Image image = { .bytes = { data, size } };
+
+  *self = (StkUnwindModule){ 0 };
+  if (!read_header (&image))
+    return false;
+
+  read_segments (self, &image);
+  read_sections (self, &image);
+  return true;
+}
+
+bool
+stk_unwind_module_init_loaded (StkUnwindModule *self, const void *header)
+{
+  Image image = { .bytes = { header, STK_UNWIND_PAGE_SIZE }, .is_loaded = true };
+  Elf64_Phdr segment;
+
+  *self = (StkUnwindModule){ 0 };
+  if (!read_header (&image))
+    return false;
+
+  for (size_t i = 0; get_segment (&image, i, &segment); i++)
+    if (segment.p_type == PT_LOAD && segment.p_offset < STK_UNWIND_PAGE_SIZE)
+      {
+        self->bias = image.bias = (uintptr_t) header + segment.p_offset - segment.p_vaddr;
+        read_segments (self, &image);
+        return true;
+      }
+
+  return false;
+}
+
+bool
+stk_unwind_module_place (StkUnwindModule *self, uint64_t address, uint64_t file_offset)
+{
+  for (size_t i = 0; i < STK_UNWIND_MAX_CODE_SEGMENTS; i++)
+    {
+      const StkUnwindSegment *code = &self->code[i];
+
+      /* A mapping starts at a page boundary, which may be before its segment. */
+      if (code->bytes.size > 0 && file_offset >= (code->file_offset & -STK_UNWIND_PAGE_SIZE)
+          && file_offset < code->file_offset + code->bytes.size)
+        {
+          self->bias = address - (code->bytes.address + file_offset - code->file_offset);
+          return true;
+        }
+    }
+
+  return false;
+}
+
+bool
+stk_unwind_module_find_function (const StkUnwindModule *self,
+                                 uint64_t address,
+                                 uint64_t *start,
+                                 uint64_t *end)
+{
+  StkUnwindGoFunction function;
+  StkUnwindFde fde;
+
+  if (stk_unwind_find_go_function (self, address - self->bias, &function))
+    {
+      fde.start = function.start;
+      fde.end = function.end;
+    }
+  else if (!stk_unwind_find_fde (self, address - self->bias, &fde))
+    return false;
+
+  *start = fde.start + self->bias;
+  *end = fde.end + self->bias;
+  return true;
+}

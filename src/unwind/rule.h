@@ -1,0 +1,105 @@
+/* A rule says in one word how to get from a frame to its caller; the cache keeps rules by address.
+ *
+ * A cache slot is two words, the rule and a check made of the rule and the key. Readers and
+ * writers use plain atomic loads and stores: a slot that is read half-written fails the check and
+ * counts as a miss. Each key has a first slot that costs one instruction to find, and a second
+ * one, so that two addresses of one stack do not keep evicting each other.
+ */
+#pragma once
+
+#include "unwind/memory.h"
+
+typedef enum
+{
+  STK_UNWIND_RULE_NONE, /* Not in the cache. */
+  STK_UNWIND_RULE_FROM_SP,
+  STK_UNWIND_RULE_FROM_FP,
+  STK_UNWIND_RULE_ROOT,
+  STK_UNWIND_RULE_WHOLE_ROW,   /* The CFI says more than a rule can hold. */
+  STK_UNWIND_RULE_SIGNAL,      /* A signal's context lies at sp. */
+  STK_UNWIND_RULE_GUESS_FP,    /* Nothing is known, but there may be a frame pointer. */
+  STK_UNWIND_RULE_OTHER_STACK, /* The caller ran on a stack that cannot be found. */
+  STK_UNWIND_RULE_IMPOSSIBLE,  /* No frame can have this address. */
+} StkUnwindRuleKind;
+
+enum
+{
+  STK_UNWIND_RULE_HAS_CFI = 1 << 0,
+  STK_UNWIND_RULE_TRAMPOLINE = 1 << 1, /* Returned to, though no call precedes it. */
+  STK_UNWIND_RULE_INTERRUPTS = 1 << 2, /* The caller made no call: its address is exact. */
+  STK_UNWIND_RULE_UNLISTED = 1 << 3,   /* Code that find_module did not know. */
+};
+
+/* The CFA is sp or fp plus cfa_offset, and the return address lies just below it. The caller's fp
+ * lies fp_distance below it, or is unchanged if that is the return address's slot. Always
+ * one word <= fp_distance <= cfa_offset, so both slots are within the frame. */
+typedef union
+{
+  struct
+  {
+    uint32_t cfa_offset;
+    uint16_t fp_distance;
+    uint8_t flags;
+    uint8_t kind;
+  };
+  uint64_t word;
+} StkUnwindRule;
+
+/* What is asked about an address. */
+typedef enum
+{
+  STK_UNWIND_KEY_RETURN_ADDRESS,
+  STK_UNWIND_KEY_EXACT_ADDRESS,
+  STK_UNWIND_KEY_FRAME_SHAPE,
+  STK_UNWIND_N_KEY_KINDS,
+} StkUnwindKeyKind;
+
+#define STK_UNWIND_MIX_KEY UINT64_C (0x9e3779b97f4a7c15)
+#define STK_UNWIND_MIX_VALUE UINT64_C (0xd6e8feb86659fd93)
+#define STK_UNWIND_SLOT_MASK (2 * STK_UNWIND_CACHE_SLOTS - 2)
+
+static inline StkUnwindRule
+stk_unwind_rule_of_kind (StkUnwindRuleKind kind, uint8_t flags)
+{
+  return (StkUnwindRule){ .kind = kind, .flags = flags };
+}
+
+/* An @fp_distance of 0 means unchanged. Gives STK_UNWIND_RULE_NONE if the numbers do not fit. */
+static inline StkUnwindRule
+stk_unwind_rule_of_frame (StkUnwindRuleKind kind, int64_t cfa_offset, int64_t fp_distance)
+{
+  const int64_t word_size = STK_UNWIND_WORD_SIZE;
+
+  if (fp_distance == 0)
+    fp_distance = word_size;
+  if (fp_distance < word_size || fp_distance > cfa_offset || fp_distance > UINT16_MAX
+      || cfa_offset > INT32_MAX)
+    return stk_unwind_rule_of_kind (STK_UNWIND_RULE_NONE, 0);
+  return (StkUnwindRule){ .cfa_offset = cfa_offset, .fp_distance = fp_distance, .kind = kind };
+}
+
+/* A key is an address plus this. */
+static inline uint64_t
+stk_unwind_get_salt (const StkUnwinder *self, StkUnwindKeyKind kind)
+{
+  return (self->generation * STK_UNWIND_N_KEY_KINDS + kind) * STK_UNWIND_MIX_KEY;
+}
+
+/* Sets @value whether or not it is @key's. */
+static inline bool
+stk_unwind_cache_probe (const StkUnwindCache *self, uint64_t slot, uint64_t key, uint64_t *value)
+{
+  const uint64_t *words = &self->words[slot & STK_UNWIND_SLOT_MASK];
+
+  *value = __atomic_load_n (&words[0], __ATOMIC_RELAXED);
+  return __atomic_load_n (&words[1], __ATOMIC_RELAXED) == key + *value * STK_UNWIND_MIX_VALUE;
+}
+
+/* Returns 0 if there is no value. */
+uint64_t stk_unwind_cache_lookup (const StkUnwindCache *self, uint64_t key);
+void stk_unwind_cache_insert (StkUnwindCache *self, uint64_t key, uint64_t value);
+
+bool stk_unwind_find_module (const StkUnwinder *self, uint64_t address, StkUnwindModule *module);
+
+/* From the cache, or else compiled. @pc is a return address unless @is_exact. */
+StkUnwindRule stk_unwind_get_rule (const StkUnwinder *self, uint64_t pc, bool is_exact);

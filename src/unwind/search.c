@@ -1,0 +1,174 @@
+/* Finds a frame pointer that the registers did not give, by looking for the frame's return address.
+ *
+ * Memory that a function has not written yet still holds the frames of earlier calls, and those
+ * often unwind to the root as well. So the search starts above the locals that the prologue
+ * reserves, and it takes a candidate only if its call can have led to this function and if the
+ * stack beyond it is whole and does not contradict it.
+ */
+#include "unwind/arch.h"
+#include "unwind/inspect.h"
+#include "unwind/walk.h"
+
+/* How far above the locals to look: in a frame of fixed size, and in any other. */
+#define MAX_ARGUMENTS_SIZE 512
+#define MAX_DYNAMIC_SIZE (1 << 20)
+
+#define MAX_TRIALS 32
+
+typedef struct
+{
+  uint64_t start; /* 0 for code that no table lists. */
+  uint64_t end;
+  StkUnwindFrameShape shape;
+} Function;
+
+typedef enum
+{
+  CALL_LEADS_ELSEWHERE,
+  CALL_MAY_LEAD_HERE,
+  CALL_LEADS_HERE,
+} Call;
+
+static __attribute__ ((noinline)) Function
+describe_function (const StkUnwinder *unwinder, uint64_t address)
+{
+  Function function = { 0 };
+  StkUnwindModule module;
+  uint64_t key;
+
+  if (!stk_unwind_find_module (unwinder, address, &module)
+      || !stk_unwind_module_find_function (&module, address, &function.start, &function.end))
+    return function;
+
+  key = function.start + stk_unwind_get_salt (unwinder, STK_UNWIND_KEY_FRAME_SHAPE);
+  function.shape.word = stk_unwind_cache_lookup (unwinder->cache, key);
+  if (!function.shape.is_known)
+    {
+      function.shape = stk_unwind_inspect_shape (&module, function.start - module.bias,
+                                                 function.end - module.bias);
+      stk_unwind_cache_insert (unwinder->cache, key, function.shape.word);
+    }
+
+  return function;
+}
+
+static __attribute__ ((noinline)) uint64_t
+get_callee (const StkUnwinder *unwinder, uint64_t return_address)
+{
+  StkUnwindModule module;
+  uint64_t callee;
+
+  if (!stk_unwind_find_module (unwinder, return_address - 1, &module))
+    return 0;
+  callee = stk_unwind_arch_get_callee (&module, return_address - module.bias);
+  return callee != 0 ? callee + module.bias : 0;
+}
+
+static bool
+holds (const Function *function, uint64_t address)
+{
+  return address >= function->start && address < function->end;
+}
+
+static Call
+judge_call (const StkUnwinder *unwinder, const Function *function, uint64_t return_address)
+{
+  uint64_t callee;
+  Function other;
+
+  if (return_address < STK_UNWIND_PAGE_SIZE
+      || stk_unwind_get_rule (unwinder, return_address, false).kind == STK_UNWIND_RULE_IMPOSSIBLE)
+    return CALL_LEADS_ELSEWHERE;
+
+  callee = get_callee (unwinder, return_address);
+  if (callee == 0)
+    return CALL_MAY_LEAD_HERE;
+  if (holds (function, callee))
+    return CALL_LEADS_HERE;
+
+  other = describe_function (unwinder, callee);
+  return other.start == 0 || other.shape.may_tail_call ? CALL_MAY_LEAD_HERE : CALL_LEADS_ELSEWHERE;
+}
+
+/* A stale chain joins the true one at this function's own frame. It then shows the function a
+ * second time, or shows its caller calling it and getting some other function. */
+static bool
+looks_stale (const StkUnwindWalk *trial, uint32_t first, const Function *function, Call call)
+{
+  for (uint32_t i = first; i < trial->n_frames; i++)
+    {
+      if (call != CALL_LEADS_HERE && holds (function, trial->frames[i]))
+        return true;
+      if (!holds (function, trial->frames[i - 1])
+          && holds (function, get_callee (trial->memory.unwinder, trial->frames[i] + 1)))
+        return true;
+    }
+
+  return false;
+}
+
+/* Unwinds the rest of the stack as if the frame pointer were @fp. */
+static bool
+is_confirmed (const StkUnwindWalk *walk, const Function *function, uint64_t fp, Call call)
+{
+  StkUnwindWalk trial = *walk;
+  StkUnwindEnd end;
+
+  trial.registers.values[STK_UNWIND_FP] = fp;
+  trial.registers.known |= 1U << STK_UNWIND_FP;
+  trial.may_search = false;
+  trial.n_frames--;
+  end = stk_unwind_walk_run (&trial);
+
+  if (end != STK_UNWIND_ROOT && (end == STK_UNWIND_NO_RULE || call != CALL_LEADS_HERE))
+    return false;
+  return function->shape.has_fixed_size || !looks_stale (&trial, walk->n_frames, function, call);
+}
+
+bool
+stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp)
+{
+  const StkUnwinder *unwinder = self->memory.unwinder;
+  Function function = describe_function (unwinder, self->frames[self->n_frames - 1]);
+  StkUnwindMemory memory = self->memory;
+  uint64_t range = function.shape.has_fixed_size ? MAX_ARGUMENTS_SIZE : MAX_DYNAMIC_SIZE;
+  uint64_t lowest = self->registers.values[STK_UNWIND_SP] + function.shape.locals_size;
+  uint64_t return_address;
+  bool found = false;
+  size_t n_trials = 0;
+
+  for (uint64_t offset = 0; offset <= range && n_trials < MAX_TRIALS;
+       offset += STK_UNWIND_WORD_SIZE)
+    {
+      Call call;
+
+      if (!stk_unwind_memory_read (
+              &memory, lowest + offset + rule.cfa_offset - STK_UNWIND_WORD_SIZE, &return_address))
+        {
+          /* The frame reaches beyond the stack bytes: let the walk report that. */
+          if (!found && n_trials == 0)
+            *fp = lowest + offset;
+          return found || n_trials == 0;
+        }
+
+      call = judge_call (unwinder, &function, return_address);
+      if (call == CALL_LEADS_ELSEWHERE)
+        continue;
+
+      n_trials++;
+      if (is_confirmed (self, &function, lowest + offset, call))
+        {
+          *fp = lowest + offset;
+          return true;
+        }
+
+      /* Just where the prologue says, it is right even if the stack is cut further out. */
+      if (function.shape.has_fixed_size && offset <= STK_UNWIND_WORD_SIZE)
+        {
+          *fp = lowest + offset;
+          found = true;
+        }
+    }
+
+  return found;
+}

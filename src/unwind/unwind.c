@@ -1,0 +1,277 @@
+#include "unwind/unwind.h"
+
+#include "unwind/arch.h"
+#include "unwind/cfi.h"
+#include "unwind/inspect.h"
+#include "unwind/walk.h"
+
+#define FP_BIT (1U << STK_UNWIND_FP)
+#define PC_AND_SP_BITS (1U << STK_UNWIND_PC | 1U << STK_UNWIND_SP)
+
+/* Above every stack, so the bounds check of a frame also catches this. */
+#define UNKNOWN_FP UINT64_MAX
+
+/* A guessed frame pointer further above sp than this is taken for some other value. */
+#define MAX_GUESSED_FRAME_SIZE (1 << 20)
+
+static uint64_t
+get_fp (const StkUnwindRegisters *registers)
+{
+  return registers->known & FP_BIT ? registers->values[STK_UNWIND_FP] : UNKNOWN_FP;
+}
+
+static void
+enter_caller (StkUnwindWalk *self, uint64_t pc, uint64_t sp, uint64_t fp)
+{
+  self->registers.values[STK_UNWIND_PC] = pc;
+  self->registers.values[STK_UNWIND_SP] = sp;
+  self->registers.values[STK_UNWIND_FP] = fp;
+  self->registers.known = PC_AND_SP_BITS | (fp != UNKNOWN_FP ? FP_BIT : 0);
+  self->is_exact = false;
+}
+
+/* The hot loop: lists frames for as long as their rules are plain and cached and they lie within
+ * the window. Its speed is the latency from one return address to the next: two loads. */
+static void
+run_plain_frames (StkUnwindWalk *self)
+{
+  const StkUnwinder *unwinder = self->memory.unwinder;
+  const StkUnwindCache *cache = unwinder->cache;
+  const StkUnwindWindow window = self->memory.window;
+  const uint64_t salt = stk_unwind_get_salt (unwinder, STK_UNWIND_KEY_RETURN_ADDRESS);
+  uint64_t *const first = self->frames + self->n_frames;
+  uint64_t *const limit = self->frames + self->max_frames;
+  uint64_t *frame = first;
+  uint64_t pc = self->registers.values[STK_UNWIND_PC];
+  uint64_t sp = self->registers.values[STK_UNWIND_SP];
+  uint64_t fp = get_fp (&self->registers);
+  uint64_t key =
+      pc + (self->is_exact ? stk_unwind_get_salt (unwinder, STK_UNWIND_KEY_EXACT_ADDRESS) : salt);
+  uint64_t last_sp = sp;
+
+  if (sp < window.low || sp > window.high)
+    return;
+
+  for (; frame < limit; key = pc + salt)
+    {
+      StkUnwindRule rule;
+      uint64_t cfa, saved_fp;
+
+      if (__builtin_expect (!stk_unwind_cache_probe (cache, key, key, &rule.word), 0))
+        rule.word = stk_unwind_cache_lookup (cache, key);
+
+      if (__builtin_expect (rule.kind == STK_UNWIND_RULE_FROM_SP, 1))
+        cfa = sp + rule.cfa_offset;
+      else if (rule.kind == STK_UNWIND_RULE_FROM_FP && fp >= sp && fp <= window.high)
+        cfa = fp + rule.cfa_offset;
+      else
+        break;
+      if (cfa > window.high || rule.flags & STK_UNWIND_RULE_INTERRUPTS)
+        break;
+
+      *frame++ = pc - 1;
+      pc = stk_unwind_window_load (&window, cfa - STK_UNWIND_WORD_SIZE);
+      saved_fp = stk_unwind_window_load (&window, cfa - rule.fp_distance);
+      fp = rule.fp_distance == STK_UNWIND_WORD_SIZE ? fp : saved_fp;
+      last_sp = sp;
+      sp = cfa;
+    }
+
+  if (frame != first)
+    {
+      *first += self->is_exact;
+      self->n_frames = frame - self->frames;
+      self->last_sp = last_sp;
+      enter_caller (self, pc, sp, fp);
+    }
+}
+
+static StkUnwindStep
+leave_frame (StkUnwindWalk *self, uint64_t base, StkUnwindRule rule)
+{
+  uint64_t cfa = base + rule.cfa_offset;
+  uint64_t fp = get_fp (&self->registers);
+  uint64_t pc;
+
+  if (base < self->registers.values[STK_UNWIND_SP] || base >= STK_UNWIND_ADDRESS_LIMIT)
+    return STK_UNWIND_STEP_FAILED;
+  if (rule.fp_distance != STK_UNWIND_WORD_SIZE
+      && !stk_unwind_memory_read (&self->memory, cfa - rule.fp_distance, &fp))
+    return STK_UNWIND_STEP_OUTSIDE_STACK;
+  if (!stk_unwind_memory_read (&self->memory, cfa - STK_UNWIND_WORD_SIZE, &pc))
+    return STK_UNWIND_STEP_OUTSIDE_STACK;
+
+  enter_caller (self, pc, cfa, fp);
+  return STK_UNWIND_STEP_DONE;
+}
+
+static bool
+find_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp)
+{
+  *fp = get_fp (&self->registers);
+  return self->registers.known & FP_BIT
+         || (self->may_search && stk_unwind_walk_search_fp (self, rule, fp));
+}
+
+/* Code that keeps no frame pointer leaves an outer function's in the register, and following that
+ * would skip callers. It shows if the return address is that of a call to such a function. */
+static __attribute__ ((noinline)) bool
+returns_from_other_function (const StkUnwinder *unwinder, uint64_t return_address, uint64_t address)
+{
+  StkUnwindModule module;
+  uint64_t callee, start, end;
+
+  if (!(stk_unwind_get_rule (unwinder, return_address, false).flags & STK_UNWIND_RULE_HAS_CFI)
+      || !stk_unwind_find_module (unwinder, return_address - 1, &module))
+    return false;
+
+  callee = stk_unwind_arch_get_callee (&module, return_address - module.bias);
+  return callee != 0
+         && stk_unwind_module_find_function (&module, callee + module.bias, &start, &end)
+         && (address < start || address >= end) && stk_unwind_inspect_sets_fp (&module, callee);
+}
+
+static StkUnwindStep
+step_by_guess (StkUnwindWalk *self)
+{
+  const StkUnwindRule rule = stk_unwind_rule_of_frame (
+      STK_UNWIND_RULE_FROM_FP, 2 * STK_UNWIND_WORD_SIZE, 2 * STK_UNWIND_WORD_SIZE);
+  StkUnwindStep step;
+  uint64_t fp;
+
+  if (!find_fp (self, rule, &fp) || fp % STK_UNWIND_WORD_SIZE != 0
+      || fp - self->registers.values[STK_UNWIND_SP] > MAX_GUESSED_FRAME_SIZE)
+    return STK_UNWIND_STEP_FAILED;
+
+  step = leave_frame (self, fp, rule);
+  if (step == STK_UNWIND_STEP_DONE
+      && returns_from_other_function (self->memory.unwinder, self->registers.values[STK_UNWIND_PC],
+                                      self->frames[self->n_frames - 1]))
+    return STK_UNWIND_STEP_FAILED;
+  return step;
+}
+
+static __attribute__ ((noinline)) StkUnwindStep
+step_by_row (StkUnwindWalk *self)
+{
+  uint64_t address = self->registers.values[STK_UNWIND_PC] - !self->is_exact;
+  StkUnwindModule module;
+  StkUnwindFde fde;
+  StkUnwindRow row;
+
+  if (!stk_unwind_find_module (self->memory.unwinder, address, &module)
+      || !stk_unwind_find_fde (&module, address - module.bias, &fde)
+      || !stk_unwind_find_row (&fde, address - module.bias, &row))
+    return STK_UNWIND_STEP_FAILED;
+  return stk_unwind_apply_row (&fde, &row, &self->memory, &self->registers);
+}
+
+static StkUnwindStep
+step_by_frame (StkUnwindWalk *self, StkUnwindRule rule)
+{
+  uint64_t base = self->registers.values[STK_UNWIND_SP];
+
+  if (rule.kind == STK_UNWIND_RULE_FROM_FP)
+    {
+      if (!find_fp (self, rule, &base))
+        return STK_UNWIND_STEP_FAILED;
+      self->registers.values[STK_UNWIND_FP] = base;
+      self->registers.known |= FP_BIT;
+    }
+
+  if (self->n_frames <= self->n_thorough && rule.flags & STK_UNWIND_RULE_HAS_CFI)
+    return step_by_row (self);
+  return leave_frame (self, base, rule);
+}
+
+static StkUnwindStep
+step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
+{
+  switch (rule.kind)
+    {
+    case STK_UNWIND_RULE_FROM_SP:
+    case STK_UNWIND_RULE_FROM_FP:
+      return step_by_frame (self, rule);
+    case STK_UNWIND_RULE_ROOT:
+      return STK_UNWIND_STEP_ROOT;
+    case STK_UNWIND_RULE_WHOLE_ROW:
+      return step_by_row (self);
+    case STK_UNWIND_RULE_SIGNAL:
+      return stk_unwind_arch_leave_signal (&self->memory, &self->registers)
+                 ? STK_UNWIND_STEP_DONE
+                 : STK_UNWIND_STEP_OUTSIDE_STACK;
+    case STK_UNWIND_RULE_GUESS_FP:
+      return step_by_guess (self);
+    case STK_UNWIND_RULE_OTHER_STACK:
+      return STK_UNWIND_STEP_OUTSIDE_STACK;
+    default:
+      return STK_UNWIND_STEP_FAILED;
+    }
+}
+
+StkUnwindEnd
+stk_unwind_walk_run (StkUnwindWalk *self)
+{
+  for (;;)
+    {
+      StkUnwindRule rule;
+      StkUnwindStep step;
+      uint64_t pc;
+
+      if (self->n_frames >= self->n_thorough)
+        run_plain_frames (self);
+
+      pc = self->registers.values[STK_UNWIND_PC];
+      rule = stk_unwind_get_rule (self->memory.unwinder, pc, self->is_exact);
+      if (rule.kind == STK_UNWIND_RULE_IMPOSSIBLE && self->n_frames > 0)
+        return STK_UNWIND_NO_RULE;
+      if (self->n_frames == self->max_frames)
+        return STK_UNWIND_TOO_DEEP;
+
+      self->frames[self->n_frames++] =
+          pc - !(self->is_exact || rule.flags & STK_UNWIND_RULE_TRAMPOLINE);
+      self->last_sp = self->registers.values[STK_UNWIND_SP];
+
+      step = step_by_rule (self, rule);
+      self->is_exact = rule.flags & STK_UNWIND_RULE_INTERRUPTS;
+      self->needs_register = step == STK_UNWIND_STEP_NEEDS_REGISTER;
+      if (step == STK_UNWIND_STEP_ROOT)
+        return STK_UNWIND_ROOT;
+      if (step != STK_UNWIND_STEP_DONE)
+        return step == STK_UNWIND_STEP_OUTSIDE_STACK ? STK_UNWIND_TRUNCATED : STK_UNWIND_NO_RULE;
+    }
+}
+
+StkUnwindResult
+stk_unwind (const StkUnwinder *self,
+            const StkUnwindRegisters *registers,
+            const StkUnwindStack *stack,
+            uint64_t *frames,
+            uint32_t max_frames)
+{
+  StkUnwindWalk walk;
+  StkUnwindEnd end;
+
+  if ((registers->known & PC_AND_SP_BITS) != PC_AND_SP_BITS)
+    return (StkUnwindResult){ 0, STK_UNWIND_NO_RULE };
+
+  stk_unwind_memory_init (&walk.memory, self, stack);
+  walk.may_search = true;
+  walk.frames = frames;
+  walk.max_frames = max_frames;
+  walk.last_sp = 0;
+
+  /* A frame that needs a register which rules do not follow is rare, so then start again.
+   * Doubling keeps the cost linear. */
+  for (walk.n_thorough = 0;; walk.n_thorough = 2 * walk.n_frames)
+    {
+      walk.registers = *registers;
+      walk.is_exact = true;
+      walk.needs_register = false;
+      walk.n_frames = 0;
+
+      end = stk_unwind_walk_run (&walk);
+      if (!walk.needs_register || walk.n_frames <= walk.n_thorough)
+        return (StkUnwindResult){ walk.n_frames, end, walk.last_sp };
+    }
+}

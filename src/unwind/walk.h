@@ -1,0 +1,26 @@
+/* The state of one walk up a stack, shared by the walk and the search for a frame pointer. */
+#pragma once
+
+#include "unwind/rule.h"
+
+typedef struct
+{
+  StkUnwindMemory memory;
+  StkUnwindRegisters registers; /* Of the frame that comes next. */
+  bool is_exact;                /* Its pc is no return address. */
+  bool may_search;
+
+  /* Rules follow only sp and fp. For this many frames, follow every register by the whole CFI. */
+  uint32_t n_thorough;
+  bool needs_register;
+
+  uint64_t *frames;
+  uint32_t n_frames;
+  uint32_t max_frames;
+  uint64_t last_sp;
+} StkUnwindWalk;
+
+StkUnwindEnd stk_unwind_walk_run (StkUnwindWalk *self);
+
+/* Searches the stack for the frame pointer of the last frame listed, which has the @rule. */
+bool stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp);
