@@ -1,0 +1,64 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "formats/format-list.h"
+#include "formats/native/native-formats.h"
+#include "profile/error.h"
+
+/* The native formats go first. Those that are hardest to tell go last. */
+static const StkFormat *const formats[] = {
+  &stk_format_stoker,
+  &stk_format_folded,
+};
+
+const StkFormat *
+stk_format_get (guint index)
+{
+  for (const StkFormat *const *native = stk_native_formats; *native != NULL; native++, index--)
+    if (index == 0)
+      return *native;
+  return index < G_N_ELEMENTS (formats) ? formats[index] : NULL;
+}
+
+const StkFormat *
+stk_format_find (const char *name)
+{
+  const StkFormat *format;
+
+  for (guint i = 0; (format = stk_format_get (i)) != NULL; i++)
+    if (g_str_equal (format->name, name))
+      break;
+  return format;
+}
+
+const StkFormat *
+stk_format_find_writer (const char *name, GError **error)
+{
+  const StkFormat *format = stk_format_find (name);
+  g_autoptr (GString) names = NULL;
+
+  if (format != NULL && format->write != NULL)
+    return format;
+
+  names = g_string_new (NULL);
+  for (guint i = 0; (format = stk_format_get (i)) != NULL; i++)
+    if (format->write != NULL)
+      g_string_append_printf (names, "%s%s", names->len > 0 ? ", " : "", format->name);
+  g_set_error (error, STK_ERROR, STK_ERROR_USAGE,
+               _ ("Stoker does not write the format “%s”; choose one of %s"), name, names->str);
+  return NULL;
+}
+
+const StkFormat *
+stk_format_find_writer_for_path (const char *path)
+{
+  const StkFormat *best = NULL;
+  const StkFormat *format;
+
+  for (guint i = 0; (format = stk_format_get (i)) != NULL; i++)
+    if (format->write != NULL && g_str_has_suffix (path, format->extension)
+        && (best == NULL || strlen (format->extension) > strlen (best->extension)))
+      best = format;
+  return best;
+}

@@ -1,0 +1,52 @@
+/* A buffered input, from a file or a pipe, with gzip, zstd, UTF-16 and byte-order marks unwrapped.
+ *
+ * A failure or cancellation looks like the end of the input, and is kept for stk_input_check(), so
+ * parsers have one case to handle. Offsets count unwrapped bytes. A pointer into the input lasts
+ * until the next call that reads.
+ */
+#pragma once
+
+#include <gio/gio.h>
+
+typedef struct _StkInput StkInput;
+
+/* Counts the file's own bytes. @total is 0 for a pipe. */
+typedef void (*StkProgressFunc) (guint64 done, guint64 total, gpointer data);
+
+/* A piece of text, not terminated. */
+typedef struct
+{
+  const char *start;
+  const char *end;
+} StkSpan;
+
+/* @path is where the stream comes from, or NULL. @size is its length, or 0. */
+StkInput *
+stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellable *cancellable);
+void stk_input_free (StkInput *self);
+void stk_input_set_progress (StkInput *self, StkProgressFunc progress, gpointer data);
+/* Looks at the first bytes, and from then on gives what they wrap. */
+void stk_input_unwrap (StkInput *self);
+
+/* Returns the next bytes without taking them. @size gets how many there are: at least @n_wanted,
+ * unless the input ends first, and often more.
+ */
+const guint8 *stk_input_peek (StkInput *self, gsize n_wanted, gsize *size);
+/* Takes bytes, peeked or not. Returns FALSE if the input ends first. */
+gboolean stk_input_skip (StkInput *self, guint64 size);
+/* Takes all the rest. A plain file is mapped, not copied. */
+GBytes *stk_input_read_all (StkInput *self);
+
+/* Takes a line, and gives it without its end and trailing blanks. Returns FALSE after the last. */
+gboolean stk_input_read_line (StkInput *self, StkSpan *line);
+/* Whether the line just read stopped at the end of the input, with no line end. */
+gboolean stk_input_is_line_unfinished (StkInput *self);
+guint64 stk_input_get_line_number (StkInput *self);
+
+guint64 stk_input_get_offset (StkInput *self);
+const char *stk_input_get_path (StkInput *self);
+/* Whether compressed data stopped short of its end. */
+gboolean stk_input_is_truncated (StkInput *self);
+gboolean stk_input_check (StkInput *self, GError **error);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkInput, stk_input_free)

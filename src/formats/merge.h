@@ -1,0 +1,15 @@
+/* Joins profiles of any formats into one. */
+#pragma once
+
+#include <gio/gio.h>
+
+#include "profile/profile.h"
+
+/* Each profile keeps its own processes and threads, and all start at time 0. What belongs to no
+ * process gets one, named by the profile's entry in @names.
+ */
+StkProfile *stk_merge (const StkProfile *const *profiles,
+                       const char *const *names,
+                       guint n_profiles,
+                       GCancellable *cancellable,
+                       GError **error);

@@ -1,0 +1,40 @@
+/* Stoker's own captures. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "formats/capture/reader.h"
+#include "formats/format-list.h"
+
+static gboolean
+recognise_capture (const StkHead *head)
+{
+  return stk_capture_recognise (head->bytes, head->size);
+}
+
+static gboolean
+read_capture (StkImport *import, GError **error)
+{
+  g_autoptr (StkCaptureReader) reader = stk_capture_reader_new (import->builder);
+
+  for (;;)
+    {
+      gsize size;
+      const guint8 *bytes = stk_input_peek (import->input, 1, &size);
+
+      if (size == 0)
+        return stk_capture_reader_finish (reader, error);
+      if (!stk_capture_reader_feed (reader, bytes, size, error))
+        return FALSE;
+      stk_input_skip (import->input, size);
+    }
+}
+
+const StkFormat stk_format_stoker = {
+  .name = "stoker",
+  .title = N_ ("Stoker capture"),
+  .extension = ".stoker",
+  .flags = STK_FORMAT_PRIVATE | STK_FORMAT_BINARY,
+  .recognise = recognise_capture,
+  .read = read_capture,
+};

@@ -1,0 +1,14 @@
+/* Makes a profile of what a selection keeps. */
+#pragma once
+
+#include <gio/gio.h>
+
+#include "analysis/selection.h"
+
+/* Keeps the events of every metric within the selection's time range, processes and threads, with
+ * its transforms applied to their stacks, and only the names that those events use.
+ */
+StkProfile *stk_trim (const StkProfile *profile,
+                      const StkSelection *selection,
+                      GCancellable *cancellable,
+                      GError **error);
