@@ -1,4 +1,9 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
+
 #include "profile/builder-private.h"
+#include "profile/error.h"
 #include "profile/text.h"
 
 #define STRING_CHUNK_SIZE 65536
@@ -74,8 +79,8 @@ stk_builder_peek (StkBuilder *self)
   return &self->view;
 }
 
-static void
-name_new_frames (StkBuilder *self)
+void
+stk_builder_name_new_frames (StkBuilder *self)
 {
   for (; self->n_named_frames < self->tables[STK_TABLE_FRAMES].n_rows; self->n_named_frames++)
     {
@@ -113,7 +118,7 @@ stk_builder_snapshot (StkBuilder *self)
 
   g_return_val_if_fail (!self->has_dropped_events, NULL);
 
-  name_new_frames (self);
+  stk_builder_name_new_frames (self);
   for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
     find_last_event (self, table);
 
@@ -162,6 +167,18 @@ const StkStack *
 stk_builder_get_stack (StkBuilder *self, StkStackId stack)
 {
   return stk_table_get_row (&self->tables[STK_TABLE_STACKS], stack);
+}
+
+gboolean
+stk_builder_reserve (StkBuilder *self, StkTableId table, guint32 n_rows, GError **error)
+{
+  if (stk_table_try_reserve (&self->tables[table], n_rows))
+    return TRUE;
+
+  g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,
+               _ ("The profile is too large for the memory available (over %u rows of %s)"),
+               self->tables[table].n_rows, stk_table_schemas[table].name);
+  return FALSE;
 }
 
 void

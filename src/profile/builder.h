@@ -59,6 +59,9 @@ void stk_builder_name_frame (StkBuilder *self,
                              StkLocationId location,
                              guint32 function_offset);
 
+/* Gives "module+0xoffset" to the frames that have no name yet. */
+void stk_builder_name_new_frames (StkBuilder *self);
+
 /* Each call starts a new lifetime, which ends at STK_TIME_OPEN until it is edited. */
 StkProcessId
 stk_builder_add_process (StkBuilder *self, gint64 pid, const char *name, gint64 start_ns);
@@ -92,6 +95,11 @@ const StkStack *stk_builder_get_stack (StkBuilder *self, StkStackId stack);
  * on counting, so there can be no snapshot afterwards.
  */
 void stk_builder_drop_events (StkBuilder *self);
+
+/* Makes room for more rows. Adding rows aborts when memory runs out, whereas this fails with a
+ * message, so a reader calls it where a file decides how many there are.
+ */
+gboolean stk_builder_reserve (StkBuilder *self, StkTableId table, guint32 n_rows, GError **error);
 
 /* Access to any table, for code that follows the schema. Nothing is interned or checked. */
 void stk_builder_append_string (StkBuilder *self, const char *text, gsize length);

@@ -4,7 +4,8 @@
  * are held back for a short bucket of time. Blocks that one thread both allocated and freed within
  * the bucket are folded into churn rows, except those live at the bucket's highest point. Totals,
  * leaks, cross-thread frees and the peak are therefore exact; only the times of short-lived blocks
- * are blurred. The peak is that of the order in which events arrive, so give them in time order.
+ * are blurred. The peak is that of the order in which events arrive, so give them in time order;
+ * an event that is not later than the one before is moved to a nanosecond after it.
  */
 #pragma once
 

@@ -4,6 +4,7 @@ profile_lib = static_library(
   'builder-intern.c',
   'error.c',
   'hash-index.c',
+  'heap-tracker.c',
   'profile.c',
   'schema.c',
   'table.c',

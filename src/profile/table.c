@@ -16,32 +16,33 @@ is_shared (const StkTable *self)
   return self->block != NULL && !g_atomic_ref_count_compare (&self->block->references, 1);
 }
 
-static void
-reallocate (StkTable *self, guint32 capacity)
+static gboolean
+try_reallocate (StkTable *self, guint32 capacity)
 {
   gsize size = sizeof (StkBlock) + capacity * self->row_size;
+  gboolean must_copy = is_shared (self);
+  StkBlock *block = g_try_realloc (must_copy ? NULL : self->block, size);
 
-  if (is_shared (self))
+  if (block == NULL)
+    return FALSE;
+
+  if (must_copy)
     {
-      StkBlock *copy = g_malloc (size);
-
-      memcpy (copy->rows, self->rows, self->n_rows * self->row_size);
+      memcpy (block->rows, self->rows, self->n_rows * self->row_size);
       stk_block_unref (self->block);
-      self->block = copy;
     }
-  else
-    self->block = g_realloc (self->block, size);
-
-  g_atomic_ref_count_init (&self->block->references);
-  self->rows = (guint8 *) self->block->rows;
+  g_atomic_ref_count_init (&block->references);
+  self->block = block;
+  self->rows = (guint8 *) block->rows;
   self->capacity = capacity;
+  return TRUE;
 }
 
 void
 stk_table_init (StkTable *self, gsize row_size)
 {
   *self = (StkTable){ .row_size = row_size };
-  reallocate (self, INITIAL_CAPACITY);
+  stk_table_reserve (self, INITIAL_CAPACITY);
 }
 
 void
@@ -50,22 +51,29 @@ stk_table_clear (StkTable *self)
   g_clear_pointer (&self->block, stk_block_unref);
 }
 
+gboolean
+stk_table_try_reserve (StkTable *self, guint32 n_more)
+{
+  guint64 needed = (guint64) self->n_rows + n_more;
+  guint64 grown = (guint64) self->capacity * 3 / 2;
+
+  if (needed <= self->capacity)
+    return TRUE;
+  return needed <= G_MAXUINT32 && try_reallocate (self, MIN (MAX (needed, grown), G_MAXUINT32));
+}
+
 void
 stk_table_reserve (StkTable *self, guint32 n_more)
 {
-  guint64 needed = (guint64) self->n_rows + n_more;
-
-  if (needed > G_MAXUINT32)
-    g_error ("A table cannot hold more than %u rows", G_MAXUINT32);
-  if (needed > self->capacity)
-    reallocate (self, MIN (MAX (needed, (guint64) self->capacity * 3 / 2), G_MAXUINT32));
+  if (!stk_table_try_reserve (self, n_more))
+    g_error ("Out of memory for a table of over %u rows", self->n_rows);
 }
 
 void
 stk_table_unshare (StkTable *self)
 {
-  if (is_shared (self))
-    reallocate (self, self->capacity);
+  if (is_shared (self) && !try_reallocate (self, self->capacity))
+    g_error ("Out of memory for a table of %u rows", self->n_rows);
 }
 
 StkBlock *

@@ -20,6 +20,7 @@ typedef struct
 
 void stk_table_init (StkTable *self, gsize row_size);
 void stk_table_clear (StkTable *self);
+gboolean stk_table_try_reserve (StkTable *self, guint32 n_more);
 void stk_table_reserve (StkTable *self, guint32 n_more);
 /* Call before changing or removing rows. */
 void stk_table_unshare (StkTable *self);
