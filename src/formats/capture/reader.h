@@ -9,7 +9,7 @@ typedef struct _StkCaptureReader StkCaptureReader;
 
 gboolean stk_capture_recognise (const guint8 *head, gsize size);
 
-/* @builder must be new, and outlive the reader. */
+/* @builder must be new and outlive the reader. Add nothing to it until the reading is finished. */
 StkCaptureReader *stk_capture_reader_new (StkBuilder *builder);
 void stk_capture_reader_free (StkCaptureReader *self);
 

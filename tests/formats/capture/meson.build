@@ -1,0 +1,6 @@
+test(
+  'capture',
+  executable('test-capture', 'test-capture.c', dependencies: [formats_dep, support_dep, dependency('libzstd')]),
+  suite: 'capture',
+  kwargs: test_options,
+)
