@@ -1,0 +1,78 @@
+# shellcheck shell=bash
+# What the scripts here share: the Debian packages that Stoker needs, getting them, and building.
+
+# shellcheck disable=SC2034 # The scripts that source this file use the lists.
+build_packages=(
+  gcc libc6-dev meson ninja-build pkg-config gettext
+  libglib2.0-dev libjson-glib-dev libyajl-dev libzstd-dev zlib1g-dev liblzma-dev
+  libdw-dev libelf-dev libdebuginfod-dev libiberty-dev libtraceevent-dev
+  libgtk-4-dev libadwaita-1-dev libgtksourceview-5-dev adwaita-icon-theme librsvg2-common
+)
+
+# shellcheck disable=SC2034
+test_packages=(
+  # Linters and validators
+  clang-format clang-tidy shellcheck jq libxml2-utils desktop-file-utils appstream
+  # Tools that build the programs under test
+  g++ binutils lld mold elfutils xz-utils libc6-dbg
+  # Programs to profile, and peers to compare with
+  git python3 sqlite3 redis-server libjemalloc-dev libtcmalloc-minimal4 libunwind-dev
+  libsysprof-4-dev
+  # A display to drive the window on
+  xvfb xauth xdotool dbus fonts-cantarell shared-mime-info
+)
+
+as_root() {
+  if ((EUID == 0)); then
+    "$@"
+  elif command -v sudo >/dev/null; then
+    sudo "$@"
+  else
+    echo "There is no sudo here. As root, run: $*" >&2
+    return 1
+  fi
+}
+
+is_installed() {
+  [[ $(dpkg-query -W -f ' ${db:Status-Status} ' "$1" 2>/dev/null) == *" installed "* ]]
+}
+
+# Usage: install_packages PACKAGE...
+install_packages() {
+  local package missing=()
+
+  if ! command -v apt-get >/dev/null; then
+    echo "This system has no apt. If the build fails, install what Debian calls:" >&2
+    fold -s -w 96 <<<"$*" | sed 's/^/  /' >&2
+    return 0
+  fi
+
+  for package in "$@"; do
+    is_installed "$package" || missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  echo "Installing: ${missing[*]}" >&2
+  as_root apt-get -qq update >&2
+  as_root env DEBIAN_FRONTEND=noninteractive \
+    apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
+}
+
+# Usage: build DIRECTORY [MESON OPTION...]
+# Prints the build's output only if it fails.
+build() {
+  local directory=$1 log
+  shift
+
+  log=$(mktemp)
+  if { [[ -f $directory/build.ninja ]] || meson setup "$directory" "$source_root" "$@"; } >"$log" 2>&1 &&
+    ninja -C "$directory" >"$log" 2>&1; then
+    rm -f "$log"
+  else
+    grep -v '^\[[0-9]*/[0-9]*\]' "$log" >&2
+    rm -f "$log"
+    return 1
+  fi
+}
+
+source_root=$(realpath "$(dirname "${BASH_SOURCE[0]}")/..")
