@@ -40,20 +40,15 @@ typedef struct
   guint64 address;
 } StkSection;
 
-typedef struct
-{
-  guint64 start;
-  guint64 end;
-} StkAddressRange;
-
-#define STK_MAX_PLT_RANGES 4
+#define STK_MAX_CODE_SEGMENTS 3
 
 typedef struct
 {
   StkSection eh_frame_hdr;
   StkSection eh_frame;
-  StkAddressRange plt[STK_MAX_PLT_RANGES];
-  guint n_plt;
+  StkSection go_table;
+  /* The executable segments. They read as zeros until stk_binary_load_code() fills them in. */
+  StkSection code[STK_MAX_CODE_SEGMENTS];
   guint64 entry_address; /* 0 if there is none */
 } StkUnwindSections;
 
@@ -88,7 +83,8 @@ StkBinary *stk_binary_open_vdso (const StkBinaryOptions *options, GError **error
 
 /**
  * stk_binary_find:
- * @path: where the binary was when it was recorded, perhaps on another machine
+ * @path: where the binary was when it was recorded, perhaps on another machine; a relative path is
+ *   tried only in the sysroot and the folders
  * @build_id: (nullable): its build id; without one only the path and the file name can be matched
  *
  * Tries the sysroot, the folders, this machine and debuginfod. Failing the binary itself, its debug
@@ -112,6 +108,9 @@ const char *stk_binary_get_build_id (StkBinary *self);
 /* Returns the architecture, as an EM_ constant of <elf.h>. */
 guint stk_binary_get_machine (StkBinary *self);
 
+/* Returns the address of the first segment, which some formats count from. */
+guint64 stk_binary_get_base_address (StkBinary *self);
+
 gboolean stk_binary_offset_to_address (StkBinary *self, guint64 offset, guint64 *address);
 gboolean stk_binary_address_to_offset (StkBinary *self, guint64 address, guint64 *offset);
 
@@ -119,10 +118,10 @@ gboolean stk_binary_address_to_offset (StkBinary *self, guint64 address, guint64
 gboolean stk_binary_get_load_bias (
     StkBinary *self, guint64 map_start, guint64 map_size, guint64 map_offset, guint64 *bias);
 
-/* Copies bytes of the file, such as the instruction before a return address. */
-gboolean stk_binary_read (StkBinary *self, guint64 offset, void *buffer, gsize size);
-
 const StkUnwindSections *stk_binary_get_unwind_sections (StkBinary *self);
+
+/* Fills in the unwind sections' code for at least 4 KiB on either side of @address. */
+void stk_binary_load_code (StkBinary *self, guint64 address);
 
 /* Returns `.debug_frame`, decompressed, from the binary or its debug file on this machine. */
 const StkSection *stk_binary_get_debug_frame (StkBinary *self);
@@ -130,8 +129,8 @@ const StkSection *stk_binary_get_debug_frame (StkBinary *self);
 /* The quick look-up: symbol tables on this machine, and PLT stubs as `name@plt`. */
 gboolean stk_binary_find_function (StkBinary *self, guint64 offset, StkSymbol *symbol);
 
-/* Returns `name` or `name+28` for an address in data or `.bss`, or NULL. Free it with g_free(). */
-char *stk_binary_describe_variable (StkBinary *self, guint64 address);
+/* Finds the variable at an address in data or `.bss`. */
+gboolean stk_binary_find_variable (StkBinary *self, guint64 address, StkSymbol *symbol);
 
 /**
  * stk_binary_find_locations:

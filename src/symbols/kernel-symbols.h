@@ -24,8 +24,8 @@ gboolean stk_kernel_symbols_find_function (StkKernelSymbols *self,
                                            StkSymbol *symbol,
                                            const char **module);
 
-/* Returns `name` or `name+28` for a static variable, or NULL. Free it with g_free(). */
-char *stk_kernel_symbols_describe_variable (StkKernelSymbols *self, guint64 address);
+gboolean
+stk_kernel_symbols_find_variable (StkKernelSymbols *self, guint64 address, StkSymbol *symbol);
 
 /* Returns the address of a symbol such as `_text`, or 0. */
 guint64 stk_kernel_symbols_get_address (StkKernelSymbols *self, const char *name);

@@ -1,0 +1,19 @@
+/* An executable part of an address space. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct
+{
+  guint64 start;
+  guint64 end;
+  guint64 offset;       /* in the file */
+  const char *path;     /* as the kernel gives it; NULL, "" and "//anon" mean generated code */
+  const char *build_id; /* in hexadecimal, or NULL */
+  guint64 inode;        /* or 0; identifies the file where there is no build id */
+} StkMapping;
+
+/* Parses a line of /proc/PID/maps, to which the path then points. Returns FALSE unless the line is
+ * well-formed and its mapping executable.
+ */
+gboolean stk_mapping_parse (const char *line, StkMapping *mapping);

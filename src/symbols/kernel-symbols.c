@@ -1,0 +1,300 @@
+#include "symbols/kernel-symbols.h"
+
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "symbols/demangle.h"
+#include "symbols/elf-file.h"
+
+#define BLOCK_SIZE 65536
+/* What the last symbol of the kernel or of a module is taken to cover. */
+#define LAST_SYMBOL_SIZE 4096
+/* Some kernels start with per-CPU offsets, but not with this many zeros. */
+#define MAX_LEADING_ZEROS 64
+
+typedef struct
+{
+  guint64 address;
+  const char *name;
+  const char *module;
+  char type;
+} Entry;
+
+struct _StkKernelSymbols
+{
+  GMutex lock;
+  char *path; /* until it is opened */
+  int fd;     /* until it has been read to its end */
+  GString *unparsed;
+  GStringChunk *names;
+  GArray *entries;
+  gboolean is_sorted;
+  guint n_zeros;
+};
+
+StkKernelSymbols *
+stk_kernel_symbols_new (const char *path)
+{
+  StkKernelSymbols *self = g_new0 (StkKernelSymbols, 1);
+
+  g_mutex_init (&self->lock);
+  self->path = g_strdup (path != NULL ? path : "/proc/kallsyms");
+  self->fd = -1;
+  self->unparsed = g_string_new (NULL);
+  self->names = g_string_chunk_new (BLOCK_SIZE);
+  self->entries = g_array_new (FALSE, FALSE, sizeof (Entry));
+  self->is_sorted = TRUE;
+  return self;
+}
+
+void
+stk_kernel_symbols_free (StkKernelSymbols *self)
+{
+  if (self == NULL)
+    return;
+
+  if (self->fd >= 0)
+    close (self->fd);
+  g_array_unref (self->entries);
+  g_string_chunk_free (self->names);
+  g_string_free (self->unparsed, TRUE);
+  g_free (self->path);
+  g_mutex_clear (&self->lock);
+  g_free (self);
+}
+
+static const Entry *
+get_entry (StkKernelSymbols *self, guint index)
+{
+  return &g_array_index (self->entries, Entry, index);
+}
+
+/* ADDRESS TYPE NAME [MODULE] */
+static void
+parse_line (StkKernelSymbols *self, char *line)
+{
+  Entry entry = { 0 };
+  gsize length;
+  int digit;
+
+  for (; (digit = g_ascii_xdigit_value (*line)) >= 0; line++)
+    entry.address = entry.address << 4 | digit;
+  if (line[0] != ' ' || line[1] == '\0' || line[2] != ' ')
+    return;
+
+  entry.type = line[1];
+  line += 3;
+  length = strcspn (line, " \t\r");
+  self->n_zeros += entry.address == 0;
+  if (entry.address == 0 || length == 0 || g_ascii_tolower (entry.type) == 'a')
+    return;
+
+  entry.name = g_string_chunk_insert_len (self->names, line, length);
+  if ((line = strchr (line + length, '[')) != NULL)
+    {
+      line[strcspn (line, "]")] = '\0';
+      entry.module = g_string_chunk_insert_const (self->names, line + 1);
+    }
+
+  if (self->entries->len > 0 && entry.address < get_entry (self, self->entries->len - 1)->address)
+    self->is_sorted = FALSE;
+  g_array_append_val (self->entries, entry);
+}
+
+static void
+parse_text (StkKernelSymbols *self, const char *text, gsize size)
+{
+  char *line = g_string_append_len (self->unparsed, text, size)->str;
+  char *end = line + self->unparsed->len;
+
+  for (char *newline; (newline = memchr (line, '\n', end - line)) != NULL; line = newline + 1)
+    {
+      *newline = '\0';
+      parse_line (self, line);
+    }
+  g_string_erase (self->unparsed, 0, line - self->unparsed->str);
+}
+
+static int
+compare_entries (gconstpointer a, gconstpointer b)
+{
+  guint64 first = ((const Entry *) a)->address, second = ((const Entry *) b)->address;
+
+  return (first > second) - (first < second);
+}
+
+static void
+finish_parsing (StkKernelSymbols *self)
+{
+  parse_text (self, "\n", 1);
+  if (!self->is_sorted)
+    g_array_sort (self->entries, compare_entries);
+  self->is_sorted = TRUE;
+}
+
+StkKernelSymbols *
+stk_kernel_symbols_new_from_text (GBytes *text)
+{
+  StkKernelSymbols *self = stk_kernel_symbols_new (NULL);
+
+  g_clear_pointer (&self->path, g_free);
+  if (g_bytes_get_size (text) > 0)
+    parse_text (self, g_bytes_get_data (text, NULL), g_bytes_get_size (text));
+  finish_parsing (self);
+  return self;
+}
+
+/* Returns FALSE at the end of the file. */
+static gboolean
+read_more (StkKernelSymbols *self)
+{
+  char block[BLOCK_SIZE];
+  gssize size;
+
+  if (self->path != NULL)
+    self->fd = stk_open_regular_file (self->path, NULL);
+  g_clear_pointer (&self->path, g_free);
+  if (self->fd < 0)
+    return FALSE;
+
+  size = read (self->fd, block, sizeof block);
+  if (size > 0)
+    parse_text (self, block, size);
+  if (size <= 0 || (self->entries->len == 0 && self->n_zeros > MAX_LEADING_ZEROS))
+    {
+      close (self->fd);
+      self->fd = -1;
+      finish_parsing (self);
+    }
+  return TRUE;
+}
+
+/* The kernel's own symbols come first and in order. Those of modules follow in any order. */
+static gboolean
+has_read_around (StkKernelSymbols *self, guint64 address)
+{
+  const Entry *last = self->entries->len > 0 ? get_entry (self, self->entries->len - 1) : NULL;
+
+  return last != NULL && self->is_sorted && last->module == NULL && last->address > address
+         && get_entry (self, 0)->address <= address;
+}
+
+static gboolean
+is_code (const Entry *entry)
+{
+  return strchr ("tTwW", entry->type) != NULL;
+}
+
+static gboolean
+marks_end_of_code (const Entry *entry)
+{
+  return g_str_equal (entry->name, "_etext") || g_str_equal (entry->name, "_einittext");
+}
+
+/* Lower is better. Markers such as `__sched_text_start` share an address with a real function.
+ * Among the rest the last is taken, as perf does, which is `__x64_sys_x` for a system call. */
+static guint
+rank_alias (const Entry *entry)
+{
+  gboolean is_marker = strstr (entry->name, "_text_") != NULL || g_str_equal (entry->name, "_text")
+                       || g_str_equal (entry->name, "_stext")
+                       || g_str_has_prefix (entry->name, "__start_")
+                       || g_str_has_prefix (entry->name, "__stop_");
+
+  return is_marker * 4 + g_str_has_prefix (entry->name, "__ia32_") * 2
+         + g_ascii_islower (entry->type);
+}
+
+static const Entry *
+find_entry (StkKernelSymbols *self, guint64 address, StkSymbol *symbol)
+{
+  const Entry *best;
+  guint low = 0, high;
+  guint64 size = 0;
+
+  while (!has_read_around (self, address) && read_more (self))
+    ;
+
+  for (high = self->entries->len; low < high;)
+    {
+      guint middle = low + (high - low) / 2;
+
+      if (get_entry (self, middle)->address <= address)
+        low = middle + 1;
+      else
+        high = middle;
+    }
+  if (low == 0)
+    return NULL;
+
+  best = get_entry (self, low - 1);
+  for (guint i = low - 1; i-- > 0 && get_entry (self, i)->address == best->address;)
+    if (rank_alias (get_entry (self, i)) < rank_alias (best))
+      best = get_entry (self, i);
+
+  if (low < self->entries->len && get_entry (self, low)->module == best->module)
+    size = get_entry (self, low)->address - best->address;
+  else if (address - best->address >= LAST_SYMBOL_SIZE)
+    return NULL;
+
+  *symbol = (StkSymbol){ best->name, address - best->address, size };
+  return best;
+}
+
+gboolean
+stk_kernel_symbols_find_function (StkKernelSymbols *self,
+                                  guint64 address,
+                                  StkSymbol *symbol,
+                                  const char **module)
+{
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  const Entry *entry = find_entry (self, address, symbol);
+  g_autofree char *name = NULL;
+
+  if (entry == NULL || !is_code (entry) || marks_end_of_code (entry))
+    return FALSE;
+
+  name = stk_demangle (entry->name);
+  symbol->name = g_string_chunk_insert_const (self->names, name);
+  if (module != NULL)
+    *module = entry->module;
+  return TRUE;
+}
+
+gboolean
+stk_kernel_symbols_find_variable (StkKernelSymbols *self, guint64 address, StkSymbol *symbol)
+{
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  const Entry *entry = find_entry (self, address, symbol);
+
+  return entry != NULL && !is_code (entry) && !g_str_equal (entry->name, "_end");
+}
+
+guint64
+stk_kernel_symbols_get_address (StkKernelSymbols *self, const char *name)
+{
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+  guint n_searched = 0;
+
+  do
+    {
+      /* Reaching the end of the file sorts the entries. */
+      for (guint i = self->fd < 0 ? 0 : n_searched; i < self->entries->len; i++)
+        if (g_str_equal (get_entry (self, i)->name, name))
+          return get_entry (self, i)->address;
+      n_searched = self->entries->len;
+    }
+  while (read_more (self));
+  return 0;
+}
+
+char *
+stk_kernel_dup_build_id (void)
+{
+  g_autofree char *notes = NULL;
+  gsize size;
+
+  if (!g_file_get_contents ("/sys/kernel/notes", &notes, &size, NULL))
+    return NULL;
+  return stk_elf_notes_dup_build_id ((const guint8 *) notes, size, 4);
+}

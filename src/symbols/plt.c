@@ -1,0 +1,177 @@
+#include "symbols/plt.h"
+
+#include "symbols/demangle.h"
+#include "symbols/unaligned.h"
+
+#define STUB_SIZE 16
+#define SHORT_STUB_SIZE 8
+
+static const char *const section_names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
+static const guint8 endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+
+struct _StkPlt
+{
+  const StkElfFile *file;
+  StkSymbolTable *functions;
+  const Elf64_Shdr *sections[G_N_ELEMENTS (section_names)];
+  GBytes *lazy_relocations;
+  GBytes *other_relocations;
+  GHashTable *names; /* by the stub's address; NULL for a stub that has none */
+};
+
+StkPlt *
+stk_plt_new (const StkElfFile *file, StkSymbolTable *functions)
+{
+  StkPlt *self = g_new0 (StkPlt, 1);
+
+  self->file = file;
+  self->functions = functions;
+  self->names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
+  if (file->header.e_machine == EM_X86_64 && file->is_64_bit)
+    for (guint i = 0; i < G_N_ELEMENTS (section_names); i++)
+      self->sections[i] = stk_elf_file_find_section (file, section_names[i]);
+  return self;
+}
+
+void
+stk_plt_free (StkPlt *self)
+{
+  if (self == NULL)
+    return;
+
+  g_clear_pointer (&self->lazy_relocations, g_bytes_unref);
+  g_clear_pointer (&self->other_relocations, g_bytes_unref);
+  g_hash_table_unref (self->names);
+  g_free (self);
+}
+
+static const Elf64_Rela *
+get_relocations (StkPlt *self, gboolean lazy, gsize *count)
+{
+  GBytes **table = lazy ? &self->lazy_relocations : &self->other_relocations;
+
+  if (*table == NULL)
+    *table = stk_elf_file_read_section (
+        self->file, stk_elf_file_find_section (self->file, lazy ? ".rela.plt" : ".rela.dyn"));
+  *count = *table != NULL ? g_bytes_get_size (*table) / sizeof (Elf64_Rela) : 0;
+  return *count > 0 ? g_bytes_get_data (*table, NULL) : NULL;
+}
+
+static const Elf64_Rela *
+find_relocation (StkPlt *self, gboolean lazy, guint64 slot)
+{
+  gsize count;
+  const Elf64_Rela *relocations = get_relocations (self, lazy, &count);
+
+  for (gsize i = 0; i < count; i++)
+    if (relocations[i].r_offset == slot)
+      return &relocations[i];
+  return NULL;
+}
+
+/* @code has zeros after the stub, so that the longest sequence stays within it. */
+static const Elf64_Rela *
+decode_stub (StkPlt *self, const guint8 *code, guint64 address)
+{
+  const Elf64_Rela *relocation;
+  gsize at = 0, count;
+
+  if (memcmp (code, endbr64, sizeof endbr64) == 0)
+    at += sizeof endbr64;
+  if (code[at] == 0x41 && code[at + 1] == 0xbb) /* mov $index, %r11d */
+    at += 6;
+  if (code[at] == 0xf2) /* bnd */
+    at++;
+
+  if (code[at] == 0xff && code[at + 1] == 0x25) /* jmp *slot(%rip) */
+    {
+      guint64 slot = address + at + 6 + (gint32) stk_load_u32 (code + at + 2);
+
+      relocation = find_relocation (self, TRUE, slot);
+      return relocation != NULL ? relocation : find_relocation (self, FALSE, slot);
+    }
+
+  relocation = get_relocations (self, TRUE, &count);
+  if (code[at] == 0x68 && stk_load_u32 (code + at + 1) < count) /* push $index */
+    return &relocation[stk_load_u32 (code + at + 1)];
+  return NULL;
+}
+
+static char *
+dup_dynamic_symbol_name (const StkElfFile *file, guint64 index)
+{
+  const Elf64_Shdr *symbols = stk_elf_file_find_section_of_type (file, SHT_DYNSYM);
+  const Elf64_Shdr *names = stk_elf_file_get_linked (file, symbols);
+  g_autoptr (GBytes) name = NULL;
+  Elf64_Sym symbol;
+
+  if (names == NULL || index >= symbols->sh_size / sizeof symbol
+      || !stk_elf_file_read (file, symbols->sh_offset + index * sizeof symbol, &symbol,
+                             sizeof symbol)
+      || symbol.st_name == 0 || symbol.st_name >= names->sh_size)
+    return NULL;
+
+  name = stk_elf_file_read_bytes (file, names->sh_offset + symbol.st_name,
+                                  MIN (names->sh_size - symbol.st_name, 8192));
+  return name != NULL ? stk_demangle (stk_elf_get_string (name, 0)) : NULL;
+}
+
+static char *
+name_stub (StkPlt *self, const Elf64_Shdr *section, guint64 start, guint size)
+{
+  guint8 code[2 * STUB_SIZE] = { 0 };
+  g_autofree char *target = NULL;
+  const Elf64_Rela *relocation;
+  StkSymbol resolver;
+
+  if (!stk_elf_file_read (self->file, section->sh_offset + (start - section->sh_addr), code, size)
+      || (relocation = decode_stub (self, code, start)) == NULL)
+    return NULL;
+
+  if (ELF64_R_TYPE (relocation->r_info) != R_X86_64_IRELATIVE)
+    target = dup_dynamic_symbol_name (self->file, ELF64_R_SYM (relocation->r_info));
+  else if (stk_symbol_table_find (self->functions, relocation->r_addend, &resolver))
+    target = g_strdup (resolver.name);
+
+  return target != NULL ? g_strconcat (target, "@plt", NULL) : NULL;
+}
+
+/* Linkers don't agree on setting sh_entsize. A short stub is a jump and two bytes of padding. */
+static guint
+get_stub_size (StkPlt *self, const Elf64_Shdr *section)
+{
+  guint8 code[SHORT_STUB_SIZE];
+
+  if (stk_elf_file_read (self->file, section->sh_offset, code, sizeof code) && code[0] == 0xff
+      && code[1] == 0x25 && (code[6] == 0x66 || code[6] == 0xcc)
+      && section->sh_entsize != STUB_SIZE)
+    return SHORT_STUB_SIZE;
+  return STUB_SIZE;
+}
+
+gboolean
+stk_plt_find (StkPlt *self, guint64 address, StkSymbol *symbol)
+{
+  for (guint i = 0; i < G_N_ELEMENTS (section_names); i++)
+    {
+      const Elf64_Shdr *section = self->sections[i];
+      gpointer name;
+      guint64 start;
+      guint size;
+
+      if (section == NULL || address - section->sh_addr >= section->sh_size)
+        continue;
+
+      size = get_stub_size (self, section);
+      start = address - (address - section->sh_addr) % size;
+      if (!g_hash_table_lookup_extended (self->names, &start, NULL, &name))
+        {
+          name = name_stub (self, section, start, size);
+          g_hash_table_insert (self->names, g_memdup2 (&start, sizeof start), name);
+        }
+
+      *symbol = (StkSymbol){ name, address - start, size };
+      return name != NULL;
+    }
+  return FALSE;
+}
