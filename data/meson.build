@@ -1,0 +1,5 @@
+datadir = get_option('datadir')
+
+if get_option('app')
+  subdir('desktop')
+endif
