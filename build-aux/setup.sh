@@ -5,7 +5,7 @@
 build_packages=(
   gcc libc6-dev meson ninja-build pkg-config gettext
   libglib2.0-dev libjson-glib-dev libyajl-dev libzstd-dev zlib1g-dev liblzma-dev
-  libdw-dev libelf-dev libdebuginfod-dev libiberty-dev libtraceevent-dev
+  libdw-dev libelf-dev libdeflate-dev libiberty-dev libtraceevent-dev
   libgtk-4-dev libadwaita-1-dev libgtksourceview-5-dev adwaita-icon-theme librsvg2-common
 )
 
@@ -14,7 +14,7 @@ test_packages=(
   # Linters and validators
   clang-format clang-tidy shellcheck jq libxml2-utils desktop-file-utils appstream
   # Tools that build the programs under test
-  g++ binutils lld mold elfutils xz-utils libc6-dbg
+  g++ clang binutils lld mold dwz elfutils xz-utils libc6-dbg libdebuginfod1
   # Programs to profile, and peers to compare with
   git python3 sqlite3 redis-server libjemalloc-dev libtcmalloc-minimal4 libunwind-dev
   libsysprof-4-dev
