@@ -19,11 +19,12 @@ typedef enum
   STK_UNWIND_DOES_SAVE,   /* Pushes a preserved register. */
   STK_UNWIND_DOES_PUSH_FP,
   STK_UNWIND_DOES_POP_FP,
-  STK_UNWIND_DOES_LOAD_FP, /* fp = [sp + operand] */
-  STK_UNWIND_DOES_SET_FP,  /* fp = sp + operand */
-  STK_UNWIND_DOES_SET_SP,  /* sp = fp + operand */
-  STK_UNWIND_DOES_LEAVE,   /* sp = fp, then pops fp */
-  STK_UNWIND_DOES_LOSE_SP, /* sp changes by an amount that the code does not tell. */
+  STK_UNWIND_DOES_STORE_FP, /* [sp + operand] = fp */
+  STK_UNWIND_DOES_LOAD_FP,  /* fp = [sp + operand] */
+  STK_UNWIND_DOES_SET_FP,   /* fp = sp + operand */
+  STK_UNWIND_DOES_SET_SP,   /* sp = fp + operand */
+  STK_UNWIND_DOES_LEAVE,    /* sp = fp, then pops fp */
+  STK_UNWIND_DOES_LOSE_SP,  /* sp changes by an amount that the code does not tell. */
   STK_UNWIND_DOES_CALL,
   STK_UNWIND_DOES_JUMP,   /* To the operand. */
   STK_UNWIND_DOES_BRANCH, /* To the operand, or not. */

@@ -7,7 +7,6 @@
 #define MAX_JUMP_TARGETS 24
 #define MAX_ENTRY_STEPS 32
 #define MAX_PROLOGUE_STEPS 8
-#define MAX_FUNCTION_SIZE (1 << 20)
 
 /* A stack address in terms of the registers at the search's start. */
 typedef struct
@@ -23,7 +22,7 @@ typedef struct
   Place fp;
   Place saved_fp;  /* Where the caller's fp was restored from. */
   Place last_call; /* sp at the time. */
-  bool has_pushed_fp;
+  Place pushed_fp; /* Where the path itself has saved fp. */
 } Path;
 
 typedef struct
@@ -57,29 +56,45 @@ visit (Search *self, uint64_t target)
   return true;
 }
 
+/* After a call that never returns comes another function, whose return would be taken for ours.
+ * It shows in calls, or a CFA, that are not aligned like that call. */
+static bool
+has_overrun (const Path *path, Place aligned)
+{
+  return aligned.base != STK_UNWIND_RULE_NONE && path->last_call.base == aligned.base
+         && ((int64_t) aligned.offset - path->last_call.offset) % STK_UNWIND_CALL_ALIGNMENT != 0;
+}
+
 static StkUnwindRule
 conclude (const Path *path)
 {
   Place cfa = move (path->sp, STK_UNWIND_WORD_SIZE);
   bool restores_fp = path->saved_fp.base != STK_UNWIND_RULE_NONE;
+  StkUnwindRule rule = stk_unwind_rule_of_frame (
+      cfa.base, cfa.offset, restores_fp ? (int64_t) cfa.offset - path->saved_fp.offset : 0);
 
-  /* After a call that never returns comes another function, whose return would be taken for ours.
-   * It shows by leaving the stack misaligned for that call. */
-  bool overran =
-      path->last_call.base == cfa.base
-      && ((int64_t) cfa.offset - path->last_call.offset) % STK_UNWIND_CALL_ALIGNMENT != 0;
-
-  if (overran || (restores_fp && path->saved_fp.base != cfa.base))
+  if (has_overrun (path, cfa))
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_NONE, 0);
-  return stk_unwind_rule_of_frame (cfa.base, cfa.offset,
-                                   restores_fp ? (int64_t) cfa.offset - path->saved_fp.offset : 0);
+  if (rule.kind == STK_UNWIND_RULE_NONE || (restores_fp && path->saved_fp.base != cfa.base))
+    return stk_unwind_rule_of_kind (STK_UNWIND_RULE_UNKNOWN, 0);
+  return rule;
+}
+
+/* Only the first counts: later ones spill whatever the register is then used for. */
+static void
+save_fp (Path *path, Place slot)
+{
+  if (path->pushed_fp.base == STK_UNWIND_RULE_NONE)
+    path->pushed_fp = slot;
 }
 
 static void
 restore_fp (Path *path, Place slot)
 {
-  path->saved_fp = path->has_pushed_fp ? (Place){ 0 } : slot;
-  path->fp = path->has_pushed_fp ? initial_fp : (Place){ 0 };
+  bool is_unchanged = slot.base == path->pushed_fp.base && slot.offset == path->pushed_fp.offset;
+
+  path->saved_fp = is_unchanged ? (Place){ 0 } : slot;
+  path->fp = is_unchanged ? initial_fp : (Place){ 0 };
 }
 
 static void
@@ -88,7 +103,7 @@ apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
   switch (instruction->effect)
     {
     case STK_UNWIND_DOES_PUSH_FP:
-      path->has_pushed_fp = true;
+      save_fp (path, move (path->sp, instruction->operand));
       __attribute__ ((fallthrough));
     case STK_UNWIND_DOES_ADD_SP:
     case STK_UNWIND_DOES_SAVE:
@@ -99,8 +114,10 @@ apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
       __attribute__ ((fallthrough));
     case STK_UNWIND_DOES_POP_FP:
       restore_fp (path, path->sp);
-      path->has_pushed_fp = false;
       path->sp = move (path->sp, STK_UNWIND_WORD_SIZE);
+      break;
+    case STK_UNWIND_DOES_STORE_FP:
+      save_fp (path, move (path->sp, instruction->operand));
       break;
     case STK_UNWIND_DOES_LOAD_FP:
       restore_fp (path, move (path->sp, instruction->operand));
@@ -113,9 +130,6 @@ apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
       break;
     case STK_UNWIND_DOES_LOSE_SP:
       path->sp.base = STK_UNWIND_RULE_NONE;
-      break;
-    case STK_UNWIND_DOES_CALL:
-      path->last_call = path->sp;
       break;
     default:
       break;
@@ -139,6 +153,11 @@ follow (Search *self, Path path)
         case STK_UNWIND_DOES_TAIL_CALL:
           path.sp = move (path.sp, instruction.operand);
           return conclude (&path);
+        case STK_UNWIND_DOES_CALL:
+          if (has_overrun (&path, path.sp))
+            return dead_end;
+          path.last_call = path.sp;
+          break;
         case STK_UNWIND_DOES_JUMP:
           if (!visit (self, instruction.operand))
             return dead_end;
@@ -159,8 +178,10 @@ follow (Search *self, Path path)
           apply_stack_effect (&path, &instruction);
         }
 
-      /* The frame pointer's frame is gone. Virtual machines go on to move the return address. */
-      if (path.saved_fp.base == STK_UNWIND_RULE_FROM_FP && path.saved_fp.offset == 0)
+      /* The frame is gone, and a virtual machine may go on to move the return address. But a
+       * function that realigned its stack has yet to undo that. */
+      if (path.saved_fp.base == STK_UNWIND_RULE_FROM_FP && path.saved_fp.offset == 0
+          && stk_unwind_arch_decode (self->module, path.pc).effect != STK_UNWIND_DOES_LOSE_SP)
         return conclude (&path);
     }
 
@@ -242,6 +263,13 @@ stk_unwind_inspect_sets_fp (const StkUnwindModule *module, uint64_t start)
   return end != 0 && instruction.next == end;
 }
 
+static bool
+reserves_locals (const StkUnwindInstruction *instruction)
+{
+  return instruction->effect == STK_UNWIND_DOES_ADD_SP
+         && -instruction->operand > (int64_t) STK_UNWIND_WORD_SIZE;
+}
+
 /* Counts the saved registers and the first subtraction. What comes later may be for the arguments
  * of one call, and so may a subtraction of a single word. */
 static uint32_t
@@ -253,8 +281,7 @@ measure_locals (const StkUnwindModule *module, uint64_t address, uint64_t end)
     {
       StkUnwindInstruction instruction = stk_unwind_arch_decode (module, address);
 
-      if (instruction.effect == STK_UNWIND_DOES_ADD_SP
-          && -instruction.operand > (int64_t) STK_UNWIND_WORD_SIZE)
+      if (reserves_locals (&instruction))
         return size - instruction.operand;
       if (instruction.effect == STK_UNWIND_DOES_SAVE)
         size += STK_UNWIND_WORD_SIZE;
@@ -271,6 +298,7 @@ stk_unwind_inspect_shape (const StkUnwindModule *module, uint64_t start, uint64_
 {
   StkUnwindFrameShape shape = { .word = 0 };
   uint64_t body = find_set_fp (module, start, MAX_ENTRY_STEPS);
+  size_t n_reservations = 0;
 
   shape.is_known = true;
   if (body != 0 && body < end)
@@ -283,12 +311,13 @@ stk_unwind_inspect_shape (const StkUnwindModule *module, uint64_t start, uint64_
     {
       StkUnwindInstruction instruction = stk_unwind_arch_decode (module, address);
       StkUnwindEffect effect = instruction.effect;
-      bool is_unknown = effect == STK_UNWIND_DOES_UNKNOWN || address - start > MAX_FUNCTION_SIZE;
+      bool is_unknown =
+          effect == STK_UNWIND_DOES_UNKNOWN || address - start > STK_UNWIND_MAX_FUNCTION_SIZE;
 
-      /* Stack clash protection makes a big frame page by page. */
+      /* alloca of a constant size is a plain subtraction, beyond what the prologue reserves. */
       if (is_unknown || effect == STK_UNWIND_DOES_LOSE_SP
-          || (effect == STK_UNWIND_DOES_ADD_SP
-              && instruction.operand == -(int64_t) STK_UNWIND_PAGE_SIZE))
+          || (reserves_locals (&instruction)
+              && (n_reservations++ > 0 || -instruction.operand > shape.locals_size)))
         shape.has_fixed_size = false;
       if (is_unknown || effect == STK_UNWIND_DOES_TAIL_CALL
           || effect == STK_UNWIND_DOES_COMPUTED_JUMP

@@ -3,8 +3,12 @@
 
 #include "unwind/rule.h"
 
+/* No more of a function is read. */
+#define STK_UNWIND_MAX_FUNCTION_SIZE (1 << 20)
+
 /* For code without CFI: follows the code from @pc to where it returns, and adds up what happens to
- * the stack on the way. Gives STK_UNWIND_RULE_NONE if no such way is found. */
+ * the stack on the way. Gives STK_UNWIND_RULE_NONE if no such way is found, and
+ * STK_UNWIND_RULE_UNKNOWN if there is one but its sum is not known. */
 StkUnwindRule
 stk_unwind_inspect_way_out (const StkUnwindModule *module, uint64_t pc, bool is_exact);
 

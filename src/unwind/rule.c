@@ -12,11 +12,12 @@ get_second_slot (uint64_t key)
 }
 
 uint64_t
-stk_unwind_cache_lookup (const StkUnwindCache *self, uint64_t key)
+stk_unwind_cache_lookup (const StkUnwindCache *self, uint64_t address, uint64_t salt)
 {
+  uint64_t key = address + salt;
   uint64_t value;
 
-  if (stk_unwind_cache_probe (self, key, key, &value)
+  if (stk_unwind_cache_probe (self, address, key, &value)
       || stk_unwind_cache_probe (self, get_second_slot (key), key, &value))
     return value;
   return 0;
@@ -32,16 +33,17 @@ store (StkUnwindCache *self, uint64_t slot, uint64_t key, uint64_t value)
 }
 
 void
-stk_unwind_cache_insert (StkUnwindCache *self, uint64_t key, uint64_t value)
+stk_unwind_cache_insert (StkUnwindCache *self, uint64_t address, uint64_t salt, uint64_t value)
 {
-  const uint64_t *words = &self->words[key & STK_UNWIND_SLOT_MASK];
+  uint64_t key = address + salt;
+  const uint64_t *words = &self->words[address & STK_UNWIND_SLOT_MASK];
   uint64_t old_value = __atomic_load_n (&words[0], __ATOMIC_RELAXED);
   uint64_t old_key =
       __atomic_load_n (&words[1], __ATOMIC_RELAXED) - old_value * STK_UNWIND_MIX_VALUE;
 
   if (old_value != 0 && old_key != key)
     store (self, get_second_slot (old_key), old_key, old_value);
-  store (self, key, key, value);
+  store (self, address, key, value);
 }
 
 bool
@@ -165,7 +167,7 @@ is_unlisted_code (const StkUnwinder *self, uint64_t pc, bool is_exact, StkUnwind
 
 static __attribute__ ((noinline)) StkUnwindRule
 compile_and_keep (
-    const StkUnwinder *self, uint64_t pc, bool is_exact, uint64_t key, StkUnwindRule cached)
+    const StkUnwinder *self, uint64_t pc, bool is_exact, uint64_t salt, StkUnwindRule cached)
 {
   StkUnwindModule module;
   StkUnwindRule rule;
@@ -179,20 +181,19 @@ compile_and_keep (
   else /* Not kept: code may be mapped here later in this generation. */
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_IMPOSSIBLE, 0);
 
-  stk_unwind_cache_insert (self->cache, key, rule.word);
+  stk_unwind_cache_insert (self->cache, pc, salt, rule.word);
   return rule;
 }
 
 StkUnwindRule
 stk_unwind_get_rule (const StkUnwinder *self, uint64_t pc, bool is_exact)
 {
-  uint64_t key = pc
-                 + stk_unwind_get_salt (self, is_exact ? STK_UNWIND_KEY_EXACT_ADDRESS
-                                                       : STK_UNWIND_KEY_RETURN_ADDRESS);
-  StkUnwindRule rule = { .word = stk_unwind_cache_lookup (self->cache, key) };
+  uint64_t salt = stk_unwind_get_salt (self, is_exact ? STK_UNWIND_KEY_EXACT_ADDRESS
+                                                      : STK_UNWIND_KEY_RETURN_ADDRESS);
+  StkUnwindRule rule = { .word = stk_unwind_cache_lookup (self->cache, pc, salt) };
 
   /* Unlisted code goes away without notice, and a library may take its place. */
   if (rule.kind == STK_UNWIND_RULE_NONE || rule.flags & STK_UNWIND_RULE_UNLISTED)
-    return compile_and_keep (self, pc, is_exact, key, rule);
+    return compile_and_keep (self, pc, is_exact, salt, rule);
   return rule;
 }

@@ -2,8 +2,8 @@
  *
  * A cache slot is two words, the rule and a check made of the rule and the key. Readers and
  * writers use plain atomic loads and stores: a slot that is read half-written fails the check and
- * counts as a miss. Each key has a first slot that costs one instruction to find, and a second
- * one, so that two addresses of one stack do not keep evicting each other.
+ * counts as a miss. Each key has a first slot, given by the low bits of its address, and a hashed
+ * second one, so that two addresses of one stack do not keep evicting each other.
  */
 #pragma once
 
@@ -18,6 +18,7 @@ typedef enum
   STK_UNWIND_RULE_WHOLE_ROW,   /* The CFI says more than a rule can hold. */
   STK_UNWIND_RULE_SIGNAL,      /* A signal's context lies at sp. */
   STK_UNWIND_RULE_GUESS_FP,    /* Nothing is known, but there may be a frame pointer. */
+  STK_UNWIND_RULE_UNKNOWN,     /* The code has a frame that cannot be described. */
   STK_UNWIND_RULE_OTHER_STACK, /* The caller ran on a stack that cannot be found. */
   STK_UNWIND_RULE_IMPOSSIBLE,  /* No frame can have this address. */
 } StkUnwindRuleKind;
@@ -96,8 +97,9 @@ stk_unwind_cache_probe (const StkUnwindCache *self, uint64_t slot, uint64_t key,
 }
 
 /* Returns 0 if there is no value. */
-uint64_t stk_unwind_cache_lookup (const StkUnwindCache *self, uint64_t key);
-void stk_unwind_cache_insert (StkUnwindCache *self, uint64_t key, uint64_t value);
+uint64_t stk_unwind_cache_lookup (const StkUnwindCache *self, uint64_t address, uint64_t salt);
+void
+stk_unwind_cache_insert (StkUnwindCache *self, uint64_t address, uint64_t salt, uint64_t value);
 
 bool stk_unwind_find_module (const StkUnwinder *self, uint64_t address, StkUnwindModule *module);
 

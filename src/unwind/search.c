@@ -34,19 +34,24 @@ describe_function (const StkUnwinder *unwinder, uint64_t address)
 {
   Function function = { 0 };
   StkUnwindModule module;
-  uint64_t key;
+  uint64_t salt = stk_unwind_get_salt (unwinder, STK_UNWIND_KEY_FRAME_SHAPE);
 
   if (!stk_unwind_find_module (unwinder, address, &module)
       || !stk_unwind_module_find_function (&module, address, &function.start, &function.end))
     return function;
 
-  key = function.start + stk_unwind_get_salt (unwinder, STK_UNWIND_KEY_FRAME_SHAPE);
-  function.shape.word = stk_unwind_cache_lookup (unwinder->cache, key);
+  function.shape.word = stk_unwind_cache_lookup (unwinder->cache, function.start, salt);
   if (!function.shape.is_known)
     {
+      /* A caller may load code only around the addresses that it is asked about. */
+      for (uint64_t offset = 0;
+           offset < function.end - function.start && offset < STK_UNWIND_MAX_FUNCTION_SIZE;
+           offset += STK_UNWIND_PAGE_SIZE)
+        stk_unwind_find_module (unwinder, function.start + offset, &module);
+
       function.shape = stk_unwind_inspect_shape (&module, function.start - module.bias,
                                                  function.end - module.bias);
-      stk_unwind_cache_insert (unwinder->cache, key, function.shape.word);
+      stk_unwind_cache_insert (unwinder->cache, function.start, salt, function.shape.word);
     }
 
   return function;

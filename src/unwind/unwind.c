@@ -32,7 +32,7 @@ enter_caller (StkUnwindWalk *self, uint64_t pc, uint64_t sp, uint64_t fp)
 
 /* The hot loop: lists frames for as long as their rules are plain and cached and they lie within
  * the window. Its speed is the latency from one return address to the next: two loads. */
-static void
+static __attribute__ ((noinline)) void
 run_plain_frames (StkUnwindWalk *self)
 {
   const StkUnwinder *unwinder = self->memory.unwinder;
@@ -45,20 +45,20 @@ run_plain_frames (StkUnwindWalk *self)
   uint64_t pc = self->registers.values[STK_UNWIND_PC];
   uint64_t sp = self->registers.values[STK_UNWIND_SP];
   uint64_t fp = get_fp (&self->registers);
-  uint64_t key =
-      pc + (self->is_exact ? stk_unwind_get_salt (unwinder, STK_UNWIND_KEY_EXACT_ADDRESS) : salt);
+  uint64_t next_salt =
+      self->is_exact ? stk_unwind_get_salt (unwinder, STK_UNWIND_KEY_EXACT_ADDRESS) : salt;
   uint64_t last_sp = sp;
 
   if (sp < window.low || sp > window.high)
     return;
 
-  for (; frame < limit; key = pc + salt)
+  for (; frame < limit; next_salt = salt)
     {
       StkUnwindRule rule;
       uint64_t cfa, saved_fp;
 
-      if (__builtin_expect (!stk_unwind_cache_probe (cache, key, key, &rule.word), 0))
-        rule.word = stk_unwind_cache_lookup (cache, key);
+      if (__builtin_expect (!stk_unwind_cache_probe (cache, pc, pc + next_salt, &rule.word), 0))
+        rule.word = stk_unwind_cache_lookup (cache, pc, next_salt);
 
       if (__builtin_expect (rule.kind == STK_UNWIND_RULE_FROM_SP, 1))
         cfa = sp + rule.cfa_offset;
@@ -126,9 +126,14 @@ returns_from_other_function (const StkUnwinder *unwinder, uint64_t return_addres
     return false;
 
   callee = stk_unwind_arch_get_callee (&module, return_address - module.bias);
-  return callee != 0
-         && stk_unwind_module_find_function (&module, callee + module.bias, &start, &end)
-         && (address < start || address >= end) && stk_unwind_inspect_sets_fp (&module, callee);
+  if (callee == 0)
+    return false;
+
+  callee += module.bias;
+  return stk_unwind_find_module (unwinder, callee, &module)
+         && stk_unwind_module_find_function (&module, callee, &start, &end)
+         && (address < start || address >= end)
+         && stk_unwind_inspect_sets_fp (&module, callee - module.bias);
 }
 
 static StkUnwindStep
@@ -148,6 +153,9 @@ step_by_guess (StkUnwindWalk *self)
       && returns_from_other_function (self->memory.unwinder, self->registers.values[STK_UNWIND_PC],
                                       self->frames[self->n_frames - 1]))
     return STK_UNWIND_STEP_FAILED;
+
+  if (step == STK_UNWIND_STEP_DONE)
+    self->n_before_guess = self->n_frames;
   return step;
 }
 
@@ -269,9 +277,15 @@ stk_unwind (const StkUnwinder *self,
       walk.is_exact = true;
       walk.needs_register = false;
       walk.n_frames = 0;
+      walk.n_before_guess = 0;
 
       end = stk_unwind_walk_run (&walk);
       if (!walk.needs_register || walk.n_frames <= walk.n_thorough)
-        return (StkUnwindResult){ walk.n_frames, end, walk.last_sp };
+        break;
     }
+
+  /* A guess that led to a dead end may have been wrong. */
+  if (end == STK_UNWIND_NO_RULE && walk.n_before_guess > 0)
+    walk.n_frames = walk.n_before_guess;
+  return (StkUnwindResult){ walk.n_frames, end, walk.last_sp };
 }

@@ -29,7 +29,8 @@ typedef struct
   uint64_t generation;
 
   /* Returns whether @address is executable. If a file backs it, also fills in @module, which
-   * arrives zeroed, and is left so for JIT code. Called only when the cache has no answer. */
+   * arrives zeroed, and is left so for JIT code. Called only when the cache has no answer.
+   * Code further than 4 KiB from every address asked about may be left as zeros. */
   bool (*find_module) (void *user_data, uint64_t address, StkUnwindModule *module);
 
   /* Only for a process that unwinds itself, else NULL: may this range, which lies within one page,

@@ -299,6 +299,10 @@ read_fields (StkUnwindCursor *cursor, Fields *fields)
     read_modrm (cursor, fields);
   fields->value = stk_unwind_cursor_signed (cursor, get_value_size (fields, form));
 
+  /* Zeros are an instruction too, but no code has it. */
+  if (fields->map == MAP_ONE_BYTE && fields->opcode == 0 && fields->reg == 0 && fields->base == 0
+      && fields->displacement == 0)
+    return false;
   return !cursor->failed && form != '?' && form != 'p' && form != 'x';
 }
 
@@ -398,6 +402,8 @@ classify (const Fields *fields, uint64_t next)
     case 0x83:
       return classify_arithmetic_with_value (fields);
     case 0x89: /* mov */
+      if (fields->reg == RBP && fields->base == RSP)
+        return does (STK_UNWIND_DOES_STORE_FP, fields->displacement);
       return classify_move (fields->rm, fields->reg, 0);
     case 0x8b:
       if (fields->reg == RBP && fields->base == RSP)

@@ -1,0 +1,97 @@
+/* Code with each kind of unusual frame, to be stepped through. It is built in several ways. */
+#include <alloca.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <time.h>
+
+#define OPAQUE __attribute__ ((noipa))
+
+void scenes_play (void);
+long leaf_without_cfi (long count);
+long caller_without_cfi (void (*callback) (void *));
+
+__asm__(".text\n"
+        "leaf_without_cfi:\n"
+        "  push %rbp\n"
+        "  push %rbx\n"
+        "  sub $40, %rsp\n"
+        "  mov %rdi, %rbp\n"
+        "1: test %rbp, %rbp\n"
+        "  jz 2f\n"
+        "  push %rbp\n"
+        "  pop %rbx\n"
+        "  dec %rbp\n"
+        "  jmp 1b\n"
+        "2: add $40, %rsp\n"
+        "  pop %rbx\n"
+        "  pop %rbp\n"
+        "  ret\n"
+        "caller_without_cfi:\n"
+        "  sub $24, %rsp\n"
+        "  mov %rbp, 8(%rsp)\n"
+        "  mov %rdi, %rbp\n"
+        "  call *%rbp\n"
+        "  mov 8(%rsp), %rbp\n"
+        "  add $24, %rsp\n"
+        "  ret\n");
+
+static OPAQUE void
+use (void *data)
+{
+}
+
+static int
+compare (const void *a, const void *b)
+{
+  return strcmp (*(const char *const *) a, *(const char *const *) b);
+}
+
+static OPAQUE void
+call_libc (void)
+{
+  const char *words[] = { "pear", "fig", "apple", "lime" };
+  struct timespec now;
+  char text[32];
+
+  qsort (words, 4, sizeof words[0], compare);
+  clock_gettime (CLOCK_MONOTONIC, &now);
+  snprintf (text, sizeof text, "%s %d", words[0], 42);
+  use (text);
+}
+
+static OPAQUE void
+realign (void (*next) (void))
+{
+  char aligned[64] __attribute__ ((aligned (64)));
+
+  use (aligned);
+  next ();
+  use (aligned);
+}
+
+/* With alloca as well, GCC keeps the incoming stack pointer in a register of its own. */
+static OPAQUE void
+realign_and_grow (size_t size, void (*next) (void))
+{
+  char aligned[64] __attribute__ ((aligned (64)));
+
+  use (alloca (size));
+  realign (next);
+  use (aligned);
+}
+
+static OPAQUE void
+call_assembly (size_t size)
+{
+  use (alloca (size));
+  leaf_without_cfi (2);
+  caller_without_cfi (use);
+}
+
+void
+scenes_play (void)
+{
+  realign_and_grow (100, call_libc);
+  call_assembly (24);
+}

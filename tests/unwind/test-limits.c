@@ -1,0 +1,432 @@
+/* Stacks that cannot be finished, damaged input, and what the agent relies on. */
+#define UNW_LOCAL_ONLY
+#include <libunwind.h>
+#include <sys/mman.h>
+
+#include "space.h"
+#include "support/support.h"
+#include "unwind/rule.h"
+
+#define OPAQUE __attribute__ ((noipa))
+#define NO_TAIL_CALL() __asm__ volatile("")
+
+/* What a sample holds. */
+typedef struct
+{
+  StkUnwindRegisters registers;
+  StkUnwindStack stack;
+  Trace expected;
+} Snapshot;
+
+static Snapshot snapshot;
+
+static OPAQUE __attribute__ ((no_sanitize ("address"))) void
+take_snapshot (void)
+{
+  StkUnwindStack live = live_stack ();
+  void *addresses[MAX_FRAMES];
+  volatile uint64_t *words;
+  uint64_t sp;
+
+  snapshot.expected.result.n_frames = unw_backtrace (addresses, MAX_FRAMES);
+  for (guint i = 1; i < snapshot.expected.result.n_frames; i++)
+    snapshot.expected.frames[i] = (uintptr_t) addresses[i] - 1;
+
+  stk_unwind_registers_from_here (&snapshot.registers);
+  snapshot.expected.frames[0] = snapshot.registers.values[STK_UNWIND_PC];
+  sp = snapshot.registers.values[STK_UNWIND_SP];
+
+  snapshot.stack.address = sp;
+  snapshot.stack.size = live.address + live.size - sp;
+  words = g_realloc ((void *) snapshot.stack.data, snapshot.stack.size);
+  snapshot.stack.data = (void *) words;
+  for (size_t i = 0; i < snapshot.stack.size / 8; i++)
+    words[i] = ((uint64_t *) sp)[i];
+}
+
+static OPAQUE void
+recurse (guint depth, size_t frame_size, void (*leaf) (void))
+{
+  char *locals = g_alloca (frame_size);
+
+  if (depth > 0)
+    recurse (depth - 1, frame_size, leaf);
+  else
+    leaf ();
+  __asm__ volatile("" : : "r"(locals));
+}
+
+/* Unwinds from a block of exactly @size bytes, so that AddressSanitizer sees a read beyond it. */
+static void
+trace_cut_snapshot (Trace *trace, Space *space, const StkUnwindRegisters *registers, size_t size)
+{
+  g_autofree void *bytes = g_memdup2 (snapshot.stack.data, size);
+
+  trace_take (trace, &space->unwinder, registers,
+              &(StkUnwindStack){ bytes, snapshot.stack.address, size });
+}
+
+static void
+assert_whole (const Trace *trace)
+{
+  g_assert_cmpint (trace->result.end, ==, STK_UNWIND_ROOT);
+  g_assert_cmpuint (trace->result.n_frames, ==, snapshot.expected.result.n_frames);
+  g_assert_true (trace_is_prefix (trace, 0, &snapshot.expected));
+}
+
+static void
+test_cut_copy (void)
+{
+  g_autoptr (Space) space = space_new (getpid ());
+  StkUnwindRegisters few;
+  size_t needed;
+  Trace trace;
+
+  recurse (10, 100, take_snapshot);
+  stk_unwind_registers_from_pc_sp (&few, snapshot.registers.values[STK_UNWIND_PC],
+                                   snapshot.stack.address);
+  trace_take (&trace, &space->unwinder, &snapshot.registers, &snapshot.stack);
+  needed = trace.result.last_sp - snapshot.stack.address;
+
+  trace_cut_snapshot (&trace, space, &snapshot.registers, needed);
+  assert_whole (&trace);
+
+  for (size_t size = 0; size < needed; size++)
+    {
+      trace_cut_snapshot (&trace, space, &snapshot.registers, size);
+      g_assert_cmpint (trace.result.end, ==, STK_UNWIND_TRUNCATED);
+      g_assert_cmpuint (trace.result.n_frames, >, 0);
+      g_assert_true (trace_is_prefix (&trace, 0, &snapshot.expected));
+
+      if (size % 8 == 0)
+        {
+          trace_cut_snapshot (&trace, space, &few, size);
+          g_assert_cmpint (trace.result.end, !=, STK_UNWIND_ROOT);
+          g_assert_true (trace_is_prefix (&trace, 0, &snapshot.expected));
+        }
+    }
+}
+
+static void
+test_big_frames (void)
+{
+  g_autoptr (Space) space = space_new (getpid ());
+  Trace trace;
+
+  recurse (0, 100 * 1024, take_snapshot);
+  trace_take (&trace, &space->unwinder, &snapshot.registers, &snapshot.stack);
+  assert_whole (&trace);
+
+  trace_cut_snapshot (&trace, space, &snapshot.registers, 65528);
+  g_assert_cmpint (trace.result.end, ==, STK_UNWIND_TRUNCATED);
+  g_assert_cmpuint (trace.result.n_frames, ==, 2);
+  g_assert_true (trace_is_prefix (&trace, 0, &snapshot.expected));
+}
+
+static void
+test_too_deep (void)
+{
+  g_autoptr (Space) space = space_new (getpid ());
+  guint depth;
+
+  recurse (20, 16, take_snapshot);
+  depth = snapshot.expected.result.n_frames;
+
+  for (guint room = 0; room <= depth; room++)
+    {
+      g_autofree uint64_t *frames = g_new (uint64_t, MAX (room, 1));
+      StkUnwindResult result =
+          stk_unwind (&space->unwinder, &snapshot.registers, &snapshot.stack, frames, room);
+
+      g_assert_cmpint (result.end, ==, room < depth ? STK_UNWIND_TOO_DEEP : STK_UNWIND_ROOT);
+      g_assert_cmpmem (frames, result.n_frames * 8, snapshot.expected.frames, room * 8);
+    }
+}
+
+/* A return address is replaced by data, by zero, and by code that follows no call. */
+static void
+test_impossible_caller (void)
+{
+  const uint64_t impostors[] = { (uintptr_t) &snapshot, 0, (uintptr_t) take_snapshot + 1 };
+  g_autoptr (Space) space = space_new (getpid ());
+  uint64_t *slot;
+  Trace trace;
+
+  recurse (3, 16, take_snapshot);
+  trace.result =
+      stk_unwind (&space->unwinder, &snapshot.registers, &snapshot.stack, trace.frames, 4);
+  slot = (uint64_t *) snapshot.stack.data + (trace.result.last_sp - snapshot.stack.address) / 8 - 1;
+  g_assert_cmphex (*slot, ==, snapshot.expected.frames[3] + 1);
+
+  for (size_t i = 0; i < G_N_ELEMENTS (impostors); i++)
+    {
+      *slot = impostors[i];
+      trace_take (&trace, &space->unwinder, &snapshot.registers, &snapshot.stack);
+      g_assert_cmpint (trace.result.end, ==, STK_UNWIND_NO_RULE);
+      g_assert_cmpuint (trace.result.n_frames, ==, 3);
+    }
+}
+
+static Trace live_trace;
+
+static OPAQUE void
+take_both (void)
+{
+  static StkUnwindCache cache;
+  static uint64_t generation;
+  StkUnwinder unwinder = live_unwinder (&cache);
+  StkUnwindStack stack = live_stack ();
+  StkUnwindRegisters registers;
+
+  unwinder.generation = generation++;
+  stk_unwind_registers_from_here (&registers);
+  trace_take (&live_trace, &unwinder, &registers, &stack);
+  take_snapshot ();
+  NO_TAIL_CALL ();
+}
+
+/* Returns the address that it will return to. */
+static OPAQUE uint64_t
+call_generated (void (*generated) (void (*) (void)))
+{
+  /* Makes this function keep a frame pointer. */
+  __asm__ volatile("" : : "r"(__builtin_frame_address (0)));
+  generated (take_both);
+  return (uintptr_t) __builtin_return_address (0);
+}
+
+static void
+check_generated_code (const char *code, size_t size, gboolean keeps_fp)
+{
+  void *memory = mmap (NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  g_autoptr (Space) space = NULL;
+  uint64_t return_address;
+  Trace copied;
+
+  memcpy (memory, code, size);
+  mprotect (memory, size, PROT_READ | PROT_EXEC);
+  space = space_new (getpid ());
+  return_address = call_generated (memory);
+  trace_take (&copied, &space->unwinder, &snapshot.registers, &snapshot.stack);
+
+  /* The copy was taken one call deeper. */
+  for (guint extra = 0; extra < 2; extra++)
+    {
+      const Trace *trace = extra ? &copied : &live_trace;
+
+      g_assert_cmphex (trace->frames[extra + 1] - (uintptr_t) memory, <, size);
+      g_assert_cmpint (trace->result.end, ==, keeps_fp ? STK_UNWIND_ROOT : STK_UNWIND_NO_RULE);
+      if (keeps_fp)
+        g_assert_cmphex (trace->frames[extra + 3], ==, return_address - 1);
+      else
+        g_assert_cmpuint (trace->result.n_frames, ==, extra + 2);
+    }
+
+  munmap (memory, size);
+}
+
+static void
+test_generated_code (void)
+{
+  /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
+  check_generated_code ("\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8, TRUE);
+  /* push %rax; call *%rdi; pop %rax; ret. The register holds the caller's frame pointer. */
+  check_generated_code ("\x50\xff\xd7\x58\xc3", 5, FALSE);
+}
+
+/* One plugin is closed and another takes its address. */
+static void
+test_generation (void)
+{
+  g_autoptr (Space) space = space_new (getpid ());
+  Mapping *mapping;
+  Trace trace;
+
+  take_snapshot ();
+  trace_take (&trace, &space->unwinder, &snapshot.registers, &snapshot.stack);
+  assert_whole (&trace);
+
+  mapping = space_find (space, trace.frames[trace.result.n_frames - 2]);
+  mapping->end = mapping->start;
+  trace_take (&trace, &space->unwinder, &snapshot.registers, &snapshot.stack);
+  assert_whole (&trace);
+
+  space->unwinder.generation++;
+  trace_take (&trace, &space->unwinder, &snapshot.registers, &snapshot.stack);
+  g_assert_cmpint (trace.result.end, ==, STK_UNWIND_NO_RULE);
+}
+
+static void
+test_perf_registers (void)
+{
+  /* ax bx cx dx si di bp sp ip flags cs ss r8 to r15, as "perf record" asks for them. */
+  const uint64_t values[] = {
+    0, 3, 2, 1, 4, 5, 6, 7, 16, 99, 99, 99, 8, 9, 10, 11, 12, 13, 14, 15
+  };
+  StkUnwindRegisters registers;
+
+  stk_unwind_registers_from_perf (&registers, 0xff0fff, values);
+  g_assert_cmphex (registers.known, ==, 0x1ffff);
+  for (guint i = 0; i < STK_UNWIND_N_REGISTERS; i++)
+    g_assert_cmpuint (registers.values[i], ==, i);
+
+  stk_unwind_registers_from_perf (&registers, 0x180, values + 7);
+  g_assert_cmphex (registers.known, ==, 1 << STK_UNWIND_SP | 1 << STK_UNWIND_PC);
+  g_assert_cmpuint (registers.values[STK_UNWIND_PC], ==, 16);
+}
+
+static void
+damage (uint8_t *bytes, size_t size, guint n_bytes, GRand *random)
+{
+  for (guint i = 0; i < n_bytes; i++)
+    bytes[g_rand_int (random) % size] = g_rand_int (random);
+}
+
+/* Unwinds from all over a module, over a stack full of its addresses. */
+static guint
+unwind_anywhere (Space *space, GRand *random)
+{
+  const Mapping *mapping = &g_array_index (space->mappings, Mapping, 0);
+  uint64_t words[64];
+  StkUnwindStack stack = { words, 0x7000, sizeof words };
+  guint n_callers = 0;
+
+  for (size_t i = 0; i < G_N_ELEMENTS (words); i++)
+    words[i] = g_rand_boolean (random)
+                   ? stack.address + 8 * (g_rand_int (random) % 80)
+                   : mapping->start + g_rand_int (random) % (mapping->end - mapping->start);
+
+  for (uint64_t pc = mapping->start + g_rand_int (random) % 16; pc < mapping->end; pc += 16)
+    {
+      StkUnwindRegisters registers;
+      Trace trace;
+
+      memcpy (registers.values, words, sizeof registers.values);
+      stk_unwind_registers_from_pc_sp (&registers, pc, stack.address);
+      registers.known |= g_rand_int (random) & 0x1ffff;
+      trace_take (&trace, &space->unwinder, &registers, &stack);
+
+      g_assert_cmphex (trace.frames[0], ==, pc);
+      for (guint i = 1; i < trace.result.n_frames; i++)
+        g_assert_nonnull (space_find (space, trace.frames[i]));
+      n_callers += trace.result.n_frames - 1;
+    }
+
+  return n_callers;
+}
+
+static void
+test_damaged_file (gconstpointer name)
+{
+  g_autoptr (Space) space = space_new (getpid ());
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+  g_autofree char *original = NULL;
+  Mapping *mapping = &g_array_index (space->mappings, Mapping, 0);
+  StkUnwindModule intact;
+  guint n_callers = 0;
+  gsize whole_size;
+
+  g_assert_true (g_file_get_contents (stk_test_built (name), &original, &whole_size, NULL));
+  g_assert_true (stk_unwind_module_init_file (&intact, original, whole_size));
+  g_array_set_size (space->mappings, 1);
+  mapping->start = intact.code[0].bytes.address;
+  mapping->end = mapping->start + intact.code[0].bytes.size;
+
+  for (guint round = 0; round < 1500; round++)
+    {
+      const StkUnwindSection parts[] = {
+        { (uint8_t *) original, 700 },
+        intact.code[0].bytes,
+        intact.eh_frame_hdr,
+        intact.debug_frame.size > 0 ? intact.debug_frame : intact.eh_frame,
+      };
+      const StkUnwindSection *part = &parts[round % G_N_ELEMENTS (parts)];
+      size_t size = round % 5 == 0 ? 1 + g_rand_int (random) % whole_size : whole_size;
+      g_autofree uint8_t *bytes = g_memdup2 (original, size);
+      StkUnwindIndexEntry index[16];
+
+      if (size == whole_size && part->size > 0)
+        damage (bytes + (part->data - (uint8_t *) original), part->size, 1 + round % 23, random);
+      stk_unwind_module_init_file (&mapping->module, bytes, size);
+      if (round % 3 == 0)
+        stk_unwind_module_build_index (&mapping->module, index, G_N_ELEMENTS (index));
+
+      space->unwinder.generation++;
+      n_callers += unwind_anywhere (space, random);
+    }
+
+  g_assert_cmpuint (n_callers, >, 0);
+}
+
+/* All threads fight for one slot, each with values that only go with its own keys. */
+static gpointer
+churn_cache (gpointer cache)
+{
+  uint64_t salt = (uintptr_t) g_thread_self () * STK_UNWIND_MIX_KEY;
+  guint n_hits = 0;
+
+  for (uint64_t i = 0; i < 300000; i++)
+    {
+      uint64_t address = (1 + i % 3) << 20;
+      uint64_t value = stk_unwind_cache_lookup (cache, address, salt);
+
+      g_assert_true (value == 0 || value == (address ^ salt));
+      n_hits += value != 0;
+      stk_unwind_cache_insert (cache, address, salt, address ^ salt);
+    }
+
+  return GUINT_TO_POINTER (n_hits);
+}
+
+static void
+test_shared_cache (void)
+{
+  g_autofree StkUnwindCache *cache = g_new0 (StkUnwindCache, 1);
+  GThread *threads[4];
+
+  for (size_t i = 0; i < G_N_ELEMENTS (threads); i++)
+    threads[i] = g_thread_new ("churn", churn_cache, cache);
+  for (size_t i = 0; i < G_N_ELEMENTS (threads); i++)
+    g_assert_nonnull (g_thread_join (threads[i]));
+}
+
+/* The library is linked as the agent is, so this is all that the agent needs for unwinding. */
+static void
+test_imports (void)
+{
+  const char *nm = stk_test_require_program ("nm");
+  g_autoptr (StkRun) run = NULL;
+  g_auto (GStrv) names = NULL;
+
+  if (nm == NULL)
+    return;
+
+  run = stk_test_run (NULL, STK_ARGV (nm, "--dynamic", "--undefined-only", "--just-symbols",
+                                      stk_test_built ("tests/unwind/libfreestanding.so")));
+  stk_run_assert_status (run, 0);
+  names = g_strsplit (g_strstrip (run->out), "\n", -1);
+  for (char **name = names; *name != NULL; name++)
+    stk_assert_contains ("memcpy memmove memset", *name);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+
+  g_test_add_func ("/unwind/limits/cut-copy", test_cut_copy);
+  g_test_add_func ("/unwind/limits/big-frames", test_big_frames);
+  g_test_add_func ("/unwind/limits/too-deep", test_too_deep);
+  g_test_add_func ("/unwind/limits/impossible-caller", test_impossible_caller);
+  g_test_add_func ("/unwind/limits/generated-code", test_generated_code);
+  g_test_add_func ("/unwind/limits/generation", test_generation);
+  g_test_add_func ("/unwind/limits/perf-registers", test_perf_registers);
+  g_test_add_data_func ("/unwind/limits/damaged-eh-frame", "tests/unwind/libscenes-plain.so",
+                        test_damaged_file);
+  g_test_add_data_func ("/unwind/limits/damaged-debug-frame",
+                        "tests/unwind/libscenes-debug-frame.so", test_damaged_file);
+  g_test_add_func ("/unwind/limits/shared-cache", test_shared_cache);
+  g_test_add_func ("/unwind/limits/imports", test_imports);
+
+  return g_test_run ();
+}
