@@ -59,3 +59,12 @@ stk_share_before (gint64 value, gint64 time_ns, gint64 span_ns, gint64 limit_ns)
     return 0;
   return elapsed_ns >= span_ns ? value : (gint64) (value * elapsed_ns / span_ns);
 }
+
+/* The nearest integer that fits; 0 for NaN. */
+static inline gint64
+stk_round (double value)
+{
+  if (value > -0x1p63 && value < 0x1p63)
+    return (gint64) (value < 0 ? value - 0.5 : value + 0.5);
+  return value > 0 ? G_MAXINT64 : value < 0 ? -G_MAXINT64 : 0;
+}

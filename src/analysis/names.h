@@ -28,3 +28,30 @@ const char *stk_state_get_title (StkThreadState state);
 
 /* The StkFunctionId of each function of a stack, from the root, inlined ones included. */
 GArray *stk_stack_get_functions (const StkProfile *profile, StkStackId stack);
+
+/* Whether a function has this name, in a module with this name (NULL for any). */
+gboolean stk_function_is (const StkProfile *profile,
+                          StkFunctionId function,
+                          const char *name,
+                          const char *module);
+/* The function that stands for the empty stack: the profile's own "[unknown]", or else 0. */
+StkFunctionId stk_function_get_unknown (const StkProfile *profile);
+
+/* Further out than this, a frame's inlined callers are left out. Compilers stay far below it. */
+#define STK_MAX_INLINE_DEPTH 256
+
+/* Puts a frame's locations into @chain, innermost first, and returns their number: 1 or more. */
+static inline guint
+stk_frame_get_locations (const StkProfile *profile,
+                         StkFrameId frame,
+                         StkLocationId chain[STK_MAX_INLINE_DEPTH])
+{
+  StkLocationId location = profile->frames[frame].location;
+  guint length = 0;
+
+  do
+    chain[length++] = location;
+  while ((location = profile->locations[location].inlined_into) != 0
+         && length < STK_MAX_INLINE_DEPTH);
+  return length;
+}

@@ -28,3 +28,29 @@ StkPaths *stk_paths_ref (StkPaths *self);
 void stk_paths_unref (StkPaths *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkPaths, stk_paths_unref)
+
+/* Visits paths depth first, each once on the way in and once on the way out. Start it at zero. */
+typedef struct
+{
+  StkPathId path;
+  gboolean leaving;
+} StkPathWalk;
+
+/* Moves on, into the children if @descend. The root is not visited. */
+static inline gboolean
+stk_paths_walk (const StkPaths *self, StkPathWalk *walk, gboolean descend)
+{
+  StkPathId path = walk->path;
+
+  if (!walk->leaving)
+    {
+      walk->leaving = !descend || self->first_child[path] == self->first_child[path + 1];
+      if (!walk->leaving)
+        walk->path = self->first_child[path];
+    }
+  else if (path + 1 < self->first_child[self->parents[path] + 1])
+    *walk = (StkPathWalk){ path + 1, FALSE };
+  else
+    walk->path = self->parents[path];
+  return walk->path != 0;
+}

@@ -1,0 +1,62 @@
+/* The metrics of time: running, waiting, and waiting for locks. */
+#include "analysis/metric-source.h"
+#include "analysis/sample-runs.h"
+
+static inline gint64
+get_sample_value (const StkSample *sample, int variant)
+{
+  switch (variant)
+    {
+    case STK_SAMPLES_COUNT:
+      return sample->count;
+    case STK_SAMPLES_CPU:
+      return sample->state == STK_STATE_RUNNING ? sample->weight_ns : 0;
+    case STK_SAMPLES_OFF_CPU:
+      return stk_state_is_off_cpu (sample->state) ? sample->weight_ns : 0;
+    default:
+      return sample->weight_ns;
+    }
+}
+
+void
+stk_scan_samples (StkScan *scan, int variant)
+{
+  StkSampleRuns runs = stk_sample_runs_start (scan->profile, &scan->scope, scan->cancellable);
+
+  while (stk_sample_runs_next (&runs))
+    for (const StkSample *row = runs.begin; row < runs.end; row++)
+      stk_scan_emit (scan,
+                     (StkMetricRow){ row->time_ns, row->span_ns, get_sample_value (row, variant),
+                                     row->stack, row->thread });
+}
+
+void
+stk_scan_waits (StkScan *scan, int variant)
+{
+  const StkProfile *profile = scan->profile;
+
+  for (guint32 i = 0; i < profile->n_waits && stk_may_continue (scan->cancellable, i); i++)
+    {
+      const StkWait *row = &profile->waits[i];
+
+      if (!stk_lock_type_is_idle (profile->locks[row->lock].type))
+        stk_scan_emit (scan, (StkMetricRow){ row->time_ns, row->span_ns,
+                                             variant == STK_BY_COUNT ? row->count : row->wait_ns,
+                                             row->stack, row->thread });
+    }
+}
+
+void
+stk_scan_blames (StkScan *scan, int variant)
+{
+  const StkProfile *profile = scan->profile;
+
+  for (guint32 i = 0; i < profile->n_blames && stk_may_continue (scan->cancellable, i); i++)
+    {
+      const StkBlame *row = &profile->blames[i];
+
+      if (!stk_lock_type_is_idle (profile->locks[row->lock].type))
+        stk_scan_emit (scan, (StkMetricRow){ row->time_ns, row->span_ns, row->wait_ns, row->stack,
+                                             row->thread });
+    }
+}

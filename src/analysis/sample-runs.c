@@ -1,0 +1,63 @@
+#include "analysis/sample-runs.h"
+
+#define RUN_LENGTH 1024
+
+static guint32
+count_runs (const StkProfile *profile)
+{
+  return profile->n_samples / RUN_LENGTH + (profile->n_samples % RUN_LENGTH != 0);
+}
+
+/* The first start and the last end of each run. */
+static gpointer
+compute_bounds (const StkProfile *profile)
+{
+  gint64 *bounds = g_new (gint64, 2 * (gsize) count_runs (profile) + 1);
+
+  for (gsize run = 0; run < count_runs (profile); run++)
+    {
+      gint64 first_ns = G_MAXINT64;
+      gint64 last_ns = G_MININT64;
+
+      for (gsize i = run * RUN_LENGTH; i < MIN ((run + 1) * RUN_LENGTH, profile->n_samples); i++)
+        {
+          const StkSample *sample = &profile->samples[i];
+
+          first_ns = MIN (first_ns, sample->time_ns);
+          last_ns = MAX (last_ns, stk_add (sample->time_ns, sample->span_ns));
+        }
+      bounds[2 * run] = first_ns;
+      bounds[2 * run + 1] = last_ns;
+    }
+  return bounds;
+}
+
+StkSampleRuns
+stk_sample_runs_start (const StkProfile *profile, const StkScope *scope, GCancellable *cancellable)
+{
+  static const StkDerivation derivation = { compute_bounds, g_free };
+  StkSampleRuns self = { .profile = profile, .scope = scope, .cancellable = cancellable };
+
+  if (scope->from_ns != STK_TIME_MIN || scope->to_ns != STK_TIME_MAX)
+    self.bounds = stk_profile_derive (profile, &derivation);
+  return self;
+}
+
+gboolean
+stk_sample_runs_next (StkSampleRuns *self)
+{
+  while (self->next < count_runs (self->profile))
+    {
+      gsize run = self->next++;
+
+      if (self->bounds != NULL
+          && (self->bounds[2 * run] >= self->scope->to_ns
+              || self->bounds[2 * run + 1] < self->scope->from_ns))
+        continue;
+
+      self->begin = self->profile->samples + run * RUN_LENGTH;
+      self->end = self->profile->samples + MIN ((run + 1) * RUN_LENGTH, self->profile->n_samples);
+      return !g_cancellable_is_cancelled (self->cancellable);
+    }
+  return FALSE;
+}
