@@ -25,9 +25,19 @@ stk_scan_samples (StkScan *scan, int variant)
 
   while (stk_sample_runs_next (&runs))
     for (const StkSample *row = runs.begin; row < runs.end; row++)
-      stk_scan_emit (scan,
-                     (StkMetricRow){ row->time_ns, row->span_ns, get_sample_value (row, variant),
-                                     row->stack, row->thread });
+      if (stk_scope_has_state (&scan->scope, row->state))
+        stk_scan_emit (scan,
+                       (StkMetricRow){ row->time_ns, row->span_ns, get_sample_value (row, variant),
+                                       row->stack, row->thread });
+}
+
+/* An idle lock counts only when it is asked for alone. */
+static gboolean
+is_contention (const StkScan *scan, StkLockId lock)
+{
+  if (scan->scope.lock != 0)
+    return lock == scan->scope.lock;
+  return !stk_lock_type_is_idle (scan->profile->locks[lock].type);
 }
 
 void
@@ -39,7 +49,7 @@ stk_scan_waits (StkScan *scan, int variant)
     {
       const StkWait *row = &profile->waits[i];
 
-      if (!stk_lock_type_is_idle (profile->locks[row->lock].type))
+      if (is_contention (scan, row->lock))
         stk_scan_emit (scan, (StkMetricRow){ row->time_ns, row->span_ns,
                                              variant == STK_BY_COUNT ? row->count : row->wait_ns,
                                              row->stack, row->thread });
@@ -55,7 +65,7 @@ stk_scan_blames (StkScan *scan, int variant)
     {
       const StkBlame *row = &profile->blames[i];
 
-      if (!stk_lock_type_is_idle (profile->locks[row->lock].type))
+      if (is_contention (scan, row->lock))
         stk_scan_emit (scan, (StkMetricRow){ row->time_ns, row->span_ns, row->wait_ns, row->stack,
                                              row->thread });
     }

@@ -3,7 +3,8 @@
 StkScope
 stk_scope_new (const StkProfile *profile, const StkSelection *selection)
 {
-  StkScope self = { selection->from_ns, selection->to_ns };
+  StkScope self = { selection->from_ns, selection->to_ns,
+                    selection->states != 0 ? selection->states : G_MAXUINT32, selection->lock };
 
   if (selection->threads == NULL)
     return self;

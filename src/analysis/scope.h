@@ -8,6 +8,8 @@ typedef struct
 {
   gint64 from_ns;
   gint64 to_ns;
+  guint32 states;
+  StkLockId lock;
   guint8 *threads; /* one byte for each thread; NULL for all */
 } StkScope;
 
@@ -20,6 +22,18 @@ static inline gboolean
 stk_scope_has_thread (const StkScope *self, StkThreadId thread)
 {
   return self->threads == NULL || self->threads[thread];
+}
+
+static inline gboolean
+stk_scope_has_state (const StkScope *self, StkThreadState state)
+{
+  return (self->states & 1U << state) != 0;
+}
+
+static inline gboolean
+stk_scope_has_lock (const StkScope *self, StkLockId lock)
+{
+  return self->lock == 0 || self->lock == lock;
 }
 
 static inline gboolean

@@ -55,6 +55,8 @@ stk_selection_copy_for_metric (const StkSelection *self, const char *metric)
   copy->to_ns = self->to_ns;
   copy->threads = self->threads != NULL ? g_array_copy (self->threads) : NULL;
   copy->invert = self->invert;
+  copy->states = self->states;
+  copy->lock = self->lock;
   for (guint i = 0; i < self->transforms->len; i++)
     {
       const StkTransform *transform = &g_array_index (self->transforms, StkTransform, i);
@@ -83,7 +85,8 @@ stk_selection_free (StkSelection *self)
 gboolean
 stk_selection_equal_scope (const StkSelection *a, const StkSelection *b)
 {
-  if (a->from_ns != b->from_ns || a->to_ns != b->to_ns)
+  if (a->from_ns != b->from_ns || a->to_ns != b->to_ns || a->states != b->states
+      || a->lock != b->lock)
     return FALSE;
   if (a->threads == NULL || b->threads == NULL)
     return a->threads == b->threads;

@@ -27,7 +27,7 @@ typedef struct
   char *module;   /* and its module's name; NULL for any */
 } StkTransform;
 
-/* Read the fields freely. Assign the range and invert; change the rest through the functions. */
+/* Read the fields freely. Change the metric, threads and transforms through the functions. */
 typedef struct
 {
   char *metric;       /* NULL for the profile's default */
@@ -36,6 +36,8 @@ typedef struct
   GArray *threads;    /* StkThreadId, ascending; NULL for all */
   GArray *transforms; /* StkTransform, applied in order */
   gboolean invert;    /* trees start at the innermost function */
+  guint32 states;     /* 1 << StkThreadState for each state whose samples count; 0 for all */
+  StkLockId lock;     /* the one lock whose waits and blame count; 0 for all */
 } StkSelection;
 
 /* All of a profile. @metric may be NULL. */
@@ -46,7 +48,7 @@ StkSelection *stk_selection_copy_for_metric (const StkSelection *self, const cha
 void stk_selection_free (StkSelection *self);
 
 gboolean stk_selection_equal (const StkSelection *a, const StkSelection *b);
-/* Whether the ranges and the threads are equal. */
+/* Whether the ranges, threads, states and locks are equal. */
 gboolean stk_selection_equal_scope (const StkSelection *a, const StkSelection *b);
 gboolean stk_selection_equal_transforms (const StkSelection *a, const StkSelection *b);
 
