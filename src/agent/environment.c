@@ -1,0 +1,114 @@
+/* The two variables that bring the agent into a program. The program never sees them: they are
+ * taken out before main(), and put back for each exec.
+ *
+ * This works on the array itself, because shells replace getenv() and its kin with their own.
+ */
+#include "agent/private.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define VARIABLE_PREFIX STK_AGENT_VARIABLE "="
+
+StkHandover stk_handover;
+
+static char *const *
+find_entry (char *const *environment, const char *prefix)
+{
+  size_t length = strlen (prefix);
+
+  for (; environment != NULL && *environment != NULL; environment++)
+    if (strncmp (*environment, prefix, length) == 0)
+      return environment;
+  return NULL;
+}
+
+const char *
+stk_environment_get (char *const *environment, const char *prefix)
+{
+  char *const *entry = find_entry (environment, prefix);
+
+  return entry != NULL ? *entry + strlen (prefix) : NULL;
+}
+
+static uint64_t
+parse_hexadecimal (const char **text)
+{
+  uint64_t number = 0;
+
+  for (; **text != '\0' && **text != ':'; ++*text)
+    number = number << 4 | ((**text <= '9' ? **text - '0' : **text - 'a' + 10) & 0xf);
+  return number;
+}
+
+char *
+stk_format_number (char *text, uint64_t number, unsigned base)
+{
+  char *end = text + 1;
+
+  for (uint64_t rest = number / base; rest != 0; rest /= base)
+    end++;
+  *end = '\0';
+  for (char *digit = end; digit > text; number /= base)
+    *--digit = "0123456789abcdef"[number % base];
+  return end;
+}
+
+bool
+stk_environment_read_handover (void)
+{
+  char *const *entry = find_entry (environ, VARIABLE_PREFIX);
+  const char *text;
+
+  if (entry == NULL || strlen (*entry) >= sizeof stk_handover.variable)
+    return false;
+
+  memcpy (stk_handover.variable, *entry, strlen (*entry));
+  text = *entry + strlen (VARIABLE_PREFIX);
+  stk_handover.segment = (int) parse_hexadecimal (&text);
+  if (*text++ != ':')
+    return false;
+  stk_handover.cookie = parse_hexadecimal (&text);
+  stk_handover.agent_path = stk_modules_get_own_path ();
+  return stk_handover.agent_path != NULL;
+}
+
+static void
+remove_entry (char **entry)
+{
+  for (; *entry != NULL; entry++)
+    entry[0] = entry[1];
+}
+
+void
+stk_environment_hide_handover (void)
+{
+  const size_t prefix_length = strlen (STK_PRELOAD_PREFIX);
+  char **entry = (char **) find_entry (environ, VARIABLE_PREFIX);
+  size_t length;
+  char *rest;
+
+  if (entry == NULL || stk_handover.agent_path == NULL)
+    return;
+  remove_entry (entry);
+
+  entry = (char **) find_entry (environ, STK_PRELOAD_PREFIX);
+  length = strlen (stk_handover.agent_path);
+  if (entry == NULL || strncmp (*entry + prefix_length, stk_handover.agent_path, length) != 0)
+    return;
+
+  rest = *entry + prefix_length + length;
+  if (*rest == '\0')
+    remove_entry (entry);
+  else if (*rest == ':')
+    {
+      /* The user's own list follows. The old text may not be writable, so this is a copy. */
+      size_t size = strlen (rest);
+      char *copy = stk_agent_map (prefix_length + size);
+
+      if (copy == NULL)
+        return;
+      memcpy (mempcpy (copy, STK_PRELOAD_PREFIX, prefix_length), rest + 1, size);
+      *entry = copy;
+    }
+}

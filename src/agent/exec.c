@@ -1,0 +1,452 @@
+/* Follows exec and its kin: hands the agent on to each program that can take it.
+ *
+ * These may run after vfork, in the parent's memory, so all that they build is on the stack.
+ */
+#include "agent/private.h"
+#include "protocol/target.h"
+
+#include <alloca.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/shm.h>
+#include <unistd.h>
+
+#define SHELL_PATH "/bin/sh"
+/* The kernel's limit for one argument. */
+#define MAX_COMMAND_SIZE (32 * STK_PAGE_SIZE)
+
+typedef enum
+{
+  CALL_EXECVE,
+  CALL_EXECVPE,
+  CALL_EXECVEAT,
+  CALL_FEXECVE,
+  CALL_SPAWN,
+  CALL_SPAWNP,
+} CallKind;
+
+typedef struct
+{
+  CallKind kind;
+  const char *path;
+  char *const *arguments;
+  char *const *environment;
+  int fd;
+  int flags;
+  pid_t *pid;
+  const posix_spawn_file_actions_t *actions;
+  const posix_spawnattr_t *attributes;
+} Call;
+
+typedef struct
+{
+  StkExecKind kind;
+  uint64_t saved[STK_N_FEATURES];
+} Attempt;
+
+static struct
+{
+  __typeof__ (execve) *execve;
+  __typeof__ (execvpe) *execvpe;
+  __typeof__ (fexecve) *fexecve;
+  __typeof__ (posix_spawn) *posix_spawn;
+  __typeof__ (posix_spawnp) *posix_spawnp;
+  __typeof__ (system) *system;
+  __typeof__ (popen) *popen;
+} real;
+
+void
+stk_exec_resolve (void)
+{
+  STK_RESOLVE (real, execve);
+  STK_RESOLVE (real, execvpe);
+  STK_RESOLVE (real, fexecve);
+  STK_RESOLVE (real, posix_spawn);
+  STK_RESOLVE (real, posix_spawnp);
+  STK_RESOLVE (real, system);
+  STK_RESOLVE (real, popen);
+}
+
+static void
+tell_recorder (uint16_t kind, uint32_t value, const char *text)
+{
+  StkWriter *writer = stk_agent_enter_nested ();
+
+  if (writer == NULL)
+    return;
+  stk_writer_send_simple (writer, kind, value, text);
+  stk_agent_leave (writer);
+}
+
+static void
+begin_attempt (Attempt *self, bool is_spawn)
+{
+  StkWriter *writer = stk_agent_enter_nested ();
+
+  /* Entering has noticed any fork, so only a child of vfork still has another pid. */
+  if (writer != NULL)
+    stk_agent_leave (writer);
+  if (is_spawn)
+    self->kind = STK_EXEC_SPAWN;
+  else if (stk_agent.pid != stk_syscall (SYS_getpid))
+    self->kind = STK_EXEC_AFTER_VFORK;
+  else
+    self->kind = STK_EXEC_REPLACE;
+
+  STK_FOR_EACH_HOOK (hooks, before_exec)
+  self->saved[entry - stk_agent_hooks] = hooks->before_exec (self->kind);
+  if (self->kind == STK_EXEC_REPLACE)
+    tell_recorder (STK_MESSAGE_EXEC, 0, NULL);
+}
+
+static void
+end_attempt (const Attempt *self)
+{
+  int saved_errno = errno;
+
+  if (self->kind == STK_EXEC_REPLACE)
+    tell_recorder (STK_MESSAGE_EXEC_FAILED, 0, NULL);
+  STK_FOR_EACH_HOOK (hooks, after_exec)
+  hooks->after_exec (self->kind, self->saved[entry - stk_agent_hooks]);
+  errno = saved_errno;
+}
+
+/* If the loader can't open the agent, it complains on the program's standard error. */
+static StkRefusal
+check_reach (void)
+{
+  struct shmid_ds status = { 0 };
+  uid_t uid = stk_syscall (SYS_getuid);
+  long fd;
+
+  if (uid != stk_agent.region->uid && uid != 0)
+    return STK_REFUSAL_OTHER_USER;
+  if (stk_syscall (SYS_shmctl, stk_handover.segment, IPC_STAT, &status) != 0)
+    return STK_REFUSAL_UNREACHABLE;
+
+  fd = stk_syscall (SYS_open, stk_handover.agent_path, O_RDONLY | O_CLOEXEC);
+  if (fd < 0)
+    return STK_REFUSAL_UNREACHABLE;
+  stk_syscall (SYS_close, fd);
+  return STK_REFUSAL_NONE;
+}
+
+/* Not inlined, so that its buffer and the new environment are not on the stack together. */
+static __attribute__ ((noinline)) bool
+can_hand_over (const Call *call)
+{
+  const char *path = call->path;
+  char found[PATH_MAX];
+  StkRefusal refusal;
+
+  /* The variable is there if the program is a recorder itself, or the agent is still starting. */
+  if (!stk_agent_check_recorder ()
+      || stk_environment_get (call->environment, STK_AGENT_VARIABLE "=") != NULL
+      || !stk_agent_is_readable ((uintptr_t) path))
+    return false;
+
+  if (call->kind == CALL_EXECVPE || call->kind == CALL_SPAWNP)
+    {
+      if (!stk_target_find (path, stk_environment_get (environ, "PATH="), found, sizeof found))
+        return false;
+      path = found;
+    }
+  else if (path[0] == '\0' && call->fd >= 0)
+    {
+      stk_format_number (stpcpy (found, "/proc/self/fd/"), call->fd, 10);
+      path = found;
+    }
+
+  refusal = stk_target_check (call->kind == CALL_EXECVEAT ? call->fd : AT_FDCWD, path,
+                              stk_environment_get (call->environment, STK_PRELOAD_PREFIX));
+  if (refusal == STK_REFUSAL_NONE)
+    refusal = check_reach ();
+  if (refusal != STK_REFUSAL_NONE && refusal != STK_REFUSAL_NOT_FOUND)
+    {
+      const char *slash = strrchr (path, '/');
+
+      tell_recorder (STK_MESSAGE_REFUSAL, refusal, slash != NULL ? slash + 1 : path);
+    }
+  return refusal == STK_REFUSAL_NONE;
+}
+
+static int
+call_real (const Call *call, char *const *environment)
+{
+  switch (call->kind)
+    {
+    case CALL_EXECVE:
+      return real.execve (call->path, call->arguments, environment);
+    case CALL_EXECVPE:
+      return real.execvpe (call->path, call->arguments, environment);
+    case CALL_FEXECVE:
+      return real.fexecve (call->fd, call->arguments, environment);
+    case CALL_EXECVEAT:
+      errno = (int) -stk_syscall (SYS_execveat, call->fd, call->path, call->arguments, environment,
+                                  call->flags);
+      return -1;
+    default:
+      return (call->kind == CALL_SPAWN ? real.posix_spawn : real.posix_spawnp) (
+          call->pid, call->path, call->actions, call->attributes, call->arguments, environment);
+    }
+}
+
+static int
+attempt_call (const Call *call, char *const *environment)
+{
+  Attempt attempt = { 0 };
+  int result;
+
+  begin_attempt (&attempt, call->kind >= CALL_SPAWN);
+  result = call_real (call, environment);
+  end_attempt (&attempt);
+  return result;
+}
+
+static size_t
+measure_preload (const char *users)
+{
+  return sizeof STK_PRELOAD_PREFIX + strlen (stk_handover.agent_path)
+         + (users != NULL ? 1 + strlen (users) : 0);
+}
+
+static char *
+write_preload (char *entry, const char *users)
+{
+  char *end = stpcpy (stpcpy (entry, STK_PRELOAD_PREFIX), stk_handover.agent_path);
+
+  if (users != NULL)
+    stpcpy (stpcpy (end, ":"), users);
+  return entry;
+}
+
+static __attribute__ ((noinline)) int
+attempt_call_with_agent (const Call *call)
+{
+  const char *users = stk_environment_get (call->environment, STK_PRELOAD_PREFIX);
+  char *preload = write_preload (alloca (measure_preload (users)), users);
+  char **environment;
+  size_t n = 0;
+
+  while (call->environment != NULL && call->environment[n] != NULL)
+    n++;
+
+  environment = alloca ((n + 3) * sizeof *environment);
+  for (size_t i = 0; i < n; i++)
+    {
+      bool is_preload = call->environment[i] + strlen (STK_PRELOAD_PREFIX) == users;
+
+      environment[i] = is_preload ? preload : call->environment[i];
+    }
+  if (users == NULL)
+    environment[n++] = preload;
+  environment[n++] = stk_handover.variable;
+  environment[n] = NULL;
+  return attempt_call (call, environment);
+}
+
+static int
+follow (const Call *call)
+{
+  stk_agent_start ();
+  if (stk_agent.region == NULL)
+    return call_real (call, call->environment);
+  if (can_hand_over (call))
+    return attempt_call_with_agent (call);
+  return attempt_call (call, call->environment);
+}
+
+STK_EXPORT int
+execve (const char *path, char *const argv[], char *const envp[])
+{
+  return follow (&(Call){ CALL_EXECVE, path, argv, envp, -1 });
+}
+
+STK_EXPORT int
+execv (const char *path, char *const argv[])
+{
+  return follow (&(Call){ CALL_EXECVE, path, argv, environ, -1 });
+}
+
+STK_EXPORT int
+execvpe (const char *file, char *const argv[], char *const envp[])
+{
+  return follow (&(Call){ CALL_EXECVPE, file, argv, envp, -1 });
+}
+
+STK_EXPORT int
+execvp (const char *file, char *const argv[])
+{
+  return follow (&(Call){ CALL_EXECVPE, file, argv, environ, -1 });
+}
+
+STK_EXPORT int
+execveat (int fd, const char *path, char *const argv[], char *const envp[], int flags)
+{
+  return follow (&(Call){ CALL_EXECVEAT, path, argv, envp, fd, flags });
+}
+
+STK_EXPORT int
+fexecve (int fd, char *const argv[], char *const envp[])
+{
+  /* libc refuses a null environment here, so it has to stay null. */
+  if (envp == NULL)
+    {
+      errno = EINVAL;
+      return -1;
+    }
+  return follow (&(Call){ CALL_FEXECVE, "", argv, envp, fd });
+}
+
+static int
+follow_list (CallKind kind, const char *path, const char *first, va_list rest, bool has_environment)
+{
+  char *const *environment = environ;
+  size_t n = 1;
+  char **arguments;
+  va_list counted;
+
+  va_copy (counted, rest);
+  while (va_arg (counted, char *) != NULL)
+    n++;
+  va_end (counted);
+
+  arguments = alloca ((n + 1) * sizeof *arguments);
+  arguments[0] = (char *) first;
+  for (size_t i = 1; i <= n; i++)
+    arguments[i] = va_arg (rest, char *);
+  if (has_environment)
+    environment = va_arg (rest, char *const *);
+  return follow (&(Call){ kind, path, arguments, environment, -1 });
+}
+
+#define DEFINE_LIST_EXEC(name, kind, path, has_environment)                                        \
+  STK_EXPORT int name (const char *(path), const char *arg, ...)                                   \
+  {                                                                                                \
+    va_list rest;                                                                                  \
+    int result;                                                                                    \
+                                                                                                   \
+    va_start (rest, arg);                                                                          \
+    result = follow_list (kind, path, arg, rest, has_environment);                                 \
+    va_end (rest);                                                                                 \
+    return result;                                                                                 \
+  }
+
+DEFINE_LIST_EXEC (execl, CALL_EXECVE, path, false)
+DEFINE_LIST_EXEC (execle, CALL_EXECVE, path, true)
+DEFINE_LIST_EXEC (execlp, CALL_EXECVPE, file, false)
+
+STK_EXPORT int
+posix_spawn (pid_t *pid,
+             const char *path,
+             const posix_spawn_file_actions_t *file_actions,
+             const posix_spawnattr_t *attrp,
+             char *const argv[],
+             char *const envp[])
+{
+  return follow (&(Call){ CALL_SPAWN, path, argv, envp, -1, 0, pid, file_actions, attrp });
+}
+
+STK_EXPORT int
+posix_spawnp (pid_t *pid,
+              const char *file,
+              const posix_spawn_file_actions_t *file_actions,
+              const posix_spawnattr_t *attrp,
+              char *const argv[],
+              char *const envp[])
+{
+  return follow (&(Call){ CALL_SPAWNP, file, argv, envp, -1, 0, pid, file_actions, attrp });
+}
+
+/* libc starts the shell for system() and popen() by a call that can't be wrapped, and with the
+ * program's environment. So that shell is told to make way for one that has the agent.
+ */
+typedef struct
+{
+  Attempt attempt;
+  const char *command;
+  char *pages;
+  size_t size;
+} ShellCall;
+
+static char *
+append_quoted (char *end, const char *text)
+{
+  end = stpcpy (end, " '");
+  for (; *text != '\0'; text++)
+    if (*text == '\'')
+      end = stpcpy (end, "'\\''");
+    else
+      *end++ = *text;
+  return stpcpy (end, "'");
+}
+
+static void
+wrap_command (ShellCall *self)
+{
+  const char *users = stk_environment_get (environ, STK_PRELOAD_PREFIX);
+  char *preload = write_preload (alloca (measure_preload (users)), users);
+  char *end;
+
+  self->size = 4 * (strlen (self->command) + strlen (preload)) + 256;
+  self->pages = stk_agent_map (self->size);
+  if (self->pages == NULL)
+    return;
+
+  end = append_quoted (stpcpy (self->pages, "export"), preload);
+  end = append_quoted (end, stk_handover.variable);
+  end = append_quoted (stpcpy (end, "; exec " SHELL_PATH " -c"), self->command);
+  end = stpcpy (end, " sh");
+  if ((size_t) (end - self->pages) < MAX_COMMAND_SIZE)
+    self->command = self->pages;
+}
+
+static void
+begin_shell_call (ShellCall *self, const char *command)
+{
+  stk_agent_start ();
+  *self = (ShellCall){ .command = command };
+  /* Whether a leading sign is an option depends on the version of libc. */
+  if (command != NULL && command[0] != '-' && command[0] != '+'
+      && can_hand_over (&(Call){ CALL_SPAWN, SHELL_PATH, NULL, environ, -1 }))
+    wrap_command (self);
+  begin_attempt (&self->attempt, true);
+}
+
+static void
+end_shell_call (ShellCall *self)
+{
+  end_attempt (&self->attempt);
+  if (self->pages != NULL)
+    stk_agent_unmap (self->pages, self->size);
+}
+
+STK_EXPORT int
+system (const char *command)
+{
+  ShellCall call;
+  int status;
+
+  begin_shell_call (&call, command);
+  status = real.system (call.command);
+  end_shell_call (&call);
+  return status;
+}
+
+STK_EXPORT FILE *
+popen (const char *command, const char *modes)
+{
+  ShellCall call;
+  FILE *stream;
+
+  begin_shell_call (&call, command);
+  stream = real.popen (call.command, modes);
+  end_shell_call (&call);
+  return stream;
+}

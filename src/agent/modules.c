@@ -1,0 +1,304 @@
+/* The program's loaded objects, found without the loader's locks.
+ *
+ * glibc 2.35 has a function for that. Before it, the loader's list is walked, which is safe while
+ * nothing is being unloaded. Only dlclose() is wrapped: dlopen() and dlsym() depend on their
+ * caller.
+ */
+#include "agent/private.h"
+
+#include <dlfcn.h>
+#include <limits.h>
+#include <link.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#define MAX_PATH_SIZE (STK_MAX_MESSAGE_SIZE - sizeof (StkModuleMessage))
+
+/* The head of glibc's struct dl_find_object, which older headers lack. */
+typedef struct
+{
+  uint64_t flags;
+  const Elf64_Ehdr *start;
+  void *end;
+  const struct link_map *map;
+  uint64_t rest[12];
+} FoundObject;
+
+typedef struct
+{
+  const struct link_map *map;
+  const Elf64_Ehdr *header;
+} Object;
+
+static struct
+{
+  __typeof__ (dlclose) *dlclose;
+  int (*_dl_find_object) (uintptr_t address, FoundObject *found);
+} real;
+
+static const struct link_map *program_map;
+static const Elf64_Ehdr *program_header;
+static _Atomic uint64_t last_generation = 1;
+static _Atomic uint64_t generation = 1;
+static _Atomic uint32_t n_closing;
+static _Atomic uint32_t n_walking;
+
+void
+stk_modules_resolve (void)
+{
+  STK_RESOLVE (real, dlclose);
+  STK_RESOLVE (real, _dl_find_object);
+  program_map = _r_debug.r_map;
+  program_header = (const Elf64_Ehdr *) (getauxval (AT_PHDR) & ~(STK_PAGE_SIZE - 1));
+}
+
+void
+stk_modules_fork_child (void)
+{
+  n_walking = 0;
+  n_closing = stk_agent_thread.closing_generation != 0;
+}
+
+uint64_t
+stk_modules_get_generation (void)
+{
+  if (STK_UNLIKELY (stk_agent_thread.closing_generation != 0))
+    return stk_agent_thread.closing_generation;
+  return atomic_load_explicit (&generation, memory_order_relaxed);
+}
+
+/* Another thread may load an object in the place of this one before the call returns. So the
+ * others leave the old generation first, and the destructors run in one of their own.
+ */
+STK_EXPORT int
+dlclose (void *handle)
+{
+  uint64_t outer_generation = stk_agent_thread.closing_generation;
+  int result;
+
+  stk_agent_start ();
+  n_closing += outer_generation == 0;
+  while (n_walking != 0)
+    stk_syscall (SYS_sched_yield);
+  generation = ++last_generation;
+  stk_agent_thread.closing_generation = ++last_generation;
+
+  result = real.dlclose (handle);
+
+  generation = ++last_generation;
+  stk_agent_thread.closing_generation = outer_generation;
+  n_closing -= outer_generation == 0;
+  return result;
+}
+
+static const Elf64_Phdr *
+get_segments (const Elf64_Ehdr *header)
+{
+  return (const Elf64_Phdr *) ((const char *) header + header->e_phoff);
+}
+
+static bool
+has_segments (const Elf64_Ehdr *header)
+{
+  return memcmp (header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_phoff < STK_PAGE_SIZE
+         && header->e_phnum * sizeof (Elf64_Phdr) <= STK_PAGE_SIZE - header->e_phoff;
+}
+
+static const Elf64_Phdr *
+find_segment (const Object *object, uintptr_t address)
+{
+  const Elf64_Phdr *segments = get_segments (object->header);
+
+  for (unsigned i = 0; i < object->header->e_phnum; i++)
+    if (segments[i].p_type == PT_LOAD
+        && address - object->map->l_addr - segments[i].p_vaddr < segments[i].p_memsz)
+      return &segments[i];
+  return NULL;
+}
+
+/* A library begins at its bias, unless it was prelinked; then it is not found. */
+static bool
+walk_loader_list (uintptr_t address, Object *object)
+{
+  const struct link_map *nearest = NULL;
+
+  *object = (Object){ program_map, program_header };
+  if (program_map == NULL || (has_segments (program_header) && find_segment (object, address)))
+    return program_map != NULL;
+
+  for (const struct link_map *map = program_map->l_next; map != NULL; map = map->l_next)
+    if (map->l_addr <= address && (nearest == NULL || map->l_addr > nearest->l_addr))
+      nearest = map;
+  if (nearest == NULL || !stk_agent_is_readable (nearest->l_addr))
+    return false;
+
+  *object = (Object){ nearest, (const Elf64_Ehdr *) nearest->l_addr };
+  return has_segments (object->header) && find_segment (object, address) != NULL;
+}
+
+static bool
+find_object (uintptr_t address, Object *object)
+{
+  FoundObject found;
+  bool is_found;
+
+  if (real._dl_find_object != NULL)
+    {
+      if (real._dl_find_object (address, &found) != 0)
+        return false;
+      /* For a program with gaps between its segments, only the one segment is reported. */
+      *object = (Object){ found.map, found.map == program_map ? program_header : found.start };
+      return has_segments (object->header);
+    }
+
+  n_walking++;
+  is_found = (n_closing == 0 || stk_agent_thread.closing_generation != 0)
+             && walk_loader_list (address, object);
+  n_walking--;
+  return is_found;
+}
+
+const char *
+stk_modules_get_own_path (void)
+{
+  Object object;
+
+  return find_object ((uintptr_t) stk_modules_get_own_path, &object) ? object.map->l_name : NULL;
+}
+
+bool
+stk_modules_find_code (void *user_data, uint64_t address, StkUnwindModule *module)
+{
+  const Elf64_Phdr *segment;
+  Object object;
+
+  if (!find_object (address, &object))
+    return false;
+  segment = find_segment (&object, address);
+  return segment != NULL && (segment->p_flags & PF_X)
+         && stk_unwind_module_init_loaded (module, object.header);
+}
+
+static uint32_t
+copy_build_id_from_notes (const uint8_t *notes, const Elf64_Phdr *segment, uint8_t *build_id)
+{
+  const size_t mask = segment->p_align == 8 ? 7 : 3;
+
+  for (size_t offset = 0; offset + sizeof (Elf64_Nhdr) <= segment->p_filesz;)
+    {
+      const Elf64_Nhdr *note = (const Elf64_Nhdr *) (notes + offset);
+      size_t data = (offset + sizeof *note + note->n_namesz + mask) & ~mask;
+
+      if (data + note->n_descsz > segment->p_filesz)
+        break;
+      if (note->n_type == NT_GNU_BUILD_ID && note->n_namesz == sizeof "GNU"
+          && memcmp (note + 1, "GNU", sizeof "GNU") == 0 && note->n_descsz <= STK_MAX_BUILD_ID_SIZE)
+        {
+          memcpy (build_id, notes + data, note->n_descsz);
+          return note->n_descsz;
+        }
+      offset = (data + note->n_descsz + mask) & ~mask;
+    }
+  return 0;
+}
+
+static uint32_t
+copy_build_id (const Object *object, uint8_t *build_id)
+{
+  const Elf64_Phdr *segments = get_segments (object->header);
+  uint32_t size = 0;
+
+  for (unsigned i = 0; size == 0 && i < object->header->e_phnum; i++)
+    {
+      uintptr_t notes = object->map->l_addr + segments[i].p_vaddr;
+
+      if (segments[i].p_type == PT_NOTE && find_segment (object, notes) != NULL)
+        size = copy_build_id_from_notes ((const uint8_t *) notes, &segments[i], build_id);
+    }
+  return size;
+}
+
+/* The kernel's name for the file is absolute and has no links in it, unlike the loader's. */
+static size_t
+read_path (const Object *object, const Elf64_Phdr *segment, char *path)
+{
+  uintptr_t start = object->map->l_addr + segment->p_vaddr;
+  uintptr_t end = (start + segment->p_filesz + STK_PAGE_SIZE - 1) & ~(STK_PAGE_SIZE - 1);
+  char link[64];
+  char *cursor;
+  long length;
+
+  if ((uintptr_t) object->header == getauxval (AT_SYSINFO_EHDR))
+    return stpcpy (path, "[vdso]") - path;
+
+  cursor = stpcpy (link, "/proc/self/map_files/");
+  cursor = stk_format_number (cursor, start & ~(STK_PAGE_SIZE - 1), 16);
+  stk_format_number (stpcpy (cursor, "-"), end, 16);
+  length = stk_syscall (SYS_readlink, link, path, MAX_PATH_SIZE - 1);
+  if (length <= 0 && object->map == program_map)
+    length = stk_syscall (SYS_readlink, "/proc/thread-self/exe", path, MAX_PATH_SIZE - 1);
+  if (length <= 0)
+    {
+      const char *name =
+          object->map == program_map ? (const char *) getauxval (AT_EXECFN) : object->map->l_name;
+
+      length = (long) strnlen (name, MAX_PATH_SIZE - 1);
+      memcpy (path, name, length);
+    }
+  return length;
+}
+
+static bool
+send_segment (StkWriter *writer, const Object *object, const Elf64_Phdr *segment, char *path)
+{
+  size_t length = read_path (object, segment, path);
+  StkModuleMessage *message =
+      stk_writer_begin (writer, STK_MESSAGE_MODULE, 0, sizeof *message + length + 1);
+
+  if (message == NULL)
+    return false;
+
+  message->start = object->map->l_addr + segment->p_vaddr;
+  message->end = message->start + segment->p_memsz;
+  message->file_offset = segment->p_offset;
+  message->build_id_size = copy_build_id (object, message->build_id);
+  memcpy (message->path, path, length);
+  message->path[length] = '\0';
+  stk_writer_send (writer, &message->header);
+  return true;
+}
+
+/* For an address in data, any code of the object will do. */
+static const Elf64_Phdr *
+find_code (const Object *object, uintptr_t address)
+{
+  const Elf64_Phdr *segments = get_segments (object->header);
+  const Elf64_Phdr *segment = find_segment (object, address);
+
+  if (segment != NULL && (segment->p_flags & PF_X))
+    return segment;
+  for (unsigned i = 0; i < object->header->e_phnum; i++)
+    if (segments[i].p_type == PT_LOAD && (segments[i].p_flags & PF_X))
+      return &segments[i];
+  return NULL;
+}
+
+void
+stk_writer_announce_module (StkWriter *self, uintptr_t address)
+{
+  const Elf64_Phdr *segment;
+  Object object;
+  uint64_t key;
+  char *path;
+
+  if (!find_object (address, &object) || (segment = find_code (&object, address)) == NULL)
+    return;
+
+  key = stk_mix (stk_mix (stk_told_get_salt (), (uintptr_t) object.map), (uintptr_t) segment);
+  if (stk_told_contains (key) || (path = stk_scratch_take ()) == NULL)
+    return;
+
+  if (send_segment (self, &object, segment, path))
+    stk_told_add (key);
+  stk_scratch_give (path);
+}

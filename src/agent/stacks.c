@@ -1,0 +1,201 @@
+/* Captures stacks, and interns them.
+ *
+ * A stack's key is a 64-bit hash of its frames, so threads agree on it without sharing anything. A
+ * fixed table remembers which keys the recorder has been sent. Forgetting one is harmless: the
+ * stack is sent again.
+ */
+#include "agent/stacks.h"
+
+#include "agent/private.h"
+
+#include <string.h>
+
+#define N_TOLD_KEYS 65536
+#define FRAMES_PER_MESSAGE 256
+
+/* The linker's names for the bounds of the agent's code. */
+extern const char __ehdr_start[] __attribute__ ((visibility ("hidden")));
+extern const char __etext[] __attribute__ ((visibility ("hidden")));
+
+static _Atomic uint64_t told_keys[N_TOLD_KEYS];
+static StkUnwindCache cache;
+
+uint64_t
+stk_told_get_salt (void)
+{
+  return stk_mix (stk_agent_thread.image << 40, stk_modules_get_generation ());
+}
+
+/* A key has two neighbouring places, so that two hot stacks don't keep evicting each other. */
+bool
+stk_told_contains (uint64_t key)
+{
+  size_t place = key % N_TOLD_KEYS;
+
+  return atomic_load_explicit (&told_keys[place], memory_order_acquire) == key
+         || atomic_load_explicit (&told_keys[place ^ 1], memory_order_acquire) == key;
+}
+
+void
+stk_told_add (uint64_t key)
+{
+  size_t place = key % N_TOLD_KEYS;
+
+  atomic_store_explicit (&told_keys[place ^ 1], atomic_exchange (&told_keys[place], key),
+                         memory_order_release);
+}
+
+static bool
+is_in_agent (uint64_t address)
+{
+  return address - (uintptr_t) __ehdr_start < (uintptr_t) __etext - (uintptr_t) __ehdr_start;
+}
+
+static bool
+is_readable (void *user_data, uint64_t address, size_t size)
+{
+  const StkAgentThread *thread = &stk_agent_thread;
+  uint64_t *last_page = user_data;
+  uint64_t page = address & ~(STK_PAGE_SIZE - 1);
+
+  if (address >= thread->stack_low && address < thread->stack_top)
+    return true;
+  if (page != *last_page && !stk_agent_is_readable (page))
+    return false;
+  *last_page = page;
+  return true;
+}
+
+/* Finds out whether @sp, below what is known of the thread's stack, is still on it. */
+static __attribute__ ((noinline)) void
+explore_stack (StkAgentThread *thread, uintptr_t sp)
+{
+  const uintptr_t max_step = (uintptr_t) 64 << 20;
+  uintptr_t low = sp & ~(STK_PAGE_SIZE - 1);
+
+  if (thread->stack_low - low > max_step)
+    return;
+
+  for (uintptr_t page = low; page < thread->stack_low; page += STK_PAGE_SIZE)
+    if (!stk_agent_is_readable (page))
+      {
+        thread->stack_floor = page;
+        return;
+      }
+  thread->stack_low = low;
+}
+
+/* On a signal stack or in a coroutine it is empty, and the unwinder asks about each page. */
+static StkUnwindStack
+get_stack (uintptr_t sp)
+{
+  StkAgentThread *thread = &stk_agent_thread;
+  uintptr_t low;
+
+  if (STK_UNLIKELY (sp < thread->stack_low && sp > thread->stack_floor))
+    explore_stack (thread, sp);
+
+  low = thread->stack_low;
+  if (sp < low || sp >= thread->stack_top)
+    return (StkUnwindStack){ (const void *) sp, sp, 0 };
+  return (StkUnwindStack){ (const void *) low, low, thread->stack_top - low };
+}
+
+StkFrames
+stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool keep_innermost)
+{
+  uint64_t last_page = UINT64_MAX;
+  const StkUnwinder unwinder = {
+    &cache, stk_modules_get_generation (), stk_modules_find_code, is_readable, &last_page,
+  };
+  StkUnwindStack stack = get_stack (registers->values[STK_UNWIND_SP]);
+  StkUnwindResult result;
+  uint32_t n_kept = keep_innermost;
+
+  if (STK_UNLIKELY (self->frames == NULL) && (self->frames = stk_scratch_take ()) == NULL)
+    return (StkFrames){ NULL, 0, true };
+
+  result = stk_unwind (&unwinder, registers, &stack, self->frames, STK_MAX_FRAMES);
+  for (uint32_t i = n_kept; i < result.n_frames; i++)
+    if (STK_LIKELY (!is_in_agent (self->frames[i])))
+      self->frames[n_kept++] = self->frames[i];
+  return (StkFrames){ self->frames, n_kept, result.end != STK_UNWIND_ROOT };
+}
+
+/* The callers go first. A piece's key derives from the whole stack's, which the last piece has. */
+static __attribute__ ((noinline)) bool
+send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
+{
+  StkStackKey callers = 0;
+  uint32_t n_left = frames->count;
+
+  if (!stk_agent_records (STK_FEATURE_BASE))
+    return false;
+  for (uint32_t i = 0; i < frames->count; i++)
+    stk_writer_announce_module (writer, frames->addresses[i]);
+
+  do
+    {
+      uint32_t count = n_left < FRAMES_PER_MESSAGE ? n_left : FRAMES_PER_MESSAGE;
+      size_t size = count * sizeof (uint64_t);
+      StkStackMessage *message =
+          stk_writer_begin (writer, STK_MESSAGE_STACK, frames->is_cut, sizeof *message + size);
+
+      if (message == NULL)
+        return false;
+
+      n_left -= count;
+      message->callers = callers;
+      message->key = callers = key + n_left;
+      if (count > 0)
+        memcpy (message->frames, frames->addresses + n_left, size);
+      stk_writer_send (writer, &message->header);
+    }
+  while (n_left > 0);
+
+  stk_told_add (key);
+  return true;
+}
+
+StkStackKey
+stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
+{
+  /* Two chains, because each step has to wait for a multiplication. */
+  uint64_t even = stk_told_get_salt ();
+  uint64_t odd = 0x2d358dccaa6c78a5U + 2 * frames->count + frames->is_cut;
+  StkStackKey key;
+  uint32_t i = 0;
+
+  for (; i + 1 < frames->count; i += 2)
+    {
+      even = stk_mix (even, frames->addresses[i]);
+      odd = stk_mix (odd, frames->addresses[i + 1]);
+    }
+  if (i < frames->count)
+    even = stk_mix (even, frames->addresses[i]);
+
+  key = stk_mix (stk_mix (even, 1), odd);
+  return stk_told_contains (key) || send_stack (self, key, frames) ? key : 0;
+}
+
+StkStackKey
+stk_writer_capture_stack (StkWriter *self)
+{
+  StkUnwindRegisters registers;
+  StkFrames frames;
+
+  stk_unwind_registers_from_here (&registers);
+  frames = stk_writer_unwind (self, &registers, false);
+  return stk_writer_intern_stack (self, &frames);
+}
+
+StkStackKey
+stk_writer_capture_context (StkWriter *self, const ucontext_t *context)
+{
+  StkUnwindRegisters registers;
+  StkFrames frames;
+
+  stk_unwind_registers_from_context (&registers, context);
+  frames = stk_writer_unwind (self, &registers, true);
+  return stk_writer_intern_stack (self, &frames);
+}

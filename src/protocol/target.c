@@ -1,0 +1,231 @@
+#include "protocol/target.h"
+
+#include "protocol/kernel.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_INTERPRETERS 5
+#define MAX_DYNAMIC_ENTRIES 4096
+#define FIRST_LINE_SIZE 256
+
+static bool
+read_at (int fd, uint64_t offset, void *buffer, size_t size)
+{
+  return stk_syscall (SYS_pread64, fd, buffer, size, offset) == (long) size;
+}
+
+static void
+read_text_at (int fd, uint64_t offset, char *text, size_t size)
+{
+  long length = stk_syscall (SYS_pread64, fd, text, size - 1, offset);
+
+  text[length > 0 ? length : 0] = '\0';
+}
+
+static bool
+names_sanitizer (const char *text)
+{
+  static const char *const runtimes[] = {
+    "libasan.so",   "libtsan.so",       "liblsan.so",
+    "libhwasan.so", "libclang_rt.asan", "libclang_rt.tsan",
+  };
+
+  for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; i++)
+    if (strstr (text, runtimes[i]) != NULL)
+      return true;
+  return false;
+}
+
+/* For PT_LOAD, finds the segment that holds @address. */
+static bool
+find_segment (
+    int fd, const Elf64_Ehdr *header, uint32_t type, uint64_t address, Elf64_Phdr *segment)
+{
+  for (unsigned i = 0; i < header->e_phnum; i++)
+    {
+      if (!read_at (fd, header->e_phoff + i * sizeof *segment, segment, sizeof *segment))
+        return false;
+      if (segment->p_type == type
+          && (type != PT_LOAD || address - segment->p_vaddr < segment->p_filesz))
+        return true;
+    }
+  return false;
+}
+
+/* Finds the next entry with @tag, from *@index on. */
+static bool
+next_dynamic_entry (
+    int fd, const Elf64_Phdr *dynamic, int64_t tag, unsigned *index, uint64_t *value)
+{
+  Elf64_Dyn entries[16];
+
+  while (*index < MAX_DYNAMIC_ENTRIES)
+    {
+      long size = stk_syscall (SYS_pread64, fd, entries, sizeof entries,
+                               dynamic->p_offset + *index * sizeof *entries);
+
+      if (size < (long) sizeof *entries)
+        return false;
+      for (size_t i = 0; i < size / sizeof *entries; i++)
+        {
+          if (entries[i].d_tag == DT_NULL)
+            return false;
+          ++*index;
+          *value = entries[i].d_un.d_val;
+          if (entries[i].d_tag == tag)
+            return true;
+        }
+    }
+  return false;
+}
+
+static bool
+needs_sanitizer (int fd, const Elf64_Ehdr *header)
+{
+  Elf64_Phdr dynamic;
+  Elf64_Phdr segment;
+  uint64_t strings;
+  uint64_t name;
+  unsigned index = 0;
+
+  if (!find_segment (fd, header, PT_DYNAMIC, 0, &dynamic)
+      || !next_dynamic_entry (fd, &dynamic, DT_STRTAB, &index, &strings)
+      || !find_segment (fd, header, PT_LOAD, strings, &segment))
+    return false;
+
+  for (index = 0; next_dynamic_entry (fd, &dynamic, DT_NEEDED, &index, &name);)
+    {
+      char text[64];
+
+      read_text_at (fd, strings - segment.p_vaddr + segment.p_offset + name, text, sizeof text);
+      if (names_sanitizer (text))
+        return true;
+    }
+  return false;
+}
+
+static StkRefusal
+check_elf (int fd)
+{
+  Elf64_Ehdr header;
+  Elf64_Phdr interpreter;
+  char loader[FIRST_LINE_SIZE];
+
+  if (!read_at (fd, 0, &header, sizeof header) || header.e_ident[EI_CLASS] != ELFCLASS64
+      || header.e_machine != EM_X86_64)
+    return STK_REFUSAL_FOREIGN;
+  if (!find_segment (fd, &header, PT_INTERP, 0, &interpreter))
+    return STK_REFUSAL_STATIC;
+
+  read_text_at (fd, interpreter.p_offset, loader, sizeof loader);
+  if (strstr (loader, "ld-musl") != NULL || strstr (loader, "ld-uClibc") != NULL)
+    return STK_REFUSAL_FOREIGN;
+  return needs_sanitizer (fd, &header) ? STK_REFUSAL_SANITIZER : STK_REFUSAL_NONE;
+}
+
+/* The loader ignores LD_PRELOAD in such a program. @fd is negative if the file is unreadable. */
+static bool
+gains_privilege (int fd, const struct stat *status)
+{
+  uid_t uid = stk_syscall (SYS_getuid);
+  gid_t gid = stk_syscall (SYS_getgid);
+  bool sets_gid = (status->st_mode & S_ISGID) && (status->st_mode & S_IXGRP);
+
+  return uid != ((status->st_mode & S_ISUID) ? status->st_uid : (uid_t) stk_syscall (SYS_geteuid))
+         || gid != (sets_gid ? status->st_gid : (gid_t) stk_syscall (SYS_getegid))
+         || (uid != 0 && stk_syscall (SYS_fgetxattr, fd, "security.capability", NULL, 0) > 0);
+}
+
+static const char *
+cut_interpreter (char *first_line)
+{
+  char *start = first_line + 2;
+  char *end;
+
+  while (*start == ' ' || *start == '\t')
+    start++;
+  for (end = start; *end != '\0' && *end != ' ' && *end != '\t' && *end != '\n';)
+    end++;
+  *end = '\0';
+  return start;
+}
+
+StkRefusal
+stk_target_check (int folder_fd, const char *path, const char *preload)
+{
+  char first_line[FIRST_LINE_SIZE];
+  StkRefusal refusal = STK_REFUSAL_NONE;
+  bool is_script = true;
+
+  for (int depth = 0; is_script && depth < MAX_INTERPRETERS; depth++)
+    {
+      struct stat status = { 0 };
+      int fd;
+
+      if (stk_syscall (SYS_newfstatat, folder_fd, path, &status, 0) != 0
+          || !S_ISREG (status.st_mode))
+        return STK_REFUSAL_NOT_FOUND;
+
+      fd = stk_syscall (SYS_openat, folder_fd, path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+      read_text_at (fd, 0, first_line, sizeof first_line);
+      is_script = first_line[0] == '#' && first_line[1] == '!';
+      if (is_script)
+        {
+          folder_fd = AT_FDCWD;
+          path = cut_interpreter (first_line);
+        }
+      else if (gains_privilege (fd, &status))
+        refusal = STK_REFUSAL_PRIVILEGED;
+      else if (strncmp (first_line, ELFMAG, SELFMAG) == 0)
+        refusal = check_elf (fd);
+
+      if (fd >= 0)
+        stk_syscall (SYS_close, fd);
+    }
+
+  if (refusal == STK_REFUSAL_NONE && preload != NULL && names_sanitizer (preload))
+    return STK_REFUSAL_SANITIZER;
+  return refusal;
+}
+
+static bool
+is_executable (const char *path)
+{
+  struct stat status = { 0 };
+
+  return stk_syscall (SYS_newfstatat, AT_FDCWD, path, &status, 0) == 0 && S_ISREG (status.st_mode)
+         && (status.st_mode & 0111) != 0;
+}
+
+bool
+stk_target_find (const char *name, const char *search_path, char *path, size_t path_size)
+{
+  size_t name_size = strlen (name) + 1;
+  const char *folder = search_path != NULL ? search_path : "/bin:/usr/bin";
+
+  if (strchr (name, '/') != NULL)
+    folder = "";
+
+  for (;;)
+    {
+      const char *end = strchrnul (folder, ':');
+      size_t length = end - folder;
+
+      if (length + 1 + name_size <= path_size)
+        {
+          memcpy (path, folder, length);
+          if (length > 0)
+            path[length++] = '/';
+          memcpy (path + length, name, name_size);
+          if (is_executable (path))
+            return true;
+        }
+      if (*end == '\0')
+        return false;
+      folder = end + 1;
+    }
+}

@@ -1,0 +1,30 @@
+/* Tells from a program's file whether the agent may be preloaded into it.
+ *
+ * The recorder asks before it launches a command, and the agent before each exec. Nothing here
+ * allocates, locks or sets errno, so it may run after vfork.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+typedef enum
+{
+  STK_REFUSAL_NONE,
+  STK_REFUSAL_NOT_FOUND,
+  STK_REFUSAL_STATIC,
+  STK_REFUSAL_FOREIGN, /* another architecture or C library */
+  STK_REFUSAL_PRIVILEGED,
+  STK_REFUSAL_SANITIZER,
+  STK_REFUSAL_OTHER_USER,
+  STK_REFUSAL_UNREACHABLE, /* the agent's file or the shared memory is out of its sight */
+  STK_N_REFUSALS
+} StkRefusal;
+
+/* @path is relative to @folder_fd, and follows scripts to their interpreter. @preload is the
+ * LD_PRELOAD that the program is to have besides the agent, or NULL.
+ */
+StkRefusal stk_target_check (int folder_fd, const char *path, const char *preload);
+
+/* Finds the file that execvp() would run. @search_path is the value of PATH, or NULL. */
+bool stk_target_find (const char *name, const char *search_path, char *path, size_t path_size);

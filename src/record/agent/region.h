@@ -1,0 +1,28 @@
+/* The recorder's ownership of the shared memory: its life, its clock, and the sign of life that
+ * agents watch.
+ */
+#pragma once
+
+#include "protocol/region.h"
+
+#include <glib.h>
+#include <sys/types.h>
+
+typedef struct _StkRegionOwner StkRegionOwner;
+
+StkRegionOwner *stk_region_owner_new (GError **error);
+void stk_region_owner_free (StkRegionOwner *self);
+
+/* Targets can write to all of it. */
+StkRegion *stk_region_owner_get_region (StkRegionOwner *self);
+/* A copy that they can't. */
+const StkClock *stk_region_owner_get_clock (StkRegionOwner *self);
+/* The value for STK_AGENT_VARIABLE. */
+char *stk_region_owner_dup_address (StkRegionOwner *self);
+
+gboolean stk_region_owner_give_to_user (StkRegionOwner *self, uid_t uid);
+
+/* Switches all agents off, as the recorder's death would. */
+void stk_region_owner_stop (StkRegionOwner *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkRegionOwner, stk_region_owner_free)

@@ -1,0 +1,1 @@
+record_agent_sources += files('sampler.c')

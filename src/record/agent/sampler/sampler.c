@@ -1,0 +1,3 @@
+#include "record/agent/feature.h"
+
+const StkFeatureClass stk_sampler_feature = { 0 };
