@@ -3,6 +3,8 @@
 #include "formats/native/resolver.h"
 #include "record/agent/namespaces.h"
 
+StkResolver *stk_session_get_resolver (StkSession *self);
+
 #define PAGE_MASK ((guint64) 4095)
 #define FIRST_MADE_UP_PID (1 << 22)
 

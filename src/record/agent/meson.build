@@ -1,3 +1,6 @@
+# What needs no session.
+record_ring_sources = files('reader.c', 'region.c')
+
 record_agent_sources = files(
   'dispatch.c',
   'heap.c',
@@ -5,13 +8,11 @@ record_agent_sources = files(
   'install.c',
   'namespaces.c',
   'notices.c',
-  'reader.c',
-  'region.c',
   'source.c',
 )
 
 subdir('locks')
 subdir('sampler')
 
-record_sources += record_agent_sources
+record_sources += record_ring_sources + record_agent_sources
 record_deps += [protocol_dep, math_dep]

@@ -1,0 +1,103 @@
+/* The agent against the bare reader of its rings. */
+#include "record/agent/reader.h"
+#include "record/agent/region.h"
+#include "support/support.h"
+
+typedef struct
+{
+  StkRegionOwner *owner;
+  StkRingReader *reader;
+  GString *log;
+} Fixture;
+
+static gpointer
+on_open (gpointer user_data, const StkRingOwner *owner)
+{
+  return NULL;
+}
+
+static void
+on_message (gpointer user_data, gpointer ring_data, const StkMessage *message)
+{
+  Fixture *self = user_data;
+
+  if (message->kind == STK_MESSAGE_EXECUTED)
+    g_string_append_printf (self->log, "%s ", ((const StkTextMessage *) message)->text);
+}
+
+static void
+on_close (gpointer user_data, gpointer ring_data)
+{
+}
+
+static void
+set_up (Fixture *self, gconstpointer data)
+{
+  static const StkRingHandlers handlers = { on_open, on_message, on_close };
+
+  self->owner = stk_region_owner_new (NULL);
+  self->reader = stk_ring_reader_new (stk_region_owner_get_region (self->owner),
+                                      stk_region_owner_get_clock (self->owner), &handlers, self);
+  self->log = g_string_new (NULL);
+}
+
+static void
+tear_down (Fixture *self, gconstpointer data)
+{
+  stk_ring_reader_free (self->reader);
+  stk_region_owner_free (self->owner);
+  g_string_free (self->log, TRUE);
+}
+
+static void
+read_round (Fixture *self)
+{
+  stk_ring_reader_begin_round (self->reader);
+  g_assert_true (stk_ring_reader_read (self->reader, G_MAXUINT));
+}
+
+static StkRun *
+run_with_agent (Fixture *self, const char *script)
+{
+  g_autofree char *address = stk_region_owner_dup_address (self->owner);
+  g_autofree char *variable = g_strconcat (STK_AGENT_VARIABLE "=", address, NULL);
+  g_autofree char *preload =
+      g_strconcat ("LD_PRELOAD=", stk_test_built ("src/agent/" STK_AGENT_FILE_NAME), NULL);
+  StkRun *run = stk_test_run (&(StkRunOptions){ .environment = STK_ARGV (variable, preload) },
+                              STK_ARGV ("sh", "-c", script));
+
+  stk_run_assert_status (run, 0);
+  g_assert_cmpstr (run->err, ==, "");
+  read_round (self);
+  return run;
+}
+
+static void
+test_follows_children_unseen (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkRun) run = run_with_agent (self, "env -i A=1 env; /bin/true; exec sleep 0");
+
+  g_assert_cmpstr (run->out, ==, "A=1\n");
+  g_assert_cmpstr (self->log->str, ==, "sh env env true sleep ");
+}
+
+static void
+test_stopped_recorder (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkRun) run = NULL;
+
+  stk_region_owner_stop (self->owner);
+  run = run_with_agent (self, "env");
+  g_assert_null (strstr (run->out, STK_AGENT_FILE_NAME));
+  g_assert_cmpstr (self->log->str, ==, "");
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+  g_test_add ("/rings/follows-children-unseen", Fixture, NULL, set_up, test_follows_children_unseen,
+              tear_down);
+  g_test_add ("/rings/stopped-recorder", Fixture, NULL, set_up, test_stopped_recorder, tear_down);
+  return g_test_run ();
+}
