@@ -107,13 +107,11 @@ stk_agent_begin_image (StkWriter *writer, bool is_fork)
   if (is_fork)
     {
       stk_modules_fork_child ();
-      STK_FOR_EACH_HOOK (hooks, fork_child)
-      hooks->fork_child (writer);
+      STK_RUN_HOOKS (fork_child, writer);
     }
   else
     {
-      STK_FOR_EACH_HOOK (hooks, start)
-      hooks->start (writer);
+      STK_RUN_HOOKS (start, writer);
     }
 }
 
@@ -210,8 +208,7 @@ on_exit_called (void)
   if (writer == NULL)
     return;
 
-  STK_FOR_EACH_HOOK (hooks, process_exit)
-  hooks->process_exit (writer);
+  STK_RUN_HOOKS (process_exit, writer);
   stk_writer_send_name (writer, STK_MESSAGE_EXIT, 0);
   stk_agent_leave (writer);
 }

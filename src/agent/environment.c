@@ -63,7 +63,7 @@ stk_environment_read_handover (void)
   if (entry == NULL || strlen (*entry) >= sizeof stk_handover.variable)
     return false;
 
-  memcpy (stk_handover.variable, *entry, strlen (*entry));
+  stpcpy (stk_handover.variable, *entry);
   text = *entry + strlen (VARIABLE_PREFIX);
   stk_handover.segment = (int) parse_hexadecimal (&text);
   if (*text++ != ':')

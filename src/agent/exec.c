@@ -99,8 +99,9 @@ begin_attempt (Attempt *self, bool is_spawn)
   else
     self->kind = STK_EXEC_REPLACE;
 
-  STK_FOR_EACH_HOOK (hooks, before_exec)
-  self->saved[entry - stk_agent_hooks] = hooks->before_exec (self->kind);
+  for (int id = 0; id < STK_N_FEATURES; id++)
+    if (STK_HAS_HOOK (id, before_exec))
+      self->saved[id] = stk_agent_hooks[id]->before_exec (self->kind);
   if (self->kind == STK_EXEC_REPLACE)
     tell_recorder (STK_MESSAGE_EXEC, 0, NULL);
 }
@@ -112,8 +113,9 @@ end_attempt (const Attempt *self)
 
   if (self->kind == STK_EXEC_REPLACE)
     tell_recorder (STK_MESSAGE_EXEC_FAILED, 0, NULL);
-  STK_FOR_EACH_HOOK (hooks, after_exec)
-  hooks->after_exec (self->kind, self->saved[entry - stk_agent_hooks]);
+  for (int id = 0; id < STK_N_FEATURES; id++)
+    if (STK_HAS_HOOK (id, after_exec))
+      stk_agent_hooks[id]->after_exec (self->kind, self->saved[id]);
   errno = saved_errno;
 }
 

@@ -10,12 +10,14 @@
 #define STK_MAX_FRAMES ((uint32_t) (STK_SCRATCH_SIZE / sizeof (uint64_t)))
 #define STK_PRELOAD_PREFIX "LD_PRELOAD="
 
-/* Runs the statement that follows for the @hooks of each feature that has @hook and was wanted. */
-#define STK_FOR_EACH_HOOK(hooks, hook)                                                             \
-  for (const StkAgentHooks *const *entry = stk_agent_hooks, *hooks = NULL;                         \
-       entry < stk_agent_hooks + STK_N_FEATURES; entry++)                                          \
-    if ((hooks = *entry) != NULL && hooks->hook != NULL)
+#define STK_HAS_HOOK(id, hook) (stk_agent_hooks[id] != NULL && stk_agent_hooks[id]->hook != NULL)
 
+#define STK_RUN_HOOKS(hook, writer)                                                                \
+  for (int id = 0; id < STK_N_FEATURES; id++)                                                      \
+    if (STK_HAS_HOOK (id, hook))                                                                   \
+  stk_agent_hooks[id]->hook (writer)
+
+/* Of the features that the recorder asked for. */
 extern const StkAgentHooks *stk_agent_hooks[STK_N_FEATURES];
 extern uint64_t stk_agent_pid_namespace;
 

@@ -37,8 +37,7 @@ on_thread_exit (void *value)
   if (writer == NULL)
     return;
 
-  STK_FOR_EACH_HOOK (hooks, thread_exit)
-  hooks->thread_exit (writer);
+  STK_RUN_HOOKS (thread_exit, writer);
   if (is_thread_news_wanted ())
     stk_writer_send_name (writer, STK_MESSAGE_THREAD_END, 0);
   stk_agent_thread.has_exited = true;
@@ -92,8 +91,9 @@ stk_agent_adopt_thread (StkWriter *writer, const uint64_t *inherited)
 
   if (has_exit_key)
     pthread_setspecific (exit_key, thread);
-  STK_FOR_EACH_HOOK (hooks, thread_start)
-  hooks->thread_start (writer, inherited != NULL ? inherited[entry - stk_agent_hooks] : 0);
+  for (int id = 0; id < STK_N_FEATURES; id++)
+    if (STK_HAS_HOOK (id, thread_start))
+      stk_agent_hooks[id]->thread_start (writer, inherited != NULL ? inherited[id] : 0);
 }
 
 static __attribute__ ((noinline)) void
@@ -135,8 +135,9 @@ prepare_launch (const pthread_attr_t *attributes, void *(*function) (void *), vo
     return NULL;
 
   *launch = (Launch){ function, argument };
-  STK_FOR_EACH_HOOK (hooks, thread_create)
-  launch->inherited[entry - stk_agent_hooks] = hooks->thread_create (attributes);
+  for (int id = 0; id < STK_N_FEATURES; id++)
+    if (STK_HAS_HOOK (id, thread_create))
+      launch->inherited[id] = stk_agent_hooks[id]->thread_create (attributes);
   return launch;
 }
 

@@ -10,9 +10,10 @@
 #define MESSAGES_PER_BATCH 2048
 #define MAX_REFUSAL_NOTICES 8
 
-#define FOR_EACH_FEATURE_WITH(self, id, method)                                                    \
-  for (guint id = 0; (id) < STK_N_FEATURES; (id)++)                                                \
-    if ((self)->features[id] != NULL && classes[id]->method != NULL)
+#define CALL_FEATURES(self, method, ...)                                                           \
+  for (guint id = 0; id < STK_N_FEATURES; id++)                                                    \
+    if ((self)->features[id] != NULL && classes[id]->method != NULL)                               \
+  classes[id]->method ((self)->features[id], ##__VA_ARGS__)
 
 static const StkFeatureClass *const classes[STK_N_FEATURES] = {
   [STK_FEATURE_HEAP] = &stk_heap_feature,
@@ -61,8 +62,7 @@ end_sender (StkDispatcher *self, StkSender *sender, gint64 time_ns)
 {
   if (sender->thread == 0)
     identify (self, sender, time_ns);
-  FOR_EACH_FEATURE_WITH (self, id, end_sender)
-  classes[id]->end_sender (self->features[id], sender, time_ns);
+  CALL_FEATURES (self, end_sender, sender, time_ns);
 }
 
 static void
@@ -86,8 +86,7 @@ end_image (StkDispatcher *self, StkImage *image, gint64 time_ns)
     time_ns = image->last_ns;
   for (guint i = 0; i < image->senders->len; i++)
     end_sender (self, image->senders->pdata[i], time_ns);
-  FOR_EACH_FEATURE_WITH (self, id, end_image)
-  classes[id]->end_image (self->features[id], image, time_ns, is_exec);
+  CALL_FEATURES (self, end_image, image, time_ns, is_exec);
 
   if (g_hash_table_lookup (self->images_by_pid, GINT_TO_POINTER (image->pid)) == image)
     g_hash_table_remove (self->images_by_pid, GINT_TO_POINTER (image->pid));
@@ -252,8 +251,7 @@ poll_image (StkDispatcher *self, StkImage *image, gint64 time_ns)
         identify (self, sender, time_ns);
       if (sender->thread == 0)
         continue;
-      FOR_EACH_FEATURE_WITH (self, id, poll)
-      classes[id]->poll (self->features[id], sender, time_ns);
+      CALL_FEATURES (self, poll, sender, time_ns);
     }
 }
 
@@ -332,8 +330,7 @@ stk_dispatcher_drain (StkDispatcher *self, gint64 deadline_ns)
 void
 stk_dispatcher_flush (StkDispatcher *self)
 {
-  FOR_EACH_FEATURE_WITH (self, id, flush)
-  classes[id]->flush (self->features[id]);
+  CALL_FEATURES (self, flush);
 }
 
 static void
@@ -356,8 +353,7 @@ stk_dispatcher_finish (StkDispatcher *self)
   stk_dispatcher_drain (self, G_MAXINT64);
 
   end_all_images (self);
-  FOR_EACH_FEATURE_WITH (self, id, finish)
-  classes[id]->finish (self->features[id], self->has_heard);
+  CALL_FEATURES (self, finish, self->has_heard);
 }
 
 StkDispatcher *
@@ -389,8 +385,7 @@ stk_dispatcher_free (StkDispatcher *self)
 {
   end_all_images (self);
   stk_ring_reader_free (self->reader);
-  FOR_EACH_FEATURE_WITH (self, id, free)
-  classes[id]->free (self->features[id]);
+  CALL_FEATURES (self, free);
   g_hash_table_unref (self->images_by_pid);
   g_hash_table_unref (self->images);
   g_hash_table_unref (self->refused);
