@@ -108,7 +108,7 @@ stk_environment_hide_handover (void)
 
       if (copy == NULL)
         return;
-      memcpy (mempcpy (copy, STK_PRELOAD_PREFIX, prefix_length), rest + 1, size);
+      stpcpy (stpcpy (copy, STK_PRELOAD_PREFIX), rest + 1);
       *entry = copy;
     }
 }
