@@ -22,6 +22,9 @@ test_packages=(
   xvfb xauth xdotool dbus fonts-cantarell shared-mime-info
 )
 
+# shellcheck disable=SC2034
+bench_packages=(linux-perf heaptrack golang-go libdevel-nytprof-perl)
+
 as_root() {
   if ((EUID == 0)); then
     "$@"
