@@ -403,7 +403,7 @@ stk_binary_find_locations (StkBinary *self,
                            GCancellable *cancellable)
 {
   G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->dwarf_lock);
-  StkLocation outermost = { 0 };
+  StkSourceLocation outermost = { 0 };
   StkSymbol symbol;
   guint64 address;
 
@@ -427,7 +427,7 @@ stk_binary_find_locations (StkBinary *self,
   if (self->dwarf != NULL)
     stk_dwarf_index_find (self->dwarf, address, locations);
 
-  outermost = g_array_index (locations, StkLocation, 0);
+  outermost = g_array_index (locations, StkSourceLocation, 0);
   if (outermost.function == NULL && outermost.file == NULL)
     g_array_set_size (locations, 0);
   return locations->len > 0;

@@ -64,7 +64,7 @@ typedef struct
   const char *function; /* NULL only for the outermost, when nothing names it */
   const char *file;     /* that @line is in, or NULL */
   guint line;           /* being executed in this function: for all but the last, a call; or 0 */
-} StkLocation;
+} StkSourceLocation;
 
 GQuark stk_symbols_error_quark (void);
 
@@ -134,7 +134,8 @@ gboolean stk_binary_find_variable (StkBinary *self, guint64 address, StkSymbol *
 
 /**
  * stk_binary_find_locations:
- * @locations: (element-type StkLocation): replaced by the function and those inlined into it at
+ * @locations: (element-type StkSourceLocation): replaced by the function and those inlined into it
+ * at
  *   @offset, outermost first
  * @cancellable: (nullable): stops a download; what is on this machine is still used
  *

@@ -402,10 +402,10 @@ describe_call (StkDwarfIndex *self, Unit *unit, InlinedCall *call)
     call->call_file = get_path (self, unit, dwarf_filesrc (files, file, NULL, NULL));
 }
 
-static StkLocation *
+static StkSourceLocation *
 get_innermost (GArray *locations)
 {
-  return &g_array_index (locations, StkLocation, locations->len - 1);
+  return &g_array_index (locations, StkSourceLocation, locations->len - 1);
 }
 
 /* Returns FALSE at a call that has no name, as when dwz's shared file is missing. The last location
@@ -427,7 +427,7 @@ append_calls (StkDwarfIndex *self, Unit *unit, Function *function, guint64 addre
       get_innermost (result)->line = call->call_line;
       if (call->name == NULL)
         return FALSE;
-      g_array_append_vals (result, &(StkLocation){ .function = call->name }, 1);
+      g_array_append_vals (result, &(StkSourceLocation){ .function = call->name }, 1);
     }
   return TRUE;
 }

@@ -15,6 +15,6 @@ typedef struct _StkDwarfIndex StkDwarfIndex;
 StkDwarfIndex *stk_dwarf_index_new (const StkElfFile *file, const StkElfFile *shared_file);
 void stk_dwarf_index_free (StkDwarfIndex *self);
 
-/* @locations holds one StkLocation, for the outermost function. This gives it its line, and its
- * name if it has none, and appends the inlined functions. */
+/* @locations holds one StkSourceLocation, for the outermost function. This gives it its line, and
+ * its name if it has none, and appends the inlined functions. */
 void stk_dwarf_index_find (StkDwarfIndex *self, guint64 address, GArray *locations);

@@ -173,7 +173,7 @@ evaluate (const StkGoTable *self, guint32 program, guint64 offset_in_function)
 }
 
 void
-stk_go_table_find_line (const StkGoTable *self, guint64 address, StkLocation *location)
+stk_go_table_find_line (const StkGoTable *self, guint64 address, StkSourceLocation *location)
 {
   Function function;
   guint64 offset, slot;

@@ -19,4 +19,4 @@ void stk_go_table_free (StkGoTable *self);
 gboolean stk_go_table_find_function (const StkGoTable *self, guint64 address, StkSymbol *symbol);
 
 /* Sets the file and line of @location, which in inlined code are those of the inlined function. */
-void stk_go_table_find_line (const StkGoTable *self, guint64 address, StkLocation *location);
+void stk_go_table_find_line (const StkGoTable *self, guint64 address, StkSourceLocation *location);

@@ -34,7 +34,8 @@ StkResolver *
 stk_resolver_new_for_file (StkBuilder *builder, StkDebugSearch *search, GCancellable *cancellable);
 void stk_resolver_free (StkResolver *self);
 
-/* Tells what CLOCK_MONOTONIC read at the profile's time 0. Until then it is the time of creation.
+/* Tells what CLOCK_MONOTONIC read at the profile's time 0. A live resolver starts from its
+ * creation.
  */
 void stk_resolver_set_epoch (StkResolver *self, gint64 monotonic_ns);
 
@@ -89,6 +90,14 @@ StkStackId stk_resolver_push_kernel_frames (StkResolver *self,
  */
 StkStackId stk_resolver_push_frame (
     StkResolver *self, StkStackId parent, StkProcessId process, gint64 time_ns, guint64 address);
+
+/* Finds the file that holds @address, for formats that bring their own names. */
+gboolean stk_resolver_locate (StkResolver *self,
+                              StkProcessId process,
+                              gint64 time_ns,
+                              guint64 address,
+                              StkModuleId *module,
+                              guint64 *offset);
 
 /* Finds the static variable at @address, which may be in `.bss`. The name lasts as long as @self.
  */
