@@ -45,6 +45,7 @@ typedef struct
 StkUnwindInstruction stk_unwind_arch_decode (const StkUnwindModule *module, uint64_t address);
 
 bool stk_unwind_arch_follows_call (const StkUnwindModule *module, uint64_t return_address);
+bool stk_unwind_arch_follows_system_call (const StkUnwindModule *module, uint64_t pc);
 
 /* The target of the call before @return_address, or 0 if it is no direct call. */
 uint64_t stk_unwind_arch_get_callee (const StkUnwindModule *module, uint64_t return_address);

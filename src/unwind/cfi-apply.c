@@ -104,7 +104,11 @@ load (Evaluator *self, uint64_t address)
   if (self->status == STK_UNWIND_STEP_DONE
       && stk_unwind_memory_read (self->memory, address, &value))
     return value;
-  return fail (self, STK_UNWIND_STEP_OUTSIDE_STACK);
+  if (address != self->registers->values[STK_UNWIND_SP] - STK_UNWIND_WORD_SIZE)
+    return fail (self, STK_UNWIND_STEP_OUTSIDE_STACK);
+  if (self->memory->word_below_sp == 0)
+    return fail (self, STK_UNWIND_STEP_NEEDS_WORD_BELOW_SP);
+  return self->memory->word_below_sp;
 }
 
 static uint64_t

@@ -202,8 +202,15 @@ stk_unwind_inspect_way_out (const StkUnwindModule *module, uint64_t pc, bool is_
   };
   StkUnwindRule rule = { 0 };
 
-  while (rule.kind == STK_UNWIND_RULE_NONE && search.n_open > 0)
-    rule = follow (&search, search.open[--search.n_open]);
+  while (search.n_open > 0
+         && (rule.kind == STK_UNWIND_RULE_NONE || rule.kind == STK_UNWIND_RULE_UNKNOWN))
+    {
+      StkUnwindRule found = follow (&search, search.open[--search.n_open]);
+
+      if (found.kind != STK_UNWIND_RULE_NONE)
+        rule = found;
+    }
+
   return rule;
 }
 
@@ -291,6 +298,17 @@ measure_locals (const StkUnwindModule *module, uint64_t address, uint64_t end)
     }
 
   return size;
+}
+
+uint32_t
+stk_unwind_inspect_locals_at (const StkUnwindModule *module, uint64_t start, uint64_t pc)
+{
+  StkUnwindRule rule = stk_unwind_inspect_way_out (module, pc, true);
+  uint64_t body = find_set_fp (module, start, MAX_ENTRY_STEPS);
+
+  if (rule.kind == STK_UNWIND_RULE_FROM_SP)
+    return rule.cfa_offset - rule.fp_distance;
+  return body != 0 ? measure_locals (module, body, pc) : 0;
 }
 
 StkUnwindFrameShape

@@ -30,5 +30,8 @@ typedef union
 StkUnwindFrameShape
 stk_unwind_inspect_shape (const StkUnwindModule *module, uint64_t start, uint64_t end);
 
+/* How far fp is above sp at @pc, which may be in the prologue or an epilogue. A lower bound. */
+uint32_t stk_unwind_inspect_locals_at (const StkUnwindModule *module, uint64_t start, uint64_t pc);
+
 /* Whether the function at @start begins by setting up a frame pointer. */
 bool stk_unwind_inspect_sets_fp (const StkUnwindModule *module, uint64_t start);

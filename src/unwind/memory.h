@@ -22,6 +22,7 @@ typedef struct
   const StkUnwinder *unwinder;
   StkUnwindWindow given;
   StkUnwindWindow window;
+  uint64_t word_below_sp; /* Not in a stack copy, but a search may have found it. Else 0. */
 } StkUnwindMemory;
 
 static inline void
@@ -37,6 +38,7 @@ stk_unwind_memory_init (StkUnwindMemory *self,
   self->unwinder = unwinder;
   self->given = given;
   self->window = given;
+  self->word_below_sp = 0;
 }
 
 static inline bool

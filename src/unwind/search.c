@@ -1,4 +1,5 @@
-/* Finds a frame pointer that the registers did not give, by looking for the frame's return address.
+/* Finds what a rule needs and a sample lacks, such as the frame pointer of a sleeping thread, by
+ * looking for the return address on the stack.
  *
  * Memory that a function has not written yet still holds the frames of earlier calls, and those
  * often unwind to the root as well. So the search starts above the locals that the prologue
@@ -12,6 +13,8 @@
 /* How far above the locals to look: in a frame of fixed size, and in any other. */
 #define MAX_ARGUMENTS_SIZE 512
 #define MAX_DYNAMIC_SIZE (1 << 20)
+
+#define MAX_HAND_WRITTEN_SIZE 8192
 
 #define MAX_TRIALS 32
 
@@ -69,6 +72,29 @@ get_callee (const StkUnwinder *unwinder, uint64_t return_address)
   return callee != 0 ? callee + module.bias : 0;
 }
 
+/* A page fault can stop a function when its frame is only half there. */
+static __attribute__ ((noinline)) void
+measure_interrupted (const StkUnwinder *unwinder, uint64_t pc, Function *function)
+{
+  StkUnwindModule module;
+
+  if (function->start != 0 && stk_unwind_find_module (unwinder, pc, &module)
+      && !stk_unwind_arch_follows_system_call (&module, pc - module.bias))
+    function->shape.locals_size =
+        stk_unwind_inspect_locals_at (&module, function->start - module.bias, pc - module.bias);
+}
+
+static Function
+describe_last_frame (const StkUnwindWalk *walk)
+{
+  uint64_t address = walk->frames[walk->n_frames - 1];
+  Function function = describe_function (walk->memory.unwinder, address);
+
+  if (walk->is_exact)
+    measure_interrupted (walk->memory.unwinder, address, &function);
+  return function;
+}
+
 static bool
 holds (const Function *function, uint64_t address)
 {
@@ -112,29 +138,27 @@ looks_stale (const StkUnwindWalk *trial, uint32_t first, const Function *functio
   return false;
 }
 
-/* Unwinds the rest of the stack as if the frame pointer were @fp. */
+/* Unwinds the rest of the stack from @trial, a copy of the walk with a candidate filled in. */
 static bool
-is_confirmed (const StkUnwindWalk *walk, const Function *function, uint64_t fp, Call call)
+is_confirmed (StkUnwindWalk *trial, const Function *function, Call call)
 {
-  StkUnwindWalk trial = *walk;
+  uint32_t n_known = trial->n_frames;
   StkUnwindEnd end;
 
-  trial.registers.values[STK_UNWIND_FP] = fp;
-  trial.registers.known |= 1U << STK_UNWIND_FP;
-  trial.may_search = false;
-  trial.n_frames--;
-  end = stk_unwind_walk_run (&trial);
+  trial->may_search = false;
+  trial->n_frames--;
+  end = stk_unwind_walk_run (trial);
 
   if (end != STK_UNWIND_ROOT && (end == STK_UNWIND_NO_RULE || call != CALL_LEADS_HERE))
     return false;
-  return function->shape.has_fixed_size || !looks_stale (&trial, walk->n_frames, function, call);
+  return function->shape.has_fixed_size || !looks_stale (trial, n_known, function, call);
 }
 
 bool
 stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp)
 {
   const StkUnwinder *unwinder = self->memory.unwinder;
-  Function function = describe_function (unwinder, self->frames[self->n_frames - 1]);
+  Function function = describe_last_frame (self);
   StkUnwindMemory memory = self->memory;
   uint64_t range = function.shape.has_fixed_size ? MAX_ARGUMENTS_SIZE : MAX_DYNAMIC_SIZE;
   uint64_t lowest = self->registers.values[STK_UNWIND_SP] + function.shape.locals_size;
@@ -145,6 +169,7 @@ stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64
   for (uint64_t offset = 0; offset <= range && n_trials < MAX_TRIALS;
        offset += STK_UNWIND_WORD_SIZE)
     {
+      StkUnwindWalk trial;
       Call call;
 
       if (!stk_unwind_memory_read (
@@ -161,7 +186,10 @@ stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64
         continue;
 
       n_trials++;
-      if (is_confirmed (self, &function, lowest + offset, call))
+      trial = *self;
+      trial.registers.values[STK_UNWIND_FP] = lowest + offset;
+      trial.registers.known |= 1U << STK_UNWIND_FP;
+      if (is_confirmed (&trial, &function, call))
         {
           *fp = lowest + offset;
           return true;
@@ -176,4 +204,32 @@ stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64
     }
 
   return found;
+}
+
+/* OpenSSL's hash functions move sp through their frame and keep its value at entry just below it.
+ * They also keep it higher up, above nothing but data of this call. */
+uint64_t
+stk_unwind_walk_search_entry_sp (const StkUnwindWalk *self)
+{
+  const StkUnwinder *unwinder = self->memory.unwinder;
+  Function function = describe_last_frame (self);
+  StkUnwindMemory memory = self->memory;
+  uint64_t sp = self->registers.values[STK_UNWIND_SP];
+  uint64_t word, return_address;
+
+  for (uint64_t slot = sp;
+       slot - sp < MAX_HAND_WRITTEN_SIZE && stk_unwind_memory_read (&memory, slot, &word);
+       slot += STK_UNWIND_WORD_SIZE)
+    if (word > slot && word - sp < MAX_HAND_WRITTEN_SIZE
+        && stk_unwind_memory_read (&memory, word, &return_address))
+      {
+        Call call = judge_call (unwinder, &function, return_address);
+        StkUnwindWalk trial = *self;
+
+        trial.memory.word_below_sp = word;
+        if (call != CALL_LEADS_ELSEWHERE && is_confirmed (&trial, &function, call))
+          return word;
+      }
+
+  return 0;
 }

@@ -193,6 +193,18 @@ step_by_frame (StkUnwindWalk *self, StkUnwindRule rule)
 }
 
 static StkUnwindStep
+step_by_unusual_row (StkUnwindWalk *self)
+{
+  StkUnwindStep step = step_by_row (self);
+
+  if (step != STK_UNWIND_STEP_NEEDS_WORD_BELOW_SP)
+    return step;
+
+  self->memory.word_below_sp = self->may_search ? stk_unwind_walk_search_entry_sp (self) : 0;
+  return self->memory.word_below_sp != 0 ? step_by_row (self) : STK_UNWIND_STEP_OUTSIDE_STACK;
+}
+
+static StkUnwindStep
 step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
 {
   switch (rule.kind)
@@ -203,7 +215,7 @@ step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
     case STK_UNWIND_RULE_ROOT:
       return STK_UNWIND_STEP_ROOT;
     case STK_UNWIND_RULE_WHOLE_ROW:
-      return step_by_row (self);
+      return step_by_unusual_row (self);
     case STK_UNWIND_RULE_SIGNAL:
       return stk_unwind_arch_leave_signal (&self->memory, &self->registers)
                  ? STK_UNWIND_STEP_DONE

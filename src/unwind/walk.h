@@ -25,3 +25,7 @@ StkUnwindEnd stk_unwind_walk_run (StkUnwindWalk *self);
 
 /* Searches the stack for the frame pointer of the last frame listed, which has the @rule. */
 bool stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp);
+
+/* Searches for the address of the last frame's return address, which its CFI looks for below sp.
+ * Returns 0 if it is not found. */
+uint64_t stk_unwind_walk_search_entry_sp (const StkUnwindWalk *self);

@@ -505,3 +505,9 @@ stk_unwind_arch_follows_call (const StkUnwindModule *module, uint64_t return_add
 
   return false;
 }
+
+bool
+stk_unwind_arch_follows_system_call (const StkUnwindModule *module, uint64_t pc)
+{
+  return HAS_CODE (module, pc - 2, "\x0f\x05");
+}

@@ -10,6 +10,7 @@
 void scenes_play (void);
 long leaf_without_cfi (long count);
 long caller_without_cfi (void (*callback) (void *));
+void keep_sp_in_red_zone (void);
 
 __asm__(".text\n"
         "leaf_without_cfi:\n"
@@ -35,6 +36,28 @@ __asm__(".text\n"
         "  mov 8(%rsp), %rbp\n"
         "  add $24, %rsp\n"
         "  ret\n");
+
+/* As OpenSSL's SHA-2 does. The escapes say that the CFA is 8 above the word at sp + 24 or sp - 8.
+ */
+__asm__(".text\n"
+        "keep_sp_in_red_zone:\n"
+        "  .cfi_startproc\n"
+        "  mov %rsp, %rax\n"
+        "  .cfi_def_cfa_register %rax\n"
+        "  sub $256, %rsp\n"
+        "  and $-64, %rsp\n"
+        "  mov %rax, 24(%rsp)\n"
+        "  .cfi_escape 0x0f, 5, 0x77, 24, 0x06, 0x23, 8\n"
+        "  movq $1, (%rsp)\n"
+        "  movq $2, 8(%rsp)\n"
+        "  movq $3, 16(%rsp)\n"
+        "  mov %rax, -8(%rsp)\n"
+        "  .cfi_escape 0x0f, 5, 0x77, 0x78, 0x06, 0x23, 8\n"
+        "  xor %eax, %eax\n"
+        "  mov -8(%rsp), %rsp\n"
+        "  .cfi_def_cfa %rsp, 8\n"
+        "  ret\n"
+        "  .cfi_endproc\n");
 
 static OPAQUE void
 use (void *data)
@@ -87,6 +110,7 @@ call_assembly (size_t size)
   use (alloca (size));
   leaf_without_cfi (2);
   caller_without_cfi (use);
+  keep_sp_in_red_zone ();
 }
 
 void

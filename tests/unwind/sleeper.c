@@ -149,6 +149,18 @@ run (const char *way)
   NO_TAIL_CALL ();
 }
 
+/* The dynamic loader calls this, from start-up code that has no CFI. */
+static void
+before_main (int argc, char **argv, char **environment)
+{
+  if (argc > 1 && strcmp (argv[1], "loader") == 0)
+    with_locals (1);
+  NO_TAIL_CALL ();
+}
+
+static __attribute__ ((used, section (".preinit_array"))) __typeof__ (before_main) *early_call =
+    before_main;
+
 int
 main (int argc, char **argv)
 {

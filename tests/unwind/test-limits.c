@@ -390,6 +390,53 @@ test_shared_cache (void)
     g_assert_nonnull (g_thread_join (threads[i]));
 }
 
+static struct
+{
+  Space *space;
+  Trace trace;
+} measured;
+
+static void
+unwind_with_search (void)
+{
+  StkUnwindRegisters few;
+
+  stk_unwind_registers_from_pc_sp (&few, snapshot.registers.values[STK_UNWIND_PC],
+                                   snapshot.stack.address);
+  trace_take (&measured.trace, &measured.space->unwinder, &few, &snapshot.stack);
+}
+
+/* The deepest path is a search whose trial compiles rules. */
+static void
+test_stack_use (void)
+{
+  static char memory[64 * 1024];
+  g_autoptr (Space) space = space_new (getpid ());
+  ucontext_t coroutine, caller;
+
+#if defined __SANITIZE_ADDRESS__ || defined __SANITIZE_THREAD__ || !defined __OPTIMIZE__
+  g_test_skip ("Only an optimized build without sanitizers has the true frame sizes");
+  return;
+#endif
+
+  recurse (3, 16, take_snapshot);
+  measured.space = space;
+
+  /* Once before, so that the dynamic loader has bound memcpy. */
+  unwind_with_search ();
+  space->unwinder.generation++;
+
+  memset (memory, 'x', sizeof memory);
+  getcontext (&coroutine);
+  coroutine.uc_stack = (stack_t){ .ss_sp = memory, .ss_size = sizeof memory };
+  coroutine.uc_link = &caller;
+  makecontext (&coroutine, unwind_with_search, 0);
+  swapcontext (&caller, &coroutine);
+
+  assert_whole (&measured.trace);
+  g_assert_cmpuint (sizeof memory - strspn (memory, "x"), <, 3 * 1024);
+}
+
 /* The library is linked as the agent is, so this is all that the agent needs for unwinding. */
 static void
 test_imports (void)
@@ -426,6 +473,7 @@ main (int argc, char **argv)
   g_test_add_data_func ("/unwind/limits/damaged-debug-frame",
                         "tests/unwind/libscenes-debug-frame.so", test_damaged_file);
   g_test_add_func ("/unwind/limits/shared-cache", test_shared_cache);
+  g_test_add_func ("/unwind/limits/stack-use", test_stack_use);
   g_test_add_func ("/unwind/limits/imports", test_imports);
 
   return g_test_run ();

@@ -101,6 +101,10 @@ test_sleeper (gconstpointer variant)
   for (; *ways != NULL; ways++)
     check_sleeper (STK_ARGV (path, *ways), 2, 2);
   check_sleeper (STK_ARGV (path, "generated"), 3, 3);
+
+  /* backtrace does not work so early in a static program. */
+  if (!g_str_equal (variant, "static"))
+    check_sleeper (STK_ARGV (path, "loader"), 2, 2);
 }
 
 static void
