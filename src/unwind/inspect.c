@@ -8,6 +8,9 @@
 #define MAX_ENTRY_STEPS 32
 #define MAX_PROLOGUE_STEPS 8
 
+/* A smaller subtraction from sp in a function's body is taken for a call's arguments. */
+#define MAX_ARGUMENTS_SIZE 64
+
 /* A stack address in terms of the registers at the search's start. */
 typedef struct
 {
@@ -93,7 +96,8 @@ restore_fp (Path *path, Place slot)
 {
   bool is_unchanged = slot.base == path->pushed_fp.base && slot.offset == path->pushed_fp.offset;
 
-  path->saved_fp = is_unchanged ? (Place){ 0 } : slot;
+  if (!is_unchanged)
+    path->saved_fp = slot;
   path->fp = is_unchanged ? initial_fp : (Place){ 0 };
 }
 
@@ -114,6 +118,7 @@ apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
       __attribute__ ((fallthrough));
     case STK_UNWIND_DOES_POP_FP:
       restore_fp (path, path->sp);
+      path->pushed_fp = (Place){ 0 };
       path->sp = move (path->sp, STK_UNWIND_WORD_SIZE);
       break;
     case STK_UNWIND_DOES_STORE_FP:
@@ -334,7 +339,7 @@ stk_unwind_inspect_shape (const StkUnwindModule *module, uint64_t start, uint64_
 
       /* alloca of a constant size is a plain subtraction, beyond what the prologue reserves. */
       if (is_unknown || effect == STK_UNWIND_DOES_LOSE_SP
-          || (reserves_locals (&instruction)
+          || (reserves_locals (&instruction) && -instruction.operand > MAX_ARGUMENTS_SIZE
               && (n_reservations++ > 0 || -instruction.operand > shape.locals_size)))
         shape.has_fixed_size = false;
       if (is_unknown || effect == STK_UNWIND_DOES_TAIL_CALL

@@ -11,7 +11,7 @@
 #include "unwind/walk.h"
 
 /* How far above the locals to look: in a frame of fixed size, and in any other. */
-#define MAX_ARGUMENTS_SIZE 512
+#define MAX_PUSHED_SIZE 512
 #define MAX_DYNAMIC_SIZE (1 << 20)
 
 #define MAX_HAND_WRITTEN_SIZE 8192
@@ -72,27 +72,31 @@ get_callee (const StkUnwinder *unwinder, uint64_t return_address)
   return callee != 0 ? callee + module.bias : 0;
 }
 
-/* A page fault can stop a function when its frame is only half there. */
-static __attribute__ ((noinline)) void
+static __attribute__ ((noinline)) bool
 measure_interrupted (const StkUnwinder *unwinder, uint64_t pc, Function *function)
 {
   StkUnwindModule module;
 
-  if (function->start != 0 && stk_unwind_find_module (unwinder, pc, &module)
-      && !stk_unwind_arch_follows_system_call (&module, pc - module.bias))
+  if (!stk_unwind_find_module (unwinder, pc, &module))
+    return false;
+  if (stk_unwind_arch_follows_system_call (&module, pc - module.bias))
+    return true;
+
+  /* A page fault can stop a function when its frame is only half there. */
+  if (function->start != 0)
     function->shape.locals_size =
         stk_unwind_inspect_locals_at (&module, function->start - module.bias, pc - module.bias);
+  return function->start != 0;
 }
 
-static Function
-describe_last_frame (const StkUnwindWalk *walk)
+/* Returns false if too little is known to tell its frame from stale ones. */
+static bool
+describe_last_frame (const StkUnwindWalk *walk, Function *function)
 {
   uint64_t address = walk->frames[walk->n_frames - 1];
-  Function function = describe_function (walk->memory.unwinder, address);
 
-  if (walk->is_exact)
-    measure_interrupted (walk->memory.unwinder, address, &function);
-  return function;
+  *function = describe_function (walk->memory.unwinder, address);
+  return !walk->is_exact || measure_interrupted (walk->memory.unwinder, address, function);
 }
 
 static bool
@@ -128,9 +132,9 @@ looks_stale (const StkUnwindWalk *trial, uint32_t first, const Function *functio
 {
   for (uint32_t i = first; i < trial->n_frames; i++)
     {
-      if (call != CALL_LEADS_HERE && holds (function, trial->frames[i]))
+      if (call == CALL_MAY_LEAD_HERE && holds (function, trial->frames[i]))
         return true;
-      if (!holds (function, trial->frames[i - 1])
+      if (!function->shape.may_tail_call && !holds (function, trial->frames[i - 1])
           && holds (function, get_callee (trial->memory.unwinder, trial->frames[i] + 1)))
         return true;
     }
@@ -158,13 +162,16 @@ bool
 stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp)
 {
   const StkUnwinder *unwinder = self->memory.unwinder;
-  Function function = describe_last_frame (self);
   StkUnwindMemory memory = self->memory;
-  uint64_t range = function.shape.has_fixed_size ? MAX_ARGUMENTS_SIZE : MAX_DYNAMIC_SIZE;
-  uint64_t lowest = self->registers.values[STK_UNWIND_SP] + function.shape.locals_size;
-  uint64_t return_address;
+  uint64_t range, lowest, return_address;
+  Function function;
   bool found = false;
   size_t n_trials = 0;
+
+  if (!describe_last_frame (self, &function))
+    return false;
+  range = function.shape.has_fixed_size ? MAX_PUSHED_SIZE : MAX_DYNAMIC_SIZE;
+  lowest = self->registers.values[STK_UNWIND_SP] + function.shape.locals_size;
 
   for (uint64_t offset = 0; offset <= range && n_trials < MAX_TRIALS;
        offset += STK_UNWIND_WORD_SIZE)
@@ -184,6 +191,10 @@ stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64
       call = judge_call (unwinder, &function, return_address);
       if (call == CALL_LEADS_ELSEWHERE)
         continue;
+
+      /* A return address just where the prologue says is as telling as a direct call. */
+      if (offset == 0 && function.start != 0)
+        call = CALL_LEADS_HERE;
 
       n_trials++;
       trial = *self;
@@ -212,7 +223,7 @@ uint64_t
 stk_unwind_walk_search_entry_sp (const StkUnwindWalk *self)
 {
   const StkUnwinder *unwinder = self->memory.unwinder;
-  Function function = describe_last_frame (self);
+  Function function = describe_function (unwinder, self->frames[self->n_frames - 1]);
   StkUnwindMemory memory = self->memory;
   uint64_t sp = self->registers.values[STK_UNWIND_SP];
   uint64_t word, return_address;

@@ -99,6 +99,19 @@ recurse_with_alloca (int depth)
   PRINT_AND_SLEEP (1);
 }
 
+/* As an interpreter does; this call would have grown the frame had it gone another way. */
+static OPAQUE void
+recurse_through_pointer (int depth)
+{
+  void (*volatile pointer) (int) = recurse_through_pointer;
+
+  if (depth > 100)
+    use (alloca (depth));
+  if (depth > 0)
+    pointer (depth - 1);
+  PRINT_AND_SLEEP (1);
+}
+
 static OPAQUE void *
 in_thread (void *data)
 {
@@ -139,6 +152,8 @@ run (const char *way)
     pointer (1);
   else if (strcmp (way, "recursion") == 0)
     recurse_with_alloca (3);
+  else if (strcmp (way, "interpreter") == 0)
+    recurse_through_pointer (3);
   else if (strcmp (way, "generated") == 0)
     in_generated_code ();
   else if (strcmp (way, "thread") == 0 && pthread_create (&thread, NULL, in_thread, NULL) == 0)

@@ -167,14 +167,21 @@ static void
 compare_inspection (const Binary *binary, const StkUnwindFde *fde, uint64_t address, Tally *tally)
 {
   StkUnwindRule rule = stk_unwind_inspect_way_out (&binary->module, address, true);
+  int fp_distance = STK_UNWIND_WORD_SIZE;
   StkUnwindRow row;
 
   g_assert_true (stk_unwind_find_row (fde, address, &row));
   if (row.cfa_expression != 0 || row.cfa_register != STK_UNWIND_SP)
     return;
 
+  /* A slot below sp has been popped already. */
+  if (row.how[STK_UNWIND_FP] == STK_UNWIND_AT_OFFSET
+      && -row.operands[STK_UNWIND_FP] <= row.cfa_offset)
+    fp_distance = -row.operands[STK_UNWIND_FP];
+
   tally->n_rules++;
-  if (rule.kind == STK_UNWIND_RULE_FROM_SP && (int32_t) rule.cfa_offset == row.cfa_offset)
+  if (rule.kind == STK_UNWIND_RULE_FROM_SP && (int32_t) rule.cfa_offset == row.cfa_offset
+      && rule.fp_distance == fp_distance)
     tally->n_right++;
   else if (rule.kind != STK_UNWIND_RULE_NONE && rule.kind != STK_UNWIND_RULE_UNKNOWN)
     tally->n_wrong++;
