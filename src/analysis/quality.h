@@ -1,0 +1,18 @@
+/* How far a profile can be trusted, and what would make it better. */
+#pragma once
+
+#include "analysis/metric.h"
+
+typedef struct
+{
+  char *kind; /* for scripts: "lost-samples" */
+  char *text;
+  char *remedy; /* may be empty */
+} StkQualityNote;
+
+/* The profile's own notices and what its numbers show, as StkQualityNote. Empty if all is well. */
+GPtrArray *
+stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GError **error);
+
+/* Whether the profile holds no event that any metric counts. */
+gboolean stk_profile_is_empty (const StkProfile *profile);

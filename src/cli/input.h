@@ -1,0 +1,32 @@
+/* The options that say how to load a profile and what to select in it. */
+#pragma once
+
+#include "analysis/selection.h"
+
+typedef struct
+{
+  char **symbol_folders;
+  char *sysroot;
+  char **pids;
+  char **threads;
+  StkSelection *selection; /* all but its threads, which depend on the profile */
+} StkInputOptions;
+
+/* Adds --symbols and --sysroot. */
+void stk_input_options_add_loading (StkInputOptions *self, GOptionContext *context);
+/* Adds --metric and the options of a selection. */
+void stk_input_options_add_selection (StkInputOptions *self, GOptionContext *context);
+void stk_input_options_clear (StkInputOptions *self);
+
+/* Shows progress on a terminal. */
+StkProfile *stk_input_options_load (const StkInputOptions *self, const char *path, GError **error);
+StkSelection *
+stk_input_options_select (const StkInputOptions *self, const StkProfile *profile, GError **error);
+
+/* Says on standard error if @profile lacks part of its file, for output that has no room for it. */
+void stk_warn_if_incomplete (const StkProfile *profile, const char *path);
+
+/* Reads a number that has a point as its decimal mark, and perhaps @suffix after it. */
+gboolean stk_parse_number (const char *text, const char *suffix, double *value);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StkInputOptions, stk_input_options_clear)

@@ -1,0 +1,225 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/arithmetic.h"
+#include "analysis/names.h"
+#include "analysis/units.h"
+#include "cli/sheet.h"
+
+#define GAP 2
+#define BAR_WIDTH 10
+#define MIN_NAME_WIDTH 16
+
+typedef struct
+{
+  char *text;
+  char *prefix;
+  char *suffix;
+  StkStyle style;
+} Cell;
+
+struct _StkSheet
+{
+  const StkSheetColumn *columns;
+  guint n_columns;
+  GArray *cells; /* the first row holds the titles */
+  gboolean has_titles;
+};
+
+static void
+clear_cell (gpointer data)
+{
+  Cell *cell = data;
+
+  g_free (cell->text);
+  g_free (cell->prefix);
+  g_free (cell->suffix);
+}
+
+StkSheet *
+stk_sheet_new (const StkSheetColumn *columns, guint n_columns)
+{
+  StkSheet *self = g_new (StkSheet, 1);
+
+  *self = (StkSheet){ columns, n_columns, g_array_new (FALSE, FALSE, sizeof (Cell)) };
+  g_array_set_clear_func (self->cells, clear_cell);
+  for (guint i = 0; i < n_columns; i++)
+    {
+      stk_sheet_add (self, columns[i].title != NULL ? _ (columns[i].title) : "");
+      stk_sheet_set_style (self, STK_STYLE_DIM);
+      self->has_titles |= columns[i].title != NULL;
+    }
+  return self;
+}
+
+void
+stk_sheet_free (StkSheet *self)
+{
+  g_array_unref (self->cells);
+  g_free (self);
+}
+
+void
+stk_sheet_take (StkSheet *self, char *text)
+{
+  Cell cell = { text, .style = self->columns[self->cells->len % self->n_columns].style };
+
+  g_array_append_val (self->cells, cell);
+}
+
+void
+stk_sheet_add (StkSheet *self, const char *text)
+{
+  stk_sheet_take (self, g_strdup (text));
+}
+
+void
+stk_sheet_add_id (StkSheet *self, gint64 id)
+{
+  stk_sheet_take (self, id != 0 ? g_strdup_printf ("%" G_GINT64_FORMAT, id) : g_strdup (""));
+}
+
+void
+stk_sheet_add_value (StkSheet *self, gint64 value, StkUnit unit)
+{
+  stk_sheet_take (self, value != 0 ? stk_format_value (value, unit) : g_strdup (""));
+}
+
+void
+stk_sheet_add_percent (StkSheet *self, gint64 part, gint64 whole)
+{
+  stk_sheet_take (self, part != 0 && whole != 0 ? stk_format_percent (part, whole) : g_strdup (""));
+}
+
+void
+stk_sheet_add_bar (StkSheet *self, gint64 part, gint64 whole)
+{
+  static const char *const eighths[] = { "", "▏", "▎", "▍", "▌", "▋", "▊", "▉", "█" };
+  double fraction = stk_fraction (part, whole);
+  GString *bar = g_string_new (NULL);
+
+  for (gint64 rest = stk_round (CLAMP (fraction, 0, 1) * BAR_WIDTH * 8); rest > 0; rest -= 8)
+    g_string_append (bar, eighths[MIN (rest, 8)]);
+  stk_sheet_take (self, g_string_free (bar, FALSE));
+}
+
+void
+stk_sheet_end_row (StkSheet *self)
+{
+  while (self->cells->len % self->n_columns != 0)
+    stk_sheet_add (self, "");
+}
+
+void
+stk_sheet_set_style (StkSheet *self, StkStyle style)
+{
+  g_array_index (self->cells, Cell, self->cells->len - 1).style = style;
+}
+
+void
+stk_sheet_set_affixes (StkSheet *self, const char *prefix, const char *suffix)
+{
+  Cell *cell = &g_array_index (self->cells, Cell, self->cells->len - 1);
+
+  cell->prefix = g_strdup (prefix);
+  cell->suffix = g_strdup (suffix);
+}
+
+static guint
+measure_affixes (const Cell *cell)
+{
+  return (cell->prefix != NULL ? stk_text_get_width (cell->prefix) : 0)
+         + (cell->suffix != NULL ? stk_text_get_width (cell->suffix) : 0);
+}
+
+static guint *
+measure_columns (const StkSheet *self)
+{
+  guint *widths = g_new0 (guint, self->n_columns);
+
+  /* Backwards, so that a title comes last and can see whether its column is empty. */
+  for (guint i = self->cells->len; i-- > 0;)
+    {
+      const Cell *cell = &g_array_index (self->cells, Cell, i);
+      guint *width = &widths[i % self->n_columns];
+
+      if (i >= self->n_columns || *width > 0)
+        *width = MAX (*width, stk_text_get_width (cell->text) + measure_affixes (cell));
+    }
+  return widths;
+}
+
+/* Narrows the widest name until the table fits. */
+static void
+fit_columns (const StkSheet *self, guint *widths)
+{
+  guint available = stk_terminal_get_width (stdout);
+  guint total = 0;
+
+  for (guint i = 0; i < self->n_columns; i++)
+    {
+      widths[i] = MIN (widths[i], available);
+      total += widths[i] > 0 ? GAP + widths[i] : 0;
+    }
+
+  for (; total > available; total--)
+    {
+      guint *widest = NULL;
+
+      for (guint i = 0; i < self->n_columns; i++)
+        if (self->columns[i].kind == STK_SHEET_NAME && widths[i] > MIN_NAME_WIDTH
+            && (widest == NULL || widths[i] > *widest))
+          widest = &widths[i];
+      if (widest == NULL)
+        return;
+      (*widest)--;
+    }
+}
+
+/* Spaces are owed until something follows them, so that no line ends in any. */
+static void
+print_cell (const Cell *cell, StkSheetKind kind, guint width, guint *n_spaces)
+{
+  guint room = width - MIN (width, measure_affixes (cell));
+  g_autofree char *text = kind == STK_SHEET_NAME
+                              ? stk_name_shorten (cell->text, MAX (room, MIN_NAME_WIDTH))
+                              : g_strdup (cell->text);
+  guint padding = room - MIN (room, stk_text_get_width (text));
+
+  *n_spaces += GAP + (kind == STK_SHEET_NUMBER ? padding : 0);
+  if (*text != '\0' || measure_affixes (cell) > 0)
+    {
+      printf ("%*s", *n_spaces, "");
+      *n_spaces = 0;
+      if (cell->prefix != NULL)
+        stk_print_styled (stdout, STK_STYLE_DIM, cell->prefix);
+      stk_print_styled (stdout, cell->style, text);
+      if (cell->suffix != NULL)
+        stk_print_styled (stdout, STK_STYLE_DIM, cell->suffix);
+    }
+  *n_spaces += kind == STK_SHEET_NUMBER ? 0 : padding;
+}
+
+void
+stk_sheet_print (StkSheet *self)
+{
+  g_autofree guint *widths = measure_columns (self);
+
+  if (self->cells->len == self->n_columns)
+    return;
+
+  stk_sheet_end_row (self);
+  fit_columns (self, widths);
+  for (guint row = self->has_titles ? 0 : self->n_columns; row < self->cells->len;
+       row += self->n_columns)
+    {
+      guint n_spaces = 0;
+
+      for (guint i = 0; i < self->n_columns; i++)
+        if (widths[i] > 0)
+          print_cell (&g_array_index (self->cells, Cell, row + i), self->columns[i].kind, widths[i],
+                      &n_spaces);
+      putchar ('\n');
+    }
+}

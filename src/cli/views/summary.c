@@ -1,0 +1,215 @@
+/* The first page: what is wrong, what was recorded, and how good the recording is. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/arithmetic.h"
+#include "analysis/names.h"
+#include "analysis/quality.h"
+#include "analysis/threads.h"
+#include "analysis/units.h"
+#include "cli/cli.h"
+#include "cli/report.h"
+#include "profile/text.h"
+
+#define N_TOP_FUNCTIONS 10
+
+typedef struct
+{
+  const StkReport *report;
+  const StkFunctionList *functions;
+  const GArray *threads;
+  const GPtrArray *notes;
+} Summary;
+
+static StkTotal
+get_total (const StkReport *report, const StkMetric *metric)
+{
+  g_autoptr (StkSelection) selection =
+      stk_selection_copy_for_metric (report->selection, metric->name);
+  StkTotal total;
+
+  stk_metric_get_total (report->profile, selection, &total, NULL, NULL);
+  return total;
+}
+
+static void
+add_metrics (const StkReport *report)
+{
+  guint n_metrics;
+  const StkMetric *metrics = stk_metric_list (report->profile, &n_metrics);
+
+  stk_data_begin_table (report->data, "metrics", "name,unit,total,estimated,error");
+  for (const StkMetric *metric = metrics; metric < metrics + n_metrics; metric++)
+    {
+      StkTotal total = get_total (report, metric);
+
+      stk_data_begin_object (report->data, NULL);
+      stk_data_add_text (report->data, "name", metric->name);
+      stk_data_add_text (report->data, "unit", stk_unit_get_name (metric->unit));
+      stk_data_add_integer (report->data, "total", total.value);
+      stk_data_add_boolean (report->data, "estimated", metric->estimated);
+      stk_data_add_integer (report->data, "error", total.error);
+      stk_data_end (report->data);
+    }
+  stk_data_end (report->data);
+}
+
+static void
+add_quality (StkData *data, const StkProfileInfo *info, const GPtrArray *notes)
+{
+  stk_data_begin_object (data, "quality");
+  stk_data_add_integer (data, "lost_samples", stk_to_signed (info->lost_samples));
+  stk_data_add_integer (data, "lost_records", stk_to_signed (info->lost_records));
+  stk_data_add_integer (data, "cut_stacks", stk_to_signed (info->cut_stacks));
+  stk_data_add_integer (data, "skipped_lines", stk_to_signed (info->skipped_lines));
+  stk_data_add_boolean (data, "truncated", info->truncated != 0);
+  stk_data_end (data);
+
+  stk_data_begin_list (data, "notices");
+  for (guint i = 0; i < notes->len; i++)
+    {
+      const StkQualityNote *note = notes->pdata[i];
+
+      stk_data_begin_object (data, NULL);
+      stk_data_add_text (data, "kind", note->kind);
+      stk_data_add_text (data, "text", note->text);
+      stk_data_add_text (data, "remedy", note->remedy);
+      stk_data_end (data);
+    }
+  stk_data_end (data);
+}
+
+static void
+add_summary (const Summary *self)
+{
+  const StkProfile *profile = self->report->profile;
+  StkData *data = self->report->data;
+
+  stk_data_add_text (data, "format", profile->format);
+  stk_data_add_text (data, "command", stk_profile_get_property (profile, STK_PROPERTY_COMMAND));
+  stk_data_add_integer (data, "duration_ns", profile->info.duration_ns);
+  add_metrics (self->report);
+
+  stk_data_begin_list (data, "threads");
+  for (guint i = 0; i < self->threads->len; i++)
+    {
+      StkThreadId thread = g_array_index (self->threads, StkThreadTime, i).thread;
+
+      if (thread == 0)
+        continue;
+      stk_data_begin_object (data, NULL);
+      stk_report_add_thread (self->report, thread);
+      stk_data_end (data);
+    }
+  stk_data_end (data);
+
+  add_quality (data, &profile->info, self->notes);
+}
+
+static void
+print_header (const Summary *self)
+{
+  const StkProfile *profile = self->report->profile;
+  const char *command = stk_profile_get_property (profile, STK_PROPERTY_COMMAND);
+  const char *status = stk_profile_get_property (profile, STK_PROPERTY_EXIT_STATUS);
+  g_autofree char *name = stk_text_clean (command != NULL ? command : self->report->path, -1);
+  g_autofree char *title = stk_text_ellipsize (name, stk_terminal_get_width (stdout));
+  g_autofree char *duration = stk_format_value (profile->info.duration_ns, STK_UNIT_NANOSECONDS);
+  g_autoptr (GString) facts = g_string_new (NULL);
+  guint n_processes = profile->n_processes - 1;
+  guint n_threads = profile->n_threads - 1;
+
+  g_string_printf (facts, _ ("%s file"), profile->format);
+  if (profile->info.duration_ns > 0)
+    g_string_append_printf (facts, " · %s", duration);
+  if (n_processes > 1)
+    g_string_append_printf (g_string_append (facts, " · "),
+                            ngettext ("%u process", "%u processes", n_processes), n_processes);
+  if (n_threads > 0)
+    g_string_append_printf (g_string_append (facts, " · "),
+                            ngettext ("%u thread", "%u threads", n_threads), n_threads);
+  if (status != NULL && !g_str_equal (status, "0"))
+    g_string_append_printf (g_string_append (facts, " · "), _ ("exit status %s"), status);
+
+  stk_print_line (STK_STYLE_BOLD, "%s", title);
+  stk_print_line (STK_STYLE_DIM, "%s", facts->str);
+  stk_report_print_selection (self->report);
+}
+
+static void
+print_metrics (const StkReport *report)
+{
+  static const StkSheetColumn columns[] = {
+    { NULL, STK_SHEET_NAME },
+    { NULL, STK_SHEET_NUMBER },
+    { NULL, STK_SHEET_NAME, STK_STYLE_DIM },
+  };
+  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
+  guint n_metrics;
+  const StkMetric *metrics = stk_metric_list (report->profile, &n_metrics);
+
+  stk_print_heading (_ ("Totals"));
+  for (const StkMetric *metric = metrics; metric < metrics + n_metrics; metric++)
+    {
+      stk_sheet_add (sheet, metric->title);
+      stk_sheet_take (sheet, stk_format_total (metric, get_total (report, metric)));
+      stk_sheet_take (sheet, g_strconcat ("--metric ", metric->name, NULL));
+    }
+  stk_sheet_print (sheet);
+}
+
+static void
+print_notes (const GPtrArray *notes)
+{
+  if (notes->len > 0)
+    stk_print_heading (_ ("Notes"));
+  for (guint i = 0; i < notes->len; i++)
+    {
+      const StkQualityNote *note = notes->pdata[i];
+
+      stk_print_styled (stdout, STK_STYLE_WARNING, "  ! ");
+      stk_print_wrapped (stdout, STK_STYLE_PLAIN, 4, note->text);
+      if (*note->remedy == '\0')
+        continue;
+      fputs ("    ", stdout);
+      stk_print_wrapped (stdout, STK_STYLE_DIM, 4, note->remedy);
+    }
+}
+
+static void
+print_summary (const Summary *self)
+{
+  const GArray *rows = self->functions->rows;
+  g_autofree char *title =
+      g_strdup_printf (_ ("Top Functions by %s"), self->functions->metric->title);
+  guint n_rows = stk_report_limit (self->report, rows->len, N_TOP_FUNCTIONS);
+
+  while (n_rows > 0 && g_array_index (rows, StkFunctionCost, n_rows - 1).self == 0)
+    n_rows--;
+
+  print_header (self);
+  if (!stk_profile_is_empty (self->report->profile))
+    print_metrics (self->report);
+  if (n_rows > 0)
+    stk_print_heading (title);
+  stk_report_print_functions (self->functions, n_rows);
+  print_notes (self->notes);
+}
+
+gboolean
+stk_report_summary (const StkReport *self, GError **error)
+{
+  g_autoptr (StkFunctionList) functions = NULL;
+  g_autoptr (GArray) threads = NULL;
+  g_autoptr (GPtrArray) notes = NULL;
+
+  if ((functions = stk_function_list_new (self->profile, self->selection, NULL, error)) == NULL
+      || (threads = stk_thread_times_new (self->profile, self->selection, NULL, error)) == NULL
+      || (notes = stk_quality_notes_new (self->profile, NULL, error)) == NULL)
+    return FALSE;
+
+  (self->data != NULL ? add_summary
+                      : print_summary) (&(Summary){ self, functions, threads, notes });
+  return TRUE;
+}
