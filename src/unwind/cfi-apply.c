@@ -256,9 +256,9 @@ recover_register (Evaluator *self, const StkUnwindRow *row, uint32_t column)
     case STK_UNWIND_SAME:
       if (column == STK_UNWIND_SP)
         return self->cfa;
-      if (STK_UNWIND_PRESERVED_REGISTERS & 1U << column)
-        return get_register (self, column);
-      return fail (self, STK_UNWIND_STEP_FAILED);
+      /* Scratch registers too: assembly keeps its CFA in one while it calls its own helpers. */
+      return column != STK_UNWIND_PC ? get_register (self, column)
+                                     : fail (self, STK_UNWIND_STEP_FAILED);
     case STK_UNWIND_AT_OFFSET:
       return load_saved (self, column, self->cfa + operand);
     case STK_UNWIND_IS_OFFSET:

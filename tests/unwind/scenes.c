@@ -37,7 +37,8 @@ __asm__(".text\n"
         "  add $24, %rsp\n"
         "  ret\n");
 
-/* As OpenSSL's SHA-2 does. The escapes say that the CFA is 8 above the word at sp + 24 or sp - 8.
+/* As OpenSSL does in AES-GCM and SHA-2. The escapes say that the CFA is 8 above the word at sp + 24
+ * or sp - 8.
  */
 __asm__(".text\n"
         "keep_sp_in_red_zone:\n"
@@ -46,6 +47,7 @@ __asm__(".text\n"
         "  .cfi_def_cfa_register %rax\n"
         "  sub $256, %rsp\n"
         "  and $-64, %rsp\n"
+        "  call 1f\n"
         "  mov %rax, 24(%rsp)\n"
         "  .cfi_escape 0x0f, 5, 0x77, 24, 0x06, 0x23, 8\n"
         "  movq $1, (%rsp)\n"
@@ -56,6 +58,9 @@ __asm__(".text\n"
         "  xor %eax, %eax\n"
         "  mov -8(%rsp), %rsp\n"
         "  .cfi_def_cfa %rsp, 8\n"
+        "  ret\n"
+        "  .cfi_endproc\n"
+        "1: .cfi_startproc\n"
         "  ret\n"
         "  .cfi_endproc\n");
 
