@@ -25,6 +25,7 @@ typedef enum
   STK_UNWIND_DOES_SET_SP,   /* sp = fp + operand */
   STK_UNWIND_DOES_LEAVE,    /* sp = fp, then pops fp */
   STK_UNWIND_DOES_LOSE_SP,  /* sp changes by an amount that the code does not tell. */
+  STK_UNWIND_DOES_ALIGN_SP, /* The same, by rounding down. */
   STK_UNWIND_DOES_CALL,
   STK_UNWIND_DOES_JUMP,   /* To the operand. */
   STK_UNWIND_DOES_BRANCH, /* To the operand, or not. */

@@ -134,6 +134,7 @@ apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
       path->sp = move (path->fp, instruction->operand);
       break;
     case STK_UNWIND_DOES_LOSE_SP:
+    case STK_UNWIND_DOES_ALIGN_SP:
       path->sp.base = STK_UNWIND_RULE_NONE;
       break;
     default:
@@ -297,7 +298,8 @@ measure_locals (const StkUnwindModule *module, uint64_t address, uint64_t end)
         return size - instruction.operand;
       if (instruction.effect == STK_UNWIND_DOES_SAVE)
         size += STK_UNWIND_WORD_SIZE;
-      else if (instruction.effect != STK_UNWIND_DOES_NOTHING)
+      else if (instruction.effect != STK_UNWIND_DOES_NOTHING
+               && instruction.effect != STK_UNWIND_DOES_ALIGN_SP)
         break;
       address = instruction.next;
     }

@@ -352,6 +352,7 @@ classify_arithmetic_with_value (const Fields *fields)
   enum
   {
     ADD = 0,
+    AND = 4,
     SUB = 5,
     CMP = 7
   } operation = fields->reg & 7;
@@ -360,6 +361,8 @@ classify_arithmetic_with_value (const Fields *fields)
     return fields->rm == RSP
                ? does (STK_UNWIND_DOES_ADD_SP, operation == ADD ? fields->value : -fields->value)
                : does (STK_UNWIND_DOES_NOTHING, 0);
+  if (operation == AND && fields->rm == RSP)
+    return does (STK_UNWIND_DOES_ALIGN_SP, 0);
   return classify_write (operation == CMP ? NO_REGISTER : fields->rm);
 }
 

@@ -64,6 +64,15 @@ with_locals (int should_sleep)
 }
 
 static OPAQUE void
+with_aligned_locals (int should_sleep)
+{
+  char unwritten[4000] __attribute__ ((aligned (64)));
+
+  use (unwritten);
+  PRINT_AND_SLEEP (should_sleep);
+}
+
+static OPAQUE void
 with_alloca (int should_sleep)
 {
   /* These frames go through the PLT and through pointers, so their calls do not refute them. */
@@ -139,9 +148,13 @@ in_generated_code (void)
 static OPAQUE void
 run (const char *way)
 {
-  void (*volatile pointer) (int) =
-      strcmp (way, "locals-by-pointer") == 0 ? with_locals : with_alloca;
+  void (*volatile pointer) (int) = with_alloca;
   pthread_t thread;
+
+  if (strcmp (way, "locals-by-pointer") == 0)
+    pointer = with_locals;
+  else if (strcmp (way, "aligned-by-pointer") == 0)
+    pointer = with_aligned_locals;
 
   litter (30, with_locals);
   if (strcmp (way, "locals") == 0)

@@ -95,8 +95,9 @@ test_sleeper (gconstpointer variant)
 {
   g_autofree char *name = g_strconcat ("tests/unwind/sleeper-", variant, NULL);
   const char *path = stk_test_built (name);
-  const char *const *ways = STK_ARGV ("locals", "locals-by-pointer", "alloca", "alloca-by-pointer",
-                                      "called-before", "recursion", "interpreter", "thread");
+  const char *const *ways =
+      STK_ARGV ("locals", "locals-by-pointer", "alloca", "alloca-by-pointer", "aligned-by-pointer",
+                "called-before", "recursion", "interpreter", "thread");
 
   for (; *ways != NULL; ways++)
     check_sleeper (STK_ARGV (path, *ways), 2, 2);
