@@ -42,6 +42,7 @@ typedef struct
 /* Keys of properties. */
 #define STK_PROPERTY_COMMAND "command"
 #define STK_PROPERTY_CPUS "cpus"
+#define STK_PROPERTY_DEFAULT_METRIC "default-metric"
 #define STK_PROPERTY_EXIT_STATUS "exit-status" /* as a shell gives it: 128 + N for signal N */
 #define STK_PROPERTY_FREQUENCY "frequency"
 #define STK_PROPERTY_HEAP_INTERVAL "heap-interval" /* the largest mean interval used, in bytes */
