@@ -51,6 +51,13 @@ stk_agent_check_recorder (void)
   return false;
 }
 
+void
+stk_agent_count_loss (void)
+{
+  if (stk_agent.region != NULL)
+    atomic_fetch_add (&stk_agent.region->n_lost_messages, 1);
+}
+
 static void
 attach_region (void)
 {
@@ -133,15 +140,17 @@ after_fork_in_child (void)
   enter_and_leave ();
 }
 
+/* A failed look-up allocates, and allocators take locks. So locks come first and the heap last. */
 static void
 resolve (void)
 {
   for (int i = 0; i < STK_N_FEATURES; i++)
-    if (all_hooks[i] != NULL && all_hooks[i]->resolve != NULL)
+    if (i != STK_FEATURE_HEAP && all_hooks[i] != NULL && all_hooks[i]->resolve != NULL)
       all_hooks[i]->resolve ();
   stk_threads_resolve ();
   stk_exec_resolve ();
   stk_modules_resolve ();
+  stk_heap_hooks.resolve ();
 }
 
 static void
@@ -154,7 +163,7 @@ connect_to_recorder (void)
 
   attach_region ();
   for (int i = 0; i < STK_N_FEATURES; i++)
-    if (stk_agent_records (i))
+    if (stk_agent_records (i) || (all_hooks[i] != NULL && all_hooks[i]->works_without_recorder))
       stk_agent_hooks[i] = all_hooks[i];
 
   stk_threads_start ();

@@ -54,6 +54,7 @@ typedef struct
   int32_t tid;    /* valid once the thread has entered */
   uint64_t image;
   bool has_exited;
+  bool is_starved; /* it has waited for a ring in vain */
   StkWriter writers[2];
 
   /* [stack_low, stack_top) is known to be mapped; below stack_floor lies something else. */
@@ -73,6 +74,10 @@ typedef struct
   _Atomic uint64_t *image; /* in a page that any kind of fork zeroes */
 } StkAgent;
 
+/* The linker's names for the start of the agent and the end of its code. */
+extern const char __ehdr_start[];
+extern const char __etext[];
+
 extern StkAgent stk_agent;
 extern STK_THREAD_LOCAL StkAgentThread stk_agent_thread;
 
@@ -89,7 +94,9 @@ typedef struct
   /* Always runs, once, before any other. It finds the functions that the feature wraps. */
   void (*resolve) (void);
 
-  /* The others run only if the recorder asked for the feature, even if it has gone since. */
+  bool works_without_recorder;
+
+  /* The others run only with that, or if the recorder asked for the feature, be it gone since. */
   void (*start) (StkWriter *writer);
   /* In a new process, before thread_start for its one thread. That is at once after fork(), and at
    * the first entry after _Fork() or a raw clone. Writers and status blocks are new.
@@ -101,7 +108,7 @@ typedef struct
    * gets it at its first entry. @inherited is 0 unless thread_create ran.
    */
   void (*thread_start) (StkWriter *writer, uint64_t inherited);
-  /* Among the thread's key destructors, so wrappers may still be called afterwards. */
+  /* In the last round of the thread's key destructors; wrappers may still be called afterwards. */
   void (*thread_exit) (StkWriter *writer);
   /* During exit(), in the thread that called it. Other threads and destructors still run. */
   void (*process_exit) (StkWriter *writer);
@@ -149,6 +156,19 @@ void stk_agent_unmap (void *pages, size_t size);
 
 /* Whether the page of @address may be read. It costs a system call. */
 bool stk_agent_is_readable (uintptr_t address);
+
+/* Whether  is in the agent's own code. */
+static inline bool
+stk_agent_contains (uintptr_t address)
+{
+  return address - (uintptr_t) __ehdr_start < (uintptr_t) __etext - (uintptr_t) __ehdr_start;
+}
+
+/* The ELF header of the loaded object that holds , or NULL. */
+const void *stk_agent_find_object (uintptr_t address);
+
+/* For an event that had to be dropped. */
+void stk_agent_count_loss (void);
 
 void stk_agent_adopt_thread (StkWriter *writer, const uint64_t *inherited);
 void stk_writer_close (StkWriter *self);
@@ -234,6 +254,9 @@ stk_writer_send (StkWriter *self, StkMessage *message)
 
 /* Sends a message that is only a header, or with @text a StkTextMessage. */
 void stk_writer_send_simple (StkWriter *self, uint16_t kind, uint32_t value, const char *text);
+
+/* Sends a StkTextMessage with the thread's name. */
+void stk_writer_send_name (StkWriter *self, uint16_t kind, uint32_t value);
 
 /* The calling thread's stack without the agent's frames, made known to the recorder. These need
  * about 4 KiB of stack.

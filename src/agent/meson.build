@@ -1,5 +1,6 @@
 agent_sources = files(
   'agent.c',
+  'annotations.c',
   'environment.c',
   'exec.c',
   'memory.c',
@@ -18,6 +19,9 @@ agent_link_args = [
 ]
 agent_link_depends = []
 
+# For the test under ThreadSanitizer.
+agent_lock_free_sources = files('heap/live-set.c', 'memory.c', 'writer.c')
+
 subdir('heap')
 subdir('locks')
 subdir('sampler')
@@ -27,7 +31,13 @@ agent_lib = shared_library(
   agent_sources,
   protocol_sources,
   unwind_sources,
-  c_args: ['-U_FORTIFY_SOURCE', '-fasynchronous-unwind-tables', '-fno-plt', '-fno-stack-protector'],
+  c_args: [
+    '-DSTK_INSIDE_AGENT',
+    '-U_FORTIFY_SOURCE',
+    '-fasynchronous-unwind-tables',
+    '-fno-plt',
+    '-fno-stack-protector',
+  ],
   link_args: agent_link_args,
   link_depends: agent_link_depends,
   include_directories: src_inc,
@@ -35,4 +45,25 @@ agent_lib = shared_library(
   override_options: ['b_sanitize=none', 'b_lundef=false', 'b_coverage=false', 'optimization=2'],
   install: true,
   install_dir: pkglibdir,
+)
+
+install_headers('stoker.h')
+
+pkgconfig = import('pkgconfig')
+pkgconfig.generate(
+  name: 'stoker',
+  description: 'Annotations for the Stoker profiler',
+  libraries: '-ldl',
+)
+agent_folder = '${prefix}' / pkglibdir
+# The agent has to come before the allocator, even if the program calls nothing else in it.
+pkgconfig.generate(
+  name: 'stoker-agent',
+  description: 'Stoker’s heap sampler, for use inside a program',
+  requires: 'stoker',
+  libraries: [
+    '-L' + agent_folder,
+    '-Wl,-rpath,' + agent_folder,
+    '-Wl,--push-state,--no-as-needed,-lstoker-agent,--pop-state',
+  ],
 )

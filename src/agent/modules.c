@@ -158,6 +158,14 @@ find_object (uintptr_t address, Object *object)
   return is_found;
 }
 
+const void *
+stk_agent_find_object (uintptr_t address)
+{
+  Object object;
+
+  return find_object (address, &object) ? object.header : NULL;
+}
+
 const char *
 stk_modules_get_own_path (void)
 {

@@ -25,9 +25,6 @@ extern uint64_t stk_agent_pid_namespace;
 bool stk_agent_check_recorder (void);
 void stk_agent_begin_image (StkWriter *writer, bool is_fork);
 
-/* writer.c: sends the thread's name. */
-void stk_writer_send_name (StkWriter *self, uint16_t kind, uint32_t value);
-
 /* memory.c: blocks of STK_SCRATCH_SIZE, not zeroed. */
 void *stk_scratch_take (void);
 void stk_scratch_give (void *scratch);

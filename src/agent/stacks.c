@@ -13,10 +13,6 @@
 #define N_TOLD_KEYS 65536
 #define FRAMES_PER_MESSAGE 256
 
-/* The linker's names for the bounds of the agent's code. */
-extern const char __ehdr_start[] __attribute__ ((visibility ("hidden")));
-extern const char __etext[] __attribute__ ((visibility ("hidden")));
-
 static _Atomic uint64_t told_keys[N_TOLD_KEYS];
 static StkUnwindCache cache;
 
@@ -43,12 +39,6 @@ stk_told_add (uint64_t key)
 
   atomic_store_explicit (&told_keys[place ^ 1], atomic_exchange (&told_keys[place], key),
                          memory_order_release);
-}
-
-static bool
-is_in_agent (uint64_t address)
-{
-  return address - (uintptr_t) __ehdr_start < (uintptr_t) __etext - (uintptr_t) __ehdr_start;
 }
 
 static bool
@@ -117,7 +107,7 @@ stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool ke
 
   result = stk_unwind (&unwinder, registers, &stack, self->frames, STK_MAX_FRAMES);
   for (uint32_t i = n_kept; i < result.n_frames; i++)
-    if (STK_LIKELY (!is_in_agent (self->frames[i])))
+    if (STK_LIKELY (!stk_agent_contains (self->frames[i])))
       self->frames[n_kept++] = self->frames[i];
   return (StkFrames){ self->frames, n_kept, result.end != STK_UNWIND_ROOT };
 }

@@ -1,6 +1,7 @@
 /* The start and the end of each thread. */
 #include "agent/private.h"
 
+#include <limits.h>
 #include <threads.h>
 
 extern void *__libc_stack_end;
@@ -29,11 +30,20 @@ is_thread_news_wanted (void)
   return stk_agent.region != NULL && stk_agent.region->wants_threads;
 }
 
+/* Our key is among the first, so it asks for more rounds until the others have had their turn. */
 static void
 on_thread_exit (void *value)
 {
-  StkWriter *writer = stk_agent_enter ();
+  uintptr_t round = (uintptr_t) value;
+  StkWriter *writer;
 
+  if (round < PTHREAD_DESTRUCTOR_ITERATIONS)
+    {
+      pthread_setspecific (exit_key, (void *) (round + 1));
+      return;
+    }
+
+  writer = stk_agent_enter ();
   if (writer == NULL)
     return;
 
@@ -90,7 +100,7 @@ stk_agent_adopt_thread (StkWriter *writer, const uint64_t *inherited)
     stk_writer_send_simple (writer, STK_MESSAGE_THREAD_START, 0, NULL);
 
   if (has_exit_key)
-    pthread_setspecific (exit_key, thread);
+    pthread_setspecific (exit_key, (void *) 1);
   for (int id = 0; id < STK_N_FEATURES; id++)
     if (STK_HAS_HOOK (id, thread_start))
       stk_agent_hooks[id]->thread_start (writer, inherited != NULL ? inherited[id] : 0);

@@ -4,8 +4,10 @@
 #include <string.h>
 #include <sys/prctl.h>
 
-#define FULL_POOL_PAUSE_NS 500000
+#define MAX_RING_PAUSES 500
 #define MAX_TEXT_LENGTH 255
+
+static const struct timespec pause_time = { .tv_nsec = 500000 };
 
 /* Takes the lowest free bit, which keeps the pages in use few. Returns -1 if there is none. */
 static int
@@ -29,15 +31,47 @@ take_bit (_Atomic uint64_t *words, size_t n_words)
 static int
 wait_for_chunk (void)
 {
-  static const struct timespec pause = { .tv_nsec = FULL_POOL_PAUSE_NS };
-
   while (stk_agent_check_recorder ())
     {
       int chunk = take_bit (stk_agent.region->taken_chunks, STK_N_CHUNKS / 64);
 
       if (chunk >= 0)
         return chunk;
-      stk_syscall (SYS_nanosleep, &pause, NULL);
+      stk_syscall (SYS_nanosleep, &pause_time, NULL);
+    }
+  return -1;
+}
+
+static bool
+is_any_ring_closed (void)
+{
+  for (size_t i = 0; i < STK_N_RINGS; i++)
+    if (atomic_load_explicit (&stk_agent.region->rings[i].state, memory_order_relaxed)
+        == STK_RING_CLOSED)
+      return true;
+  return false;
+}
+
+/* The recorder frees closed rings for sure, and those of dead processes soon. Living threads may
+ * keep theirs for ever, so a thread hopes for one of those only once.
+ */
+static int
+wait_for_ring (void)
+{
+  StkAgentThread *thread = &stk_agent_thread;
+
+  for (int n_pauses = 0; stk_agent_check_recorder (); n_pauses++)
+    {
+      bool is_hopeless =
+          thread->is_starved || (n_pauses > MAX_RING_PAUSES && !is_any_ring_closed ());
+      int index = take_bit (stk_agent.region->taken_rings, STK_N_RINGS / 64);
+
+      thread->is_starved = index < 0 && is_hopeless;
+      if (thread->is_starved)
+        stk_agent_count_loss ();
+      if (index >= 0 || is_hopeless)
+        return index;
+      stk_syscall (SYS_nanosleep, &pause_time, NULL);
     }
   return -1;
 }
@@ -59,13 +93,8 @@ stk_writer_get_ring (StkWriter *self)
   if (self->ring != NULL || !stk_agent_check_recorder ())
     return self->ring;
 
-  index = take_bit (stk_agent.region->taken_rings, STK_N_RINGS / 64);
-  if (index < 0)
-    {
-      atomic_fetch_add (&stk_agent.region->n_lost_messages, 1);
-      return NULL;
-    }
-  chunk = wait_for_chunk ();
+  index = wait_for_ring ();
+  chunk = index >= 0 ? wait_for_chunk () : -1;
   if (chunk < 0)
     return NULL;
 

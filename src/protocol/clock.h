@@ -21,6 +21,13 @@ stk_clock_read_ticks (void)
   return __builtin_ia32_rdtsc ();
 }
 
+/* Keeps later loads after a reading. */
+static inline void
+stk_clock_fence (void)
+{
+  __builtin_ia32_lfence ();
+}
+
 static inline uint64_t
 stk_clock_read_monotonic_ns (void)
 {

@@ -1,9 +1,68 @@
-/* What the agent's and the recorder's halves of the heap feature share. */
+/* What the agent's and the recorder's halves of the heap feature share.
+ *
+ * A recorded block is named by its slot in the agent's set of live blocks. The slot is given to no
+ * other block until the free has been sent, so reuse of an address can't be misread.
+ */
 #pragma once
 
 #include "protocol/messages.h"
 
+#define STK_HEAP_AUTO_EXACT_BLOCKS 100000
+#define STK_HEAP_AUTO_MAX_INTERVAL (512 * 1024)
+#define STK_HEAP_MAX_INTERVAL (UINT32_C (1) << 30)
+
+enum
+{
+  /* StkTextMessage with the program's name; value: its StkAllocatorKind */
+  STK_MESSAGE_HEAP_START = STK_FIRST_MESSAGE_OF (STK_FEATURE_HEAP),
+
+  /* In all of these, the value is the slot. */
+  STK_MESSAGE_ALLOCATION,     /* StkAllocationMessage */
+  STK_MESSAGE_FREE,           /* by the thread that allocated it */
+  STK_MESSAGE_TEMPORARY_FREE, /* the same, before it allocated again */
+  STK_MESSAGE_FOREIGN_FREE,   /* StkFreeMessage: perhaps by another thread */
+  STK_MESSAGE_UNSEEN_FREE,    /* its address was allocated again, so it has been freed somehow */
+};
+
+typedef enum
+{
+  STK_ALLOCATOR_WRAPPED,
+  STK_ALLOCATOR_BUILT_IN, /* the program defines malloc itself */
+  STK_ALLOCATOR_PRIVATE,  /* it has another allocator besides malloc */
+} StkAllocatorKind;
+
 typedef struct
 {
-  uint64_t reserved;
+  StkMessage header;
+  StkStackKey stack;
+  uint64_t size;
+  /* The mean bytes between samples, or 0. The block had a chance of 1 - exp (-cost / interval). */
+  uint32_t interval;
+  uint32_t is_custom;
+} StkAllocationMessage;
+
+typedef struct
+{
+  StkMessage header;
+  StkStackKey stack;
+  uint64_t is_temporary;
+} StkFreeMessage;
+
+typedef struct
+{
+  _Atomic uint32_t interval; /* 0 to record every block */
+  _Atomic uint32_t largest_interval;
+  uint32_t is_automatic;
+
+  /* With these the agents steer the interval themselves, so a burst need not await the recorder. */
+  _Alignas(64) _Atomic uint64_t n_samples;
+  _Atomic uint64_t window_first_sample;
+  _Atomic uint64_t window_start_ns;
 } StkHeapControl;
+
+/* An empty block counts as one byte, or it could never be sampled. */
+static inline uint64_t
+stk_heap_get_cost (uint64_t size)
+{
+  return size + (size == 0);
+}

@@ -62,7 +62,7 @@ typedef struct
   StkClock clock;
 
   _Alignas(64) _Atomic uint64_t n_images;
-  _Atomic uint64_t n_lost_messages; /* of threads for which no ring was left */
+  _Atomic uint64_t n_lost_messages; /* for lack of a ring, or of a writer in a signal handler */
 
   _Alignas(64) StkHeapControl heap;
   _Alignas(64) StkLocksControl locks;

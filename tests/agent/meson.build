@@ -1,3 +1,5 @@
+subdir('programs')
+
 test(
   'agent-symbols',
   find_program('symbols.sh'),
@@ -18,6 +20,38 @@ test(
   suite: 'agent',
   depends: agent_lib,
   kwargs: test_options,
+)
+
+executable(
+    'test-heap',
+    'recording.c',
+    'test-allocators.c',
+    'test-blocks.c',
+    'test-header.c',
+    'test-processes.c',
+    dependencies: [formats_dep, support_dep],
+  )
+
+# Without address randomisation, whose range on new kernels is too wide for older sanitizers.
+races_exe = executable(
+  'races',
+  'races.c',
+  agent_lock_free_sources,
+  record_reader_source,
+  c_args: '-fsanitize=thread',
+  include_directories: src_inc,
+  link_args: '-fsanitize=thread',
+  dependencies: [glib_dep, threads_dep],
+  override_options: 'b_sanitize=none',
+)
+test(
+  'agent-races',
+  find_program('setarch'),
+  args: ['--addr-no-randomize', races_exe, '--tap'],
+  suite: 'agent',
+  env: test_env,
+  protocol: 'tap',
+  timeout: 300,
 )
 
 subdir('locks')

@@ -92,6 +92,38 @@ test_stopped_recorder (Fixture *self, gconstpointer data)
   g_assert_cmpstr (self->log->str, ==, "");
 }
 
+static guint32
+draw_plausible (GRand *random)
+{
+  static const guint32 values[] = { 0,  0,  0,    1,    5,    16,           16,
+                                    24, 64, 4064, 4080, 4088, STK_N_CHUNKS, G_MAXUINT32 };
+
+  return values[g_rand_int_range (random, 0, G_N_ELEMENTS (values))];
+}
+
+/* Random bytes in the place of rings and messages may stop the reading, but do nothing worse. */
+static void
+test_damage (Fixture *self, gconstpointer data)
+{
+  StkRegion *region = stk_region_owner_get_region (self->owner);
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+
+  for (int round = 0; round < 2000; round++)
+    {
+      StkRing *ring = &region->rings[round % 64];
+      guint16 *words = (guint16 *) region->chunks[round % 8];
+
+      for (gsize i = 0; i < STK_CHUNK_SIZE / sizeof *words; i++)
+        words[i] = draw_plausible (random);
+      region->taken_rings[0] |= UINT64_C (1) << round % 64;
+      ring->first_chunk = draw_plausible (random);
+      ring->n_bytes = (guint64) draw_plausible (random) << g_rand_int_range (random, 0, 12);
+      ring->state = g_rand_boolean (random) ? STK_RING_CLOSED : draw_plausible (random);
+      read_round (self);
+    }
+  g_assert_cmpuint (stk_ring_reader_get_n_damaged (self->reader), >, 0);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -99,5 +131,6 @@ main (int argc, char **argv)
   g_test_add ("/rings/follows-children-unseen", Fixture, NULL, set_up, test_follows_children_unseen,
               tear_down);
   g_test_add ("/rings/stopped-recorder", Fixture, NULL, set_up, test_stopped_recorder, tear_down);
+  g_test_add ("/rings/damage", Fixture, NULL, set_up, test_damage, tear_down);
   return g_test_run ();
 }

@@ -19,6 +19,7 @@ static const StkFeatureClass *const classes[STK_N_FEATURES] = {
   [STK_FEATURE_HEAP] = &stk_heap_feature,
   [STK_FEATURE_LOCKS] = &stk_locks_feature,
   [STK_FEATURE_SAMPLER] = &stk_sampler_feature,
+  [STK_FEATURE_TIMELINE] = &stk_timeline_feature,
 };
 
 struct _StkDispatcher

@@ -1,4 +1,4 @@
-/* The recorder's half of a feature of the agent. source.c lists them.
+/* The recorder's half of a feature of the agent. dispatch.c lists them.
  *
  * All calls come on the recorder's main thread. Messages come in the order in which they were sent,
  * across threads and processes. Their contents, and everything in the region, are untrusted.
@@ -75,6 +75,7 @@ typedef struct
 extern const StkFeatureClass stk_heap_feature;
 extern const StkFeatureClass stk_locks_feature;
 extern const StkFeatureClass stk_sampler_feature;
+extern const StkFeatureClass stk_timeline_feature;
 
 /* Gives NULL if the message is too short for the type. A NUL follows every message. */
 #define STK_MESSAGE_AS(Type, message)                                                              \

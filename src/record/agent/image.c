@@ -1,9 +1,5 @@
 #include "record/agent/image.h"
 
-#define StkLocation StkSourceLocation
-#include "symbols/binary.h"
-#undef StkLocation
-
 #include "formats/native/resolver.h"
 #include "record/agent/namespaces.h"
 

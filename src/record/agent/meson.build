@@ -1,5 +1,6 @@
 # What needs no session.
-record_ring_sources = files('reader.c', 'region.c')
+record_reader_source = files('reader.c')
+record_ring_sources = record_reader_source + files('region.c')
 
 record_agent_sources = files(
   'dispatch.c',
@@ -9,6 +10,7 @@ record_agent_sources = files(
   'namespaces.c',
   'notices.c',
   'source.c',
+  'timeline.c',
 )
 
 subdir('locks')

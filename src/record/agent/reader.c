@@ -195,7 +195,7 @@ stk_ring_reader_begin_round (StkRingReader *self)
   guint n_candidates;
 
   self->horizon_ns = stk_clock_read_ns (&self->clock);
-  atomic_thread_fence (memory_order_seq_cst);
+  stk_clock_fence ();
 
   self->n_queued = 0;
   for (guint i = 0; i < G_N_ELEMENTS (self->region->taken_rings); i++)

@@ -135,9 +135,6 @@ agent_source_prepare (StkSource *source, StkLaunch *launch)
   guint features = stk_dispatcher_get_features (self->dispatcher);
   StkRefusal refusal;
 
-  if (features == 0)
-    return;
-
   refusal = preload (self, launch);
   self->is_preloaded = refusal == STK_REFUSAL_NONE;
   stk_notice_refusal (self->session, features, name, refusal);
@@ -178,9 +175,9 @@ agent_source_finish (StkSource *source)
   if (n_lost > 0)
     {
       stk_builder_get_info (stk_session_get_builder (self->session))->lost_records += n_lost;
-      report_trouble (self, "too-many-threads",
-                      _ ("there were too many threads at once, so some leaks may be false"),
-                      _ ("Record with fewer than 12,000 threads."));
+      report_trouble (
+          self, "agent-losses", _ ("some events could not be sent, so some leaks may be false"),
+          _ ("Keep below 12,000 threads at once, and don't jump out of signal handlers."));
     }
   if (self->is_preloaded && !stk_dispatcher_has_heard (self->dispatcher))
     report_trouble (self, "agent-silent", _ ("Stoker's agent did not start in the program"),

@@ -1,0 +1,221 @@
+#include "agent/heap/allocator.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+
+#define ARENA_ALIGNMENT 16
+
+static void *early_malloc (size_t size);
+static void early_free (void *block);
+static void *early_calloc (size_t count, size_t size);
+static void *early_realloc (void *block, size_t size);
+
+StkAllocator stk_allocator = { early_malloc, early_free, early_calloc, early_realloc };
+StkAllocatorExtras stk_allocator_extras;
+
+static StkAllocator real;
+static const void *allocator_object;
+static StkAllocatorKind allocator_kind;
+
+/* Each block has its size before it. Nothing is reused, so all is zero. */
+static _Alignas(ARENA_ALIGNMENT) char arena[256 * 1024];
+static size_t arena_used;
+static _Atomic size_t n_arena_blocks;
+
+static bool
+is_in_arena (const void *block)
+{
+  return (uintptr_t) block - (uintptr_t) arena < sizeof arena;
+}
+
+static void *
+take_from_arena (size_t size)
+{
+  size_t room = sizeof arena - arena_used;
+  char *block = arena + arena_used + ARENA_ALIGNMENT;
+
+  if (size >= room || room - size < (size_t) 2 * ARENA_ALIGNMENT)
+    {
+      errno = ENOMEM;
+      return NULL;
+    }
+
+  ((size_t *) block)[-1] = size;
+  arena_used += (size / ARENA_ALIGNMENT + 2) * ARENA_ALIGNMENT;
+  n_arena_blocks++;
+  return block;
+}
+
+static void *
+early_malloc (size_t size)
+{
+  stk_agent_start ();
+  return real.malloc != NULL ? real.malloc (size) : take_from_arena (size);
+}
+
+static void *
+early_calloc (size_t count, size_t size)
+{
+  size_t total;
+
+  stk_agent_start ();
+  if (real.calloc != NULL)
+    return real.calloc (count, size);
+  return take_from_arena (__builtin_mul_overflow (count, size, &total) ? SIZE_MAX : total);
+}
+
+static void
+early_free (void *block)
+{
+  if (is_in_arena (block))
+    n_arena_blocks--;
+  else if (block != NULL)
+    {
+      stk_agent_start ();
+      if (real.free != NULL)
+        real.free (block);
+    }
+}
+
+static void *
+early_realloc (void *block, size_t size)
+{
+  size_t old_size;
+  void *moved;
+
+  stk_agent_start ();
+  if (!is_in_arena (block))
+    return real.realloc != NULL ? real.realloc (block, size) : take_from_arena (size);
+
+  old_size = ((size_t *) block)[-1];
+  moved = early_malloc (size);
+  if (moved != NULL)
+    {
+      memcpy (moved, block, old_size < size ? old_size : size);
+      early_free (block);
+    }
+  return moved;
+}
+
+static bool
+is_missing (const char *symbol)
+{
+  const StkAllocatorExtras *extras = &stk_allocator_extras;
+
+  return stk_operators_is_missing (symbol)
+         || (extras->free_sized == NULL && strcmp (symbol, "free_sized") == 0)
+         || (extras->free_aligned_sized == NULL && strcmp (symbol, "free_aligned_sized") == 0)
+         || (extras->dallocx == NULL && strcmp (symbol, "dallocx") == 0)
+         || (extras->sdallocx == NULL && strcmp (symbol, "sdallocx") == 0);
+}
+
+static void *
+find_own_table (Elf64_Sxword tag)
+{
+  const Elf64_Dyn *entry = _DYNAMIC;
+  uintptr_t base = (uintptr_t) __ehdr_start;
+
+  while (entry->d_tag != tag)
+    entry++;
+  return (void *) (entry->d_un.d_ptr < base ? base + entry->d_un.d_ptr : entry->d_un.d_ptr);
+}
+
+/* A wrapper with nothing to wrap would capture the calls of libraries that are loaded later and
+ * bring their own definition, such as a C++ plug-in of a C program. The loader skips a symbol
+ * without a value, so with that erased they bind as if the agent were not there.
+ */
+static void
+withdraw_missing_functions (void)
+{
+  Elf64_Sym *symbols = find_own_table (DT_SYMTAB);
+  const char *names = find_own_table (DT_STRTAB);
+  uint32_t n_symbols = ((const uint32_t *) find_own_table (DT_HASH))[1];
+  uintptr_t start = (uintptr_t) symbols & ~(STK_PAGE_SIZE - 1);
+  size_t size = (uintptr_t) (symbols + n_symbols) - start;
+
+  if (stk_syscall (SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
+    return;
+  for (uint32_t i = 1; i < n_symbols; i++)
+    if (symbols[i].st_value != 0 && is_missing (names + symbols[i].st_name))
+      symbols[i].st_value = 0;
+  stk_syscall (SYS_mprotect, start, size, PROT_READ);
+}
+
+/* A program that merely takes a function's address has an undefined symbol with a value. */
+static bool
+is_defined_before_agent (const char *name)
+{
+  void *function = dlsym (RTLD_DEFAULT, name);
+  const Elf64_Sym *symbol = NULL;
+  Dl_info info;
+
+  if (function == NULL && dlerror () != NULL)
+    dlerror ();
+  return function != NULL && !stk_agent_contains ((uintptr_t) function)
+         && function != stk_agent_find_next (name, NULL)
+         && dladdr1 (function, &info, (void **) &symbol, RTLD_DL_SYMENT) != 0 && symbol != NULL
+         && symbol->st_shndx != SHN_UNDEF;
+}
+
+static StkAllocatorKind
+identify_allocator (void)
+{
+  if (is_defined_before_agent ("malloc"))
+    return STK_ALLOCATOR_BUILT_IN;
+  /* jemalloc as redis builds it, and Go's runtime. */
+  if (is_defined_before_agent ("je_malloc") || is_defined_before_agent ("crosscall2"))
+    return STK_ALLOCATOR_PRIVATE;
+  return STK_ALLOCATOR_WRAPPED;
+}
+
+static void
+resolve_extras (void)
+{
+  STK_RESOLVE (stk_allocator_extras, posix_memalign);
+  STK_RESOLVE (stk_allocator_extras, aligned_alloc);
+  STK_RESOLVE (stk_allocator_extras, memalign);
+  STK_RESOLVE (stk_allocator_extras, valloc);
+  STK_RESOLVE (stk_allocator_extras, pvalloc);
+  STK_RESOLVE (stk_allocator_extras, free_sized);
+  STK_RESOLVE (stk_allocator_extras, free_aligned_sized);
+  STK_RESOLVE (stk_allocator_extras, dallocx);
+  STK_RESOLVE (stk_allocator_extras, sdallocx);
+}
+
+void
+stk_allocator_resolve (void)
+{
+  StkAllocator found;
+
+  STK_RESOLVE (found, malloc);
+  STK_RESOLVE (found, free);
+  STK_RESOLVE (found, calloc);
+  STK_RESOLVE (found, realloc);
+  allocator_object = stk_agent_find_object ((uintptr_t) found.malloc);
+  resolve_extras ();
+  stk_operators_resolve (allocator_object);
+  allocator_kind = identify_allocator ();
+  withdraw_missing_functions ();
+
+  real = found;
+  stk_allocator.malloc = real.malloc;
+  stk_allocator.calloc = real.calloc;
+  if (n_arena_blocks == 0)
+    stk_allocator = real;
+}
+
+StkAllocatorKind
+stk_allocator_get_kind (void)
+{
+  return allocator_kind;
+}
+
+bool
+stk_allocator_contains (const void *code)
+{
+  return stk_agent_find_object ((uintptr_t) code) == allocator_object;
+}

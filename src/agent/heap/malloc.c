@@ -1,0 +1,223 @@
+/* The wrappers of the malloc family. */
+#include "agent/heap/allocator.h"
+#include "agent/heap/heap.h"
+
+#include <errno.h>
+#include <malloc.h>
+#include <stdlib.h>
+
+#define CALLER __builtin_return_address (0)
+
+/* From C23 and from jemalloc. They release blocks that malloc gave. */
+STK_EXPORT void free_sized (void *ptr, size_t size);
+STK_EXPORT void free_aligned_sized (void *ptr, size_t alignment, size_t size);
+STK_EXPORT void dallocx (void *ptr, int flags);
+STK_EXPORT void sdallocx (void *ptr, size_t size, int flags);
+/* Programs built before glibc 2.26 may call it. */
+STK_EXPORT void cfree (void *ptr);
+
+typedef struct
+{
+  StkChoice choice;
+  uint32_t outer_nesting;
+} Call;
+
+static inline Call
+begin_chosen_call (StkChoice choice)
+{
+  Call call = { choice, stk_heap_thread.nesting };
+
+  stk_heap_thread.nesting = STK_NESTING_FUNCTION;
+  atomic_signal_fence (memory_order_seq_cst);
+  return call;
+}
+
+static inline Call
+begin_call (size_t size, const void *caller)
+{
+  return begin_chosen_call (stk_heap_count (size, caller));
+}
+
+static inline void *
+end_call (Call call, void *block, size_t size)
+{
+  stk_heap_thread.nesting = call.outer_nesting;
+  stk_heap_record_if_chosen (block, size, call.choice);
+  return block;
+}
+
+static __attribute__ ((noinline)) void *
+malloc_slowly (size_t size, const void *caller)
+{
+  Call call = begin_chosen_call (stk_heap_choose (size, caller));
+
+  return end_call (call, stk_allocator.malloc (size), size);
+}
+
+STK_EXPORT void *
+malloc (size_t size)
+{
+  if (STK_LIKELY (stk_countdown_passes (size)))
+    return stk_allocator.malloc (size);
+  return malloc_slowly (size, CALLER);
+}
+
+static __attribute__ ((noinline)) void
+free_slowly (void *block)
+{
+  stk_heap_record_free (block);
+  stk_allocator.free (block);
+}
+
+static inline void
+free_block (void *block)
+{
+  if (STK_UNLIKELY (stk_live_may_contain (block)))
+    free_slowly (block);
+  else
+    stk_allocator.free (block);
+}
+
+STK_EXPORT void
+free (void *ptr)
+{
+  free_block (ptr);
+}
+
+void
+cfree (void *ptr)
+{
+  free_block (ptr);
+}
+
+/* A product that overflows is left to the allocator to refuse. */
+STK_EXPORT void *
+calloc (size_t nmemb, size_t size)
+{
+  Call call = begin_call (nmemb * size, CALLER);
+
+  return end_call (call, stk_allocator.calloc (nmemb, size), nmemb * size);
+}
+
+/* A null result for a size of zero means that the block was freed; otherwise it is still there. */
+static __attribute__ ((noinline)) void *
+reallocate_recorded (void *old, size_t size, const void *caller)
+{
+  StkFreeing freeing = stk_heap_begin_freeing (old);
+  Call call = begin_call (size, caller);
+  void *block = stk_allocator.realloc (old, size);
+
+  stk_heap_thread.nesting = call.outer_nesting;
+  stk_heap_end_freeing (&freeing, block != NULL || size == 0);
+  return end_call (call, block, size);
+}
+
+static inline void *
+reallocate (void *old, size_t size, const void *caller)
+{
+  Call call;
+
+  if (STK_UNLIKELY (stk_live_may_contain (old)))
+    return reallocate_recorded (old, size, caller);
+
+  call = begin_call (size, caller);
+  return end_call (call, stk_allocator.realloc (old, size), size);
+}
+
+STK_EXPORT void *
+realloc (void *ptr, size_t size)
+{
+  return reallocate (ptr, size, CALLER);
+}
+
+STK_EXPORT void *
+reallocarray (void *ptr, size_t nmemb, size_t size)
+{
+  size_t total;
+
+  if (!__builtin_mul_overflow (nmemb, size, &total))
+    return reallocate (ptr, total, CALLER);
+  errno = ENOMEM;
+  return NULL;
+}
+
+/* A thread's first allocation takes the slow path, and that starts the agent. So the extras are
+ * known once a call has begun.
+ */
+STK_EXPORT int
+posix_memalign (void **memptr, size_t alignment, size_t size)
+{
+  Call call = begin_call (size, CALLER);
+  int result = stk_allocator_extras.posix_memalign (memptr, alignment, size);
+
+  end_call (call, result == 0 ? *memptr : NULL, size);
+  return result;
+}
+
+STK_EXPORT void *
+aligned_alloc (size_t alignment, size_t size)
+{
+  Call call = begin_call (size, CALLER);
+
+  return end_call (call, stk_allocator_extras.aligned_alloc (alignment, size), size);
+}
+
+STK_EXPORT void *
+memalign (size_t alignment, size_t size)
+{
+  Call call = begin_call (size, CALLER);
+
+  return end_call (call, stk_allocator_extras.memalign (alignment, size), size);
+}
+
+STK_EXPORT void *
+valloc (size_t size)
+{
+  Call call = begin_call (size, CALLER);
+
+  return end_call (call, stk_allocator_extras.valloc (size), size);
+}
+
+STK_EXPORT void *
+pvalloc (size_t size)
+{
+  Call call = begin_call (size, CALLER);
+
+  return end_call (call, stk_allocator_extras.pvalloc (size), size);
+}
+
+/* Where the allocator lacks one of these, only a weak reference can have led here. */
+#define FREE_WITH(function, block, ...)                                                            \
+  do                                                                                               \
+    {                                                                                              \
+      stk_heap_before_free (block);                                                                \
+      if (stk_allocator_extras.function != NULL)                                                   \
+        stk_allocator_extras.function (block, __VA_ARGS__);                                        \
+      else                                                                                         \
+        stk_allocator.free (block);                                                                \
+    }                                                                                              \
+  while (0)
+
+void
+free_sized (void *ptr, size_t size)
+{
+  FREE_WITH (free_sized, ptr, size);
+}
+
+void
+free_aligned_sized (void *ptr, size_t alignment, size_t size)
+{
+  FREE_WITH (free_aligned_sized, ptr, alignment, size);
+}
+
+void
+dallocx (void *ptr, int flags)
+{
+  FREE_WITH (dallocx, ptr, flags);
+}
+
+void
+sdallocx (void *ptr, size_t size, int flags)
+{
+  FREE_WITH (sdallocx, ptr, size, flags);
+}

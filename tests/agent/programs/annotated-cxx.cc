@@ -1,0 +1,1 @@
+#include "annotated.c" // NOLINT(bugprone-suspicious-include)
