@@ -16,8 +16,10 @@ static const struct
   int (*run) (int argc, char **argv);
   const char *summary;
 } commands[] = {
+  { "record", stk_command_record, N_ ("Record a command, a running process or the system") },
   { "view", stk_command_view, N_ ("Open profiles in the window") },
   { "report", stk_command_report, N_ ("Show a profile as text, JSON or CSV") },
+  { "check", stk_command_check, N_ ("Say what this machine lets you record") },
 };
 
 static void

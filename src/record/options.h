@@ -31,9 +31,10 @@ typedef struct
   pid_t pid;
   gboolean system;
 
-  /* For a command. Each may be NULL. */
+  /* For a command. Each is optional. */
   const char *directory;
   const char *const *environment; /* NAME=VALUE to add */
+  pid_t environment_owner;        /* whose environment to start from; 0 for the recorder's */
   const char *user;               /* a name or a number; only root may give another's */
 
   const char *output;  /* NULL for NAME-DATE-TIME.stoker, "-" for standard output */
@@ -47,6 +48,10 @@ typedef struct
   guint lock_capacity;   /* of the table of locks and callers; 0 for the default */
   gboolean reuse_threads;
   gboolean fold_recursive_prefix;
+  gboolean keep_stacks_whole; /* under pressure, drop samples rather than cut them */
+
+  /* Optional: says, in a line, what the user should know while the recording runs. */
+  void (*tell) (const char *message);
 } StkRecordOptions;
 
 #define STK_RECORD_OPTIONS_INIT                                                                    \

@@ -5,10 +5,13 @@
 
 typedef struct
 {
-  char *path;         /* of the capture; NULL if it went to standard output */
-  guint64 size;       /* of the capture, in bytes */
-  int exit_status;    /* of a launched command, as a shell gives it; otherwise 0 */
-  GPtrArray *notices; /* of char *: what the capture lacks and the remedy, a line each */
+  char *path;      /* of the capture; NULL if it went to standard output */
+  guint64 size;    /* of the capture, in bytes */
+  int exit_status; /* of a launched command, as a shell gives it; otherwise 0 */
+  gint64 duration_ns;
+  guint64 lost_samples;
+  GPtrArray *notices;   /* of char *: what the capture lacks and the remedy, a line each */
+  gboolean is_readable; /* the path names a plain file, not a pipe or a device */
 } StkRecordResult;
 
 /**

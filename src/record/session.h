@@ -1,7 +1,7 @@
 /* What the event sources of one recording share. For the recorder's main thread only. */
 #pragma once
 
-#include "profile/builder.h"
+#include "formats/native/resolver.h"
 #include "record/options.h"
 #include "record/tasks.h"
 
@@ -10,10 +10,13 @@ typedef struct _StkSession StkSession;
 const StkRecordOptions *stk_session_get_options (StkSession *self);
 StkTasks *stk_session_get_tasks (StkSession *self);
 
+/* The session tells it of forks and execs, and has it name frames before each chunk. */
+StkResolver *stk_session_get_resolver (StkSession *self);
+
 /* Each source sets the STK_DATA_ flags of what it records, and adds its own notices and losses. */
 StkBuilder *stk_session_get_builder (StkSession *self);
 
-/* Whether perf_event_open works for this recording. It is known before any source is created. */
+/* Whether perf_event_open works for this recording. The first source settles it. */
 gboolean stk_session_has_perf (StkSession *self);
 
 /* The session's clock is the profile's: nanoseconds since the target was let go, never negative.
@@ -24,7 +27,8 @@ gint64 stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns);
 
 /* Adds a CPU sample from a source other than perf. Its weight is taken out of the CPU time that
  * the recorder measures for the thread, so that nothing counts twice. What the samples leave
- * uncovered shows as STK_NAME_UNKNOWN. The source sets STK_DATA_SAMPLES.
+ * uncovered shows as STK_NAME_UNKNOWN. The source sets STK_DATA_SAMPLES; cut stacks are
+ * counted here.
  */
 void stk_session_add_cpu_sample (
     StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns);

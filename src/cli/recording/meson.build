@@ -1,0 +1,2 @@
+cli_sources += files('check.c', 'record.c')
+cli_deps += record_dep

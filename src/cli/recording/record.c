@@ -1,0 +1,238 @@
+/* stoker record: launches a command or attaches to a process, and writes a capture. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+#include <unistd.h>
+
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/recording/record.h"
+#include "profile/error.h"
+#include "record/procfs.h"
+
+#define MAX_FREQUENCY_HZ 100000
+#define MAX_DURATION_S 1e9
+
+typedef struct
+{
+  char *output;
+  char *collect;
+  char *frequency;
+  char *heap_interval;
+  char *duration;
+  char *pid;
+  char *directory;
+  char *user;
+  GStrv environment;
+} Arguments;
+
+static void
+clear_arguments (Arguments *self)
+{
+  g_free (self->output);
+  g_free (self->collect);
+  g_free (self->frequency);
+  g_free (self->heap_interval);
+  g_free (self->duration);
+  g_free (self->pid);
+  g_free (self->directory);
+  g_free (self->user);
+  g_strfreev (self->environment);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Arguments, clear_arguments)
+
+static gboolean
+parse_words (
+    Arguments *arguments, StkRecordOptions *options, int *argc, char ***argv, GError **error)
+{
+  g_autoptr (GOptionContext) context =
+      g_option_context_new (N_ ("-- COMMAND [ARG…] | --pid PID | --system"));
+  const GOptionArg text = G_OPTION_ARG_FILENAME;
+  const GOptionArg flag = G_OPTION_ARG_NONE;
+  const GOptionEntry entries[] = {
+    { "output", 'o', 0, text, &arguments->output,
+      N_ ("Write to FILE, or - for standard output (default: NAME-DATE-TIME.stoker)"),
+      N_ ("FILE") },
+    { "collect", 0, 0, text, &arguments->collect,
+      N_ ("Any of cpu,wall,heap,locks (the default) and kernel-locks"), N_ ("LIST") },
+    { "frequency", 0, 0, text, &arguments->frequency, N_ ("CPU samples a second (default: 1000)"),
+      N_ ("HZ") },
+    { "heap-interval", 0, 0, text, &arguments->heap_interval,
+      N_ ("auto (the default), exact, or mean bytes between samples, such as 128K"), N_ ("VALUE") },
+    { "duration", 0, 0, text, &arguments->duration,
+      N_ ("Then a launched command gets SIGTERM, and an attached one runs on"), N_ ("SECONDS") },
+    { "pid", 'p', 0, text, &arguments->pid, N_ ("Attach to a running process"), N_ ("PID") },
+    { "system", 0, 0, flag, &options->system, N_ ("Record all processes") },
+    { "directory", 0, 0, text, &arguments->directory, N_ ("Run the command in FOLDER"),
+      N_ ("FOLDER") },
+    { "env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->environment,
+      N_ ("Set a variable for the command alone"), N_ ("NAME=VALUE") },
+    { "user", 0, 0, text, &arguments->user, N_ ("As root, run the command as USER"), N_ ("USER") },
+    { "reuse-threads", 0, 0, flag, &options->reuse_threads,
+      N_ ("Let a new thread or process continue an ended one of the same name") },
+    { "fold-recursive-prefix", 0, 0, flag, &options->fold_recursive_prefix,
+      N_ ("Fold the recursion at the root of a cut stack into one frame") },
+    { "no-cut-samples", 0, 0, flag, &options->keep_stacks_whole,
+      N_ ("If the recorder falls behind, drop samples without cutting stacks first") },
+    { "supervised", 0, 0, flag, &options->supervised,
+      N_ ("Write to standard output, the command's output included; stop at the end of input") },
+    G_OPTION_ENTRY_NULL,
+  };
+
+  g_option_context_set_summary (
+      context, N_ ("Records where a program spends its time, waits, allocates and locks."));
+  /* The first word that is no option starts the command, whose options are its own. */
+  g_option_context_set_strict_posix (context, TRUE);
+  g_option_context_add_main_entries (context, entries, GETTEXT_PACKAGE);
+  return stk_cli_parse (context, argc, argv, error);
+}
+
+static gboolean
+parse_whole_number (const char *option, const char *text, guint max, guint *value, GError **error)
+{
+  guint64 number;
+
+  if (text == NULL)
+    return TRUE;
+  if (!g_ascii_string_to_unsigned (text, 10, 1, max, &number, NULL))
+    {
+      g_set_error (error, STK_ERROR, STK_ERROR_USAGE,
+                   _ ("%s takes a whole number from 1 to %u, not “%s”"), option, max, text);
+      return FALSE;
+    }
+  *value = number;
+  return TRUE;
+}
+
+static gboolean
+parse_duration (const char *text, gint64 *duration_ns, GError **error)
+{
+  char *rest;
+  double seconds = g_strtod (text, &rest);
+
+  if ((*rest != '\0' && !g_str_equal (rest, "s")) || !(seconds > 0 && seconds <= MAX_DURATION_S))
+    {
+      g_set_error (error, STK_ERROR, STK_ERROR_USAGE,
+                   _ ("--duration takes a number of seconds above 0, not “%s”"), text);
+      return FALSE;
+    }
+  *duration_ns = MAX ((gint64) (seconds * 1e9), 1);
+  return TRUE;
+}
+
+static gboolean
+parse_values (const Arguments *arguments, StkRecordOptions *options, GError **error)
+{
+  guint pid = 0;
+
+  if (!parse_whole_number ("--pid", arguments->pid, G_MAXINT32, &pid, error)
+      || !parse_whole_number ("--frequency", arguments->frequency, MAX_FREQUENCY_HZ,
+                              &options->frequency_hz, error)
+      || (arguments->duration != NULL
+          && !parse_duration (arguments->duration, &options->duration_ns, error))
+      || (arguments->collect != NULL
+          && !stk_record_options_parse_collect (options, arguments->collect, error))
+      || (arguments->heap_interval != NULL
+          && !stk_record_options_parse_heap_interval (options, arguments->heap_interval, error)))
+    return FALSE;
+
+  options->pid = (pid_t) pid;
+  options->output = arguments->output;
+  options->directory = arguments->directory;
+  options->environment = (const char *const *) arguments->environment;
+  options->user = arguments->user;
+  return TRUE;
+}
+
+/* Returns what is wrong with this combination of options, or NULL. */
+static const char *
+find_conflict (const StkRecordOptions *options)
+{
+  int n_targets = (options->command != NULL) + (options->pid != 0) + options->system;
+
+  if (n_targets == 0)
+    return _ ("Give a command to record, as in “stoker record -- make”, or --pid or --system");
+  if (n_targets > 1)
+    return _ ("Give only one of a command, --pid and --system");
+  if (options->command != NULL)
+    return NULL;
+
+  if (options->directory != NULL || options->environment != NULL || options->user != NULL)
+    return _ ("--directory, --env and --user are for a command that Stoker launches");
+  if ((options->collect & ~(STK_COLLECT_HEAP | STK_COLLECT_LOCKS)) == 0)
+    return _ ("Heap and locks can be recorded only in a command that Stoker launches");
+  return NULL;
+}
+
+static void
+tell (const char *message)
+{
+  stk_cli_note ("%s", message);
+}
+
+gboolean
+stk_cli_record (const StkRecordOptions *options, StkRecordResult *result)
+{
+  StkRecordOptions chosen = *options;
+  g_autoptr (GError) error = NULL;
+
+  /* pkexec raises the recorder alone, and replaces the environment that the command should get. */
+  if (chosen.user == NULL && geteuid () == 0 && (chosen.user = g_getenv ("PKEXEC_UID")) != NULL)
+    chosen.environment_owner = getppid ();
+  chosen.tell = tell;
+
+  if (!stk_record (&chosen, result, &error))
+    {
+      int status = stk_cli_fail (error);
+
+      result->exit_status = result->exit_status != 0 ? result->exit_status : status;
+      return FALSE;
+    }
+
+  /* A supervisor reads the notices in the capture. */
+  for (guint i = 0; i < result->notices->len && !options->supervised; i++)
+    tell (result->notices->pdata[i]);
+  if (result->lost_samples > 0 && !options->supervised)
+    stk_cli_note (_ ("Samples lost: %lu"), (gulong) result->lost_samples);
+  return TRUE;
+}
+
+static void
+print_ending (const StkRecordResult *result)
+{
+  g_autofree char *size = g_format_size_full (result->size, G_FORMAT_SIZE_IEC_UNITS);
+  g_autofree char *path = g_strconcat (*result->path == '-' ? "./" : "", result->path, NULL);
+  g_autofree char *quoted = stk_quote_command ((const char *const[]){ path, NULL });
+
+  stk_cli_note (_ ("Recorded %.2f s in %s (%s)"), (double) result->duration_ns / 1e9, result->path,
+                size);
+  stk_cli_note (_ ("Open it with “stoker %s”, or read it with “stoker report %s”"), quoted, quoted);
+}
+
+int
+stk_command_record (int argc, char **argv)
+{
+  StkRecordOptions options = STK_RECORD_OPTIONS_INIT;
+  g_auto (StkRecordResult) result = { 0 };
+  g_auto (Arguments) arguments = { 0 };
+  g_autofree const char **command = NULL;
+  g_autoptr (GError) error = NULL;
+  const char *conflict;
+
+  if (!parse_words (&arguments, &options, &argc, &argv, &error)
+      || !parse_values (&arguments, &options, &error))
+    return stk_cli_fail (error);
+
+  if (argc > 1)
+    {
+      options.command = command = g_new0 (const char *, argc);
+      memcpy (command, argv + 1, (argc - 1) * sizeof *command);
+    }
+  if ((conflict = find_conflict (&options)) != NULL)
+    return stk_cli_fail_usage ("%s", conflict);
+
+  if (stk_cli_record (&options, &result) && result.is_readable && !options.supervised)
+    print_ending (&result);
+  return result.exit_status;
+}

@@ -1,0 +1,9 @@
+/* Recording, for every subcommand that does it. */
+#pragma once
+
+#include "record/recorder.h"
+
+/* Runs stk_record(), and prints its notices or its failure. Returns whether there is a whole
+ * capture. Either way, @result has the status to exit with, and must be cleared.
+ */
+gboolean stk_cli_record (const StkRecordOptions *options, StkRecordResult *result);

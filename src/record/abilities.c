@@ -1,0 +1,66 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "record/abilities.h"
+#include "record/agent/install.h"
+
+static StkAbility
+require (const char *name, StkObstacle obstacle)
+{
+  return (StkAbility){ name, obstacle.reason == NULL, NULL, obstacle };
+}
+
+static StkAbility
+prefer (const char *name, StkObstacle obstacle, const char *limit)
+{
+  return (StkAbility){ name, TRUE, obstacle.reason != NULL ? limit : NULL, obstacle };
+}
+
+static StkObstacle
+check_agent (void)
+{
+  g_autofree char *path = stk_agent_find_file (NULL);
+
+  if (path != NULL)
+    return (StkObstacle){ 0 };
+  return (StkObstacle){ _ ("Stoker's agent library is missing"), _ ("Install Stoker again.") };
+}
+
+static StkAbility
+check_attaching (StkObstacle perf)
+{
+  StkObstacle tracing = stk_permissions_check_attaching ();
+
+  if (perf.reason == NULL)
+    return prefer ("attach", tracing, _ ("Waiting has no stacks"));
+  if (tracing.reason == NULL)
+    return prefer ("attach", perf, _ ("CPU time has no stacks"));
+  return require ("attach", perf);
+}
+
+void
+stk_abilities_check (StkAbility abilities[STK_N_ABILITIES])
+{
+  StkObstacle perf = stk_permissions_check_perf (STK_PERF_OWN_PROCESSES);
+  StkObstacle schedstat = stk_permissions_check_schedstat ();
+  StkObstacle agent = check_agent ();
+
+  abilities[STK_ABILITY_CPU] =
+      agent.reason == NULL
+          ? prefer ("cpu", perf, _ ("Samples are coarser, and static programs get none"))
+          : require ("cpu", perf);
+  abilities[STK_ABILITY_WALL] = perf.reason == NULL || schedstat.reason == NULL
+                                    ? prefer ("wall", perf, _ ("Short waits are less exact"))
+                                    : require ("wall", schedstat);
+  abilities[STK_ABILITY_HEAP] = require ("heap", agent);
+  abilities[STK_ABILITY_LOCKS] = require ("locks", agent);
+  abilities[STK_ABILITY_KERNEL_LOCKS] =
+      require ("kernel-locks", (StkObstacle){ _ ("this build does not record them"), "" });
+
+  abilities[STK_ABILITY_KERNEL_STACKS] =
+      require ("kernel-stacks", stk_permissions_check_perf (STK_PERF_KERNEL_STACKS));
+  abilities[STK_ABILITY_ATTACH] = check_attaching (perf);
+  abilities[STK_ABILITY_SYSTEM] =
+      require ("system", stk_permissions_check_perf (STK_PERF_ALL_PROCESSES));
+}

@@ -1,0 +1,27 @@
+/* Where a capture goes. Opening proves that it can be written, but changes no existing file: that
+ * happens at the commit, once the recording has started.
+ */
+#pragma once
+
+#include <gio/gio.h>
+#include <sys/types.h>
+
+typedef struct _StkDestination StkDestination;
+
+/* @path is "-" for standard output, or NULL for an unused name that starts with @target_name. A
+ * new file is private to @uid.
+ */
+StkDestination *stk_destination_open (
+    const char *path, const char *target_name, uid_t uid, gid_t gid, GError **error);
+/* Without a commit, this removes whatever was created. */
+void stk_destination_free (StkDestination *self);
+
+gboolean stk_destination_commit (StkDestination *self, GError **error);
+
+GOutputStream *stk_destination_get_stream (StkDestination *self);
+/* NULL for standard output. */
+const char *stk_destination_get_path (StkDestination *self);
+/* Whether it is the same file or pipe as standard output, under whatever name. */
+gboolean stk_destination_is_standard_output (StkDestination *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkDestination, stk_destination_free)

@@ -1,0 +1,305 @@
+#include "record/perf/schedule.h"
+#include "record/time/budget.h"
+#include "record/time/pace.h"
+#include "record/time/probe.h"
+
+#define SLOW_TICK (8 * STK_MILLISECOND)
+#define TICK_WITHOUT_WAITS (25 * STK_MILLISECOND)
+
+/* Ticks stay quick while sleeps that slow ones could miss take a fiftieth of a thread's time. */
+#define HURRY_PER_SLEEP 50
+
+typedef struct
+{
+  StkActivity activity;
+  gboolean is_guess;
+  gint64 since_ns;
+  gint64 accounted_ns; /* up to when the ledger knows */
+
+  StkSleepProbe probe;
+  GList link; /* among the uncaught sleepers, if its data is set */
+  gboolean was_ever_caught;
+  gint64 uncaught_ns; /* slept since the last catch */
+
+  /* A catch is ahead of the records, so it may belong to a later sleep than the present one. */
+  gboolean has_catch;
+  StkSleepSite site;
+  gint64 catch_start_ns;
+  gint64 catch_end_ns;
+} Watch;
+
+struct _StkSchedule
+{
+  StkSession *session;
+  StkTasks *tasks;
+  gboolean records_waits;
+  GQueue uncaught;
+  StkBudget budget;
+  StkPace pace;
+  gint64 known_until_ns;
+  gboolean has_loss;
+};
+
+static void
+set_uncaught (StkSchedule *self, StkTrackedThread *thread, gboolean is_uncaught)
+{
+  Watch *watch = thread->watch;
+
+  if (is_uncaught == (watch->link.data != NULL) || !self->records_waits)
+    return;
+
+  watch->link.data = is_uncaught ? thread : NULL;
+  if (is_uncaught)
+    g_queue_push_tail_link (&self->uncaught, &watch->link);
+  else
+    g_queue_unlink (&self->uncaught, &watch->link);
+}
+
+static void
+begin (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity activity)
+{
+  Watch *watch = thread->watch;
+
+  if (watch == NULL)
+    watch = thread->watch = g_new0 (Watch, 1);
+
+  watch->activity = activity;
+  watch->is_guess = FALSE;
+  watch->since_ns = watch->accounted_ns = time_ns;
+  if (time_ns > watch->catch_start_ns)
+    watch->has_catch = FALSE;
+  set_uncaught (self, thread, activity == STK_ACTIVITY_ASLEEP && !watch->has_catch);
+}
+
+static gboolean
+is_caught_by (const Watch *watch, gint64 time_ns)
+{
+  return watch->has_catch && watch->catch_end_ns <= time_ns;
+}
+
+static void
+account_for_sleep (StkSchedule *self, StkTrackedThread *thread, StkStretch sleep)
+{
+  Watch *watch = thread->watch;
+  gboolean is_caught = is_caught_by (watch, sleep.end_ns);
+  gint64 length_ns = sleep.end_ns - watch->since_ns;
+
+  stk_ledger_add_sleep (&thread->ledger, sleep, length_ns, is_caught ? &watch->site : NULL);
+  watch->uncaught_ns = is_caught ? 0 : watch->uncaught_ns + sleep.weight_ns;
+  if (length_ns < 2 * SLOW_TICK && self->records_waits)
+    stk_pace_hurry (&self->pace, sleep.end_ns, length_ns * HURRY_PER_SLEEP);
+}
+
+static void
+account_until (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns)
+{
+  Watch *watch = thread->watch;
+  StkStretch stretch = stk_stretch_between (watch->accounted_ns, time_ns);
+
+  if (stretch.weight_ns <= 0)
+    return;
+
+  watch->accounted_ns = time_ns;
+  if (watch->activity == STK_ACTIVITY_RUNNING)
+    stk_ledger_add_run (&thread->ledger, stretch);
+  else if (watch->activity == STK_ACTIVITY_RUNNABLE)
+    stk_ledger_add_preemption (&thread->ledger, stretch);
+  else
+    account_for_sleep (self, thread, stretch);
+}
+
+/* A record shows whether the thread was running just before. If that is news, either the guess was
+ * wrong or a record was lost.
+ */
+static void
+account_as (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, gboolean was_running)
+{
+  Watch *watch = thread->watch;
+
+  if (was_running == (watch->activity == STK_ACTIVITY_RUNNING))
+    account_until (self, thread, time_ns);
+  else if (watch->is_guess)
+    {
+      watch->activity = was_running ? STK_ACTIVITY_RUNNING : STK_ACTIVITY_RUNNABLE;
+      account_until (self, thread, time_ns);
+    }
+  else
+    stk_ledger_add_unknown_wait (&thread->ledger,
+                                 stk_stretch_between (watch->accounted_ns, time_ns));
+}
+
+void
+stk_schedule_switch (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity next)
+{
+  gboolean is_guess = time_ns == 0;
+
+  if (thread->watch != NULL)
+    account_as (self, thread, time_ns, next != STK_ACTIVITY_RUNNING);
+  begin (self, thread, time_ns, next);
+  ((Watch *) thread->watch)->is_guess = is_guess;
+}
+
+void
+stk_schedule_see_running (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns)
+{
+  if (thread->watch != NULL)
+    account_as (self, thread, time_ns, TRUE);
+  begin (self, thread, time_ns, STK_ACTIVITY_RUNNING);
+}
+
+void
+stk_schedule_adopt (StkSchedule *self, StkTrackedThread *thread, StkActivity guess)
+{
+  begin (self, thread, thread->start_ns, guess);
+  ((Watch *) thread->watch)->is_guess = TRUE;
+}
+
+void
+stk_schedule_see_loss (StkSchedule *self)
+{
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
+    ((StkTrackedThread *) link->data)->ledger.has_lost_samples = TRUE;
+  self->has_loss = TRUE;
+}
+
+/* A lost switch or exit would leave a thread in the wrong state for good. */
+static void
+recover_from_loss (StkSchedule *self)
+{
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head, *next; link != NULL; link = next)
+    {
+      StkTrackedThread *thread = link->data;
+      Watch *watch = thread->watch;
+      StkTaskStat stat = { .state = 'X' };
+
+      next = link->next;
+      if (watch == NULL)
+        continue;
+
+      stk_proc_read_stat (thread->process->pid, thread->tid, &stat);
+      account_until (self, thread, self->known_until_ns);
+      watch->has_catch = FALSE;
+      begin (self, thread, self->known_until_ns,
+             stat.state == 'R' ? STK_ACTIVITY_RUNNING : STK_ACTIVITY_ASLEEP);
+      watch->is_guess = TRUE;
+      if (stk_task_stat_is_dead (&stat))
+        stk_tasks_end_thread (self->tasks, thread, self->known_until_ns);
+    }
+  self->has_loss = FALSE;
+}
+
+/* Returns the time afterwards. */
+static gint64
+try_to_catch (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns, gboolean in_a_hurry)
+{
+  Watch *watch = thread->watch;
+  StkProbeOutcome outcome =
+      stk_sleep_probe_look (&watch->probe, self->session, thread, in_a_hurry, &watch->site);
+  gint64 end_ns = stk_session_get_time (self->session);
+
+  stk_budget_spend (&self->budget, end_ns - start_ns);
+  if (outcome == STK_PROBE_ASLEEP)
+    {
+      watch->has_catch = watch->was_ever_caught = TRUE;
+      watch->catch_start_ns = start_ns;
+      watch->catch_end_ns = watch->probe.copied_at_ns;
+    }
+  if (outcome != STK_PROBE_RUNNABLE)
+    set_uncaught (self, thread, FALSE);
+  return end_ns;
+}
+
+gint64
+stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
+{
+  gint64 now_ns = stk_session_get_time (self->session);
+
+  self->known_until_ns = time_ns;
+  if (self->has_loss)
+    recover_from_loss (self);
+  if (!self->records_waits)
+    return TICK_WITHOUT_WAITS;
+
+  stk_budget_refill (&self->budget, now_ns);
+  for (GList *link = self->uncaught.head, *next; link != NULL; link = next)
+    {
+      StkTrackedThread *thread = link->data;
+      Watch *watch = thread->watch;
+      gint64 delay_ns = stk_budget_get_delay (&self->budget);
+      gint64 unseen_ns = watch->uncaught_ns + now_ns - watch->since_ns;
+
+      next = link->next;
+      if (now_ns > deadline_ns)
+        return 0;
+      if (unseen_ns >= (watch->was_ever_caught ? delay_ns : delay_ns / 16))
+        now_ns = try_to_catch (self, thread, now_ns, delay_ns > 0);
+    }
+
+  if (stk_budget_get_delay (&self->budget) > SLOW_TICK)
+    return SLOW_TICK;
+  return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK);
+}
+
+void
+stk_schedule_flush (StkSchedule *self)
+{
+  const GQueue *threads = stk_tasks_get_threads (self->tasks);
+  gboolean writes_sleeps = stk_pace_should_write_sleeps (&self->pace, threads->length);
+
+  for (GList *link = threads->head; link != NULL; link = link->next)
+    {
+      StkTrackedThread *thread = link->data;
+      const Watch *watch = thread->watch;
+
+      if (watch != NULL
+          && (watch->activity != STK_ACTIVITY_ASLEEP
+              || (writes_sleeps && is_caught_by (watch, self->known_until_ns))))
+        account_until (self, thread, self->known_until_ns);
+    }
+}
+
+void
+stk_schedule_finish (StkSchedule *self)
+{
+  for (GList *link = self->uncaught.head, *next; link != NULL; link = next)
+    {
+      next = link->next;
+      try_to_catch (self, link->data, stk_session_get_time (self->session), FALSE);
+    }
+}
+
+static void
+close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
+{
+  StkSchedule *self = data;
+  Watch *watch = thread->watch;
+
+  if (watch == NULL)
+    return;
+
+  account_until (self, thread, end_ns);
+  set_uncaught (self, thread, FALSE);
+  stk_sleep_probe_clear (&watch->probe);
+  g_clear_pointer (&thread->watch, g_free);
+}
+
+StkSchedule *
+stk_schedule_new (StkSession *session)
+{
+  StkSchedule *self = g_new0 (StkSchedule, 1);
+
+  self->session = session;
+  self->tasks = stk_session_get_tasks (session);
+  self->records_waits = stk_session_get_rules (session)->records_waits;
+  stk_pace_hurry (&self->pace, 0, STK_PACE_MAX_HURRY);
+  stk_tasks_set_keeper (
+      self->tasks,
+      &(StkTaskKeeper){ .is_exact = TRUE, .close_thread = close_thread, .data = self });
+  return self;
+}
+
+void
+stk_schedule_free (StkSchedule *self)
+{
+  g_free (self);
+}

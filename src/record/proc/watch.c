@@ -1,0 +1,406 @@
+#include <errno.h>
+
+#include "record/proc/watch.h"
+#include "record/time/budget.h"
+#include "record/time/pace.h"
+#include "record/time/probe.h"
+
+#define SLOW_TICK (4 * STK_MILLISECOND)
+#define HURRY_PER_WAKING (20 * STK_MILLISECOND)
+
+/* An idle thread is looked at ever less often, but late by no more than this part of its sleep. */
+#define IDLE_BACK_OFF 16
+#define MAX_IDLE_INTERVAL_PER_THREAD (500 * STK_MICROSECOND)
+#define MAX_IDLE_INTERVAL STK_SECOND
+
+#define NAME_INTERVAL (40 * STK_MILLISECOND)
+#define AUDIT_INTERVAL (30 * STK_MILLISECOND)
+#define SHORT_RUN (200 * STK_MICROSECOND)
+
+typedef struct
+{
+  gint64 run_ns;
+  gint64 queued_ns;
+  gint64 n_runs;
+} Totals;
+
+typedef struct
+{
+  gint64 due_ns;
+  gint64 looked_ns;
+  Totals totals;
+  StkProcFile schedstat;
+  StkSleepProbe probe;
+
+  gboolean is_asleep;
+  StkSleepSite site;
+  gint64 asleep_since_ns;
+  gint64 sleep_written_ns;
+
+  StkStretch unexplained; /* neither run nor queued, and not yet written; may be negative */
+  gint64 audited_ns;
+  gint64 n_sleeps; /* at the last audit, or -1 */
+  gint64 named_ns;
+} Watch;
+
+struct _StkProcWatch
+{
+  StkSession *session;
+  StkTasks *tasks;
+  StkBudget budget;
+  StkPace pace;
+  gint64 scheduler_tick_ns;
+};
+
+static void
+parse_totals (char *text, Totals *totals)
+{
+  totals->run_ns = strtoll (text, &text, 10);
+  totals->queued_ns = strtoll (text, &text, 10);
+  totals->n_runs = strtoll (text, &text, 10);
+}
+
+static gboolean
+read_totals (StkTrackedThread *thread, Totals *totals)
+{
+  Watch *watch = thread->watch;
+  char text[96];
+
+  if (stk_proc_file_read (&watch->schedstat, thread->process->pid, thread->tid, "schedstat", text,
+                          sizeof text)
+      < 0)
+    return FALSE;
+  parse_totals (text, totals);
+  return TRUE;
+}
+
+gint64
+stk_proc_read_least_age (pid_t pid, pid_t tid)
+{
+  Totals totals;
+  char text[96];
+
+  stk_proc_read (pid, tid, "schedstat", text, sizeof text);
+  parse_totals (text, &totals);
+  return totals.run_ns + totals.queued_ns;
+}
+
+static Watch *
+get_watch (StkTrackedThread *thread)
+{
+  Watch *watch = thread->watch;
+
+  if (watch == NULL)
+    {
+      watch = thread->watch = g_new0 (Watch, 1);
+      watch->looked_ns = watch->audited_ns = watch->unexplained.start_ns = thread->start_ns;
+      watch->named_ns = -NAME_INTERVAL;
+      watch->n_sleeps = -1;
+    }
+  return watch;
+}
+
+void
+stk_proc_watch_adopt (StkProcWatch *self, StkTrackedThread *thread)
+{
+  read_totals (thread, &get_watch (thread)->totals);
+}
+
+/* The lengths of single sleeps are unknown here, so the ledger gets them all as one class. */
+static void
+write_sleep (StkTrackedThread *thread, gint64 end_ns)
+{
+  Watch *watch = thread->watch;
+
+  if (end_ns <= watch->sleep_written_ns)
+    return;
+  stk_ledger_add_sleep (&thread->ledger, stk_stretch_between (watch->sleep_written_ns, end_ns), 0,
+                        &watch->site);
+  watch->sleep_written_ns = end_ns;
+}
+
+static StkStretch
+take_unexplained (Watch *watch, gint64 kept_ns)
+{
+  StkStretch taken = { watch->unexplained.start_ns, watch->looked_ns,
+                       MAX (watch->unexplained.weight_ns - kept_ns, 0) };
+
+  watch->unexplained.start_ns = watch->looked_ns;
+  watch->unexplained.weight_ns -= taken.weight_ns;
+  return taken;
+}
+
+/* The thread has run since the last look. */
+static void
+account (StkProcWatch *self, StkTrackedThread *thread, const Totals *totals, gint64 now_ns)
+{
+  Watch *watch = thread->watch;
+  StkStretch run = { watch->looked_ns, now_ns, MAX (totals->run_ns - watch->totals.run_ns, 0) };
+  StkStretch queued = { watch->looked_ns, now_ns,
+                        MAX (totals->queued_ns - watch->totals.queued_ns, 0) };
+  gint64 rest_ns = now_ns - watch->looked_ns - run.weight_ns;
+
+  stk_ledger_add_run (&thread->ledger, run);
+
+  /* The wait for a CPU after a sleep is part of that sleep, as the program would measure it. */
+  if (!watch->is_asleep && run.weight_ns >= (totals->n_runs - watch->totals.n_runs) * SHORT_RUN)
+    {
+      stk_ledger_add_preemption (&thread->ledger, queued);
+      rest_ns -= queued.weight_ns;
+    }
+
+  if (watch->is_asleep)
+    {
+      gint64 woke_ns = watch->looked_ns + MAX (rest_ns, 0) / 2;
+
+      write_sleep (thread, woke_ns);
+      rest_ns -= watch->sleep_written_ns - watch->looked_ns;
+      watch->unexplained.start_ns = watch->audited_ns = woke_ns;
+      watch->is_asleep = FALSE;
+      watch->n_sleeps = -1;
+      stk_pace_hurry (&self->pace, now_ns, HURRY_PER_WAKING);
+    }
+
+  watch->unexplained.weight_ns += rest_ns;
+  watch->totals =
+      (Totals){ watch->totals.run_ns + run.weight_ns, totals->queued_ns, totals->n_runs };
+  watch->looked_ns = now_ns;
+}
+
+/* A busy thread's unexplained time is sleeps too short to catch; or, if it has not slept at all,
+ * time that the machine's host took away.
+ */
+static void
+audit (StkProcWatch *self, StkTrackedThread *thread)
+{
+  Watch *watch = thread->watch;
+  gint64 n_sleeps =
+      stk_proc_read_status (thread->process->pid, thread->tid, "voluntary_ctxt_switches");
+
+  if (n_sleeps == watch->n_sleeps)
+    stk_ledger_add_preemption (&thread->ledger, take_unexplained (watch, self->scheduler_tick_ns));
+  else if (watch->n_sleeps >= 0)
+    stk_ledger_add_sleep (&thread->ledger, take_unexplained (watch, self->scheduler_tick_ns), 0,
+                          NULL);
+  watch->n_sleeps = n_sleeps;
+  watch->audited_ns = watch->looked_ns;
+}
+
+static void
+fall_asleep (StkTrackedThread *thread, const StkSleepSite *site)
+{
+  Watch *watch = thread->watch;
+
+  stk_ledger_add_sleep (&thread->ledger, take_unexplained (watch, 0), 0, site);
+  watch->is_asleep = TRUE;
+  watch->site = *site;
+  watch->asleep_since_ns = watch->looked_ns;
+
+  /* What was written in excess comes off this sleep. */
+  watch->sleep_written_ns = watch->looked_ns - watch->unexplained.weight_ns;
+  watch->unexplained.weight_ns = 0;
+}
+
+static void
+read_name (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
+{
+  StkStringId old_name = thread->name;
+  char name[STK_TASK_NAME_SIZE];
+  gssize length = stk_proc_read (thread->process->pid, thread->tid, "comm", name, sizeof name);
+
+  ((Watch *) thread->watch)->named_ns = now_ns;
+  if (length <= 0)
+    return;
+
+  name[length - 1] = '\0';
+  stk_tasks_rename_thread (self->tasks, thread, now_ns, name);
+
+  /* This may be all that shows of an exec. */
+  if (thread->name != old_name && thread->tid == thread->process->pid)
+    {
+      stk_resolver_read_maps (stk_session_get_resolver (self->session), thread->process->row.id);
+      thread->process->needs_command_line = TRUE;
+    }
+}
+
+/* Returns FALSE if the thread has ended. */
+static gboolean
+look_closer (StkProcWatch *self, StkTrackedThread *thread, gboolean has_run)
+{
+  Watch *watch = thread->watch;
+  gboolean in_a_hurry = stk_budget_get_delay (&self->budget) > 0;
+  gint64 now_ns = watch->looked_ns;
+  StkProbeOutcome outcome;
+  StkSleepSite site;
+  Totals totals;
+
+  if (now_ns - watch->named_ns >= NAME_INTERVAL)
+    read_name (self, thread, now_ns);
+
+  outcome = stk_sleep_probe_look (&watch->probe, self->session, thread, in_a_hurry, &site);
+  if (outcome == STK_PROBE_ASLEEP && read_totals (thread, &totals)
+      && totals.n_runs == watch->totals.n_runs)
+    {
+      account (self, thread, &totals, now_ns);
+      fall_asleep (thread, &site);
+    }
+  else if (has_run && now_ns - watch->audited_ns >= AUDIT_INTERVAL)
+    audit (self, thread);
+  return outcome != STK_PROBE_ENDED;
+}
+
+static gint64
+choose_idle_interval (StkProcWatch *self, const Watch *watch)
+{
+  gint64 longest_ns = stk_tasks_get_threads (self->tasks)->length * MAX_IDLE_INTERVAL_PER_THREAD;
+
+  return MIN ((watch->looked_ns - watch->asleep_since_ns) / IDLE_BACK_OFF,
+              MIN (longest_ns, MAX_IDLE_INTERVAL));
+}
+
+static void
+look (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
+{
+  Watch *watch = thread->watch;
+  gint64 last_look_ns = watch->looked_ns;
+  gboolean has_run;
+  Totals totals;
+
+  if (!read_totals (thread, &totals))
+    {
+      if (errno == ESRCH || errno == ENOENT)
+        stk_tasks_end_thread (self->tasks, thread, (last_look_ns + now_ns) / 2);
+      return;
+    }
+
+  has_run = totals.n_runs != watch->totals.n_runs || totals.run_ns > watch->totals.run_ns;
+  if (watch->is_asleep && !has_run)
+    {
+      watch->looked_ns = now_ns;
+      watch->due_ns = now_ns + choose_idle_interval (self, watch);
+      /* It may have named itself just before this sleep. */
+      if (watch->named_ns < watch->asleep_since_ns && now_ns - watch->named_ns >= NAME_INTERVAL)
+        read_name (self, thread, now_ns);
+      return;
+    }
+
+  account (self, thread, &totals, now_ns);
+  if (!look_closer (self, thread, has_run))
+    stk_tasks_end_thread (self->tasks, thread, now_ns);
+}
+
+gint64
+stk_proc_watch_tick (StkProcWatch *self, gint64 deadline_ns)
+{
+  const GQueue *threads = stk_tasks_get_threads (self->tasks);
+  gint64 now_ns = stk_session_get_time (self->session);
+
+  stk_budget_refill (&self->budget, now_ns);
+  for (GList *link = threads->head, *next; link != NULL; link = next)
+    {
+      Watch *watch = get_watch (link->data);
+      gint64 start_ns = now_ns;
+
+      next = link->next;
+      if (now_ns < watch->due_ns
+          || now_ns < watch->looked_ns + stk_budget_get_delay (&self->budget))
+        continue;
+      if (now_ns > deadline_ns)
+        return 0;
+
+      look (self, link->data, now_ns);
+      now_ns = stk_session_get_time (self->session);
+      stk_budget_spend (&self->budget, now_ns - start_ns);
+    }
+
+  if (threads->length > STK_PACE_THREADS_PER_CHUNK)
+    return stk_pace_get_tick (&(StkPace){ .random = now_ns }, now_ns, 3 * SLOW_TICK);
+  return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK);
+}
+
+void
+stk_proc_watch_flush (StkProcWatch *self)
+{
+  const GQueue *threads = stk_tasks_get_threads (self->tasks);
+
+  if (!stk_pace_should_write_sleeps (&self->pace, threads->length))
+    return;
+
+  for (GList *link = threads->head; link != NULL; link = link->next)
+    {
+      Watch *watch = get_watch (link->data);
+
+      if (watch->is_asleep)
+        write_sleep (link->data, watch->looked_ns);
+    }
+}
+
+void
+stk_proc_watch_finish (StkProcWatch *self)
+{
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head, *next; link != NULL; link = next)
+    {
+      next = link->next;
+      get_watch (link->data)->named_ns = -NAME_INTERVAL;
+      look (self, link->data, stk_session_get_time (self->session));
+    }
+}
+
+static void
+report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint64 cpu_ns)
+{
+  Watch *watch = get_watch (thread);
+  Totals totals = watch->totals;
+
+  if (time_ns <= watch->looked_ns || cpu_ns <= totals.run_ns)
+    return;
+  totals.run_ns = cpu_ns;
+  account (data, thread, &totals, time_ns);
+}
+
+static void
+close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
+{
+  Watch *watch = get_watch (thread);
+
+  if (watch->is_asleep)
+    write_sleep (thread, end_ns);
+  else
+    {
+      watch->unexplained.weight_ns += end_ns - watch->looked_ns;
+      watch->looked_ns = MAX (end_ns, watch->unexplained.start_ns);
+      stk_ledger_add_unknown_wait (&thread->ledger, take_unexplained (watch, 0));
+    }
+
+  stk_proc_file_close (&watch->schedstat);
+  stk_sleep_probe_clear (&watch->probe);
+  g_clear_pointer (&thread->watch, g_free);
+}
+
+StkProcWatch *
+stk_proc_watch_new (StkSession *session)
+{
+  StkProcWatch *self = g_new0 (StkProcWatch, 1);
+  struct timespec resolution = { 0 };
+
+  self->session = session;
+  self->tasks = stk_session_get_tasks (session);
+  clock_getres (CLOCK_MONOTONIC_COARSE, &resolution);
+  self->scheduler_tick_ns = resolution.tv_nsec;
+
+  /* Timers on a CPU clock fire on the scheduler's ticks only. */
+  stk_session_set_sampling (session, STK_SAMPLING_DELAYED,
+                            self->scheduler_tick_ns
+                                + STK_SECOND / stk_session_get_options (session)->frequency_hz);
+  stk_pace_hurry (&self->pace, 0, STK_PACE_MAX_HURRY);
+  stk_tasks_set_keeper (self->tasks, &(StkTaskKeeper){ .close_thread = close_thread,
+                                                       .report_cpu_clock = report_cpu_clock,
+                                                       .data = self });
+  return self;
+}
+
+void
+stk_proc_watch_free (StkProcWatch *self)
+{
+  g_free (self);
+}

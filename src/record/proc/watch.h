@@ -1,0 +1,27 @@
+/* Follows threads without perf, by looking at their schedstat now and then.
+ *
+ * That file gives the time spent running and waiting for a CPU, and how often the thread got one.
+ * The rest of the time it slept. The first figure trails by up to a scheduler tick while the thread
+ * runs, and the second while it waits, so the sum is settled when the thread is caught asleep.
+ */
+#pragma once
+
+#include "record/session-private.h"
+
+typedef struct _StkProcWatch StkProcWatch;
+
+/* Becomes the keeper of the session's tasks, so free it only once they are closed. */
+StkProcWatch *stk_proc_watch_new (StkSession *session);
+void stk_proc_watch_free (StkProcWatch *self);
+
+/* Starts on a thread that was there before the recording, and whose past must not count. */
+void stk_proc_watch_adopt (StkProcWatch *self, StkTrackedThread *thread);
+
+/* Looks at the threads that are due. Returns when it wants the next call. */
+gint64 stk_proc_watch_tick (StkProcWatch *self, gint64 deadline_ns);
+void stk_proc_watch_flush (StkProcWatch *self);
+/* Looks at every thread. */
+void stk_proc_watch_finish (StkProcWatch *self);
+
+/* How long a thread has run or waited for a CPU: the least that its age can be. */
+gint64 stk_proc_read_least_age (pid_t pid, pid_t tid);

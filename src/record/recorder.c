@@ -1,0 +1,391 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
+#include <unistd.h>
+
+#include "formats/capture/writer.h"
+#include "profile/error.h"
+#include "record/clock.h"
+#include "record/control.h"
+#include "record/destination.h"
+#include "record/permissions.h"
+#include "record/recorder.h"
+#include "record/session-private.h"
+#include "record/sources.h"
+
+/* This leaves room for a slow round within the quarter of a second that is promised. */
+#define CHUNK_INTERVAL (200 * STK_MILLISECOND)
+
+typedef struct
+{
+  StkRecordOptions options;
+  StkTakeover takeover;
+  StkControl control;
+  StkLaunch *launch;
+  pid_t pid;
+  StkDestination *destination;
+  StkCaptureWriter *writer;
+  StkSession *session;
+  StkBuilder *builder;
+  StkSources sources;
+} Recorder;
+
+G_GNUC_PRINTF (2, 3)
+static void
+tell (Recorder *self, const char *format, ...)
+{
+  g_autofree char *message = NULL;
+  va_list arguments;
+
+  va_start (arguments, format);
+  message = g_strdup_vprintf (format, arguments);
+  va_end (arguments);
+  if (self->options.tell != NULL)
+    self->options.tell (message);
+}
+
+static void
+set_number (Recorder *self, const char *key, gint64 value)
+{
+  g_autofree char *text = g_strdup_printf ("%" G_GINT64_FORMAT, value);
+
+  stk_builder_set_property (self->builder, key, text);
+}
+
+/* Starting. */
+
+static gboolean
+find_target (Recorder *self, GError **error)
+{
+  if (self->options.command != NULL)
+    return (self->launch = stk_launch_new (&self->options, error)) != NULL;
+
+  if (!self->options.system && !stk_permissions_check_process (&self->options.pid, error))
+    return FALSE;
+  self->pid = self->options.system ? -1 : self->options.pid;
+  return TRUE;
+}
+
+static char *
+name_target (Recorder *self)
+{
+  StkTaskStat stat;
+
+  if (self->launch != NULL)
+    return g_path_get_basename (self->options.command[0]);
+  return g_strdup (stk_proc_read_stat (self->pid, 0, &stat) ? stat.name : "system");
+}
+
+static gboolean
+open_destination (Recorder *self, GError **error)
+{
+  g_autofree char *name = name_target (self);
+  const char *path = self->options.output;
+
+  self->destination = stk_destination_open (
+      path == NULL && self->options.supervised ? "-" : path, name,
+      self->launch != NULL ? stk_launch_get_uid (self->launch) : geteuid (),
+      self->launch != NULL ? stk_launch_get_gid (self->launch) : getegid (), error);
+  if (self->destination == NULL)
+    return FALSE;
+
+  self->writer = stk_capture_writer_new (stk_destination_get_stream (self->destination));
+  if (self->launch != NULL && stk_destination_is_standard_output (self->destination))
+    stk_launch_redirect (self->launch, STDOUT_FILENO, STDERR_FILENO);
+  return TRUE;
+}
+
+static void
+describe_recording (Recorder *self)
+{
+  g_autofree char *command = self->launch != NULL ? stk_quote_command (self->options.command)
+                                                  : stk_proc_read_command_line (self->pid, 0);
+
+  stk_builder_get_info (self->builder)->data |= STK_DATA_TIMES;
+  stk_builder_set_property (self->builder, STK_PROPERTY_RECORDER, "stoker " STK_VERSION);
+  set_number (self, STK_PROPERTY_CPUS, sysconf (_SC_NPROCESSORS_ONLN));
+  if (command != NULL)
+    stk_builder_set_property (self->builder, STK_PROPERTY_COMMAND, command);
+
+  if (self->launch == NULL && (self->options.collect & (STK_COLLECT_HEAP | STK_COLLECT_LOCKS)))
+    stk_builder_add_notice (self->builder, "needs-launch",
+                            _ ("Heap and locks can be recorded only in a program that Stoker "
+                               "launches."),
+                            _ ("Run “stoker record -- COMMAND”."));
+}
+
+static gboolean
+fork_command (Recorder *self, GError **error)
+{
+  StkTasks *tasks = stk_session_get_tasks (self->session);
+  g_autofree char *name = name_target (self);
+  g_autofree char *command = stk_quote_command (self->options.command);
+  StkStringId command_line = stk_builder_intern (self->builder, command);
+  StkTrackedThread *thread;
+
+  stk_sources_prepare (&self->sources, self->launch);
+  if ((self->pid = stk_launch_fork (self->launch, &self->takeover, error)) < 0)
+    return FALSE;
+
+  /* It may be gone before anyone can ask /proc for these. */
+  thread = stk_tasks_ensure_thread (tasks, self->pid, self->pid, 0);
+  stk_tasks_rename_thread (tasks, thread, 0, name);
+  stk_builder_edit_process (self->builder, thread->process->row.id)->command_line = command_line;
+  return TRUE;
+}
+
+static gboolean
+start (Recorder *self, GError **error)
+{
+  if (!find_target (self, error) || !open_destination (self, error))
+    return FALSE;
+
+  self->session = stk_session_new (&self->options);
+  self->builder = stk_session_get_builder (self->session);
+  if (!stk_sources_create (&self->sources, self->session, error)
+      || (self->launch != NULL && !fork_command (self, error))
+      || !stk_sources_start (&self->sources, self->pid, error))
+    return FALSE;
+
+  describe_recording (self);
+  stk_session_start_clock (self->session);
+  if (self->launch != NULL && !stk_launch_release (self->launch, error))
+    return FALSE;
+
+  stk_control_init (&self->control, &self->options, &self->takeover, self->launch);
+  if (self->launch == NULL && !self->options.supervised && self->options.duration_ns == 0)
+    tell (self, "%s", _ ("Recording; press Ctrl-C to stop"));
+  return TRUE;
+}
+
+/* Recording. */
+
+static void
+wait_for_events (Recorder *self, gint64 until_ns)
+{
+  struct pollfd files[STK_CONTROL_N_FILES + STK_MAX_SOURCES];
+  struct pollfd *source_files = files + STK_CONTROL_N_FILES;
+  gint64 due_ns = stk_sources_get_wakeups (&self->sources, source_files);
+  gint64 timeout_ns;
+
+  stk_control_get_files (&self->control, files);
+  due_ns = MIN (due_ns, MIN (until_ns, self->control.deadline_ns));
+  timeout_ns = MAX (due_ns - stk_session_get_time (self->session), 0);
+  ppoll (files, STK_CONTROL_N_FILES + self->sources.n_sources,
+         &(struct timespec){ timeout_ns / STK_SECOND, timeout_ns % STK_SECOND }, NULL);
+
+  stk_control_update (&self->control, files, stk_session_get_time (self->session));
+  stk_sources_drain (&self->sources, source_files);
+}
+
+static gboolean
+write_chunk (Recorder *self, gint64 now_ns, GError **error)
+{
+  stk_resolver_update (stk_session_get_resolver (self->session));
+  stk_builder_get_info (self->builder)->duration_ns = now_ns;
+  return stk_capture_writer_drain (self->writer, self->builder, error);
+}
+
+static gboolean
+has_attached_process_ended (Recorder *self)
+{
+  return self->options.pid > 0
+         && !stk_tracked_process_is_alive (
+             stk_tasks_lookup_process (stk_session_get_tasks (self->session), self->pid));
+}
+
+static gboolean
+record (Recorder *self, GError **error)
+{
+  gint64 next_chunk_ns = 0;
+
+  while (!self->control.is_over && !has_attached_process_ended (self))
+    {
+      gint64 now_ns;
+
+      wait_for_events (self, next_chunk_ns);
+      if ((now_ns = stk_session_get_time (self->session)) < next_chunk_ns)
+        continue;
+
+      stk_sources_flush (&self->sources);
+      stk_tasks_flush (stk_session_get_tasks (self->session), now_ns);
+      if (!write_chunk (self, now_ns, error))
+        return FALSE;
+      next_chunk_ns = now_ns + CHUNK_INTERVAL;
+    }
+  return TRUE;
+}
+
+/* Finishing. */
+
+static void
+note_survivors (Recorder *self)
+{
+  g_autoptr (GPtrArray) processes =
+      stk_tasks_list_processes (stk_session_get_tasks (self->session));
+  g_autofree char *text = NULL;
+
+  if (self->control.has_command_ended)
+    set_number (self, STK_PROPERTY_EXIT_STATUS, self->control.exit_status);
+  else
+    {
+      text = g_strdup_printf (_ ("The command was asked to end, but still runs, as process %d."),
+                              self->pid);
+      stk_builder_add_notice (self->builder, "still-running", text,
+                              _ ("End it with “kill -KILL” if it is stuck."));
+      return;
+    }
+
+  for (guint i = 0; i < processes->len && text == NULL && !self->control.is_stopping; i++)
+    {
+      pid_t pid = ((StkTrackedProcess *) processes->pdata[i])->pid;
+      StkTaskStat stat;
+
+      if (stk_proc_read_stat (pid, 0, &stat) && !stk_task_stat_is_dead (&stat))
+        text = g_strdup_printf (_ ("The recording ended with the command, which left “%s” running "
+                                   "as process %d."),
+                                stat.name, pid);
+    }
+  if (text != NULL)
+    stk_builder_add_notice (self->builder, "left-running", text,
+                            _ ("To record more of it, keep it in the foreground, or use --pid."));
+}
+
+typedef struct
+{
+  StkTakeover *takeover;
+  GCancellable *cancellable;
+} Interruption;
+
+static gpointer
+cancel_on_signal (gpointer data)
+{
+  Interruption *self = data;
+  struct pollfd files[] = { { self->takeover->signal_fd, POLLIN },
+                            { g_cancellable_get_fd (self->cancellable), POLLIN } };
+  gboolean from_terminal;
+
+  while (!g_cancellable_is_cancelled (self->cancellable)
+         && poll (files, G_N_ELEMENTS (files), -1) != 0)
+    {
+      int number = stk_takeover_read_signal (self->takeover, &from_terminal);
+
+      if (number == SIGINT || number == SIGTERM)
+        g_cancellable_cancel (self->cancellable);
+    }
+  g_cancellable_release_fd (self->cancellable);
+  return NULL;
+}
+
+/* Debug files may be slow to download, so Ctrl-C gives up on them. */
+static void
+finish_names (Recorder *self)
+{
+  g_autoptr (GCancellable) cancellable = g_cancellable_new ();
+  Interruption interruption = { &self->takeover, cancellable };
+  GThread *thread = g_thread_try_new ("interruption", cancel_on_signal, &interruption, NULL);
+
+  stk_resolver_finish (stk_session_get_resolver (self->session), cancellable);
+  g_cancellable_cancel (cancellable);
+  if (thread != NULL)
+    g_thread_join (thread);
+}
+
+static gboolean
+finish (Recorder *self, GError **error)
+{
+  gint64 end_ns;
+
+  stk_sources_finish (&self->sources);
+  end_ns = stk_session_get_time (self->session);
+  stk_sources_flush (&self->sources);
+  if (self->launch != NULL)
+    note_survivors (self);
+  stk_tasks_close_all (stk_session_get_tasks (self->session), end_ns);
+  stk_sources_clear (&self->sources);
+
+  /* All events are safe before the wait for names begins. */
+  if (!write_chunk (self, end_ns, error))
+    return FALSE;
+  finish_names (self);
+  return stk_capture_writer_finish (self->writer, self->builder, error);
+}
+
+/* The command goes on as if it had never been recorded. */
+static void
+break_off (Recorder *self, const GError *cause, GError **error)
+{
+  const char *path = stk_destination_get_path (self->destination);
+
+  stk_sources_clear (&self->sources);
+  if (self->launch != NULL && !self->control.is_over)
+    tell (self, "%s", _ ("The recording has failed; the command runs on"));
+  while (self->launch != NULL && !self->control.is_over)
+    wait_for_events (self, G_MAXINT64);
+
+  if (cause->domain == STK_ERROR)
+    g_propagate_error (error, g_error_copy (cause));
+  else if (g_error_matches (cause, G_IO_ERROR, G_IO_ERROR_BROKEN_PIPE))
+    g_set_error (error, STK_ERROR, STK_ERROR_FAILED,
+                 _ ("The capture is incomplete: its reader closed the pipe"));
+  else
+    g_set_error (
+        error, STK_ERROR, STK_ERROR_FAILED,
+        _ ("The capture “%s” is incomplete: %s; make room, or choose another file with -o"),
+        path != NULL ? path : "-", cause->message);
+}
+
+static void
+fill_result (Recorder *self, StkRecordResult *result)
+{
+  const StkProfile *profile = stk_builder_peek (self->builder);
+
+  result->path = g_strdup (stk_destination_get_path (self->destination));
+  result->is_readable = result->path != NULL && g_file_test (result->path, G_FILE_TEST_IS_REGULAR);
+  result->size = stk_capture_writer_get_size (self->writer);
+  result->exit_status = self->control.exit_status;
+  result->duration_ns = profile->info.duration_ns;
+  result->lost_samples = profile->info.lost_samples;
+
+  for (const StkNotice *notice = profile->notices; notice < profile->notices + profile->n_notices;
+       notice++)
+    if (notice->text != 0)
+      g_ptr_array_add (result->notices,
+                       g_strchomp (g_strjoin (" ", profile->strings[notice->text],
+                                              profile->strings[notice->remedy], NULL)));
+}
+
+gboolean
+stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **error)
+{
+  Recorder self = { .options = *options };
+  g_autoptr (GError) failure = NULL;
+  gboolean has_started;
+
+  *result = (StkRecordResult){ .notices = g_ptr_array_new_with_free_func (g_free) };
+  if (!stk_takeover_begin (&self.takeover, error))
+    return FALSE;
+
+  if ((has_started = start (&self, error)))
+    {
+      if (!stk_destination_commit (self.destination, &failure) || !record (&self, &failure)
+          || !finish (&self, &failure))
+        break_off (&self, failure, error);
+      fill_result (&self, result);
+    }
+
+  stk_sources_clear (&self.sources);
+  g_clear_pointer (&self.launch, stk_launch_free);
+  g_clear_pointer (&self.writer, stk_capture_writer_free);
+  g_clear_pointer (&self.destination, stk_destination_free);
+  g_clear_pointer (&self.session, stk_session_free);
+  stk_takeover_end (&self.takeover);
+  return has_started && failure == NULL;
+}
+
+void
+stk_record_result_clear (StkRecordResult *self)
+{
+  g_clear_pointer (&self->path, g_free);
+  g_clear_pointer (&self->notices, g_ptr_array_unref);
+}

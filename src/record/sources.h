@@ -1,0 +1,36 @@
+/* The event sources of one recording, driven together. */
+#pragma once
+
+#include <poll.h>
+
+#include "record/source.h"
+
+#define STK_MAX_SOURCES 8
+
+extern const StkSourceClass stk_counter_source_class;
+extern const StkSourceClass stk_output_source_class;
+extern const StkSourceClass stk_perf_source_class;
+extern const StkSourceClass stk_proc_source_class;
+
+/* Zero bytes are an empty set. */
+typedef struct
+{
+  StkSession *session;
+  StkSource *sources[STK_MAX_SOURCES];
+  gint64 due_ns[STK_MAX_SOURCES];
+  guint n_sources;
+} StkSources;
+
+gboolean stk_sources_create (StkSources *self, StkSession *session, GError **error);
+void stk_sources_clear (StkSources *self);
+
+void stk_sources_prepare (StkSources *self, StkLaunch *launch);
+gboolean stk_sources_start (StkSources *self, pid_t pid, GError **error);
+
+/* Fills in an entry of @files for each source, and returns when the first of them is due. */
+gint64 stk_sources_get_wakeups (StkSources *self, struct pollfd *files);
+/* Drains those that are due, or ready according to @files. */
+void stk_sources_drain (StkSources *self, const struct pollfd *files);
+
+void stk_sources_flush (StkSources *self);
+void stk_sources_finish (StkSources *self);

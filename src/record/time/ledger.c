@@ -1,0 +1,250 @@
+#include "record/time/ledger.h"
+#include "record/clock.h"
+
+/* Rounder numbers make a much smaller capture. */
+#define SAMPLE_TIME_STEP (10 * STK_MICROSECOND)
+#define STEPS_PER_PERIOD 20
+
+/* The kernel hands one timer from thread to thread, so a thread's credit wanders by a few periods
+ * even if no sample is missing.
+ */
+#define WANDERING_PERIODS 8
+
+#define SHORTEST_SLEEP_CLASS (16 * STK_MICROSECOND)
+#define SIMILAR_CLASSES 2
+#define LONG_WAIT STK_MILLISECOND /* has a row to itself */
+#define PATIENCE (200 * STK_MILLISECOND)
+
+static void
+extend (StkStretch *self, StkStretch more)
+{
+  if (self->weight_ns <= 0)
+    self->start_ns = more.start_ns;
+  self->end_ns = more.end_ns;
+  self->weight_ns += more.weight_ns;
+}
+
+static StkStackId
+push_label (StkLedger *self, StkStackId parent, const char *name)
+{
+  StkBuilder *builder = self->rules->builder;
+
+  return stk_builder_intern_stack (builder, parent,
+                                   stk_builder_intern_pseudo_frame (builder, name));
+}
+
+/* Writes @stretch and empties it. */
+static void
+write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadState state)
+{
+  StkSample row = { .thread = self->thread, .state = state };
+
+  /* Rounding both ends, not the length, leaves no gaps and no drift. */
+  row.time_ns = MAX (MIN (stretch->start_ns, stretch->end_ns - stretch->weight_ns), 0);
+  row.weight_ns = (row.time_ns + stretch->weight_ns) / STK_MICROSECOND * STK_MICROSECOND;
+  row.time_ns -= row.time_ns % STK_MICROSECOND;
+  row.weight_ns -= row.time_ns;
+  row.span_ns = stretch->end_ns / STK_MICROSECOND * STK_MICROSECOND - row.time_ns;
+  row.span_ns = MAX (row.span_ns, row.weight_ns);
+  stretch->weight_ns = 0;
+
+  if (row.weight_ns <= 0)
+    return;
+  row.stack = stack != 0 ? stack : push_label (self, 0, STK_NAME_UNKNOWN);
+  stk_builder_add_sample (self->rules->builder, &row);
+}
+
+/* Which call entered the kernel can't be told: one that does little else is never sampled. Only the
+ * thread's outermost frame is certain.
+ */
+static StkStackId
+get_kernel_stack (StkLedger *self)
+{
+  StkStackId root = self->last_whole_stack;
+  StkStackId parent;
+
+  while (root != 0 && (parent = stk_builder_get_stack (self->rules->builder, root)->parent) != 0)
+    root = parent;
+  return push_label (self, root, STK_NAME_KERNEL);
+}
+
+static void
+write_unsampled (StkLedger *self, gint64 weight_ns)
+{
+  gboolean is_kernel = self->rules->sampling == STK_SAMPLING_USER_ONLY && !self->has_lost_samples;
+  StkStretch part = { self->credit.start_ns, self->credit.end_ns, weight_ns };
+
+  if (weight_ns <= 0)
+    return;
+  write_row (self, &part, is_kernel ? get_kernel_stack (self) : 0, STK_STATE_RUNNING);
+  self->credit.weight_ns -= weight_ns;
+  self->credit.start_ns = self->credit.end_ns;
+}
+
+void
+stk_ledger_add_run (StkLedger *self, StkStretch run)
+{
+  const StkLedgerRules *rules = self->rules;
+
+  if (!rules->records_cpu)
+    return;
+
+  /* What is left over from sampled time says nothing of when unsampled time began. */
+  if (self->credit.weight_ns <= rules->period_ns)
+    self->credit.start_ns = run.start_ns;
+  extend (&self->credit, run);
+
+  if (rules->sampling == STK_SAMPLING_USER_ONLY
+      && self->credit.weight_ns > WANDERING_PERIODS * rules->period_ns)
+    write_unsampled (self, self->credit.weight_ns - rules->period_ns);
+}
+
+static gint64
+choose_weight (StkLedger *self)
+{
+  gint64 period_ns = self->rules->period_ns;
+  gint64 step_ns = period_ns / STEPS_PER_PERIOD;
+  gint64 credit_ns;
+
+  if (self->has_lost_samples)
+    write_unsampled (self, self->credit.weight_ns - period_ns);
+  self->has_lost_samples = FALSE;
+
+  credit_ns = self->credit.weight_ns;
+  if (credit_ns < period_ns - step_ns)
+    return MAX (credit_ns, 0) / step_ns * step_ns;
+  if (self->rules->sampling == STK_SAMPLING_EVERYWHERE && credit_ns >= 3 * period_ns)
+    return (credit_ns / period_ns - 1) * period_ns;
+  return period_ns;
+}
+
+void
+stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample)
+{
+  StkSample row = {
+    .time_ns = sample->time_ns - sample->time_ns % SAMPLE_TIME_STEP,
+    .stack = sample->stack,
+    .thread = self->thread,
+    .count = 1,
+    .state = STK_STATE_RUNNING,
+  };
+
+  self->last_stack = sample->user_stack;
+  if (!sample->is_cut)
+    self->last_whole_stack = sample->user_stack;
+
+  row.weight_ns =
+      self->rules->sampling == STK_SAMPLING_DELAYED ? sample->weight_ns : choose_weight (self);
+  self->credit.weight_ns -= row.weight_ns;
+  self->overdue_ns -= row.weight_ns;
+  stk_builder_add_sample (self->rules->builder, &row);
+  stk_builder_get_info (self->rules->builder)->cut_stacks += sample->is_cut;
+
+  if (self->preempted.weight_ns >= LONG_WAIT / 4)
+    write_row (self, &self->preempted, self->last_stack, STK_STATE_PREEMPTED);
+}
+
+/* A preempted thread can't be looked at, but it is at most a period away from its last sample. */
+void
+stk_ledger_add_preemption (StkLedger *self, StkStretch wait)
+{
+  if (!self->rules->records_waits || wait.weight_ns <= 0)
+    return;
+
+  if (wait.weight_ns >= LONG_WAIT && self->last_stack != 0
+      && self->rules->sampling != STK_SAMPLING_DELAYED)
+    write_row (self, &wait, self->last_stack, STK_STATE_PREEMPTED);
+  else
+    extend (&self->preempted, wait);
+}
+
+void
+stk_ledger_add_sleep (StkLedger *self, StkStretch sleep, gint64 length_ns, const StkSleepSite *site)
+{
+  guint index = g_bit_storage (MAX (length_ns, 0) / SHORTEST_SLEEP_CLASS) - 1;
+  StkSleepClass *class = &self->sleeps[MIN (index, STK_SLEEP_CLASSES - 1)];
+
+  if (!self->rules->records_waits)
+    return;
+
+  if (site != NULL && sleep.weight_ns >= LONG_WAIT)
+    write_row (self, &sleep, site->stack, site->state);
+  else if (sleep.weight_ns > 0)
+    extend (&class->uncaught, sleep);
+
+  if (site != NULL)
+    {
+      class->site = *site;
+      class->has_site = TRUE;
+      write_row (self, &class->uncaught, site->stack, site->state);
+    }
+}
+
+void
+stk_ledger_add_unknown_wait (StkLedger *self, StkStretch wait)
+{
+  if (self->rules->records_waits)
+    write_row (self, &wait, 0, STK_STATE_OTHER_WAIT);
+}
+
+static StkSleepSite
+find_similar_site (const StkLedger *self, int index)
+{
+  for (int distance = 0; distance <= SIMILAR_CLASSES; distance++)
+    {
+      if (index - distance >= 0 && self->sleeps[index - distance].has_site)
+        return self->sleeps[index - distance].site;
+      if (index + distance < STK_SLEEP_CLASSES && self->sleeps[index + distance].has_site)
+        return self->sleeps[index + distance].site;
+    }
+  return (StkSleepSite){ 0, STK_STATE_OTHER_WAIT };
+}
+
+static void
+write_waits_before (StkLedger *self, gint64 time_ns)
+{
+  if (self->preempted.weight_ns > 0 && self->preempted.start_ns < time_ns)
+    write_row (self, &self->preempted, self->last_stack, STK_STATE_PREEMPTED);
+
+  for (int i = 0; i < STK_SLEEP_CLASSES; i++)
+    {
+      StkStretch *uncaught = &self->sleeps[i].uncaught;
+
+      if (uncaught->weight_ns > 0 && uncaught->start_ns < time_ns)
+        {
+          StkSleepSite site = find_similar_site (self, i);
+
+          write_row (self, uncaught, site.stack, site.state);
+        }
+    }
+}
+
+void
+stk_ledger_flush (StkLedger *self, gint64 now_ns)
+{
+  const StkLedgerRules *rules = self->rules;
+  gint64 unclaimed_ns =
+      rules->sampling == STK_SAMPLING_DELAYED ? self->overdue_ns : self->credit.weight_ns;
+  int n_periods = rules->sampling == STK_SAMPLING_EVERYWHERE ? WANDERING_PERIODS : 3;
+
+  if (unclaimed_ns > n_periods * rules->period_ns)
+    write_unsampled (self, unclaimed_ns - rules->period_ns);
+  self->overdue_ns = self->credit.weight_ns;
+
+  write_waits_before (self, now_ns - PATIENCE);
+}
+
+void
+stk_ledger_close (StkLedger *self)
+{
+  /* The time since the last sample was too short for another. */
+  StkStretch tail = self->credit;
+
+  tail.weight_ns = CLAMP (tail.weight_ns, 0, self->rules->period_ns);
+  write_unsampled (self, self->credit.weight_ns - tail.weight_ns);
+  write_row (self, &tail, self->last_stack, STK_STATE_RUNNING);
+  self->credit.weight_ns = 0;
+  self->overdue_ns = 0;
+
+  write_waits_before (self, G_MAXINT64);
+}

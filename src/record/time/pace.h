@@ -1,0 +1,42 @@
+/* How often threads are looked at, and how often their unfinished sleeps are written. */
+#pragma once
+
+#include "record/clock.h"
+
+#define STK_PACE_QUICK_TICK STK_MILLISECOND
+#define STK_PACE_MAX_HURRY (100 * STK_MILLISECOND)
+#define STK_PACE_THREADS_PER_CHUNK 64
+
+/* Ticks are quick only while there are short sleeps to catch, as each costs a wake-up. */
+typedef struct
+{
+  gint64 quick_until_ns;
+  guint32 random;
+  guint n_flushes;
+} StkPace;
+
+static inline void
+stk_pace_hurry (StkPace *self, gint64 now_ns, gint64 for_ns)
+{
+  self->quick_until_ns =
+      MIN (MAX (self->quick_until_ns, now_ns) + for_ns, now_ns + STK_PACE_MAX_HURRY);
+}
+
+/* The jitter keeps ticks out of step with a periodic program. */
+static inline gint64
+stk_pace_get_tick (StkPace *self, gint64 now_ns, gint64 slow_tick_ns)
+{
+  gint64 tick_ns = now_ns < self->quick_until_ns ? STK_PACE_QUICK_TICK : slow_tick_ns;
+
+  self->random = self->random * 1664525 + 1013904223;
+  return tick_ns / 2 + (tick_ns * (self->random >> 16) >> 16);
+}
+
+/* Call it once for each chunk. Many idle threads would fill a capture with the pieces of their
+ * sleeps, so the more there are, the longer the pieces.
+ */
+static inline gboolean
+stk_pace_should_write_sleeps (StkPace *self, guint n_threads)
+{
+  return self->n_flushes++ % (1 + n_threads / STK_PACE_THREADS_PER_CHUNK) == 0;
+}

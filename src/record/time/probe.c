@@ -1,0 +1,147 @@
+#include "config.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <glib/gi18n.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#include "record/permissions.h"
+#include "record/time/probe.h"
+#include "record/time/wait-reason.h"
+
+#define FIRST_STACK_SIZE 8192
+#define STACK_MARGIN 512
+#define STACK_GROWTH 8
+
+/* Containers often filter process_vm_readv, and still allow the file. */
+static gssize
+read_memory (const StkTrackedThread *thread, guint64 address, void *buffer, gsize size)
+{
+  struct iovec local = { buffer, size };
+  struct iovec remote = { GSIZE_TO_POINTER (address), size };
+  gssize n_read = process_vm_readv (thread->tid, &local, 1, &remote, 1, 0);
+  char path[32];
+  int fd;
+
+  if (n_read >= 0 || (errno != EPERM && errno != ENOSYS))
+    return n_read;
+
+  g_snprintf (path, sizeof path, "/proc/%d/mem", thread->tid);
+  if ((fd = open (path, O_RDONLY | O_CLOEXEC)) < 0)
+    return -1;
+  n_read = pread (fd, buffer, size, (off_t) address);
+  close (fd);
+  return n_read;
+}
+
+/* Copying is most of the cost, so this starts with as much as the thread's last stack needed. */
+static StkStackId
+unwind (StkSleepProbe *self,
+        StkSession *session,
+        const StkTrackedThread *thread,
+        const StkSystemCall *call)
+{
+  gsize size = self->stack_size != 0 ? self->stack_size : FIRST_STACK_SIZE;
+  guint8 *buffer = stk_session_get_stack_buffer (session);
+  StkUnwindRegisters registers;
+
+  stk_unwind_registers_from_pc_sp (&registers, call->pc, call->sp);
+  for (;; size *= STACK_GROWTH)
+    {
+      gsize wanted = MIN (size, STK_STACK_BUFFER_SIZE);
+      gssize n_read = read_memory (thread, call->sp, buffer, wanted);
+      StkUnwindStack bytes = { buffer, call->sp, MAX (n_read, 0) };
+      StkUnwindResult result;
+      StkStackId stack;
+
+      self->copied_at_ns = stk_session_get_time (session);
+      stack = stk_session_unwind (session, thread, self->copied_at_ns, &registers, &bytes, &result);
+      if (result.end == STK_UNWIND_ROOT && result.last_sp - call->sp < STK_STACK_BUFFER_SIZE)
+        self->stack_size = result.last_sp - call->sp + STACK_MARGIN;
+
+      /* The search for a frame pointer also fails for want of bytes. */
+      if (bytes.size < size || result.end == STK_UNWIND_ROOT || result.end == STK_UNWIND_TOO_DEEP
+          || (result.end == STK_UNWIND_NO_RULE && size >= STACK_GROWTH * FIRST_STACK_SIZE))
+        return stack;
+    }
+}
+
+static void
+note_denial (StkSession *session)
+{
+  StkObstacle obstacle = stk_permissions_explain_tracing ();
+  g_autofree char *text =
+      g_strdup_printf (_ ("Some waiting has no stack or reason: %s."), obstacle.reason);
+
+  stk_builder_add_notice (stk_session_get_builder (session), "no-wait-stacks", text,
+                          obstacle.remedy);
+}
+
+/* Returns whether the state alone settles the matter. */
+static gboolean
+look_at_state (const StkTrackedThread *thread, StkProbeOutcome *outcome, StkSleepSite *site)
+{
+  StkTaskStat stat;
+
+  if (!stk_proc_read_stat (thread->process->pid, thread->tid, &stat))
+    *outcome = errno == ENOENT || errno == ESRCH ? STK_PROBE_ENDED : STK_PROBE_RUNNABLE;
+  else if (stk_task_stat_is_dead (&stat))
+    *outcome = STK_PROBE_ENDED;
+  else if (stat.state == 'R')
+    *outcome = STK_PROBE_RUNNABLE;
+  else
+    *outcome = STK_PROBE_ASLEEP;
+
+  if (*outcome == STK_PROBE_ASLEEP && g_ascii_tolower (stat.state) == 't')
+    site->state = STK_STATE_STOPPED;
+  return *outcome != STK_PROBE_ASLEEP;
+}
+
+StkProbeOutcome
+stk_sleep_probe_look (StkSleepProbe *self,
+                      StkSession *session,
+                      const StkTrackedThread *thread,
+                      gboolean in_a_hurry,
+                      StkSleepSite *site)
+{
+  StkProbeOutcome outcome = STK_PROBE_ASLEEP;
+  pid_t pid = thread->process->pid;
+  StkSystemCall call;
+  char line[256];
+
+  *site = (StkSleepSite){ 0, STK_STATE_OTHER_WAIT };
+  self->copied_at_ns = stk_session_get_time (session);
+  if (stk_proc_file_read (&self->system_call, pid, thread->tid, "syscall", line, sizeof line) < 0)
+    {
+      gboolean is_denied = errno == EPERM || errno == EACCES;
+
+      /* An ending thread's files pass to root, which is no cause for a notice. */
+      if (!look_at_state (thread, &outcome, site) && is_denied
+          && stk_proc_read_status (pid, thread->tid, "VmSize") >= 0)
+        note_denial (session);
+      return outcome;
+    }
+
+  if (!stk_system_call_parse (line, &call))
+    return STK_PROBE_RUNNABLE;
+
+  if (call.sp != 0 && thread->ledger.rules->records_waits)
+    {
+      site->stack = unwind (self, session, thread, &call);
+      site->state = stk_wait_reason_find (&call, pid, thread->tid,
+                                          stk_session_get_builder (session), site->stack);
+    }
+
+  /* A short sleep may be over by now, and is none the worse for it. */
+  if ((call.number < 0 || call.sp == 0 || !in_a_hurry) && look_at_state (thread, &outcome, site)
+      && outcome == STK_PROBE_ENDED)
+    return STK_PROBE_ENDED;
+  return STK_PROBE_ASLEEP;
+}
+
+void
+stk_sleep_probe_clear (StkSleepProbe *self)
+{
+  stk_proc_file_close (&self->system_call);
+}

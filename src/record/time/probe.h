@@ -1,0 +1,33 @@
+/* Takes the stack of a sleeping thread without stopping or signalling it.
+ *
+ * /proc gives the system call, the stack pointer and the pc, and process_vm_readv the stack. The
+ * thread may wake at any moment, so the caller must check afterwards that it has not run.
+ */
+#pragma once
+
+#include "record/session-private.h"
+
+typedef enum
+{
+  STK_PROBE_ASLEEP,
+  STK_PROBE_RUNNABLE,
+  STK_PROBE_ENDED,
+} StkProbeOutcome;
+
+/* What is kept for each thread. Zero bytes are a new one. */
+typedef struct
+{
+  StkProcFile system_call;
+  gsize stack_size;    /* that was enough the last time */
+  gint64 copied_at_ns; /* the thread must have slept until then */
+} StkSleepProbe;
+
+/* Fills in @site for a sleeping thread; with an unknown stack, after a notice, if it may not be
+ * read. @in_a_hurry skips the check for a stopped thread, which then shows its last system call.
+ */
+StkProbeOutcome stk_sleep_probe_look (StkSleepProbe *self,
+                                      StkSession *session,
+                                      const StkTrackedThread *thread,
+                                      gboolean in_a_hurry,
+                                      StkSleepSite *site);
+void stk_sleep_probe_clear (StkSleepProbe *self);
