@@ -260,7 +260,13 @@ follow (const Call *call)
   if (stk_agent.region == NULL)
     return call_real (call, call->environment);
   if (can_hand_over (call))
-    return attempt_call_with_agent (call);
+    {
+      int result = attempt_call_with_agent (call);
+
+      /* The agent's variables may be just what takes the arguments over the kernel's limit. */
+      if ((call->kind >= CALL_SPAWN ? result : errno) != E2BIG)
+        return result;
+    }
   return attempt_call (call, call->environment);
 }
 
