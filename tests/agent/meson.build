@@ -22,7 +22,9 @@ test(
   kwargs: test_options,
 )
 
-executable(
+test(
+  'agent-heap',
+  executable(
     'test-heap',
     'recording.c',
     'test-allocators.c',
@@ -30,7 +32,11 @@ executable(
     'test-header.c',
     'test-processes.c',
     dependencies: [formats_dep, support_dep],
-  )
+  ),
+  suite: 'agent',
+  depends: [agent_lib, agent_programs, stoker_exe],
+  kwargs: test_options,
+)
 
 # Without address randomisation, whose range on new kernels is too wide for older sanitizers.
 races_exe = executable(

@@ -4,6 +4,9 @@
 #include "agent/heap/profiler.h"
 #include "agent/stacks.h"
 
+#include <string.h>
+#include <sys/auxv.h>
+
 /* Threads beyond the first thousands share this owner, and all their frees take a stack. */
 #define SHARED_OWNER STK_LIVE_MAX_OWNER
 
@@ -282,9 +285,13 @@ stk_heap_end_freeing (const StkFreeing *freeing, bool is_freed)
 static void
 on_start (StkWriter *writer)
 {
+  const char *path = (const char *) getauxval (AT_EXECFN);
+  const char *slash = path != NULL ? strrchr (path, '/') : NULL;
+
   stk_live_start ();
   if (stk_agent_records (STK_FEATURE_HEAP))
-    stk_writer_send_name (writer, STK_MESSAGE_HEAP_START, stk_allocator_get_kind ());
+    stk_writer_send_simple (writer, STK_MESSAGE_HEAP_START, stk_allocator_get_kind (),
+                            slash != NULL ? slash + 1 : path);
 }
 
 static void

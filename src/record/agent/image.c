@@ -3,8 +3,6 @@
 #include "formats/native/resolver.h"
 #include "record/agent/namespaces.h"
 
-StkResolver *stk_session_get_resolver (StkSession *self);
-
 #define PAGE_MASK ((guint64) 4095)
 #define FIRST_MADE_UP_PID (1 << 22)
 
