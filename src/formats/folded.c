@@ -114,18 +114,12 @@ intern_frame (Reader *self, StkSpan name)
 static StkStackId
 push_inlined (Reader *self, StkStackId caller, StkSpan name)
 {
-  StkStack outer = *stk_builder_get_stack (self->builder, caller);
-  StkFrame frame = *stk_builder_get_frame (self->builder, outer.frame);
+  StkFrameId outer = stk_builder_get_stack (self->builder, caller)->frame;
+  StkModuleId module = stk_builder_get_frame (self->builder, outer)->module;
   StkStringId text = stk_span_intern (name, self->builder);
-  StkLocation location = {
-    .function = stk_builder_intern_function (self->builder, text, frame.module, 0),
-    .inlined_into = frame.location,
-  };
+  StkLocation location = { stk_builder_intern_function (self->builder, text, module, 0) };
 
-  return stk_builder_intern_stack (
-      self->builder, outer.parent,
-      stk_builder_intern_location_frame (self->builder,
-                                         stk_builder_intern_location (self->builder, &location)));
+  return stk_push_inlined (self->builder, caller, location);
 }
 
 static StkStackId
@@ -245,4 +239,5 @@ const StkFormat stk_format_folded = {
   .extension = ".folded",
   .recognise = recognise_folded,
   .read = read_folded,
+  .write = stk_folded_write,
 };

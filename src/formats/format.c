@@ -8,8 +8,9 @@
 
 /* The native formats go first. Those that are hardest to tell go last. */
 static const StkFormat *const formats[] = {
-  &stk_format_stoker,
-  &stk_format_folded,
+  &stk_format_stoker, &stk_format_firefox,     &stk_format_gecko,     &stk_format_speedscope,
+  &stk_format_v8,     &stk_format_trace_event, &stk_format_heaptrack, &stk_format_perf_script,
+  &stk_format_folded, &stk_format_pprof,       &stk_format_svg,
 };
 
 const StkFormat *

@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
+#include "analysis/arithmetic.h"
 #include "formats/load-limits.h"
 #include "formats/span.h"
 #include "profile/error.h"
@@ -67,14 +68,6 @@ stk_check_stack_depth (gsize depth, GError **error)
 }
 
 gint64
-stk_round (double value)
-{
-  if (fabs (value) >= 0x1p63)
-    return value > 0 ? G_MAXINT64 : -G_MAXINT64;
-  return isnan (value) ? 0 : llround (value);
-}
-
-gint64
 stk_round_with_carry (double value, double *remainder)
 {
   gint64 whole = stk_round (value + *remainder);
@@ -83,4 +76,203 @@ stk_round_with_carry (double value, double *remainder)
   /* A carry of exactly a half must not turn a later 0 into -1. */
   *remainder = fabs (rest) < 1 ? CLAMP (rest, -0.499999, 0.499999) : 0;
   return whole;
+}
+
+gint64
+stk_scale (double value, gint64 factor)
+{
+  gint64 whole;
+
+  if (!(fabs (value * (double) factor) < 0x1p62))
+    return stk_round (value * (double) factor);
+  whole = (gint64) value;
+  return whole * factor + llround ((value - (double) whole) * (double) factor);
+}
+
+gboolean
+stk_fail_damaged (GError **error, const char *format, ...)
+{
+  g_autofree char *fault = NULL;
+  va_list arguments;
+
+  va_start (arguments, format);
+  fault = g_strdup_vprintf (format, arguments);
+  va_end (arguments);
+  g_set_error (error, STK_ERROR, STK_ERROR_CORRUPT, _ ("It is damaged: %s; get another copy"),
+               fault);
+  return FALSE;
+}
+
+gboolean
+stk_fail_cut_short (GError **error, guint64 offset)
+{
+  g_set_error (error, STK_ERROR, STK_ERROR_CORRUPT,
+               _ ("It is cut short at offset %llu; get a whole copy"), (unsigned long long) offset);
+  return FALSE;
+}
+
+gboolean
+stk_fail_newer (GError **error, const char *title, gint64 version, gint64 newest)
+{
+  g_set_error (error, STK_ERROR, STK_ERROR_UNSUPPORTED,
+               _ ("It is version %lld of the %s format, newer than the %lld that this Stoker "
+                  "reads; update Stoker"),
+               (long long) version, title, (long long) newest);
+  return FALSE;
+}
+
+static gint64
+find_first_event (const StkProfile *profile)
+{
+  gint64 first_ns = G_MAXINT64;
+
+  for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
+    {
+      guint32 n_rows;
+      const guint8 *row = stk_profile_get_rows (profile, table, &n_rows);
+
+      for (; n_rows > 0; n_rows--, row += stk_table_schemas[table].row_size)
+        first_ns = MIN (first_ns, G_STRUCT_MEMBER (gint64, row, 0));
+    }
+  return first_ns != G_MAXINT64 ? first_ns : 0;
+}
+
+static void
+move_times (StkBuilder *builder, StkTableId table, const StkField *field, gint64 origin_ns)
+{
+  guint32 n_rows;
+
+  stk_profile_get_rows (stk_builder_peek (builder), table, &n_rows);
+  for (guint32 i = table <= STK_TABLE_LAST_DEFINITION; i < n_rows; i++)
+    {
+      gpointer row = stk_builder_edit_row (builder, table, i);
+      gint64 time_ns = (gint64) stk_field_get (field, row);
+
+      if (time_ns != STK_TIME_OPEN)
+        stk_field_set (field, row, MAX (stk_subtract (time_ns, origin_ns), 0));
+    }
+}
+
+gint64
+stk_import_start_at_zero (StkImport *self)
+{
+  gint64 origin_ns = find_first_event (stk_builder_peek (self->builder));
+
+  for (StkTableId table = 0; table < STK_N_TABLES && origin_ns != 0; table++)
+    for (guint i = 0; i < stk_table_schemas[table].n_fields; i++)
+      if (stk_table_schemas[table].fields[i].kind == STK_FIELD_TIME)
+        move_times (self->builder, table, &stk_table_schemas[table].fields[i], origin_ns);
+  return origin_ns;
+}
+
+StkLocationId
+stk_intern_line (
+    StkBuilder *builder, StkFunctionId function, StkStringId file, gint64 line, StkLocationId outer)
+{
+  StkLocation location = { function, file, line > 0 && line <= G_MAXUINT32 ? line : 0, outer };
+
+  return stk_builder_intern_location (builder, &location);
+}
+
+StkFrameId
+stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, gint64 line)
+{
+  StkFunctionId function = stk_builder_intern_function (builder, name, 0, 0);
+
+  return stk_builder_intern_location_frame (builder,
+                                            stk_intern_line (builder, function, file, line, 0));
+}
+
+StkStackId
+stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location)
+{
+  StkStack outer = *stk_builder_get_stack (builder, caller);
+  StkFrameId frame;
+
+  location.inlined_into = stk_builder_get_frame (builder, outer.frame)->location;
+  frame =
+      stk_builder_intern_location_frame (builder, stk_builder_intern_location (builder, &location));
+  /* A frame that is yet to be named can hold nothing, so it stays as a caller. */
+  return stk_builder_intern_stack (builder, location.inlined_into != 0 ? outer.parent : caller,
+                                   frame);
+}
+
+void
+stk_thread_table_init (StkThreadTable *self, StkBuilder *builder)
+{
+  self->builder = builder;
+  stk_id_map_init (&self->processes);
+  stk_id_map_init (&self->threads);
+}
+
+void
+stk_thread_table_clear (StkThreadTable *self)
+{
+  stk_id_map_clear (&self->processes);
+  stk_id_map_clear (&self->threads);
+}
+
+StkProcessId
+stk_thread_table_get_process (StkThreadTable *self, gint64 pid)
+{
+  StkProcessId *process = stk_id_map_slot (&self->processes, pid, 0);
+
+  if (*process == 0)
+    *process = stk_builder_add_process (self->builder, pid, NULL, 0);
+  return *process;
+}
+
+StkThreadId
+stk_thread_table_get_thread (StkThreadTable *self, StkProcessId process, gint64 tid)
+{
+  StkThreadId *thread = stk_id_map_slot (&self->threads, process, tid);
+
+  if (*thread == 0)
+    *thread = stk_builder_add_thread (self->builder, process, tid, NULL, 0);
+  return *thread;
+}
+
+StkFrameId
+stk_intern_named_frame (StkBuilder *builder, StkFrame frame)
+{
+  if (frame.offset != STK_OFFSET_NONE)
+    {
+      StkFrameId id = stk_builder_intern_frame (builder, frame.module, frame.offset);
+
+      if (stk_builder_get_frame (builder, id)->location == 0)
+        stk_builder_name_frame (builder, id, frame.location, frame.function_offset);
+      if (stk_builder_get_frame (builder, id)->location == frame.location)
+        return id;
+    }
+  return stk_builder_intern_location_frame (builder, frame.location);
+}
+
+gboolean
+stk_parse_unit (const char *name, StkUnit *unit, gint64 *factor)
+{
+  static const struct
+  {
+    const char *names[4];
+    StkUnit unit;
+    gint64 factor;
+  } units[] = {
+    { { "nanoseconds", "nanosecond", "ns" }, STK_UNIT_NANOSECONDS, 1 },
+    { { "microseconds", "microsecond", "us", "µs" }, STK_UNIT_NANOSECONDS, STK_NS_PER_US },
+    { { "milliseconds", "millisecond", "ms" }, STK_UNIT_NANOSECONDS, STK_NS_PER_MS },
+    { { "seconds", "second", "s" }, STK_UNIT_NANOSECONDS, STK_NS_PER_S },
+    { { "bytes", "byte", "b" }, STK_UNIT_BYTES, 1 },
+    { { "kilobytes", "kilobyte", "kb" }, STK_UNIT_BYTES, 1 << 10 },
+    { { "megabytes", "megabyte", "mb" }, STK_UNIT_BYTES, 1 << 20 },
+    { { "gigabytes", "gigabyte", "gb" }, STK_UNIT_BYTES, 1 << 30 },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (units); i++)
+    for (guint j = 0; j < G_N_ELEMENTS (units[i].names) && units[i].names[j] != NULL; j++)
+      if (g_ascii_strcasecmp (name, units[i].names[j]) == 0)
+        {
+          *unit = units[i].unit;
+          *factor = units[i].factor;
+          return TRUE;
+        }
+  return FALSE;
 }

@@ -1,15 +1,64 @@
 /* What the readers of several formats need. */
 #pragma once
 
+#include "analysis/arithmetic.h"
 #include "formats/format.h"
+#include "formats/id-map.h"
+
+#define STK_NS_PER_US 1000
+#define STK_NS_PER_MS 1000000
+#define STK_NS_PER_S 1000000000
 
 /* Takes the next line that is not blank, and gives it without blanks around it. */
 gboolean stk_import_read_line (StkImport *self, StkSpan *line);
 
+/* These set an error and return FALSE. */
+gboolean stk_fail_damaged (GError **error, const char *format, ...) G_GNUC_PRINTF (2, 3);
+gboolean stk_fail_cut_short (GError **error, guint64 offset);
+gboolean stk_fail_newer (GError **error, const char *title, gint64 version, gint64 newest);
+
 gboolean stk_check_stack_depth (gsize depth, GError **error);
 
-/* To the nearest whole number, stopping at the limits. NaN gives 0. */
-gint64 stk_round (double value);
+/* Moves all times so that the first event is at 0, and returns by how much. */
+gint64 stk_import_start_at_zero (StkImport *self);
+
+/* A line of a function. It is inlined into @outer, unless that is 0. */
+StkLocationId stk_intern_line (StkBuilder *builder,
+                               StkFunctionId function,
+                               StkStringId file,
+                               gint64 line,
+                               StkLocationId outer);
+/* The frame of a line of a function that has no module. */
+StkFrameId
+stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, gint64 line);
+/* A named frame at an offset. It loses the offset if that has another name already. */
+StkFrameId stk_intern_named_frame (StkBuilder *builder, StkFrame frame);
+/* Adds to @caller a function that is inlined into its innermost one. */
+StkStackId stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location);
+
+/* Stoker notes its metric in the files that it writes for other viewers, as their formats have no
+ * place for it. This is the key of that note.
+ */
+#define STK_NOTE_KEY "stoker"
+
+/* Finds or adds the threads and processes of a file that never uses an id twice. */
+typedef struct
+{
+  StkBuilder *builder;
+  StkIdMap processes;
+  StkIdMap threads;
+} StkThreadTable;
+
+void stk_thread_table_init (StkThreadTable *self, StkBuilder *builder);
+void stk_thread_table_clear (StkThreadTable *self);
+StkProcessId stk_thread_table_get_process (StkThreadTable *self, gint64 pid);
+StkThreadId stk_thread_table_get_thread (StkThreadTable *self, StkProcessId process, gint64 tid);
+
+/* Knows the names of units of time and of memory. @factor leads to @unit. */
+gboolean stk_parse_unit (const char *name, StkUnit *unit, gint64 *factor);
+
+/* Rounds @value times @factor, without losing the last digits of a large value. */
+gint64 stk_scale (double value, gint64 factor);
 /* Rounds one of a series, so that the series keeps its sum. @remainder starts at 0. */
 gint64 stk_round_with_carry (double value, double *remainder);
 

@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 #include <yajl/yajl_parse.h>
 
+#include "formats/import.h"
 #include "formats/load-limits.h"
 #include "formats/span.h"
 #include "profile/error.h"
@@ -167,9 +168,7 @@ stk_recognise (StkInput *input, GError **error)
 
   if (message == NULL && stk_input_is_truncated (input))
     {
-      g_set_error (error, STK_ERROR, STK_ERROR_CORRUPT,
-                   _ ("It is cut short at offset %zu, before its format shows; get another copy"),
-                   head.size);
+      stk_fail_cut_short (error, head.size);
       return NULL;
     }
   if (message == NULL)

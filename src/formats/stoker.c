@@ -4,7 +4,10 @@
 #include <glib/gi18n.h>
 
 #include "formats/capture/reader.h"
+#include "formats/capture/writer.h"
+#include "formats/export.h"
 #include "formats/format-list.h"
+#include "formats/trim.h"
 
 static gboolean
 recognise_capture (const StkHead *head)
@@ -30,6 +33,15 @@ read_capture (StkImport *import, GError **error)
     }
 }
 
+static gboolean
+write_capture (const StkExport *export, GError **error)
+{
+  g_autoptr (StkProfile) trimmed =
+      stk_trim (export->profile, export->selection, export->cancellable, error);
+
+  return trimmed != NULL && stk_capture_write (trimmed, export->stream, export->cancellable, error);
+}
+
 const StkFormat stk_format_stoker = {
   .name = "stoker",
   .title = N_ ("Stoker capture"),
@@ -37,4 +49,5 @@ const StkFormat stk_format_stoker = {
   .flags = STK_FORMAT_PRIVATE | STK_FORMAT_BINARY,
   .recognise = recognise_capture,
   .read = read_capture,
+  .write = write_capture,
 };

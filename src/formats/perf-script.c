@@ -1,0 +1,312 @@
+/* The text of "perf script": a heading for each sample, then its frames from the innermost.
+ *
+ * The first event's samples are the metric "samples", and the first clock's periods are "cpu".
+ * Every other event is a metric of its own, so different events are never added up.
+ */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "formats/format-list.h"
+#include "formats/import.h"
+#include "formats/perf-script-line.h"
+
+#define MAX_LINES_BEFORE_HEADING 16 /* perf's own warnings may have got in */
+
+typedef struct
+{
+  StkFunctionId function;
+  gboolean is_inlined;
+} Frame;
+
+typedef struct
+{
+  StkImport *import;
+  StkBuilder *builder;
+  StkThreadTable threads;
+  StkIdMap events;  /* by name, to their columns */
+  StkIdMap modules; /* by path */
+  guint32 clock;    /* the number of the event that gives CPU time */
+  gboolean has_objects;
+
+  /* The sample being read, if the event is not 0. */
+  guint32 event;
+  gint64 period;
+  StkSample sample;
+  GArray *frames;
+  Frame heading_frame; /* for a sample without a call chain */
+} Reader;
+
+static gboolean
+is_other_record (const StkPerfHeading *heading)
+{
+  return stk_span_has_prefix (heading->event, "PERF_RECORD_")
+         || stk_span_has_prefix (heading->rest, "PERF_RECORD_");
+}
+
+static gboolean
+recognise_perf_script (const StkHead *head)
+{
+  StkSpan lines = stk_head_get_lines (head);
+  StkPerfHeading heading;
+  StkPerfFrame frame;
+  StkSpan line;
+
+  for (guint i = 0; i < MAX_LINES_BEFORE_HEADING && stk_span_take_content_line (&lines, &line); i++)
+    if (stk_perf_heading_parse (line, &heading))
+      {
+        StkSpan next = lines;
+
+        /* One of the two alone could be a log or a folded stack; a frame then settles it. */
+        if (heading.time_ns >= 0 && heading.tid >= 0 && !stk_span_is_empty (heading.event))
+          return TRUE;
+        if (stk_perf_frame_parse (heading.rest, &frame) && frame.has_object)
+          return TRUE;
+        if (stk_span_is_empty (heading.rest) && stk_span_take_content_line (&next, &line)
+            && stk_perf_frame_parse (line, &frame))
+          return TRUE;
+      }
+  return FALSE;
+}
+
+static StkModuleId
+intern_module (Reader *self, StkSpan path)
+{
+  StkModuleId *module = stk_id_map_slot (&self->modules, stk_span_intern (path, self->builder), 0);
+
+  if (*module == 0 && !stk_span_is_empty (path) && !stk_span_equals (path, "[unknown]"))
+    {
+      g_autofree char *text = stk_span_dup (path);
+      StkModuleFlags flags = 0;
+
+      if (g_str_has_prefix (text, "[kernel") || strstr (text, "vmlinux") != NULL
+          || (g_str_has_prefix (text, "/lib/modules/") && strstr (text, ".ko") != NULL))
+        flags = STK_MODULE_KERNEL;
+      else if (g_str_has_suffix (text, ".map") || strstr (text, "/jitted-") != NULL)
+        flags = STK_MODULE_JIT;
+      *module = stk_builder_intern_module (self->builder, text, NULL, flags);
+    }
+  return *module;
+}
+
+static Frame
+intern_frame (Reader *self, const StkPerfFrame *text)
+{
+  gboolean is_inlined = stk_span_equals (text->object, "inlined");
+  StkModuleId module = is_inlined ? 0 : intern_module (self, text->object);
+
+  self->has_objects |= text->has_object;
+  if (stk_span_is_empty (text->symbol) || stk_span_equals (text->symbol, "[unknown]"))
+    return (Frame){ stk_builder_intern_unnamed_function (self->builder, module, text->address) };
+  return (Frame){ stk_builder_intern_function (
+                      self->builder, stk_span_intern (text->symbol, self->builder), module, 0),
+                  is_inlined };
+}
+
+static StkStackId
+intern_stack (Reader *self)
+{
+  StkStackId stack = 0;
+
+  if (self->frames->len == 0 && self->heading_frame.function != 0)
+    g_array_append_val (self->frames, self->heading_frame);
+  for (guint i = self->frames->len; i-- > 0;)
+    {
+      Frame frame = g_array_index (self->frames, Frame, i);
+
+      if (frame.is_inlined)
+        stack = stk_push_inlined (self->builder, stack, (StkLocation){ frame.function });
+      else
+        stack = stk_builder_intern_stack (
+            self->builder, stack,
+            stk_builder_intern_function_frame (self->builder, frame.function));
+    }
+  return stack;
+}
+
+static void
+finish_sample (Reader *self)
+{
+  StkSample *sample = &self->sample;
+  StkColumnId column;
+
+  if (self->event == 0)
+    return;
+  sample->stack = intern_stack (self);
+  sample->count = self->event == 1;
+  sample->weight_ns = self->event == self->clock ? MAX (self->period, 0) : 0;
+  if (sample->count != 0 || sample->weight_ns != 0)
+    stk_builder_add_sample (self->builder, sample);
+
+  column = stk_id_map_get_entry (&self->events, self->event)->value;
+  if (column != 0)
+    stk_builder_add_value (self->builder,
+                           &(StkValue){ sample->time_ns, self->period >= 0 ? self->period : 1,
+                                        column, sample->stack, sample->thread });
+  self->event = 0;
+}
+
+static guint32
+intern_event (Reader *self, const StkPerfHeading *heading)
+{
+  StkStringId name = stk_span_intern (heading->event, self->builder);
+  guint32 n_known = stk_id_map_get_size (&self->events);
+  guint32 event = stk_id_map_intern (&self->events, name, 0);
+  const char *text = stk_builder_get_string (self->builder, name);
+  gboolean is_time;
+
+  if (event <= n_known)
+    return event;
+
+  is_time = heading->period >= 0
+            && (g_str_has_prefix (text, "cpu-clock") || g_str_has_prefix (text, "task-clock"));
+  if (is_time && self->clock == 0)
+    {
+      self->clock = event;
+      stk_builder_get_info (self->builder)->data |= STK_DATA_CPU;
+    }
+  else if (name != 0 && (event > 1 || heading->period >= 0))
+    stk_id_map_get_entry (&self->events, event)->value = stk_builder_intern_column (
+        self->builder, text, is_time ? STK_UNIT_NANOSECONDS : STK_UNIT_COUNT, FALSE);
+  return event;
+}
+
+static StkThreadId
+intern_thread (Reader *self, const StkPerfHeading *heading)
+{
+  StkStringId name = stk_span_intern (heading->command, self->builder);
+  StkProcessId process =
+      heading->pid >= 0 ? stk_thread_table_get_process (&self->threads, heading->pid) : 0;
+  StkThreadId *by_name;
+  StkThreadId thread;
+
+  if (heading->tid < 0)
+    {
+      by_name = stk_id_map_slot (&self->threads.threads, G_MAXUINT64, name);
+      if (*by_name == 0)
+        *by_name = stk_builder_add_thread (self->builder, 0, 0, NULL, 0);
+      thread = *by_name;
+    }
+  else
+    thread = stk_thread_table_get_thread (&self->threads, process, heading->tid);
+
+  stk_builder_edit_thread (self->builder, thread)->name = name;
+  if (process != 0
+      && (heading->pid == heading->tid
+          || stk_builder_edit_process (self->builder, process)->name == 0))
+    stk_builder_edit_process (self->builder, process)->name = name;
+  return thread;
+}
+
+static void
+count_lost_samples (Reader *self, StkSpan record)
+{
+  guint64 n_lost;
+
+  if (stk_span_has_prefix (record, "PERF_RECORD_LOST")
+      && stk_span_parse_integer (stk_span_take_last_word (&record), 10, &n_lost))
+    stk_builder_get_info (self->builder)->lost_samples += n_lost;
+}
+
+static void
+start_sample (Reader *self, const StkPerfHeading *heading)
+{
+  StkPerfFrame frame;
+
+  finish_sample (self);
+  if (is_other_record (heading))
+    {
+      count_lost_samples (self, heading->rest);
+      return;
+    }
+
+  if (heading->time_ns >= 0)
+    stk_builder_get_info (self->builder)->data |= STK_DATA_TIMES;
+  self->event = intern_event (self, heading);
+  self->period = heading->period;
+  self->sample =
+      (StkSample){ .time_ns = MAX (heading->time_ns, 0), .thread = intern_thread (self, heading) };
+  g_array_set_size (self->frames, 0);
+  self->heading_frame =
+      stk_perf_frame_parse (heading->rest, &frame) ? intern_frame (self, &frame) : (Frame){ 0 };
+}
+
+/* "file.c:12" or "libc.so.6[9c1a2]", which "-F +srcline" puts under a frame. */
+static gboolean
+is_source_line (StkSpan line)
+{
+  const char *colon = stk_span_find_last (line, ':');
+
+  return stk_span_has_suffix (line, "]") || stk_span_has_suffix (line, "(inlined)")
+         || (colon != NULL && colon + 1 < line.end
+             && (g_ascii_isdigit (colon[1]) || colon[1] == '?'));
+}
+
+/* A whole last line may lack its line end, but not the object that the lines before it had. */
+static gboolean
+is_stump (Reader *self, StkSpan line)
+{
+  return stk_input_is_line_unfinished (self->import->input) && self->has_objects
+         && !stk_span_has_suffix (line, ")");
+}
+
+static gboolean
+read_samples (Reader *self, GError **error)
+{
+  StkSpan line;
+
+  while (stk_import_read_line (self->import, &line))
+    {
+      StkPerfHeading heading;
+      StkPerfFrame text;
+
+      if (*line.start == '#')
+        continue;
+      if (is_stump (self, line))
+        {
+          stk_import_mark_truncated (self->import, stk_input_get_offset (self->import->input));
+          break;
+        }
+
+      if (stk_perf_heading_parse (line, &heading))
+        start_sample (self, &heading);
+      else if (self->event != 0 && stk_perf_frame_parse (line, &text))
+        {
+          Frame frame = intern_frame (self, &text);
+
+          g_array_append_val (self->frames, frame);
+          if (!stk_check_stack_depth (self->frames->len, error))
+            return FALSE;
+        }
+      else if (self->event == 0 || !is_source_line (line))
+        stk_import_skip_line (self->import);
+    }
+  finish_sample (self);
+  stk_import_start_at_zero (self->import);
+  return TRUE;
+}
+
+static gboolean
+read_perf_script (StkImport *import, GError **error)
+{
+  g_autoptr (GArray) frames = g_array_new (FALSE, FALSE, sizeof (Frame));
+  Reader self = { import, import->builder, .frames = frames };
+  gboolean is_read;
+
+  stk_builder_get_info (self.builder)->data = STK_DATA_SAMPLES;
+  stk_thread_table_init (&self.threads, self.builder);
+  stk_id_map_init (&self.events);
+  stk_id_map_init (&self.modules);
+  is_read = read_samples (&self, error);
+  stk_id_map_clear (&self.modules);
+  stk_id_map_clear (&self.events);
+  stk_thread_table_clear (&self.threads);
+  return is_read;
+}
+
+const StkFormat stk_format_perf_script = {
+  .name = "perf-script",
+  .title = N_ ("perf script text"),
+  .recognise = recognise_perf_script,
+  .read = read_perf_script,
+};
