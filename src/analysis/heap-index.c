@@ -127,10 +127,11 @@ apply_block (StkHeapReplay *self, StkAllocationId block, gboolean allocated)
   gint64 change = allocated ? stk_to_signed (row->bytes) : -stk_to_signed (row->bytes);
 
   self->is_allocated[block] = allocated;
-  if (!stk_scope_has_thread (self->scope, row->thread))
-    return;
-  stk_accumulate (&self->live_bytes, change);
-  stk_accumulate (&self->process_bytes[get_process (self->profile, block)], change);
+  self->block = row;
+  self->process = get_process (self->profile, block);
+  self->change = stk_scope_has_thread (self->scope, row->thread) ? change : 0;
+  stk_accumulate (&self->live_bytes, self->change);
+  stk_accumulate (&self->process_bytes[self->process], self->change);
 }
 
 static gint64
@@ -184,6 +185,8 @@ stk_heap_replay_step (StkHeapReplay *self, gint64 limit_ns)
 
       self->live_bytes = stk_subtract (self->live_bytes, self->process_bytes[process]);
       self->has_ended[process] = TRUE;
+      self->process = process;
+      self->block = NULL;
     }
   self->time_ns = time_ns;
   self->n_steps++;

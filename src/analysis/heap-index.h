@@ -47,9 +47,14 @@ stk_free_is_cross_thread (const StkProfile *profile, const StkFree *row)
 /* The heap of a scope's threads, one event at a time. */
 typedef struct
 {
-  gint64 time_ns; /* of the last event */
   gint64 live_bytes;
   guint64 n_steps;
+
+  /* The last event. */
+  gint64 time_ns;
+  StkProcessId process;
+  const StkAllocation *block; /* NULL for the end of a process */
+  gint64 change;              /* by that block */
 
   const StkProfile *profile;
   const StkHeapIndex *index;

@@ -56,6 +56,8 @@ StkLockReport *stk_lock_report_new (const StkProfile *profile,
                                     GCancellable *cancellable,
                                     GError **error);
 void stk_lock_report_free (StkLockReport *self);
+/* Fails, saying what to do instead, unless waits for locks were recorded. */
+gboolean stk_profile_check_locks (const StkProfile *profile, GError **error);
 
 /* Its variable, as in "server+28", or else the place that created it or first waited for it. */
 char *stk_lock_describe (const StkProfile *profile, StkLockId lock);

@@ -61,3 +61,9 @@ stk_scope_share (const StkScope *self, gint64 value, gint64 time_ns, gint64 span
   return stk_share_before (value, time_ns, span_ns, self->to_ns)
          - stk_share_before (value, time_ns, span_ns, self->from_ns);
 }
+
+static inline gboolean
+stk_scope_has_block (const StkScope *self, const StkAllocation *block)
+{
+  return stk_scope_has_time (self, block->time_ns) && stk_scope_has_thread (self, block->thread);
+}

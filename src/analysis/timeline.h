@@ -15,6 +15,13 @@ typedef struct
   guint n_bins;
 } StkBins;
 
+/* A @bin of n_bins gives the end. */
+static inline gint64
+stk_bins_get_start (const StkBins *self, guint bin)
+{
+  return (gint64) (self->from_ns + ((__int128) self->to_ns - self->from_ns) * bin / self->n_bins);
+}
+
 typedef struct
 {
   float shares[STK_N_STATES]; /* of the bin's time; together at most 1 */

@@ -1,0 +1,87 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/locks.h"
+#include "analysis/names.h"
+#include "analysis/own-code.h"
+
+#define NAME_COLUMNS 60
+
+static const struct
+{
+  const char *name;
+  const char *title;
+} types[STK_N_LOCK_TYPES] = {
+  [STK_LOCK_MUTEX] = { "adaptive_mutex", N_ ("mutex") },
+  [STK_LOCK_SPINLOCK] = { "spin_mutex", N_ ("spinlock") },
+  [STK_LOCK_RWLOCK] = { "rwlock", N_ ("rwlock") },
+  [STK_LOCK_KERNEL] = { "kernel_lock", N_ ("kernel lock") },
+  [STK_LOCK_CONDITION] = { "misc", N_ ("condition") },
+  [STK_LOCK_SEMAPHORE] = { "misc", N_ ("semaphore") },
+  [STK_LOCK_BARRIER] = { "misc", N_ ("barrier") },
+};
+
+const char *
+stk_lock_type_get_name (StkLockType type)
+{
+  return types[type].name;
+}
+
+const char *
+stk_wait_event_get_name (StkWaitEvent event)
+{
+  static const char *const names[STK_N_WAIT_EVENTS] = {
+    [STK_WAIT_SLEEP_EXCLUSIVE] = "sleep_exclusive",
+    [STK_WAIT_SLEEP_SHARED] = "sleep_shared",
+    [STK_WAIT_SPIN] = "spin",
+  };
+
+  return names[event];
+}
+
+const char *
+stk_lock_get_kind (const StkProfile *profile, StkLockId lock)
+{
+  const StkLock *row = &profile->locks[lock];
+
+  return row->kind != 0 ? profile->strings[row->kind] : _ (types[row->type].title);
+}
+
+char *
+stk_lock_describe (const StkProfile *profile, StkLockId lock)
+{
+  const StkLock *row = &profile->locks[lock];
+  const char *kind = stk_lock_get_kind (profile, lock);
+  StkLocationId place =
+      stk_stack_find_own_location (profile, row->origin != 0 ? row->origin : row->first_wait);
+  g_autofree char *function = NULL;
+
+  if (row->symbol != 0 && row->symbol_offset != 0)
+    return g_strdup_printf ("%s+%" G_GINT64_MODIFIER "x", profile->strings[row->symbol],
+                            row->symbol_offset);
+  if (row->symbol != 0)
+    return g_strdup (profile->strings[row->symbol]);
+  if (place == 0)
+    return g_strdup_printf ("%s 0x%" G_GINT64_MODIFIER "x", kind, row->address);
+
+  function = stk_name_shorten (stk_function_get_name (profile, profile->locations[place].function),
+                               NAME_COLUMNS);
+  /* Translators: a kind of lock, such as "mutex", and a function. */
+  return row->origin != 0 ? g_strdup_printf (_ ("%s created in %s"), kind, function)
+                          : g_strdup_printf (_ ("%s used in %s"), kind, function);
+}
+
+char *
+stk_open_wait_describe (const StkProfile *profile, const StkOpenWait *wait)
+{
+  g_autofree char *thread = stk_thread_describe (profile, wait->thread);
+  g_autofree char *holder = stk_thread_describe (profile, wait->holder);
+  g_autofree char *lock = stk_lock_describe (profile, wait->lock);
+  g_autofree char *function =
+      stk_name_shorten (stk_function_get_name (profile, wait->function), NAME_COLUMNS);
+
+  if (wait->holder == 0)
+    return g_strdup_printf (_ ("%s waits in %s for %s"), thread, function, lock);
+  return g_strdup_printf (_ ("%s waits in %s for %s, held by %s"), thread, function, lock, holder);
+}
