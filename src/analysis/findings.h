@@ -35,6 +35,12 @@ GPtrArray *stk_findings_new (const StkProfile *profile,
                              const StkSelection *selection,
                              GCancellable *cancellable,
                              GError **error);
+/* The same, without the leaks that match these patterns of suppressions.h. */
+GPtrArray *stk_findings_new_with_suppressions (const StkProfile *profile,
+                                               const StkSelection *selection,
+                                               const char *const *suppressions,
+                                               GCancellable *cancellable,
+                                               GError **error);
 
 /* For scripts, such as "cross-thread", and for people. */
 const char *stk_finding_kind_get_name (StkFindingKind kind);

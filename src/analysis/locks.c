@@ -148,18 +148,24 @@ collect_waits (Collector *self, const StkFunctionId *functions)
 static void
 collect_blames (Collector *self, const StkFunctionId *functions)
 {
+  StkFunctionId unknown = stk_function_get_unknown (self->profile);
   g_auto (StkGroups) shares = stk_groups_new (sizeof (Share), SHARE_KEY_SIZE);
   g_autoptr (GArray) sorted = NULL;
 
   for (guint32 i = 0; i < self->profile->n_blames; i++)
     {
       const StkBlame *row = &self->profile->blames[i];
-      Share share = { get_owner (row->lock, row->event), functions[row->stack], row->stack, 0,
+      Share share = { 0, functions[row->stack], row->stack, 0,
                       stk_scope_share (self->scope, row->wait_ns, row->time_ns, row->span_ns) };
 
-      if (share.wait_ns > 0 && self->costs[share.owner] != NULL
-          && share.function != stk_function_get_unknown (self->profile))
-        add_share (&shares, share);
+      if (share.wait_ns <= 0 || share.function == unknown)
+        continue;
+      for (StkWaitEvent event = 0; event < STK_N_WAIT_EVENTS; event++)
+        {
+          share.owner = get_owner (row->lock, event);
+          if (self->costs[share.owner] != NULL)
+            add_share (&shares, share);
+        }
     }
 
   sorted = stk_groups_finish (&shares, compare_shares);
@@ -168,7 +174,7 @@ collect_blames (Collector *self, const StkFunctionId *functions)
                   &g_array_index (sorted, Share, i));
 }
 
-/* Blame for waiters that are not selected is taken off in proportion; what is missing is unknown.
+/* Blame for other waiters and events is taken off in proportion; what is missing is unknown.
  */
 static void
 balance_holders (const StkProfile *profile, StkLockCost *cost)

@@ -198,8 +198,12 @@ stk_metric_list (const StkProfile *profile, guint *n_metrics)
 }
 
 static const StkMetric *
-find_default (const MetricList *list)
+find_default (const StkProfile *profile, const MetricList *list)
 {
+  const char *wish = stk_profile_get_property (profile, STK_PROPERTY_DEFAULT_METRIC);
+
+  if (wish != NULL && look_up (list, wish) != NULL)
+    return look_up (list, wish);
   for (guint i = 0; i < G_N_ELEMENTS (default_order); i++)
     if (look_up (list, default_order[i]) != NULL)
       return look_up (list, default_order[i]);
@@ -210,7 +214,7 @@ const StkMetric *
 stk_metric_find (const StkProfile *profile, const char *name, GError **error)
 {
   const MetricList *list = get_list (profile);
-  const StkMetric *metric = name != NULL ? look_up (list, name) : find_default (list);
+  const StkMetric *metric = name != NULL ? look_up (list, name) : find_default (profile, list);
   g_autoptr (GString) choices = NULL;
   g_autofree char *clean = NULL;
 
