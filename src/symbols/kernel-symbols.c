@@ -30,6 +30,7 @@ struct _StkKernelSymbols
   GArray *entries;
   gboolean is_sorted;
   guint n_zeros;
+  gboolean ignores_modules;
 };
 
 StkKernelSymbols *
@@ -232,6 +233,8 @@ find_entry (StkKernelSymbols *self, guint64 address, StkSymbol *symbol)
     if (rank_alias (get_entry (self, i)) < rank_alias (best))
       best = get_entry (self, i);
 
+  if (self->ignores_modules && best->module != NULL)
+    return NULL;
   if (low < self->entries->len && get_entry (self, low)->module == best->module)
     size = get_entry (self, low)->address - best->address;
   else if (address - best->address >= LAST_SYMBOL_SIZE)
@@ -239,6 +242,14 @@ find_entry (StkKernelSymbols *self, guint64 address, StkSymbol *symbol)
 
   *symbol = (StkSymbol){ best->name, address - best->address, size };
   return best;
+}
+
+void
+stk_kernel_symbols_ignore_modules (StkKernelSymbols *self)
+{
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);
+
+  self->ignores_modules = TRUE;
 }
 
 gboolean

@@ -17,6 +17,9 @@ StkKernelSymbols *stk_kernel_symbols_new_from_text (GBytes *text);
 
 void stk_kernel_symbols_free (StkKernelSymbols *self);
 
+/* For addresses from another boot, when the modules lay elsewhere. */
+void stk_kernel_symbols_ignore_modules (StkKernelSymbols *self);
+
 /* Names the function at @address. @module (optional) receives its kernel module, or NULL. Fails
  * for every address if the kernel hides addresses from this user. */
 gboolean stk_kernel_symbols_find_function (StkKernelSymbols *self,

@@ -3,6 +3,9 @@
 
 #include <glib.h>
 
+/* No file has it, so without a build id only the folders that the user gave are searched. */
+#define STK_INODE_FOREIGN G_MAXUINT64
+
 typedef struct
 {
   guint64 start;

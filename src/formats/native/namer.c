@@ -158,6 +158,17 @@ intern_function (StkBuilder *builder, const char *name, StkModuleId module)
   return stk_builder_intern_function (builder, stk_builder_intern (builder, name), module, 0);
 }
 
+gboolean
+stk_frame_is_unnamed (StkBuilder *builder, StkFrameId frame)
+{
+  const StkProfile *profile = stk_builder_peek (builder);
+  StkLocationId location = profile->frames[frame].location;
+
+  return location == 0
+         || (profile->functions[profile->locations[location].function].flags
+             & STK_FUNCTION_UNNAMED);
+}
+
 void
 stk_name_frame_plainly (StkBuilder *builder,
                         StkFrameId frame,
@@ -192,7 +203,7 @@ stk_namer_add_frame (StkNamer *self, StkFrameId frame, StkCodeFile *file, guint6
       request.function_offset = symbol.offset;
       stk_name_frame_plainly (self->builder, frame, symbol.name, request.function_offset);
     }
-  else if (binary != NULL || stk_builder_get_frame (self->builder, frame)->location == 0)
+  else if (stk_frame_is_unnamed (self->builder, frame))
     {
       request.function_offset = offset - stk_code_file_find_function_start (file, offset);
       stk_name_frame_by_offset (self->builder, frame, request.function_offset);

@@ -26,6 +26,8 @@ void stk_namer_add_kernel_frame (StkNamer *self,
 void stk_namer_update (StkNamer *self);
 void stk_namer_finish (StkNamer *self, GCancellable *cancellable);
 
+gboolean stk_frame_is_unnamed (StkBuilder *builder, StkFrameId frame);
+
 /* Gives @frame a @function of its own module, with no line. */
 void stk_name_frame_plainly (StkBuilder *builder,
                              StkFrameId frame,

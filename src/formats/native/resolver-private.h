@@ -29,6 +29,7 @@ struct _StkResolver
   StkNamer *namer;
   StkKernelSymbols *kernel_symbols;
   guint64 kernel_shift;
+  StkRegion kernel_text; /* empty unless there is a vmlinux to look for */
 
   GPtrArray *processes; /* by id; NULL where there is none */
   GPtrArray *processes_with_jit;

@@ -9,7 +9,6 @@
 #define N_CACHED_FRAMES 16384
 #define MAX_UNWOUND_FRAMES 16384
 #define KERNEL_GENERATION G_MAXUINT64
-#define KERNEL_MODULE "[kernel]"
 /* The unwinder also asks about words that only might be addresses. */
 #define UNWINDER_PATIENCE_NS 100000000
 
@@ -328,6 +327,24 @@ stk_resolver_unwind (StkResolver *self,
                        unwound.end == STK_UNWIND_ROOT ? 0 : STK_ADDRESSES_CUT);
 }
 
+static void
+name_kernel_frame (StkResolver *self, StkFrameId frame, guint64 address)
+{
+  const StkRegion *text = &self->kernel_text;
+  StkBinary *binary;
+  guint64 offset;
+
+  stk_name_frame_by_offset (self->builder, frame, 0);
+  if (self->kernel_symbols != NULL)
+    stk_namer_add_kernel_frame (self->namer, frame, self->kernel_symbols,
+                                address - self->kernel_shift);
+  else if (text->start <= address && address < text->end
+           && (binary = stk_code_file_get_binary (text->file)) != NULL
+           && stk_binary_address_to_offset (
+               binary, address - text->start + stk_binary_get_base_address (binary), &offset))
+    stk_namer_add_frame (self->namer, frame, text->file, offset);
+}
+
 static StkFrameId
 get_kernel_frame (StkResolver *self, guint64 address)
 {
@@ -338,16 +355,12 @@ get_kernel_frame (StkResolver *self, guint64 address)
   if (G_LIKELY (slot->address == address && slot->generation == KERNEL_GENERATION))
     return slot->frame;
 
-  module = stk_builder_intern_module (self->builder, KERNEL_MODULE, NULL, STK_MODULE_KERNEL);
+  module =
+      stk_builder_intern_module (self->builder, STK_KERNEL_MODULE_PATH, NULL, STK_MODULE_KERNEL);
   frame = stk_builder_intern_frame (self->builder, module, address);
   *slot = (Frame){ address, KERNEL_GENERATION, frame, FRAME_PLAIN };
-  if (stk_builder_get_frame (self->builder, frame)->location != 0)
-    return frame;
-
-  stk_name_frame_by_offset (self->builder, frame, 0);
-  if (self->kernel_symbols != NULL)
-    stk_namer_add_kernel_frame (self->namer, frame, self->kernel_symbols,
-                                address - self->kernel_shift);
+  if (stk_builder_get_frame (self->builder, frame)->location == 0)
+    name_kernel_frame (self, frame, address);
   return frame;
 }
 

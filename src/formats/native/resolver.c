@@ -72,6 +72,13 @@ stk_resolver_take_kernel_symbols (StkResolver *self, StkKernelSymbols *symbols, 
   self->kernel_shift = shift;
 }
 
+void
+stk_resolver_set_kernel_file (StkResolver *self, const StkMapping *text)
+{
+  self->kernel_text =
+      (StkRegion){ text->start, text->end, 0, stk_code_files_add_recorded (self->files, text) };
+}
+
 StkKernelSymbols *
 stk_resolver_get_kernel_symbols (StkResolver *self)
 {

@@ -14,6 +14,8 @@
 #include "symbols/kernel-symbols.h"
 #include "unwind/unwind.h"
 
+#define STK_KERNEL_MODULE_PATH "[kernel]"
+
 typedef struct _StkResolver StkResolver;
 
 typedef enum
@@ -46,6 +48,8 @@ void stk_resolver_hide_library (StkResolver *self, const char *file_name);
 
 /* Takes the kernel's names for a file, whose addresses are @shift above those in @symbols. */
 void stk_resolver_take_kernel_symbols (StkResolver *self, StkKernelSymbols *symbols, guint64 shift);
+/* Names the kernel's own code from the vmlinux with the build id of @text, if it can be found. */
+void stk_resolver_set_kernel_file (StkResolver *self, const StkMapping *text);
 /* The running kernel's in a live resolver, else those taken, else NULL. */
 StkKernelSymbols *stk_resolver_get_kernel_symbols (StkResolver *self);
 

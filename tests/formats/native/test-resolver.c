@@ -40,37 +40,6 @@ tear_down (Fixture *f, gconstpointer unused)
   stk_builder_free (f->builder);
 }
 
-static const char *
-get_plugin (char letter)
-{
-  g_autofree char *path = g_strdup_printf ("tests/formats/native/libplugin-%c.so", letter);
-
-  return stk_test_built (path);
-}
-
-static const char *
-copy_plugin (char letter, const char *name)
-{
-  g_autofree char *contents = NULL;
-  gsize size;
-
-  g_assert_true (g_file_get_contents (get_plugin (letter), &contents, &size, NULL));
-  return stk_test_write (name, contents, size);
-}
-
-/* The offset of the function, which is the same in both plugins. */
-static guint64
-get_function_offset (void)
-{
-  void *library = dlopen (get_plugin ('a'), RTLD_NOW);
-  void *function = dlsym (library, "plugin_a");
-  Dl_info info;
-
-  g_assert_cmpint (dladdr (function, &info), !=, 0);
-  dlclose (library);
-  return (char *) function - (char *) info.dli_fbase;
-}
-
 static void
 map_file (Fixture *f, StkProcessId process, gint64 time_ns, const char *path)
 {
@@ -112,7 +81,7 @@ unwind_here (void *data)
 static char *
 unwind_through_plugin (Fixture *f, gsize stack_size)
 {
-  void *library = dlopen (get_plugin ('a'), RTLD_NOW);
+  void *library = dlopen (get_plugin ('a')->path, RTLD_NOW);
   g_autoptr (StkProfile) profile = NULL;
 
   f->stack_size = stack_size;
@@ -143,14 +112,14 @@ test_unwind (Fixture *f, gconstpointer unused)
 static void
 test_hidden_library (Fixture *f, gconstpointer unused)
 {
-  guint64 hidden = BASE + get_function_offset ();
+  guint64 hidden = BASE + get_plugin ('a')->function;
   guint64 outer = (guint64) set_up, inner = (guint64) tear_down;
   guint64 helper = (guint64) dlsym (dlopen ("libc.so.6", RTLD_NOW), "__errno_location");
   g_autoptr (StkProfile) profile = NULL;
   StkStackId stacks[4];
 
   stk_resolver_hide_library (f->resolver, "libplugin-a.so");
-  map_file (f, f->process, 0, get_plugin ('a'));
+  map_file (f, f->process, 0, get_plugin ('a')->path);
   stacks[0] = stk_resolver_intern_stack (f->resolver, f->thread, 0,
                                          (guint64[]){ inner, hidden, outer }, 3, 0);
   stacks[1] =
@@ -184,16 +153,16 @@ test_return_addresses (Fixture *f, gconstpointer unused)
 static void
 test_replaced_plugin (Fixture *f, gconstpointer unused)
 {
-  guint64 address = BASE + get_function_offset ();
+  guint64 address = BASE + get_plugin ('a')->function;
 
-  map_file (f, f->process, 10, get_plugin ('a'));
+  map_file (f, f->process, 10, get_plugin ('a')->path);
   assert_function (f, f->thread, 15, address, "plugin_a");
-  map_file (f, f->process, 20, get_plugin ('b'));
+  map_file (f, f->process, 20, get_plugin ('b')->path);
   assert_function (f, f->thread, 25, address, "plugin_b");
   assert_function (f, f->thread, 15, address, "plugin_a");
 
   /* A second source reports the first mapping late. */
-  map_file (f, f->process, 11, get_plugin ('a'));
+  map_file (f, f->process, 11, get_plugin ('a')->path);
   assert_function (f, f->thread, 25, address, "plugin_b");
 
   /* Replacing the first page leaves the rest at its offsets. */
@@ -204,19 +173,19 @@ test_replaced_plugin (Fixture *f, gconstpointer unused)
 static void
 test_fork_and_exec (Fixture *f, gconstpointer unused)
 {
-  guint64 address = BASE + get_function_offset ();
+  guint64 address = BASE + get_plugin ('a')->function;
   g_autofree char *bare = g_strdup_printf ("0x%" G_GINT64_MODIFIER "x", address);
   StkProcessId child = stk_builder_add_process (f->builder, G_MAXINT, "child", 0);
   StkThreadId thread = stk_builder_add_thread (f->builder, child, G_MAXINT, "child", 0);
 
-  map_file (f, f->process, 10, get_plugin ('a'));
-  map_file (f, f->process, 30, get_plugin ('b'));
+  map_file (f, f->process, 10, get_plugin ('a')->path);
+  map_file (f, f->process, 30, get_plugin ('b')->path);
   stk_resolver_fork (f->resolver, f->process, child, 20);
   assert_function (f, thread, 35, address, "plugin_a");
 
   stk_resolver_exec (f->resolver, child, 40);
   assert_function (f, thread, 45, address, bare);
-  map_file (f, child, 50, get_plugin ('b'));
+  map_file (f, child, 50, get_plugin ('b')->path);
   assert_function (f, thread, 55, address, "plugin_b");
   assert_function (f, thread, 35, address, "plugin_a");
 }
@@ -224,7 +193,7 @@ test_fork_and_exec (Fixture *f, gconstpointer unused)
 static void
 test_wrong_file_at_path (Fixture *f, gconstpointer unused)
 {
-  guint64 offset = get_function_offset ();
+  guint64 offset = get_plugin ('a')->function;
   const char *path = copy_plugin ('a', "plugin.so");
   StkMapping mapping = { BASE, BASE + 0x4000, 0, path };
   g_autofree char *unnamed = g_strdup_printf ("plugin.so+0x%" G_GINT64_MODIFIER "x", offset);
@@ -244,7 +213,7 @@ test_wrong_file_at_path (Fixture *f, gconstpointer unused)
 static void
 test_unnamed_code_groups_by_function (Fixture *f, gconstpointer unused)
 {
-  guint64 offset = get_function_offset ();
+  guint64 offset = get_plugin ('a')->function;
   const char *path = copy_plugin ('a', "nameless.so");
   g_autofree char *name = g_strdup_printf ("nameless.so+0x%" G_GINT64_MODIFIER "x", offset);
   g_autoptr (StkRun) run = NULL;
@@ -262,7 +231,7 @@ test_unnamed_code_groups_by_function (Fixture *f, gconstpointer unused)
 static void
 test_many_modules (Fixture *f, gconstpointer unused)
 {
-  guint64 address = BASE + get_function_offset ();
+  guint64 address = BASE + get_plugin ('a')->function;
   struct rlimit usual, low;
 
   getrlimit (RLIMIT_NOFILE, &usual);
@@ -282,7 +251,7 @@ test_many_modules (Fixture *f, gconstpointer unused)
 static void
 test_variable (Fixture *f, gconstpointer unused)
 {
-  void *library = dlopen (get_plugin ('a'), RTLD_NOW);
+  void *library = dlopen (get_plugin ('a')->path, RTLD_NOW);
   int *table = dlsym (library, "plugin_table");
   g_autofree int *on_heap = g_new (int, 1);
   StkSymbol symbol;
