@@ -2,7 +2,7 @@
 
 #include "analysis/scope.h"
 #include "formats/copier.h"
-#include "formats/id-map.h"
+#include "formats/import.h"
 
 typedef struct
 {
@@ -134,4 +134,13 @@ stk_extract_take (const StkExtract *self, guint *index, gint64 *values, guint n_
        row++, ++*index)
     stk_accumulate (&values[row->metric], row->value);
   return first;
+}
+
+gint64
+stk_get_sampling_period (const StkProfile *profile, gint64 fallback_ns)
+{
+  const char *frequency = stk_profile_get_property (profile, STK_PROPERTY_FREQUENCY);
+  gint64 rate_hz = frequency != NULL ? g_ascii_strtoll (frequency, NULL, 10) : 0;
+
+  return rate_hz > 0 ? MAX (STK_NS_PER_S / rate_hz, 1) : fallback_ns;
 }

@@ -40,4 +40,7 @@ void stk_extract_free (StkExtract *self);
 const StkExtractRow *
 stk_extract_take (const StkExtract *self, guint *index, gint64 *values, guint n_metrics);
 
+/* The time between CPU samples that the recorder aimed at, or @fallback_ns. */
+gint64 stk_get_sampling_period (const StkProfile *profile, gint64 fallback_ns);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkExtract, stk_extract_free)

@@ -56,14 +56,12 @@ static void
 write_meta (Writer *self)
 {
   const StkProfile *whole = self->export->profile;
-  const char *frequency = stk_profile_get_property (whole, STK_PROPERTY_FREQUENCY);
-  gint64 rate_hz = frequency != NULL ? g_ascii_strtoll (frequency, NULL, 10) : 0;
   StkOutput *output = self->output;
 
   stk_output_text (output, "{\"meta\":{" VERSIONS ",\"product\":");
   stk_output_json_string (output, self->export->title != NULL ? self->export->title : "Stoker");
   stk_output_text (output, ",\"interval\":");
-  write_ms (output, rate_hz > 0 ? MAX (STK_NS_PER_S / rate_hz, 1) : STK_NS_PER_MS);
+  write_ms (output, stk_get_sampling_period (whole, STK_NS_PER_MS));
   stk_output_text (output, ",\"startTime\":");
   stk_output_decimal (output, whole->info.started_at_us, 3);
   stk_output_text (output, ",\"" STK_NOTE_KEY "\":{\"metric\":");

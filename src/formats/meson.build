@@ -21,9 +21,11 @@ formats_sources = files(
   'output.c',
   'perf-script-line.c',
   'perf-script.c',
-  'pprof-names.c',
+  'pprof-labels.c',
+  'pprof-schema.c',
   'pprof-write.c',
   'pprof.c',
+  'protobuf.c',
   'recognise.c',
   'slices.c',
   'span.c',
@@ -37,16 +39,6 @@ formats_sources = files(
   'v8-tree.c',
   'v8.c',
 )
-formats_sources += custom_target(
-  input: 'pprof.proto',
-  output: ['pprof.pb-c.c', 'pprof.pb-c.h'],
-  command: [
-    find_program('protoc-c'),
-    '--proto_path=@CURRENT_SOURCE_DIR@',
-    '--c_out=@OUTDIR@',
-    '@INPUT@',
-  ],
-)
 formats_sources += import('gnome').compile_resources(
   'svg-resources',
   'svg.gresource.xml',
@@ -59,7 +51,6 @@ formats_deps = [
   gio_dep,
   gio_unix_dep,
   math_dep,
-  dependency('libprotobuf-c', include_type: 'system'),
   dependency('libzstd', include_type: 'system'),
   dependency('yajl', include_type: 'system'),
   dependency('zlib', include_type: 'system'),

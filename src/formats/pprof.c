@@ -1,47 +1,19 @@
-/* pprof's protocol buffers.
- *
- * Samples are most of a file, and what they refer to may come after them. So a first pass gathers
- * all else for protobuf-c to unpack, and a second has it unpack one sample at a time.
+/* pprof's protocol buffers. A record may refer to a later one, so the file is walked once for each
+ * kind of record, in the order in which they build on each other.
  */
 #include "config.h"
 
 #include <glib/gi18n.h>
 
-#include "formats/arena.h"
-#include "formats/cursor.h"
 #include "formats/format-list.h"
 #include "formats/import.h"
-#include "formats/pprof-names.h"
-#include "pprof.pb-c.h"
+#include "formats/load-limits.h"
+#include "formats/pprof-labels.h"
+#include "formats/pprof-schema.h"
+#include "formats/protobuf.h"
+#include "profile/error.h"
 
-#define FIELD_SAMPLE 2
-#define FIELD_STRING 6
-#define LAST_MESSAGE_FIELD 5
 #define LAST_LIKELY_FIELD 31
-#define MAX_LABEL_SETS 4096
-
-typedef enum
-{
-  WIRE_VARINT = 0,
-  WIRE_64_BITS = 1,
-  WIRE_SIZED = 2,
-  WIRE_32_BITS = 5,
-} WireType;
-
-typedef struct
-{
-  guint64 number;
-  WireType type;
-  StkCursor body;
-} Field;
-
-typedef struct
-{
-  StkFrameId frame;
-  /* What is left of it as the first match of the file's pattern of frames to drop. */
-  gboolean is_match;
-  StkFrameId kept;
-} Location;
 
 typedef struct
 {
@@ -51,60 +23,60 @@ typedef struct
 
 typedef struct
 {
+  guint64 start;
+  guint64 file_offset;
+  StkModuleId module;
+} Mapping;
+
+typedef struct
+{
+  StkStringId name;
+  StkStringId file;
+  gboolean is_dropped; /* by the file's own patterns, along with all that it calls */
+} Function;
+
+typedef struct
+{
+  StkFrameId frame;
+  gboolean has_dropped;
+  StkFrameId kept; /* the functions outside the dropped one, if any */
+} Location;
+
+/* Rows by the file's ids, which mostly but not always count from 1. */
+typedef struct
+{
+  GArray *rows;
+  StkIdMap numbers;
+  gboolean is_sparse;
+} Table;
+
+typedef struct
+{
   StkImport *import;
   StkBuilder *builder;
-  StkArena arena;
-  ProtobufCAllocator allocator;
-  const Pprof__Profile *profile;
+  StkCursor file;
+  StkProtoNumbers head;
   gboolean has_bad_string;
-
-  GArray *types;
-  GArray *locations;
-  /* From ids to one more than the index. */
-  StkIdMap mapping_numbers;
-  StkIdMap function_numbers;
-  StkIdMap location_numbers;
-  gboolean has_dense_ids;
   GRegex *drop;
   GRegex *keep;
+  StkPprofLabels *labels;
 
-  StkThreadTable threads;
-  StkIdMap label_sets;
-  GString *labels;
+  GArray *strings;
+  GArray *types;
+  Table mappings;
+  Table functions;
+  Table locations;
+  /* Of the record being read. */
+  GArray *ids;
+  GArray *values;
 } Reader;
 
-/* Returns FALSE for what is no field. One that is cut short makes the cursor overrun instead. */
-static gboolean
-read_field (StkCursor *cursor, Field *field)
-{
-  guint64 key = stk_cursor_read_varint (cursor);
-
-  *field = (Field){ key >> 3, key & 7 };
-  if (field->type == WIRE_VARINT)
-    stk_cursor_read_varint (cursor);
-  else if (field->type == WIRE_SIZED)
-    field->body = stk_cursor_split (cursor, stk_cursor_read_varint (cursor));
-  else if (field->type == WIRE_64_BITS || field->type == WIRE_32_BITS)
-    stk_cursor_take (cursor, field->type == WIRE_64_BITS ? 8 : 4);
-  else
-    return FALSE;
-  return cursor->overrun
-         || (field->number > 0 && (field->number > FIELD_STRING || field->type == WIRE_SIZED));
-}
+typedef gboolean (*RecordReader) (Reader *self, StkCursor record);
 
 static gboolean
-is_message (StkCursor cursor)
+is_sound (const StkProtoField *field)
 {
-  Field field;
-
-  while (stk_cursor_get_remaining (&cursor) > 0)
-    {
-      guint8 type = *cursor.at & 7;
-
-      if (!read_field (&cursor, &field) && (type != WIRE_VARINT || field.number == 0))
-        return FALSE;
-    }
-  return !cursor.overrun;
+  return field->number > STK_PPROF_STRING || (field->number > 0 && field->has_body);
 }
 
 /* It has no magic. Its fields must all fit, and some must be pprof's. */
@@ -113,75 +85,57 @@ recognise_pprof (const StkHead *head)
 {
   StkCursor cursor = stk_cursor_make (head->bytes, head->size, 0);
   guint n_messages = 0, n_strings = 0;
-  Field field;
+  StkProtoNumbers numbers;
+  StkProtoField field;
 
-  while (stk_cursor_get_remaining (&cursor) > 0)
+  while (stk_proto_next (&cursor, &field))
     {
-      if (!read_field (&cursor, &field) || field.number > LAST_LIKELY_FIELD)
-        return FALSE;
-      if (cursor.overrun)
-        break;
-      if (field.number == FIELD_STRING && n_strings++ == 0 && field.body.at != field.body.end)
-        return FALSE;
-      if (field.number <= LAST_MESSAGE_FIELD && !is_message (field.body))
-        return FALSE;
-      n_messages += field.number <= LAST_MESSAGE_FIELD && field.body.at != field.body.end;
-    }
-  return n_messages > 0 ? n_messages + n_strings > 1 || !head->is_whole || !cursor.overrun
-                        : n_strings > 1 || (n_strings == 1 && !cursor.overrun && head->size > 2);
-}
+      gboolean is_empty = stk_cursor_get_remaining (&field.body) == 0;
 
-static void *
-allocate (void *arena, size_t size)
-{
-  return stk_arena_allocate (arena, size);
+      if (!is_sound (&field) || field.number > LAST_LIKELY_FIELD
+          || (field.number == STK_PPROF_STRING && n_strings++ == 0 && !is_empty)
+          || (field.number < STK_PPROF_STRING && !stk_proto_read_numbers (field.body, &numbers)))
+        return FALSE;
+      n_messages += field.number < STK_PPROF_STRING && !is_empty;
+    }
+  return n_messages + n_strings > 1 || (n_messages == 1 && !head->is_whole);
 }
 
 static void
-keep_until_rewound (void *arena, void *pointer)
+table_init (Table *table, gsize row_size)
 {
+  table->rows = g_array_new (FALSE, FALSE, row_size);
+  stk_id_map_init (&table->numbers);
 }
 
-static gboolean
-fail_at (GError **error, guint64 offset)
+static void
+table_clear (Table *table)
 {
-  return stk_fail_damaged (error, _ ("the record at offset %llu makes no sense"),
-                           (unsigned long long) offset);
+  g_array_unref (table->rows);
+  stk_id_map_clear (&table->numbers);
 }
 
-static gboolean
-unpack_all_but_samples (Reader *self, StkCursor cursor, GError **error)
+static void
+table_add (Table *table, guint64 id, gconstpointer row)
 {
-  g_autoptr (GString) rest = g_string_new (NULL);
-  guint64 size = cursor.end_offset;
-  Field field;
+  g_array_append_vals (table->rows, row, 1);
+  *stk_id_map_slot (&table->numbers, id, 0) = table->rows->len;
+  table->is_sparse |= id != table->rows->len;
+}
 
-  while (stk_cursor_get_remaining (&cursor) > 0)
-    {
-      StkCursor start = cursor;
+static inline gconstpointer
+table_find (const Table *table, guint64 id, gsize row_size)
+{
+  guint64 number = table->is_sparse ? stk_id_map_lookup (&table->numbers, id, 0) : id;
 
-      if (!read_field (&cursor, &field))
-        return fail_at (error, stk_cursor_get_offset (&start));
-      if (cursor.overrun)
-        return stk_fail_cut_short (error, size);
-      if (field.number != FIELD_SAMPLE)
-        g_string_append_len (rest, (const char *) start.at, cursor.at - start.at);
-    }
-
-  self->profile = pprof__profile__unpack (&self->allocator, rest->len, (const guint8 *) rest->str);
-  if (self->profile == NULL)
-    return stk_fail_damaged (error, _ ("its tables make no sense"));
-  return TRUE;
+  return number - 1 < table->rows->len ? table->rows->data + (number - 1) * row_size : NULL;
 }
 
 static StkStringId
 get_string (Reader *self, guint64 index)
 {
-  if (index < self->profile->n_strings)
-    return stk_builder_intern_len (self->builder, (const char *) self->profile->strings[index].data,
-                                   self->profile->strings[index].len);
-  self->has_bad_string = TRUE;
-  return 0;
+  self->has_bad_string |= index >= self->strings->len;
+  return index < self->strings->len ? g_array_index (self->strings, StkStringId, index) : 0;
 }
 
 static const char *
@@ -190,50 +144,75 @@ get_text (Reader *self, guint64 index)
   return stk_builder_get_string (self->builder, get_string (self, index));
 }
 
-static void
-read_types (Reader *self)
+static gboolean
+read_string (Reader *self, StkCursor record)
 {
-  const Pprof__Profile *profile = self->profile;
-  const char *wanted = get_text (self, profile->default_sample_type);
-  const char *chosen = NULL;
+  StkStringId string = stk_builder_intern_len (self->builder, (const char *) record.at,
+                                               stk_cursor_get_remaining (&record));
 
-  for (gsize i = 0; i < profile->n_sample_types; i++)
+  g_array_append_val (self->strings, string);
+  return TRUE;
+}
+
+static gboolean
+read_type (Reader *self, StkCursor record)
+{
+  const char *wanted = get_text (self, self->head.of[STK_PPROF_DEFAULT_SAMPLE_TYPE]);
+  const StkProfile *profile = stk_builder_peek (self->builder);
+  const char *chosen = stk_profile_get_property (profile, STK_PROPERTY_DEFAULT_METRIC);
+  guint32 n_columns = profile->n_columns;
+  StkUnit unit = STK_UNIT_COUNT;
+  Type type = { .factor = 1 };
+  StkProtoNumbers fields;
+  const char *name, *metric;
+  gboolean is_estimate;
+
+  if (!stk_proto_read_numbers (record, &fields))
+    return FALSE;
+  name = get_text (self, fields.of[STK_PPROF_TYPE_NAME]);
+  metric = stk_pprof_type_to_metric (name);
+  is_estimate = metric != name && self->head.of[STK_PPROF_PERIOD] > 1;
+  stk_parse_unit (get_text (self, fields.of[STK_PPROF_TYPE_UNIT]), &unit, &type.factor);
+  type.column = stk_builder_intern_column (self->builder, metric, unit, is_estimate);
+  if (type.column < n_columns)
     {
-      const char *name = get_text (self, profile->sample_types[i]->name);
-      const char *metric = stk_pprof_type_to_metric (name);
-      gboolean is_estimate = profile->period > 1 && metric != name;
-      guint32 n_columns = stk_builder_peek (self->builder)->n_columns;
-      StkUnit unit = STK_UNIT_COUNT;
-      Type type = { .factor = 1 };
+      g_autofree char *numbered = g_strdup_printf ("%s-%u", metric, self->types->len + 1);
 
-      stk_parse_unit (get_text (self, profile->sample_types[i]->unit), &unit, &type.factor);
-      type.column = stk_builder_intern_column (self->builder, metric, unit, is_estimate);
-      if (type.column < n_columns)
-        {
-          g_autofree char *numbered = g_strdup_printf ("%s-%zu", metric, i + 1);
-
-          type.column = stk_builder_intern_column (self->builder, numbered, unit, is_estimate);
-        }
-      g_array_append_val (self->types, type);
-      if (chosen == NULL && (g_str_equal (name, wanted) || i + 1 == profile->n_sample_types))
-        chosen = metric;
+      type.column = stk_builder_intern_column (self->builder, numbered, unit, is_estimate);
     }
-  if (chosen != NULL)
-    stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, chosen);
+  g_array_append_val (self->types, type);
+
+  /* The last type is the default, unless the file names another. */
+  if (g_strcmp0 (chosen, stk_pprof_type_to_metric (wanted)) != 0)
+    stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, metric);
+  return TRUE;
+}
+
+static gboolean
+read_mapping (Reader *self, StkCursor record)
+{
+  StkProtoNumbers fields;
+  const char *path;
+  StkModuleId module;
+
+  if (!stk_proto_read_numbers (record, &fields))
+    return FALSE;
+  path = get_text (self, fields.of[STK_PPROF_MAPPING_PATH]);
+  module = stk_builder_intern_module (self->builder, path,
+                                      get_text (self, fields.of[STK_PPROF_MAPPING_BUILD_ID]),
+                                      g_str_has_prefix (path, "[kernel") ? STK_MODULE_KERNEL : 0);
+  table_add (&self->mappings, fields.of[STK_PPROF_ID],
+             &(Mapping){ fields.of[STK_PPROF_MAPPING_START],
+                         fields.of[STK_PPROF_MAPPING_FILE_OFFSET], module });
+  return TRUE;
 }
 
 static GRegex *
-compile_pattern (Reader *self, guint64 index)
+compile_pattern (const char *pattern)
 {
-  g_autofree char *whole = NULL;
-  g_autofree char *pattern = NULL;
+  g_autofree char *whole = g_strdup_printf ("(*LIMIT_MATCH=10000)^(?:%s)$", pattern);
 
-  if (get_string (self, index) == 0)
-    return NULL;
-  pattern = g_strndup ((const char *) self->profile->strings[index].data,
-                       self->profile->strings[index].len);
-  whole = g_strdup_printf ("(*LIMIT_MATCH=10000)^(?:%s)$", pattern);
-  return g_regex_new (whole, G_REGEX_RAW, 0, NULL);
+  return *pattern != '\0' ? g_regex_new (whole, 0, 0, NULL) : NULL;
 }
 
 /* Patterns are written for names without their parameters. */
@@ -241,295 +220,252 @@ static gboolean
 is_dropped (Reader *self, const char *name)
 {
   static const char *const parts_of_names[] = { "(anonymous namespace)", "operator()" };
-  const char *end = name += *name == '.';
+  const char *start = name + (*name == '.');
+  const char *end = start;
   g_autofree char *bare = NULL;
 
-  if (self->drop == NULL)
-    return FALSE;
-  while (*end != '\0')
+  for (gsize step = 1; *end != '\0' && step > 0; end += step)
     {
-      gsize step = *end != '(';
-
+      step = *end != '(';
       for (guint i = 0; i < G_N_ELEMENTS (parts_of_names); i++)
         if (g_str_has_prefix (end, parts_of_names[i]))
           step = strlen (parts_of_names[i]);
-      if (step == 0)
-        break;
-      end += step;
     }
-  bare = g_strndup (name, end - name);
+  bare = g_strndup (start, end - start);
   return g_regex_match (self->drop, bare, 0, NULL)
          && (self->keep == NULL || !g_regex_match (self->keep, bare, 0, NULL));
 }
 
-static StkFrame
-place_location (Reader *self, const Pprof__Location *location)
+static gboolean
+read_function (Reader *self, StkCursor record)
 {
-  guint32 number = stk_id_map_lookup (&self->mapping_numbers, location->mapping, 0);
-  const Pprof__Mapping *mapping = number != 0 ? self->profile->mappings[number - 1] : NULL;
-  StkFrame frame = { .offset = location->address };
+  StkProtoNumbers fields;
+  Function function;
 
-  if (mapping != NULL)
-    {
-      const char *path = get_text (self, mapping->path);
-
-      frame.module =
-          stk_builder_intern_module (self->builder, path, get_text (self, mapping->build_id),
-                                     g_str_has_prefix (path, "[kernel") ? STK_MODULE_KERNEL : 0);
-      if (frame.module != 0 && location->address >= mapping->start)
-        frame.offset = location->address - mapping->start + mapping->file_offset;
-    }
-  if (location->address == 0 && location->n_lines > 0)
-    frame.offset = STK_OFFSET_NONE;
-  return frame;
+  if (!stk_proto_read_numbers (record, &fields))
+    return FALSE;
+  function.name = get_string (self, fields.of[STK_PPROF_FUNCTION_NAME]);
+  if (function.name == 0)
+    function.name = get_string (self, fields.of[STK_PPROF_FUNCTION_LINKER_NAME]);
+  function.file = get_string (self, fields.of[STK_PPROF_FUNCTION_FILE]);
+  function.is_dropped = self->drop != NULL
+                        && is_dropped (self, stk_builder_get_string (self->builder, function.name));
+  table_add (&self->functions, fields.of[STK_PPROF_ID], &function);
+  return TRUE;
 }
 
+/* Lists a location's function ids and line numbers. */
 static gboolean
-read_location (Reader *self, const Pprof__Location *message, Location *location)
+read_lines (Reader *self, StkCursor record)
 {
-  StkFrame frame = place_location (self, message);
+  StkProtoNumbers line;
+  StkProtoField field;
 
-  for (gsize i = message->n_lines; i-- > 0;)
-    {
-      guint32 number = stk_id_map_lookup (&self->function_numbers, message->lines[i]->function, 0);
-      const Pprof__Function *function = number != 0 ? self->profile->functions[number - 1] : NULL;
-      StkStringId name;
-
-      if (function == NULL && message->lines[i]->function != 0)
-        return FALSE;
-      name = function != NULL
-                 ? get_string (self, function->name != 0 ? function->name : function->linker_name)
-                 : 0;
-      if (name == 0)
-        continue;
-
-      if (!location->is_match && is_dropped (self, stk_builder_get_string (self->builder, name)))
-        {
-          location->is_match = TRUE;
-          if (frame.location != 0)
-            location->kept = stk_builder_intern_location_frame (self->builder, frame.location);
-        }
-      frame.location = stk_intern_line (
-          self->builder, stk_builder_intern_function (self->builder, name, frame.module, 0),
-          get_string (self, function->file), message->lines[i]->line, frame.location);
-    }
-
-  if (frame.location == 0)
-    self->import->naming = STK_NAMING_OFFSETS;
-  location->frame = frame.location != 0
-                        ? stk_intern_named_frame (self->builder, frame)
-                        : stk_builder_intern_frame (self->builder, frame.module, frame.offset);
+  g_array_set_size (self->ids, 0);
+  g_array_set_size (self->values, 0);
+  while (stk_proto_next (&record, &field))
+    if (field.number == STK_PPROF_LOCATION_LINE)
+      {
+        if (!stk_proto_read_numbers (field.body, &line))
+          return FALSE;
+        g_array_append_val (self->ids, line.of[STK_PPROF_LINE_FUNCTION]);
+        g_array_append_val (self->values, line.of[STK_PPROF_LINE_NUMBER]);
+      }
   return TRUE;
 }
 
 static gboolean
-read_tables (Reader *self)
+name_frame (Reader *self, StkFrame *frame, Location *location)
 {
-  const Pprof__Profile *profile = self->profile;
-
-  read_types (self);
-  self->drop = compile_pattern (self, profile->drop_frames);
-  self->keep = compile_pattern (self, profile->keep_frames);
-  for (gsize i = 0; i < profile->n_mappings; i++)
-    *stk_id_map_slot (&self->mapping_numbers, profile->mappings[i]->id, 0) = i + 1;
-  for (gsize i = 0; i < profile->n_functions; i++)
-    *stk_id_map_slot (&self->function_numbers, profile->functions[i]->id, 0) = i + 1;
-
-  g_array_set_size (self->locations, profile->n_locations);
-  self->has_dense_ids = TRUE;
-  for (gsize i = 0; i < profile->n_locations; i++)
+  for (guint i = self->ids->len; i-- > 0;)
     {
-      *stk_id_map_slot (&self->location_numbers, profile->locations[i]->id, 0) = i + 1;
-      self->has_dense_ids &= profile->locations[i]->id == i + 1;
-      if (!read_location (self, profile->locations[i],
-                          &g_array_index (self->locations, Location, i)))
+      guint64 id = g_array_index (self->ids, guint64, i);
+      const Function *function = table_find (&self->functions, id, sizeof *function);
+
+      if (function == NULL && id != 0)
         return FALSE;
+      if (function == NULL || function->name == 0)
+        continue;
+      if (function->is_dropped && !location->has_dropped && frame->location != 0)
+        location->kept = stk_builder_intern_location_frame (self->builder, frame->location);
+      location->has_dropped |= function->is_dropped;
+      frame->location = stk_intern_line (
+          self->builder,
+          stk_builder_intern_function (self->builder, function->name, frame->module, 0),
+          function->file, g_array_index (self->values, gint64, i), frame->location);
     }
-  return !self->has_bad_string;
+  return TRUE;
 }
 
 static gboolean
-intern_stack (Reader *self, const Pprof__Sample *sample, StkStackId *stack)
+read_location (Reader *self, StkCursor record)
 {
-  gboolean has_user_frame = FALSE;
+  Location location = { 0 };
+  StkProtoNumbers fields;
+  const Mapping *mapping;
+  StkFrame frame;
 
-  *stack = 0;
-  for (gsize i = sample->n_locations; i-- > 0;)
+  if (!stk_proto_read_numbers (record, &fields) || !read_lines (self, record))
+    return FALSE;
+  mapping = table_find (&self->mappings, fields.of[STK_PPROF_LOCATION_MAPPING], sizeof *mapping);
+  frame =
+      (StkFrame){ fields.of[STK_PPROF_LOCATION_ADDRESS], mapping != NULL ? mapping->module : 0 };
+  if (!name_frame (self, &frame, &location))
+    return FALSE;
+
+  if (frame.offset == 0 && frame.location != 0)
+    frame.offset = STK_OFFSET_NONE;
+  else if (frame.module != 0 && frame.offset >= mapping->start)
+    frame.offset += mapping->file_offset - mapping->start;
+  if (frame.location == 0)
+    self->import->naming = STK_NAMING_OFFSETS;
+  location.frame = frame.location != 0
+                       ? stk_intern_named_frame (self->builder, frame)
+                       : stk_builder_intern_frame (self->builder, frame.module, frame.offset);
+  table_add (&self->locations, fields.of[STK_PPROF_ID], &location);
+  return TRUE;
+}
+
+static gboolean
+intern_stack (Reader *self, StkStackId *stack)
+{
+  gboolean has_own_frame = FALSE;
+
+  for (guint i = self->ids->len; i-- > 0;)
     {
-      guint64 number = self->has_dense_ids
-                           ? sample->locations[i]
-                           : stk_id_map_lookup (&self->location_numbers, sample->locations[i], 0);
-      const Location *location;
+      const Location *location =
+          table_find (&self->locations, g_array_index (self->ids, guint64, i), sizeof *location);
 
-      if (number == 0 || number > self->locations->len)
+      if (location == NULL)
         return FALSE;
-      location = &g_array_index (self->locations, Location, number - 1);
-      if (location->is_match && (has_user_frame || location->kept != 0))
-        {
-          if (location->kept != 0)
-            *stack = stk_builder_intern_stack (self->builder, *stack, location->kept);
-          break;
-        }
-      has_user_frame |= !location->is_match;
+      if (location->kept != 0)
+        *stack = stk_builder_intern_stack (self->builder, *stack, location->kept);
+      /* Matches at the root stay, or there would be nothing left. */
+      if (location->kept != 0 || (location->has_dropped && has_own_frame))
+        break;
+      has_own_frame |= !location->has_dropped;
       *stack = stk_builder_intern_stack (self->builder, *stack, location->frame);
     }
   return TRUE;
 }
 
-static StkThreadId
-add_labelled_thread (Reader *self, gint64 pid, gint64 tid, const char *process_name)
+static gboolean
+read_sample_field (Reader *self, const StkProtoField *field)
 {
-  StkProcessId process = pid != 0 ? stk_thread_table_get_process (&self->threads, pid) : 0;
+  StkProtoNumbers label;
 
-  if (process != 0 && process_name != NULL)
-    stk_builder_edit_process (self->builder, process)->name =
-        stk_builder_intern (self->builder, process_name);
-  return stk_builder_add_thread (self->builder, process, tid, self->labels->str, 0);
-}
-
-/* Each set of labels becomes a thread, so that a selection can choose it. */
-static StkThreadId
-intern_labels (Reader *self, const Pprof__Sample *sample)
-{
-  static const char *const pid_keys[] = { "pid", "process_id", "process.pid", NULL };
-  static const char *const tid_keys[] = { "tid", "thread_id", "thread id", "thread.id", NULL };
-  static const char *const name_keys[] = { "thread", "thread_name", "thread name", "thread.name",
-                                           NULL };
-  const char *process_name = NULL;
-  gint64 pid = 0, tid = 0;
-  StkThreadId *thread;
-
-  g_string_truncate (self->labels, 0);
-  for (gsize i = 0; i < sample->n_labels; i++)
-    {
-      const Pprof__Label *label = sample->labels[i];
-      const char *key = get_text (self, label->key);
-      const char *text = get_text (self, label->text);
-      gint64 number = label->text != 0 ? g_ascii_strtoll (text, NULL, 10) : label->number;
-
-      if (g_strv_contains (pid_keys, key))
-        pid = number;
-      else if (g_strv_contains (tid_keys, key))
-        tid = number;
-      else if (g_str_equal (key, "process"))
-        process_name = text;
-      else if (label->text != 0 && self->labels->len < 1024)
-        {
-          gboolean is_name = g_strv_contains (name_keys, key);
-
-          g_string_append_printf (self->labels, "%s%s%s%.1024s", self->labels->len > 0 ? ", " : "",
-                                  is_name ? "" : key, is_name ? "" : "=", text);
-        }
-    }
-  if (pid == 0 && tid == 0 && self->labels->len == 0)
-    return 0;
-
-  /* Labels such as the ids of requests would give as many threads as samples. */
-  if (tid == 0 && stk_id_map_get_size (&self->label_sets) >= MAX_LABEL_SETS
-      && stk_id_map_lookup (
-             &self->label_sets,
-             (guint64) pid << 32 | stk_builder_intern (self->builder, self->labels->str), 0)
-             == 0)
-    g_string_assign (self->labels, "[other labels]");
-  thread = stk_id_map_slot (
-      &self->label_sets,
-      (guint64) pid << 32 | stk_builder_intern (self->builder, self->labels->str), tid);
-  if (*thread == 0)
-    *thread = add_labelled_thread (self, pid, tid, process_name);
-  return *thread;
+  if (field->number == STK_PPROF_SAMPLE_LOCATIONS || field->number == STK_PPROF_SAMPLE_VALUES)
+    return stk_proto_read_repeated (field, field->number == STK_PPROF_SAMPLE_VALUES ? self->values
+                                                                                    : self->ids);
+  if (field->number != STK_PPROF_SAMPLE_LABEL)
+    return field->number != 0;
+  if (!stk_proto_read_numbers (field->body, &label))
+    return FALSE;
+  stk_pprof_labels_add (self->labels, get_text (self, label.of[STK_PPROF_LABEL_KEY]),
+                        get_text (self, label.of[STK_PPROF_LABEL_TEXT]),
+                        (gint64) label.of[STK_PPROF_LABEL_NUMBER]);
+  return TRUE;
 }
 
 static gboolean
-add_sample (Reader *self, const Pprof__Sample *sample)
+read_sample (Reader *self, StkCursor record)
 {
+  StkProtoField field;
   StkValue row = { 0 };
 
-  if (sample->n_values != self->types->len || !intern_stack (self, sample, &row.stack))
+  g_array_set_size (self->ids, 0);
+  g_array_set_size (self->values, 0);
+  while (stk_proto_next (&record, &field))
+    if (!read_sample_field (self, &field))
+      return FALSE;
+  if (record.overrun || self->values->len != self->types->len
+      || !stk_check_stack_depth (self->ids->len, NULL) || !intern_stack (self, &row.stack))
     return FALSE;
-  row.thread = intern_labels (self, sample);
-  for (gsize i = 0; i < sample->n_values; i++)
+
+  row.thread = stk_pprof_labels_take_thread (self->labels);
+  for (guint i = 0; i < self->values->len; i++)
     {
       Type type = g_array_index (self->types, Type, i);
+      gint64 value = g_array_index (self->values, gint64, i);
 
       row.column = type.column;
-      if (__builtin_mul_overflow (sample->values[i], type.factor, &row.value))
-        row.value = sample->values[i] > 0 ? G_MAXINT64 : -G_MAXINT64;
+      if (__builtin_mul_overflow (value, type.factor, &row.value))
+        row.value = value > 0 ? G_MAXINT64 : -G_MAXINT64;
       if (row.value != 0)
         stk_builder_add_value (self->builder, &row);
-    }
-  return !self->has_bad_string;
-}
-
-static gboolean
-read_samples (Reader *self, StkCursor cursor, GError **error)
-{
-  StkArena mark;
-  Field field;
-
-  stk_arena_grow (&self->arena, 0);
-  mark = self->arena;
-  while (stk_cursor_get_remaining (&cursor) > 0 && read_field (&cursor, &field))
-    {
-      const Pprof__Sample *sample;
-
-      if (field.number != FIELD_SAMPLE)
-        continue;
-      if (g_cancellable_set_error_if_cancelled (self->import->cancellable, error))
-        return FALSE;
-      sample = pprof__sample__unpack (&self->allocator, stk_cursor_get_remaining (&field.body),
-                                      field.body.at);
-      if (sample != NULL && !stk_check_stack_depth (sample->n_locations, error))
-        return FALSE;
-      if (sample == NULL || !add_sample (self, sample))
-        return stk_fail_damaged (error,
-                                 _ ("the sample at offset %llu does not fit the tables, "
-                                    "which may be cut short"),
-                                 (unsigned long long) stk_cursor_get_offset (&field.body));
-      stk_arena_rewind (&self->arena, &mark);
     }
   return TRUE;
 }
 
 static gboolean
+read_records (Reader *self, guint number, RecordReader read_record, GError **error)
+{
+  StkCursor cursor = self->file;
+  StkProtoField field;
+
+  for (guint64 offset = 0; stk_proto_next (&cursor, &field);
+       offset = stk_cursor_get_offset (&cursor))
+    {
+      if (g_cancellable_set_error_if_cancelled (self->import->cancellable, error))
+        return FALSE;
+      if (field.number == number && stk_cursor_get_remaining (&field.body) > STK_LIMIT_LINE_BYTES)
+        {
+          g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,
+                       _ ("A record in it is longer than the limit of %u MiB"),
+                       STK_LIMIT_LINE_BYTES >> 20);
+          return FALSE;
+        }
+      if (!is_sound (&field) || (field.number == number && !read_record (self, field.body)))
+        return stk_check_stack_depth (self->ids->len, error)
+               && stk_fail_damaged (error, _ ("the record at offset %llu does not fit the others"),
+                                    (unsigned long long) offset);
+    }
+  /* Strings mostly come last, so that is what a cut between two records takes away. */
+  return !(cursor.overrun || self->has_bad_string)
+         || stk_fail_cut_short (error, self->file.end_offset);
+}
+
+static gboolean
 read_profile (Reader *self, GError **error)
 {
-  g_autoptr (GBytes) bytes = stk_input_read_all (self->import->input);
-  StkCursor cursor = stk_cursor_make (g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes), 0);
   StkProfileInfo *info = stk_builder_get_info (self->builder);
 
-  if (!unpack_all_but_samples (self, cursor, error))
+  if (!read_records (self, STK_PPROF_STRING, read_string, error))
     return FALSE;
-  if (!read_tables (self))
-    return stk_fail_damaged (error, _ ("it ends at offset %zu without names that it refers to"),
-                             g_bytes_get_size (bytes));
-  info->duration_ns = MAX (self->profile->duration_ns, 0);
-  info->started_at_us = MAX (self->profile->start_ns, 0) / STK_NS_PER_US;
-  return read_samples (self, cursor, error);
+  stk_proto_read_numbers (self->file, &self->head);
+  info->duration_ns = MAX ((gint64) self->head.of[STK_PPROF_DURATION_NS], 0);
+  info->started_at_us = MAX ((gint64) self->head.of[STK_PPROF_START_NS], 0) / STK_NS_PER_US;
+  self->drop = compile_pattern (get_text (self, self->head.of[STK_PPROF_DROP_FRAMES]));
+  self->keep = compile_pattern (get_text (self, self->head.of[STK_PPROF_KEEP_FRAMES]));
+  return read_records (self, STK_PPROF_SAMPLE_TYPE, read_type, error)
+         && read_records (self, STK_PPROF_MAPPING, read_mapping, error)
+         && read_records (self, STK_PPROF_FUNCTION, read_function, error)
+         && read_records (self, STK_PPROF_LOCATION, read_location, error)
+         && read_records (self, STK_PPROF_SAMPLE, read_sample, error);
 }
 
 static gboolean
 read_pprof (StkImport *import, GError **error)
 {
+  g_autoptr (GBytes) bytes = stk_input_read_all (import->input);
+  g_autoptr (StkPprofLabels) labels = stk_pprof_labels_new (import->builder);
+  g_autoptr (GArray) strings = g_array_new (FALSE, FALSE, sizeof (StkStringId));
   g_autoptr (GArray) types = g_array_new (FALSE, FALSE, sizeof (Type));
-  g_autoptr (GArray) locations = g_array_new (FALSE, TRUE, sizeof (Location));
-  g_autoptr (GString) labels = g_string_new (NULL);
-  Reader self = { import, import->builder, .types = types, .locations = locations,
-                  .labels = labels };
-  StkIdMap *maps[] = { &self.mapping_numbers, &self.function_numbers, &self.location_numbers,
-                       &self.label_sets };
+  g_autoptr (GArray) ids = g_array_new (FALSE, FALSE, sizeof (guint64));
+  g_autoptr (GArray) values = g_array_new (FALSE, FALSE, sizeof (guint64));
+  Reader self = { import, import->builder, .labels = labels, strings, types, .ids = ids, values };
   gboolean is_read;
 
-  self.allocator = (ProtobufCAllocator){ allocate, keep_until_rewound, &self.arena };
-  stk_thread_table_init (&self.threads, self.builder);
-  for (guint i = 0; i < G_N_ELEMENTS (maps); i++)
-    stk_id_map_init (maps[i]);
+  self.file = stk_cursor_make (g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes), 0);
+  table_init (&self.mappings, sizeof (Mapping));
+  table_init (&self.functions, sizeof (Function));
+  table_init (&self.locations, sizeof (Location));
   is_read = read_profile (&self, error);
-  for (guint i = 0; i < G_N_ELEMENTS (maps); i++)
-    stk_id_map_clear (maps[i]);
-  stk_thread_table_clear (&self.threads);
+  table_clear (&self.locations);
+  table_clear (&self.functions);
+  table_clear (&self.mappings);
   g_clear_pointer (&self.drop, g_regex_unref);
   g_clear_pointer (&self.keep, g_regex_unref);
-  stk_arena_clear (&self.arena);
   return is_read;
 }
 

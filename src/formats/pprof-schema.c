@@ -1,4 +1,4 @@
-#include "formats/pprof-names.h"
+#include "formats/pprof-schema.h"
 
 #include "analysis/metric.h"
 
