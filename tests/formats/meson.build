@@ -2,6 +2,7 @@ test(
   'formats',
   executable(
     'test-formats',
+    'fuzz-load.c',
     'main.c',
     'profiles.c',
     'test-corpus.c',
@@ -17,6 +18,17 @@ test(
   suite: 'formats',
   kwargs: test_options,
 )
+
+if cc.get_id() == 'clang'
+  executable(
+    'fuzz-load',
+    'fuzz-load.c',
+    include_directories: tests_inc,
+    dependencies: formats_dep,
+    link_args: '-fsanitize=fuzzer',
+    build_by_default: false,
+  )
+endif
 
 subdir('capture')
 subdir('native')

@@ -52,11 +52,8 @@ check_entry (JsonObject *entry)
   g_autoptr (StkProfile) profile = NULL;
 
   g_test_message ("%s", file);
-  if (g_strv_contains (STK_ARGV ("syscap", "perf-data"), format) || strstr (file, "gperftools"))
-    return;
   profile = load_path (stk_test_corpus (file));
-  if (strstr (file, "gperftools") == NULL)
-    g_assert_cmpstr (profile->format, ==, format);
+  g_assert_cmpstr (profile->format, ==, format);
   g_assert_false (profile->info.truncated);
   if (strstr (file, "invalids") == NULL)
     g_assert_cmpuint (profile->info.skipped_lines, ==, 0);

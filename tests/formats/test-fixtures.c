@@ -2,6 +2,7 @@
 #include <zstd.h>
 
 #include "analysis/metric.h"
+#include "formats/fuzz-load.h"
 #include "formats/profiles.h"
 
 typedef struct
@@ -86,7 +87,7 @@ check_bytes (const Fixture *fixture, const char *spelling, GBytes *owned)
   assert_text (describe_threads (profile), fixture->threads);
   g_assert_false (profile->info.truncated);
   g_assert_cmpuint (profile->info.skipped_lines, ==, 0);
-  g_assert_cmpuint (profile->n_notices, ==, 0);
+  g_assert_cmpuint (profile->n_notices, ==, has_notice (profile, "missing-binaries"));
 }
 
 static GBytes *
@@ -251,6 +252,35 @@ test_round_trips (gconstpointer data)
       }
 }
 
+/* The fuzzer's checks, on a fixed series of changes to digits and other bytes. */
+static void
+test_mutations (gconstpointer data)
+{
+  static const char *const numbers[] = {
+    "0",    "-1",   "7", "1e999", "-9e18", "9223372036854775807", "ffffffffffffffff",
+    "null", "\"\"", "[]"
+  };
+  g_autofree char *text = read_text (data);
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+
+  for (guint i = 0; i < 200; i++)
+    {
+      g_autoptr (GString) copy = g_string_new (text);
+      gssize at = g_rand_int_range (random, 0, (gint32) copy->len);
+      gsize n_before = strcspn (text + at, "0123456789");
+
+      if (i % 4 == 0)
+        copy->str[at] = (char) g_rand_int (random);
+      else
+        {
+          at += (gssize) n_before;
+          g_string_erase (copy, at, (gssize) strspn (text + at, "0123456789"));
+          g_string_insert (copy, at, numbers[g_rand_int_range (random, 0, G_N_ELEMENTS (numbers))]);
+        }
+      LLVMFuzzerTestOneInput ((const uint8_t *) copy->str, copy->len);
+    }
+}
+
 static void
 add_test (const Fixture *fixture, const char *name, GTestDataFunc test)
 {
@@ -267,6 +297,7 @@ add_fixture_tests (void)
       add_test (fixture, "spellings", test_spellings);
       add_test (fixture, "cuts", test_cuts);
       add_test (fixture, "round-trips", test_round_trips);
+      add_test (fixture, "mutations", test_mutations);
       if (g_str_has_suffix (fixture->name, "json") || g_str_has_suffix (fixture->name, "profile"))
         add_test (fixture, "key-order", test_key_order);
     }
