@@ -38,6 +38,8 @@
 
 #pragma GCC visibility push(hidden)
 
+typedef struct _StkStackMemo StkStackMemo;
+
 /* A thread's way to the recorder. Its fields are the base's. */
 typedef struct
 {
@@ -46,6 +48,8 @@ typedef struct
   uint8_t *chunk_end;
   uint64_t n_bytes;
   uint64_t *frames;
+  StkStackMemo *memo;
+  uint32_t n_memo_wishes;
 } StkWriter;
 
 typedef struct
@@ -233,6 +237,8 @@ stk_writer_begin (StkWriter *self, uint16_t kind, uint32_t value, size_t size)
     return NULL;
 
   message = (StkMessage *) self->cursor;
+  /* The recorder had these lines last, and each atomic operation would wait for them. */
+  __asm__("prefetchw 256(%0)" : : "r"(message));
   message->size = size;
   message->kind = kind;
   message->value = value;

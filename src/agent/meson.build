@@ -5,6 +5,7 @@ agent_sources = files(
   'exec.c',
   'memory.c',
   'modules.c',
+  'stack-memo.c',
   'stacks.c',
   'threads.c',
   'writer.c',
@@ -37,6 +38,8 @@ agent_lib = shared_library(
     '-fasynchronous-unwind-tables',
     '-fno-plt',
     '-fno-stack-protector',
+    # Wide copies of values that were just stored in pieces stall the processor.
+    '-fno-tree-vectorize',
   ],
   link_args: agent_link_args,
   link_depends: agent_link_depends,

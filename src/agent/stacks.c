@@ -7,11 +7,13 @@
 #include "agent/stacks.h"
 
 #include "agent/private.h"
+#include "agent/stack-memo.h"
 
 #include <string.h>
 
 #define N_TOLD_KEYS 65536
 #define FRAMES_PER_MESSAGE 256
+#define STACKS_BEFORE_MEMO 4096
 
 static _Atomic uint64_t told_keys[N_TOLD_KEYS];
 static StkUnwindCache cache;
@@ -91,13 +93,18 @@ get_stack (uintptr_t sp)
   return (StkUnwindStack){ (const void *) low, low, thread->stack_top - low };
 }
 
+static StkUnwinder
+get_unwinder (uint64_t *last_page)
+{
+  return (StkUnwinder){ &cache, stk_modules_get_generation (), stk_modules_find_code, is_readable,
+                        last_page };
+}
+
 StkFrames
 stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool keep_innermost)
 {
   uint64_t last_page = UINT64_MAX;
-  const StkUnwinder unwinder = {
-    &cache, stk_modules_get_generation (), stk_modules_find_code, is_readable, &last_page,
-  };
+  const StkUnwinder unwinder = get_unwinder (&last_page);
   StkUnwindStack stack = get_stack (registers->values[STK_UNWIND_SP]);
   StkUnwindResult result;
   uint32_t n_kept = keep_innermost;
@@ -166,6 +173,35 @@ stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
 
   key = stk_mix (stk_mix (even, 1), odd);
   return stk_told_contains (key) || send_stack (self, key, frames) ? key : 0;
+}
+
+static __attribute__ ((noinline)) StkStackKey
+learn_stack (StkWriter *self, const StkMemoQuery *query, bool is_on_own_stack)
+{
+  StkFrames frames = stk_writer_unwind (self, query->registers, false);
+  StkStackKey key = stk_writer_intern_stack (self, &frames);
+  uint64_t last_page = UINT64_MAX;
+  const StkUnwinder unwinder = get_unwinder (&last_page);
+
+  if (self->memo == NULL && ++self->n_memo_wishes % STACKS_BEFORE_MEMO == 0)
+    self->memo = stk_stack_memo_new ();
+  if (self->memo != NULL && is_on_own_stack && key != 0 && !frames.is_cut)
+    stk_stack_memo_add (self->memo, query, &unwinder, key);
+  return key;
+}
+
+StkStackKey
+stk_writer_recognise_stack (StkWriter *self,
+                            const StkUnwindRegisters *registers,
+                            const void *caller)
+{
+  const StkMemoQuery query = { registers, (uintptr_t) caller, stk_told_get_salt () };
+  uint64_t sp = registers->values[STK_UNWIND_SP];
+  bool is_on_own_stack = sp >= stk_agent_thread.stack_low && sp < stk_agent_thread.stack_top;
+  StkStackKey key =
+      self->memo != NULL && is_on_own_stack ? stk_stack_memo_find (self->memo, &query) : 0;
+
+  return key != 0 ? key : learn_stack (self, &query, is_on_own_stack);
 }
 
 StkStackKey

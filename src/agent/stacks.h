@@ -20,4 +20,11 @@ stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool ke
 /* Returns 0 if there is no recorder. */
 StkStackKey stk_writer_intern_stack (StkWriter *self, const StkFrames *frames);
 
+/* Both in one, for a thread that takes stacks in quick succession. @caller is a return address near
+ * the top of the stack.
+ */
+StkStackKey stk_writer_recognise_stack (StkWriter *self,
+                                        const StkUnwindRegisters *registers,
+                                        const void *caller);
+
 #pragma GCC visibility pop

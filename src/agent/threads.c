@@ -84,7 +84,8 @@ stk_agent_adopt_thread (StkWriter *writer, const uint64_t *inherited)
 
   /* After a fork, these rings are the parent's. */
   for (size_t i = 0; i < STK_N_ELEMENTS (thread->writers); i++)
-    thread->writers[i] = (StkWriter){ .frames = thread->writers[i].frames };
+    thread->writers[i] =
+        (StkWriter){ .frames = thread->writers[i].frames, .memo = thread->writers[i].memo };
 
   thread->tid = stk_syscall (SYS_gettid);
   /* Every thread but the first has its descriptor just above its stack. */

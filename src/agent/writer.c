@@ -1,5 +1,6 @@
 /* The writing side of the rings. */
 #include "agent/private.h"
+#include "agent/stack-memo.h"
 
 #include <string.h>
 #include <sys/prctl.h>
@@ -81,6 +82,8 @@ move_to_chunk (StkWriter *self, int chunk)
 {
   self->cursor = stk_agent.region->chunks[chunk];
   self->chunk_end = self->cursor + STK_CHUNK_SIZE - sizeof (StkMessage);
+  for (int offset = 64; offset < 256; offset += 64)
+    __asm__("prefetchw (%0)" : : "r"(self->cursor + offset));
 }
 
 StkRing *
@@ -138,6 +141,8 @@ stk_writer_close (StkWriter *self)
     atomic_store_explicit (&self->ring->state, STK_RING_CLOSED, memory_order_release);
   if (self->frames != NULL)
     stk_scratch_give (self->frames);
+  if (self->memo != NULL)
+    stk_stack_memo_free (self->memo);
   *self = (StkWriter){ 0 };
 }
 

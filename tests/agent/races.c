@@ -6,6 +6,7 @@
  */
 #include "agent/heap/live-set.h"
 #include "agent/private.h"
+#include "agent/stack-memo.h"
 #include "record/agent/reader.h"
 
 #define N_THREADS 6
@@ -40,6 +41,12 @@ bool
 stk_agent_check_recorder (void)
 {
   return true;
+}
+
+void
+stk_stack_memo_free (StkStackMemo *self)
+{
+  g_assert_not_reached ();
 }
 
 void

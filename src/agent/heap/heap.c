@@ -114,7 +114,7 @@ send_allocation (StkWriter *writer, const void *block, const StkAllocationMessag
     stk_countdown_steer (control, stk_agent_now_ns ());
 }
 
-static ALWAYS_INLINE void
+static void
 record (const void *block, size_t size, StkChoice choice, unsigned kind, unsigned n_skipped)
 {
   StkWriter *writer = enter ();
@@ -139,10 +139,28 @@ record (const void *block, size_t size, StkChoice choice, unsigned kind, unsigne
     stk_profiler_add_sample (sample, block, kind);
 }
 
+/* With every block recorded, the stack is most of the cost, and has mostly been seen before. */
 void
-stk_heap_record (const void *block, size_t size, StkChoice choice)
+stk_heap_record (const void *block, size_t size, StkChoice choice, const void *caller)
 {
-  record (block, size, choice, 0, 0);
+  StkUnwindRegisters registers;
+  StkWriter *writer;
+
+  if (choice.interval != 0 || choice.profiler_total != 0)
+    {
+      record (block, size, choice, 0, 0);
+      return;
+    }
+
+  writer = enter ();
+  if (writer == NULL)
+    return;
+  stk_unwind_registers_from_here (&registers);
+  send_allocation (
+      writer, block,
+      &(StkAllocationMessage){ .stack = stk_writer_recognise_stack (writer, &registers, caller),
+                               .size = size });
+  stk_agent_leave (writer);
 }
 
 void
@@ -198,43 +216,37 @@ release_recorded (StkLiveBlock live, bool temporary, unsigned n_skipped)
   stk_live_remove (live);
 }
 
-static ALWAYS_INLINE StkFreeing
-find_block (const void *block, unsigned kind)
+static ALWAYS_INLINE StkLiveBlock
+find_profiled (const void *block, unsigned kind)
 {
-  StkFreeing freeing = { stk_live_find ((uintptr_t) block, kind) };
-
-  freeing.is_temporary = is_temporary (freeing.recorded);
-  if (STK_UNLIKELY (stk_profiler_settings.has_started))
-    freeing.profiled = stk_live_find ((uintptr_t) block, kind | STK_LIVE_PROFILER);
-  return freeing;
+  if (STK_LIKELY (!stk_profiler_settings.has_started))
+    return (StkLiveBlock){ 0 };
+  return stk_live_find ((uintptr_t) block, kind | STK_LIVE_PROFILER);
 }
 
 static ALWAYS_INLINE void
-release (const StkFreeing *freeing, unsigned n_skipped)
+release (const void *block, unsigned kind, unsigned n_skipped)
 {
-  if (freeing->recorded.place != NULL)
-    release_recorded (freeing->recorded, freeing->is_temporary, n_skipped);
-  if (STK_UNLIKELY (freeing->profiled.place != NULL))
-    stk_profiler_remove_sample (freeing->profiled);
+  StkLiveBlock live = stk_live_find ((uintptr_t) block, kind);
+
+  if (live.place != NULL)
+    release_recorded (live, is_temporary (live), n_skipped);
+  live = find_profiled (block, kind);
+  if (live.place != NULL)
+    stk_profiler_remove_sample (live);
 }
 
 void
 stk_heap_record_free (const void *block)
 {
-  StkFreeing freeing = find_block (block, 0);
-
-  release (&freeing, 0);
+  release (block, 0, 0);
 }
 
 void
 stk_heap_report_free (const void *block, unsigned n_skipped)
 {
-  StkFreeing freeing;
-
-  if (!stk_live_may_contain (block))
-    return;
-  freeing = find_block (block, STK_LIVE_CUSTOM);
-  release (&freeing, n_skipped);
+  if (stk_live_may_contain (block))
+    release (block, STK_LIVE_CUSTOM, n_skipped);
 }
 
 void
@@ -267,7 +279,8 @@ set_hidden (const StkFreeing *freeing, bool is_hidden)
 StkFreeing
 stk_heap_begin_freeing (const void *block)
 {
-  StkFreeing freeing = find_block (block, 0);
+  StkLiveBlock recorded = stk_live_find ((uintptr_t) block, 0);
+  StkFreeing freeing = { recorded, find_profiled (block, 0), is_temporary (recorded) };
 
   set_hidden (&freeing, true);
   return freeing;
@@ -276,10 +289,12 @@ stk_heap_begin_freeing (const void *block)
 void
 stk_heap_end_freeing (const StkFreeing *freeing, bool is_freed)
 {
-  if (is_freed)
-    release (freeing, 0);
-  else
+  if (!is_freed)
     set_hidden (freeing, false);
+  if (is_freed && freeing->recorded.place != NULL)
+    release_recorded (freeing->recorded, freeing->is_temporary, 0);
+  if (is_freed && freeing->profiled.place != NULL)
+    stk_profiler_remove_sample (freeing->profiled);
 }
 
 static void

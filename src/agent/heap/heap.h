@@ -38,7 +38,7 @@ typedef struct
 
 /* For when the countdown did not let the allocation pass. @caller is the wrapper's. */
 StkChoice stk_heap_choose (size_t size, const void *caller);
-void stk_heap_record (const void *block, size_t size, StkChoice choice);
+void stk_heap_record (const void *block, size_t size, StkChoice choice, const void *caller);
 
 static inline StkChoice
 stk_heap_count (size_t size, const void *caller)
@@ -47,10 +47,10 @@ stk_heap_count (size_t size, const void *caller)
 }
 
 static inline void
-stk_heap_record_if_chosen (const void *block, size_t size, StkChoice choice)
+stk_heap_record_if_chosen (const void *block, size_t size, StkChoice choice, const void *caller)
 {
   if (STK_UNLIKELY (choice.is_for_recorder || choice.profiler_total != 0) && block != NULL)
-    stk_heap_record (block, size, choice);
+    stk_heap_record (block, size, choice, caller);
 }
 
 void stk_heap_record_free (const void *block);

@@ -24,15 +24,18 @@ count_slots (unsigned level)
   return (size_t) SLOTS_PER_BUCKET << (FIRST_LEVEL_BITS + 2 * level);
 }
 
-/* Neighbours in a page get neighbouring buckets, for the sake of the cache. */
+/* Neighbours in a page get neighbouring buckets, for the sake of the cache. Within a bucket, each
+ * has another slot to try first, so that the first try is nearly always right.
+ */
 static size_t
-find_bucket (uintptr_t address, unsigned level)
+find_first_slot (uintptr_t address, unsigned level)
 {
   unsigned n_bits = FIRST_LEVEL_BITS + 2 * level;
   uint64_t page_hash = (address / STK_PAGE_SIZE) * 0x9e3779b97f4a7c15U >> (64 - n_bits);
 
   return ((page_hash + address / LINE_SIZE % (STK_PAGE_SIZE / LINE_SIZE)) & ((1U << n_bits) - 1))
-         * SLOTS_PER_BUCKET;
+             * SLOTS_PER_BUCKET
+         + address % LINE_SIZE / (LINE_SIZE / SLOTS_PER_BUCKET);
 }
 
 static StkLiveBlock
@@ -77,13 +80,14 @@ stk_live_add (uintptr_t address, unsigned kind, uint32_t owner)
   for (unsigned level = 0; level < N_LEVELS; level++)
     {
       _Atomic uint64_t *slots = atomic_load_explicit (&levels[level], memory_order_acquire);
-      size_t first = find_bucket (address, level);
+      size_t first = find_first_slot (address, level);
 
       if (STK_UNLIKELY (slots == NULL) && (slots = add_level (level)) == NULL)
         break;
 
-      for (size_t i = first; i < first + SLOTS_PER_BUCKET; i++)
+      for (size_t n = 0; n < SLOTS_PER_BUCKET; n++)
         {
+          size_t i = first ^ n;
           uint64_t empty = 0;
 
           if (atomic_load_explicit (&slots[i], memory_order_relaxed) == 0
@@ -106,13 +110,14 @@ find_in_line (uintptr_t address, size_t size, unsigned kind)
   for (unsigned level = 0; level < N_LEVELS; level++)
     {
       _Atomic uint64_t *slots = atomic_load_explicit (&levels[level], memory_order_acquire);
-      size_t first = find_bucket (address & ADDRESS_MASK, level);
+      size_t first = find_first_slot (address & ADDRESS_MASK, level);
 
       if (slots == NULL)
         break;
 
-      for (size_t i = first; i < first + SLOTS_PER_BUCKET; i++)
+      for (size_t n = 0; n < SLOTS_PER_BUCKET; n++)
         {
+          size_t i = first ^ n;
           uint64_t word = atomic_load_explicit (&slots[i], memory_order_relaxed);
 
           if ((word & KEY_MASK) - key < size && word != 0)

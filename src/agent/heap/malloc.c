@@ -20,12 +20,13 @@ typedef struct
 {
   StkChoice choice;
   uint32_t outer_nesting;
+  const void *caller;
 } Call;
 
 static inline Call
-begin_chosen_call (StkChoice choice)
+begin_chosen_call (StkChoice choice, const void *caller)
 {
-  Call call = { choice, stk_heap_thread.nesting };
+  Call call = { choice, stk_heap_thread.nesting, caller };
 
   stk_heap_thread.nesting = STK_NESTING_FUNCTION;
   atomic_signal_fence (memory_order_seq_cst);
@@ -35,21 +36,21 @@ begin_chosen_call (StkChoice choice)
 static inline Call
 begin_call (size_t size, const void *caller)
 {
-  return begin_chosen_call (stk_heap_count (size, caller));
+  return begin_chosen_call (stk_heap_count (size, caller), caller);
 }
 
 static inline void *
 end_call (Call call, void *block, size_t size)
 {
   stk_heap_thread.nesting = call.outer_nesting;
-  stk_heap_record_if_chosen (block, size, call.choice);
+  stk_heap_record_if_chosen (block, size, call.choice, call.caller);
   return block;
 }
 
 static __attribute__ ((noinline)) void *
 malloc_slowly (size_t size, const void *caller)
 {
-  Call call = begin_chosen_call (stk_heap_choose (size, caller));
+  Call call = begin_chosen_call (stk_heap_choose (size, caller), caller);
 
   return end_call (call, stk_allocator.malloc (size), size);
 }

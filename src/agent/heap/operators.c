@@ -91,7 +91,7 @@ count_new (size_t size, uintptr_t second, uintptr_t third, New *function, const 
   stk_heap_thread.nesting = STK_NESTING_OPERATOR;
   block = function (size, second, third);
   stk_heap_thread.nesting = outer_nesting;
-  stk_heap_record_if_chosen (block, size, choice);
+  stk_heap_record_if_chosen (block, size, choice, caller);
   return block;
 }
 
