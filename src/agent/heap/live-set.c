@@ -2,9 +2,9 @@
 
 #include <sys/mman.h>
 
-#define N_LEVELS 9
+#define N_LEVELS 10
 #define SLOTS_PER_BUCKET 8
-#define FIRST_LEVEL_BITS 12
+#define FIRST_LEVEL_BITS 10
 #define LINE_SIZE 64
 
 /* A slot holds, from its lowest bit: the address, the kind, whether it is hidden, and the owner. */
@@ -15,6 +15,7 @@
 #define KEY_MASK ((UINT64_C (1) << OWNER_SHIFT) - 1)
 
 _Alignas(STK_PAGE_SIZE) _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
+size_t stk_live_filter_mask = STK_LIVE_FILTER_SIZE - 1;
 
 static _Atomic uint64_t *_Atomic levels[N_LEVELS];
 
@@ -68,6 +69,16 @@ change_count (uintptr_t address, int change)
 
   while (old != UINT8_MAX && !atomic_compare_exchange_weak (count, &old, old + change))
     continue;
+}
+
+void
+stk_live_prefetch (uintptr_t address)
+{
+  _Atomic uint64_t *slots = atomic_load_explicit (&levels[0], memory_order_relaxed);
+
+  __builtin_prefetch (stk_live_get_count (address));
+  if (slots != NULL)
+    __builtin_prefetch (&slots[find_first_slot (address & ADDRESS_MASK, 0)]);
 }
 
 StkLiveBlock
@@ -178,9 +189,18 @@ stk_live_set_hidden (StkLiveBlock block, bool is_hidden)
                            memory_order_relaxed);
 }
 
-void
-stk_live_start (void)
+static void
+bypass_filter (void)
 {
+  stk_live_filter_mask = 0;
+  stk_live_filter[0] = UINT8_MAX;
+}
+
+void
+stk_live_start (bool holds_every_block)
+{
+  if (holds_every_block)
+    bypass_filter ();
   stk_syscall (SYS_madvise, stk_live_filter, sizeof stk_live_filter, MADV_WIPEONFORK);
 }
 
@@ -188,6 +208,8 @@ void
 stk_live_fork_child (void)
 {
   stk_agent_wipe (stk_live_filter, sizeof stk_live_filter);
+  if (stk_live_filter_mask == 0)
+    bypass_filter ();
   for (unsigned level = 0; level < N_LEVELS && levels[level] != NULL; level++)
     stk_agent_wipe (levels[level], count_slots (level) * sizeof (uint64_t));
 }

@@ -34,12 +34,13 @@ typedef struct
 } StkLiveBlock;
 
 extern _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
+extern size_t stk_live_filter_mask;
 
 static inline _Atomic uint8_t *
 stk_live_get_count (uintptr_t address)
 {
   /* The second term keeps heaps at round addresses, such as glibc's arenas, apart. */
-  return &stk_live_filter[((address >> 4) + (address >> 26) * 0x278ddf) % STK_LIVE_FILTER_SIZE];
+  return &stk_live_filter[((address >> 4) + (address >> 26) * 0x278ddf) & stk_live_filter_mask];
 }
 
 static inline bool
@@ -48,8 +49,12 @@ stk_live_may_contain (const void *block)
   return atomic_load_explicit (stk_live_get_count ((uintptr_t) block), memory_order_relaxed) != 0;
 }
 
-void stk_live_start (void);
+/* If every block is going to be in the set, the counts would only take up room in the cache. */
+void stk_live_start (bool holds_every_block);
 void stk_live_fork_child (void);
+
+/* For an address that is about to be added. */
+void stk_live_prefetch (uintptr_t address);
 
 /* @kind is made of StkLiveKind. Adding fails only for lack of memory. */
 StkLiveBlock stk_live_add (uintptr_t address, unsigned kind, uint32_t owner);

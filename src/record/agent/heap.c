@@ -8,6 +8,7 @@
 #include <math.h>
 
 #define SLOTS_PER_PAGE 1024
+#define EVENTS_PER_BATCH 32
 /* No machine has as much memory, and sums of such sizes would overflow. */
 #define MAX_BLOCK_SIZE (UINT64_C (1) << 48)
 
@@ -25,6 +26,19 @@ typedef struct
   char *program_with_own_malloc;
 } ImageHeap;
 
+/* An event whose slot is on its way into the cache. */
+typedef struct
+{
+  Slot *slot;
+  gboolean is_allocation;
+  gboolean is_by_owner; /* as far as anybody knows, the thread that allocated also freed */
+  union
+  {
+    StkAllocation allocation;
+    StkFree free_row;
+  };
+} Event;
+
 typedef struct
 {
   StkBuilder *builder;
@@ -33,6 +47,8 @@ typedef struct
   GRand *random;
   GArray *trimmed_stacks; /* by StkStackId: that id plus one, or 0 if not looked at yet */
   guint32 reported_interval;
+  guint n_events;
+  Event events[EVENTS_PER_BATCH];
 } Heap;
 
 static gpointer
@@ -178,6 +194,48 @@ release (Heap *self, Slot *slot, const StkFree *row)
 }
 
 static void
+apply_events (Heap *self)
+{
+  for (Event *event = self->events; event < self->events + self->n_events; event++)
+    {
+      Slot *slot = event->slot;
+
+      if (!event->is_allocation)
+        {
+          if (G_UNLIKELY (event->free_row.thread != slot->thread) && event->is_by_owner)
+            event->free_row.thread = slot->thread;
+          else if (event->free_row.thread != slot->thread)
+            event->free_row.flags = 0;
+          if (slot->handle != 0)
+            release (self, slot, &event->free_row);
+          continue;
+        }
+
+      /* The agent reuses a slot only after a free, so one that it could not send is no leak. */
+      if (G_UNLIKELY (slot->handle != 0))
+        release (self, slot,
+                 &(StkFree){ .time_ns = event->allocation.time_ns, .thread = slot->thread });
+      slot->handle = stk_heap_tracker_allocate (self->tracker, &event->allocation);
+      slot->thread = event->allocation.thread;
+    }
+  self->n_events = 0;
+}
+
+static inline Event *
+add_event (Heap *self, Slot *slot, gboolean is_allocation)
+{
+  Event *event;
+
+  __builtin_prefetch (slot);
+  if (self->n_events == EVENTS_PER_BATCH)
+    apply_events (self);
+  event = &self->events[self->n_events++];
+  event->slot = slot;
+  event->is_allocation = is_allocation;
+  return event;
+}
+
+static void
 handle_allocation (Heap *self,
                    StkSender *sender,
                    const StkAllocationMessage *message,
@@ -186,7 +244,16 @@ handle_allocation (Heap *self,
   ImageHeap *heap = get_image_heap (sender->image);
   Slot *slot = find_slot (heap, message->header.value);
   guint64 size = MIN (message->size, MAX_BLOCK_SIZE);
-  StkAllocation row = {
+  StkAllocation *row;
+
+  if (G_UNLIKELY (slot == NULL))
+    slot = add_slot (heap, message->header.value);
+  if (G_UNLIKELY (!heap->has_allocated))
+    offer_heap_metrics (self);
+  heap->has_allocated = TRUE;
+
+  row = &add_event (self, slot, TRUE)->allocation;
+  *row = (StkAllocation){
     .time_ns = time_ns,
     .size = size,
     .bytes = size,
@@ -195,19 +262,8 @@ handle_allocation (Heap *self,
     .thread = sender->thread,
     .flags = message->is_custom ? STK_ALLOCATION_CUSTOM : 0,
   };
-
-  if (G_UNLIKELY (slot == NULL))
-    slot = add_slot (heap, message->header.value);
-  /* The agent reuses a slot only after a free, so one that it could not send is no leak. */
-  if (G_UNLIKELY (slot->handle != 0))
-    release (self, slot, &(StkFree){ .time_ns = time_ns, .thread = slot->thread });
-  if (G_UNLIKELY (!heap->has_allocated))
-    offer_heap_metrics (self);
-  heap->has_allocated = TRUE;
-
   if (message->interval != 0)
-    weigh (self, &row, message->interval);
-  *slot = (Slot){ stk_heap_tracker_allocate (self->tracker, &row), sender->thread };
+    weigh (self, row, message->interval);
 }
 
 static void
@@ -215,22 +271,18 @@ handle_free (Heap *self, StkSender *sender, const StkMessage *message, gint64 ti
 {
   Slot *slot = find_slot (get_image_heap (sender->image), message->value);
   const StkFreeMessage *foreign = STK_MESSAGE_AS (StkFreeMessage, message);
-  StkFree row = { .time_ns = time_ns };
+  Event *event;
 
-  if (slot == NULL || slot->handle == 0)
+  if (slot == NULL)
     return;
 
-  row.thread = slot->thread;
-  if (message->kind == STK_MESSAGE_TEMPORARY_FREE)
-    row.flags = STK_FREE_TEMPORARY;
-  else if (message->kind == STK_MESSAGE_FOREIGN_FREE && foreign != NULL)
-    {
-      row.thread = sender->thread;
-      row.stack = find_stack (self, sender->image, foreign->stack);
-      if (foreign->is_temporary && row.thread == slot->thread)
-        row.flags = STK_FREE_TEMPORARY;
-    }
-  release (self, slot, &row);
+  event = add_event (self, slot, FALSE);
+  event->is_by_owner = message->kind != STK_MESSAGE_FOREIGN_FREE || foreign == NULL;
+  event->free_row = (StkFree){ .time_ns = time_ns, .thread = sender->thread };
+  if (!event->is_by_owner)
+    event->free_row.stack = find_stack (self, sender->image, foreign->stack);
+  if (event->is_by_owner ? message->kind == STK_MESSAGE_TEMPORARY_FREE : foreign->is_temporary != 0)
+    event->free_row.flags = STK_FREE_TEMPORARY;
 }
 
 static void
@@ -310,6 +362,7 @@ heap_end_image (gpointer data, StkImage *image, gint64 time_ns, gboolean is_exec
       report_own_allocator (self, text);
     }
 
+  apply_events (self);
   for (gsize i = 0; i < heap->n_pages; i++)
     if (heap->pages[i] != NULL)
       end_page (self, heap->pages[i], time_ns, is_exec);
@@ -323,6 +376,7 @@ heap_flush (gpointer data)
   Heap *self = data;
   guint32 interval = self->control->largest_interval;
 
+  apply_events (self);
   stk_heap_tracker_flush (self->tracker);
   if (interval > self->reported_interval && interval <= STK_HEAP_MAX_INTERVAL)
     {
