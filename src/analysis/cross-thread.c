@@ -26,7 +26,7 @@ stk_cross_thread_list_frees (const StkProfile *profile,
   const StkHeapIndex *index;
   GArray *frees;
 
-  if (!(profile->info.data & STK_DATA_HEAP_THREADS))
+  if (!(profile->info.data & STK_DATA_HEAP) || !(profile->info.data & STK_DATA_HEAP_THREADS))
     {
       g_set_error (error, STK_ERROR, STK_ERROR_NO_DATA,
                    _ ("This profile does not say which threads allocated and freed memory; “stoker "

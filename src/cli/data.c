@@ -262,3 +262,25 @@ stk_data_add_stack (StkData *self, const char *key, const StkProfile *profile, S
         self, NULL, stk_function_get_name (profile, g_array_index (functions, StkFunctionId, i)));
   stk_data_end (self);
 }
+
+void
+stk_data_add_location (StkData *self, const StkProfile *profile, StkLocationId location)
+{
+  stk_data_add_text (self, "file", profile->strings[profile->locations[location].file]);
+  stk_data_add_integer (self, "line", profile->locations[location].line);
+}
+
+void
+stk_data_add_histogram (StkData *self, const char *key, const StkHistogram *histogram)
+{
+  stk_data_begin_list (self, key);
+  for (guint bucket = 0; bucket < STK_HISTOGRAM_BUCKETS; bucket++)
+    if (histogram->counts[bucket] != 0)
+      {
+        stk_data_begin_object (self, NULL);
+        stk_data_add_integer (self, "up_to", stk_histogram_get_limit (bucket));
+        stk_data_add_integer (self, "count", histogram->counts[bucket]);
+        stk_data_end (self);
+      }
+  stk_data_end (self);
+}

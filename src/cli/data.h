@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "analysis/histogram.h"
 #include "profile/profile.h"
 
 typedef enum
@@ -39,6 +40,10 @@ void stk_data_add_real (StkData *self, const char *key, double value);
 void stk_data_add_boolean (StkData *self, const char *key, gboolean value);
 /* The members "function" and "module". */
 void stk_data_add_function (StkData *self, const StkProfile *profile, StkFunctionId function);
+/* The members "file" and "line". */
+void stk_data_add_location (StkData *self, const StkProfile *profile, StkLocationId location);
+/* A list of the buckets in use, each with its "up_to" and its "count". */
+void stk_data_add_histogram (StkData *self, const char *key, const StkHistogram *histogram);
 /* A list of names from the root. */
 void
 stk_data_add_stack (StkData *self, const char *key, const StkProfile *profile, StkStackId stack);

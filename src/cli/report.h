@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/functions.h"
+#include "analysis/locks.h"
 #include "cli/data.h"
 #include "cli/sheet.h"
 
@@ -14,12 +15,17 @@ typedef struct
   int limit;            /* as given: -1 if not, 0 for all */
   const char *function; /* --function */
   gboolean list;        /* --list */
+  const char *const *suppressions;
 } StkReport;
 
 gboolean stk_report_summary (const StkReport *self, GError **error);
 gboolean stk_report_functions (const StkReport *self, GError **error);
 gboolean stk_report_tree (const StkReport *self, GError **error);
 gboolean stk_report_threads (const StkReport *self, GError **error);
+gboolean stk_report_heap (const StkReport *self, GError **error);
+gboolean stk_report_cross_thread (const StkReport *self, GError **error);
+gboolean stk_report_locks (const StkReport *self, GError **error);
+gboolean stk_report_marks (const StkReport *self, GError **error);
 
 /* How many of @n_rows to show. Unless told otherwise that is all, or in text @text_limit. */
 guint stk_report_limit (const StkReport *self, guint n_rows, guint text_limit);
@@ -37,3 +43,11 @@ void stk_report_add_thread (const StkReport *self, StkThreadId thread);
 void stk_report_print_functions (const StkFunctionList *list, guint n_rows);
 /* "1.2 MiB", or for an estimate "≈ 1.2 MiB ± 4 %". */
 char *stk_format_total (const StkMetric *metric, StkTotal total);
+/* A bar for each range of values, which are in @unit. */
+void stk_print_histogram (const StkHistogram *histogram, StkUnit unit);
+/* The selection's total for any metric. */
+StkTotal stk_report_get_total (const StkReport *self, const StkMetric *metric);
+/* A table of those, for the metrics of each 1 << StkTopic in @topics. */
+void stk_report_print_totals (const StkReport *self, guint topics);
+/* Deadlocks and other waits that never ended, if there are any. */
+void stk_print_open_waits (FILE *stream, const StkLockReport *locks);

@@ -8,7 +8,7 @@
 #include "analysis/quality.h"
 #include "analysis/threads.h"
 #include "analysis/units.h"
-#include "cli/cli.h"
+#include "cli/findings.h"
 #include "cli/report.h"
 #include "profile/text.h"
 
@@ -20,18 +20,8 @@ typedef struct
   const StkFunctionList *functions;
   const GArray *threads;
   const GPtrArray *notes;
+  const GPtrArray *findings;
 } Summary;
-
-static StkTotal
-get_total (const StkReport *report, const StkMetric *metric)
-{
-  g_autoptr (StkSelection) selection =
-      stk_selection_copy_for_metric (report->selection, metric->name);
-  StkTotal total;
-
-  stk_metric_get_total (report->profile, selection, &total, NULL, NULL);
-  return total;
-}
 
 static void
 add_metrics (const StkReport *report)
@@ -42,7 +32,7 @@ add_metrics (const StkReport *report)
   stk_data_begin_table (report->data, "metrics", "name,unit,total,estimated,error");
   for (const StkMetric *metric = metrics; metric < metrics + n_metrics; metric++)
     {
-      StkTotal total = get_total (report, metric);
+      StkTotal total = stk_report_get_total (report, metric);
 
       stk_data_begin_object (report->data, NULL);
       stk_data_add_text (report->data, "name", metric->name);
@@ -81,6 +71,29 @@ add_quality (StkData *data, const StkProfileInfo *info, const GPtrArray *notes)
 }
 
 static void
+add_findings (StkData *data, const StkProfile *profile, const GPtrArray *findings)
+{
+  stk_data_begin_list (data, "findings");
+  for (guint i = 0; i < findings->len; i++)
+    {
+      const StkFinding *finding = findings->pdata[i];
+      g_autofree char *arguments = stk_finding_get_arguments (profile, finding);
+
+      stk_data_begin_object (data, NULL);
+      stk_data_add_text (data, "kind", stk_finding_kind_get_name (finding->kind));
+      stk_data_add_function (data, profile, finding->function);
+      stk_data_add_location (data, profile, finding->location);
+      stk_data_add_text (data, "text", finding->text);
+      stk_data_add_text (data, "advice", finding->advice);
+      stk_data_add_integer (data, "cost", finding->cost);
+      stk_data_add_text (data, "unit", stk_unit_get_name (finding->unit));
+      stk_data_add_text (data, "evidence", arguments);
+      stk_data_end (data);
+    }
+  stk_data_end (data);
+}
+
+static void
 add_summary (const Summary *self)
 {
   const StkProfile *profile = self->report->profile;
@@ -105,6 +118,7 @@ add_summary (const Summary *self)
   stk_data_end (data);
 
   add_quality (data, &profile->info, self->notes);
+  add_findings (data, profile, self->findings);
 }
 
 static void
@@ -138,28 +152,6 @@ print_header (const Summary *self)
 }
 
 static void
-print_metrics (const StkReport *report)
-{
-  static const StkSheetColumn columns[] = {
-    { NULL, STK_SHEET_NAME },
-    { NULL, STK_SHEET_NUMBER },
-    { NULL, STK_SHEET_NAME, STK_STYLE_DIM },
-  };
-  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
-  guint n_metrics;
-  const StkMetric *metrics = stk_metric_list (report->profile, &n_metrics);
-
-  stk_print_heading (_ ("Totals"));
-  for (const StkMetric *metric = metrics; metric < metrics + n_metrics; metric++)
-    {
-      stk_sheet_add (sheet, metric->title);
-      stk_sheet_take (sheet, stk_format_total (metric, get_total (report, metric)));
-      stk_sheet_take (sheet, g_strconcat ("--metric ", metric->name, NULL));
-    }
-  stk_sheet_print (sheet);
-}
-
-static void
 print_notes (const GPtrArray *notes)
 {
   if (notes->len > 0)
@@ -190,7 +182,15 @@ print_summary (const Summary *self)
 
   print_header (self);
   if (!stk_profile_is_empty (self->report->profile))
-    print_metrics (self->report);
+    {
+      stk_print_heading (_ ("Findings"));
+      if (self->findings->len == 0)
+        printf ("  %s\n", _ ("Nothing stands out."));
+      stk_print_findings (stdout, self->report->profile, self->findings, G_MAXUINT,
+                          self->report->path);
+      stk_print_heading (_ ("Totals"));
+      stk_report_print_totals (self->report, G_MAXUINT);
+    }
   if (n_rows > 0)
     stk_print_heading (title);
   stk_report_print_functions (self->functions, n_rows);
@@ -203,13 +203,17 @@ stk_report_summary (const StkReport *self, GError **error)
   g_autoptr (StkFunctionList) functions = NULL;
   g_autoptr (GArray) threads = NULL;
   g_autoptr (GPtrArray) notes = NULL;
+  g_autoptr (GPtrArray) findings = NULL;
 
   if ((functions = stk_function_list_new (self->profile, self->selection, NULL, error)) == NULL
       || (threads = stk_thread_times_new (self->profile, self->selection, NULL, error)) == NULL
-      || (notes = stk_quality_notes_new (self->profile, NULL, error)) == NULL)
+      || (notes = stk_quality_notes_new (self->profile, NULL, error)) == NULL
+      || (findings = stk_findings_new_with_suppressions (self->profile, self->selection,
+                                                         self->suppressions, NULL, error))
+             == NULL)
     return FALSE;
 
   (self->data != NULL ? add_summary
-                      : print_summary) (&(Summary){ self, functions, threads, notes });
+                      : print_summary) (&(Summary){ self, functions, threads, notes, findings });
   return TRUE;
 }

@@ -1,0 +1,195 @@
+/* stoker diff */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/diff.h"
+#include "analysis/names.h"
+#include "analysis/units.h"
+#include "cli/cli.h"
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "cli/report.h"
+
+#define TEXT_LIMIT 20
+
+static void
+add_diff (const StkReport *report, const StkDiff *diff)
+{
+  StkData *data = report->data;
+
+  stk_data_add_text (data, "metric", diff->metric->name);
+  stk_data_add_text (data, "unit", stk_unit_get_name (diff->metric->unit));
+  stk_data_add_integer (data, "before", diff->before);
+  stk_data_add_integer (data, "after", diff->after);
+  stk_data_begin_table (data, "rows", "function,module,before,after,total_before,total_after");
+  for (guint i = 0; i < stk_report_limit (report, diff->rows->len, 0); i++)
+    {
+      const StkDiffRow *row = &g_array_index (diff->rows, StkDiffRow, i);
+
+      stk_data_begin_object (data, NULL);
+      stk_data_add_function (data, diff->profile, row->function);
+      stk_data_add_integer (data, "before", row->self_before);
+      stk_data_add_integer (data, "after", row->self_after);
+      stk_data_add_integer (data, "total_before", row->total_before);
+      stk_data_add_integer (data, "total_after", row->total_after);
+      stk_data_end (data);
+    }
+  stk_data_end (data);
+}
+
+static char *
+describe_change (gint64 before, gint64 after)
+{
+  g_autofree char *percent =
+      stk_format_percent (stk_magnitude (stk_subtract (after, before)), stk_magnitude (before));
+
+  if (before == after)
+    return g_strdup (_ ("unchanged"));
+  if (before == 0 || after == 0)
+    return g_strdup (before == 0 ? _ ("new") : _ ("gone"));
+  return g_strconcat (after > before ? "+" : "-", percent, NULL);
+}
+
+static void
+print_diff (const StkReport *report, const StkDiff *diff)
+{
+  static const StkSheetColumn columns[] = {
+    { N_ ("Change") },
+    { NULL },
+    { N_ ("Before") },
+    { N_ ("After") },
+    { N_ ("Function"), STK_SHEET_NAME },
+    { N_ ("Module"), STK_SHEET_NAME, STK_STYLE_DIM },
+  };
+  StkUnit unit = diff->metric->unit;
+  const StkDiffRow *rows = (const StkDiffRow *) diff->rows->data;
+  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
+  g_autofree char *before = stk_format_value (diff->before, unit);
+  g_autofree char *after = stk_format_value (diff->after, unit);
+  g_autofree char *change = describe_change (diff->before, diff->after);
+  guint n_changed = 0;
+  guint n_rows;
+
+  while (n_changed < diff->rows->len && rows[n_changed].self_before != rows[n_changed].self_after)
+    n_changed++;
+  n_rows = stk_report_limit (report, n_changed, TEXT_LIMIT);
+
+  for (guint i = 0; i < n_rows; i++)
+    {
+      const StkDiffRow *row = &rows[i];
+
+      stk_sheet_take (sheet,
+                      stk_format_change (stk_subtract (row->self_after, row->self_before), unit));
+      stk_sheet_set_style (sheet,
+                           row->self_after > row->self_before ? STK_STYLE_BAD : STK_STYLE_GOOD);
+      stk_sheet_take (sheet, describe_change (row->self_before, row->self_after));
+      stk_sheet_add_value (sheet, row->self_before, unit);
+      stk_sheet_add_value (sheet, row->self_after, unit);
+      stk_sheet_add (sheet, stk_function_get_name (diff->profile, row->function));
+      stk_sheet_add (sheet, stk_profile_get_module_name (diff->profile, row->function));
+    }
+
+  stk_print_line (STK_STYLE_BOLD, "%s: %s → %s (%s)", diff->metric->title, before, after, change);
+  stk_report_print_selection (report);
+  if (n_rows > 0)
+    putchar ('\n');
+  stk_sheet_print (sheet);
+  stk_report_print_rest (n_rows, n_changed);
+}
+
+static gboolean
+load_side (const StkInputOptions *input,
+           const char *path,
+           StkProfile **profile,
+           StkSelection **selection,
+           GError **error)
+{
+  *profile = stk_input_options_load (input, path, error);
+  if (*profile == NULL)
+    return FALSE;
+
+  stk_warn_if_incomplete (*profile, path);
+  *selection = stk_input_options_select (input, *profile, error);
+  if (*selection == NULL)
+    g_prefix_error (error, "%s: ", path);
+  return *selection != NULL;
+}
+
+static StkDiff *
+compare (
+    const StkInputOptions *input, char **paths, StkOutputFormat format, int limit, GError **error)
+{
+  g_autoptr (StkProfile) before = NULL;
+  g_autoptr (StkProfile) after = NULL;
+  g_autoptr (StkSelection) earlier = NULL;
+  g_autoptr (StkSelection) later = NULL;
+  g_autoptr (StkData) data = stk_data_new (format);
+  StkDiff *diff;
+
+  if (!load_side (input, paths[0], &before, &earlier, error)
+      || !load_side (input, paths[1], &after, &later, error))
+    return NULL;
+
+  diff = stk_diff_new (before, earlier, after, later, NULL, error);
+  if (diff != NULL)
+    (data != NULL ? add_diff : print_diff) (&(StkReport){ after, later, paths[1], data, limit },
+                                            diff);
+  return diff;
+}
+
+static int
+judge (const StkDiff *diff, double threshold)
+{
+  g_autofree char *before = stk_format_value (diff->before, diff->metric->unit);
+  g_autofree char *after = stk_format_value (diff->after, diff->metric->unit);
+
+  if (!stk_diff_exceeds (diff, threshold))
+    return EXIT_SUCCESS;
+  fflush (stdout);
+  stk_cli_note (_ ("Regression: %s went from %s to %s, which is up by more than %g %%"),
+                diff->metric->name, before, after, threshold);
+  return STK_EXIT_REGRESSION;
+}
+
+int
+stk_command_diff (int argc, char **argv)
+{
+  g_autoptr (GOptionContext) context = g_option_context_new (N_ ("BEFORE AFTER"));
+  g_auto (StkInputOptions) input = { 0 };
+  g_autoptr (GError) error = NULL;
+  g_autoptr (StkDiff) diff = NULL;
+  g_autofree char *format_name = NULL;
+  g_autofree char *fail_above = NULL;
+  StkOutputFormat format;
+  double threshold = 0;
+  int limit = -1;
+  const GOptionEntry entries[] = {
+    { "fail-above", 0, 0, G_OPTION_ARG_FILENAME, &fail_above,
+      N_ ("Exit with status 3 if the total grew by more than this"), N_ ("PERCENT") },
+    { "format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, N_ ("text, json or csv"),
+      N_ ("FORMAT") },
+    { "limit", 0, 0, G_OPTION_ARG_INT, &limit, N_ ("At most this many rows; 0 for all"), "N" },
+    { NULL },
+  };
+
+  g_option_context_set_summary (context,
+                                N_ ("Compare two profiles of any formats, function by function."));
+  stk_input_options_add_selection (&input, context);
+  g_option_context_add_main_entries (context, entries, GETTEXT_PACKAGE);
+  stk_input_options_add_loading (&input, context);
+  if (!stk_cli_parse (context, &argc, &argv, &error)
+      || !stk_output_format_parse (format_name, &format, &error))
+    return stk_cli_fail (error);
+
+  if (argc != 3)
+    return stk_cli_fail_usage (_ ("Name two files to compare"));
+  if (fail_above != NULL && !stk_parse_number (fail_above, "%", &threshold))
+    return stk_cli_fail_usage (_ ("--fail-above needs a percentage such as 5, not “%s”"),
+                               fail_above);
+
+  diff = compare (&input, argv + 1, format, limit, &error);
+  if (diff == NULL)
+    return stk_cli_fail (error);
+  return fail_above != NULL ? judge (diff, threshold) : EXIT_SUCCESS;
+}
