@@ -278,6 +278,7 @@ typedef struct
   StkLockId lock;
   StkStackId stack;
   StkThreadId thread;
+  guint32 event; /* StkWaitEvent, of the waits */
 } StkBlame;
 
 typedef struct

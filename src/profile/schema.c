@@ -127,8 +127,13 @@ static const StkField waits_fields[] = {
 };
 
 static const StkField blames_fields[] = {
-  TIME (StkBlame, time_ns),   DURATION (StkBlame, span_ns), DURATION (StkBlame, wait_ns),
-  ID (StkBlame, lock, LOCKS), ID (StkBlame, stack, STACKS), ID (StkBlame, thread, THREADS),
+  TIME (StkBlame, time_ns),
+  DURATION (StkBlame, span_ns),
+  DURATION (StkBlame, wait_ns),
+  ID (StkBlame, lock, LOCKS),
+  ID (StkBlame, stack, STACKS),
+  ID (StkBlame, thread, THREADS),
+  ENUM (StkBlame, event, STK_N_WAIT_EVENTS),
 };
 
 static const StkField marks_fields[] = {
