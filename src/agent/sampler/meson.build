@@ -1,1 +1,1 @@
-agent_sources += files('sampler.c')
+agent_sources += files('actions.c', 'sampler.c', 'signal-stack.c', 'signals.c', 'timer.c')

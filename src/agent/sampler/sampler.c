@@ -1,3 +1,311 @@
-#include "agent/agent.h"
+/* Each thread's timer, from its start to its end, and the samples.
+ *
+ * The kernel looks at CPU timers only on its tick, so a sample's weight is not the timer's interval
+ * but what the thread's clock has gained since the last one.
+ */
+#include "agent/sampler/private.h"
 
-const StkAgentHooks stk_sampler_hooks = { 0 };
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* The kernel's encoding of the calling thread's time in user mode. */
+#define CLOCK_THREAD_USER_TIME ((clockid_t) -3)
+/* A sample that is this late has been blocked, unless it ends a long system call. */
+#define MAX_DELAY_NS 50000000
+/* The kernel's ucontext is shorter than glibc's. */
+#define KERNEL_CONTEXT_SIZE 304
+
+typedef struct
+{
+  int timer;
+  uint64_t clock_ns; /* up to which its time has been reported */
+  uint64_t user_clock_ns;
+} Thread;
+
+bool stk_sampler_is_on;
+
+static STK_THREAD_LOCAL Thread thread;
+static uint64_t interval_ns;
+static bool is_user_time_only;
+static bool is_forked;
+
+static struct
+{
+  void (*_exit) (int status) __attribute__ ((noreturn));
+} real;
+
+static uint64_t
+read_clock_ns (clockid_t clock)
+{
+  struct timespec now = { 0 };
+
+  stk_syscall (SYS_clock_gettime, clock, &now);
+  return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
+}
+
+static uint64_t
+advance (uint64_t *last_ns, clockid_t clock)
+{
+  uint64_t now_ns = read_clock_ns (clock);
+  uint64_t gain_ns = now_ns > *last_ns ? now_ns - *last_ns : 0;
+
+  *last_ns += gain_ns;
+  return gain_ns;
+}
+
+static void
+delete_timer (void)
+{
+  stk_timer_delete (thread.timer);
+  thread.timer = 0;
+}
+
+/* A timer of the program's that expires on the same tick has its handler set up just before ours.
+ * That handler has not run yet, so the time is that of the code beneath.
+ */
+static const ucontext_t *
+skip_unstarted_handlers (const ucontext_t *context)
+{
+  for (;;)
+    {
+      const greg_t *registers = context->uc_mcontext.gregs;
+
+      if (registers[REG_RDX] != registers[REG_RSP] + 8 || registers[REG_RAX] != 0
+          || registers[REG_RSI] != registers[REG_RDX] + KERNEL_CONTEXT_SIZE
+          || (uint64_t) registers[REG_RDI] - 1 >= NSIG - 1
+          || !stk_agent_is_readable (registers[REG_RSI]))
+        return context;
+      context = (const ucontext_t *) registers[REG_RDX];
+    }
+}
+
+/* The instruction leaves its return address in rcx. A call that sets the mask is known by the size
+ * in its last argument.
+ */
+static bool
+ends_long_system_call (const ucontext_t *context)
+{
+  const greg_t *registers = context->uc_mcontext.gregs;
+  bool sets_mask = registers[REG_R10] == sizeof (uint64_t) && registers[REG_RAX] == 0
+                   && (uint32_t) registers[REG_RDI] <= SIG_SETMASK;
+
+  return registers[REG_RCX] == registers[REG_RIP] && !sets_mask;
+}
+
+static void
+send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
+{
+  uint64_t weight_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
+  StkSampleMessage *message;
+  StkStackKey stack;
+
+  if (is_user_time_only)
+    {
+      uint64_t user_ns = advance (&thread.user_clock_ns, CLOCK_THREAD_USER_TIME);
+
+      weight_ns = user_ns < weight_ns ? user_ns : weight_ns;
+    }
+  if (weight_ns > interval_ns + MAX_DELAY_NS && !ends_long_system_call (context))
+    {
+      stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_BLOCKED, NULL);
+      return;
+    }
+
+  stack = stk_writer_capture_context (writer, context);
+  message = stk_writer_begin (writer, STK_MESSAGE_SAMPLE, is_overhead, sizeof *message);
+  if (message == NULL)
+    return;
+  message->weight_ns = weight_ns;
+  message->stack = stack;
+  stk_writer_send (writer, &message->header);
+}
+
+void
+stk_sampler_take_sample (const ucontext_t *context)
+{
+  bool is_overhead = stk_agent_thread.depth > 0;
+  StkWriter *writer;
+
+  if (!stk_agent_records (STK_FEATURE_SAMPLER))
+    delete_timer ();
+  if (thread.timer == 0 || (writer = stk_agent_enter_nested ()) == NULL)
+    return;
+
+  send_sample (writer, skip_unstarted_handlers (context), is_overhead);
+  stk_agent_leave (writer);
+}
+
+/* The first expiry is anywhere in the interval, so that a short thread has its fair chance. */
+static void
+run_timer (void)
+{
+  uint64_t noise = stk_agent_now_ns () * 0x9e3779b97f4a7c15U >> 24;
+
+  stk_timer_set (thread.timer, 1 + noise % interval_ns, interval_ns);
+}
+
+static void
+send_start (StkWriter *writer, StkSamplerOrigin origin, StkStackKey creator)
+{
+  StkSamplerStartMessage *message =
+      stk_writer_begin (writer, STK_MESSAGE_SAMPLER_START, origin, sizeof *message);
+
+  advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
+  if (is_user_time_only)
+    advance (&thread.user_clock_ns, CLOCK_THREAD_USER_TIME);
+  if (message == NULL)
+    return;
+  message->clock_ns = thread.clock_ns;
+  message->creator = creator;
+  stk_writer_send (writer, &message->header);
+}
+
+static void
+send_stop (StkWriter *writer, bool is_exec)
+{
+  uint64_t mask = stk_change_mask (SIG_BLOCK, STK_OUR_SIGNALS);
+  uint64_t tail_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
+  StkSamplerStopMessage *message =
+      stk_writer_begin (writer, STK_MESSAGE_SAMPLER_STOP, is_exec, sizeof *message);
+  bool is_blocked = thread.timer != 0 && !is_user_time_only && tail_ns > interval_ns + MAX_DELAY_NS;
+
+  if (message != NULL)
+    {
+      message->clock_ns = thread.clock_ns;
+      message->tail_ns = thread.timer != 0 && tail_ns <= interval_ns + MAX_DELAY_NS ? tail_ns : 0;
+      stk_syscall (SYS_prctl, PR_GET_NAME, message->name);
+      stk_writer_send (writer, &message->header);
+    }
+  if (is_blocked)
+    stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_BLOCKED, NULL);
+  stk_change_mask (SIG_SETMASK, mask);
+}
+
+static void
+resolve (void)
+{
+  STK_RESOLVE (real, _exit);
+  stk_actions_resolve ();
+  stk_signal_stack_resolve ();
+}
+
+static void
+start (StkWriter *writer)
+{
+  const StkSamplerControl *control = &stk_agent.region->sampler;
+
+  interval_ns = control->interval_ns;
+  is_user_time_only = control->is_user_time_only;
+  stk_sampler_is_on = interval_ns != 0;
+}
+
+static void
+fork_child (StkWriter *writer)
+{
+  is_forked = true;
+  stk_timers_fork_child ();
+  stk_signals_fork_child ();
+}
+
+static uint64_t
+thread_create (const pthread_attr_t *attributes)
+{
+  StkWriter *writer = stk_agent_enter ();
+  StkStackKey creator;
+
+  if (writer == NULL)
+    return 0;
+  creator = stk_writer_capture_stack (writer);
+  stk_agent_leave (writer);
+  return creator;
+}
+
+static void
+thread_start (StkWriter *writer, uint64_t creator)
+{
+  bool is_first = stk_agent_thread.tid == stk_agent.pid;
+  StkSamplerOrigin origin = is_first || creator != 0 ? STK_SAMPLER_NEW_TASK : STK_SAMPLER_RUNNING;
+
+  thread = (Thread){ 0 };
+  if (!stk_sampler_is_on || stk_writer_get_ring (writer) == NULL)
+    return;
+
+  if (stk_signal_stack_open () && stk_signals_claim ())
+    thread.timer = stk_timer_create (
+        is_user_time_only ? CLOCK_THREAD_USER_TIME : CLOCK_THREAD_CPUTIME_ID, STK_SAMPLE_SIGNAL);
+  if (thread.timer == 0)
+    {
+      stk_signal_stack_close ();
+      stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_NO_TIMER, NULL);
+      return;
+    }
+
+  if (is_first)
+    stk_signals_start_watch ();
+  stk_change_mask (SIG_UNBLOCK, STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL));
+  send_start (writer, is_first && !is_forked ? STK_SAMPLER_NEW_PROGRAM : origin, creator);
+  run_timer ();
+}
+
+static void
+thread_exit (StkWriter *writer)
+{
+  send_stop (writer, false);
+  delete_timer ();
+  stk_signal_stack_close ();
+}
+
+/* The timer runs on, for the destructors that are still to come. */
+static void
+process_exit (StkWriter *writer)
+{
+  send_stop (writer, false);
+}
+
+/* The kernel deletes the timers in exec, and drops their pending signals. */
+static uint64_t
+before_exec (StkExecKind kind)
+{
+  StkWriter *writer = kind == STK_EXEC_REPLACE ? stk_agent_enter_nested () : NULL;
+
+  if (writer != NULL)
+    {
+      send_stop (writer, true);
+      stk_agent_leave (writer);
+    }
+  return 0;
+}
+
+/* Shells and forked children leave this way, often before the recorder has read their clocks. */
+STK_EXPORT void
+_exit (int status)
+{
+  StkWriter *writer;
+
+  stk_agent_start ();
+  if (stk_agent_records (STK_FEATURE_SAMPLER) && stk_agent.pid == stk_syscall (SYS_getpid)
+      && (writer = stk_agent_enter_nested ()) != NULL)
+    {
+      send_stop (writer, false);
+      stk_agent_leave (writer);
+    }
+  real._exit (status);
+}
+
+STK_EXPORT void
+_Exit (int status)
+{
+  _exit (status);
+}
+
+const StkAgentHooks stk_sampler_hooks = {
+  .resolve = resolve,
+  .start = start,
+  .fork_child = fork_child,
+  .thread_create = thread_create,
+  .thread_start = thread_start,
+  .thread_exit = thread_exit,
+  .process_exit = process_exit,
+  .before_exec = before_exec,
+};

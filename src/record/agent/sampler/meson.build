@@ -1,1 +1,1 @@
-record_agent_sources += files('sampler.c')
+record_agent_sources += files('sampler.c', 'tails.c')

@@ -1,0 +1,81 @@
+/* The kernel's timers, used sparingly: each counts against the user's limit of pending signals. */
+#include "agent/sampler/private.h"
+
+#include <sys/resource.h>
+
+#define NS_PER_SECOND 1000000000
+
+static _Atomic uint32_t n_timers;
+
+/* Half of the limit stays with the program. */
+static bool
+may_take_another (void)
+{
+  struct rlimit limit = { RLIM_INFINITY };
+
+  stk_syscall (SYS_prlimit64, 0, RLIMIT_SIGPENDING, NULL, &limit);
+  return n_timers < limit.rlim_cur / 2 && stk_agent.region->sampler.n_timers < limit.rlim_cur / 2;
+}
+
+static int
+create (clockid_t clock, int signal)
+{
+  /* The handler compares the value with the thread pointer, before it trusts that. */
+  struct sigevent event = {
+    .sigev_value.sival_ptr = (void *) pthread_self (),
+    .sigev_signo = signal,
+    .sigev_notify = SIGEV_THREAD_ID,
+    ._sigev_un._tid = stk_agent_thread.tid,
+  };
+  int timer = -1;
+
+  return stk_syscall (SYS_timer_create, clock, &event, &timer) == 0 ? timer : -1;
+}
+
+int
+stk_timer_create (clockid_t clock, int signal)
+{
+  int timer = may_take_another () ? create (clock, signal) : -1;
+
+  /* Programs pass a timer_t that they never set, and expect that to fail. */
+  if (timer == 0)
+    {
+      stk_syscall (SYS_timer_delete, timer);
+      timer = create (clock, signal);
+    }
+  if (timer <= 0)
+    return 0;
+
+  n_timers++;
+  return timer;
+}
+
+static struct timespec
+to_timespec (uint64_t ns)
+{
+  return (struct timespec){ (time_t) (ns / NS_PER_SECOND), (long) (ns % NS_PER_SECOND) };
+}
+
+void
+stk_timer_set (int timer, uint64_t first_ns, uint64_t interval_ns)
+{
+  struct itimerspec times = { to_timespec (interval_ns), to_timespec (first_ns) };
+
+  if (timer != 0)
+    stk_syscall (SYS_timer_settime, timer, 0, &times, NULL);
+}
+
+void
+stk_timer_delete (int timer)
+{
+  if (timer == 0)
+    return;
+  stk_syscall (SYS_timer_delete, timer);
+  n_timers--;
+}
+
+void
+stk_timers_fork_child (void)
+{
+  n_timers = 0;
+}
