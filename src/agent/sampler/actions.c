@@ -33,6 +33,18 @@ are_equal (const StkKernelAction *a, const StkKernelAction *b)
   return a->handler == b->handler && a->flags == b->flags && a->mask == b->mask;
 }
 
+void
+stk_actions_replace (int number, StkKernelAction expected, StkKernelAction wanted)
+{
+  StkKernelAction found = { 0 };
+
+  while (stk_exchange_action (number, &wanted, &found) == 0 && !are_equal (&found, &expected))
+    {
+      expected = wanted;
+      wanted = found;
+    }
+}
+
 static void
 revise (int number)
 {
@@ -40,20 +52,14 @@ revise (int number)
   StkKernelAction wanted;
 
   stk_exchange_action (number, NULL, &expected);
-  /* To set either of these would drop a pending signal. */
-  if (expected.handler == (void *) SIG_DFL || expected.handler == (void *) SIG_IGN
-      || !(expected.flags & SA_ONSTACK) || (expected.mask & STK_OUR_SIGNALS) == STK_OUR_SIGNALS)
+  if (!stk_is_function (expected.handler) || !(expected.flags & SA_ONSTACK)
+      || (expected.mask & STK_OUR_SIGNALS) == STK_OUR_SIGNALS)
     return;
 
   wanted = expected;
   wanted.mask |= STK_OUR_SIGNALS;
   flipped[number] ^= wanted.mask ^ expected.mask;
-
-  /* If another thread has set an action meanwhile, that is put back. */
-  for (StkKernelAction found = { 0 };
-       stk_exchange_action (number, &wanted, &found) == 0 && !are_equal (&found, &expected);
-       wanted = found)
-    expected = wanted;
+  stk_actions_replace (number, expected, wanted);
 }
 
 void
@@ -63,6 +69,13 @@ stk_actions_spare_signal_stacks (void)
     return;
   for (int number = 1; number < NSIG; number++)
     revise (number);
+  stk_signals_update_mask ();
+}
+
+bool
+stk_actions_has_small_stack (void)
+{
+  return has_small_stack;
 }
 
 STK_EXPORT int
@@ -83,6 +96,11 @@ sigaction (int sig, const struct sigaction *act, struct sigaction *oact)
     }
   if (real.sigaction (sig, act != NULL ? &chosen : NULL, oact) != 0)
     return -1;
+
+  if (oact != NULL)
+    oact->sa_handler = stk_relay_hide (sig, oact->sa_handler);
+  if (act != NULL)
+    stk_relay_insert (sig);
 
   /* signal() and its kin don't come here, and their masks have one bit at most. */
   if (oact != NULL && (oact->sa_mask.__val[0] & ~STK_SIGNAL_BIT (sig)) != 0)

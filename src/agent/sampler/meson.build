@@ -1,1 +1,8 @@
-agent_sources += files('actions.c', 'sampler.c', 'signal-stack.c', 'signals.c', 'timer.c')
+agent_sources += files(
+  'actions.c',
+  'relay.c',
+  'sampler.c',
+  'signal-stack.c',
+  'signals.c',
+  'timer.c',
+)

@@ -20,6 +20,8 @@
 #define STK_SIGNAL_BIT(number) (UINT64_C (1) << ((number) -1))
 #define STK_OUR_SIGNALS (STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL) | STK_SIGNAL_BIT (STK_WATCH_SIGNAL))
 
+typedef void (*StkHandler) (int number, siginfo_t *info, void *context);
+
 /* As the kernel takes it. */
 typedef struct
 {
@@ -28,6 +30,12 @@ typedef struct
   void (*restorer) (void);
   uint64_t mask;
 } StkKernelAction;
+
+static inline bool
+stk_is_function (const void *handler)
+{
+  return handler != (void *) SIG_DFL && handler != (void *) SIG_IGN;
+}
 
 static inline long
 stk_exchange_action (int number, const StkKernelAction *action, StkKernelAction *old)
@@ -58,10 +66,13 @@ void stk_timer_set (int timer, uint64_t first_ns, uint64_t interval_ns);
 void stk_timer_delete (int timer);
 void stk_timers_fork_child (void);
 
-/* signals.c: for the start of each thread, and of each process. */
+/* signals.c */
 bool stk_signals_claim (void);
 void stk_signals_start_watch (void);
 void stk_signals_fork_child (void);
+void stk_signals_update_mask (void);
+/* Whether @context is that of our handler, before it has blocked everything. */
+bool stk_signals_is_entering (const ucontext_t *context);
 
 /* signal-stack.c */
 extern STK_THREAD_LOCAL char *stk_work_stack_top;
@@ -74,5 +85,17 @@ void stk_signal_stack_close (void);
 void stk_actions_resolve (void);
 /* From now on, samples wait while a handler runs on a signal stack. */
 void stk_actions_spare_signal_stacks (void);
+bool stk_actions_has_small_stack (void);
+/* Does nothing, in the end, if another thread has replaced @expected meanwhile. */
+void stk_actions_replace (int number, StkKernelAction expected, StkKernelAction wanted);
+
+/* relay.c */
+void stk_relay_resolve (void);
+void stk_relay_start (void);
+uint64_t stk_relay_get_signals (void);
+/* After the program has set an action: first for the handler that it gets back, then for the new.
+ */
+void *stk_relay_hide (int number, void *handler);
+void stk_relay_insert (int number);
 
 #pragma GCC visibility pop

@@ -11,7 +11,7 @@
 
 /* The kernel's encoding of the calling thread's time in user mode. */
 #define CLOCK_THREAD_USER_TIME ((clockid_t) -3)
-/* A sample that is this late has been blocked, unless it ends a long system call. */
+/* A sample that is this late says little about where the time went. */
 #define MAX_DELAY_NS 50000000
 /* The kernel's ucontext is shorter than glibc's. */
 #define KERNEL_CONTEXT_SIZE 304
@@ -84,13 +84,12 @@ skip_unstarted_handlers (const ucontext_t *context)
  * in its last argument.
  */
 static bool
-ends_long_system_call (const ucontext_t *context)
+has_just_set_mask (const ucontext_t *context)
 {
   const greg_t *registers = context->uc_mcontext.gregs;
-  bool sets_mask = registers[REG_R10] == sizeof (uint64_t) && registers[REG_RAX] == 0
-                   && (uint32_t) registers[REG_RDI] <= SIG_SETMASK;
 
-  return registers[REG_RCX] == registers[REG_RIP] && !sets_mask;
+  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_R10] == sizeof (uint64_t)
+         && registers[REG_RAX] == 0 && (uint32_t) registers[REG_RDI] <= SIG_SETMASK;
 }
 
 static void
@@ -106,7 +105,7 @@ send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
 
       weight_ns = user_ns < weight_ns ? user_ns : weight_ns;
     }
-  if (weight_ns > interval_ns + MAX_DELAY_NS && !ends_long_system_call (context))
+  if (weight_ns > interval_ns + MAX_DELAY_NS && has_just_set_mask (context))
     {
       stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_BLOCKED, NULL);
       return;
@@ -168,16 +167,16 @@ send_stop (StkWriter *writer, bool is_exec)
   uint64_t tail_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
   StkSamplerStopMessage *message =
       stk_writer_begin (writer, STK_MESSAGE_SAMPLER_STOP, is_exec, sizeof *message);
-  bool is_blocked = thread.timer != 0 && !is_user_time_only && tail_ns > interval_ns + MAX_DELAY_NS;
+  bool is_late = tail_ns > interval_ns + MAX_DELAY_NS;
 
   if (message != NULL)
     {
       message->clock_ns = thread.clock_ns;
-      message->tail_ns = thread.timer != 0 && tail_ns <= interval_ns + MAX_DELAY_NS ? tail_ns : 0;
+      message->tail_ns = thread.timer != 0 && !is_late ? tail_ns : 0;
       stk_syscall (SYS_prctl, PR_GET_NAME, message->name);
       stk_writer_send (writer, &message->header);
     }
-  if (is_blocked)
+  if (is_late && (mask & STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL)))
     stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_BLOCKED, NULL);
   stk_change_mask (SIG_SETMASK, mask);
 }
@@ -187,6 +186,7 @@ resolve (void)
 {
   STK_RESOLVE (real, _exit);
   stk_actions_resolve ();
+  stk_relay_resolve ();
   stk_signal_stack_resolve ();
 }
 
@@ -243,6 +243,8 @@ thread_start (StkWriter *writer, uint64_t creator)
 
   if (is_first)
     stk_signals_start_watch ();
+  else
+    stk_relay_start ();
   stk_change_mask (SIG_UNBLOCK, STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL));
   send_start (writer, is_first && !is_forked ? STK_SAMPLER_NEW_PROGRAM : origin, creator);
   run_timer ();

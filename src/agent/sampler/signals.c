@@ -10,11 +10,10 @@
 #define SA_RESTORER 0x04000000
 #define WATCH_INTERVAL_NS 20000000
 
-typedef void (*Handler) (int number, siginfo_t *info, void *context);
-
 #pragma GCC visibility push(hidden)
 void stk_signals_enter (int number, siginfo_t *info, void *context);
 void stk_signals_return (void);
+extern const char stk_signals_entered[];
 void stk_signals_handle (int number, siginfo_t *info, void *context);
 void stk_signals_forward (int number, siginfo_t *info, void *context);
 #pragma GCC visibility pop
@@ -28,15 +27,30 @@ _Static_assert(SI_TIMER == -2 && offsetof (siginfo_t, si_code) == 8
                "the entry has these numbers");
 
 /* The entry writes nothing to the stack that the kernel chose, which may be a small one of the
- * program's. It ignores the timer if a runtime has replaced the thread pointer.
+ * program's. It ignores the timer if a runtime has replaced the thread pointer. Returning from
+ * the signal restores every register.
  */
 __asm__(".pushsection .text\n"
-        ".globl stk_signals_enter, stk_signals_return\n"
-        ".hidden stk_signals_enter, stk_signals_return\n"
+        ".globl stk_signals_enter, stk_signals_entered, stk_signals_return\n"
+        ".hidden stk_signals_enter, stk_signals_entered, stk_signals_return\n"
         ".type stk_signals_enter, @function\n"
         "stk_signals_enter:\n"
         "  .cfi_startproc\n"
         "  endbr64\n"
+        /* rt_sigprocmask (SIG_SETMASK, &everything, NULL, 8) */
+        "  mov %rdi, %r12\n"
+        "  mov %rsi, %r13\n"
+        "  mov %rdx, %r14\n"
+        "  mov $14, %eax\n"
+        "  mov $2, %edi\n"
+        "  lea 2f(%rip), %rsi\n"
+        "  xor %edx, %edx\n"
+        "  mov $8, %r10d\n"
+        "  syscall\n"
+        "stk_signals_entered:\n"
+        "  mov %r12, %rdi\n"
+        "  mov %r13, %rsi\n"
+        "  mov %r14, %rdx\n"
         "  cmpl $-2, 8(%rsi)\n"
         "  jne stk_signals_forward\n"
         "  mov %fs:0, %rax\n"
@@ -46,7 +60,6 @@ __asm__(".pushsection .text\n"
         "  mov %fs:(%rax), %rax\n"
         "  test %rax, %rax\n"
         "  jz 1f\n"
-        /* Returning from the signal restores every register. */
         "  mov %rsp, %rbx\n"
         "  .cfi_def_cfa_register %rbx\n"
         "  mov %rax, %rsp\n"
@@ -61,13 +74,9 @@ __asm__(".pushsection .text\n"
         "stk_signals_return:\n"
         "  mov $15, %rax\n"
         "  syscall\n"
+        ".section .rodata\n"
+        "2:.quad -1\n"
         ".popsection");
-
-static bool
-is_function (const void *handler)
-{
-  return handler != (void *) SIG_DFL && handler != (void *) SIG_IGN;
-}
 
 static void *_Atomic *
 get_displaced (int number)
@@ -80,8 +89,8 @@ stk_signals_forward (int number, siginfo_t *info, void *context)
 {
   void *handler = *get_displaced (number);
 
-  if (is_function (handler))
-    ((Handler) handler) (number, info, context);
+  if (stk_is_function (handler))
+    ((StkHandler) handler) (number, info, context);
   else if (handler == (void *) SIG_DFL)
     {
       stk_exchange_action (number, &(StkKernelAction){ 0 }, NULL);
@@ -89,19 +98,33 @@ stk_signals_forward (int number, siginfo_t *info, void *context)
     }
 }
 
-/* With everything blocked, none of the program's handlers can find itself on our stack. */
+bool
+stk_signals_is_entering (const ucontext_t *context)
+{
+  uintptr_t pc = context->uc_mcontext.gregs[REG_RIP];
+
+  return pc >= (uintptr_t) stk_signals_enter && pc < (uintptr_t) stk_signals_entered;
+}
+
+/* None of the program's handlers may find itself on top of ours. A relay may, if there is room. */
 static bool
-install (int number, void *old_handler)
+set_action (int number)
 {
   const StkKernelAction action = {
     stk_signals_enter,
     SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESTORER,
     stk_signals_return,
-    UINT64_MAX,
+    stk_actions_has_small_stack () ? UINT64_MAX : ~stk_relay_get_signals (),
   };
 
-  *get_displaced (number) = old_handler;
   return stk_exchange_action (number, &action, NULL) == 0;
+}
+
+static bool
+install (int number, void *old_handler)
+{
+  *get_displaced (number) = old_handler;
+  return set_action (number);
 }
 
 static void *
@@ -113,10 +136,17 @@ get_handler (int number)
   return action.handler;
 }
 
+void
+stk_signals_update_mask (void)
+{
+  if (get_handler (STK_SAMPLE_SIGNAL) == stk_signals_enter)
+    set_action (STK_SAMPLE_SIGNAL);
+}
+
 static bool
 shares_with_libc (void)
 {
-  return is_function (*get_displaced (STK_SAMPLE_SIGNAL));
+  return stk_is_function (*get_displaced (STK_SAMPLE_SIGNAL));
 }
 
 bool
@@ -147,7 +177,7 @@ stk_signals_start_watch (void)
 
   handler = get_handler (STK_WATCH_SIGNAL);
   if (handler != stk_signals_enter
-      && (is_function (handler) || !install (STK_WATCH_SIGNAL, handler)))
+      && (stk_is_function (handler) || !install (STK_WATCH_SIGNAL, handler)))
     return;
 
   watch_timer = stk_timer_create (CLOCK_THREAD_CPUTIME_ID, STK_WATCH_SIGNAL);
@@ -159,6 +189,6 @@ stk_signals_handle (int number, siginfo_t *info, void *context)
 {
   if (number == STK_SAMPLE_SIGNAL)
     stk_sampler_take_sample (context);
-  else
-    stk_signals_claim ();
+  else if (stk_signals_claim () && shares_with_libc ())
+    stk_relay_start ();
 }

@@ -1,0 +1,209 @@
+/* Usage: timed SCENARIO. Works in first() and second(), and prints how long each took. */
+#include "burn.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+typedef struct
+{
+  _Atomic int64_t first_ns;
+  _Atomic int64_t second_ns;
+  _Atomic int64_t nap_ns;
+} Totals;
+
+static Totals *totals;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static void *volatile block;
+
+static NOINLINE void
+first (int64_t duration_ns)
+{
+  totals->first_ns += spin (duration_ns);
+}
+
+static NOINLINE void
+second (int64_t duration_ns)
+{
+  totals->second_ns += spin (duration_ns);
+}
+
+static NOINLINE void
+nap (int64_t duration_ns)
+{
+  int64_t start_ns = read_ns (CLOCK_MONOTONIC);
+
+  CHECK (nanosleep (&(struct timespec){ 0, duration_ns }, NULL) == 0);
+  totals->nap_ns += read_ns (CLOCK_MONOTONIC) - start_ns;
+}
+
+static void
+report (void)
+{
+  printf ("first=%ld second=%ld nap=%ld process=%ld\n", totals->first_ns, totals->second_ns,
+          totals->nap_ns, read_ns (CLOCK_PROCESS_CPUTIME_ID));
+}
+
+static pthread_t
+start_thread (void *(*function) (void *) )
+{
+  pthread_t thread;
+
+  CHECK (pthread_create (&thread, NULL, function, NULL) == 0);
+  return thread;
+}
+
+static NOINLINE void
+leak (void)
+{
+  block = malloc (123456);
+}
+
+static void *
+contend (void *unused)
+{
+  pthread_mutex_lock (&mutex);
+  second (200 * MS);
+  pthread_mutex_unlock (&mutex);
+  return NULL;
+}
+
+static void
+do_everything (void)
+{
+  pthread_t thread;
+
+  pthread_mutex_lock (&mutex);
+  thread = start_thread (contend);
+  first (300 * MS);
+  nap (400 * MS);
+  pthread_mutex_unlock (&mutex);
+  leak ();
+  pthread_join (thread, NULL);
+}
+
+static NOINLINE void
+read_much (int fd, char *buffer, size_t size)
+{
+  int64_t start_ns = read_ns (CLOCK_THREAD_CPUTIME_ID);
+
+  while (read_ns (CLOCK_THREAD_CPUTIME_ID) - start_ns < 250 * MS)
+    CHECK (read (fd, buffer, size) == (ssize_t) size);
+  totals->second_ns += read_ns (CLOCK_THREAD_CPUTIME_ID) - start_ns;
+}
+
+/* Each call outlasts several ticks, and would be cut short by a signal. */
+static void
+work_in_kernel (void)
+{
+  static char buffer[32 << 20];
+
+  first (200 * MS);
+  read_much (open ("/dev/urandom", O_RDONLY), buffer, sizeof buffer);
+}
+
+static void *
+work_briefly (void *unused)
+{
+  first (MS);
+  return NULL;
+}
+
+static void *
+work_less_briefly (void *unused)
+{
+  second (3 * MS);
+  return NULL;
+}
+
+static void
+run_short_threads (void)
+{
+  for (int i = 0; i < 400; i++)
+    pthread_join (start_thread (work_briefly), NULL);
+  for (int i = 0; i < 130; i++)
+    pthread_join (start_thread (work_less_briefly), NULL);
+}
+
+static void
+run_short_processes (void)
+{
+  for (int i = 0; i < 200; i++)
+    {
+      if (fork () == 0)
+        {
+          first (2 * MS);
+          _exit (0);
+        }
+      wait (NULL);
+    }
+  second (200 * MS);
+}
+
+static void *
+outlive_main (void *unused)
+{
+  second (250 * MS);
+  report ();
+  return NULL;
+}
+
+static void
+leave_first (void)
+{
+  start_thread (outlive_main);
+  first (200 * MS);
+  pthread_exit (NULL);
+}
+
+static NOINLINE void
+recurse (int depth)
+{
+  if (depth > 0)
+    recurse (depth - 1);
+  else
+    second (200 * MS);
+  __asm__ volatile("");
+}
+
+static void
+go_deep (void)
+{
+  volatile char large[100 << 10];
+
+  large[0] = 0;
+  first (200 * MS + large[0]);
+  recurse (5000);
+}
+
+static NOINLINE void
+churn (void)
+{
+  for (int i = 0; i < 1000000; i++)
+    {
+      block = malloc (32);
+      free (block);
+    }
+}
+
+int
+main (int argc, char **argv)
+{
+  static const Scenario scenarios[] = {
+    { "everything", do_everything },
+    { "kernel", work_in_kernel },
+    { "short-threads", run_short_threads },
+    { "short-processes", run_short_processes },
+    { "main-leaves", leave_first },
+    { "deep", go_deep },
+    { "churn", churn },
+  };
+
+  totals = mmap (NULL, sizeof *totals, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+  CHECK (totals != MAP_FAILED);
+  run_scenario (scenarios, N_ELEMENTS (scenarios), argv[1]);
+  report ();
+  return 0;
+}
