@@ -32,3 +32,5 @@ test(
   depends: [agent_lib, stoker_exe, sampler_programs],
   kwargs: test_options,
 )
+
+executable('confine', 'confine.c', dependencies: support_dep)

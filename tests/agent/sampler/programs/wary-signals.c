@@ -70,7 +70,7 @@ block_in_handlers (void)
     CHECK (sigismember (&back.sa_mask, number));
   raise (SIGUSR1);
 
-  signal (SIGUSR1, on_signal_burn);
+  signal (SIGUSR1, SIG_DFL);
   CHECK (sigaction (SIGUSR1, NULL, &back) == 0);
   for (int number = 20; number < NSIG; number++)
     CHECK (!sigismember (&back.sa_mask, number));
@@ -82,6 +82,7 @@ block_in_waits (void)
   sigset_t all_but_one = get_full_set ();
 
   sigdelset (&all_but_one, SIGUSR1);
+  handle (SIGUSR1, on_signal_burn, 0);
   n_handled = 0;
   raise (SIGUSR1);
   CHECK (sigsuspend (&all_but_one) == -1 && n_handled == 1);

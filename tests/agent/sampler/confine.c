@@ -1,0 +1,26 @@
+/* Usage: confine perf|no-perf SECONDS COMMAND [ARG…]
+ * Runs a command as the tests do, for scripts: with a time limit, and with perf denied if asked.
+ */
+#include "support/support.h"
+
+#include <stdio.h>
+
+int
+main (int argc, char **argv)
+{
+  StkRunOptions options = { 0 };
+  g_autoptr (StkRun) run = NULL;
+
+  if (argc < 4)
+    {
+      g_printerr ("Usage: confine perf|no-perf SECONDS COMMAND [ARG...]\n");
+      return 2;
+    }
+
+  options.deny_perf = g_str_equal (argv[1], "no-perf");
+  options.timeout_s = g_ascii_strtoull (argv[2], NULL, 10);
+  run = stk_test_run (&options, (const char *const *) argv + 3);
+  fwrite (run->out, 1, run->out_size, stdout);
+  fputs (run->err, stderr);
+  return run->status;
+}
