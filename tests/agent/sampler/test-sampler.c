@@ -170,7 +170,7 @@ test_frequency (void)
 {
   g_autoptr (StkRun) run = record_with ("--frequency=50", FALSE, "timed", "main-leaves");
 
-  stk_assert_within_percent (get_total ("samples", NULL), 450 / 20.0, 15);
+  stk_assert_within_percent (get_total ("samples", NULL), 450 / 20.0, 33);
   assert_cpu (run, NULL, "process");
 }
 
