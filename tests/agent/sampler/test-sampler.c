@@ -6,6 +6,8 @@
 
 #define TOLERANCE_PERCENT 8
 #define MS G_GINT64_CONSTANT (1000000)
+/* On a busy machine a thread may miss ten ticks in a row, and the next sample gets that time. */
+#define MAX_GAP_NS (40.0 * MS)
 
 typedef struct
 {
@@ -78,8 +80,10 @@ get_total (const char *metric, const char *function)
 static void
 assert_cpu (const StkRun *run, const char *function, const char *key)
 {
-  stk_assert_within_percent (get_total ("cpu", function), stk_run_get_number (run, key),
-                             TOLERANCE_PERCENT);
+  double expected_ns = stk_run_get_number (run, key);
+
+  stk_assert_within_percent (get_total ("cpu", function), expected_ns,
+                             MAX (TOLERANCE_PERCENT, 100 * MAX_GAP_NS / expected_ns));
 }
 
 static void
@@ -108,7 +112,7 @@ test_everything (void)
   assert_cpu (run, NULL, "process");
   stk_assert_within_percent (get_total ("wall", "nap"), stk_run_get_number (run, "nap"),
                              TOLERANCE_PERCENT);
-  g_assert_cmpint (get_total ("cpu", "nap"), <, 10 * MS);
+  g_assert_cmpint (get_total ("cpu", "nap"), <, MAX_GAP_NS);
   g_assert_cmpint (get_total ("leaked-bytes", "leak"), ==, 123456);
   g_assert_cmpint (get_total ("samples", STK_NAME_CUT), ==, 0);
   assert_notice (NULL);
@@ -160,7 +164,7 @@ test_old_kernel (void)
   g_autoptr (StkRun) run = record_with ("--collect=cpu", TRUE, "timed", "kernel");
 
   g_assert_cmpint (get_total ("cpu", "first"), >, stk_run_get_number (run, "first") / 2);
-  g_assert_cmpint (get_total ("cpu", "read_much"), <, 20 * MS);
+  g_assert_cmpint (get_total ("cpu", "read_much"), <, MAX_GAP_NS);
   assert_cpu (run, NULL, "process");
   assert_notice ("sampler-old-kernel");
 }

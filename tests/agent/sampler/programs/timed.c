@@ -65,7 +65,7 @@ static void *
 contend (void *unused)
 {
   pthread_mutex_lock (&mutex);
-  second (200 * MS);
+  second (500 * MS);
   pthread_mutex_unlock (&mutex);
   return NULL;
 }
@@ -77,7 +77,7 @@ do_everything (void)
 
   pthread_mutex_lock (&mutex);
   thread = start_thread (contend);
-  first (300 * MS);
+  first (600 * MS);
   nap (400 * MS);
   pthread_mutex_unlock (&mutex);
   leak ();
