@@ -21,6 +21,7 @@ main (int argc, char **argv)
   options.timeout_s = g_ascii_strtoull (argv[2], NULL, 10);
   run = stk_test_run (&options, (const char *const *) argv + 3);
   fwrite (run->out, 1, run->out_size, stdout);
+  fflush (stdout);
   fputs (run->err, stderr);
   return run->status;
 }

@@ -15,6 +15,7 @@ typedef struct
 } Totals;
 
 static Totals *totals;
+static pthread_t main_thread;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static void *volatile block;
 
@@ -145,6 +146,7 @@ run_short_processes (void)
 static void *
 outlive_main (void *unused)
 {
+  pthread_join (main_thread, NULL);
   second (250 * MS);
   report ();
   return NULL;
@@ -153,6 +155,7 @@ outlive_main (void *unused)
 static void
 leave_first (void)
 {
+  main_thread = pthread_self ();
   start_thread (outlive_main);
   first (200 * MS);
   pthread_exit (NULL);
