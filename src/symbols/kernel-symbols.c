@@ -6,7 +6,8 @@
 #include "symbols/demangle.h"
 #include "symbols/elf-file.h"
 
-#define BLOCK_SIZE 65536
+#define BLOCK_SIZE (1 << 20)
+#define READ_SIZE 65536
 /* What the last symbol of the kernel or of a module is taken to cover. */
 #define LAST_SYMBOL_SIZE 4096
 /* Some kernels start with per-CPU offsets, but not with this many zeros. */
@@ -23,10 +24,13 @@ typedef struct
 struct _StkKernelSymbols
 {
   GMutex lock;
-  char *path; /* until it is opened */
-  int fd;     /* until it has been read to its end */
-  GString *unparsed;
-  GStringChunk *names;
+  char *path;        /* until it is opened */
+  int fd;            /* until it has been read to its end */
+  GPtrArray *blocks; /* of text, which is parsed in place */
+  char *unparsed;
+  gsize n_unparsed;
+  gsize room;          /* after that, in the last block */
+  GStringChunk *names; /* of modules, and those that were asked for */
   GArray *entries;
   gboolean is_sorted;
   guint n_zeros;
@@ -41,9 +45,9 @@ stk_kernel_symbols_new (const char *path)
   g_mutex_init (&self->lock);
   self->path = g_strdup (path != NULL ? path : "/proc/kallsyms");
   self->fd = -1;
-  self->unparsed = g_string_new (NULL);
-  self->names = g_string_chunk_new (BLOCK_SIZE);
-  self->entries = g_array_new (FALSE, FALSE, sizeof (Entry));
+  self->blocks = g_ptr_array_new_with_free_func (g_free);
+  self->names = g_string_chunk_new (4096);
+  self->entries = g_array_sized_new (FALSE, FALSE, sizeof (Entry), 1 << 17);
   self->is_sorted = TRUE;
   return self;
 }
@@ -58,7 +62,7 @@ stk_kernel_symbols_free (StkKernelSymbols *self)
     close (self->fd);
   g_array_unref (self->entries);
   g_string_chunk_free (self->names);
-  g_string_free (self->unparsed, TRUE);
+  g_ptr_array_unref (self->blocks);
   g_free (self->path);
   g_mutex_clear (&self->lock);
   g_free (self);
@@ -70,31 +74,36 @@ get_entry (StkKernelSymbols *self, guint index)
   return &g_array_index (self->entries, Entry, index);
 }
 
+static inline gboolean
+is_hex_digit (char c)
+{
+  return (guint) (c - '0') < 10 || (guint) ((c | 0x20) - 'a') < 6;
+}
+
 /* ADDRESS TYPE NAME [MODULE] */
 static void
-parse_line (StkKernelSymbols *self, char *line)
+parse_line (StkKernelSymbols *self, char *line, char *end)
 {
   Entry entry = { 0 };
-  gsize length;
-  int digit;
+  char *module;
 
-  for (; (digit = g_ascii_xdigit_value (*line)) >= 0; line++)
-    entry.address = entry.address << 4 | digit;
-  if (line[0] != ' ' || line[1] == '\0' || line[2] != ' ')
+  end -= end > line && end[-1] == '\r';
+  *end = '\0';
+  for (; is_hex_digit (*line); line++)
+    entry.address = entry.address << 4 | ((*line & 15) + 9 * (*line >> 6));
+  if (end - line < 4 || line[0] != ' ' || line[2] != ' ')
     return;
 
   entry.type = line[1];
-  line += 3;
-  length = strcspn (line, " \t\r");
+  entry.name = line + 3;
   self->n_zeros += entry.address == 0;
-  if (entry.address == 0 || length == 0 || g_ascii_tolower (entry.type) == 'a')
+  if (entry.address == 0 || entry.type == 'a' || entry.type == 'A')
     return;
 
-  entry.name = g_string_chunk_insert_len (self->names, line, length);
-  if ((line = strchr (line + length, '[')) != NULL)
+  if (end[-1] == ']' && (module = strchr (line + 3, '[')) != NULL)
     {
-      line[strcspn (line, "]")] = '\0';
-      entry.module = g_string_chunk_insert_const (self->names, line + 1);
+      module[-1] = end[-1] = '\0';
+      entry.module = g_string_chunk_insert_const (self->names, module + 1);
     }
 
   if (self->entries->len > 0 && entry.address < get_entry (self, self->entries->len - 1)->address)
@@ -102,18 +111,33 @@ parse_line (StkKernelSymbols *self, char *line)
   g_array_append_val (self->entries, entry);
 }
 
-static void
-parse_text (StkKernelSymbols *self, const char *text, gsize size)
+/* Returns where the next @size bytes of text go. One more will fit, to end the last line. */
+static char *
+reserve_text (StkKernelSymbols *self, gsize size)
 {
-  char *line = g_string_append_len (self->unparsed, text, size)->str;
-  char *end = line + self->unparsed->len;
+  if (self->room <= size)
+    {
+      char *block = g_malloc (self->n_unparsed + (self->room = MAX (size + 1, BLOCK_SIZE)));
+
+      if (self->n_unparsed > 0)
+        memcpy (block, self->unparsed, self->n_unparsed);
+      g_ptr_array_add (self->blocks, self->unparsed = block);
+    }
+  return self->unparsed + self->n_unparsed;
+}
+
+static void
+parse_text (StkKernelSymbols *self, gsize n_added)
+{
+  char *line = self->unparsed;
+  char *end = line + self->n_unparsed + n_added;
 
   for (char *newline; (newline = memchr (line, '\n', end - line)) != NULL; line = newline + 1)
-    {
-      *newline = '\0';
-      parse_line (self, line);
-    }
-  g_string_erase (self->unparsed, 0, line - self->unparsed->str);
+    parse_line (self, line, newline);
+
+  self->room -= n_added;
+  self->unparsed = line;
+  self->n_unparsed = end - line;
 }
 
 static int
@@ -127,7 +151,8 @@ compare_entries (gconstpointer a, gconstpointer b)
 static void
 finish_parsing (StkKernelSymbols *self)
 {
-  parse_text (self, "\n", 1);
+  *reserve_text (self, 0) = '\n';
+  parse_text (self, 1);
   if (!self->is_sorted)
     g_array_sort (self->entries, compare_entries);
   self->is_sorted = TRUE;
@@ -137,10 +162,14 @@ StkKernelSymbols *
 stk_kernel_symbols_new_from_text (GBytes *text)
 {
   StkKernelSymbols *self = stk_kernel_symbols_new (NULL);
+  gsize size = g_bytes_get_size (text);
 
   g_clear_pointer (&self->path, g_free);
-  if (g_bytes_get_size (text) > 0)
-    parse_text (self, g_bytes_get_data (text, NULL), g_bytes_get_size (text));
+  if (size > 0)
+    {
+      memcpy (reserve_text (self, size), g_bytes_get_data (text, NULL), size);
+      parse_text (self, size);
+    }
   finish_parsing (self);
   return self;
 }
@@ -149,7 +178,6 @@ stk_kernel_symbols_new_from_text (GBytes *text)
 static gboolean
 read_more (StkKernelSymbols *self)
 {
-  char block[BLOCK_SIZE];
   gssize size;
 
   if (self->path != NULL)
@@ -158,10 +186,11 @@ read_more (StkKernelSymbols *self)
   if (self->fd < 0)
     return FALSE;
 
-  size = read (self->fd, block, sizeof block);
+  size = read (self->fd, reserve_text (self, READ_SIZE), READ_SIZE);
   if (size > 0)
-    parse_text (self, block, size);
-  if (size <= 0 || (self->entries->len == 0 && self->n_zeros > MAX_LEADING_ZEROS))
+    parse_text (self, size);
+  if (size <= 0 || self->n_unparsed > READ_SIZE
+      || (self->entries->len == 0 && self->n_zeros > MAX_LEADING_ZEROS))
     {
       close (self->fd);
       self->fd = -1;
