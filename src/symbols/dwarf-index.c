@@ -34,7 +34,8 @@ typedef struct
 {
   Dwarf_Die die;
   guint depth;
-  const char *name; /* NULL until it is first needed, like the rest */
+  gboolean is_split_part; /* of its caller, and so no call at all */
+  const char *name;       /* NULL until it is first needed, like the rest */
   const char *call_file;
   guint call_line;
 } InlinedCall;
@@ -390,16 +391,23 @@ get_path (StkDwarfIndex *self, Unit *unit, const char *file)
 }
 
 static void
-describe_call (StkDwarfIndex *self, Unit *unit, InlinedCall *call)
+describe_call (StkDwarfIndex *self, Unit *unit, const Dwarf_Die *caller, InlinedCall *call)
 {
   Dwarf_Word file = get_number (&call->die, DW_AT_call_file, G_MAXUINT64);
+  Dwarf_Die declaration = stk_dwarf_get_declaration (&call->die);
   Dwarf_Files *files;
+  int own_line = 0;
   size_t n_files;
 
   call->name = get_name (self, &call->die);
   call->call_line = get_number (&call->die, DW_AT_call_line, 0);
   if (dwarf_getsrcfiles (&unit->die, &files, &n_files) == 0 && file < n_files)
     call->call_file = get_path (self, unit, dwarf_filesrc (files, file, NULL, NULL));
+
+  /* GCC splits a function and inlines the pieces again, as if its heading called itself. */
+  dwarf_decl_line (&call->die, &own_line);
+  call->is_split_part = declaration.addr == stk_dwarf_get_declaration (caller).addr
+                        && (call->call_line == 0 || call->call_line == (guint) own_line);
 }
 
 static StkSourceLocation *
@@ -413,16 +421,24 @@ get_innermost (GArray *locations)
 static gboolean
 append_calls (StkDwarfIndex *self, Unit *unit, Function *function, guint64 address, GArray *result)
 {
+  const Dwarf_Die *caller = &function->die;
+  guint depth = 0;
+
   for (guint i = 0; i < function->ranges->len; i++)
     {
       const Range *range = &g_array_index (function->ranges, Range, i);
       InlinedCall *call = &g_array_index (function->calls, InlinedCall, range->owner);
 
-      if (address < range->start || address >= range->end || call->depth + 1 != result->len)
+      if (address < range->start || address >= range->end || call->depth != depth)
         continue;
 
       if (call->name == NULL)
-        describe_call (self, unit, call);
+        describe_call (self, unit, caller, call);
+      caller = &call->die;
+      depth++;
+      if (call->is_split_part)
+        continue;
+
       get_innermost (result)->file = call->call_file;
       get_innermost (result)->line = call->call_line;
       if (call->name == NULL)

@@ -76,6 +76,41 @@ append_lines (GString *text, GArray *locations)
     }
 }
 
+/* They also list the pieces of a split function as calls, which we leave out. */
+static void
+assert_nearly_same_lines (const char *ours, const char *theirs)
+{
+  g_auto (GStrv) our_lines = g_strsplit (ours, "\n", -1);
+  g_auto (GStrv) their_lines = g_strsplit (theirs, "\n", -1);
+  guint n_matched = 0;
+
+  for (char **line = their_lines; *line != NULL; line++)
+    n_matched += g_strcmp0 (*line, our_lines[n_matched]) == 0;
+  g_assert_cmpstr (our_lines[n_matched], ==, NULL);
+  stk_assert_within_percent (n_matched, g_strv_length (their_lines), 10);
+}
+
+/* Such as glibc's read(), whose pieces bear the internal name. */
+static void
+test_split_function (void)
+{
+  g_autoptr (GArray) locations = g_array_new (FALSE, FALSE, sizeof (StkSourceLocation));
+  guint64 start;
+  g_autoptr (StkBinary) libc = open_library ("libc.so.6", "read", &start);
+  StkSymbol symbol;
+
+  g_assert_true (stk_binary_find_function (libc, start, &symbol));
+  for (guint64 offset = start; offset < start + symbol.size; offset++)
+    {
+      g_autofree char *found = NULL;
+
+      g_assert_true (stk_binary_find_locations (libc, offset, locations, NULL));
+      found = describe_locations (locations);
+      g_assert_true (g_str_has_prefix (found, "read:"));
+      g_assert_null (strstr (found, "__libc_read"));
+    }
+}
+
 static void
 test_against_addr2line (void)
 {
@@ -115,13 +150,14 @@ test_against_addr2line (void)
   g_ptr_array_add (argv, NULL);
   run = stk_test_run (NULL, (const char *const *) argv->pdata);
   theirs = g_regex_replace_literal (extras, run->out, -1, 0, "", 0, NULL);
-  g_assert_cmpstr (ours->str, ==, theirs);
+  assert_nearly_same_lines (ours->str, theirs);
 }
 
 void
 add_system_tests (void)
 {
   g_test_add_func ("/system/aliases", test_aliases);
+  g_test_add_func ("/system/split-function", test_split_function);
   g_test_add_func ("/system/vdso", test_vdso);
   g_test_add_func ("/system/against-addr2line", test_against_addr2line);
 }
