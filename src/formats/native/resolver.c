@@ -1,5 +1,7 @@
 #include "formats/native/resolver-private.h"
 
+#include <unistd.h>
+
 static void
 free_process (gpointer data)
 {
@@ -115,6 +117,39 @@ stk_resolver_get_jit_frames (StkResolver *self, StkResolvedProcess *process)
   return process->jit;
 }
 
+static gboolean
+has_memory (pid_t tid)
+{
+  char path[32], first_byte;
+
+  g_snprintf (path, sizeof path, "/proc/%d/exe", tid);
+  return readlink (path, &first_byte, 1) > 0;
+}
+
+/* Once the main thread has ended, /proc shows the process's memory only through the others. */
+static pid_t
+find_living_thread (pid_t pid)
+{
+  g_autofree char *path = NULL;
+  g_autoptr (GDir) threads = NULL;
+  const char *name;
+
+  if (has_memory (pid))
+    return pid;
+
+  path = g_strdup_printf ("/proc/%d/task", pid);
+  threads = g_dir_open (path, 0, NULL);
+  /* The first is the main thread. If two more show nothing, we may not look. */
+  for (int i = 0; i < 3 && threads != NULL && (name = g_dir_read_name (threads)) != NULL; i++)
+    {
+      pid_t tid = g_ascii_strtoll (name, NULL, 10);
+
+      if (has_memory (tid))
+        return tid;
+    }
+  return pid;
+}
+
 void
 stk_resolver_map (StkResolver *self,
                   StkProcessId process,
@@ -132,7 +167,8 @@ stk_resolver_map (StkResolver *self,
       return;
     }
 
-  region.file = self->is_live ? stk_code_files_open_live (self->files, owner->pid, mapping)
+  region.file = self->is_live ? stk_code_files_open_live (self->files,
+                                                          find_living_thread (owner->pid), mapping)
                               : stk_code_files_add_recorded (self->files, mapping);
   if (region.file == NULL && self->is_live)
     {
@@ -154,7 +190,7 @@ gboolean
 stk_resolver_read_maps (StkResolver *self, StkProcessId process)
 {
   StkResolvedProcess *owner = stk_resolver_get_process (self, process);
-  g_autofree char *path = g_strdup_printf ("/proc/%d/maps", owner->pid);
+  g_autofree char *path = g_strdup_printf ("/proc/%d/maps", find_living_thread (owner->pid));
   g_autofree char *text = NULL;
   gint64 now_ns = g_get_monotonic_time () * 1000 - self->epoch_ns;
   char *position;

@@ -4,6 +4,8 @@
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 #include "formats/native/native-test.h"
@@ -289,6 +291,92 @@ test_generated_code (Fixture *f, gconstpointer unused)
   g_unlink (path);
 }
 
+static void
+adopt (Fixture *f, pid_t pid)
+{
+  f->process = stk_builder_add_process (f->builder, pid, "other", 0);
+  f->thread = stk_builder_add_thread (f->builder, f->process, pid, "other", 0);
+}
+
+static void *
+outlive_main (void *pipe_ends)
+{
+  char byte;
+
+  _exit (read (((int *) pipe_ends)[0], &byte, 1) != 0);
+}
+
+static void
+test_main_thread_gone (Fixture *f, gconstpointer unused)
+{
+  static int ends[2];
+  g_autofree char *program = NULL;
+  pthread_t thread;
+  pid_t pid;
+
+  g_assert_no_errno (pipe (ends));
+  if ((pid = fork ()) == 0)
+    {
+      close (ends[1]);
+      pthread_create (&thread, NULL, outlive_main, ends);
+      syscall (SYS_exit, 0);
+    }
+
+  program = g_strdup_printf ("/proc/%d/exe", pid);
+  while (g_file_test (program, G_FILE_TEST_EXISTS))
+    g_usleep (1000);
+  adopt (f, pid);
+  assert_function (f, f->thread, 0, (guint64) set_up, "set_up");
+
+  close (ends[0]);
+  close (ends[1]);
+  waitpid (pid, NULL, 0);
+}
+
+/* @script maps the plugin at "$0", shows where, and waits. */
+static void
+check_other_process (Fixture *f, const char *script, const char *expected)
+{
+  g_autoptr (StkRun) probe = NULL;
+  g_autoptr (StkRun) run = NULL;
+
+  if (stk_test_require_program ("unshare") == NULL)
+    return;
+  probe = stk_test_run (NULL, STK_ARGV ("unshare", "--mount", "true"));
+  if (probe->status != 0)
+    {
+      g_test_skip ("This user may not make a mount namespace");
+      return;
+    }
+
+  run = stk_test_start (NULL, STK_ARGV ("unshare", "--mount", "sh", "-ec", script,
+                                        copy_plugin ('a', "held.so"), get_plugin ('b')->path));
+  stk_run_wait_for_output (run, "ready");
+  adopt (f, run->pid);
+  g_assert_true (stk_resolver_read_maps (f->resolver, f->process));
+  kill (-run->pid, SIGKILL);
+  stk_run_wait (run);
+
+  assert_function (f, f->thread, 0,
+                   g_ascii_strtoull (run->out, NULL, 16) + get_plugin ('a')->function, expected);
+}
+
+#define HOLD(then)                                                                                 \
+  "LD_PRELOAD=$0 exec sh -c 'unset LD_PRELOAD; grep held.so /proc/$$/maps; " then                  \
+  "; echo ready; sleep 100; :' \"$0\""
+
+static void
+test_mount_namespace (Fixture *f, gconstpointer unused)
+{
+  check_other_process (f, "mount --bind \"$1\" \"$0\"; " HOLD (":"), "plugin_b");
+}
+
+static void
+test_deleted_library (Fixture *f, gconstpointer unused)
+{
+  check_other_process (f, HOLD ("rm \"$0\""), "plugin_a");
+}
+
 void
 add_resolver_tests (void)
 {
@@ -305,6 +393,9 @@ add_resolver_tests (void)
     { "/resolver/wrong-file-at-path", test_wrong_file_at_path },
     { "/resolver/unnamed-code-groups-by-function", test_unnamed_code_groups_by_function },
     { "/resolver/many-modules", test_many_modules },
+    { "/resolver/main-thread-gone", test_main_thread_gone },
+    { "/resolver/mount-namespace", test_mount_namespace },
+    { "/resolver/deleted-library", test_deleted_library },
     { "/resolver/variable", test_variable },
     { "/resolver/generated-code", test_generated_code },
   };
