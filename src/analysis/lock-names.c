@@ -7,6 +7,8 @@
 #include "analysis/own-code.h"
 
 #define NAME_COLUMNS 60
+/* A module has its headers below this, and no data. */
+#define MIN_DATA_ADDRESS 4096
 
 static const struct
 {
@@ -48,25 +50,46 @@ stk_lock_get_kind (const StkProfile *profile, StkLockId lock)
   return row->kind != 0 ? profile->strings[row->kind] : _ (types[row->type].title);
 }
 
+gboolean
+stk_lock_has_variable (const StkProfile *profile, StkLockId lock)
+{
+  const StkLock *row = &profile->locks[lock];
+
+  /* In a stripped module a lock has only the name of that module, and an offset. */
+  for (StkModuleId module = 1;
+       module < profile->n_modules && row->symbol_offset >= MIN_DATA_ADDRESS; module++)
+    if (profile->modules[module].name == row->symbol)
+      return FALSE;
+  return row->symbol != 0;
+}
+
+StkFunctionId
+stk_lock_get_maker (const StkProfile *profile, StkLockId lock)
+{
+  const StkLock *row = &profile->locks[lock];
+  StkStackId stack = row->origin != 0 ? row->origin : row->first_wait;
+
+  return profile->locations[stk_stack_find_own_location (profile, stack)].function;
+}
+
 char *
 stk_lock_describe (const StkProfile *profile, StkLockId lock)
 {
   const StkLock *row = &profile->locks[lock];
   const char *kind = stk_lock_get_kind (profile, lock);
-  StkLocationId place =
-      stk_stack_find_own_location (profile, row->origin != 0 ? row->origin : row->first_wait);
+  StkFunctionId maker = stk_lock_get_maker (profile, lock);
+  gboolean has_variable = stk_lock_has_variable (profile, lock);
   g_autofree char *function = NULL;
 
-  if (row->symbol != 0 && row->symbol_offset != 0)
+  if (has_variable && row->symbol_offset != 0)
     return g_strdup_printf ("%s+%" G_GINT64_MODIFIER "x", profile->strings[row->symbol],
                             row->symbol_offset);
-  if (row->symbol != 0)
+  if (has_variable)
     return g_strdup (profile->strings[row->symbol]);
-  if (place == 0)
+  if (maker == 0)
     return g_strdup_printf ("%s 0x%" G_GINT64_MODIFIER "x", kind, row->address);
 
-  function = stk_name_shorten (stk_function_get_name (profile, profile->locations[place].function),
-                               NAME_COLUMNS);
+  function = stk_name_shorten (stk_function_get_name (profile, maker), NAME_COLUMNS);
   /* Translators: a kind of lock, such as "mutex", and a function. */
   return row->origin != 0 ? g_strdup_printf (_ ("%s created in %s"), kind, function)
                           : g_strdup_printf (_ ("%s used in %s"), kind, function);

@@ -61,6 +61,9 @@ gboolean stk_profile_check_locks (const StkProfile *profile, GError **error);
 
 /* Its variable, as in "server+28", or else the place that created it or first waited for it. */
 char *stk_lock_describe (const StkProfile *profile, StkLockId lock);
+gboolean stk_lock_has_variable (const StkProfile *profile, StkLockId lock);
+/* The function that created it, or else first waited for it, or 0. */
+StkFunctionId stk_lock_get_maker (const StkProfile *profile, StkLockId lock);
 /* For people: "mutex", "GMutex", "condition". */
 const char *stk_lock_get_kind (const StkProfile *profile, StkLockId lock);
 /* "worker (12) waits in push for queue_lock, held by main (11)" */

@@ -123,3 +123,11 @@ stk_stack_get_functions (const StkProfile *profile, StkStackId stack)
     }
   return functions;
 }
+
+gboolean
+stk_name_is (const char *name, const char *wanted)
+{
+  gsize length = strlen (wanted);
+
+  return strncmp (name, wanted, length) == 0 && (name[length] == '\0' || name[length] == '(');
+}

@@ -12,6 +12,8 @@ StkFunctionId stk_function_find (const StkProfile *profile, const char *name, co
  * return type, outer namespaces, and only then the end. It never splits a character.
  */
 char *stk_name_shorten (const char *name, guint max_columns);
+/* Whether @name is @wanted, or is that with the parameters of a C++ function. */
+gboolean stk_name_is (const char *name, const char *wanted);
 /* The columns that @text takes in a terminal. */
 guint stk_text_get_width (const char *text);
 /* Cuts @text to @max_columns, ending it in an ellipsis. */

@@ -244,3 +244,15 @@ stk_warn_if_incomplete (const StkProfile *profile, const char *path)
     stk_cli_note (_ ("Some lines of “%s” made no sense and were skipped; its summary says more"),
                   path);
 }
+
+void
+stk_warn_of_lock_notices (const StkProfile *profile)
+{
+  for (guint32 i = 0; i < profile->n_notices; i++)
+    {
+      const StkNotice *notice = &profile->notices[i];
+
+      if (strstr (profile->strings[notice->kind], "lock") != NULL)
+        stk_cli_note ("%s %s", profile->strings[notice->text], profile->strings[notice->remedy]);
+    }
+}

@@ -25,6 +25,8 @@ stk_input_options_select (const StkInputOptions *self, const StkProfile *profile
 
 /* Says on standard error if @profile lacks part of its file, for output that has no room for it. */
 void stk_warn_if_incomplete (const StkProfile *profile, const char *path);
+/* The same for what it says about its locks, such as an overflow. */
+void stk_warn_of_lock_notices (const StkProfile *profile);
 
 /* Reads a number that has a point as its decimal mark, and perhaps @suffix after it. */
 gboolean stk_parse_number (const char *text, const char *suffix, double *value);

@@ -19,6 +19,7 @@ static const struct
   { "record", stk_command_record, N_ ("Record a command, a running process or the system") },
   { "view", stk_command_view, N_ ("Open profiles in the window") },
   { "report", stk_command_report, N_ ("Show a profile as text, JSON or CSV") },
+  { "locks", stk_command_locks, N_ ("Show which locks a program waits for, as lockstat does") },
   { "diff", stk_command_diff, N_ ("Compare two profiles") },
   { "export", stk_command_export, N_ ("Write a profile in another format") },
   { "merge", stk_command_merge, N_ ("Join several profiles into one") },

@@ -150,13 +150,12 @@ print_details (const StkReport *report, const StkFunctionDetails *details)
   stk_sheet_print (sheet);
 }
 
-/* The heaviest function with this name, which may lack a C++ function's parameters. */
+/* The heaviest function with this name. */
 static const StkFunctionCost *
 find_function (const StkFunctionList *list, const char *wanted, GError **error)
 {
   g_autofree const char **names = g_new0 (const char *, list->rows->len + 1);
   const StkFunctionCost *found = NULL;
-  gsize length = strlen (wanted);
   const char *suggestion;
 
   for (guint i = 0; i < list->rows->len; i++)
@@ -164,8 +163,7 @@ find_function (const StkFunctionList *list, const char *wanted, GError **error)
       const StkFunctionCost *cost = &g_array_index (list->rows, StkFunctionCost, i);
       const char *name = names[i] = stk_function_get_name (list->profile, cost->function);
 
-      if (strncmp (name, wanted, length) == 0 && (name[length] == '\0' || name[length] == '(')
-          && (found == NULL || cost->total > found->total))
+      if (stk_name_is (name, wanted) && (found == NULL || cost->total > found->total))
         found = cost;
     }
   if (found != NULL)

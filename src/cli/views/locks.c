@@ -7,6 +7,7 @@
 #include "analysis/names.h"
 #include "analysis/own-code.h"
 #include "analysis/units.h"
+#include "cli/input.h"
 #include "cli/report.h"
 
 #define TEXT_LIMIT 15
@@ -230,6 +231,7 @@ stk_report_locks (const StkReport *self, GError **error)
   g_autoptr (StkLockReport) locks =
       stk_lock_report_new (self->profile, self->selection, NULL, error);
 
+  stk_warn_of_lock_notices (self->profile);
   if (locks != NULL)
     (self->data != NULL ? add_locks : print_locks) (self, locks);
   return locks != NULL;

@@ -1,0 +1,11 @@
+#pragma once
+
+#include <stdio.h>
+
+#include "cli/lockstat/sites.h"
+
+/* Prints lockstat's report on @sites, and then any waits that never ended. */
+void stk_lockstat_print (FILE *stream,
+                         const StkProfile *profile,
+                         const StkLockstatOptions *options,
+                         GArray *sites);
