@@ -29,7 +29,7 @@
 static char *
 format_amount (gint64 value, StkUnit unit, gboolean estimated)
 {
-  g_autofree char *amount = stk_format_value (value, unit);
+  g_autofree char *amount = (estimated ? stk_format_estimate : stk_format_value) (value, unit);
 
   return estimated ? g_strdup_printf (_ ("about %s"), amount) : g_steal_pointer (&amount);
 }

@@ -100,6 +100,15 @@ stk_format_value (gint64 value, StkUnit unit)
 }
 
 char *
+stk_format_estimate (gint64 value, StkUnit unit)
+{
+  double step = pow (10, MAX (floor (log10 ((double) MAX (stk_magnitude (value), 1))) - 2, 0));
+
+  return stk_format_value (
+      unit == STK_UNIT_COUNT ? stk_round (round ((double) value / step) * step) : value, unit);
+}
+
+char *
 stk_format_change (gint64 change, StkUnit unit)
 {
   g_autofree char *amount = stk_format_value (change, unit);

@@ -5,6 +5,8 @@
 
 /* "1.4 s", "412 ms", "32 MiB", "12,345" */
 char *stk_format_value (gint64 value, StkUnit unit);
+/* The same, with no more digits of a count than an estimate can claim: "12,300" */
+char *stk_format_estimate (gint64 value, StkUnit unit);
 /* With its sign: "+1.4 s" */
 char *stk_format_change (gint64 change, StkUnit unit);
 /* A counter's reading, which may have a fraction. */

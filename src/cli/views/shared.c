@@ -30,7 +30,8 @@ stk_report_print_rest (guint n_shown, guint n_rows)
 char *
 stk_format_total (const StkMetric *metric, StkTotal total)
 {
-  g_autofree char *value = stk_format_value (total.value, metric->unit);
+  g_autofree char *value =
+      (metric->estimated ? stk_format_estimate : stk_format_value) (total.value, metric->unit);
   g_autofree char *error = stk_format_percent (total.error, total.value);
 
   if (!metric->estimated)

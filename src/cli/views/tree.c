@@ -76,8 +76,8 @@ add_nodes (const StkReport *report, const StkCallTree *tree, const guint8 *shown
   stk_data_end (data);
 }
 
-/* A line for each open branch: TRUE while more siblings follow. A node that has all of its
- * parent's weight goes straight below it, so that long chains of calls take no room.
+/* A line for each open branch: TRUE while more siblings follow. An only child goes
+ * straight below its parent, so that long chains of calls take no room.
  */
 static char *
 draw_branches (
@@ -86,7 +86,7 @@ draw_branches (
   const StkNode *node = &tree->nodes[id];
   const StkNode *parent = &tree->nodes[node->parent];
   gboolean has_sibling = id + 1 < parent->first_child + parent->n_children && shown[id + 1];
-  gboolean is_branch = node->weight != parent->weight;
+  gboolean is_branch = has_sibling || id > parent->first_child;
   GString *prefix = g_string_new (NULL);
 
   g_array_set_size (branches, indents[node->depth - 1]);
