@@ -1,3 +1,33 @@
-#include "agent/agent.h"
+/* The hooks of the locks feature. docs/locks.md describes how its parts work together. */
+#include "agent/locks/mutex.h"
+#include "agent/locks/rwlock.h"
 
-const StkAgentHooks stk_locks_hooks = { 0 };
+static void
+start (StkWriter *writer)
+{
+  stk_rwlock_learn_layout ();
+}
+
+/* The waiters were other threads, which the child does not have. */
+static void
+fork_child (StkWriter *writer)
+{
+  stk_watch_forget_all ();
+  stk_sites_forget_all ();
+  stk_waits_fork_child ();
+}
+
+static uint64_t
+thread_create (const pthread_attr_t *attributes)
+{
+  stk_mutex_has_rivals = true;
+  return 0;
+}
+
+const StkAgentHooks stk_locks_hooks = {
+  .resolve = stk_real_resolve_all,
+  .start = start,
+  .fork_child = fork_child,
+  .thread_create = thread_create,
+  .thread_exit = stk_waits_abandon,
+};

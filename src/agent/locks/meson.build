@@ -1,1 +1,17 @@
-agent_sources += files('locks.c')
+agent_sources += files(
+  'c11.c',
+  'condition.c',
+  'futex.c',
+  'locks.c',
+  'mutex.c',
+  'real.c',
+  'rwlock.c',
+  'semaphore.c',
+  'sites.c',
+  'spinlock.c',
+  'waits.c',
+  'watch.c',
+)
+
+agent_link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'versions.map'
+agent_link_depends += files('versions.map')

@@ -1,1 +1,1 @@
-record_agent_sources += files('locks.c')
+record_agent_sources += files('book.c', 'image-locks.c', 'locks.c', 'open-waits.c')

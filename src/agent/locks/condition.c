@@ -1,0 +1,263 @@
+#include "agent/locks/condition.h"
+
+#include "agent/locks/mutex.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+
+/* A shorter hold may well be over before a woken thread even runs. */
+#define MIN_BLOCKING_HOLD_NS 100000
+
+#define ONE_WOKEN (UINT64_C (1) << 32)
+
+typedef struct
+{
+  pthread_mutex_t *mutex;
+  StkWatch *watch; /* the condition's, or NULL */
+  StkWaitToken token;
+} Sleeper;
+
+static uint32_t
+count_woken (uint64_t sleepers)
+{
+  return sleepers / ONE_WOKEN;
+}
+
+static uint32_t
+count_unwoken (uint64_t sleepers)
+{
+  return (uint32_t) sleepers - count_woken (sleepers);
+}
+
+void
+stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all)
+{
+  StkWatch *watch = stk_watch_find (condition);
+  const void *mutex;
+  uint64_t sleepers;
+  uint32_t n_woken;
+
+  if (watch == NULL)
+    return;
+
+  sleepers = watch->sleepers;
+  do
+    {
+      if (count_unwoken (sleepers) == 0)
+        return;
+      n_woken = wakes_all ? count_unwoken (sleepers) : 1;
+      mutex = watch->mutex;
+    }
+  while (
+      !atomic_compare_exchange_weak (&watch->sleepers, &sleepers, sleepers + n_woken * ONE_WOKEN));
+
+  if ((watch = stk_watch_ensure (mutex, STK_SYNC_MUTEX)) != NULL)
+    {
+      watch->signal_ns = stk_agent_now_ns ();
+      watch->woken += n_woken;
+    }
+}
+
+static bool
+has_been_tried (const pthread_mutex_t *mutex)
+{
+  unsigned word = __atomic_load_n (&mutex->__data.__lock, __ATOMIC_RELAXED);
+
+  return word == 2 || (word & FUTEX_WAITERS);
+}
+
+void
+stk_condition_find_blocked (const pthread_mutex_t *mutex, StkWatch *watch)
+{
+  uint64_t since_ns = watch->signal_ns > watch->handed_ns ? watch->signal_ns : watch->handed_ns;
+  uint64_t now_ns = stk_agent_now_ns ();
+  int32_t n_woken = watch->woken;
+
+  if (n_woken > 0 && now_ns >= since_ns + MIN_BLOCKING_HOLD_NS && has_been_tried (mutex))
+    {
+      int64_t later_ns = watch->n_blocked > 0 ? since_ns - watch->blocked_since_ns : 0;
+
+      watch->woken -= n_woken;
+      watch->blocked_since_ns =
+          since_ns - later_ns / (int64_t) (watch->n_blocked + n_woken) * (int64_t) watch->n_blocked;
+      watch->n_blocked += n_woken;
+      stk_watch_join (watch, n_woken, since_ns);
+    }
+  watch->handed_ns = now_ns;
+}
+
+/* Returns whether the sleeper counts as one of the woken. It does if no other is left to. */
+static bool
+stop_sleeping (StkWatch *watch, bool was_signalled)
+{
+  uint64_t sleepers = watch->sleepers;
+  bool is_woken;
+
+  do
+    {
+      if (sleepers == 0)
+        return false;
+      is_woken = count_woken (sleepers) > 0 && (was_signalled || count_unwoken (sleepers) == 0);
+    }
+  while (!atomic_compare_exchange_weak (&watch->sleepers, &sleepers,
+                                        sleepers - 1 - is_woken * ONE_WOKEN));
+  return is_woken;
+}
+
+static void
+wake_up (const Sleeper *self, StkOutcome outcome)
+{
+  bool is_woken =
+      self->watch != NULL && stop_sleeping (self->watch, outcome == STK_OUTCOME_ACQUIRED);
+  StkWatch *watch = stk_watch_find (self->mutex);
+  uint64_t end_ns;
+
+  if (is_woken && watch != NULL && watch->n_blocked > 0)
+    {
+      watch->n_blocked--;
+      stk_wait_turn_to_mutex (outcome == STK_OUTCOME_ABANDONED ? 0 : self->token, self->mutex,
+                              watch, watch->blocked_since_ns);
+      stk_wait_end (self->token, outcome);
+      return;
+    }
+
+  end_ns = stk_wait_end (self->token, outcome);
+  if (watch != NULL && is_woken)
+    watch->woken--;
+  if (watch != NULL && end_ns != 0)
+    watch->handed_ns = end_ns;
+}
+
+static void
+on_cancelled (void *data)
+{
+  wake_up (data, STK_OUTCOME_ABANDONED);
+}
+
+static int
+wait_unobserved (pthread_cond_t *condition,
+                 pthread_mutex_t *mutex,
+                 StkDeadline deadline,
+                 StkConditionAbi abi)
+{
+  if (deadline.kind == STK_DEADLINE_NONE)
+    return STK_REAL_OF_ABI (pthread_cond_wait, abi) (condition, mutex);
+  if (deadline.kind == STK_DEADLINE_TIMED)
+    return STK_REAL_OF_ABI (pthread_cond_timedwait, abi) (condition, mutex, deadline.time);
+  return STK_REAL (pthread_cond_clockwait) (condition, mutex, deadline.clock, deadline.time);
+}
+
+int
+stk_condition_wait (pthread_cond_t *condition,
+                    pthread_mutex_t *mutex,
+                    StkDeadline deadline,
+                    StkConditionAbi abi,
+                    const void *caller)
+{
+  Sleeper sleeper = {
+    .mutex = mutex,
+    .token = stk_wait_begin (condition, STK_SYNC_CONDITION, stk_deadline_get_flags (deadline), 0,
+                             caller),
+  };
+  struct _pthread_cleanup_buffer cleanup;
+  StkClaim claim;
+  int result;
+
+  if (sleeper.token == 0)
+    return wait_unobserved (condition, mutex, deadline, abi);
+
+  claim = stk_mutex_claim (mutex);
+  stk_claim_send (&claim, mutex, STK_SYNC_MUTEX, sleeper.token);
+  if ((sleeper.watch = stk_watch_ensure (condition, STK_SYNC_CONDITION)) != NULL)
+    {
+      sleeper.watch->mutex = mutex;
+      sleeper.watch->is_told = true;
+      sleeper.watch->busy_since_ns = sleeper.token;
+      sleeper.watch->sleepers++;
+    }
+
+  _pthread_cleanup_push (&cleanup, on_cancelled, &sleeper);
+  result = wait_unobserved (condition, mutex, deadline, abi);
+  _pthread_cleanup_pop (&cleanup, false);
+  wake_up (&sleeper, stk_outcome_from_error (result));
+  return result;
+}
+
+STK_EXPORT_SINCE (pthread_cond_clockwait, "2.30");
+
+int
+versioned_pthread_cond_clockwait (pthread_cond_t *cond,
+                                  pthread_mutex_t *mutex,
+                                  clockid_t clock,
+                                  const struct timespec *abstime)
+{
+  return stk_condition_wait (cond, mutex, STK_UNTIL_ON (clock, abstime), STK_ABI_CURRENT,
+                             STK_CALLER);
+}
+
+static int
+call_wait (StkConditionAbi abi, const void *caller, pthread_cond_t *cond, pthread_mutex_t *mutex)
+{
+  return stk_condition_wait (cond, mutex, STK_FOREVER, abi, caller);
+}
+
+static int
+call_timedwait (StkConditionAbi abi,
+                const void *caller,
+                pthread_cond_t *cond,
+                pthread_mutex_t *mutex,
+                const struct timespec *abstime)
+{
+  return stk_condition_wait (cond, mutex, STK_UNTIL (abstime), abi, caller);
+}
+
+static int
+call_signal (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
+{
+  stk_condition_note_wake (cond, false);
+  return STK_REAL_OF_ABI (pthread_cond_signal, abi) (cond);
+}
+
+static int
+call_broadcast (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
+{
+  stk_condition_note_wake (cond, true);
+  return STK_REAL_OF_ABI (pthread_cond_broadcast, abi) (cond);
+}
+
+static int
+call_init (StkConditionAbi abi,
+           const void *caller,
+           pthread_cond_t *cond,
+           const pthread_condattr_t *attr)
+{
+  return stk_origin_note_created (cond, caller,
+                                  STK_REAL_OF_ABI (pthread_cond_init, abi) (cond, attr));
+}
+
+static int
+call_destroy (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
+{
+  return stk_origin_note_destroyed (cond, STK_REAL_OF_ABI (pthread_cond_destroy, abi) (cond));
+}
+
+#define EXPORT_VERSION(name, abi, version, parameters, ...)                                        \
+  STK_EXPORT int versioned_##name##_##abi parameters;                                              \
+  int versioned_##name##_##abi parameters { return call_##name (abi, STK_CALLER, __VA_ARGS__); }   \
+  __asm__(".symver versioned_" #name "_" #abi ",pthread_cond_" #name version)
+
+/* With only one of them, a caller that names no version would mix ours with glibc's other one. */
+#define EXPORT_BOTH_VERSIONS(name, parameters, ...)                                                \
+  EXPORT_VERSION (name, STK_ABI_OLD, "@GLIBC_2.2.5", parameters, __VA_ARGS__);                     \
+  EXPORT_VERSION (name, STK_ABI_CURRENT, "@@GLIBC_2.3.2", parameters, __VA_ARGS__)
+
+EXPORT_BOTH_VERSIONS (wait, (pthread_cond_t * cond, pthread_mutex_t *mutex), cond, mutex);
+EXPORT_BOTH_VERSIONS (timedwait,
+                      (pthread_cond_t * cond, pthread_mutex_t *mutex, const struct timespec *time),
+                      cond,
+                      mutex,
+                      time);
+EXPORT_BOTH_VERSIONS (signal, (pthread_cond_t * cond), cond);
+EXPORT_BOTH_VERSIONS (broadcast, (pthread_cond_t * cond), cond);
+EXPORT_BOTH_VERSIONS (init, (pthread_cond_t * cond, const pthread_condattr_t *attr), cond, attr);
+EXPORT_BOTH_VERSIONS (destroy, (pthread_cond_t * cond), cond);

@@ -1,0 +1,228 @@
+/* The wrapper of syscall(), through which GLib's and Rust's locks reach the futex.
+ *
+ * The kernel is not told what a futex is for, so that is read from the call:
+ * - A mutex always waits on the value 2, so its caller loads that as a constant. A condition waits
+ *   on a counter, which passes 2 at most in passing.
+ * - The readers of Rust's RwLock wait on its state, and its writers on the word after that.
+ * Any other wait is idling. A lock's holder shows itself by waking a waiter.
+ */
+#include "agent/locks/real.h"
+#include "agent/locks/waits.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+#include <string.h>
+
+#define MUTEX_CONTENDED 2U
+#define PARKED UINT32_MAX
+
+#define RWLOCK_HOLDERS 0x3fffffffU /* the number of readers, or all ones for a writer */
+#define RWLOCK_READERS_WAITING 0x40000000U
+#define RWLOCK_WRITERS_WAITING 0x80000000U
+#define RWLOCK_MAX_LIKELY_READERS 4096
+
+#define MOVE_TO_FOURTH_ARGUMENT 0xb9 /* mov $imm32, %ecx */
+#define ARGUMENT_SETUP_SIZE 40
+#define MAX_RETRY_GAP_NS 10000000
+
+typedef struct
+{
+  const uint32_t *word;
+  long operation;
+  long value;
+  long timeout;
+  long second_word;
+  long third_value;
+  const uint8_t *caller;
+} Call;
+
+typedef struct
+{
+  const uint32_t *lock;
+  StkSyncKind kind;
+  unsigned flags;
+} Subject;
+
+/* After a sleep the thread takes a mutex as contended, so its unlock always wakes. Another sleep
+ * before that wake is thus part of the same wait.
+ */
+static STK_THREAD_LOCAL struct
+{
+  const uint32_t *mutex;
+  uint64_t woke_ns;
+  const uint8_t *caller;
+} last_sleep;
+
+STK_EXPORT long
+wrap_syscall (long number, long a, long b, long c, long d, long e, long f) __asm__("syscall");
+
+static long
+call_unobserved (const Call *call)
+{
+  return STK_REAL (syscall) (SYS_futex, call->word, call->operation, call->value, call->timeout,
+                             call->second_word, call->third_value);
+}
+
+static bool
+passes_constant (const Call *call)
+{
+  const uint8_t *start = call->caller - ARGUMENT_SETUP_SIZE;
+  uint32_t value = call->value;
+
+  if (!stk_agent_is_readable ((uintptr_t) start)
+      || !stk_agent_is_readable ((uintptr_t) call->caller - 1))
+    return false;
+
+  for (const uint8_t *code = start; code + 1 + sizeof value < call->caller; code++)
+    if (*code == MOVE_TO_FOURTH_ARGUMENT && memcmp (code + 1, &value, sizeof value) == 0)
+      return true;
+  return false;
+}
+
+static bool
+is_mutex_wait (const Call *call)
+{
+  return (uint32_t) call->value == MUTEX_CONTENDED
+         && (call->caller == last_sleep.caller || passes_constant (call));
+}
+
+static bool
+is_held_rwlock (uint32_t state)
+{
+  uint32_t holders = state & RWLOCK_HOLDERS;
+
+  return holders == RWLOCK_HOLDERS
+         || (holders > 0 && holders < RWLOCK_MAX_LIKELY_READERS
+             && (state & RWLOCK_WRITERS_WAITING));
+}
+
+static bool
+is_reader_wait (const Call *call)
+{
+  uint32_t state = call->value;
+
+  return (state & RWLOCK_READERS_WAITING) && is_held_rwlock (state)
+         && (state != PARKED || !passes_constant (call));
+}
+
+static StkWatch *
+find_watch (const uint32_t *lock, StkSyncKind kind)
+{
+  StkWatch *watch = stk_watch_find (lock);
+
+  return watch != NULL && watch->kind == kind ? watch : NULL;
+}
+
+static bool
+is_writer_wait (const Call *call)
+{
+  const uint32_t *lock = call->word - 1;
+  uint32_t state;
+
+  if ((uintptr_t) lock % sizeof *lock != 0 || !stk_agent_is_readable ((uintptr_t) lock))
+    return false;
+
+  /* Much else is all ones too, but then readers are waiting, who have been seen. */
+  state = __atomic_load_n (lock, __ATOMIC_RELAXED);
+  if (state == UINT32_MAX)
+    return find_watch (lock, STK_SYNC_FUTEX_RWLOCK) != NULL;
+  return (state & RWLOCK_WRITERS_WAITING) && is_held_rwlock (state);
+}
+
+static Subject
+identify (const Call *call)
+{
+  bool may_be_rust = (int) call->operation == FUTEX_WAIT_BITSET_PRIVATE;
+
+  if (call->timeout != 0)
+    return (Subject){ call->word, STK_SYNC_FUTEX, STK_SYNC_TIMED };
+  if (is_mutex_wait (call))
+    {
+      bool is_retry = call->word == last_sleep.mutex
+                      && stk_agent_now_ns () - last_sleep.woke_ns < MAX_RETRY_GAP_NS;
+
+      return (Subject){ call->word, STK_SYNC_FUTEX_MUTEX, is_retry ? STK_SYNC_RETRY : 0 };
+    }
+  if (may_be_rust && is_reader_wait (call))
+    return (Subject){ call->word, STK_SYNC_FUTEX_RWLOCK, STK_SYNC_SHARED };
+  if (may_be_rust && is_writer_wait (call))
+    return (Subject){ call->word - 1, STK_SYNC_FUTEX_RWLOCK, 0 };
+  return (Subject){ call->word, STK_SYNC_FUTEX, 0 };
+}
+
+static StkOutcome
+get_outcome (const Subject *subject, long result)
+{
+  /* The word had changed. A lock was held all the same, but nobody has idled. */
+  if (result < 0 && errno == EAGAIN && !stk_sync_is_idle (subject->kind))
+    return STK_OUTCOME_ACQUIRED;
+  return stk_outcome_from_error (result < 0 ? errno : 0);
+}
+
+static long
+observe_wait (const Call *call)
+{
+  Subject subject = identify (call);
+  StkWaitToken token = stk_wait_begin (subject.lock, subject.kind, subject.flags, 0, call->caller);
+  long result = call_unobserved (call);
+  uint64_t end_ns = stk_wait_end (token, get_outcome (&subject, result));
+
+  if (subject.kind == STK_SYNC_FUTEX_MUTEX)
+    {
+      last_sleep.mutex = call->word;
+      last_sleep.woke_ns = end_ns;
+      last_sleep.caller = call->caller;
+    }
+  return result;
+}
+
+/* The lock is free already, and so may be its memory: only the address is used. */
+static long
+observe_wake (const Call *call)
+{
+  const uint32_t *lock = call->word;
+  StkWatch *watch = stk_watch_find (lock);
+  StkSyncKind kind;
+  StkClaim claim;
+  long result;
+
+  if (lock == last_sleep.mutex)
+    last_sleep.mutex = NULL;
+  if (watch == NULL)
+    watch = find_watch (--lock, STK_SYNC_FUTEX_RWLOCK);
+  if (watch == NULL)
+    return call_unobserved (call);
+
+  kind = watch->kind;
+  claim = stk_watch_claim (watch);
+  result = call_unobserved (call);
+  stk_claim_send (&claim, lock, kind, 0);
+  return result;
+}
+
+static __attribute__ ((noinline)) long
+observe_futex (const void *caller, long a, long b, long c, long d, long e, long f)
+{
+  const Call call = { (const uint32_t *) a, b, c, d, e, f, caller };
+
+  switch ((int) call.operation & FUTEX_CMD_MASK)
+    {
+    case FUTEX_WAIT:
+    case FUTEX_WAIT_BITSET:
+      return observe_wait (&call);
+    case FUTEX_WAKE:
+    case FUTEX_WAKE_BITSET:
+      return observe_wake (&call);
+    default:
+      return call_unobserved (&call);
+    }
+}
+
+/* It ends in a jump, so calls that return twice, or on another stack, find no frame of ours. */
+long
+wrap_syscall (long number, long a, long b, long c, long d, long e, long f)
+{
+  if (number == SYS_futex && stk_agent_records (STK_FEATURE_LOCKS))
+    return observe_futex (STK_CALLER, a, b, c, d, e, f);
+  return STK_REAL (syscall) (number, a, b, c, d, e, f);
+}

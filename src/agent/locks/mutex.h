@@ -1,0 +1,18 @@
+/* What conditions and the C11 functions need of the wrappers of pthread mutexes. */
+#pragma once
+
+#include "agent/locks/real.h"
+#include "agent/locks/waits.h"
+
+#pragma GCC visibility push(hidden)
+
+/* Set before the program's second thread starts. */
+extern bool stk_mutex_has_rivals;
+
+int stk_mutex_lock (pthread_mutex_t *mutex, StkDeadline deadline, const void *caller);
+int stk_mutex_unlock (pthread_mutex_t *mutex);
+
+/* For its holder, just before a call that unlocks it. */
+StkClaim stk_mutex_claim (pthread_mutex_t *mutex);
+
+#pragma GCC visibility pop

@@ -1,0 +1,147 @@
+#include "agent/locks/sites.h"
+
+#include "agent/locks/watch.h"
+
+#define STACK_INTERVAL_NS 500000
+#define STACK_BURST 1000
+
+#define SITE_BITS 12
+#define ORIGIN_BUCKET_BITS 14
+#define ORIGIN_WAYS 4
+
+/* Threads write these without a lock. One that was read half-written fits no tag. */
+typedef struct
+{
+  _Atomic uint64_t check; /* the tag, xor the stack */
+  _Atomic StkStackKey stack;
+} Entry;
+
+static _Alignas(STK_PAGE_SIZE) Entry sites[1 << SITE_BITS];
+static _Alignas(STK_PAGE_SIZE) Entry origins[1 << ORIGIN_BUCKET_BITS][ORIGIN_WAYS];
+static STK_THREAD_LOCAL StkBudget budgets[STK_N_SITE_KINDS];
+
+static StkStackKey
+read_entry (Entry *self, uint64_t tag)
+{
+  StkStackKey stack = atomic_load_explicit (&self->stack, memory_order_relaxed);
+
+  return (atomic_load_explicit (&self->check, memory_order_relaxed) ^ stack) == tag ? stack : 0;
+}
+
+static void
+write_entry (Entry *self, uint64_t tag, StkStackKey stack)
+{
+  atomic_store_explicit (&self->stack, stack, memory_order_relaxed);
+  atomic_store_explicit (&self->check, tag ^ stack, memory_order_relaxed);
+}
+
+StkSiteStack
+stk_site_get_stack (StkWriter *writer, StkSiteKind kind, const void *caller, uint64_t now_ns)
+{
+  uint64_t tag = stk_hash_address (caller, 64) ^ (uintptr_t) __builtin_frame_address (0);
+  Entry *site = &sites[stk_hash_address ((void *) tag, SITE_BITS)];
+  StkStackKey stack;
+
+  if (!stk_budget_spend (&budgets[kind], now_ns, STACK_INTERVAL_NS, STACK_BURST)
+      && (stack = read_entry (site, tag)) != 0)
+    return (StkSiteStack){ stack, true };
+
+  stack = stk_writer_capture_stack (writer);
+  write_entry (site, tag, stack);
+  return (StkSiteStack){ stack, false };
+}
+
+/* A stack's key means nothing in another process. */
+void
+stk_sites_forget_all (void)
+{
+  stk_agent_wipe (sites, sizeof sites);
+  stk_agent_wipe (origins, sizeof origins);
+}
+
+static Entry *
+find_origin (const volatile void *lock)
+{
+  Entry *bucket = origins[stk_hash_address (lock, ORIGIN_BUCKET_BITS)];
+
+  for (size_t way = 0; way < ORIGIN_WAYS; way++)
+    if (read_entry (&bucket[way], (uintptr_t) lock) != 0)
+      return &bucket[way];
+  return NULL;
+}
+
+/* The first ways are never pushed out, because the oldest locks tend to be the busiest. */
+static Entry *
+choose_origin_entry (const volatile void *lock)
+{
+  Entry *entry = find_origin (lock);
+
+  if (entry != NULL)
+    return entry;
+
+  entry = origins[stk_hash_address (lock, ORIGIN_BUCKET_BITS)];
+  for (size_t way = 0; way < ORIGIN_WAYS - 1 && entry->stack != 0; way++)
+    entry++;
+  return entry;
+}
+
+StkStackKey
+stk_origin_find (const volatile void *lock)
+{
+  Entry *entry = find_origin (lock);
+
+  return entry != NULL ? read_entry (entry, (uintptr_t) lock) : 0;
+}
+
+int
+stk_origin_note_created (const volatile void *lock, const void *caller, int result)
+{
+  StkSiteStack stack;
+  StkWriter *writer;
+
+  if (result != 0 || !stk_agent_records (STK_FEATURE_LOCKS)
+      || (writer = stk_agent_enter ()) == NULL)
+    return result;
+
+  stack = stk_site_get_stack (writer, STK_SITE_CREATION, caller, stk_agent_now_ns ());
+  write_entry (choose_origin_entry (lock), (uintptr_t) lock, stack.key);
+  stk_agent_leave (writer);
+  return result;
+}
+
+static void
+tell_of_destruction (const volatile void *lock)
+{
+  StkWriter *writer = stk_agent_enter ();
+  StkDestroyedMessage *message;
+
+  if (writer == NULL)
+    return;
+
+  message = stk_writer_begin (writer, STK_MESSAGE_LOCK_DESTROYED, 0, sizeof *message);
+  if (message != NULL)
+    {
+      message->address = (uintptr_t) lock;
+      stk_writer_send (writer, &message->header);
+    }
+  stk_agent_leave (writer);
+}
+
+int
+stk_origin_note_destroyed (const volatile void *lock, int result)
+{
+  StkWatch *watch;
+  Entry *entry;
+
+  if (result != 0 || !stk_agent_records (STK_FEATURE_LOCKS))
+    return result;
+
+  if ((entry = find_origin (lock)) != NULL)
+    write_entry (entry, 0, 0);
+  if ((watch = stk_watch_find (lock)) != NULL && watch->is_told)
+    {
+      watch->is_told = false;
+      tell_of_destruction (lock);
+    }
+  return result;
+}

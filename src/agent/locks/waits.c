@@ -1,0 +1,258 @@
+#include "agent/locks/waits.h"
+
+#include <errno.h>
+
+/* A wait this long weighs too much to do with a borrowed stack, and can afford its own. */
+#define LONG_CONTENTION_NS 200000
+#define LONG_IDLING_NS 2000000
+
+typedef struct
+{
+  StkSyncWait wait; /* there is none while its begin_ns is 0 */
+  StkWatch *watch;
+  StkLocksStatus *status;
+  const volatile void *announced;
+} Waiter;
+
+static STK_THREAD_LOCAL Waiter waiter;
+STK_THREAD_LOCAL StkHeldLocks stk_held;
+
+static void
+withdraw_status (void)
+{
+  if (waiter.status != NULL)
+    atomic_store_explicit (&waiter.status->open_since_ns, 0, memory_order_relaxed);
+  waiter.status = NULL;
+}
+
+static void
+publish_status (StkLocksStatus *status)
+{
+  status->wait = waiter.wait;
+  status->n_held = stk_held.count;
+  for (uint32_t i = 0; i < stk_held.count; i++)
+    status->held[i] = (uintptr_t) stk_held.locks[i];
+  atomic_store_explicit (&status->open_since_ns, waiter.wait.begin_ns, memory_order_release);
+  waiter.status = status;
+}
+
+static void
+send_wait (StkWriter *writer, uint64_t end_ns, uint64_t delay_ns, uint64_t claim_ns)
+{
+  StkWaitMessage *message = stk_writer_begin (writer, STK_MESSAGE_WAIT, 0, sizeof *message);
+
+  if (message == NULL)
+    return;
+
+  message->wait = waiter.wait;
+  message->end_ns = end_ns;
+  message->delay_ns = delay_ns;
+  message->claim_ns = claim_ns;
+  stk_writer_send (writer, &message->header);
+}
+
+static void
+own_stack_if_long (StkWriter *writer, uint64_t end_ns)
+{
+  StkSyncWait *wait = &waiter.wait;
+  uint64_t long_ns = stk_sync_is_idle (wait->kind) ? LONG_IDLING_NS : LONG_CONTENTION_NS;
+
+  if ((wait->flags & STK_SYNC_STACK_SAMPLED) && end_ns - wait->begin_ns >= long_ns)
+    {
+      wait->stack = stk_writer_capture_stack (writer);
+      wait->flags &= ~STK_SYNC_STACK_SAMPLED;
+    }
+}
+
+static uint64_t
+finish_wait (StkWriter *writer, StkOutcome outcome)
+{
+  StkSyncWait *wait = &waiter.wait;
+  StkWatch *watch = waiter.watch;
+  uint64_t delay_ns = 0;
+  uint64_t claim_ns = 0;
+  uint64_t end_ns;
+
+  /* First, or the recorder could find the wait open at a time after its end. */
+  withdraw_status ();
+  end_ns = outcome == STK_OUTCOME_REFUSED ? wait->begin_ns : stk_agent_now_ns ();
+
+  if (watch != NULL)
+    {
+      stk_watch_leave (watch, end_ns);
+      if (outcome == STK_OUTCOME_ACQUIRED)
+        delay_ns = stk_watch_take_delay (watch, wait->begin_ns, end_ns);
+      claim_ns = watch->claim_ns;
+      if (wait->holder == 0 && claim_ns >= wait->begin_ns)
+        wait->holder = watch->claimer;
+    }
+
+  if (outcome != STK_OUTCOME_ABANDONED)
+    own_stack_if_long (writer, end_ns);
+  if (outcome != STK_OUTCOME_REFUSED)
+    send_wait (writer, end_ns, delay_ns, claim_ns);
+  wait->begin_ns = 0;
+  return end_ns;
+}
+
+void
+stk_waits_abandon (StkWriter *writer)
+{
+  if (STK_UNLIKELY (waiter.wait.begin_ns != 0))
+    finish_wait (writer, STK_OUTCOME_ABANDONED);
+}
+
+static void
+describe_lock (StkWriter *writer, const volatile void *lock)
+{
+  waiter.wait.address = (uintptr_t) lock;
+  waiter.wait.origin = stk_origin_find (lock);
+  if (lock != waiter.announced)
+    stk_writer_announce_module (writer, (uintptr_t) lock);
+  waiter.announced = lock;
+}
+
+StkWaitToken
+stk_wait_begin (
+    const volatile void *lock, StkSyncKind kind, unsigned flags, int32_t holder, const void *caller)
+{
+  bool is_idle = stk_sync_is_idle (kind);
+  StkSiteStack stack;
+  StkWriter *writer;
+  uint64_t begin_ns;
+  StkRing *ring;
+
+  if (!stk_agent_records (STK_FEATURE_LOCKS) || (writer = stk_agent_enter ()) == NULL)
+    return 0;
+
+  stk_waits_abandon (writer);
+  begin_ns = stk_agent_now_ns ();
+  if ((ring = stk_writer_get_ring (writer)) == NULL)
+    {
+      stk_agent_leave (writer);
+      return 0;
+    }
+
+  waiter.watch = is_idle ? NULL : stk_watch_ensure (lock, kind);
+  if (waiter.watch != NULL)
+    stk_watch_join (waiter.watch, 1, begin_ns);
+
+  stack = stk_site_get_stack (writer, is_idle ? STK_SITE_IDLING : STK_SITE_CONTENTION, caller,
+                              begin_ns);
+  waiter.wait = (StkSyncWait){
+    .stack = stack.key,
+    .begin_ns = begin_ns,
+    .holder = holder,
+    .kind = kind,
+    .flags = flags | (stack.is_borrowed ? STK_SYNC_STACK_SAMPLED : 0),
+  };
+  describe_lock (writer, lock);
+  if (!stk_agent_thread.has_exited)
+    publish_status (&ring->locks);
+  stk_agent_leave (writer);
+  return begin_ns;
+}
+
+/* Entering may find that this is a new process, which forgets the wait. */
+static StkWriter *
+enter_if_open (StkWaitToken token)
+{
+  StkWriter *writer = token != 0 ? stk_agent_enter () : NULL;
+
+  if (writer == NULL || waiter.wait.begin_ns == token)
+    return writer;
+
+  stk_agent_leave (writer);
+  return NULL;
+}
+
+uint64_t
+stk_wait_end (StkWaitToken token, StkOutcome outcome)
+{
+  StkWriter *writer = enter_if_open (token);
+  uint64_t end_ns;
+
+  if (writer == NULL)
+    return 0;
+
+  end_ns = finish_wait (writer, outcome);
+  stk_agent_leave (writer);
+  return end_ns;
+}
+
+void
+stk_wait_turn_to_mutex (StkWaitToken token, const void *mutex, StkWatch *watch, uint64_t since_ns)
+{
+  StkWriter *writer = enter_if_open (token);
+
+  if (writer == NULL)
+    {
+      stk_watch_leave (watch, stk_agent_now_ns ());
+      return;
+    }
+
+  if (since_ns < token)
+    since_ns = token;
+  withdraw_status ();
+  send_wait (writer, since_ns, 0, 0);
+
+  describe_lock (writer, mutex);
+  waiter.wait.begin_ns = since_ns;
+  waiter.wait.kind = STK_SYNC_MUTEX;
+  waiter.wait.flags &= ~STK_SYNC_TIMED;
+  waiter.watch = watch;
+  finish_wait (writer, STK_OUTCOME_ACQUIRED);
+  stk_agent_leave (writer);
+}
+
+StkOutcome
+stk_outcome_from_error (int error)
+{
+  switch (error)
+    {
+    case 0:
+    case EOWNERDEAD:
+      return STK_OUTCOME_ACQUIRED;
+    case EINTR:
+    case ENOTRECOVERABLE:
+    case ETIMEDOUT:
+      return STK_OUTCOME_GAVE_UP;
+    default:
+      return STK_OUTCOME_REFUSED;
+    }
+}
+
+void
+stk_waits_fork_child (void)
+{
+  waiter = (Waiter){ 0 };
+}
+
+void
+stk_claim_send (const StkClaim *claim,
+                const volatile void *lock,
+                StkSyncKind kind,
+                StkWaitToken wait)
+{
+  StkClaimMessage *message;
+  StkWriter *writer;
+  StkStackKey stack;
+
+  if (claim->wait_ns == 0 || !stk_agent_records (STK_FEATURE_LOCKS)
+      || (writer = stk_agent_enter ()) == NULL)
+    return;
+
+  stack = wait != 0 ? waiter.wait.stack : stk_writer_capture_stack (writer);
+  message = stk_writer_begin (writer, STK_MESSAGE_CLAIM, kind, sizeof *message);
+  if (message != NULL)
+    {
+      message->address = (uintptr_t) lock;
+      message->origin = stk_origin_find (lock);
+      message->stack = stack;
+      message->since_ns = claim->since_ns;
+      message->claim_ns = claim->claim_ns;
+      message->wait_ns = claim->wait_ns;
+      stk_writer_send (writer, &message->header);
+    }
+  stk_agent_leave (writer);
+}

@@ -1,0 +1,57 @@
+/* The locks of one address space, and the rows for their waits and their blame.
+ *
+ * Short waits are merged while they are many. Holders' claims are only paid out of waiting that has
+ * been booked, and what nobody claims goes to STK_NAME_UNKNOWN when the lock ends. So each lock's
+ * blame adds up to its waiting exactly, whatever was sampled, lost or forged.
+ */
+#pragma once
+
+#include "profile/builder.h"
+
+#define STK_NAME_OTHER_LOCKS "[other locks]"
+
+/* Shared by books. Once it is used up, new locks are pooled as STK_NAME_OTHER_LOCKS. */
+typedef struct
+{
+  guint capacity;   /* in pairs of lock and call site */
+  guint n_pairs[2]; /* by whether the lock is an idle one, so that those can't crowd others out */
+  guint64 n_pooled_waits;
+} StkLockQuota;
+
+typedef struct _StkLockBook StkLockBook;
+typedef struct _StkLockAccount StkLockAccount;
+
+/* Fills in the symbol and the kind of a lock, at its first wait. */
+typedef void (*StkLockNamer) (gpointer user_data, StkLock *lock, gint64 time_ns);
+
+/* A @capacity of 0 is the default. */
+void stk_lock_quota_init (StkLockQuota *self, guint capacity);
+void stk_lock_quota_report (const StkLockQuota *self, StkBuilder *builder);
+
+StkLockBook *stk_lock_book_new (StkBuilder *builder,
+                                StkLockQuota *quota,
+                                StkLockNamer namer,
+                                gpointer user_data);
+/* Hands the builder all that is held back. */
+void stk_lock_book_flush (StkLockBook *self);
+/* Ends every lock, flushes, and frees the book. */
+void stk_lock_book_close (StkLockBook *self);
+
+/* Finds the lock with the address of @lock, or a new one if the type or the origin shows that the
+ * address has been reused. The account lasts as long as the book.
+ */
+StkLockAccount *stk_lock_book_open (StkLockBook *self, const StkLock *lock);
+void stk_lock_book_note_destroyed (StkLockBook *self, guint64 address);
+
+/* These ignore the row's lock. @ticket is any number that grows with each claim to a lock. */
+void stk_lock_book_add_wait (StkLockBook *self, StkLockAccount *account, const StkWait *wait);
+void stk_lock_book_add_claim (StkLockBook *self,
+                              StkLockAccount *account,
+                              const StkBlame *claim,
+                              guint64 ticket);
+/* Adds to the claim with @ticket, which may be yet to come. */
+void stk_lock_book_add_delay (
+    StkLockBook *self, StkLockAccount *account, guint64 ticket, gint64 end_ns, gint64 delay_ns);
+
+/* When the lock was last seen to be let go, or 0. */
+gint64 stk_lock_account_get_release_time (const StkLockAccount *self);
