@@ -4,6 +4,7 @@
 
 #include "record/abilities.h"
 #include "record/agent/install.h"
+#include "record/kernel-locks/source.h"
 
 static StkAbility
 require (const char *name, StkObstacle obstacle)
@@ -55,8 +56,7 @@ stk_abilities_check (StkAbility abilities[STK_N_ABILITIES])
                                     : require ("wall", schedstat);
   abilities[STK_ABILITY_HEAP] = require ("heap", agent);
   abilities[STK_ABILITY_LOCKS] = require ("locks", agent);
-  abilities[STK_ABILITY_KERNEL_LOCKS] =
-      require ("kernel-locks", (StkObstacle){ _ ("this build does not record them"), "" });
+  abilities[STK_ABILITY_KERNEL_LOCKS] = require ("kernel-locks", stk_kernel_locks_check ());
 
   abilities[STK_ABILITY_KERNEL_STACKS] =
       require ("kernel-stacks", stk_permissions_check_perf (STK_PERF_KERNEL_STACKS));

@@ -30,6 +30,7 @@ record_sources = files(
 record_deps = [formats_dep, gio_unix_dep, threads_dep]
 
 subdir('agent')
+subdir('kernel-locks')
 
 record_lib = static_library('stoker-record', record_sources, dependencies: record_deps)
 

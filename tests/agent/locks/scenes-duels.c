@@ -1,0 +1,148 @@
+/* For every way to lock: one thread holds, and another waits and times that. */
+#include "scenes.h"
+
+#include <glib.h>
+#include <threads.h>
+
+#define N_BRIEF_ROUNDS 3
+#define PATIENCE_MS 100000
+
+typedef void (*Action) (void *lock);
+
+typedef struct
+{
+  const char *name;
+  void *lock;
+  Action hold;
+  Action wait;
+  Action release;
+  int64_t wait_ns;
+} Duel;
+
+static pthread_mutex_t plain, timed, clocked, robust, inheriting, shared;
+static pthread_mutex_t recursive = PTHREAD_RECURSIVE_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t checking = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP;
+static pthread_mutex_t adaptive = PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP;
+static pthread_rwlock_t reader, timed_reader, clocked_reader, writer, timed_writer, clocked_writer;
+static pthread_spinlock_t spinlock;
+static mtx_t c11, timed_c11;
+static GMutex glib;
+
+#define ACTION(name, call)                                                                         \
+  static void name (void *lock) { call; }
+#define TIMED_ACTION(name, clock, call)                                                            \
+  ACTION (name, struct timespec time = deadline_in_ms (clock, PATIENCE_MS); call)
+
+/* clang-format off */
+ACTION (lock_mutex, pthread_mutex_lock (lock))
+ACTION (unlock_mutex, pthread_mutex_unlock (lock))
+ACTION (read_lock, pthread_rwlock_rdlock (lock))
+ACTION (write_lock, pthread_rwlock_wrlock (lock))
+ACTION (unlock_rwlock, pthread_rwlock_unlock (lock))
+ACTION (lock_spin, pthread_spin_lock (lock))
+ACTION (unlock_spin, pthread_spin_unlock (lock))
+ACTION (lock_c11, mtx_lock (lock))
+ACTION (unlock_c11, mtx_unlock (lock))
+ACTION (lock_glib, g_mutex_lock (lock))
+ACTION (unlock_glib, g_mutex_unlock (lock))
+TIMED_ACTION (lock_timed, CLOCK_REALTIME, pthread_mutex_timedlock (lock, &time))
+TIMED_ACTION (lock_clocked, CLOCK_MONOTONIC, pthread_mutex_clocklock (lock, CLOCK_MONOTONIC, &time))
+TIMED_ACTION (read_timed, CLOCK_REALTIME, pthread_rwlock_timedrdlock (lock, &time))
+TIMED_ACTION (write_timed, CLOCK_REALTIME, pthread_rwlock_timedwrlock (lock, &time))
+TIMED_ACTION (read_clocked, CLOCK_MONOTONIC,
+              pthread_rwlock_clockrdlock (lock, CLOCK_MONOTONIC, &time))
+TIMED_ACTION (write_clocked, CLOCK_MONOTONIC,
+              pthread_rwlock_clockwrlock (lock, CLOCK_MONOTONIC, &time))
+TIMED_ACTION (lock_timed_c11, CLOCK_REALTIME, mtx_timedlock (lock, &time))
+
+#define DUEL(lock, hold, wait, release) { #lock, (void *) &(lock), hold, wait, release }
+/* clang-format on */
+
+static Duel duels[] = {
+  DUEL (plain, lock_mutex, lock_mutex, unlock_mutex),
+  DUEL (timed, lock_mutex, lock_timed, unlock_mutex),
+  DUEL (clocked, lock_mutex, lock_clocked, unlock_mutex),
+  DUEL (robust, lock_mutex, lock_mutex, unlock_mutex),
+  DUEL (inheriting, lock_mutex, lock_mutex, unlock_mutex),
+  DUEL (shared, lock_mutex, lock_mutex, unlock_mutex),
+  DUEL (recursive, lock_mutex, lock_mutex, unlock_mutex),
+  DUEL (checking, lock_mutex, lock_mutex, unlock_mutex),
+  DUEL (adaptive, lock_mutex, lock_mutex, unlock_mutex),
+  DUEL (reader, write_lock, read_lock, unlock_rwlock),
+  DUEL (timed_reader, write_lock, read_timed, unlock_rwlock),
+  DUEL (clocked_reader, write_lock, read_clocked, unlock_rwlock),
+  DUEL (writer, read_lock, write_lock, unlock_rwlock),
+  DUEL (timed_writer, write_lock, write_timed, unlock_rwlock),
+  DUEL (clocked_writer, read_lock, write_clocked, unlock_rwlock),
+  DUEL (spinlock, lock_spin, lock_spin, unlock_spin),
+  DUEL (c11, lock_c11, lock_c11, unlock_c11),
+  DUEL (timed_c11, lock_c11, lock_timed_c11, unlock_c11),
+  DUEL (glib, lock_glib, lock_glib, unlock_glib),
+};
+
+static VISIBLE void
+wait_in_duel (void *data)
+{
+  Duel *duel = data;
+  int64_t begin_ns = now_ns ();
+
+  duel->wait (duel->lock);
+  duel->wait_ns += now_ns () - begin_ns;
+  duel->release (duel->lock);
+}
+
+static void
+hold (Duel *duel, int ms)
+{
+  Task waiter;
+
+  duel->hold (duel->lock);
+  task_start_blocked (&waiter, wait_in_duel, duel);
+  sleep_ms (ms);
+  duel->release (duel->lock);
+  task_join (&waiter);
+}
+
+static VISIBLE void
+hold_briefly (Duel *duel)
+{
+  hold (duel, 50);
+}
+
+static VISIBLE void
+hold_for_long (Duel *duel)
+{
+  hold (duel, 250);
+}
+
+static void
+fight (void *data)
+{
+  Duel *duel = data;
+  int64_t brief_ns;
+
+  for (int i = 0; i < N_BRIEF_ROUNDS; i++)
+    hold_briefly (duel);
+  brief_ns = duel->wait_ns;
+  hold_for_long (duel);
+  printf ("<%s>brief=%ld <%s>long=%ld\n", duel->name, brief_ns, duel->name,
+          duel->wait_ns - brief_ns);
+}
+
+void
+scene_duels (void)
+{
+  Task tasks[N_ELEMENTS (duels)];
+
+  mutex_init (&robust, PTHREAD_MUTEX_NORMAL, PTHREAD_MUTEX_ROBUST, 0, 0);
+  mutex_init (&inheriting, PTHREAD_MUTEX_NORMAL, 0, PTHREAD_PRIO_INHERIT, 0);
+  mutex_init (&shared, PTHREAD_MUTEX_NORMAL, 0, 0, PTHREAD_PROCESS_SHARED);
+  pthread_spin_init (&spinlock, PTHREAD_PROCESS_PRIVATE);
+  mtx_init (&c11, mtx_plain);
+  mtx_init (&timed_c11, mtx_timed);
+
+  for (size_t i = 0; i < N_ELEMENTS (duels); i++)
+    task_start (&tasks[i], fight, &duels[i]);
+  for (size_t i = 0; i < N_ELEMENTS (duels); i++)
+    task_join (&tasks[i]);
+}
