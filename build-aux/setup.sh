@@ -12,7 +12,8 @@ build_packages=(
 # shellcheck disable=SC2034
 test_packages=(
   # Linters and validators
-  clang-format clang-tidy shellcheck jq libxml2-utils desktop-file-utils appstream
+  clang-format clang-tidy shellcheck jq libxml2-utils desktop-file-utils appstream flatpak-builder
+  fish zsh libglib2.0-bin
   # Tools that build the programs under test
   g++ clang binutils lld mold dwz elfutils xz-utils libc6-dbg libdebuginfod1
   # Programs to profile, and peers to compare with

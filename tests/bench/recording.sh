@@ -71,7 +71,7 @@ bench_record_python() {
   export PYTHONMALLOC=malloc PYTHONHASHSEED=0
   jq -n '[range(2000) | {id: ., name: "user \(.)", tags: [range(5) | "tag \(.)"], score: (. / 7)}]' >records.json
   compare_with_heaptrack "default recording of Python on JSON, \`PYTHONMALLOC=malloc\`" "≤ 1.12×" \
-    /usr/bin/python3 -c "import json; text = open('records.json').read()
+    /usr/bin/python3 -c "import json; text = open('records.json').read(); \
 print(sum(len(json.dumps(json.loads(text))) for _ in range(1 + int($(scaled 500)))))"
 }
 

@@ -1,0 +1,1 @@
+test('data', find_program('test-data'), suite: 'data', kwargs: test_options)
