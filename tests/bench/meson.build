@@ -3,3 +3,13 @@ executable('measure', 'measure.c', kwargs: program_options)
 foreach name : ['alloc_churn', 'cpu_tree', 'lock_mix', 'make_folded', 'many_threads']
   executable(name, 'workloads' / name + '.c', dependencies: threads_dep, kwargs: program_options)
 endforeach
+
+# At a tiny scale, only to keep the benchmarks working.
+if get_option('b_sanitize') == 'none'
+  test(
+    'bench',
+    find_program('run'),
+    suite: 'bench',
+    kwargs: test_options + {'args': ['--tap', '--scale', '0.002', '--runs', '1']},
+  )
+endif
