@@ -62,6 +62,11 @@ install_packages() {
     apt-get -qq install --no-install-recommends "${missing[@]}" >/dev/null
 }
 
+find_debian_mirror() {
+  # shellcheck disable=SC2016 # This is apt's own syntax.
+  apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
+}
+
 # Usage: build DIRECTORY [MESON OPTION...]
 # Prints the build's output only if it fails.
 build() {

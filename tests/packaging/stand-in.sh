@@ -75,7 +75,7 @@ install_stand_in() {
 # Usage: fetch_sources DIRECTORY PACKAGE...
 # Uses this system's Debian mirror, and leaves its apt set-up alone.
 fetch_sources() {
-  local directory=$1 mirror
+  local directory=$1
   shift
   local options=(
     -qq -o Dir::Etc::SourceList="$directory/apt.list" -o Dir::Etc::SourceParts=/dev/null
@@ -83,10 +83,8 @@ fetch_sources() {
     -o APT::Sandbox::User="$(id -un)"
   )
 
-  # shellcheck disable=SC2016 # This is apt's own syntax.
-  mirror=$(apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | head -n 1)
   mkdir -p "$directory/lists/partial"
-  echo "deb-src $mirror $source_suite main" >"$directory/apt.list"
+  echo "deb-src $(find_debian_mirror) $source_suite main" >"$directory/apt.list"
   apt-get "${options[@]}" update
   (cd "$directory" && apt-get "${options[@]}" source --tar-only "$@" >/dev/null)
 }
