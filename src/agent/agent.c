@@ -22,15 +22,25 @@ static const StkAgentHooks *const all_hooks[STK_N_FEATURES] = {
   [STK_FEATURE_SAMPLER] = &stk_sampler_hooks,
 };
 
+/* The program must not find an error that is ours, and a look-up that succeeds clears it. dlerror()
+ * would too, but it takes locks for its translation, which the caller of malloc may be holding.
+ */
+void *
+stk_agent_look_up (void *handle, const char *name, const char *version)
+{
+  void *function = version != NULL ? dlvsym (handle, name, version) : dlsym (handle, name);
+
+  if (function == NULL)
+    (void) dlsym (RTLD_DEFAULT, "malloc");
+  /* dlsym() looks at its return address, so none of this may become a jump. */
+  __asm__ volatile("");
+  return function;
+}
+
 void *
 stk_agent_find_next (const char *name, const char *version)
 {
-  void *function = version != NULL ? dlvsym (RTLD_NEXT, name, version) : dlsym (RTLD_NEXT, name);
-
-  /* The program must not find an error that is ours. The second call frees the message. */
-  if (function == NULL && dlerror () != NULL)
-    dlerror ();
-  return function;
+  return stk_agent_look_up (RTLD_NEXT, name, version);
 }
 
 static bool

@@ -134,6 +134,8 @@ void stk_agent_start (void);
  * @version may be NULL for the default one.
  */
 void *stk_agent_find_next (const char *name, const char *version);
+/* The same for any handle of dlsym(). */
+void *stk_agent_look_up (void *handle, const char *name, const char *version);
 
 #define STK_RESOLVE(table, name) ((table).name = stk_agent_find_next (#name, NULL))
 

@@ -87,10 +87,12 @@ test_plugin_keeps_its_operators (void)
 }
 
 static void
-test_before_the_constructor (void)
+test_before_the_constructor (gconstpointer call)
 {
-  g_autoptr (Recording) self = record_heap ("exact", get_program ("libearly.so"), SCENE ("known"));
+  g_autoptr (Recording) self = NULL;
 
+  g_setenv ("FIRST_CALL", call, TRUE);
+  self = record_heap ("exact", get_program ("libearly.so"), SCENE ("known"));
   assert_metric (self, "alloc-bytes", "allocate_early", 300);
   assert_metric (self, "alloc-bytes", "resize_late", 100000);
   assert_metric (self, "leaked-count", "allocate_early", 0);
@@ -111,6 +113,9 @@ test_users_preload_survives (void)
 void
 add_allocator_tests (void)
 {
+  static const char *const first_calls[] = {
+    "dlsym", "dlopen", "bindtextdomain", "setlocale", "setenv", "pthread_atfork",
+  };
   static const char *const allocators[][2] = {
     { "glibc", NULL },
     { "layered", "liballocator.so" },
@@ -126,9 +131,15 @@ add_allocator_tests (void)
       g_test_add_data_func (variants, allocators[i][1], test_variants);
       g_test_add_data_func (operators, allocators[i][1], test_operators);
     }
+  for (gsize i = 0; i < G_N_ELEMENTS (first_calls); i++)
+    {
+      g_autofree char *path =
+          g_strconcat ("/allocators/before-the-constructor/", first_calls[i], NULL);
+
+      g_test_add_data_func (path, first_calls[i], test_before_the_constructor);
+    }
   g_test_add_func ("/allocators/nested-calls-are-sampled-once", test_nested_calls_are_sampled_once);
   g_test_add_func ("/allocators/private-interface", test_private_interface);
   g_test_add_func ("/allocators/plugin-keeps-its-operators", test_plugin_keeps_its_operators);
-  g_test_add_func ("/allocators/before-the-constructor", test_before_the_constructor);
   g_test_add_func ("/allocators/users-preload-survives", test_users_preload_survives);
 }

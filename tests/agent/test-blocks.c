@@ -115,6 +115,26 @@ test_stacks_are_whole (void)
     }
 }
 
+/* After some thousands of stacks the agent recognises them instead of unwinding. */
+static void
+test_repeated_stacks (void)
+{
+  static const char *const turns[] = { "turn_left", "turn_right", "go_straight" };
+  g_autoptr (Recording) self = record_exactly (SCENE ("paths"));
+
+  g_assert_cmpuint (self->profile->n_allocations, ==, 40000);
+  for (guint32 i = 0; i < self->profile->n_allocations; i++)
+    {
+      const StkAllocation *row = &self->profile->allocations[i];
+      g_autofree char *stack = recording_describe_stack (self, row->stack);
+      g_autoptr (GString) expected = g_string_new (";main;play_paths;walk");
+
+      for (guint64 depth = 0, path = row->size; depth < 5; depth++, path /= 3)
+        g_string_append_printf (expected, ";%s;walk", turns[path % 3]);
+      g_assert_cmpstr (strstr (stack, ";main;"), ==, expected->str);
+    }
+}
+
 static void
 test_addresses_reused_across_threads (gconstpointer interval)
 {
@@ -251,6 +271,7 @@ add_block_tests (void)
   g_test_add_func ("/blocks/sampling-has-no-bias", test_sampling_has_no_bias);
   g_test_add_func ("/blocks/auto-goes-over-to-sampling", test_auto_goes_over_to_sampling);
   g_test_add_func ("/blocks/stacks-are-whole", test_stacks_are_whole);
+  g_test_add_func ("/blocks/repeated-stacks", test_repeated_stacks);
   g_test_add_data_func ("/blocks/reuse/exact", "exact", test_addresses_reused_across_threads);
   g_test_add_data_func ("/blocks/reuse/sampled", "16K", test_addresses_reused_across_threads);
   g_test_add_func ("/blocks/frees-as-threads-end", test_frees_as_threads_end);

@@ -149,12 +149,10 @@ withdraw_missing_functions (void)
 static bool
 is_defined_before_agent (const char *name)
 {
-  void *function = dlsym (RTLD_DEFAULT, name);
+  void *function = stk_agent_look_up (RTLD_DEFAULT, name, NULL);
   const Elf64_Sym *symbol = NULL;
   Dl_info info;
 
-  if (function == NULL && dlerror () != NULL)
-    dlerror ();
   return function != NULL && !stk_agent_contains ((uintptr_t) function)
          && function != stk_agent_find_next (name, NULL)
          && dladdr1 (function, &info, (void **) &symbol, RTLD_DL_SYMENT) != 0 && symbol != NULL

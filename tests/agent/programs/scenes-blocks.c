@@ -1,6 +1,7 @@
 /* Scenes of one thread. */
 #include "scenes.h"
 
+#include <alloca.h>
 #include <dlfcn.h>
 #include <errno.h>
 #include <fenv.h>
@@ -309,10 +310,70 @@ play_stacks (char **arguments)
   raise (SIGUSR1);
 }
 
+SITE void walk (unsigned path, int depth);
+
+/* Three kinds of frame: plain, larger, and one that needs the frame pointer. */
+SITE void
+turn_left (unsigned path, int depth)
+{
+  walk (path, depth);
+  keep (NULL);
+}
+
+SITE void
+turn_right (unsigned path, int depth)
+{
+  char padding[100];
+
+  walk (path, depth);
+  keep (padding);
+}
+
+SITE void
+go_straight (unsigned path, int depth)
+{
+  static unsigned n_calls;
+
+  keep (alloca ((size_t) 16 * (n_calls++ % 8)));
+  walk (path, depth);
+  keep (NULL);
+}
+
+static unsigned whole_path;
+
+/* The digits of the path, in base 3, choose the calls. The block's size tells the path. */
+SITE void
+walk (unsigned path, int depth)
+{
+  static void (*const turns[]) (unsigned, int) = { turn_left, turn_right, go_straight };
+
+  if (depth == 0)
+    free (keep (malloc (whole_path)));
+  else
+    turns[path % 3](path / 3, depth - 1);
+  keep (NULL);
+}
+
+static void
+play_paths (char **arguments)
+{
+  for (unsigned i = 0; i < 40000; i++)
+    {
+      whole_path = (i * 2654435761U >> 8) % 243;
+      walk (whole_path, 5);
+    }
+}
+
 const Scene block_scenes[] = {
-  { "known", play_known },       { "churn", play_churn },
-  { "realloc", play_realloc },   { "variants", play_variants },
-  { "jemalloc", play_jemalloc }, { "biased", play_biased },
-  { "ending", play_ending },     { "plugins", play_plugins },
-  { "stacks", play_stacks },     { NULL },
+  { "known", play_known },
+  { "churn", play_churn },
+  { "realloc", play_realloc },
+  { "variants", play_variants },
+  { "jemalloc", play_jemalloc },
+  { "biased", play_biased },
+  { "ending", play_ending },
+  { "plugins", play_plugins },
+  { "stacks", play_stacks },
+  { "paths", play_paths },
+  { NULL },
 };
