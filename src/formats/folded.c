@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
+#include "analysis/metric.h"
 #include "formats/format-list.h"
 #include "formats/import.h"
 #include "formats/span.h"
@@ -26,9 +27,8 @@ typedef struct
 typedef struct
 {
   StkBuilder *builder;
-  StkColumnId column;
-  GArray *frames;    /* for each string, the frame with that name, or 0 */
-  GArray *fractions; /* for each stack, the part of its count that is no whole number */
+  GArray *frames; /* for each string, the frame with that name, or 0 */
+  GArray *counts; /* for each stack, so that repeated lines take no memory */
   /* Neighbouring lines mostly start alike, so the last line's work is kept. */
   GString *last_line;
   GArray *prefixes;
@@ -178,43 +178,42 @@ intern_stack (Reader *self, StkSpan line, StkStackId *stack, GError **error)
 }
 
 static void
-add_count (Reader *self, StkStackId stack, gint64 count)
+add_counts (Reader *self)
 {
-  if (count != 0)
-    stk_builder_add_value (self->builder,
-                           &(StkValue){ .value = count, .column = self->column, .stack = stack });
-}
-
-static void
-add_fractions (Reader *self)
-{
+  StkValue row = { .column = stk_builder_intern_column (self->builder, STK_METRIC_SAMPLES,
+                                                        STK_UNIT_COUNT, FALSE) };
   double remainder = 0;
 
-  for (StkStackId stack = 0; stack < self->fractions->len; stack++)
-    if (g_array_index (self->fractions, double, stack) != 0)
-      add_count (self, stack,
-                 stk_round_with_carry (g_array_index (self->fractions, double, stack), &remainder));
-  if (self->fractions->len > 0)
-    stk_builder_add_notice (self->builder, "rounded",
-                            _ ("Counts with fractions were rounded, keeping their total."),
-                            _ ("Use a smaller unit for more precision."));
+  for (; row.stack < self->counts->len; row.stack++)
+    {
+      Count count = g_array_index (self->counts, Count, row.stack);
+
+      row.value = count.whole;
+      if (count.fraction != 0)
+        stk_accumulate (&row.value, stk_round_with_carry (count.fraction, &remainder));
+      if (count.fraction != trunc (count.fraction))
+        stk_builder_add_notice (self->builder, "rounded",
+                                _ ("Counts with fractions were rounded, keeping their total."),
+                                _ ("Use a smaller unit for more precision."));
+      if (row.value != 0)
+        stk_builder_add_value (self->builder, &row);
+    }
 }
 
 static gboolean
 read_folded (StkImport *import, GError **error)
 {
   g_autoptr (GArray) frames = g_array_new (FALSE, TRUE, sizeof (StkFrameId));
-  g_autoptr (GArray) fractions = g_array_new (FALSE, TRUE, sizeof (double));
+  g_autoptr (GArray) counts = g_array_new (FALSE, TRUE, sizeof (Count));
   g_autoptr (GArray) prefixes = g_array_new (FALSE, FALSE, sizeof (Prefix));
   g_autoptr (GString) last_line = g_string_new (NULL);
-  Reader self = { import->builder, 0, frames, fractions, last_line, prefixes };
+  Reader self = { import->builder, frames, counts, last_line, prefixes };
   StkSpan line;
 
-  self.column = stk_builder_intern_column (self.builder, "samples", STK_UNIT_COUNT, FALSE);
   while (stk_import_read_line (import, &line))
     {
       StkStackId stack;
-      Count count;
+      Count count, *sum;
 
       if (is_comment (line))
         continue;
@@ -225,11 +224,11 @@ read_folded (StkImport *import, GError **error)
         }
       if (!intern_stack (&self, line, &stack, error))
         return FALSE;
-      add_count (&self, stack, count.whole);
-      if (count.fraction != 0)
-        *(double *) stk_array_slot (fractions, stack) += count.fraction;
+      sum = stk_array_slot (counts, stack);
+      stk_accumulate (&sum->whole, count.whole);
+      sum->fraction += count.fraction;
     }
-  add_fractions (&self);
+  add_counts (&self);
   return TRUE;
 }
 

@@ -7,10 +7,12 @@
 #include <string.h>
 
 #include "formats/load-limits.h"
+#include "formats/memory-watch.h"
 #include "formats/unwrap.h"
 #include "profile/error.h"
 
 #define READ_SIZE (128 << 10)
+#define MEMORY_CHECK_BYTES (1 << 20)
 #define MAX_WRAPPINGS 3 /* UTF-16 in gzip, gzipped again by a web server */
 #define UTF8_MARK "\xef\xbb\xbf"
 
@@ -40,6 +42,8 @@ struct _StkInput
   gpointer progress_data;
   GError *error;
   gboolean is_truncated;
+  StkMemoryUse memory_at_start;
+  guint64 n_unchecked;
 
   guint64 line_number;
   char line_end;
@@ -55,6 +59,7 @@ stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellabl
   self->stream = g_object_ref (stream);
   self->path = g_strdup (path);
   self->size = size;
+  self->memory_at_start = stk_memory_get_use ();
   g_set_object (&self->cancellable, cancellable);
   return self;
 }
@@ -89,6 +94,27 @@ get_layer_offset (const Layer *layer)
 }
 
 static gboolean
+fail_for_memory (StkInput *self)
+{
+  g_set_error_literal (&self->error, STK_ERROR, STK_ERROR_LIMIT,
+                       _ ("It needs more memory than Stoker may use here; open it on a larger "
+                          "machine, or raise “ulimit -v”"));
+  return FALSE;
+}
+
+gboolean
+stk_input_may_continue (StkInput *self, gsize n_worked)
+{
+  if (self->error != NULL || g_cancellable_set_error_if_cancelled (self->cancellable, &self->error))
+    return FALSE;
+  self->n_unchecked += n_worked;
+  if (self->n_unchecked < MEMORY_CHECK_BYTES)
+    return TRUE;
+  self->n_unchecked = 0;
+  return stk_memory_has_room (self->memory_at_start) || fail_for_memory (self);
+}
+
+static gboolean
 make_room (StkInput *self, Layer *layer)
 {
   gsize size = layer->end - layer->start;
@@ -104,11 +130,7 @@ make_room (StkInput *self, Layer *layer)
 
   buffer = g_try_realloc (layer->buffer, capacity);
   if (buffer == NULL)
-    {
-      g_set_error_literal (&self->error, STK_ERROR, STK_ERROR_LIMIT,
-                           _ ("There is not enough memory to read it"));
-      return FALSE;
-    }
+    return fail_for_memory (self);
   layer->buffer = buffer;
   layer->capacity = capacity;
   return TRUE;
@@ -172,8 +194,8 @@ fill (StkInput *self, Layer *layer, gsize n_wanted)
     {
       gsize size = 0;
 
-      if (self->error == NULL && make_room (self, layer)
-          && !g_cancellable_set_error_if_cancelled (self->cancellable, &self->error))
+      if (stk_input_may_continue (self, layer == self->top ? READ_SIZE : 0)
+          && make_room (self, layer))
         size = layer->source != NULL ? read_wrapped (self, layer) : read_stream (self, layer);
       layer->end += size;
       layer->n_filled += size;

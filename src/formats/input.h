@@ -47,6 +47,10 @@ guint64 stk_input_get_offset (StkInput *self);
 const char *stk_input_get_path (StkInput *self);
 /* Whether compressed data stopped short of its end. */
 gboolean stk_input_is_truncated (StkInput *self);
+/* For a reader that works through bytes that it has taken: whether the load is neither cancelled
+ * nor short of memory, after @n_worked more of them.
+ */
+gboolean stk_input_may_continue (StkInput *self, gsize n_worked);
 gboolean stk_input_check (StkInput *self, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkInput, stk_input_free)

@@ -17,6 +17,7 @@ formats_sources = files(
   'input.c',
   'json.c',
   'load.c',
+  'memory-watch.c',
   'merge.c',
   'output.c',
   'perf-script-line.c',

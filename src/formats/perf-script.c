@@ -166,8 +166,12 @@ intern_event (Reader *self, const StkPerfHeading *heading)
       stk_builder_get_info (self->builder)->data |= STK_DATA_CPU;
     }
   else if (name != 0 && (event > 1 || heading->period >= 0))
-    stk_id_map_get_entry (&self->events, event)->value = stk_builder_intern_column (
-        self->builder, text, is_time ? STK_UNIT_NANOSECONDS : STK_UNIT_COUNT, FALSE);
+    {
+      stk_id_map_get_entry (&self->events, event)->value = stk_builder_intern_column (
+          self->builder, text, is_time ? STK_UNIT_NANOSECONDS : STK_UNIT_COUNT, FALSE);
+      if (event == 1)
+        stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, text);
+    }
   return event;
 }
 

@@ -406,8 +406,10 @@ read_records (Reader *self, guint number, RecordReader read_record, GError **err
   for (guint64 offset = 0; stk_proto_next (&cursor, &field);
        offset = stk_cursor_get_offset (&cursor))
     {
-      if (g_cancellable_set_error_if_cancelled (self->import->cancellable, error))
-        return FALSE;
+      if (field.number == number
+          && !stk_input_may_continue (self->import->input,
+                                      stk_cursor_get_offset (&cursor) - offset))
+        return stk_input_check (self->import->input, error);
       if (field.number == number && stk_cursor_get_remaining (&field.body) > STK_LIMIT_LINE_BYTES)
         {
           g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,

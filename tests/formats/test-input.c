@@ -1,5 +1,6 @@
 /* Getting at a file's bytes, and telling what they are. */
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <zstd.h>
 
@@ -159,6 +160,41 @@ test_limits (void)
   assert_refused (g_string_append (deep, "f 1\n")->str, STK_ERROR_LIMIT, "deeper");
 }
 
+static void
+limit_memory (gpointer data)
+{
+  setrlimit (RLIMIT_AS, &(struct rlimit){ 200 << 20, 200 << 20 });
+}
+
+static void
+test_too_little_memory (void)
+{
+#ifdef __SANITIZE_ADDRESS__
+  g_test_skip ("AddressSanitizer cannot start under a limit of address space");
+#else
+  g_autoptr (GString) text = g_string_new ("{\"timeDeltas\": [");
+  g_autoptr (StkRun) run = NULL;
+  GByteArray *frames = g_byte_array_new ();
+  guint8 frame[1024];
+  gsize size = ZSTD_compress (frame, sizeof frame, text->str, text->len, 1);
+
+  g_byte_array_append (frames, frame, size);
+  g_string_truncate (text, 0);
+  while (text->len < 1 << 20)
+    g_string_append (text, "[],");
+  size = ZSTD_compress (frame, sizeof frame, text->str, text->len, 1);
+  for (guint i = 0; i < 500; i++)
+    g_byte_array_append (frames, frame, size);
+
+  run = stk_test_run (
+      &(StkRunOptions){ .child_setup = limit_memory },
+      STK_ARGV ("stoker", "report", stk_test_write ("huge", frames->data, frames->len)));
+  stk_run_assert_status (run, 1);
+  stk_assert_contains (run->err, "more memory");
+  g_byte_array_unref (frames);
+#endif
+}
+
 void
 add_input_tests (void)
 {
@@ -170,4 +206,5 @@ add_input_tests (void)
   g_test_add_func ("/input/damaged-compression", test_damaged_compression);
   g_test_add_func ("/input/endless-line", test_endless_line);
   g_test_add_func ("/input/limits", test_limits);
+  g_test_add_func ("/input/too-little-memory", test_too_little_memory);
 }
