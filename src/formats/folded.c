@@ -1,4 +1,8 @@
-/* Folded stacks: lines of "root;caller;leaf COUNT". */
+/* Folded stacks: lines of "root;caller;leaf COUNT".
+ *
+ * Most of a line repeats the start of an earlier one. So stacks are found by a 128-bit digest of
+ * their text, from the whole line outwards, and only the frames that are new get looked up by name.
+ */
 #include "config.h"
 
 #include <glib/gi18n.h>
@@ -7,6 +11,7 @@
 #include "analysis/metric.h"
 #include "formats/format-list.h"
 #include "formats/import.h"
+#include "formats/load-limits.h"
 #include "formats/span.h"
 
 #define SUFFIX_LENGTH 4 /* of "_[k]" */
@@ -18,20 +23,20 @@ typedef struct
   double fraction;
 } Count;
 
+/* A line up to the end of one of its frames. */
 typedef struct
 {
-  gsize end; /* of the frame's name in its line */
-  StkStackId stack;
+  const char *end;
+  guint64 digest[2];
 } Prefix;
 
 typedef struct
 {
   StkBuilder *builder;
-  GArray *frames; /* for each string, the frame with that name, or 0 */
-  GArray *counts; /* for each stack, so that repeated lines take no memory */
-  /* Neighbouring lines mostly start alike, so the last line's work is kept. */
-  GString *last_line;
-  GArray *prefixes;
+  GArray *frames;   /* for each string, the frame with that name, or 0 */
+  GArray *counts;   /* for each stack, so that repeated lines take no memory */
+  StkIdMap stacks;  /* by the digests of their text */
+  GArray *prefixes; /* of the line being read */
 } Reader;
 
 static gboolean
@@ -134,46 +139,73 @@ push_frame (Reader *self, StkStackId caller, StkSpan name)
   return stk_builder_intern_stack (self->builder, caller, intern_frame (self, name));
 }
 
-/* Keeps the prefixes that @line shares with the last one, and returns the longest. */
-static Prefix
-keep_shared_prefixes (Reader *self, StkSpan line)
+static inline void
+digest_word (Prefix *prefix, guint64 word)
 {
-  Prefix shared = { 0 };
-  guint n_shared = 0;
+  prefix->digest[0] = stk_hash_mix (prefix->digest[0], word);
+  prefix->digest[1] = stk_hash_mix (prefix->digest[1], ~word);
+}
 
-  for (; n_shared < self->prefixes->len; n_shared++)
+static inline void
+digest_name (Prefix *prefix, StkSpan name)
+{
+  gsize length = stk_span_length (name);
+  guint64 word = 0;
+
+  digest_word (prefix, length);
+  for (gsize at = 0; at + sizeof word < length; at += sizeof word)
     {
-      Prefix next = g_array_index (self->prefixes, Prefix, n_shared);
-
-      if (next.end > stk_span_length (line)
-          || memcmp (line.start + shared.end, self->last_line->str + shared.end,
-                     next.end - shared.end)
-                 != 0)
-        break;
-      shared = next;
+      memcpy (&word, name.start + at, sizeof word);
+      digest_word (prefix, word);
     }
-  g_array_set_size (self->prefixes, n_shared);
-  g_string_truncate (self->last_line, shared.end);
-  g_string_append_len (self->last_line, line.start + shared.end,
-                       (gssize) (stk_span_length (line) - shared.end));
-  return shared;
+  if (length >= sizeof word)
+    memcpy (&word, name.end - sizeof word, sizeof word);
+  else
+    memcpy (&word, name.start, length);
+  digest_word (prefix, word);
+}
+
+/* Returns the number of frames, or more than the limit. */
+static guint
+list_prefixes (Reader *self, StkSpan line)
+{
+  Prefix prefix = { 0 };
+  guint n_prefixes = 0;
+
+  for (; n_prefixes <= STK_LIMIT_STACK_DEPTH; line.start = prefix.end + 1)
+    {
+      const char *end = stk_span_find (line, ';');
+
+      prefix.end = end != NULL ? end : line.end;
+      digest_name (&prefix, (StkSpan){ line.start, prefix.end });
+      if (n_prefixes == self->prefixes->len)
+        g_array_set_size (self->prefixes, n_prefixes + 1);
+      g_array_index (self->prefixes, Prefix, n_prefixes++) = prefix;
+      if (end == NULL)
+        break;
+    }
+  return n_prefixes;
 }
 
 static gboolean
 intern_stack (Reader *self, StkSpan line, StkStackId *stack, GError **error)
 {
-  Prefix prefix = keep_shared_prefixes (self, line);
-  StkSpan rest = { line.start + prefix.end, line.end };
+  guint depth = list_prefixes (self, line);
+  const Prefix *first = (const Prefix *) self->prefixes->data;
+  const Prefix *next = first + depth;
 
-  for (const char *end; (end = stk_span_find (rest, ';')) != NULL; rest.start = end + 1)
+  if (!stk_check_stack_depth (depth, error))
+    return FALSE;
+  while (next > first
+         && (*stack = stk_id_map_lookup (&self->stacks, next[-1].digest[0], next[-1].digest[1]))
+                == 0)
+    next--;
+  for (; next < first + depth; next++)
     {
-      prefix.stack = push_frame (self, prefix.stack, (StkSpan){ rest.start, end });
-      prefix.end = (gsize) (end + 1 - line.start);
-      g_array_append_val (self->prefixes, prefix);
-      if (!stk_check_stack_depth (self->prefixes->len, error))
-        return FALSE;
+      *stack = push_frame (self, *stack,
+                           (StkSpan){ next > first ? next[-1].end + 1 : line.start, next->end });
+      *stk_id_map_slot (&self->stacks, next->digest[0], next->digest[1]) = *stack;
     }
-  *stack = push_frame (self, prefix.stack, rest);
   return TRUE;
 }
 
@@ -201,18 +233,13 @@ add_counts (Reader *self)
 }
 
 static gboolean
-read_folded (StkImport *import, GError **error)
+read_lines (Reader *self, StkImport *import, GError **error)
 {
-  g_autoptr (GArray) frames = g_array_new (FALSE, TRUE, sizeof (StkFrameId));
-  g_autoptr (GArray) counts = g_array_new (FALSE, TRUE, sizeof (Count));
-  g_autoptr (GArray) prefixes = g_array_new (FALSE, FALSE, sizeof (Prefix));
-  g_autoptr (GString) last_line = g_string_new (NULL);
-  Reader self = { import->builder, frames, counts, last_line, prefixes };
   StkSpan line;
 
   while (stk_import_read_line (import, &line))
     {
-      StkStackId stack;
+      StkStackId stack = 0;
       Count count, *sum;
 
       if (is_comment (line))
@@ -222,14 +249,29 @@ read_folded (StkImport *import, GError **error)
           stk_import_skip_line (import);
           continue;
         }
-      if (!intern_stack (&self, line, &stack, error))
+      if (!intern_stack (self, line, &stack, error))
         return FALSE;
-      sum = stk_array_slot (counts, stack);
+      sum = stk_array_slot (self->counts, stack);
       stk_accumulate (&sum->whole, count.whole);
       sum->fraction += count.fraction;
     }
-  add_counts (&self);
+  add_counts (self);
   return TRUE;
+}
+
+static gboolean
+read_folded (StkImport *import, GError **error)
+{
+  g_autoptr (GArray) frames = g_array_new (FALSE, TRUE, sizeof (StkFrameId));
+  g_autoptr (GArray) counts = g_array_new (FALSE, TRUE, sizeof (Count));
+  g_autoptr (GArray) prefixes = g_array_new (FALSE, FALSE, sizeof (Prefix));
+  Reader self = { import->builder, frames, counts, .prefixes = prefixes };
+  gboolean is_read;
+
+  stk_id_map_init (&self.stacks);
+  is_read = read_lines (&self, import, error);
+  stk_id_map_clear (&self.stacks);
+  return is_read;
 }
 
 const StkFormat stk_format_folded = {
