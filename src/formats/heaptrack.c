@@ -14,6 +14,7 @@
 #include "profile/error.h"
 #include "profile/heap-tracker.h"
 
+#define MAX_EVENT_BYTES 10
 #define NEWEST_VERSION 3
 #define SIZED_STRINGS_VERSION 3
 #define RELEASE_THAT_MEANS_VERSION_1 0x010200
@@ -48,6 +49,17 @@ typedef struct
   gboolean has_end;
 } Reader;
 
+static inline const char *
+parse_digits (const char *c, const char *end, guint64 *value)
+{
+  guint64 sum = 0;
+
+  for (; c < end && g_ascii_isxdigit (*c); c++)
+    sum = sum << 4 | ((*c & 0xf) + 9 * (*c >> 6));
+  *value = sum;
+  return c;
+}
+
 static inline gboolean
 take_number (StkSpan *line, guint64 *value)
 {
@@ -56,9 +68,8 @@ take_number (StkSpan *line, guint64 *value)
 
   while (c < line->end && (*c == ' ' || *c == '\t'))
     c++;
-  for (first = c, *value = 0; c < line->end && g_ascii_isxdigit (*c); c++)
-    *value = *value << 4 | ((*c & 0xf) + 9 * (*c >> 6));
-  line->start = c;
+  first = c;
+  line->start = c = parse_digits (first, line->end, value);
   return c > first && c - first <= 16 && (c == line->end || *c == ' ' || *c == '\t');
 }
 
@@ -250,16 +261,12 @@ release (Reader *self, StkBlockHandle block)
   self->just_allocated = 0;
 }
 
-static inline gboolean
-read_event (Reader *self, gboolean is_allocation, StkSpan line)
+static inline void
+add_event (Reader *self, gboolean is_allocation, guint64 index)
 {
+  Kind *kind = &g_array_index (self->kinds, Kind, index);
   StkBlockHandle block;
-  guint64 index;
-  Kind *kind;
 
-  if (!take_number (&line, &index) || index >= self->kinds->len)
-    return FALSE;
-  kind = &g_array_index (self->kinds, Kind, index);
   if (is_allocation)
     {
       block = allocate (self, kind);
@@ -274,7 +281,40 @@ read_event (Reader *self, gboolean is_allocation, StkSpan line)
       kind->youngest = g_array_index (self->elders, StkBlockHandle, block);
       release (self, block);
     }
+}
+
+static gboolean
+read_event (Reader *self, gboolean is_allocation, StkSpan line)
+{
+  guint64 index;
+
+  if (!take_number (&line, &index) || index >= self->kinds->len)
+    return FALSE;
+  add_event (self, is_allocation, index);
   return TRUE;
+}
+
+/* Nearly all of a file is such events, so those spelled as heaptrack does go straight from the
+ * buffer. */
+static void
+read_plain_events (Reader *self)
+{
+  gsize size, n_lines = 0;
+  const char *start = (const char *) stk_input_peek (self->import->input, 0, &size);
+  const char *at = start;
+
+  for (; size - (at - start) > MAX_EVENT_BYTES && (*at == '+' || *at == '-') && at[1] == ' ';
+       n_lines++)
+    {
+      guint64 index;
+      const char *end = parse_digits (at + 2, at + MAX_EVENT_BYTES, &index);
+
+      if (end == at + 2 || *end != '\n' || index >= self->kinds->len)
+        break;
+      add_event (self, *at == '+', index);
+      at = end + 1;
+    }
+  stk_input_skip_lines (self->import->input, at - start, n_lines);
 }
 
 static gboolean
@@ -346,7 +386,7 @@ read_suppression (Reader *self, StkSpan line)
 }
 
 /* Returns FALSE for a fault that would put everything after it out of step. */
-static inline gboolean
+static gboolean
 read_line (Reader *self, StkSpan line)
 {
   char letter = *line.start++;
@@ -427,6 +467,8 @@ read_lines (Reader *self, GError **error)
         break;
       if (!read_line (self, line))
         return explain_fault (self, line, error);
+      if (self->version > 0)
+        read_plain_events (self);
     }
   stk_heap_tracker_flush (self->tracker);
   stk_builder_get_info (self->builder)->duration_ns = stk_add (self->time_ns, 1);

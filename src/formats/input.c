@@ -338,6 +338,13 @@ stk_input_read_line (StkInput *self, StkSpan *line)
   return TRUE;
 }
 
+void
+stk_input_skip_lines (StkInput *self, gsize size, gsize n_lines)
+{
+  stk_input_skip (self, size);
+  self->line_number += n_lines;
+}
+
 gboolean
 stk_input_is_line_unfinished (StkInput *self)
 {

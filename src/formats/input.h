@@ -39,6 +39,8 @@ GBytes *stk_input_read_all (StkInput *self);
 
 /* Takes a line, and gives it without its end and trailing blanks. Returns FALSE after the last. */
 gboolean stk_input_read_line (StkInput *self, StkSpan *line);
+/* Takes @size peeked bytes that make @n_lines whole lines. */
+void stk_input_skip_lines (StkInput *self, gsize size, gsize n_lines);
 /* Whether the line just read stopped at the end of the input, with no line end. */
 gboolean stk_input_is_line_unfinished (StkInput *self);
 guint64 stk_input_get_line_number (StkInput *self);
