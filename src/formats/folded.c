@@ -117,17 +117,6 @@ intern_frame (Reader *self, StkSpan name)
 }
 
 static StkStackId
-push_inlined (Reader *self, StkStackId caller, StkSpan name)
-{
-  StkFrameId outer = stk_builder_get_stack (self->builder, caller)->frame;
-  StkModuleId module = stk_builder_get_frame (self->builder, outer)->module;
-  StkStringId text = stk_span_intern (name, self->builder);
-  StkLocation location = { stk_builder_intern_function (self->builder, text, module, 0) };
-
-  return stk_push_inlined (self->builder, caller, location);
-}
-
-static StkStackId
 push_frame (Reader *self, StkStackId caller, StkSpan name)
 {
   if (G_UNLIKELY (!stk_span_is_empty (name) && (*name.start == ' ' || name.end[-1] == ' ')))
@@ -135,7 +124,9 @@ push_frame (Reader *self, StkStackId caller, StkSpan name)
   if (stk_span_is_empty (name))
     return caller;
   if (stk_span_has_suffix (name, "_[i]"))
-    return push_inlined (self, caller, (StkSpan){ name.start, name.end - SUFFIX_LENGTH });
+    return stk_push_inlined_name (
+        self->builder, caller,
+        stk_span_intern ((StkSpan){ name.start, name.end - SUFFIX_LENGTH }, self->builder));
   return stk_builder_intern_stack (self->builder, caller, intern_frame (self, name));
 }
 

@@ -197,6 +197,16 @@ stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location)
                                    frame);
 }
 
+StkStackId
+stk_push_inlined_name (StkBuilder *builder, StkStackId caller, StkStringId name)
+{
+  StkFrameId outer = stk_builder_get_stack (builder, caller)->frame;
+  StkModuleId module = stk_builder_get_frame (builder, outer)->module;
+
+  return stk_push_inlined (builder, caller,
+                           (StkLocation){ stk_builder_intern_function (builder, name, module, 0) });
+}
+
 void
 stk_thread_table_init (StkThreadTable *self, StkBuilder *builder)
 {

@@ -35,6 +35,8 @@ stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, 
 StkFrameId stk_intern_named_frame (StkBuilder *builder, StkFrame frame);
 /* Adds to @caller a function that is inlined into its innermost one. */
 StkStackId stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location);
+/* The same for a bare name, which is taken to be of the same module. */
+StkStackId stk_push_inlined_name (StkBuilder *builder, StkStackId caller, StkStringId name);
 
 /* Stoker notes its metric in the files that it writes for other viewers, as their formats have no
  * place for it. This is the key of that note.

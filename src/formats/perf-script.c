@@ -1,12 +1,13 @@
 /* The text of "perf script": a heading for each sample, then its frames from the innermost.
  *
- * The first event's samples are the metric "samples", and the first clock's periods are "cpu".
- * Every other event is a metric of its own, so different events are never added up.
+ * The first clock gives the metrics "samples" and "cpu"; without one, the first event gives
+ * "samples". Every other event is a metric of its own, so different events are never added up.
  */
 #include "config.h"
 
 #include <glib/gi18n.h>
 
+#include "analysis/metric.h"
 #include "formats/format-list.h"
 #include "formats/import.h"
 #include "formats/perf-script-line.h"
@@ -15,6 +16,7 @@
 
 typedef struct
 {
+  guint64 address;
   StkFunctionId function;
   gboolean is_inlined;
 } Frame;
@@ -89,6 +91,17 @@ intern_module (Reader *self, StkSpan path)
   return *module;
 }
 
+/* An address in no object is mostly what a broken frame pointer led to, and would split the tree.
+ */
+static StkFunctionId
+intern_unnamed (Reader *self, StkModuleId module, const StkPerfFrame *text)
+{
+  if (module != 0 || !text->has_object)
+    return stk_builder_intern_unnamed_function (self->builder, module, text->address);
+  return stk_builder_intern_function (
+      self->builder, stk_builder_intern (self->builder, STK_NAME_UNKNOWN), 0, STK_FUNCTION_PSEUDO);
+}
+
 static Frame
 intern_frame (Reader *self, const StkPerfFrame *text)
 {
@@ -97,8 +110,9 @@ intern_frame (Reader *self, const StkPerfFrame *text)
 
   self->has_objects |= text->has_object;
   if (stk_span_is_empty (text->symbol) || stk_span_equals (text->symbol, "[unknown]"))
-    return (Frame){ stk_builder_intern_unnamed_function (self->builder, module, text->address) };
-  return (Frame){ stk_builder_intern_function (
+    return (Frame){ text->address, intern_unnamed (self, module, text) };
+  return (Frame){ text->address,
+                  stk_builder_intern_function (
                       self->builder, stk_span_intern (text->symbol, self->builder), module, 0),
                   is_inlined };
 }
@@ -114,8 +128,11 @@ intern_stack (Reader *self)
     {
       Frame frame = g_array_index (self->frames, Frame, i);
 
-      if (frame.is_inlined)
-        stack = stk_push_inlined (self->builder, stack, (StkLocation){ frame.function });
+      /* perf also says "inlined" of a real function whose symbol has another name. */
+      if (frame.is_inlined && stack != 0
+          && frame.address == g_array_index (self->frames, Frame, i + 1).address)
+        stack = stk_push_inlined_name (
+            self->builder, stack, stk_builder_peek (self->builder)->functions[frame.function].name);
       else
         stack = stk_builder_intern_stack (
             self->builder, stack,
@@ -133,7 +150,7 @@ finish_sample (Reader *self)
   if (self->event == 0)
     return;
   sample->stack = intern_stack (self);
-  sample->count = self->event == 1;
+  sample->count = self->event == MAX (self->clock, 1);
   sample->weight_ns = self->event == self->clock ? MAX (self->period, 0) : 0;
   if (sample->count != 0 || sample->weight_ns != 0)
     stk_builder_add_sample (self->builder, sample);
@@ -144,6 +161,19 @@ finish_sample (Reader *self)
                            &(StkValue){ sample->time_ns, self->period >= 0 ? self->period : 1,
                                         column, sample->stack, sample->thread });
   self->event = 0;
+}
+
+static void
+choose_clock (Reader *self, guint32 event)
+{
+  guint32 n_samples = stk_builder_peek (self->builder)->n_samples;
+
+  self->clock = event;
+  stk_builder_get_info (self->builder)->data |= STK_DATA_CPU;
+  stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, STK_METRIC_CPU);
+  /* Those so far were of another event. */
+  for (guint32 i = 0; i < n_samples; i++)
+    ((StkSample *) stk_builder_edit_row (self->builder, STK_TABLE_SAMPLES, i))->count = 0;
 }
 
 static guint32
@@ -161,17 +191,12 @@ intern_event (Reader *self, const StkPerfHeading *heading)
   is_time = heading->period >= 0
             && (g_str_has_prefix (text, "cpu-clock") || g_str_has_prefix (text, "task-clock"));
   if (is_time && self->clock == 0)
-    {
-      self->clock = event;
-      stk_builder_get_info (self->builder)->data |= STK_DATA_CPU;
-    }
-  else if (name != 0 && (event > 1 || heading->period >= 0))
-    {
-      stk_id_map_get_entry (&self->events, event)->value = stk_builder_intern_column (
-          self->builder, text, is_time ? STK_UNIT_NANOSECONDS : STK_UNIT_COUNT, FALSE);
-      if (event == 1)
-        stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, text);
-    }
+    choose_clock (self, event);
+  else if (name != 0)
+    stk_id_map_get_entry (&self->events, event)->value = stk_builder_intern_column (
+        self->builder, text, is_time ? STK_UNIT_NANOSECONDS : STK_UNIT_COUNT, FALSE);
+  if (event == 1 && self->clock == 0 && heading->period >= 0)
+    stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, text);
   return event;
 }
 

@@ -75,6 +75,8 @@ take_event (gpointer data, StkJson json, GError **error)
   Event event = { stk_json_number (stk_json_get (json, "at"), 0),
                   .is_opening = stk_json_is (stk_json_get (json, "type"), "O") };
 
+  if (stk_json_get (json, "at").type != STK_JSON_NUMBER)
+    return stk_fail_damaged (error, _ ("the time of an event is not a number"));
   if (!get_frame_index (stk_json_get (json, "frame"), &event.frame, error))
     return FALSE;
   g_array_append_val (self->events, event);
@@ -183,6 +185,9 @@ take_profile (gpointer data, StkJson profile, GError **error)
   if (stk_json_count (weights) != self->samples->len)
     return stk_fail_damaged (error, _ ("a profile has %u samples but %u weights"),
                              self->samples->len, stk_json_count (weights));
+  for (guint32 i = 0; i < stk_json_count (weights); i++)
+    if (stk_json_at (weights, i).type != STK_JSON_NUMBER)
+      return stk_fail_damaged (error, _ ("weight %u of a profile is not a number"), i);
   if (!set_unit (self, stk_json_get (profile, "unit"), error))
     return FALSE;
 

@@ -30,8 +30,10 @@ static const Fixture fixtures[] = {
   { "stacks.folded", "folded",
     "samples: main;draw<int, char> 4|main;größe;syscall 1|main;parse line 2;read 5\n", "" },
   { "chains.perf-script", "perf-script",
-    "cpu: libc.so.6+0x9999;work;square 500000|main;Pool::grow(int (*)(char));clear_page 250000\n"
-    "samples: libc.so.6+0x9999;work;square 1|main;Pool::grow(int (*)(char));clear_page 1\n"
+    "cpu: [unknown];libc.so.6+0x9999;work;square 500000|main;Pool::grow(int (*)(char));clear_page "
+    "250000\n"
+    "samples: [unknown];libc.so.6+0x9999;work;square 1|main;Pool::grow(int (*)(char));clear_page "
+    "1\n"
     "page-faults: main 7\n",
     "41/42 web worker 2|41/41 dd" },
   { "flat.perf-script", "perf-script",

@@ -84,6 +84,9 @@ static void
 test_speedscope_faults (void)
 {
   assert_refused ("{" TWO_FRAMES
+                  ", 'profiles': [{'type': 'sampled', 'samples': [[1]], 'weights': [null]}]}",
+                  STK_ERROR_CORRUPT, "not a number");
+  assert_refused ("{" TWO_FRAMES
                   ", 'profiles': [{'type': 'sampled', 'samples': [[2]], 'weights': [1]}]}",
                   STK_ERROR_CORRUPT, "frame 2");
   assert_refused ("{" TWO_FRAMES

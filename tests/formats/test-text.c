@@ -100,6 +100,17 @@ test_perf_facts (void)
 }
 
 static void
+test_perf_late_clock (void)
+{
+  g_autoptr (StkProfile) profile = load_text ("a 1 1.0: 7 page-faults:\n\t10 f (/a)\n\na 1 2.0: 5 "
+                                              "cpu-clock:\n\t30 malloc (inlined)\n\t20 g (/a)\n");
+
+  assert_text (describe_all (profile), "cpu: g;malloc 5\nsamples: g;malloc 1\npage-faults: f 7\n");
+  g_assert_cmpstr (stk_metric_find (profile, NULL, NULL)->name, ==, "cpu");
+  g_assert_cmpuint (profile->stacks[profile->samples[1].stack].parent, !=, 0);
+}
+
+static void
 test_heaptrack_facts (void)
 {
   g_autoptr (StkProfile) profile = load_fixture ("v3.heaptrack");
@@ -137,6 +148,7 @@ add_text_tests (void)
   g_test_add_func ("/folded/cut", test_folded_cut);
   g_test_add_func ("/perf-script/headings", test_perf_headings);
   g_test_add_func ("/perf-script/facts", test_perf_facts);
+  g_test_add_func ("/perf-script/late-clock", test_perf_late_clock);
   g_test_add_func ("/heaptrack/facts", test_heaptrack_facts);
   g_test_add_func ("/heaptrack/faults", test_heaptrack_faults);
 }
