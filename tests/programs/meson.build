@@ -1,0 +1,35 @@
+# Programs for the recorder's tests: name, source, compiler flags and linker flags.
+variants = [
+  ['cpu-scenes', 'cpu-scenes.c', [], ['-rdynamic']],
+  ['cpu-scenes-debug-frame', 'cpu-scenes.c', ['-fno-asynchronous-unwind-tables'], []],
+  ['task-scenes', 'task-scenes.c', [], []],
+  ['wait-scenes', 'wait-scenes.c', [], []],
+  ['wait-scenes-unoptimised', 'wait-scenes.c', ['-O0', '-fno-omit-frame-pointer'], []],
+]
+
+scene_programs = []
+foreach variant : variants
+  scene_programs += executable(
+    variant[0],
+    variant[1],
+    c_args: cc.get_supported_arguments('-fomit-frame-pointer', '-fno-toplevel-reorder') + variant[2],
+    link_args: variant[3],
+    dependencies: threads_dep,
+    kwargs: program_options,
+  )
+endforeach
+
+# One object, laid out by each linker. Those that are not installed are left out.
+foreach linker : ['bfd', 'lld', 'mold']
+  if cc.has_link_argument('-fuse-ld=' + linker)
+    foreach layout, flags : {'pie': ['-pie'], 'fixed': ['-no-pie']}
+      scene_programs += executable(
+        'cpu-scenes-@0@-@1@'.format(linker, layout),
+        objects: scene_programs[0].extract_all_objects(recursive: false),
+        link_args: ['-fuse-ld=' + linker] + flags,
+        dependencies: threads_dep,
+        kwargs: program_options,
+      )
+    endforeach
+  endif
+endforeach

@@ -1,0 +1,22 @@
+record_tests = executable(
+  'test-record',
+  'main.c',
+  'recording.c',
+  'test-command.c',
+  'test-cpu.c',
+  'test-ledger.c',
+  'test-reader.c',
+  'test-tasks.c',
+  'test-wall.c',
+  dependencies: [record_dep, support_dep],
+)
+
+foreach part : ['command', 'cpu', 'ledger', 'reader', 'tasks', 'wall']
+  test(
+    'record-' + part,
+    record_tests,
+    suite: 'record',
+    depends: [stoker_exe, agent_lib, scene_programs],
+    kwargs: test_options + {'args': test_options['args'] + ['-p', '/' + part]},
+  )
+endforeach

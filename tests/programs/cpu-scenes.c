@@ -1,0 +1,250 @@
+/* Uses the CPU in known amounts, and in frames that are hard to unwind or name. */
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <unistd.h>
+
+#include "measure.h"
+
+#define SHORT (60 * MILLISECOND)
+
+KEPT void
+light (void)
+{
+  WORK (100 * MILLISECOND);
+}
+
+KEPT void
+heavy (void)
+{
+  WORK (200 * MILLISECOND);
+}
+
+KEPT void *
+threaded (void *unused)
+{
+  pthread_setname_np (pthread_self (), "worker");
+  WORK (150 * MILLISECOND);
+  tell ("threaded", cpu_ns ());
+  return NULL;
+}
+
+static void
+play_shares (void)
+{
+  pthread_t thread;
+
+  pthread_create (&thread, NULL, threaded, NULL);
+  TIMED (cpu_ns, "light", light ());
+  TIMED (cpu_ns, "heavy", heavy ());
+  pthread_join (thread, NULL);
+}
+
+KEPT void
+leaf (void)
+{
+  WORK (SHORT);
+}
+
+KEPT void
+read_zeroes (void)
+{
+  static char buffer[1 << 20];
+  int fd = open ("/dev/zero", O_RDONLY);
+
+  for (int64_t end_ns = cpu_ns () + 200 * MILLISECOND; cpu_ns () < end_ns;)
+    if (read (fd, buffer, sizeof buffer) < 0)
+      abort ();
+}
+
+static void
+play_kernel (void)
+{
+  TIMED (cpu_ns, "light", light ());
+  TIMED (cpu_ns, "read_zeroes", read_zeroes ());
+  leaf ();
+  tell ("total", cpu_ns ());
+}
+
+#define DEFINE_PADDED(name, size)                                                                  \
+  KEPT void name (void)                                                                            \
+  {                                                                                                \
+    volatile char pad[size];                                                                       \
+                                                                                                   \
+    for (size_t i = 0; i < sizeof pad; i += 256)                                                   \
+      pad[i] = 0;                                                                                  \
+    leaf ();                                                                                       \
+    pad[0] = 0;                                                                                    \
+  }
+
+DEFINE_PADDED (above_34_kib, 34 * 1024)
+DEFINE_PADDED (above_100_kib, 100 * 1024)
+
+KEPT void
+recurse (int depth)
+{
+  volatile char pad[32];
+
+  pad[0] = 0;
+  if (depth > 0)
+    recurse (depth - 1);
+  else
+    leaf ();
+  pad[1] = pad[0];
+}
+
+static void
+play_large_frame (void)
+{
+  above_34_kib ();
+}
+
+static void
+play_huge_frame (void)
+{
+  TIMED (cpu_ns, "leaf", above_100_kib ());
+}
+
+static void
+play_recursion (void)
+{
+  TIMED (cpu_ns, "leaf", recurse (5000));
+}
+
+KEPT void
+in_vdso (void)
+{
+  for (int64_t end_ns = cpu_ns () + SHORT; cpu_ns () < end_ns;)
+    for (int i = 0; i < 5000; i++)
+      wall_ns ();
+}
+
+KEPT void
+through_plt (void)
+{
+  for (int64_t end_ns = cpu_ns () + SHORT; cpu_ns () < end_ns;)
+    for (int i = 0; i < 50000; i++)
+      pthread_testcancel ();
+}
+
+KEPT void
+on_signal (int number)
+{
+  WORK (SHORT);
+}
+
+KEPT void
+interrupted (void)
+{
+  signal (SIGUSR1, on_signal);
+  raise (SIGUSR1);
+  NO_TAIL_CALL ();
+}
+
+KEPT int
+compare (const void *a, const void *b)
+{
+  WORK (SHORT);
+  return 0;
+}
+
+KEPT void
+through_libc (void)
+{
+  int numbers[2] = { 0 };
+
+  qsort (numbers, 2, sizeof *numbers, compare);
+  NO_TAIL_CALL ();
+}
+
+KEPT void
+realigned (size_t size)
+{
+  _Alignas(256) volatile char aligned[256];
+  volatile char *dynamic = __builtin_alloca (size);
+
+  aligned[0] = dynamic[0] = 0;
+  dynamic[1] = aligned[0];
+}
+
+KEPT void
+through_realigned (void)
+{
+  for (int64_t end_ns = cpu_ns () + SHORT; cpu_ns () < end_ns;)
+    for (int i = 0; i < 50000; i++)
+      realigned (16);
+}
+
+static void
+play_unusual_frames (void)
+{
+  in_vdso ();
+  through_plt ();
+  interrupted ();
+  through_libc ();
+  through_realigned ();
+}
+
+static inline __attribute__ ((always_inline)) void
+inlined_inner (void)
+{
+  WORK (SHORT);
+}
+
+static inline __attribute__ ((always_inline)) void
+inlined_outer (void)
+{
+  inlined_inner ();
+}
+
+__attribute__ ((noreturn)) KEPT void
+never_returns (void)
+{
+  inlined_outer ();
+  _exit (0);
+}
+
+/* The return address of its call lies beyond its end. */
+KEPT void
+ends_in_call (void)
+{
+  tell ("line", __LINE__ + 1);
+  never_returns ();
+}
+
+static void
+play_inlines (void)
+{
+  ends_in_call ();
+}
+
+void exported (void);
+
+void
+exported (void)
+{
+  leaf ();
+  NO_TAIL_CALL ();
+}
+
+KEPT void
+hidden (void)
+{
+  WORK (SHORT);
+}
+
+static void
+play_hidden (void)
+{
+  hidden ();
+}
+
+SCENES ({ "shares", play_shares },
+        { "kernel", play_kernel },
+        { "large-frame", play_large_frame },
+        { "huge-frame", play_huge_frame },
+        { "recursion", play_recursion },
+        { "unusual-frames", play_unusual_frames },
+        { "inlines", play_inlines },
+        { "exported", exported },
+        { "hidden", play_hidden })

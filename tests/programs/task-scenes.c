@@ -1,0 +1,163 @@
+/* Processes and threads that start, end and change their identity. */
+#include <fcntl.h>
+#include <linux/sched.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "measure.h"
+
+#define SHORT (50 * MILLISECOND)
+
+KEPT void
+before_exec (void)
+{
+  WORK (SHORT);
+}
+
+KEPT void *
+after_exec (void *unused)
+{
+  pthread_setname_np (pthread_self (), "first-name");
+  WORK (SHORT);
+  pthread_setname_np (pthread_self (), "last-name");
+  WORK (SHORT);
+  return NULL;
+}
+
+KEPT void
+in_second_life (void)
+{
+  WORK (SHORT);
+}
+
+static void
+run_thread (void *(*function) (void *) )
+{
+  pthread_t thread;
+
+  pthread_create (&thread, NULL, function, NULL);
+  pthread_join (thread, NULL);
+}
+
+static void
+play_executed (void)
+{
+  run_thread (after_exec);
+}
+
+static void *
+execute (void *unused)
+{
+  execl ("/proc/self/exe", "executed", "executed", NULL);
+  abort ();
+}
+
+static void
+play_exec_from_thread (void)
+{
+  before_exec ();
+  run_thread (execute);
+}
+
+/* Choosing a pid needs privilege; without it, the second child is left out. */
+static void
+play_identity (void)
+{
+  pid_t pid = fork ();
+  struct clone_args same_pid = { .exit_signal = SIGCHLD,
+                                 .set_tid = (uintptr_t) &pid,
+                                 .set_tid_size = 1 };
+  long second;
+
+  if (pid == 0)
+    {
+      before_exec ();
+      execute (NULL);
+    }
+  waitpid (pid, NULL, 0);
+
+  if ((second = syscall (SYS_clone3, &same_pid, sizeof same_pid)) == 0)
+    {
+      prctl (PR_SET_NAME, "second-life");
+      in_second_life ();
+      _exit (0);
+    }
+  wait (NULL);
+  tell ("child", pid);
+  tell ("reused", second == pid);
+}
+
+KEPT void *
+outlive_main (void *unused)
+{
+  nap (SHORT);
+  TIMED (cpu_ns, "outlive_main", WORK (3 * SHORT));
+  nap (SHORT);
+  return NULL;
+}
+
+static void
+play_main_leaves (void)
+{
+  pthread_t thread;
+
+  pthread_create (&thread, NULL, outlive_main, NULL);
+  pthread_exit (NULL);
+}
+
+KEPT void *
+pooled (void *unused)
+{
+  pthread_setname_np (pthread_self (), "pooled");
+  WORK (SHORT / 5);
+  return NULL;
+}
+
+static void
+play_thread_series (void)
+{
+  for (int i = 0; i < 10; i++)
+    run_thread (pooled);
+}
+
+static void
+play_memory (void)
+{
+  static char block[48 << 20];
+  int fd = open ("/dev/null", O_WRONLY);
+
+  nap (2 * SHORT);
+  memset (block, 1, sizeof block);
+  tell ("written", write (fd, block, sizeof block));
+  nap (4 * SHORT);
+}
+
+static void
+count_signal (int number)
+{
+  if (write (STDOUT_FILENO, "signal\n", sizeof "signal") < 0)
+    abort ();
+}
+
+/* Survives SIGINT, and exits with 7 at the end of a line of input. */
+static void
+play_interactive (void)
+{
+  signal (SIGINT, count_signal);
+  tell ("ready", 1);
+  while (getchar () > '\n')
+    continue;
+  exit (7);
+}
+
+SCENES ({ "identity", play_identity },
+        { "executed", play_executed },
+        { "exec-from-thread", play_exec_from_thread },
+        { "main-leaves", play_main_leaves },
+        { "thread-series", play_thread_series },
+        { "memory", play_memory },
+        { "interactive", play_interactive })

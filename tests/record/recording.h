@@ -1,0 +1,77 @@
+/* Records a program with the built command, and sums up the capture's sample rows. */
+#pragma once
+
+#include "profile/profile.h"
+#include "record/clock.h"
+#include "support/support.h"
+
+typedef struct
+{
+  StkRun *run;
+  const char *path;
+  StkProfile *profile; /* once it has ended */
+} Recording;
+
+/* Who records: one of these is the data of most tests. */
+extern const StkRunOptions as_is;
+extern const StkRunOptions as_user;
+extern const StkRunOptions without_perf;
+
+/* Adds @path/NAME for the first two of those, or for all three. */
+void add_perf_tests (const char *path, GTestDataFunc test);
+void add_tests_everywhere (const char *path, GTestDataFunc test);
+
+/* These skip the test and return FALSE if the machine can't. */
+gboolean can_record (const StkRunOptions *options);
+gboolean require_root (void);
+
+/* A program of tests/programs. */
+const char *scenes (const char *name);
+const char *new_capture_path (void);
+StkProfile *load_capture (const char *path);
+
+/* @arguments follow "stoker record -o FILE". Starting returns once recording is under way. */
+Recording *recording_start (const StkRunOptions *options, const char *const *arguments);
+void recording_wait (Recording *self, int status);
+/* Both at once, expecting status 0. */
+Recording *record (const StkRunOptions *options, const char *const *arguments);
+void recording_free (Recording *self);
+
+/* Which rows to sum. Zero members select everything. */
+typedef struct
+{
+  const char *stack;  /* a regular expression on ";root;…;leaf;" */
+  const char *thread; /* its name */
+  StkThreadId thread_id;
+  guint states; /* bits by StkThreadState */
+} Rows;
+
+#define RUNNING (1U << STK_STATE_RUNNING)
+#define WAITING (~RUNNING)
+
+typedef struct
+{
+  gint64 weight_ns;
+  gint64 count;
+} Sum;
+
+Sum sum_rows (const StkProfile *profile, Rows rows);
+#define weigh(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).weight_ns)
+#define count_samples(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).count)
+
+/* These give 0 or NULL if there is none. */
+StkThreadId find_thread (const StkProfile *profile, const char *name);
+guint count_threads (const StkProfile *profile, const char *name);
+const char *find_notice (const StkProfile *profile, const char *kind);
+
+gint64 get_lifetime (const StkProfile *profile, StkThreadId thread);
+void assert_one_line (const char *text, const char *part);
+
+void add_cpu_tests (void);
+void add_command_tests (void);
+void add_ledger_tests (void);
+void add_reader_tests (void);
+void add_task_tests (void);
+void add_wall_tests (void);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (Recording, recording_free)

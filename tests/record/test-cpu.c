@@ -1,0 +1,383 @@
+/* CPU time: its amounts, its stacks and their names. */
+#include <signal.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "record/permissions.h"
+#include "record/procfs.h"
+#include "recording.h"
+
+#define FROM_MAIN "^;_start;.*;main;"
+#define CPU_ONLY "--collect", "cpu", "--"
+
+static void
+assert_own_time (const Recording *recording, const char *function, double percent)
+{
+  g_autofree char *pattern = g_strdup_printf (";%s;", function);
+
+  stk_assert_within_percent (weigh (recording->profile, pattern, .states = RUNNING),
+                             stk_run_get_number (recording->run, function), percent);
+}
+
+static void
+assert_mostly (const StkProfile *profile, const char *all, const char *part, int percent)
+{
+  gint64 n_samples = count_samples (profile, all);
+
+  g_assert_cmpint (n_samples, >, 20);
+  g_assert_cmpint (count_samples (profile, part) * 100, >=, n_samples * percent);
+}
+
+static void
+test_shares (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("--", scenes ("cpu-scenes"), "shares"));
+
+  assert_own_time (recording, "light", 5);
+  assert_own_time (recording, "heavy", 5);
+  assert_own_time (recording, "threaded", 5);
+  stk_assert_within_percent (weigh (recording->profile, .thread = "worker", .states = RUNNING),
+                             stk_run_get_number (recording->run, "threaded"), 3);
+  g_assert_cmpuint (recording->profile->info.lost_samples, ==, 0);
+}
+
+/* Time in the kernel neither vanishes nor goes to the function that happens to run next. */
+static void
+test_kernel_time (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+  gint64 paranoid = 0;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "kernel"));
+  profile = recording->profile;
+  stk_proc_read_setting ("perf_event_paranoid", &paranoid);
+
+  stk_assert_within_percent (weigh (profile, .states = RUNNING),
+                             stk_run_get_number (recording->run, "total"), 3);
+  g_assert_cmpint (weigh (profile, .states = WAITING), ==, 0);
+  g_assert_cmpint (weigh (profile, ";leaf;"), <, 70 * STK_MILLISECOND);
+
+  if (options == &as_user && paranoid >= 2)
+    stk_assert_within_percent (weigh (profile, "^;_start;\\[kernel\\];$|;read_zeroes;"),
+                               stk_run_get_number (recording->run, "read_zeroes"), 8);
+  else
+    {
+      assert_own_time (recording, "read_zeroes", 5);
+      assert_mostly (profile, ";read_zeroes;", ";read_zeroes;.*read;.*;vfs_read;", 80);
+    }
+}
+
+static void
+test_large_frame (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "large-frame"));
+  assert_mostly (recording->profile, ";leaf;", FROM_MAIN "above_34_kib;leaf;", 100);
+}
+
+static void
+test_cut_stack (gconstpointer scene)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_is))
+    return;
+  recording = record (NULL, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), scene));
+
+  assert_own_time (recording, "leaf", 8);
+  assert_mostly (recording->profile, ";leaf;", "^;\\[cut stack\\];(above_100_kib|recurse);", 100);
+  g_assert_cmpint (recording->profile->info.cut_stacks, ==,
+                   count_samples (recording->profile, "^;\\[cut stack\\];"));
+}
+
+static void
+test_fold_recursive_prefix (void)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_is))
+    return;
+  recording = record (
+      NULL, STK_ARGV ("--fold-recursive-prefix", CPU_ONLY, scenes ("cpu-scenes"), "recursion"));
+  assert_mostly (recording->profile, ";leaf;", "^;\\[cut stack\\];recurse;leaf;", 100);
+}
+
+static void
+test_unusual_frames (gconstpointer program)
+{
+  static const char *const paths[][2] = {
+    { ";in_vdso;", "in_vdso;wall_ns;read_clock;.*clock_gettime" },
+    { ";through_plt;", "through_plt;" },
+    { ";on_signal;", "interrupted;.*raise;.*;on_signal;" },
+    { ";compare;", "through_libc;.*qsort.*;compare;" },
+    { ";realigned;", "through_realigned;realigned;" },
+  };
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_is))
+    return;
+  recording = record (NULL, STK_ARGV (CPU_ONLY, scenes (program), "unusual-frames"));
+
+  assert_mostly (recording->profile, NULL, FROM_MAIN "|;_dl_start", 98);
+  for (guint i = 0; i < G_N_ELEMENTS (paths); i++)
+    {
+      g_autofree char *path = g_strconcat (FROM_MAIN "play_unusual_frames;", paths[i][1], NULL);
+
+      assert_mostly (recording->profile, paths[i][0], path, i == 0 ? 70 : 100);
+    }
+}
+
+static void
+assert_call_line (const Recording *recording, const char *function)
+{
+  const StkProfile *profile = recording->profile;
+  guint line = 0;
+
+  for (guint i = 1; i < profile->n_samples; i++)
+    for (StkStackId stack = profile->samples[i].stack; stack != 0;
+         stack = profile->stacks[stack].parent)
+      {
+        const StkLocation *place =
+            &profile->locations[profile->frames[profile->stacks[stack].frame].location];
+
+        if (g_str_equal (stk_profile_get_function_name (profile, place->function), function))
+          line = MAX (line, place->line);
+      }
+  g_assert_cmpuint (line, ==, stk_run_get_number (recording->run, "line"));
+}
+
+static void
+test_layout (gconstpointer program)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!g_file_test (scenes (program), G_FILE_TEST_EXISTS))
+    {
+      g_test_skip ("This linker is not installed");
+      return;
+    }
+  if (!can_record (&as_is))
+    return;
+  recording = record (NULL, STK_ARGV (CPU_ONLY, scenes (program), "inlines"));
+
+  assert_mostly (recording->profile, FROM_MAIN,
+                 FROM_MAIN "play_inlines;ends_in_call;never_returns;inlined_outer;inlined_inner;",
+                 90);
+  assert_call_line (recording, "ends_in_call");
+}
+
+static void
+run_tool (const char *const *argv)
+{
+  g_autoptr (StkRun) run = stk_test_run (NULL, argv);
+
+  stk_run_assert_status (run, 0);
+}
+
+static void
+test_stripped (void)
+{
+  const char *program = stk_test_scratch ("stripped");
+  const char *debug_file = stk_test_scratch ("stripped.debug");
+  g_autoptr (Recording) bare = NULL;
+  g_autoptr (Recording) linked = NULL;
+
+  if (!can_record (&as_is) || stk_test_require_program ("objcopy") == NULL)
+    return;
+
+  run_tool (STK_ARGV ("objcopy", "--strip-all", scenes ("cpu-scenes"), program));
+  bare = record (NULL, STK_ARGV (CPU_ONLY, program, "hidden"));
+  assert_mostly (bare->profile, FROM_MAIN, ";main;stripped\\+0x[0-9a-f]+;", 90);
+  g_assert_cmpint (count_samples (bare->profile, ";exported;"), ==, 0);
+
+  run_tool (STK_ARGV ("objcopy", "--only-keep-debug", "--compress-debug-sections",
+                      scenes ("cpu-scenes"), debug_file));
+  run_tool (STK_ARGV ("objcopy", "--add-gnu-debuglink", debug_file, program));
+  linked = record (NULL, STK_ARGV (CPU_ONLY, program, "hidden"));
+  assert_mostly (linked->profile, FROM_MAIN, ";main;hidden;", 90);
+}
+
+/* While it runs, its file is replaced by another program. Afterwards there is none at all. */
+static void
+test_replaced_binary (gconstpointer options)
+{
+  static const char script[] = "cp \"$1\" \"$3\"; \"$3\" kernel & sleep 0.08; "
+                               "cp \"$2\" \"$3.new\"; mv \"$3.new\" \"$3\"; wait; rm \"$3\"";
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV (CPU_ONLY, "sh", "-c", script, "sh", scenes ("cpu-scenes"),
+                                         scenes ("task-scenes"), stk_test_scratch ("replaced")));
+  g_assert_cmpint (count_samples (recording->profile, ";main;play_kernel;leaf;"), >, 40);
+}
+
+/* The path that it runs from holds another program everywhere but in its own namespace. */
+static void
+test_mount_namespace (void)
+{
+  static const char script[] = "mount --bind \"$1\" \"$2\" && exec \"$2\" exported";
+  const char *path = stk_test_scratch ("covered");
+  g_autoptr (Recording) recording = NULL;
+  g_autoptr (StkRun) trial = NULL;
+
+  if (!can_record (&as_is) || stk_test_require_program ("unshare") == NULL)
+    return;
+  if ((trial = stk_test_run (NULL, STK_ARGV ("unshare", "--mount", "true")))->status != 0)
+    {
+      g_test_skip ("Mount namespaces are denied here");
+      return;
+    }
+
+  run_tool (STK_ARGV ("cp", scenes ("task-scenes"), path));
+  recording = record (NULL, STK_ARGV (CPU_ONLY, "unshare", "--mount", "sh", "-c", script, "sh",
+                                      scenes ("cpu-scenes"), path));
+  g_assert_cmpint (count_samples (recording->profile, ";main;exported;leaf;"), >, 40);
+}
+
+static void
+assert_whole_stacks (const StkRunOptions *options, const char *const *arguments)
+{
+  g_autoptr (Recording) recording = record (options, arguments);
+  gint64 n_samples = count_samples (recording->profile, NULL);
+
+  g_assert_cmpint (n_samples, >, 100);
+  g_assert_cmpint (recording->profile->info.cut_stacks * 100, <=, n_samples);
+  assert_mostly (recording->profile, NULL, ";__libc_start_main", 85);
+}
+
+static void
+test_python (gconstpointer options)
+{
+  static const char script[] = "import json, time\n"
+                               "while time.process_time() < 0.15:\n"
+                               "  json.loads(json.dumps([{'a': i} for i in range(500)]))";
+
+  if (can_record (options) && stk_test_require_program ("/usr/bin/python3") != NULL)
+    assert_whole_stacks (options, STK_ARGV ("--frequency", "4000", CPU_ONLY, "/usr/bin/python3",
+                                            "-c", script));
+}
+
+static void
+test_sqlite (gconstpointer options)
+{
+  static const char query[] = "with recursive n(i) as (select 1 union all select i + 1 from n "
+                              "limit 200000) select count(distinct hex(i * 7919)) from n";
+
+  if (can_record (options) && stk_test_require_program ("sqlite3") != NULL)
+    assert_whole_stacks (options,
+                         STK_ARGV ("--frequency", "4000", CPU_ONLY, "sqlite3", ":memory:", query));
+}
+
+static void
+test_git (gconstpointer options)
+{
+  g_autoptr (GString) lines = g_string_new (NULL);
+  const char *before;
+
+  if (!can_record (options) || stk_test_require_program ("git") == NULL)
+    return;
+
+  for (guint i = 0; i < 300000; i++)
+    g_string_append_printf (lines, "%u\n", i);
+  before = stk_test_write ("before", lines->str, -1);
+  for (gsize i = 0; i < lines->len; i += 1000)
+    lines->str[i] = 'x';
+
+  assert_whole_stacks (
+      options, STK_ARGV ("--frequency", "8000", CPU_ONLY, "sh", "-c",
+                         "git diff --no-index --patience \"$1\" \"$2\" >/dev/null; test $? = 1",
+                         "sh", before, stk_test_write ("after", lines->str, -1)));
+}
+
+static void
+forbid_locked_memory (gpointer data)
+{
+  setrlimit (RLIMIT_MEMLOCK, &(struct rlimit){ 0, 0 });
+  setrlimit (RLIMIT_NOFILE, &(struct rlimit){ 40 + 2 * g_get_num_processors (),
+                                              40 + 2 * g_get_num_processors () });
+}
+
+static void
+test_small_limits (void)
+{
+  StkRunOptions options = { .unprivileged = TRUE, .child_setup = forbid_locked_memory };
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&options))
+    return;
+  recording = record (&options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "exported"));
+
+  /* The user's other recordings may have taken even the kernel's own allowance. */
+  if (find_notice (recording->profile, "no-perf") != NULL)
+    stk_assert_contains (recording->run->err, "ulimit -l");
+  else
+    assert_mostly (recording->profile, ";leaf;", FROM_MAIN "exported;leaf;", 100);
+}
+
+/* With the recorder stopped, the kernel's rings overflow. */
+static void
+test_overflow (void)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+
+  if (!can_record (&as_is))
+    return;
+  recording = recording_start (NULL, STK_ARGV ("--", scenes ("cpu-scenes"), "kernel"));
+  kill (recording->run->pid, SIGSTOP);
+  stk_run_wait_for_output (recording->run, "read_zeroes=");
+  kill (recording->run->pid, SIGCONT);
+  recording_wait (recording, 0);
+  profile = recording->profile;
+
+  g_assert_cmpuint (profile->info.lost_samples, >, 0);
+  g_assert_nonnull (find_notice (profile, "ring-overflow"));
+  stk_assert_contains (recording->run->err, "Samples lost: ");
+  stk_assert_within_percent (weigh (profile, .thread_id = 1), get_lifetime (profile, 1), 2);
+  stk_assert_within_percent (weigh (profile, .states = RUNNING),
+                             stk_run_get_number (recording->run, "total"), 5);
+}
+
+void
+add_cpu_tests (void)
+{
+  static const char *const layouts[] = {
+    "cpu-scenes-bfd-pie",   "cpu-scenes-bfd-fixed", "cpu-scenes-lld-pie",
+    "cpu-scenes-lld-fixed", "cpu-scenes-mold-pie",  "cpu-scenes-mold-fixed",
+  };
+
+  add_perf_tests ("/cpu/shares", test_shares);
+  add_perf_tests ("/cpu/kernel-time", test_kernel_time);
+  add_perf_tests ("/cpu/large-frame", test_large_frame);
+  g_test_add_data_func ("/cpu/cut/huge-frame", "huge-frame", test_cut_stack);
+  g_test_add_data_func ("/cpu/cut/recursion", "recursion", test_cut_stack);
+  g_test_add_func ("/cpu/cut/folded", test_fold_recursive_prefix);
+  g_test_add_data_func ("/cpu/unusual-frames/eh-frame", "cpu-scenes", test_unusual_frames);
+  g_test_add_data_func ("/cpu/unusual-frames/debug-frame", "cpu-scenes-debug-frame",
+                        test_unusual_frames);
+  for (guint i = 0; i < G_N_ELEMENTS (layouts); i++)
+    {
+      g_autofree char *path = g_strconcat ("/cpu/layout/", layouts[i], NULL);
+
+      g_test_add_data_func (path, layouts[i], test_layout);
+    }
+  g_test_add_func ("/cpu/stripped", test_stripped);
+  g_test_add_data_func ("/cpu/replaced-binary", &as_user, test_replaced_binary);
+  g_test_add_func ("/cpu/mount-namespace", test_mount_namespace);
+  add_perf_tests ("/cpu/whole-stacks/python", test_python);
+  add_perf_tests ("/cpu/whole-stacks/sqlite", test_sqlite);
+  add_perf_tests ("/cpu/whole-stacks/git", test_git);
+  g_test_add_func ("/cpu/limits/small", test_small_limits);
+  g_test_add_func ("/cpu/limits/overflow", test_overflow);
+}

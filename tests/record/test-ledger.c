@@ -1,0 +1,171 @@
+/* The ledger, fed with timelines whose right answers are exact. */
+#include "record/time/ledger.h"
+#include "recording.h"
+
+#define MS STK_MILLISECOND
+
+typedef struct
+{
+  StkLedgerRules rules;
+  StkLedger ledger;
+  gint64 now_ns;
+} Fixture;
+
+static void
+set_up (Fixture *self, gconstpointer sampling)
+{
+  StkBuilder *builder = stk_builder_new ();
+  StkProcessId process = stk_builder_add_process (builder, 1, "p", 0);
+
+  self->rules = (StkLedgerRules){ builder, GPOINTER_TO_INT (sampling), MS, TRUE, TRUE };
+  self->ledger = (StkLedger){ &self->rules, stk_builder_add_thread (builder, process, 1, "t", 0) };
+}
+
+static void
+tear_down (Fixture *self, gconstpointer data)
+{
+  stk_builder_free (self->rules.builder);
+}
+
+static StkStackId
+in (Fixture *self, const char *function)
+{
+  StkBuilder *builder = self->rules.builder;
+  StkStackId root =
+      stk_builder_intern_stack (builder, 0, stk_builder_intern_pseudo_frame (builder, "start"));
+
+  return stk_builder_intern_stack (builder, root,
+                                   stk_builder_intern_pseudo_frame (builder, function));
+}
+
+static StkStretch
+pass (Fixture *self, gint64 length_ns)
+{
+  self->now_ns += length_ns;
+  return stk_stretch_between (self->now_ns - length_ns, self->now_ns);
+}
+
+/* Runs for @n_periods, with a sample after each unless @function is NULL. */
+static void
+run (Fixture *self, const char *function, guint n_periods)
+{
+  for (guint i = 0; i < n_periods; i++)
+    {
+      stk_ledger_add_run (&self->ledger, pass (self, MS));
+      if (function != NULL)
+        stk_ledger_add_sample (&self->ledger, &(StkCpuSample){ self->now_ns, MS, in (self, function),
+                                                               in (self, function) });
+    }
+}
+
+static void
+sleep_in (Fixture *self, const char *function, gint64 length_ns, gboolean is_caught)
+{
+  StkSleepSite site = { in (self, function), STK_STATE_SLEEP };
+
+  stk_ledger_add_sleep (&self->ledger, pass (self, length_ns), length_ns, is_caught ? &site : NULL);
+}
+
+static StkProfile *
+finish (Fixture *self)
+{
+  StkProfile *profile;
+
+  stk_ledger_close (&self->ledger);
+  profile = stk_builder_snapshot (self->rules.builder);
+  g_assert_cmpint (weigh (profile, NULL), ==, self->now_ns);
+  for (const StkSample *row = profile->samples; row < profile->samples + profile->n_samples; row++)
+    g_assert_true (row->span_ns == 0 || row->weight_ns <= row->span_ns);
+  return profile;
+}
+
+static void
+test_kernel_time (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  run (self, "before", 50);
+  run (self, NULL, 100);
+  run (self, "after", 50);
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, ";before;"), ==, 50 * MS);
+  g_assert_cmpint (weigh (profile, "^;start;\\[kernel\\];$"), >=, 99 * MS);
+  g_assert_cmpint (count_samples (profile, NULL), ==, 100);
+}
+
+static void
+test_lost_samples (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  run (self, "before", 10);
+  self->ledger.has_lost_samples = TRUE;
+  run (self, NULL, 100);
+  run (self, "after", 10);
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, "^;\\[unknown\\];$"), ==, 100 * MS);
+}
+
+static void
+test_delayed_samples (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+  StkStackId stack = in (self, "late");
+
+  run (self, NULL, 100);
+  stk_ledger_flush (&self->ledger, self->now_ns);
+  stk_ledger_add_sample (&self->ledger, &(StkCpuSample){ 60 * MS, 60 * MS, stack, stack });
+  stk_ledger_flush (&self->ledger, self->now_ns);
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, ";late;"), ==, 61 * MS);
+  g_assert_cmpint (weigh (profile, "unknown"), ==, 39 * MS);
+}
+
+static void
+test_uncaught_sleeps (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  for (guint i = 0; i < 1000; i++)
+    {
+      sleep_in (self, "brief", MS / 10, i % 97 == 50);
+      sleep_in (self, "longer", MS, i % 11 == 5);
+    }
+  sleep_in (self, "unlike-any", 40 * MS, FALSE);
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, ";brief;"), ==, 100 * MS);
+  g_assert_cmpint (weigh (profile, ";longer;"), ==, 1000 * MS);
+  g_assert_cmpint (weigh (profile, "unknown", .states = 1U << STK_STATE_OTHER_WAIT), ==, 40 * MS);
+  g_assert_cmpuint (profile->n_samples, <, 250);
+}
+
+static void
+test_preemption (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  run (self, "first", 3);
+  stk_ledger_add_preemption (&self->ledger, pass (self, 20 * MS));
+  run (self, "second", 3);
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, ";first;", .states = 1U << STK_STATE_PREEMPTED), ==, 20 * MS);
+}
+
+void
+add_ledger_tests (void)
+{
+  gconstpointer user_only = GINT_TO_POINTER (STK_SAMPLING_USER_ONLY);
+
+  g_test_add ("/ledger/kernel-time", Fixture, user_only, set_up, test_kernel_time, tear_down);
+  g_test_add ("/ledger/lost-samples", Fixture, user_only, set_up, test_lost_samples, tear_down);
+  g_test_add ("/ledger/delayed-samples", Fixture, GINT_TO_POINTER (STK_SAMPLING_DELAYED), set_up,
+              test_delayed_samples, tear_down);
+  g_test_add ("/ledger/uncaught-sleeps", Fixture, user_only, set_up, test_uncaught_sleeps,
+              tear_down);
+  g_test_add ("/ledger/preemption", Fixture, user_only, set_up, test_preemption, tear_down);
+}

@@ -1,0 +1,156 @@
+/* Processes and threads: their lifetimes, names and counters. */
+#include "recording.h"
+
+#define WORK_NS (50 * STK_MILLISECOND)
+#define TOLERANCE 15 /* of so short a time */
+
+static const StkProcess *
+get_process (const StkProfile *profile, StkThreadId thread)
+{
+  g_assert_cmpuint (thread, !=, 0);
+  return &profile->processes[profile->threads[thread].process];
+}
+
+static void
+test_identity (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+  const StkProcess *first;
+  const StkProcess *second;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("--", scenes ("task-scenes"), "identity"));
+  profile = recording->profile;
+
+  first = get_process (profile, find_thread (profile, "last-name"));
+  g_assert_cmpint (first->pid, ==, stk_run_get_number (recording->run, "child"));
+  g_assert_cmpuint (first->parent, ==, 1);
+  g_assert_cmpstr (profile->strings[first->name], ==, "exe");
+  g_assert_cmpstr (profile->strings[first->command_line], ==, "executed executed");
+  g_assert_cmpint (first->end_ns, <=, profile->info.duration_ns);
+  stk_assert_within_percent (weigh (profile, .thread = "last-name", .states = RUNNING), 2 * WORK_NS,
+                             TOLERANCE);
+  if (options == &without_perf)
+    return;
+
+  stk_assert_within_percent (weigh (profile, ";play_identity;before_exec;", .states = RUNNING),
+                             WORK_NS, TOLERANCE);
+  g_assert_cmpint (count_samples (profile, ";after_exec;", "last-name"), >, 80);
+  if (stk_run_get_number (recording->run, "reused") == 0)
+    return;
+
+  second = get_process (profile, find_thread (profile, "second-life"));
+  g_assert_cmpint (second->pid, ==, first->pid);
+  g_assert_cmpint (second->start_ns, >=, first->end_ns);
+  g_assert_cmpint (count_samples (profile, ";play_identity;in_second_life;", "second-life"), >, 40);
+}
+
+static void
+test_exec_from_thread (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("--", scenes ("task-scenes"), "exec-from-thread"));
+  profile = recording->profile;
+
+  g_assert_cmpuint (profile->n_processes - 1, ==, 1);
+  stk_assert_within_percent (weigh (profile, .states = RUNNING), 3 * WORK_NS, TOLERANCE);
+  for (StkThreadId id = 1; id < profile->n_threads; id++)
+    g_assert_cmpint (profile->threads[id].end_ns, <=, profile->info.duration_ns);
+}
+
+static void
+test_main_leaves (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("--collect", "cpu,wall", "--", scenes ("task-scenes"),
+                                         "main-leaves"));
+  profile = recording->profile;
+
+  g_assert_cmpuint (profile->n_threads - 1, ==, 2);
+  g_assert_cmpint (profile->threads[1].end_ns + 3 * WORK_NS, <, profile->threads[2].end_ns);
+  g_assert_cmpint (profile->processes[1].end_ns, ==, profile->threads[2].end_ns);
+  stk_assert_within_percent (weigh (profile, .thread_id = 2, .states = RUNNING),
+                             stk_run_get_number (recording->run, "outlive_main"), 8);
+  g_assert_cmpint (weigh (profile, ";outlive_main;nap;"), >, 3 * WORK_NS / 2);
+  if (options != &without_perf)
+    g_assert_cmpint (count_samples (profile, ";outlive_main;"), >, 130);
+}
+
+static void
+test_reuse (void)
+{
+  static const char script[] = "\"$0\" thread-series; \"$0\" thread-series; true";
+  g_autoptr (Recording) apart = NULL;
+  g_autoptr (Recording) joined = NULL;
+
+  if (!can_record (&as_is))
+    return;
+
+  apart = record (NULL, STK_ARGV ("--", scenes ("task-scenes"), "thread-series"));
+  g_assert_cmpuint (count_threads (apart->profile, "pooled"), ==, 10);
+
+  joined =
+      record (NULL, STK_ARGV ("--reuse-threads", "--", "sh", "-c", script, scenes ("task-scenes")));
+  g_assert_cmpuint (count_threads (joined->profile, "pooled"), ==, 1);
+  stk_assert_within_percent (weigh (joined->profile, ";pooled;", "pooled", .states = RUNNING),
+                             4 * WORK_NS, TOLERANCE);
+}
+
+/* Returns the counter's highest reading, and with @sum its integral over seconds. */
+static double
+read_counter (const StkProfile *profile, const char *name, double *sum)
+{
+  gint64 last_ns = 0;
+  double highest = 0;
+
+  *sum = 0;
+  for (const StkReading *row = profile->readings; row < profile->readings + profile->n_readings;
+       row++)
+    if (g_str_equal (profile->strings[profile->counters[row->counter].name], name))
+      {
+        g_assert_cmpuint (profile->counters[row->counter].process, ==, 1);
+        highest = MAX (highest, row->value);
+        *sum += row->value * (double) (row->time_ns - last_ns) / STK_SECOND;
+        last_ns = row->time_ns;
+      }
+  return highest;
+}
+
+static void
+test_counters (void)
+{
+  g_autoptr (Recording) recording =
+      record (&as_user, STK_ARGV ("--collect", "cpu", "--", scenes ("task-scenes"), "memory"));
+  double size = stk_run_get_number (recording->run, "written");
+  double sum;
+
+  stk_assert_within_percent (read_counter (recording->profile, "Resident", &sum), size, 10);
+  read_counter (recording->profile, "Written", &sum);
+  stk_assert_within_percent (sum, size, 1);
+  g_assert_cmpfloat (read_counter (recording->profile, "Use", &sum), <, 120);
+  g_assert_cmpfloat_with_epsilon (sum / 100 * STK_SECOND, weigh (recording->profile, NULL),
+                                  10 * STK_MILLISECOND);
+}
+
+void
+add_task_tests (void)
+{
+  add_tests_everywhere ("/tasks/identity", test_identity);
+  g_test_add_data_func ("/tasks/exec-from-thread/user", &as_user, test_exec_from_thread);
+  g_test_add_data_func ("/tasks/exec-from-thread/without-perf", &without_perf,
+                        test_exec_from_thread);
+  g_test_add_data_func ("/tasks/main-leaves/user", &as_user, test_main_leaves);
+  g_test_add_data_func ("/tasks/main-leaves/without-perf", &without_perf, test_main_leaves);
+  g_test_add_func ("/tasks/reuse", test_reuse);
+  g_test_add_func ("/tasks/counters", test_counters);
+}

@@ -1,0 +1,252 @@
+/* Waiting: its amounts, stacks and reasons, and that the sleeper never notices. */
+#include <signal.h>
+#include <sys/resource.h>
+
+#include "record/permissions.h"
+#include "recording.h"
+
+#define WALL_ONLY "--collect", "cpu,wall", "--"
+
+static double
+get_tolerance (const StkRunOptions *options)
+{
+  return options->deny_perf ? 8 : 5;
+}
+
+static void
+assert_lifetimes_covered (const StkProfile *profile)
+{
+  for (StkThreadId thread = 1; thread < profile->n_threads; thread++)
+    g_assert_cmpfloat_with_epsilon (weigh (profile, .thread_id = thread),
+                                    get_lifetime (profile, thread),
+                                    get_lifetime (profile, thread) / 50 + 5 * STK_MILLISECOND);
+}
+
+static void
+assert_reasons (const StkRunOptions *options, const char *program)
+{
+  static const struct
+  {
+    const char *function;
+    StkThreadState state;
+  } waits[] = {
+    { "in_sleep", STK_STATE_SLEEP },         { "in_poll", STK_STATE_POLL },
+    { "in_epoll", STK_STATE_POLL },          { "in_lock", STK_STATE_LOCK },
+    { "in_condition", STK_STATE_CONDITION }, { "in_pipe", STK_STATE_PIPE },
+    { "in_child", STK_STATE_CHILD },
+  };
+  g_autoptr (Recording) recording = record (options, STK_ARGV ("--", scenes (program), "reasons"));
+
+  for (guint i = 0; i < G_N_ELEMENTS (waits); i++)
+    {
+      g_autofree char *pattern =
+          g_strdup_printf ("^;[^[].*;(play_reasons|wait_one_way);%s;", waits[i].function);
+
+      stk_assert_within_percent (weigh (recording->profile, pattern, .states = 1U << waits[i].state),
+                                 stk_run_get_number (recording->run, waits[i].function),
+                                 get_tolerance (options));
+    }
+
+  assert_lifetimes_covered (recording->profile);
+  g_assert_cmpint (weigh (recording->profile, .states = RUNNING), <, 60 * STK_MILLISECOND);
+  /* An idle thread's time is merged into a few rows. */
+  g_assert_cmpuint (recording->profile->n_samples, <, 200);
+}
+
+static void
+test_reasons (gconstpointer options)
+{
+  if (can_record (options))
+    assert_reasons (options, "wait-scenes");
+}
+
+static void
+test_frame_pointers (void)
+{
+  assert_reasons (&without_perf, "wait-scenes-unoptimised");
+}
+
+static void
+test_short_sleeps (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+  double brief_ns;
+  double longer_ns;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV (WALL_ONLY, scenes ("wait-scenes"), "short-sleeps"));
+  profile = recording->profile;
+  brief_ns = stk_run_get_number (recording->run, "brief_naps");
+  longer_ns = stk_run_get_number (recording->run, "longer_naps");
+
+  /* A user's recording can't tell which function the kernel worked for. */
+  stk_assert_within_percent (weigh (profile, ";brief_naps;|;\\[kernel\\];$"), brief_ns,
+                             get_tolerance (options));
+  stk_assert_within_percent (weigh (profile, ";longer_naps;"), longer_ns, get_tolerance (options));
+  stk_assert_within_percent (weigh (profile, .states = RUNNING),
+                             stk_run_get_number (recording->run, "cpu"), get_tolerance (options));
+  assert_lifetimes_covered (profile);
+}
+
+static void
+test_undisturbed (gconstpointer options)
+{
+  g_autoptr (Recording) polls = NULL;
+  g_autoptr (Recording) reads = NULL;
+
+  if (!can_record (options))
+    return;
+
+  polls = record (options, STK_ARGV ("--", scenes ("wait-scenes"), "many-polls"));
+  g_assert_cmpint (weigh (polls->profile, ";play_many_polls;", .states = 1U << STK_STATE_POLL), >,
+                   50 * STK_MILLISECOND);
+
+  reads = record (options,
+                  STK_ARGV ("--", "dd", "if=/dev/urandom", "of=/dev/null", "bs=1M", "count=30"));
+  stk_assert_contains (reads->run->err, "30+0 records in");
+}
+
+static void
+test_stopped (void)
+{
+  g_autoptr (Recording) recording =
+      record (NULL, STK_ARGV (WALL_ONLY, scenes ("wait-scenes"), "stopped"));
+
+  stk_assert_within_percent (weigh (recording->profile, .states = 1U << STK_STATE_STOPPED),
+                             stk_run_get_number (recording->run, "stopped"), 8);
+}
+
+static gboolean
+can_attach (const StkRunOptions *options)
+{
+  gboolean is_allowed = stk_permissions_check_attaching ().reason == NULL
+                        && (!options->unprivileged
+                            || !g_file_test ("/proc/sys/kernel/yama", G_FILE_TEST_EXISTS));
+
+  if (!is_allowed)
+    g_test_skip ("Yama may forbid attaching here");
+  return is_allowed && can_record (options);
+}
+
+static void
+test_attach (gconstpointer data)
+{
+  const StkRunOptions *options = data;
+  g_autoptr (Recording) recording = NULL;
+  g_autoptr (StkRun) target = NULL;
+  g_autofree char *pid = NULL;
+  const StkProfile *profile;
+
+  if (!can_attach (options))
+    return;
+  target = stk_test_start (options, STK_ARGV (scenes ("wait-scenes"), "work-then-sleep"));
+  stk_run_wait_for_output (target, "ready");
+  pid = g_strdup_printf ("%d", target->pid);
+
+  recording = recording_start (options, STK_ARGV ("--pid", pid));
+  kill (target->pid, SIGUSR1);
+  recording_wait (recording, 0);
+  stk_run_wait (target);
+  stk_run_assert_status (target, 0);
+  profile = recording->profile;
+
+  stk_assert_within_percent (
+      weigh (profile, options->deny_perf ? NULL : ";compute;", .states = RUNNING),
+      stk_run_get_number (target, "compute"), get_tolerance (options));
+  stk_assert_within_percent (weigh (profile, ";main;play_work_then_sleep;in_sleep;"),
+                             stk_run_get_number (target, "in_sleep"), get_tolerance (options));
+
+  g_assert_cmpint (weigh (profile, .thread = "blocked", .states = RUNNING), <, STK_MILLISECOND);
+  g_assert_cmpint (profile->threads[find_thread (profile, "blocked")].start_ns, ==, 0);
+  stk_assert_within_percent (weigh (profile, ";block;", "blocked"), get_lifetime (profile, 1), 5);
+  assert_lifetimes_covered (profile);
+
+  g_assert_nonnull (find_notice (profile, "needs-launch"));
+  g_assert_cmpint (find_notice (profile, "no-perf") != NULL, ==, options->deny_perf);
+}
+
+static void
+limit_open_files (gpointer data)
+{
+  setrlimit (RLIMIT_NOFILE, &(struct rlimit){ 512, 512 });
+}
+
+static void
+test_more_threads_than_files (gconstpointer data)
+{
+  StkRunOptions options = *(const StkRunOptions *) data;
+  g_autoptr (Recording) recording = NULL;
+  g_autoptr (StkRun) target = NULL;
+  g_autofree char *pid = NULL;
+  guint n_idle;
+
+  if (!can_attach (&options))
+    return;
+  target = stk_test_start (&options, STK_ARGV (scenes ("wait-scenes"), "idle-threads"));
+  stk_run_wait_for_output (target, "threads=");
+  pid = g_strdup_printf ("%d", target->pid);
+
+  options.child_setup = limit_open_files;
+  recording = record (&options, STK_ARGV ("--pid", pid, "--duration", "0.3"));
+  kill (target->pid, SIGTERM);
+  stk_run_wait (target);
+  stk_run_assert_status (target, 128 + SIGTERM);
+
+  n_idle = (guint) stk_run_get_number (target, "threads") - 1;
+  g_assert_cmpuint (count_threads (recording->profile, "idle"), ==, n_idle);
+  stk_assert_within_percent (weigh (recording->profile, ";block;"),
+                             n_idle * recording->profile->info.duration_ns, 5);
+}
+
+static void
+test_system (void)
+{
+  g_autoptr (Recording) recording = NULL;
+  g_autoptr (StkRun) target = NULL;
+  const StkProfile *profile;
+  StkThreadId own = 0;
+
+  if (stk_permissions_check_perf (STK_PERF_ALL_PROCESSES).reason != NULL)
+    {
+      g_test_skip ("Recording the whole system is denied here");
+      return;
+    }
+  target = stk_test_start (NULL, STK_ARGV (scenes ("wait-scenes"), "work-then-sleep"));
+  stk_run_wait_for_output (target, "ready");
+
+  recording = recording_start (NULL, STK_ARGV ("--system", "--frequency", "500"));
+  kill (target->pid, SIGUSR1);
+  stk_run_wait (target);
+  kill (recording->run->pid, SIGINT);
+  recording_wait (recording, 0);
+  profile = recording->profile;
+
+  for (StkThreadId id = 1; id < profile->n_threads; id++)
+    {
+      g_assert_cmpint (profile->processes[profile->threads[id].process].pid, !=,
+                       recording->run->pid);
+      if (profile->threads[id].tid == target->pid)
+        own = id;
+    }
+  g_assert_cmpuint (own, !=, 0);
+  stk_assert_within_percent (weigh (profile, ";compute;", .thread_id = own, .states = RUNNING),
+                             stk_run_get_number (target, "compute"), 8);
+}
+
+void
+add_wall_tests (void)
+{
+  add_tests_everywhere ("/wall/reasons", test_reasons);
+  g_test_add_func ("/wall/frame-pointers", test_frame_pointers);
+  add_tests_everywhere ("/wall/short-sleeps", test_short_sleeps);
+  g_test_add_data_func ("/wall/undisturbed/user", &as_user, test_undisturbed);
+  g_test_add_data_func ("/wall/undisturbed/without-perf", &without_perf, test_undisturbed);
+  g_test_add_func ("/wall/stopped", test_stopped);
+  add_tests_everywhere ("/wall/attach", test_attach);
+  g_test_add_data_func ("/wall/many-threads/user", &as_user, test_more_threads_than_files);
+  g_test_add_data_func ("/wall/many-threads/without-perf", &without_perf,
+                        test_more_threads_than_files);
+  g_test_add_func ("/wall/system", test_system);
+}
