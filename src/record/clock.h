@@ -15,3 +15,12 @@ stk_clock_read (clockid_t clock)
 
   return clock_gettime (clock, &now) == 0 ? now.tv_sec * STK_SECOND + now.tv_nsec : -1;
 }
+
+static inline gint64
+stk_clock_get_scheduler_tick (void)
+{
+  struct timespec resolution = { 0 };
+
+  clock_getres (CLOCK_MONOTONIC_COARSE, &resolution);
+  return resolution.tv_nsec;
+}

@@ -85,10 +85,9 @@ stk_permissions_check_attaching (void)
 StkObstacle
 stk_permissions_check_schedstat (void)
 {
-  char text[64];
+  StkSchedStat stat;
 
-  if (stk_proc_read (getpid (), getpid (), "schedstat", text, sizeof text) > 0
-      && !g_str_has_prefix (text, "0 0 0"))
+  if (stk_proc_read_schedstat (NULL, getpid (), getpid (), &stat) && stat.n_runs > 0)
     return (StkObstacle){ 0 };
   return (StkObstacle){ _ ("there is neither perf_event_open nor /proc/PID/schedstat"),
                         _ ("Record outside the sandbox, or on a kernel with CONFIG_SCHED_INFO.") };

@@ -113,6 +113,22 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
   return TRUE;
 }
 
+gboolean
+stk_proc_read_schedstat (StkProcFile *file, pid_t pid, pid_t tid, StkSchedStat *stat)
+{
+  char text[96];
+  char *rest = text;
+  gssize length = file != NULL ? stk_proc_file_read (file, pid, tid, "schedstat", text, sizeof text)
+                               : stk_proc_read (pid, tid, "schedstat", text, sizeof text);
+
+  if (length < 0)
+    return FALSE;
+  stat->run_ns = strtoll (rest, &rest, 10);
+  stat->queued_ns = strtoll (rest, &rest, 10);
+  stat->n_runs = strtoll (rest, &rest, 10);
+  return TRUE;
+}
+
 gint64
 stk_proc_read_status (pid_t pid, pid_t tid, const char *key)
 {

@@ -15,6 +15,16 @@ typedef struct
   gboolean is_kernel_thread;
 } StkTaskStat;
 
+/* A thread's schedstat. The time that it has run is its CPU clock, but while it runs, that figure
+ * trails by up to a scheduler tick.
+ */
+typedef struct
+{
+  gint64 run_ns;
+  gint64 queued_ns; /* waiting for a CPU, counted when it gets one */
+  gint64 n_runs;
+} StkSchedStat;
+
 /* A thread's file that is read again and again. It stays open while descriptors are plentiful, and
  * then can't be confused by a reused tid. Zero bytes are a closed file.
  */
@@ -33,6 +43,9 @@ gssize stk_proc_file_read (
 void stk_proc_file_close (StkProcFile *self);
 
 gboolean stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat);
+
+/* @file may be NULL. */
+gboolean stk_proc_read_schedstat (StkProcFile *file, pid_t pid, pid_t tid, StkSchedStat *stat);
 
 /* The last number on the line of /proc/PID/status that starts with @key, or -1. */
 gint64 stk_proc_read_status (pid_t pid, pid_t tid, const char *key);

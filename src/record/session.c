@@ -206,6 +206,17 @@ stk_session_add_cpu_sample (
 }
 
 void
+stk_session_add_cpu_time (
+    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns)
+{
+  StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
+
+  if (tracked != NULL)
+    stk_ledger_place_run (&tracked->ledger, stk_stretch_between (time_ns - weight_ns, time_ns),
+                          stack);
+}
+
+void
 stk_session_report_cpu_clock (StkSession *self, StkThreadId thread, gint64 time_ns, gint64 cpu_ns)
 {
   StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);

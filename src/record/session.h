@@ -33,6 +33,10 @@ gint64 stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns);
 void stk_session_add_cpu_sample (
     StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns);
 
+/* The same for CPU time whose stack is known without a sample, such as a thread's start-up. */
+void stk_session_add_cpu_time (
+    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns);
+
 /* Tells what a thread's own CPU clock read at @time_ns. Optional, but when a thread ends it saves
  * the time since the recorder last looked.
  */

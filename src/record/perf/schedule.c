@@ -9,12 +9,31 @@
 /* Ticks stay quick while sleeps that slow ones could miss take a fiftieth of a thread's time. */
 #define HURRY_PER_SLEEP 50
 
+/* Switch records differ from a thread's CPU clock by some microseconds at each waking, and by the
+ * time that a virtual machine's host takes. So the two are compared after this many runs, or this
+ * much running.
+ */
+#define RUNS_PER_COMPARISON 16
+#define RUNNING_PER_COMPARISON (8 * STK_MILLISECOND)
+
+typedef struct
+{
+  StkProcFile schedstat;
+  GList link; /* among those due for a comparison, if its data is set */
+  gboolean has_origin;
+  gint64 expected_ns; /* what the thread's CPU clock should read */
+  gint64 progress_ns; /* towards the next comparison */
+  gint64 excess_ns;   /* added as running, and still to be taken out of the waiting */
+} CpuClock;
+
 typedef struct
 {
   StkActivity activity;
   gboolean is_guess;
   gint64 since_ns;
   gint64 accounted_ns; /* up to when the ledger knows */
+
+  CpuClock clock;
 
   StkSleepProbe probe;
   GList link; /* among the uncaught sleepers, if its data is set */
@@ -34,6 +53,8 @@ struct _StkSchedule
   StkTasks *tasks;
   gboolean records_waits;
   GQueue uncaught;
+  GQueue uncompared;
+  gint64 scheduler_tick_ns;
   StkBudget budget;
   StkPace pace;
   gint64 known_until_ns;
@@ -61,7 +82,12 @@ begin (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity 
   Watch *watch = thread->watch;
 
   if (watch == NULL)
-    watch = thread->watch = g_new0 (Watch, 1);
+    {
+      watch = thread->watch = g_new0 (Watch, 1);
+      watch->clock.has_origin = activity == STK_ACTIVITY_RUNNABLE;
+    }
+  else if (activity == STK_ACTIVITY_RUNNING && watch->activity != activity)
+    watch->clock.progress_ns += RUNNING_PER_COMPARISON / RUNS_PER_COMPARISON;
 
   watch->activity = activity;
   watch->is_guess = FALSE;
@@ -91,18 +117,41 @@ account_for_sleep (StkSchedule *self, StkTrackedThread *thread, StkStretch sleep
 }
 
 static void
+account_for_run (StkSchedule *self, StkTrackedThread *thread, StkStretch run)
+{
+  CpuClock *clock = &((Watch *) thread->watch)->clock;
+
+  stk_ledger_add_run (&thread->ledger, run);
+  clock->expected_ns += run.weight_ns;
+  clock->progress_ns += run.weight_ns;
+  if (clock->progress_ns >= RUNNING_PER_COMPARISON && clock->link.data == NULL)
+    {
+      clock->link.data = thread;
+      g_queue_push_tail_link (&self->uncompared, &clock->link);
+    }
+}
+
+static void
 account_until (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns)
 {
   Watch *watch = thread->watch;
   StkStretch stretch = stk_stretch_between (watch->accounted_ns, time_ns);
+  gint64 excess_ns;
 
   if (stretch.weight_ns <= 0)
     return;
 
   watch->accounted_ns = time_ns;
   if (watch->activity == STK_ACTIVITY_RUNNING)
-    stk_ledger_add_run (&thread->ledger, stretch);
-  else if (watch->activity == STK_ACTIVITY_RUNNABLE)
+    {
+      account_for_run (self, thread, stretch);
+      return;
+    }
+
+  excess_ns = MIN (watch->clock.excess_ns, stretch.weight_ns / 2);
+  watch->clock.excess_ns -= excess_ns;
+  stretch.weight_ns -= excess_ns;
+  if (watch->activity == STK_ACTIVITY_RUNNABLE)
     stk_ledger_add_preemption (&thread->ledger, stretch);
   else
     account_for_sleep (self, thread, stretch);
@@ -188,6 +237,57 @@ recover_from_loss (StkSchedule *self)
   self->has_loss = FALSE;
 }
 
+/* Corrects only by what is certain: the clock may trail, and the thread may run on meanwhile. */
+static void
+correct_by_clock (StkSchedule *self, StkTrackedThread *thread, gint64 clock_ns)
+{
+  Watch *watch = thread->watch;
+  gint64 known_ns = self->known_until_ns;
+  gint64 least_ns = clock_ns - (stk_session_get_time (self->session) - known_ns);
+  gint64 most_ns = clock_ns + (watch->activity == STK_ACTIVITY_RUNNING) * self->scheduler_tick_ns;
+  gint64 change_ns = CLAMP (watch->clock.expected_ns, least_ns, most_ns) - watch->clock.expected_ns;
+
+  if (change_ns > 0)
+    {
+      stk_ledger_add_run (&thread->ledger, stk_stretch_between (known_ns - change_ns, known_ns));
+      watch->clock.excess_ns += change_ns;
+    }
+  else
+    {
+      change_ns = -stk_ledger_take_back_run (&thread->ledger, -change_ns);
+      stk_ledger_add_preemption (&thread->ledger,
+                                 stk_stretch_between (known_ns + change_ns, known_ns));
+    }
+  watch->clock.expected_ns += change_ns;
+}
+
+static void
+compare_with_clock (StkSchedule *self, StkTrackedThread *thread)
+{
+  Watch *watch = thread->watch;
+  StkSchedStat stat;
+
+  if (stk_tracked_thread_is_alive (thread)
+      && stk_proc_read_schedstat (&watch->clock.schedstat, thread->process->pid, thread->tid, &stat)
+      && stat.n_runs > 0)
+    {
+      if (watch->activity == STK_ACTIVITY_RUNNING)
+        account_until (self, thread, self->known_until_ns);
+      if (watch->clock.has_origin)
+        correct_by_clock (self, thread, stat.run_ns);
+      else if (watch->activity != STK_ACTIVITY_RUNNING)
+        {
+          watch->clock.expected_ns = stat.run_ns;
+          watch->clock.has_origin = TRUE;
+        }
+    }
+
+  stk_ledger_settle (&thread->ledger);
+  g_queue_unlink (&self->uncompared, &watch->clock.link);
+  watch->clock.link.data = NULL;
+  watch->clock.progress_ns = 0;
+}
+
 /* Returns the time afterwards. */
 static gint64
 try_to_catch (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns, gboolean in_a_hurry)
@@ -212,14 +312,17 @@ try_to_catch (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns, gboo
 gint64
 stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
 {
-  gint64 now_ns = stk_session_get_time (self->session);
+  gint64 now_ns;
 
   self->known_until_ns = time_ns;
   if (self->has_loss)
     recover_from_loss (self);
+  while (self->uncompared.head != NULL)
+    compare_with_clock (self, self->uncompared.head->data);
   if (!self->records_waits)
     return TICK_WITHOUT_WAITS;
 
+  now_ns = stk_session_get_time (self->session);
   stk_budget_refill (&self->budget, now_ns);
   for (GList *link = self->uncaught.head, *next; link != NULL; link = next)
     {
@@ -279,6 +382,9 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
 
   account_until (self, thread, end_ns);
   set_uncaught (self, thread, FALSE);
+  if (watch->clock.link.data != NULL)
+    g_queue_unlink (&self->uncompared, &watch->clock.link);
+  stk_proc_file_close (&watch->clock.schedstat);
   stk_sleep_probe_clear (&watch->probe);
   g_clear_pointer (&thread->watch, g_free);
 }
@@ -291,6 +397,7 @@ stk_schedule_new (StkSession *session)
   self->session = session;
   self->tasks = stk_session_get_tasks (session);
   self->records_waits = stk_session_get_rules (session)->records_waits;
+  self->scheduler_tick_ns = stk_clock_get_scheduler_tick ();
   stk_pace_hurry (&self->pace, 0, STK_PACE_MAX_HURRY);
   stk_tasks_set_keeper (
       self->tasks,

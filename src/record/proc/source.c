@@ -29,39 +29,6 @@ typedef struct
   gint64 search_cost_ns;
 } ProcSource;
 
-static StkSource *
-proc_create (StkSession *session, GError **error)
-{
-  const StkLedgerRules *rules = stk_session_get_rules (session);
-  StkProfileInfo *info = stk_builder_get_info (stk_session_get_builder (session));
-  StkObstacle obstacle;
-  ProcSource *self;
-
-  if (stk_session_has_perf (session))
-    return NULL;
-
-  self = g_new0 (ProcSource, 1);
-  self->parent = (StkSource){ &stk_proc_source_class, -1, 0 };
-  self->session = session;
-  self->tasks = stk_session_get_tasks (session);
-  self->loadavg_fd = open ("/proc/loadavg", O_RDONLY | O_CLOEXEC);
-  info->data |= rules->records_cpu ? STK_DATA_CPU : 0;
-
-  obstacle = stk_permissions_check_schedstat ();
-  if (obstacle.reason == NULL)
-    {
-      self->watch = stk_proc_watch_new (session);
-      info->data |= rules->records_waits ? STK_DATA_OFF_CPU | STK_DATA_WALL : 0;
-    }
-  else if (rules->records_waits)
-    {
-      g_autofree char *text = g_strdup_printf (_ ("Waiting is not recorded: %s."), obstacle.reason);
-
-      stk_builder_add_notice (stk_session_get_builder (session), "no-wall", text, obstacle.remedy);
-    }
-  return &self->parent;
-}
-
 /* Returns NULL if the thread is known already, or gone. */
 static StkTrackedThread *
 add_thread (ProcSource *self, pid_t pid, pid_t tid)
@@ -69,6 +36,7 @@ add_thread (ProcSource *self, pid_t pid, pid_t tid)
   StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, tid);
   gint64 now_ns;
   gint64 start_ns;
+  StkSchedStat totals = { 0 };
   StkTaskStat stat;
 
   if (stk_tracked_thread_is_alive (thread))
@@ -80,7 +48,9 @@ add_thread (ProcSource *self, pid_t pid, pid_t tid)
       || !stk_proc_read_stat (pid, tid, &stat) || stk_task_stat_is_dead (&stat))
     return NULL;
 
-  start_ns = MIN (now_ns - stk_proc_read_least_age (pid, tid),
+  /* It is at least as old as the time that it has run or waited to. */
+  stk_proc_read_schedstat (NULL, pid, tid, &totals);
+  start_ns = MIN (now_ns - totals.run_ns - totals.queued_ns,
                   now_ns - MIN ((now_ns - self->searched_ns) / 2, STK_MILLISECOND));
   start_ns = MAX (start_ns, 0);
   thread = stk_tasks_ensure_thread (self->tasks, pid, tid, start_ns);
@@ -89,7 +59,7 @@ add_thread (ProcSource *self, pid_t pid, pid_t tid)
 }
 
 static void
-find_threads (ProcSource *self, pid_t pid)
+find_threads (gpointer self, pid_t pid)
 {
   g_autoptr (GArray) tids = stk_proc_list_threads (pid);
 
@@ -156,6 +126,39 @@ search_if_due (ProcSource *self)
   self->searched_ns = now_ns;
   self->search_cost_ns = MIN (stk_clock_read (CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns,
                               MAX_SEARCH_INTERVAL / REST_PER_SEARCH_COST);
+}
+
+static StkSource *
+proc_create (StkSession *session, GError **error)
+{
+  const StkLedgerRules *rules = stk_session_get_rules (session);
+  StkProfileInfo *info = stk_builder_get_info (stk_session_get_builder (session));
+  StkObstacle obstacle;
+  ProcSource *self;
+
+  if (stk_session_has_perf (session))
+    return NULL;
+
+  self = g_new0 (ProcSource, 1);
+  self->parent = (StkSource){ &stk_proc_source_class, -1, 0 };
+  self->session = session;
+  self->tasks = stk_session_get_tasks (session);
+  self->loadavg_fd = open ("/proc/loadavg", O_RDONLY | O_CLOEXEC);
+  info->data |= rules->records_cpu ? STK_DATA_CPU : 0;
+
+  obstacle = stk_permissions_check_schedstat ();
+  if (obstacle.reason == NULL)
+    {
+      self->watch = stk_proc_watch_new (session, find_threads, self);
+      info->data |= rules->records_waits ? STK_DATA_OFF_CPU | STK_DATA_WALL : 0;
+    }
+  else if (rules->records_waits)
+    {
+      g_autofree char *text = g_strdup_printf (_ ("Waiting is not recorded: %s."), obstacle.reason);
+
+      stk_builder_add_notice (stk_session_get_builder (session), "no-wall", text, obstacle.remedy);
+    }
+  return &self->parent;
 }
 
 static gboolean

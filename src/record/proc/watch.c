@@ -19,16 +19,9 @@
 
 typedef struct
 {
-  gint64 run_ns;
-  gint64 queued_ns;
-  gint64 n_runs;
-} Totals;
-
-typedef struct
-{
   gint64 due_ns;
   gint64 looked_ns;
-  Totals totals;
+  StkSchedStat totals;
   StkProcFile schedstat;
   StkSleepProbe probe;
 
@@ -47,42 +40,19 @@ struct _StkProcWatch
 {
   StkSession *session;
   StkTasks *tasks;
+  StkThreadFinder find_threads;
+  gpointer finder_data;
   StkBudget budget;
   StkPace pace;
   gint64 scheduler_tick_ns;
 };
 
-static void
-parse_totals (char *text, Totals *totals)
-{
-  totals->run_ns = strtoll (text, &text, 10);
-  totals->queued_ns = strtoll (text, &text, 10);
-  totals->n_runs = strtoll (text, &text, 10);
-}
-
 static gboolean
-read_totals (StkTrackedThread *thread, Totals *totals)
+read_totals (StkTrackedThread *thread, StkSchedStat *totals)
 {
   Watch *watch = thread->watch;
-  char text[96];
 
-  if (stk_proc_file_read (&watch->schedstat, thread->process->pid, thread->tid, "schedstat", text,
-                          sizeof text)
-      < 0)
-    return FALSE;
-  parse_totals (text, totals);
-  return TRUE;
-}
-
-gint64
-stk_proc_read_least_age (pid_t pid, pid_t tid)
-{
-  Totals totals;
-  char text[96];
-
-  stk_proc_read (pid, tid, "schedstat", text, sizeof text);
-  parse_totals (text, &totals);
-  return totals.run_ns + totals.queued_ns;
+  return stk_proc_read_schedstat (&watch->schedstat, thread->process->pid, thread->tid, totals);
 }
 
 static Watch *
@@ -132,7 +102,7 @@ take_unexplained (Watch *watch, gint64 kept_ns)
 
 /* The thread has run since the last look. */
 static void
-account (StkProcWatch *self, StkTrackedThread *thread, const Totals *totals, gint64 now_ns)
+account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *totals, gint64 now_ns)
 {
   Watch *watch = thread->watch;
   StkStretch run = { watch->looked_ns, now_ns, MAX (totals->run_ns - watch->totals.run_ns, 0) };
@@ -163,7 +133,7 @@ account (StkProcWatch *self, StkTrackedThread *thread, const Totals *totals, gin
 
   watch->unexplained.weight_ns += rest_ns;
   watch->totals =
-      (Totals){ watch->totals.run_ns + run.weight_ns, totals->queued_ns, totals->n_runs };
+      (StkSchedStat){ watch->totals.run_ns + run.weight_ns, totals->queued_ns, totals->n_runs };
   watch->looked_ns = now_ns;
 }
 
@@ -232,7 +202,7 @@ look_closer (StkProcWatch *self, StkTrackedThread *thread, gboolean has_run)
   gint64 now_ns = watch->looked_ns;
   StkProbeOutcome outcome;
   StkSleepSite site;
-  Totals totals;
+  StkSchedStat totals;
 
   if (now_ns - watch->named_ns >= NAME_INTERVAL)
     read_name (self, thread, now_ns);
@@ -259,17 +229,25 @@ choose_idle_interval (StkProcWatch *self, const Watch *watch)
 }
 
 static void
+end_thread (StkProcWatch *self, StkTrackedThread *thread, gint64 time_ns)
+{
+  if (thread->process->threads.length == 1)
+    self->find_threads (self->finder_data, thread->process->pid);
+  stk_tasks_end_thread (self->tasks, thread, time_ns);
+}
+
+static void
 look (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
 {
   Watch *watch = thread->watch;
   gint64 last_look_ns = watch->looked_ns;
   gboolean has_run;
-  Totals totals;
+  StkSchedStat totals;
 
   if (!read_totals (thread, &totals))
     {
       if (errno == ESRCH || errno == ENOENT)
-        stk_tasks_end_thread (self->tasks, thread, (last_look_ns + now_ns) / 2);
+        end_thread (self, thread, (last_look_ns + now_ns) / 2);
       return;
     }
 
@@ -286,7 +264,7 @@ look (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
 
   account (self, thread, &totals, now_ns);
   if (!look_closer (self, thread, has_run))
-    stk_tasks_end_thread (self->tasks, thread, now_ns);
+    end_thread (self, thread, now_ns);
 }
 
 gint64
@@ -350,7 +328,7 @@ static void
 report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint64 cpu_ns)
 {
   Watch *watch = get_watch (thread);
-  Totals totals = watch->totals;
+  StkSchedStat totals = watch->totals;
 
   if (time_ns <= watch->looked_ns || cpu_ns <= totals.run_ns)
     return;
@@ -378,15 +356,15 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
 }
 
 StkProcWatch *
-stk_proc_watch_new (StkSession *session)
+stk_proc_watch_new (StkSession *session, StkThreadFinder find_threads, gpointer finder_data)
 {
   StkProcWatch *self = g_new0 (StkProcWatch, 1);
-  struct timespec resolution = { 0 };
 
   self->session = session;
   self->tasks = stk_session_get_tasks (session);
-  clock_getres (CLOCK_MONOTONIC_COARSE, &resolution);
-  self->scheduler_tick_ns = resolution.tv_nsec;
+  self->find_threads = find_threads;
+  self->finder_data = finder_data;
+  self->scheduler_tick_ns = stk_clock_get_scheduler_tick ();
 
   /* Timers on a CPU clock fire on the scheduler's ticks only. */
   stk_session_set_sampling (session, STK_SAMPLING_DELAYED,

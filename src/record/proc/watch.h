@@ -10,8 +10,12 @@
 
 typedef struct _StkProcWatch StkProcWatch;
 
+/* Adds a process's unknown threads. It is called before the last known one is ended. */
+typedef void (*StkThreadFinder) (gpointer data, pid_t pid);
+
 /* Becomes the keeper of the session's tasks, so free it only once they are closed. */
-StkProcWatch *stk_proc_watch_new (StkSession *session);
+StkProcWatch *
+stk_proc_watch_new (StkSession *session, StkThreadFinder find_threads, gpointer finder_data);
 void stk_proc_watch_free (StkProcWatch *self);
 
 /* Starts on a thread that was there before the recording, and whose past must not count. */
@@ -22,6 +26,3 @@ gint64 stk_proc_watch_tick (StkProcWatch *self, gint64 deadline_ns);
 void stk_proc_watch_flush (StkProcWatch *self);
 /* Looks at every thread. */
 void stk_proc_watch_finish (StkProcWatch *self);
-
-/* How long a thread has run or waited for a CPU: the least that its age can be. */
-gint64 stk_proc_read_least_age (pid_t pid, pid_t tid);

@@ -9,9 +9,12 @@
  * even if no sample is missing.
  */
 #define WANDERING_PERIODS 8
+#define FEW_PERIODS 3
 
 #define SHORTEST_SLEEP_CLASS (16 * STK_MICROSECOND)
 #define SIMILAR_CLASSES 2
+#define DELAYED_CLASSES 10 /* a busy machine may delay a waking by so much */
+#define CATCHES_FOR_A_HABIT 3
 #define LONG_WAIT STK_MILLISECOND /* has a row to itself */
 #define PATIENCE (200 * STK_MILLISECOND)
 
@@ -68,15 +71,24 @@ get_kernel_stack (StkLedger *self)
   return push_label (self, root, STK_NAME_KERNEL);
 }
 
+static StkStackId
+get_unsampled_stack (StkLedger *self)
+{
+  if (self->has_lost_samples || self->rules->sampling == STK_SAMPLING_DELAYED)
+    return 0;
+  /* If the kernel is sampled too, only the moments around a context switch are left over. */
+  return self->rules->sampling == STK_SAMPLING_USER_ONLY ? get_kernel_stack (self)
+                                                         : self->last_stack;
+}
+
 static void
 write_unsampled (StkLedger *self, gint64 weight_ns)
 {
-  gboolean is_kernel = self->rules->sampling == STK_SAMPLING_USER_ONLY && !self->has_lost_samples;
   StkStretch part = { self->credit.start_ns, self->credit.end_ns, weight_ns };
 
   if (weight_ns <= 0)
     return;
-  write_row (self, &part, is_kernel ? get_kernel_stack (self) : 0, STK_STATE_RUNNING);
+  write_row (self, &part, get_unsampled_stack (self), STK_STATE_RUNNING);
   self->credit.weight_ns -= weight_ns;
   self->credit.start_ns = self->credit.end_ns;
 }
@@ -84,19 +96,32 @@ write_unsampled (StkLedger *self, gint64 weight_ns)
 void
 stk_ledger_add_run (StkLedger *self, StkStretch run)
 {
-  const StkLedgerRules *rules = self->rules;
-
-  if (!rules->records_cpu)
+  if (!self->rules->records_cpu)
     return;
 
   /* What is left over from sampled time says nothing of when unsampled time began. */
-  if (self->credit.weight_ns <= rules->period_ns)
+  if (self->credit.weight_ns <= self->rules->period_ns)
     self->credit.start_ns = run.start_ns;
   extend (&self->credit, run);
+}
 
-  if (rules->sampling == STK_SAMPLING_USER_ONLY
-      && self->credit.weight_ns > WANDERING_PERIODS * rules->period_ns)
-    write_unsampled (self, self->credit.weight_ns - rules->period_ns);
+gint64
+stk_ledger_take_back_run (StkLedger *self, gint64 weight_ns)
+{
+  gint64 taken_ns = CLAMP (self->credit.weight_ns - self->rules->period_ns, 0, weight_ns);
+
+  self->credit.weight_ns -= taken_ns;
+  return taken_ns;
+}
+
+void
+stk_ledger_settle (StkLedger *self)
+{
+  gint64 period_ns = self->rules->period_ns;
+  int n_periods = self->rules->sampling == STK_SAMPLING_USER_ONLY ? WANDERING_PERIODS : FEW_PERIODS;
+
+  if (self->credit.weight_ns > n_periods * period_ns)
+    write_unsampled (self, self->credit.weight_ns - period_ns);
 }
 
 static gint64
@@ -113,8 +138,6 @@ choose_weight (StkLedger *self)
   credit_ns = self->credit.weight_ns;
   if (credit_ns < period_ns - step_ns)
     return MAX (credit_ns, 0) / step_ns * step_ns;
-  if (self->rules->sampling == STK_SAMPLING_EVERYWHERE && credit_ns >= 3 * period_ns)
-    return (credit_ns / period_ns - 1) * period_ns;
   return period_ns;
 }
 
@@ -144,6 +167,14 @@ stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample)
     write_row (self, &self->preempted, self->last_stack, STK_STATE_PREEMPTED);
 }
 
+void
+stk_ledger_place_run (StkLedger *self, StkStretch run, StkStackId stack)
+{
+  self->credit.weight_ns -= run.weight_ns;
+  self->overdue_ns -= run.weight_ns;
+  write_row (self, &run, stack, STK_STATE_RUNNING);
+}
+
 /* A preempted thread can't be looked at, but it is at most a period away from its last sample. */
 void
 stk_ledger_add_preemption (StkLedger *self, StkStretch wait)
@@ -156,6 +187,23 @@ stk_ledger_add_preemption (StkLedger *self, StkStretch wait)
     write_row (self, &wait, self->last_stack, STK_STATE_PREEMPTED);
   else
     extend (&self->preempted, wait);
+}
+
+/* If a thread keeps sleeping in one place, then sleeps that seem longer and are never caught are
+ * the same ones, followed by a wait for a CPU.
+ */
+static void
+follow_habit (StkLedger *self, const StkSleepClass *class)
+{
+  if (class->site.stack != self->last_caught_stack)
+    self->n_caught_in_a_row = 0;
+  self->last_caught_stack = class->site.stack;
+  if (++self->n_caught_in_a_row < CATCHES_FOR_A_HABIT)
+    return;
+
+  for (gsize i = class - self->sleeps + 1; i < DELAYED_CLASSES; i++)
+    if (!self->sleeps[i].has_site || self->sleeps[i].site.stack == class->site.stack)
+      write_row (self, &self->sleeps[i].uncaught, class->site.stack, class->site.state);
 }
 
 void
@@ -177,6 +225,7 @@ stk_ledger_add_sleep (StkLedger *self, StkStretch sleep, gint64 length_ns, const
       class->site = *site;
       class->has_site = TRUE;
       write_row (self, &class->uncaught, site->stack, site->state);
+      follow_habit (self, class);
     }
 }
 
@@ -225,9 +274,8 @@ stk_ledger_flush (StkLedger *self, gint64 now_ns)
   const StkLedgerRules *rules = self->rules;
   gint64 unclaimed_ns =
       rules->sampling == STK_SAMPLING_DELAYED ? self->overdue_ns : self->credit.weight_ns;
-  int n_periods = rules->sampling == STK_SAMPLING_EVERYWHERE ? WANDERING_PERIODS : 3;
 
-  if (unclaimed_ns > n_periods * rules->period_ns)
+  if (unclaimed_ns > FEW_PERIODS * rules->period_ns)
     write_unsampled (self, unclaimed_ns - rules->period_ns);
   self->overdue_ns = self->credit.weight_ns;
 

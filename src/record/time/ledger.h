@@ -62,6 +62,8 @@ typedef struct
   StkStackId last_stack;
   StkStackId last_whole_stack;
   StkStretch preempted;
+  StkStackId last_caught_stack;
+  guint n_caught_in_a_row;
   StkSleepClass sleeps[STK_SLEEP_CLASSES]; /* each twice as long as the one before */
 } StkLedger;
 
@@ -81,7 +83,14 @@ stk_stretch_between (gint64 start_ns, gint64 end_ns)
 }
 
 void stk_ledger_add_run (StkLedger *self, StkStretch run);
+/* Takes back up to @weight_ns of running that no sample has claimed, and returns how much. */
+gint64 stk_ledger_take_back_run (StkLedger *self, gint64 weight_ns);
+/* Writes the running that is too much for samples to claim. */
+void stk_ledger_settle (StkLedger *self);
+
 void stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample);
+/* Claims running for @stack, as a sample would, but counts as none. */
+void stk_ledger_place_run (StkLedger *self, StkStretch run, StkStackId stack);
 void stk_ledger_add_preemption (StkLedger *self, StkStretch wait);
 
 /* @sleep is all or a piece of a sleep that has lasted @length_ns. Without a @site, it was not
