@@ -39,6 +39,8 @@ typedef struct
   GList link; /* among the uncaught sleepers, if its data is set */
   gboolean was_ever_caught;
   gint64 uncaught_ns; /* slept since the last catch */
+  gint64 awake_by_ns; /* when it was first seen to have woken from this sleep, or 0 */
+  gint64 last_length_ns;
 
   /* A catch is ahead of the records, so it may belong to a later sleep than the present one. */
   gboolean has_catch;
@@ -91,6 +93,7 @@ begin (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity 
 
   watch->activity = activity;
   watch->is_guess = FALSE;
+  watch->awake_by_ns = 0;
   watch->since_ns = watch->accounted_ns = time_ns;
   if (time_ns > watch->catch_start_ns)
     watch->has_catch = FALSE;
@@ -109,6 +112,12 @@ account_for_sleep (StkSchedule *self, StkTrackedThread *thread, StkStretch sleep
   Watch *watch = thread->watch;
   gboolean is_caught = is_caught_by (watch, sleep.end_ns);
   gint64 length_ns = sleep.end_ns - watch->since_ns;
+
+  /* A short sleep and a long wait for a CPU must not pass for a long sleep. */
+  if (watch->awake_by_ns != 0 && watch->awake_by_ns < sleep.end_ns)
+    length_ns = MIN (watch->awake_by_ns - watch->since_ns, watch->last_length_ns);
+  else
+    watch->last_length_ns = length_ns;
 
   stk_ledger_add_sleep (&thread->ledger, sleep, length_ns, is_caught ? &watch->site : NULL);
   watch->uncaught_ns = is_caught ? 0 : watch->uncaught_ns + sleep.weight_ns;
@@ -306,6 +315,8 @@ try_to_catch (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns, gboo
     }
   if (outcome != STK_PROBE_RUNNABLE)
     set_uncaught (self, thread, FALSE);
+  else if (watch->awake_by_ns == 0)
+    watch->awake_by_ns = end_ns;
   return end_ns;
 }
 

@@ -13,7 +13,7 @@
 
 #define SHORTEST_SLEEP_CLASS (16 * STK_MICROSECOND)
 #define SIMILAR_CLASSES 2
-#define DELAYED_CLASSES 10 /* a busy machine may delay a waking by so much */
+#define DELAYED_CLASSES 11 /* a busy machine may delay a waking by so much */
 #define CATCHES_FOR_A_HABIT 3
 #define LONG_WAIT STK_MILLISECOND /* has a row to itself */
 #define PATIENCE (200 * STK_MILLISECOND)
