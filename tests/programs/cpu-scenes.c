@@ -138,7 +138,6 @@ interrupted (void)
 {
   signal (SIGUSR1, on_signal);
   raise (SIGUSR1);
-  NO_TAIL_CALL ();
 }
 
 KEPT int
@@ -154,7 +153,6 @@ through_libc (void)
   int numbers[2] = { 0 };
 
   qsort (numbers, 2, sizeof *numbers, compare);
-  NO_TAIL_CALL ();
 }
 
 KEPT void
@@ -218,16 +216,16 @@ play_inlines (void)
   ends_in_call ();
 }
 
+/* The hidden function follows the exported one in memory. */
 void exported (void);
 
-void
+__attribute__ ((no_reorder)) void
 exported (void)
 {
   leaf ();
-  NO_TAIL_CALL ();
 }
 
-KEPT void
+__attribute__ ((no_reorder)) KEPT void
 hidden (void)
 {
   WORK (SHORT);

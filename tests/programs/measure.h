@@ -12,9 +12,6 @@
 /* A function that keeps its own name and frame. */
 #define KEPT __attribute__ ((noipa)) static
 
-/* After a call, keeps it from becoming a jump. */
-#define NO_TAIL_CALL() __asm__ volatile("" ::: "memory")
-
 static inline int64_t
 read_clock (clockid_t clock)
 {

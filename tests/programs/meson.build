@@ -12,7 +12,10 @@ foreach variant : variants
   scene_programs += executable(
     variant[0],
     variant[1],
-    c_args: cc.get_supported_arguments('-fomit-frame-pointer', '-fno-toplevel-reorder') + variant[2],
+    c_args: cc.get_supported_arguments(
+      '-fomit-frame-pointer',
+      '-fno-optimize-sibling-calls',
+    ) + variant[2],
     link_args: variant[3],
     dependencies: threads_dep,
     kwargs: program_options,

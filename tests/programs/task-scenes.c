@@ -139,7 +139,7 @@ play_memory (void)
 static void
 count_signal (int number)
 {
-  if (write (STDOUT_FILENO, "signal\n", sizeof "signal") < 0)
+  if (write (STDOUT_FILENO, "signal\n", strlen ("signal\n")) < 0)
     abort ();
 }
 

@@ -221,16 +221,22 @@ play_idle_threads (void)
 }
 
 static void
-play_stopped (void)
+stop_child (void)
 {
   pid_t child = fork ();
 
   if (child == 0)
     _exit (raise (SIGSTOP));
   waitpid (child, NULL, WUNTRACED);
-  TIMED (wall_ns, "stopped", in_sleep ());
+  in_sleep ();
   kill (child, SIGCONT);
   waitpid (child, NULL, 0);
+}
+
+static void
+play_stopped (void)
+{
+  TIMED (wall_ns, "stopped", stop_child ());
 }
 
 SCENES ({ "reasons", play_reasons },

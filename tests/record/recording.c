@@ -143,8 +143,8 @@ spell_stack (const StkProfile *profile, StkStackId stack)
     for (StkLocationId place = profile->frames[profile->stacks[stack].frame].location; place != 0;
          place = profile->locations[place].inlined_into)
       {
-        g_string_prepend (text,
-                          stk_profile_get_function_name (profile, profile->locations[place].function));
+        g_string_prepend (
+            text, stk_profile_get_function_name (profile, profile->locations[place].function));
         g_string_prepend_c (text, ';');
       }
   return g_string_free (text, FALSE);

@@ -323,8 +323,7 @@ test_terminal (void)
   g_assert_no_errno (write (terminal, "\n", 1));
 
   recording_wait (recording, 7);
-  g_assert_cmpmem (recording->run->out, recording->run->out_size, "ready=1\nsignal\n",
-                   sizeof "ready=1\nsignal\n");
+  g_assert_cmpstr (recording->run->out, ==, "ready=1\nsignal\n");
   close (terminal);
 }
 
@@ -410,8 +409,8 @@ test_descendant_outlives (void)
 static void
 test_broken_outputs (void)
 {
-  g_autoptr (StkRun) full = stk_test_run (NULL, STK_ARGV ("stoker", "record", "-o", "/dev/full",
-                                                          "sh", "-c", "sleep 0.1; echo done"));
+  g_autoptr (StkRun) full = stk_test_run (
+      NULL, STK_ARGV ("stoker", "record", "-o", "/dev/full", "sh", "-c", "sleep 0.1; echo done"));
   g_autoptr (StkRun) closed = run_script (
       "\"$0\" record -o - sh -c 'sleep 0.3; echo done; exit 5' | true; exit ${PIPESTATUS[0]}", "");
 

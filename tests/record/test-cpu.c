@@ -264,8 +264,8 @@ test_python (gconstpointer options)
                                "  json.loads(json.dumps([{'a': i} for i in range(500)]))";
 
   if (can_record (options) && stk_test_require_program ("/usr/bin/python3") != NULL)
-    assert_whole_stacks (options, STK_ARGV ("--frequency", "4000", CPU_ONLY, "/usr/bin/python3",
-                                            "-c", script));
+    assert_whole_stacks (
+        options, STK_ARGV ("--frequency", "4000", CPU_ONLY, "/usr/bin/python3", "-c", script));
 }
 
 static void

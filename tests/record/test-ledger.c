@@ -53,8 +53,9 @@ run (Fixture *self, const char *function, guint n_periods)
     {
       stk_ledger_add_run (&self->ledger, pass (self, MS));
       if (function != NULL)
-        stk_ledger_add_sample (&self->ledger, &(StkCpuSample){ self->now_ns, MS, in (self, function),
-                                                               in (self, function) });
+        stk_ledger_add_sample (
+            &self->ledger,
+            &(StkCpuSample){ self->now_ns, MS, in (self, function), in (self, function) });
     }
 }
 
@@ -86,6 +87,7 @@ test_kernel_time (Fixture *self, gconstpointer data)
 
   run (self, "before", 50);
   run (self, NULL, 100);
+  stk_ledger_settle (&self->ledger);
   run (self, "after", 50);
   profile = finish (self);
 

@@ -35,10 +35,10 @@ set_up (Fixture *self, gconstpointer keep_stacks_whole)
   self->attr.sample_type |=
       PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT;
   self->attr.sample_regs_user = 3;
-  self->reader = stk_perf_reader_new (&(StkPerfReaderOptions){ self->rings, N_RINGS, &self->attr,
-                                                               QUEUE_SIZE, OWN_PID,
-                                                               keep_stacks_whole != NULL },
-                                      NULL);
+  self->reader =
+      stk_perf_reader_new (&(StkPerfReaderOptions){ self->rings, N_RINGS, &self->attr, QUEUE_SIZE,
+                                                    OWN_PID, keep_stacks_whole != NULL },
+                           NULL);
 }
 
 static void

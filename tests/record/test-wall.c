@@ -19,7 +19,7 @@ assert_lifetimes_covered (const StkProfile *profile)
   for (StkThreadId thread = 1; thread < profile->n_threads; thread++)
     g_assert_cmpfloat_with_epsilon (weigh (profile, .thread_id = thread),
                                     get_lifetime (profile, thread),
-                                    get_lifetime (profile, thread) / 50 + 5 * STK_MILLISECOND);
+                                    get_lifetime (profile, thread) * 0.02 + 5 * STK_MILLISECOND);
 }
 
 static void
@@ -42,9 +42,9 @@ assert_reasons (const StkRunOptions *options, const char *program)
       g_autofree char *pattern =
           g_strdup_printf ("^;[^[].*;(play_reasons|wait_one_way);%s;", waits[i].function);
 
-      stk_assert_within_percent (weigh (recording->profile, pattern, .states = 1U << waits[i].state),
-                                 stk_run_get_number (recording->run, waits[i].function),
-                                 get_tolerance (options));
+      stk_assert_within_percent (
+          weigh (recording->profile, pattern, .states = 1U << waits[i].state),
+          stk_run_get_number (recording->run, waits[i].function), get_tolerance (options));
     }
 
   assert_lifetimes_covered (recording->profile);
@@ -121,9 +121,9 @@ test_stopped (void)
 static gboolean
 can_attach (const StkRunOptions *options)
 {
-  gboolean is_allowed = stk_permissions_check_attaching ().reason == NULL
-                        && (!options->unprivileged
-                            || !g_file_test ("/proc/sys/kernel/yama", G_FILE_TEST_EXISTS));
+  gboolean is_allowed =
+      stk_permissions_check_attaching ().reason == NULL
+      && (!options->unprivileged || !g_file_test ("/proc/sys/kernel/yama", G_FILE_TEST_EXISTS));
 
   if (!is_allowed)
     g_test_skip ("Yama may forbid attaching here");
