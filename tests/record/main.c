@@ -1,14 +1,21 @@
 #include "recording.h"
 
+static const struct
+{
+  const char *name;
+  void (*add_tests) (void);
+} parts[] = {
+  { "ledger", add_ledger_tests }, { "reader", add_reader_tests }, { "command", add_command_tests },
+  { "cpu", add_cpu_tests },       { "tasks", add_task_tests },    { "wall", add_wall_tests },
+};
+
+/* Runs the part that is named, or all. */
 int
 main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
-  add_ledger_tests ();
-  add_reader_tests ();
-  add_command_tests ();
-  add_cpu_tests ();
-  add_task_tests ();
-  add_wall_tests ();
+  for (guint i = 0; i < G_N_ELEMENTS (parts); i++)
+    if (argc < 2 || g_str_equal (argv[1], parts[i].name))
+      parts[i].add_tests ();
   return g_test_run ();
 }

@@ -17,6 +17,6 @@ foreach part : ['command', 'cpu', 'ledger', 'reader', 'tasks', 'wall']
     record_tests,
     suite: 'record',
     depends: [stoker_exe, agent_lib, scene_programs],
-    kwargs: test_options + {'args': test_options['args'] + ['-p', '/' + part]},
+    kwargs: test_options + {'args': test_options['args'] + [part]},
   )
 endforeach

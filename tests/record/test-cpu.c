@@ -197,14 +197,14 @@ test_stripped (void)
 
   run_tool (STK_ARGV ("objcopy", "--strip-all", scenes ("cpu-scenes"), program));
   bare = record (NULL, STK_ARGV (CPU_ONLY, program, "hidden"));
-  assert_mostly (bare->profile, FROM_MAIN, ";main;stripped\\+0x[0-9a-f]+;", 90);
+  assert_mostly (bare->profile, FROM_MAIN, ";main;(stripped\\+0x[0-9a-f]+;){2}$", 90);
   g_assert_cmpint (count_samples (bare->profile, ";exported;"), ==, 0);
 
   run_tool (STK_ARGV ("objcopy", "--only-keep-debug", "--compress-debug-sections",
                       scenes ("cpu-scenes"), debug_file));
   run_tool (STK_ARGV ("objcopy", "--add-gnu-debuglink", debug_file, program));
   linked = record (NULL, STK_ARGV (CPU_ONLY, program, "hidden"));
-  assert_mostly (linked->profile, FROM_MAIN, ";main;hidden;", 90);
+  assert_mostly (linked->profile, FROM_MAIN, ";main;play_hidden;hidden;", 90);
 }
 
 /* While it runs, its file is replaced by another program. Afterwards there is none at all. */
