@@ -2,7 +2,7 @@
 #include "record/clock.h"
 
 /* Rounder numbers make a much smaller capture. */
-#define SAMPLE_TIME_STEP (10 * STK_MICROSECOND)
+#define TIME_STEP (10 * STK_MICROSECOND)
 #define STEPS_PER_PERIOD 20
 
 /* The kernel hands one timer from thread to thread, so a thread's credit wanders by a few periods
@@ -17,6 +17,12 @@
 #define CATCHES_FOR_A_HABIT 3
 #define LONG_WAIT STK_MILLISECOND /* has a row to itself */
 #define PATIENCE (200 * STK_MILLISECOND)
+
+static gint64
+round_down (gint64 time_ns)
+{
+  return time_ns - time_ns % TIME_STEP;
+}
 
 static void
 extend (StkStretch *self, StkStretch more)
@@ -40,15 +46,13 @@ push_label (StkLedger *self, StkStackId parent, const char *name)
 static void
 write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadState state)
 {
+  gint64 start_ns = MAX (MIN (stretch->start_ns, stretch->end_ns - stretch->weight_ns), 0);
   StkSample row = { .thread = self->thread, .state = state };
 
   /* Rounding both ends, not the length, leaves no gaps and no drift. */
-  row.time_ns = MAX (MIN (stretch->start_ns, stretch->end_ns - stretch->weight_ns), 0);
-  row.weight_ns = (row.time_ns + stretch->weight_ns) / STK_MICROSECOND * STK_MICROSECOND;
-  row.time_ns -= row.time_ns % STK_MICROSECOND;
-  row.weight_ns -= row.time_ns;
-  row.span_ns = stretch->end_ns / STK_MICROSECOND * STK_MICROSECOND - row.time_ns;
-  row.span_ns = MAX (row.span_ns, row.weight_ns);
+  row.time_ns = round_down (start_ns);
+  row.weight_ns = round_down (start_ns + stretch->weight_ns) - row.time_ns;
+  row.span_ns = MAX (round_down (stretch->end_ns) - row.time_ns, row.weight_ns);
   stretch->weight_ns = 0;
 
   if (row.weight_ns <= 0)
@@ -145,7 +149,7 @@ void
 stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample)
 {
   StkSample row = {
-    .time_ns = sample->time_ns - sample->time_ns % SAMPLE_TIME_STEP,
+    .time_ns = round_down (sample->time_ns),
     .stack = sample->stack,
     .thread = self->thread,
     .count = 1,
