@@ -21,6 +21,7 @@ record_sources = files(
   'session.c',
   'sources.c',
   'takeover.c',
+  'task-reports.c',
   'task-rows.c',
   'tasks.c',
   'time/ledger.c',

@@ -10,7 +10,8 @@
 #define PATH_SIZE 96
 #define MAX_COMMAND_LINE 4096
 #define SPARE_DESCRIPTORS 128
-#define PF_KTHREAD 0x00200000
+#define PF_EXITING 0x4
+#define PF_FORKNOEXEC 0x40
 #define STAT_FIELDS_FROM_PARENT_TO_FLAGS 5
 
 static int
@@ -109,7 +110,8 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
   stat->parent = (pid_t) strtol (rest + 3, &rest, 10);
   for (guint i = 0; i < STAT_FIELDS_FROM_PARENT_TO_FLAGS; i++)
     flags = strtoull (rest, &rest, 10);
-  stat->is_kernel_thread = (flags & PF_KTHREAD) != 0;
+  stat->is_exiting = (flags & PF_EXITING) != 0;
+  stat->has_executed = (flags & PF_FORKNOEXEC) == 0;
   return TRUE;
 }
 

@@ -12,7 +12,8 @@ typedef struct
   char name[STK_TASK_NAME_SIZE];
   char state; /* as in ps */
   pid_t parent;
-  gboolean is_kernel_thread;
+  gboolean is_exiting;
+  gboolean has_executed;
 } StkTaskStat;
 
 /* A thread's schedstat. The time that it has run is its CPU clock, but while it runs, that figure

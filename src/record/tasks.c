@@ -1,31 +1,7 @@
-#include "record/clock.h"
-#include "record/task-rows.h"
-#include "record/tasks-private.h"
+#include "record/task-table.h"
 
 #define FLUSHES_UNTIL_CLOSED 2
 #define FLUSHES_UNTIL_FORGOTTEN 25
-
-/* Without perf, a task reports its end from a destructor, and may do more afterwards. */
-#define AFTERLIFE STK_SECOND
-
-struct _StkTasks
-{
-  const StkLedgerRules *rules;
-  StkBuilder *builder;
-  StkResolver *resolver;
-  StkTaskRows rows;
-  gboolean reuses_rows;
-  StkTaskKeeper keeper;
-  guint n_flushes;
-
-  GHashTable *process_by_pid;
-  GHashTable *thread_by_tid;
-  GHashTable *thread_by_row; /* until it is closed */
-
-  GQueue alive;
-  GQueue ended;
-  GQueue closed;
-};
 
 StkTasks *
 stk_tasks_new (const StkLedgerRules *rules, StkResolver *resolver, gboolean reuse_rows)
@@ -94,8 +70,8 @@ stk_tasks_lookup_row (StkTasks *self, StkThreadId thread)
   return g_hash_table_lookup (self->thread_by_row, GUINT_TO_POINTER (thread));
 }
 
-static StkStringId
-get_process_name (StkTasks *self, const StkTrackedProcess *process)
+StkStringId
+stk_tasks_get_process_name (StkTasks *self, const StkTrackedProcess *process)
 {
   return stk_builder_peek (self->builder)->processes[process->row.id].name;
 }
@@ -106,8 +82,8 @@ set_row (StkTaskRow *row, guint32 id, gint64 time_ns)
   *row = (StkTaskRow){ id, row->id != 0 ? row->id : id, time_ns };
 }
 
-static guint32
-get_row_at (const StkTaskRow *row, gint64 time_ns)
+guint32
+stk_task_row_get_id (const StkTaskRow *row, gint64 time_ns)
 {
   return time_ns < row->since_ns ? row->earlier_id : row->id;
 }
@@ -151,8 +127,8 @@ add_process (StkTasks *self, pid_t pid, StkStringId name, gint64 time_ns)
   return process;
 }
 
-static StkTrackedThread *
-add_thread (StkTasks *self, pid_t pid, pid_t tid, StkStringId name, gint64 time_ns)
+StkTrackedThread *
+stk_tasks_add_thread (StkTasks *self, pid_t pid, pid_t tid, StkStringId name, gint64 time_ns)
 {
   StkTrackedThread *earlier = stk_tasks_lookup_thread (self, tid);
   StkTrackedThread *thread = g_new (StkTrackedThread, 1);
@@ -168,7 +144,7 @@ add_thread (StkTasks *self, pid_t pid, pid_t tid, StkStringId name, gint64 time_
     .process = process,
     .start_ns = time_ns,
     .end_ns = STK_TIME_OPEN,
-    .name = name != 0 ? name : get_process_name (self, process),
+    .name = name != 0 ? name : stk_tasks_get_process_name (self, process),
     .ledger.rules = self->rules,
     .link.data = thread,
     .process_link.data = thread,
@@ -182,8 +158,8 @@ add_thread (StkTasks *self, pid_t pid, pid_t tid, StkStringId name, gint64 time_
   return thread;
 }
 
-static void
-move_start_back (StkTasks *self, StkTrackedThread *thread, gint64 time_ns)
+void
+stk_tasks_move_start_back (StkTasks *self, StkTrackedThread *thread, gint64 time_ns)
 {
   StkTrackedProcess *process = thread->process;
 
@@ -216,7 +192,7 @@ stk_tasks_ensure_thread (StkTasks *self, pid_t pid, pid_t tid, gint64 time_ns)
 {
   StkTrackedThread *thread = find_alive (self, pid, tid);
 
-  return thread != NULL ? thread : add_thread (self, pid, tid, 0, time_ns);
+  return thread != NULL ? thread : stk_tasks_add_thread (self, pid, tid, 0, time_ns);
 }
 
 void
@@ -229,10 +205,13 @@ stk_tasks_set_parent (StkTasks *self, StkTrackedProcess *process, pid_t parent_p
     stk_builder_edit_process (self->builder, process->row.id)->parent = parent->row.id;
 }
 
-static void
-inherit (StkTasks *self, StkTrackedProcess *child, StkTrackedProcess *parent, gint64 time_ns)
+void
+stk_tasks_inherit (StkTasks *self,
+                   StkTrackedProcess *child,
+                   StkTrackedProcess *parent,
+                   gint64 time_ns)
 {
-  StkProcessId parent_id = get_row_at (&parent->row, time_ns);
+  StkProcessId parent_id = stk_task_row_get_id (&parent->row, time_ns);
   StkStringId command_line = stk_builder_peek (self->builder)->processes[parent_id].command_line;
   StkProcess *row = stk_builder_edit_process (self->builder, child->row.id);
 
@@ -240,7 +219,8 @@ inherit (StkTasks *self, StkTrackedProcess *child, StkTrackedProcess *parent, gi
     row->command_line = command_line;
   child->has_forked = TRUE;
   stk_tasks_set_parent (self, child, parent->pid);
-  stk_resolver_fork (self->resolver, parent_id, get_row_at (&child->row, time_ns), time_ns);
+  stk_resolver_fork (self->resolver, parent_id, stk_task_row_get_id (&child->row, time_ns),
+                     time_ns);
 }
 
 static void
@@ -261,13 +241,13 @@ stk_tasks_start_thread (
 
   /* If it has been watched, this is another thread, and the end of the first was lost. */
   if (thread == NULL || (self->keeper.is_exact && thread->watch != NULL))
-    thread = add_thread (self, pid, tid, name, time_ns);
+    thread = stk_tasks_add_thread (self, pid, tid, name, time_ns);
   else if (name != 0 && thread->watch == NULL)
     set_name (self, thread, name);
-  move_start_back (self, thread, time_ns);
+  stk_tasks_move_start_back (self, thread, time_ns);
 
   if (parent != NULL && parent->process != thread->process && !thread->process->has_forked)
-    inherit (self, thread->process, parent->process, time_ns);
+    stk_tasks_inherit (self, thread->process, parent->process, time_ns);
   return thread;
 }
 
@@ -369,181 +349,6 @@ stk_tasks_read_command_line (StkTasks *self, StkTrackedProcess *process)
     return;
   stk_builder_edit_process (self->builder, process->row.id)->command_line = id;
   process->needs_command_line = FALSE;
-}
-
-/* Look-ups for the other sources. */
-
-static StkTrackedThread *
-find_thread_at (StkTasks *self, pid_t tid, gint64 time_ns)
-{
-  StkTrackedThread *thread = stk_tasks_lookup_thread (self, tid);
-
-  while (thread != NULL && time_ns < thread->start_ns && thread->earlier != NULL
-         && time_ns <= thread->earlier->end_ns)
-    thread = thread->earlier;
-
-  if (thread == NULL || time_ns - (self->keeper.is_exact ? 0 : AFTERLIFE) > thread->end_ns)
-    return NULL;
-  return thread;
-}
-
-static StkTrackedProcess *
-find_process_at (StkTasks *self, pid_t pid, gint64 time_ns)
-{
-  StkTrackedProcess *process = stk_tasks_lookup_process (self, pid);
-
-  while (process != NULL && time_ns < process->start_ns && process->earlier != NULL
-         && time_ns <= process->earlier->end_ns)
-    process = process->earlier;
-
-  if (process == NULL || time_ns - (self->keeper.is_exact ? 0 : AFTERLIFE) > process->end_ns)
-    return NULL;
-  return process;
-}
-
-/* A thread that is first heard of when its process is known to have ended. */
-static StkTrackedThread *
-add_past_thread (StkTasks *self, StkTrackedProcess *process, pid_t tid, gint64 time_ns)
-{
-  gint64 end_ns = process->end_ns;
-  StkTrackedThread *thread;
-
-  process->end_ns = STK_TIME_OPEN;
-  thread = add_thread (self, process->pid, tid, 0, time_ns);
-  stk_tasks_end_thread (self, thread, end_ns);
-  return thread;
-}
-
-static StkTrackedThread *
-get_thread_at (StkTasks *self, pid_t pid, pid_t tid, gint64 time_ns)
-{
-  StkTrackedThread *thread = find_thread_at (self, tid, time_ns);
-  StkTrackedProcess *process;
-
-  if (thread != NULL && thread->process->pid == pid)
-    {
-      move_start_back (self, thread, time_ns);
-      return thread;
-    }
-
-  process = find_process_at (self, pid, time_ns);
-  if (process == NULL && tid != pid)
-    add_thread (self, pid, pid, 0, time_ns);
-  else if (process != NULL && !stk_tracked_process_is_alive (process) && !self->reuses_rows
-           && process == stk_tasks_lookup_process (self, pid))
-    return add_past_thread (self, process, tid, time_ns);
-  return add_thread (self, pid, tid, 0, time_ns);
-}
-
-StkThreadId
-stk_tasks_get_thread (StkTasks *self, pid_t pid, pid_t tid, gint64 time_ns)
-{
-  return get_row_at (&get_thread_at (self, pid, tid, time_ns)->row, time_ns);
-}
-
-StkProcessId
-stk_tasks_get_process (StkTasks *self, pid_t pid, gint64 time_ns)
-{
-  StkTrackedProcess *process = find_process_at (self, pid, time_ns);
-
-  if (process == NULL)
-    process = add_thread (self, pid, pid, 0, time_ns)->process;
-  return get_row_at (&process->row, time_ns);
-}
-
-StkThreadId
-stk_tasks_find_thread (StkTasks *self, pid_t tid, gint64 time_ns)
-{
-  StkTrackedThread *thread = find_thread_at (self, tid, time_ns);
-
-  return thread != NULL ? get_row_at (&thread->row, time_ns) : 0;
-}
-
-gboolean
-stk_tasks_has_process_ended (StkTasks *self, StkProcessId process)
-{
-  return stk_builder_peek (self->builder)->processes[process].end_ns != STK_TIME_OPEN;
-}
-
-/* Reports from inside the target. */
-
-static gboolean
-has_lived_at (StkTasks *self, pid_t tid, gint64 time_ns)
-{
-  StkTrackedThread *thread = stk_tasks_lookup_thread (self, tid);
-
-  return thread != NULL && time_ns <= thread->end_ns;
-}
-
-void
-stk_tasks_report_fork (StkTasks *self, pid_t parent_pid, pid_t pid, gint64 time_ns)
-{
-  StkTrackedProcess *parent = find_process_at (self, parent_pid, time_ns);
-  StkTrackedThread *thread;
-
-  if (self->keeper.is_exact)
-    return;
-
-  if (has_lived_at (self, pid, time_ns))
-    thread = get_thread_at (self, pid, pid, time_ns);
-  else
-    thread = add_thread (self, pid, pid, parent ? get_process_name (self, parent) : 0, time_ns);
-  if (parent != NULL && parent != thread->process && !thread->process->has_forked)
-    inherit (self, thread->process, parent, time_ns);
-}
-
-void
-stk_tasks_report_exec (StkTasks *self, pid_t pid, gint64 time_ns)
-{
-  StkTrackedThread *thread;
-  StkTaskStat stat;
-
-  if (self->keeper.is_exact)
-    return;
-
-  thread = get_thread_at (self, pid, pid, time_ns);
-  if (stk_tracked_thread_is_alive (thread))
-    stk_tasks_exec (self, pid, time_ns, stk_proc_read_stat (pid, 0, &stat) ? stat.name : NULL);
-  else
-    stk_resolver_exec (self->resolver, thread->process->row.id, time_ns);
-}
-
-void
-stk_tasks_report_exit (StkTasks *self, pid_t pid, gint64 time_ns)
-{
-  StkTrackedProcess *process = find_process_at (self, pid, time_ns);
-
-  while (!self->keeper.is_exact && stk_tracked_process_is_alive (process))
-    stk_tasks_end_thread (self, g_queue_peek_head (&process->threads), time_ns);
-}
-
-void
-stk_tasks_report_thread_start (StkTasks *self, pid_t pid, pid_t tid, gint64 time_ns)
-{
-  if (!self->keeper.is_exact)
-    get_thread_at (self, pid, tid, time_ns);
-}
-
-void
-stk_tasks_report_thread_end (StkTasks *self, pid_t pid, pid_t tid, gint64 time_ns)
-{
-  StkTrackedThread *thread;
-
-  if (self->keeper.is_exact)
-    return;
-
-  /* The last thread is left to /proc, as the process may have others that nobody has met yet. */
-  thread = get_thread_at (self, pid, tid, time_ns);
-  if (stk_tracked_thread_is_alive (thread) && thread->process->threads.length > 1)
-    stk_tasks_end_thread (self, thread, time_ns);
-}
-
-void
-stk_tasks_report_thread_name (
-    StkTasks *self, pid_t pid, pid_t tid, gint64 time_ns, const char *name)
-{
-  if (!self->keeper.is_exact)
-    stk_tasks_rename_thread (self, get_thread_at (self, pid, tid, time_ns), time_ns, name);
 }
 
 /* Closing and forgetting. */

@@ -237,7 +237,20 @@ play_hidden (void)
   hidden ();
 }
 
+KEPT void
+allocate (void)
+{
+  for (int64_t end_ns = cpu_ns () + SHORT; cpu_ns () < end_ns;)
+    for (int i = 0; i < 5000; i++)
+      {
+        void *volatile block = malloc (2000);
+
+        free (block);
+      }
+}
+
 SCENES ({ "shares", play_shares },
+        { "allocation", allocate },
         { "kernel", play_kernel },
         { "large-frame", play_large_frame },
         { "huge-frame", play_huge_frame },

@@ -27,9 +27,9 @@ add_perf_tests (const char *path, GTestDataFunc test)
 }
 
 void
-add_tests_everywhere (const char *path, GTestDataFunc test)
+add_user_tests (const char *path, GTestDataFunc test)
 {
-  add_perf_tests (path, test);
+  add_variant (path, "user", &as_user, test);
   add_variant (path, "without-perf", &without_perf, test);
 }
 

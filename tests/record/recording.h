@@ -17,9 +17,9 @@ extern const StkRunOptions as_is;
 extern const StkRunOptions as_user;
 extern const StkRunOptions without_perf;
 
-/* Adds @path/NAME for the first two of those, or for all three. */
+/* Adds @path/NAME for the first two of those, or for the last two. */
 void add_perf_tests (const char *path, GTestDataFunc test);
-void add_tests_everywhere (const char *path, GTestDataFunc test);
+void add_user_tests (const char *path, GTestDataFunc test);
 
 /* These skip the test and return FALSE if the machine can't. */
 gboolean can_record (const StkRunOptions *options);

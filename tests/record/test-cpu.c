@@ -1,6 +1,7 @@
 /* CPU time: its amounts, its stacks and their names. */
 #include <signal.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "record/permissions.h"
@@ -82,7 +83,8 @@ test_large_frame (gconstpointer options)
   if (!can_record (options))
     return;
   recording = record (options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "large-frame"));
-  assert_mostly (recording->profile, ";leaf;", FROM_MAIN "above_34_kib;leaf;", 100);
+  assert_mostly (recording->profile, ";leaf;", FROM_MAIN "play_large_frame;above_34_kib;leaf;",
+                 100);
 }
 
 static void
@@ -182,6 +184,49 @@ run_tool (const char *const *argv)
   g_autoptr (StkRun) run = stk_test_run (NULL, argv);
 
   stk_run_assert_status (run, 0);
+}
+
+static void
+test_overhead (void)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+
+  if (!can_record (&as_user))
+    return;
+  recording = record (&as_user, STK_ARGV ("--heap-interval", "4K", "--frequency", "4000", "--",
+                                          scenes ("cpu-scenes"), "allocation"));
+  profile = recording->profile;
+
+  g_assert_cmpint (count_samples (profile, ";allocate;\\[stoker overhead\\];$"), >, 0);
+  g_assert_cmpint (count_samples (profile, ";allocate;[_a-zA-Z]*(malloc|free);"), >, 0);
+  for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
+    {
+      const StkModule *module =
+          &profile->modules[profile->frames[profile->stacks[stack].frame].module];
+
+      g_assert_null (strstr (profile->strings[module->name], "stoker-agent"));
+    }
+}
+
+/* The kernel takes its events away from such a program. */
+static void
+test_setuid (void)
+{
+  const char *program = stk_test_scratch ("setuid-sh");
+  g_autoptr (Recording) recording = NULL;
+
+  if (!require_root () || !can_record (&as_is))
+    return;
+  run_tool (STK_ARGV ("cp", "/bin/sh", program));
+  g_assert_no_errno (chown (program, 65534, 65534));
+  g_assert_no_errno (chmod (program, 04700));
+
+  recording = record (NULL, STK_ARGV (CPU_ONLY, program, "-p", "-c", "sleep 0.2; id -u"));
+  if (g_str_equal (recording->run->out, "0\n"))
+    g_test_skip ("The setuid bit has no effect here");
+  else
+    stk_assert_contains (find_notice (recording->profile, "privileged-program"), "setuid-sh");
 }
 
 static void
@@ -359,7 +404,9 @@ add_cpu_tests (void)
 
   add_perf_tests ("/cpu/shares", test_shares);
   add_perf_tests ("/cpu/kernel-time", test_kernel_time);
-  add_perf_tests ("/cpu/large-frame", test_large_frame);
+  g_test_add_data_func ("/cpu/large-frame", &as_user, test_large_frame);
+  g_test_add_func ("/cpu/overhead", test_overhead);
+  g_test_add_func ("/cpu/setuid", test_setuid);
   g_test_add_data_func ("/cpu/cut/huge-frame", "huge-frame", test_cut_stack);
   g_test_add_data_func ("/cpu/cut/recursion", "recursion", test_cut_stack);
   g_test_add_func ("/cpu/cut/folded", test_fold_recursive_prefix);

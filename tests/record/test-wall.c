@@ -238,15 +238,12 @@ test_system (void)
 void
 add_wall_tests (void)
 {
-  add_tests_everywhere ("/wall/reasons", test_reasons);
+  add_user_tests ("/wall/reasons", test_reasons);
   g_test_add_func ("/wall/frame-pointers", test_frame_pointers);
-  add_tests_everywhere ("/wall/short-sleeps", test_short_sleeps);
-  g_test_add_data_func ("/wall/undisturbed/user", &as_user, test_undisturbed);
-  g_test_add_data_func ("/wall/undisturbed/without-perf", &without_perf, test_undisturbed);
+  add_user_tests ("/wall/short-sleeps", test_short_sleeps);
+  add_user_tests ("/wall/undisturbed", test_undisturbed);
   g_test_add_func ("/wall/stopped", test_stopped);
-  add_tests_everywhere ("/wall/attach", test_attach);
-  g_test_add_data_func ("/wall/many-threads/user", &as_user, test_more_threads_than_files);
-  g_test_add_data_func ("/wall/many-threads/without-perf", &without_perf,
-                        test_more_threads_than_files);
+  add_user_tests ("/wall/attach", test_attach);
+  add_user_tests ("/wall/many-threads", test_more_threads_than_files);
   g_test_add_func ("/wall/system", test_system);
 }

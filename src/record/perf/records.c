@@ -1,3 +1,6 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
 #include <unistd.h>
 
 #include "record/perf/reader.h"
@@ -157,6 +160,24 @@ decode_fork (const StkPerfDecoder *self, const TaskRecord *record, gint64 time_n
     stk_schedule_switch (self->schedule, thread, time_ns, STK_ACTIVITY_RUNNABLE);
 }
 
+/* When a process executes a privileged program, the kernel ends its events as if it had exited. */
+static void
+check_for_privilege (const StkPerfDecoder *self, pid_t pid)
+{
+  g_autofree char *text = NULL;
+  StkTaskStat stat;
+
+  /* The last test rules out a fresh fork that has got the same pid. */
+  if (!stk_proc_read_stat (pid, 0, &stat) || stat.is_exiting || !stat.has_executed)
+    return;
+
+  text = g_strdup_printf (_ ("Nothing is recorded of %s and what it starts: the kernel shields "
+                             "programs that are setuid, setgid or have capabilities."),
+                          stat.name);
+  stk_builder_add_notice (stk_session_get_builder (self->session), "privileged-program", text,
+                          _ ("Put sudo before stoker, not after it; or use --system."));
+}
+
 static void
 decode_exit (const StkPerfDecoder *self, const TaskRecord *record, gint64 time_ns)
 {
@@ -167,6 +188,10 @@ decode_exit (const StkPerfDecoder *self, const TaskRecord *record, gint64 time_n
   if (self->has_switches)
     stk_schedule_see_running (self->schedule, thread, time_ns);
   stk_tasks_end_thread (self->tasks, thread, time_ns);
+
+  if (!stk_tracked_process_is_alive (thread->process) && record->tid == record->pid
+      && !stk_session_get_options (self->session)->system)
+    check_for_privilege (self, thread->tid);
 }
 
 static void
