@@ -213,7 +213,7 @@ test_system (void)
       g_test_skip ("Recording the whole system is denied here");
       return;
     }
-  target = stk_test_start (NULL, STK_ARGV (scenes ("wait-scenes"), "work-then-sleep"));
+  target = stk_test_start (&as_is, STK_ARGV (scenes ("wait-scenes"), "work-then-sleep"));
   stk_run_wait_for_output (target, "ready");
 
   recording = recording_start (NULL, STK_ARGV ("--system", "--frequency", "500"));

@@ -19,6 +19,7 @@
 
 typedef struct
 {
+  gint64 start_ns; /* of the thread, as far as it is accounted for */
   gint64 due_ns;
   gint64 looked_ns;
   StkSchedStat totals;
@@ -64,8 +65,17 @@ get_watch (StkTrackedThread *thread)
     {
       watch = thread->watch = g_new0 (Watch, 1);
       watch->looked_ns = watch->audited_ns = watch->unexplained.start_ns = thread->start_ns;
+      watch->start_ns = thread->start_ns;
       watch->named_ns = -NAME_INTERVAL;
       watch->n_sleeps = -1;
+    }
+  else if (thread->start_ns < watch->start_ns)
+    {
+      /* The thread's own report shows it to be older than /proc let on. */
+      StkStretch missed = stk_stretch_between (thread->start_ns, watch->start_ns);
+
+      stk_ledger_add_sleep (&thread->ledger, missed, 0, watch->is_asleep ? &watch->site : NULL);
+      watch->start_ns = thread->start_ns;
     }
   return watch;
 }
