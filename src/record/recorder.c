@@ -201,14 +201,15 @@ record (Recorder *self, GError **error)
 
   while (!self->control.is_over && !has_attached_process_ended (self))
     {
+      gboolean is_caught_up;
       gint64 now_ns;
 
       wait_for_events (self, next_chunk_ns);
       if ((now_ns = stk_session_get_time (self->session)) < next_chunk_ns)
         continue;
 
-      stk_sources_flush (&self->sources);
-      stk_tasks_flush (stk_session_get_tasks (self->session), now_ns);
+      is_caught_up = stk_sources_flush (&self->sources);
+      stk_tasks_flush (stk_session_get_tasks (self->session), now_ns, is_caught_up);
       if (!write_chunk (self, now_ns, error))
         return FALSE;
       next_chunk_ns = now_ns + CHUNK_INTERVAL;
@@ -249,6 +250,20 @@ note_survivors (Recorder *self)
   if (text != NULL)
     stk_builder_add_notice (self->builder, "left-running", text,
                             _ ("To record more of it, keep it in the foreground, or use --pid."));
+}
+
+static void
+note_stackless_time (Recorder *self)
+{
+  const StkLedgerTotals *totals = stk_session_get_rules (self->session)->totals;
+
+  if (self->launch != NULL && !stk_session_has_perf (self->session)
+      && (self->options.collect & STK_COLLECT_CPU)
+      && totals->stackless_ns > MAX (totals->run_ns / 5, 100 * STK_MILLISECOND))
+    stk_builder_add_notice (self->builder, "unsampled-threads",
+                            _ ("Much CPU time has no stack: without perf, only threads that the C "
+                               "library starts in a dynamically linked program are sampled."),
+                            stk_permissions_check_perf (STK_PERF_OWN_PROCESSES).remedy);
 }
 
 typedef struct
@@ -303,6 +318,7 @@ finish (Recorder *self, GError **error)
     note_survivors (self);
   stk_tasks_close_all (stk_session_get_tasks (self->session), end_ns);
   stk_sources_clear (&self->sources);
+  note_stackless_time (self);
 
   /* All events are safe before the wait for names begins. */
   if (!write_chunk (self, end_ns, error))

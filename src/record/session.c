@@ -9,6 +9,7 @@ struct _StkSession
   StkResolver *resolver;
   StkTasks *tasks;
   StkLedgerRules rules;
+  StkLedgerTotals totals;
   gint64 epoch_ns; /* on CLOCK_MONOTONIC; the largest value until the clock starts */
   guint8 *stack_buffer;
   GArray *frames;
@@ -24,6 +25,7 @@ stk_session_new (const StkRecordOptions *options)
   self->resolver = stk_resolver_new_live (self->builder, NULL);
   self->rules = (StkLedgerRules){
     .builder = self->builder,
+    .totals = &self->totals,
     .sampling = STK_SAMPLING_DELAYED,
     .records_cpu = (options->collect & (STK_COLLECT_CPU | STK_COLLECT_WALL)) != 0,
     .records_waits = (options->collect & STK_COLLECT_WALL) != 0,

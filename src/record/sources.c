@@ -110,16 +110,25 @@ stk_sources_drain (StkSources *self, const struct pollfd *files)
       has_more =
           source->klass->drain != NULL && source->klass->drain (source, now_ns + DRAIN_BUDGET);
       now_ns = stk_session_get_time (self->session);
+      self->is_behind[i] &= has_more;
       self->due_ns[i] = has_more ? now_ns : now_ns + source->interval_ns;
     }
 }
 
-void
+gboolean
 stk_sources_flush (StkSources *self)
 {
+  gint64 now_ns = stk_session_get_time (self->session);
+  gboolean is_caught_up = TRUE;
+
   for (guint i = 0; i < self->n_sources; i++)
-    if (self->sources[i]->klass->flush != NULL)
-      self->sources[i]->klass->flush (self->sources[i]);
+    {
+      if (self->sources[i]->klass->flush != NULL)
+        self->sources[i]->klass->flush (self->sources[i]);
+      is_caught_up &= !self->is_behind[i];
+      self->is_behind[i] = self->due_ns[i] <= now_ns;
+    }
+  return is_caught_up;
 }
 
 void

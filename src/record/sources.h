@@ -18,6 +18,7 @@ typedef struct
   StkSession *session;
   StkSource *sources[STK_MAX_SOURCES];
   gint64 due_ns[STK_MAX_SOURCES];
+  gboolean is_behind[STK_MAX_SOURCES]; /* at every drain since the last flush */
   guint n_sources;
 } StkSources;
 
@@ -32,5 +33,6 @@ gint64 stk_sources_get_wakeups (StkSources *self, struct pollfd *files);
 /* Drains those that are due, or ready according to @files. */
 void stk_sources_drain (StkSources *self, const struct pollfd *files);
 
-void stk_sources_flush (StkSources *self);
+/* Returns whether every source has run out of events at some time since the last flush. */
+gboolean stk_sources_flush (StkSources *self);
 void stk_sources_finish (StkSources *self);

@@ -96,9 +96,9 @@ void stk_tasks_set_parent (StkTasks *self, StkTrackedProcess *process, pid_t par
 void stk_tasks_read_command_line (StkTasks *self, StkTrackedProcess *process);
 
 /* Call it before each chunk. Threads are closed a chunk after their end, when late reports are in,
- * and forgotten a few seconds later.
+ * and forgotten a few seconds later. Only chunks before which all sources caught up count.
  */
-void stk_tasks_flush (StkTasks *self, gint64 now_ns);
+void stk_tasks_flush (StkTasks *self, gint64 now_ns, gboolean is_caught_up);
 void stk_tasks_close_all (StkTasks *self, gint64 now_ns);
 
 static inline gboolean

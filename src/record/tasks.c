@@ -332,6 +332,7 @@ stk_tasks_exec (StkTasks *self, pid_t pid, gint64 time_ns, const char *name)
     set_name (self, leader, id);
 
   process->needs_command_line = TRUE;
+  leader->ledger.has_timer = FALSE;
   leader->ledger.last_stack = 0;
   leader->ledger.last_whole_stack = 0;
   stk_resolver_exec (self->resolver, process->row.id, time_ns);
@@ -410,11 +411,15 @@ peek_older_than (StkTasks *self, GQueue *threads, guint n_flushes)
 }
 
 void
-stk_tasks_flush (StkTasks *self, gint64 now_ns)
+stk_tasks_flush (StkTasks *self, gint64 now_ns, gboolean is_caught_up)
 {
   StkTrackedThread *thread;
 
-  self->n_flushes++;
+  /* Samples for these threads may yet come. */
+  if (!is_caught_up && !self->keeper.is_exact)
+    return;
+
+  self->n_flushes += is_caught_up;
   for (GList *link = self->alive.head; link != NULL; link = link->next)
     stk_ledger_flush (&((StkTrackedThread *) link->data)->ledger, now_ns);
 

@@ -6,6 +6,7 @@
 
 typedef struct
 {
+  StkLedgerTotals totals;
   StkLedgerRules rules;
   StkLedger ledger;
   gint64 now_ns;
@@ -17,7 +18,8 @@ set_up (Fixture *self, gconstpointer sampling)
   StkBuilder *builder = stk_builder_new ();
   StkProcessId process = stk_builder_add_process (builder, 1, "p", 0);
 
-  self->rules = (StkLedgerRules){ builder, GPOINTER_TO_INT (sampling), MS, TRUE, TRUE };
+  self->rules =
+      (StkLedgerRules){ builder, &self->totals, GPOINTER_TO_INT (sampling), MS, TRUE, TRUE };
   self->ledger = (StkLedger){ &self->rules, stk_builder_add_thread (builder, process, 1, "t", 0) };
 }
 
@@ -126,6 +128,25 @@ test_delayed_samples (Fixture *self, gconstpointer data)
   g_assert_cmpint (weigh (profile, "unknown"), ==, 39 * MS);
 }
 
+/* The timer's signal arrives only when the system call returns. */
+static void
+test_long_system_call (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+  StkStackId stack = in (self, "read");
+
+  run (self, "before", 1);
+  for (guint i = 0; i < 5; i++)
+    {
+      run (self, NULL, 200);
+      stk_ledger_flush (&self->ledger, self->now_ns);
+    }
+  stk_ledger_add_sample (&self->ledger, &(StkCpuSample){ self->now_ns, 1000 * MS, stack, stack });
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, "unknown"), ==, 0);
+}
+
 static void
 test_uncaught_sleeps (Fixture *self, gconstpointer data)
 {
@@ -167,6 +188,8 @@ add_ledger_tests (void)
   g_test_add ("/ledger/lost-samples", Fixture, user_only, set_up, test_lost_samples, tear_down);
   g_test_add ("/ledger/delayed-samples", Fixture, GINT_TO_POINTER (STK_SAMPLING_DELAYED), set_up,
               test_delayed_samples, tear_down);
+  g_test_add ("/ledger/long-system-call", Fixture, GINT_TO_POINTER (STK_SAMPLING_DELAYED), set_up,
+              test_long_system_call, tear_down);
   g_test_add ("/ledger/uncaught-sleeps", Fixture, user_only, set_up, test_uncaught_sleeps,
               tear_down);
   g_test_add ("/ledger/preemption", Fixture, user_only, set_up, test_preemption, tear_down);

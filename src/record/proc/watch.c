@@ -26,6 +26,7 @@ typedef struct
   StkProcFile schedstat;
   StkSleepProbe probe;
 
+  gboolean has_ever_slept;
   gboolean is_asleep;
   StkSleepSite site;
   gint64 asleep_since_ns;
@@ -74,7 +75,7 @@ get_watch (StkTrackedThread *thread)
       /* The thread's own report shows it to be older than /proc let on. */
       StkStretch missed = stk_stretch_between (thread->start_ns, watch->start_ns);
 
-      stk_ledger_add_sleep (&thread->ledger, missed, 0, watch->is_asleep ? &watch->site : NULL);
+      stk_ledger_add_sleep (&thread->ledger, missed, 0, NULL);
       watch->start_ns = thread->start_ns;
     }
   return watch;
@@ -123,7 +124,9 @@ account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *total
   stk_ledger_add_run (&thread->ledger, run);
 
   /* The wait for a CPU after a sleep is part of that sleep, as the program would measure it. */
-  if (!watch->is_asleep && run.weight_ns >= (totals->n_runs - watch->totals.n_runs) * SHORT_RUN)
+  if (!watch->has_ever_slept
+      || (!watch->is_asleep
+          && run.weight_ns >= (totals->n_runs - watch->totals.n_runs) * SHORT_RUN))
     {
       stk_ledger_add_preemption (&thread->ledger, queued);
       rest_ns -= queued.weight_ns;
@@ -172,7 +175,7 @@ fall_asleep (StkTrackedThread *thread, const StkSleepSite *site)
   Watch *watch = thread->watch;
 
   stk_ledger_add_sleep (&thread->ledger, take_unexplained (watch, 0), 0, site);
-  watch->is_asleep = TRUE;
+  watch->is_asleep = watch->has_ever_slept = TRUE;
   watch->site = *site;
   watch->asleep_since_ns = watch->looked_ns;
 

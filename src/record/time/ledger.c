@@ -57,6 +57,8 @@ write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadStat
 
   if (row.weight_ns <= 0)
     return;
+  if (stack == 0 && state == STK_STATE_RUNNING)
+    self->rules->totals->stackless_ns += row.weight_ns;
   row.stack = stack != 0 ? stack : push_label (self, 0, STK_NAME_UNKNOWN);
   stk_builder_add_sample (self->rules->builder, &row);
 }
@@ -107,6 +109,7 @@ stk_ledger_add_run (StkLedger *self, StkStretch run)
   if (self->credit.weight_ns <= self->rules->period_ns)
     self->credit.start_ns = run.start_ns;
   extend (&self->credit, run);
+  self->rules->totals->run_ns += run.weight_ns;
 }
 
 gint64
@@ -156,6 +159,7 @@ stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample)
     .state = STK_STATE_RUNNING,
   };
 
+  self->has_timer = self->rules->sampling == STK_SAMPLING_DELAYED;
   self->last_stack = sample->user_stack;
   if (!sample->is_cut)
     self->last_whole_stack = sample->user_stack;
@@ -174,6 +178,7 @@ stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample)
 void
 stk_ledger_place_run (StkLedger *self, StkStretch run, StkStackId stack)
 {
+  self->has_timer = TRUE;
   self->credit.weight_ns -= run.weight_ns;
   self->overdue_ns -= run.weight_ns;
   write_row (self, &run, stack, STK_STATE_RUNNING);
@@ -279,7 +284,7 @@ stk_ledger_flush (StkLedger *self, gint64 now_ns)
   gint64 unclaimed_ns =
       rules->sampling == STK_SAMPLING_DELAYED ? self->overdue_ns : self->credit.weight_ns;
 
-  if (unclaimed_ns > FEW_PERIODS * rules->period_ns)
+  if (unclaimed_ns > FEW_PERIODS * rules->period_ns && !self->has_timer)
     write_unsampled (self, unclaimed_ns - rules->period_ns);
   self->overdue_ns = self->credit.weight_ns;
 

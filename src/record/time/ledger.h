@@ -18,10 +18,17 @@ typedef enum
   STK_SAMPLING_DELAYED,   /* samples bring their own weights, and may trail the measurements */
 } StkSampling;
 
+typedef struct
+{
+  gint64 run_ns;
+  gint64 stackless_ns; /* of that */
+} StkLedgerTotals;
+
 /* The same for all threads of a recording. */
 typedef struct
 {
   StkBuilder *builder;
+  StkLedgerTotals *totals;
   StkSampling sampling;
   gint64 period_ns;
   gboolean records_cpu;
@@ -59,6 +66,7 @@ typedef struct
   StkStretch credit;
   gint64 overdue_ns; /* of the credit, what was already there at the last flush */
   gboolean has_lost_samples;
+  gboolean has_timer; /* delayed samples will cover its time, however long a system call takes */
   StkStackId last_stack;
   StkStackId last_whole_stack;
   StkStretch preempted;
