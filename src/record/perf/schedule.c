@@ -189,12 +189,16 @@ account_as (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, gboolea
 void
 stk_schedule_switch (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity next)
 {
-  gboolean is_guess = time_ns == 0;
+  Watch *watch;
 
   if (thread->watch != NULL)
     account_as (self, thread, time_ns, next != STK_ACTIVITY_RUNNING);
   begin (self, thread, time_ns, next);
-  ((Watch *) thread->watch)->is_guess = is_guess;
+
+  /* It ran while the recorder was still attaching. */
+  watch = thread->watch;
+  watch->is_guess = time_ns == 0;
+  watch->clock.has_origin &= time_ns > 0;
 }
 
 void
@@ -208,8 +212,16 @@ stk_schedule_see_running (StkSchedule *self, StkTrackedThread *thread, gint64 ti
 void
 stk_schedule_adopt (StkSchedule *self, StkTrackedThread *thread, StkActivity guess)
 {
+  StkSchedStat stat;
+  Watch *watch;
+
   begin (self, thread, thread->start_ns, guess);
-  ((Watch *) thread->watch)->is_guess = TRUE;
+  watch = thread->watch;
+  watch->is_guess = TRUE;
+
+  if (guess == STK_ACTIVITY_ASLEEP
+      && stk_proc_read_schedstat (NULL, thread->process->pid, thread->tid, &stat))
+    watch->clock = (CpuClock){ .has_origin = TRUE, .expected_ns = stat.run_ns };
 }
 
 void
