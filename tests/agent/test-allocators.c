@@ -41,6 +41,14 @@ test_variants (gconstpointer allocator)
 }
 
 static void
+test_checking_allocator (void)
+{
+  g_setenv ("MALLOC_CHECK_", "3", TRUE);
+  test_variants ("libc_malloc_debug.so.0");
+  g_unsetenv ("MALLOC_CHECK_");
+}
+
+static void
 test_nested_calls_are_sampled_once (void)
 {
   g_autoptr (Recording) self =
@@ -138,6 +146,7 @@ add_allocator_tests (void)
 
       g_test_add_data_func (path, first_calls[i], test_before_the_constructor);
     }
+  g_test_add_func ("/allocators/variants/checking", test_checking_allocator);
   g_test_add_func ("/allocators/nested-calls-are-sampled-once", test_nested_calls_are_sampled_once);
   g_test_add_func ("/allocators/private-interface", test_private_interface);
   g_test_add_func ("/allocators/plugin-keeps-its-operators", test_plugin_keeps_its_operators);

@@ -8,6 +8,7 @@
 #include <sys/mman.h>
 
 #define ARENA_ALIGNMENT 16
+#define FIRST_VERSION "GLIBC_2.2.5"
 
 static void *early_malloc (size_t size);
 static void early_free (void *block);
@@ -170,14 +171,27 @@ identify_allocator (void)
   return STK_ALLOCATOR_WRAPPED;
 }
 
+/* glibc's libc_malloc_debug.so has only versioned symbols, which a plain look-up passes over. */
+static void *
+find_function (const char *name, const char *version)
+{
+  void *function = stk_agent_find_next (name, NULL);
+  bool is_libcs =
+      stk_agent_find_object ((uintptr_t) function)
+      == stk_agent_find_object ((uintptr_t) stk_agent_find_next ("__errno_location", NULL));
+  void *versioned = is_libcs ? stk_agent_find_next (name, version) : NULL;
+
+  return versioned != NULL ? versioned : function;
+}
+
 static void
 resolve_extras (void)
 {
-  STK_RESOLVE (stk_allocator_extras, posix_memalign);
-  STK_RESOLVE (stk_allocator_extras, aligned_alloc);
-  STK_RESOLVE (stk_allocator_extras, memalign);
-  STK_RESOLVE (stk_allocator_extras, valloc);
-  STK_RESOLVE (stk_allocator_extras, pvalloc);
+  stk_allocator_extras.posix_memalign = find_function ("posix_memalign", FIRST_VERSION);
+  stk_allocator_extras.aligned_alloc = find_function ("aligned_alloc", "GLIBC_2.16");
+  stk_allocator_extras.memalign = find_function ("memalign", FIRST_VERSION);
+  stk_allocator_extras.valloc = find_function ("valloc", FIRST_VERSION);
+  stk_allocator_extras.pvalloc = find_function ("pvalloc", FIRST_VERSION);
   STK_RESOLVE (stk_allocator_extras, free_sized);
   STK_RESOLVE (stk_allocator_extras, free_aligned_sized);
   STK_RESOLVE (stk_allocator_extras, dallocx);
@@ -189,10 +203,10 @@ stk_allocator_resolve (void)
 {
   StkAllocator found;
 
-  STK_RESOLVE (found, malloc);
-  STK_RESOLVE (found, free);
-  STK_RESOLVE (found, calloc);
-  STK_RESOLVE (found, realloc);
+  found.malloc = find_function ("malloc", FIRST_VERSION);
+  found.free = find_function ("free", FIRST_VERSION);
+  found.calloc = find_function ("calloc", FIRST_VERSION);
+  found.realloc = find_function ("realloc", FIRST_VERSION);
   allocator_object = stk_agent_find_object ((uintptr_t) found.malloc);
   resolve_extras ();
   stk_operators_resolve (allocator_object);

@@ -60,11 +60,10 @@ stk_heap_choose (size_t size, const void *caller)
   StkHeapThread *thread = &stk_heap_thread;
 
   thread->has_last_slot = false;
-  if (STK_UNLIKELY (thread->nesting != STK_NESTING_NONE)
-      && (thread->nesting == STK_NESTING_FUNCTION || stk_agent_contains ((uintptr_t) caller)
-          || stk_allocator_contains (caller)))
-    return (StkChoice){ 0 };
-  return choice;
+  if (STK_UNLIKELY (thread->is_in_allocator))
+    thread->is_in_allocator =
+        stk_agent_contains ((uintptr_t) caller) || stk_allocator_contains (caller);
+  return thread->is_in_allocator ? (StkChoice){ 0 } : choice;
 }
 
 /* A block may have gone back by a way that is not wrapped, such as an allocator's own interface. */

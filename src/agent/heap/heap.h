@@ -10,18 +10,13 @@
 
 #pragma GCC visibility push(hidden)
 
-/* An allocator may build one function on another. Only the outer call counts. */
-typedef enum
-{
-  STK_NESTING_NONE,
-  STK_NESTING_FUNCTION,
-  STK_NESTING_OPERATOR, /* or it was left by an exception */
-} StkNesting;
-
 typedef struct
 {
-  uint32_t nesting; /* StkNesting */
-  uint32_t owner;   /* this thread, in the live set */
+  /* An allocator may build one function on another, and only the outer call counts. An exception
+   * or a longjmp may leave this set.
+   */
+  bool is_in_allocator;
+  uint32_t owner; /* this thread, in the live set */
   uint32_t last_slot;
   bool has_last_slot; /* the latest choice led to a recorded block */
 } StkHeapThread;

@@ -19,16 +19,16 @@ STK_EXPORT void cfree (void *ptr);
 typedef struct
 {
   StkChoice choice;
-  uint32_t outer_nesting;
+  bool is_nested;
   const void *caller;
 } Call;
 
 static inline Call
 begin_chosen_call (StkChoice choice, const void *caller)
 {
-  Call call = { choice, stk_heap_thread.nesting, caller };
+  Call call = { choice, stk_heap_thread.is_in_allocator, caller };
 
-  stk_heap_thread.nesting = STK_NESTING_FUNCTION;
+  stk_heap_thread.is_in_allocator = true;
   atomic_signal_fence (memory_order_seq_cst);
   return call;
 }
@@ -42,7 +42,7 @@ begin_call (size_t size, const void *caller)
 static inline void *
 end_call (Call call, void *block, size_t size)
 {
-  stk_heap_thread.nesting = call.outer_nesting;
+  stk_heap_thread.is_in_allocator = call.is_nested;
   stk_heap_record_if_chosen (block, size, call.choice, call.caller);
   return block;
 }
@@ -108,7 +108,7 @@ reallocate_recorded (void *old, size_t size, const void *caller)
   Call call = begin_call (size, caller);
   void *block = stk_allocator.realloc (old, size);
 
-  stk_heap_thread.nesting = call.outer_nesting;
+  stk_heap_thread.is_in_allocator = call.is_nested;
   stk_heap_end_freeing (&freeing, block != NULL || size == 0);
   return end_call (call, block, size);
 }

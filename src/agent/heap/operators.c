@@ -85,12 +85,12 @@ static void *
 count_new (size_t size, uintptr_t second, uintptr_t third, New *function, const void *caller)
 {
   StkChoice choice = stk_heap_count (size, caller);
-  uint32_t outer_nesting = stk_heap_thread.nesting;
+  bool is_nested = stk_heap_thread.is_in_allocator;
   void *block;
 
-  stk_heap_thread.nesting = STK_NESTING_OPERATOR;
+  stk_heap_thread.is_in_allocator = true;
   block = function (size, second, third);
-  stk_heap_thread.nesting = outer_nesting;
+  stk_heap_thread.is_in_allocator = is_nested;
   stk_heap_record_if_chosen (block, size, choice, caller);
   return block;
 }
