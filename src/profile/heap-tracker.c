@@ -3,23 +3,25 @@
 #include "profile/hash-index.h"
 #include "profile/table.h"
 
-#define BUCKET_NS (10 * 1000 * 1000)
-#define MAX_HELD_BLOCKS (1U << 17)
-#define NOT_FREED G_MAXINT64
-
-typedef struct
-{
-  guint64 bytes;
-  guint32 row; /* among the held blocks or the allocations; in an unused block, the next one */
-  guint32 is_held;
-} Block;
+#define MIN_BUCKET_NS (10 * 1000 * 1000)
+#define MAX_BUCKET_NS (200 * 1000 * 1000)
+#define BLOCKS_PER_ROW 16
+#define MAX_TIME_NS (G_MAXINT64 - 1)
 
 typedef struct
 {
   StkAllocation allocation;
+  guint32 row;       /* among the allocations; in an unused block, the next one */
+  guint16 is_held;   /* it has no row yet */
+  guint16 is_listed; /* in the bucket's handles */
+} Block;
+
+/* A block that was live at the bucket's highest point when it was freed. */
+typedef struct
+{
+  StkAllocation allocation;
   StkFree free_row;
-  StkBlockHandle handle; /* 0 once the caller has given it up */
-} HeldBlock;
+} FreedBlock;
 
 struct _StkHeapTracker
 {
@@ -31,8 +33,10 @@ struct _StkHeapTracker
   guint64 live_bytes;
 
   /* The current bucket. */
-  StkTable held;
+  StkTable handles; /* that have been given out in it */
+  StkTable freed;
   gint64 start_ns;
+  guint64 n_folded;
   gint64 peak_ns;
   guint64 peak_bytes;
   StkTable churns; /* mean_lifetime_ns holds the sum until the bucket ends */
@@ -49,7 +53,8 @@ stk_heap_tracker_new (StkBuilder *builder, guint64 n_unfolded)
   self->now_ns = G_MININT64;
   stk_table_init (&self->blocks, sizeof (Block));
   stk_table_extend (&self->blocks, 1);
-  stk_table_init (&self->held, sizeof (HeldBlock));
+  stk_table_init (&self->handles, sizeof (StkBlockHandle));
+  stk_table_init (&self->freed, sizeof (FreedBlock));
   stk_table_init (&self->churns, sizeof (StkChurn));
   stk_hash_index_init (&self->churn_index);
   return self;
@@ -59,7 +64,8 @@ void
 stk_heap_tracker_free (StkHeapTracker *self)
 {
   stk_table_clear (&self->blocks);
-  stk_table_clear (&self->held);
+  stk_table_clear (&self->handles);
+  stk_table_clear (&self->freed);
   stk_table_clear (&self->churns);
   stk_hash_index_clear (&self->churn_index);
   g_free (self);
@@ -103,53 +109,65 @@ find_churn (StkHeapTracker *self, const StkAllocation *allocation)
 }
 
 static void
-fold (StkHeapTracker *self, const HeldBlock *held)
+fold (StkHeapTracker *self, const StkAllocation *allocation, gint64 freed_ns, guint32 free_flags)
 {
-  StkChurn *churn = find_churn (self, &held->allocation);
+  StkChurn *churn = find_churn (self, allocation);
+  gint64 end_ns = MAX (churn->time_ns + churn->span_ns, allocation->time_ns + 1);
 
-  churn->span_ns = held->allocation.time_ns - churn->time_ns + 1;
-  churn->bytes += held->allocation.size;
+  churn->time_ns = MIN (churn->time_ns, allocation->time_ns);
+  churn->span_ns = end_ns - churn->time_ns;
+  churn->bytes += allocation->size;
   churn->count++;
-  churn->temporary_count += (held->free_row.flags & STK_FREE_TEMPORARY) != 0;
-  churn->mean_lifetime_ns += held->free_row.time_ns - held->allocation.time_ns;
+  self->n_folded++;
+  churn->temporary_count += (free_flags & STK_FREE_TEMPORARY) != 0;
+  churn->mean_lifetime_ns += freed_ns - allocation->time_ns;
 }
 
 static gboolean
-can_fold (const StkHeapTracker *self, const HeldBlock *held)
+is_foldable (const StkAllocation *allocation, const StkFree *free_row)
 {
-  const StkAllocation *allocation = &held->allocation;
-  const StkFree *free_row = &held->free_row;
-  gboolean is_plain =
-      allocation->flags == 0 && allocation->count == 1 && allocation->bytes == allocation->size;
-  gboolean is_live_at_peak =
-      allocation->time_ns <= self->peak_ns && self->peak_ns < free_row->time_ns;
-
-  return is_plain && !is_live_at_peak && free_row->time_ns != NOT_FREED
+  return allocation->flags == 0 && allocation->count == 1 && allocation->bytes == allocation->size
          && free_row->thread == allocation->thread && (free_row->flags & STK_FREE_EXEC) == 0;
 }
 
 static void
-write_unfolded (StkHeapTracker *self, HeldBlock *held)
+write_block (StkHeapTracker *self, Block *block)
 {
-  held->free_row.allocation = stk_builder_add_allocation (self->builder, &held->allocation);
-  if (held->free_row.time_ns != NOT_FREED)
-    stk_builder_add_free (self->builder, &held->free_row);
-  if (held->handle != 0)
-    *get_block (self, held->handle) =
-        (Block){ held->allocation.bytes, held->free_row.allocation, FALSE };
+  if (block->is_held)
+    block->row = stk_builder_add_allocation (self->builder, &block->allocation);
+  block->is_held = FALSE;
+}
+
+/* A peak only ever moves on, so these can be folded as soon as there is a higher one. */
+static void
+fold_freed (StkHeapTracker *self)
+{
+  for (guint32 i = 0; i < self->freed.n_rows; i++)
+    {
+      const FreedBlock *freed = stk_table_get_row (&self->freed, i);
+
+      fold (self, &freed->allocation, freed->free_row.time_ns, freed->free_row.flags);
+    }
+  self->freed.n_rows = 0;
 }
 
 void
 stk_heap_tracker_flush (StkHeapTracker *self)
 {
-  for (guint32 i = 0; i < self->held.n_rows; i++)
+  for (guint32 i = 0; i < self->freed.n_rows; i++)
     {
-      HeldBlock *held = stk_table_get_row (&self->held, i);
+      FreedBlock *freed = stk_table_get_row (&self->freed, i);
 
-      if (can_fold (self, held))
-        fold (self, held);
-      else
-        write_unfolded (self, held);
+      freed->free_row.allocation = stk_builder_add_allocation (self->builder, &freed->allocation);
+      stk_builder_add_free (self->builder, &freed->free_row);
+    }
+
+  for (guint32 i = 0; i < self->handles.n_rows; i++)
+    {
+      Block *block = get_block (self, *(StkBlockHandle *) stk_table_get_row (&self->handles, i));
+
+      write_block (self, block);
+      block->is_listed = FALSE;
     }
 
   for (guint32 i = 0; i < self->churns.n_rows; i++)
@@ -163,16 +181,27 @@ stk_heap_tracker_flush (StkHeapTracker *self)
   if (self->churns.n_rows > 0)
     stk_hash_index_remove_all (&self->churn_index);
   self->churns.n_rows = 0;
-  self->held.n_rows = 0;
+  self->handles.n_rows = 0;
+  self->n_folded = 0;
+  self->freed.n_rows = 0;
+}
+
+/* A bucket goes on while ending it would cost many rows for the blocks that it has folded. */
+static gboolean
+is_bucket_over (const StkHeapTracker *self)
+{
+  guint64 age_ns = (guint64) self->now_ns - (guint64) self->start_ns;
+  guint64 n_rows = (guint64) self->handles.n_rows + self->freed.n_rows + self->churns.n_rows;
+
+  return age_ns > MIN_BUCKET_NS
+         && (age_ns > MAX_BUCKET_NS || self->n_folded >= BLOCKS_PER_ROW * n_rows);
 }
 
 static void
 advance (StkHeapTracker *self, gint64 time_ns)
 {
-  self->now_ns = MIN (MAX (time_ns, self->now_ns + 1), NOT_FREED - 1);
-  if (self->held.n_rows > 0
-      && ((guint64) self->now_ns - (guint64) self->start_ns > BUCKET_NS
-          || self->held.n_rows >= MAX_HELD_BLOCKS))
+  self->now_ns = MIN (MAX (time_ns, self->now_ns + 1), MAX_TIME_NS);
+  if (self->handles.n_rows > 0 && is_bucket_over (self))
     stk_heap_tracker_flush (self);
 }
 
@@ -183,7 +212,7 @@ take_handle (StkHeapTracker *self)
 
   if (handle == 0)
     {
-      stk_table_extend (&self->blocks, 1);
+      *(Block *) stk_table_extend (&self->blocks, 1) = (Block){ 0 };
       return self->blocks.n_rows - 1;
     }
   self->first_unused = get_block (self, handle)->row;
@@ -193,29 +222,35 @@ take_handle (StkHeapTracker *self)
 StkBlockHandle
 stk_heap_tracker_allocate (StkHeapTracker *self, const StkAllocation *allocation)
 {
-  StkBlockHandle handle = take_handle (self);
-  HeldBlock block = { *allocation, { .time_ns = NOT_FREED }, handle };
+  StkBlockHandle handle;
+  Block *block;
 
   advance (self, allocation->time_ns);
-  block.allocation.time_ns = self->now_ns;
+  handle = take_handle (self);
+  block = get_block (self, handle);
+  block->allocation = *allocation;
+  block->allocation.time_ns = self->now_ns;
+  block->is_held = TRUE;
   self->live_bytes += allocation->bytes;
 
   if (self->n_unfolded_left > 0)
     {
       self->n_unfolded_left--;
-      write_unfolded (self, &block);
+      write_block (self, block);
       return handle;
     }
 
-  if (self->held.n_rows == 0)
+  if (self->handles.n_rows == 0)
     self->start_ns = self->now_ns;
-  if (self->held.n_rows == 0 || self->live_bytes > self->peak_bytes)
+  if (self->handles.n_rows == 0 || self->live_bytes > self->peak_bytes)
     {
       self->peak_bytes = self->live_bytes;
       self->peak_ns = self->now_ns;
+      fold_freed (self);
     }
-  *get_block (self, handle) = (Block){ allocation->bytes, self->held.n_rows, TRUE };
-  *(HeldBlock *) stk_table_extend (&self->held, 1) = block;
+  if (!block->is_listed)
+    *(StkBlockHandle *) stk_table_extend (&self->handles, 1) = handle;
+  block->is_listed = TRUE;
   return handle;
 }
 
@@ -224,25 +259,31 @@ stk_heap_tracker_abandon (StkHeapTracker *self, StkBlockHandle block)
 {
   Block *state = get_block (self, block);
 
-  if (state->is_held)
-    ((HeldBlock *) self->held.rows)[state->row].handle = 0;
-  self->live_bytes -= state->bytes;
-  *state = (Block){ .row = self->first_unused };
+  write_block (self, state);
+  self->live_bytes -= state->allocation.bytes;
+  state->row = self->first_unused;
   self->first_unused = block;
 }
 
 void
 stk_heap_tracker_release (StkHeapTracker *self, StkBlockHandle block, const StkFree *free_row)
 {
-  const Block *state = get_block (self, block);
+  Block *state = get_block (self, block);
   StkFree row = *free_row;
 
   advance (self, free_row->time_ns);
   row.time_ns = self->now_ns;
-  row.allocation = state->row;
-  if (state->is_held)
-    ((HeldBlock *) self->held.rows)[state->row].free_row = row;
+  if (!state->is_held || !is_foldable (&state->allocation, free_row))
+    {
+      write_block (self, state);
+      row.allocation = state->row;
+      stk_builder_add_free (self->builder, &row);
+    }
+  else if (state->allocation.time_ns <= self->peak_ns)
+    *(FreedBlock *) stk_table_extend (&self->freed, 1) = (FreedBlock){ state->allocation, row };
   else
-    stk_builder_add_free (self->builder, &row);
+    fold (self, &state->allocation, self->now_ns, free_row->flags);
+
+  state->is_held = FALSE;
   stk_heap_tracker_abandon (self, block);
 }

@@ -1,11 +1,12 @@
 /* Turns a stream of allocations and frees into as few rows as keep the answers right.
  *
  * The first blocks each get their own rows, so small programs lose no detail. From then on events
- * are held back for a short bucket of time. Blocks that one thread both allocated and freed within
- * the bucket are folded into churn rows, except those live at the bucket's highest point. Totals,
- * leaks, cross-thread frees and the peak are therefore exact; only the times of short-lived blocks
- * are blurred. The peak is that of the order in which events arrive, so give them in time order;
- * an event that is not later than the one before is moved to a nanosecond after it.
+ * are held back for a bucket of 10 ms, or up to 200 ms while many blocks would outlive it. Blocks
+ * that one thread both allocated and freed within the bucket are folded into churn rows, except
+ * those live at the bucket's highest point. Totals, leaks, cross-thread frees and the peak are
+ * therefore exact; only the times of short-lived blocks are blurred. The peak is that of the order
+ * in which events arrive, so give them in time order; an event that is not later than the one
+ * before is moved to a nanosecond after it.
  */
 #pragma once
 
