@@ -12,19 +12,16 @@ build_packages=(
 # shellcheck disable=SC2034
 test_packages=(
   # Linters and validators
-  clang-format clang-tidy shellcheck jq libxml2-utils desktop-file-utils appstream flatpak-builder
+  clang-format clang-tidy shellcheck jq desktop-file-utils appstream flatpak-builder
   fish zsh libglib2.0-bin
   # Tools that build the programs under test
   g++ clang binutils lld mold dwz elfutils xz-utils libc6-dbg libdebuginfod1
   # Programs to profile, and peers to compare with
   git python3 sqlite3 redis-server libjemalloc-dev libtcmalloc-minimal4 libunwind-dev
-  libsysprof-4-dev
+  libsysprof-4-dev linux-perf heaptrack golang-go libdevel-nytprof-perl
   # A display to drive the window on
   xvfb xauth xdotool dbus fonts-cantarell shared-mime-info
 )
-
-# shellcheck disable=SC2034
-bench_packages=(linux-perf heaptrack golang-go libdevel-nytprof-perl)
 
 as_root() {
   if ((EUID == 0)); then

@@ -62,6 +62,11 @@ modules:
     buildsystem: simple
     subdir: src
     build-commands:
+      # A lone surrogate makes it skip a character, and so read past the end of a string.
+      - >-
+        sed -i -e '/== 0xD800) {/{n;d}'
+        -e '/if (str\[end\] == .* && str\[end + 1\] == .u.) {/{s/end + 1/end + 2/;s/\[end\]/[end + 1]/;s/$/ end++;/}'
+        yajl_encode.c
       - install -D -m 644 -t /app/include/yajl api/*.h
       - cc $CFLAGS -std=gnu17 -fPIC -I/app/include -c $(ls *.c | grep -v yajl_version.c)
       - mkdir -p /app/lib/pkgconfig && ar rcs /app/lib/libyajl.a *.o

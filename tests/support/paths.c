@@ -76,6 +76,8 @@ stk_test_write (const char *name, gconstpointer contents, gssize size)
   const char *path = stk_test_scratch (name);
   g_autoptr (GError) error = NULL;
 
+  /* GLib 2.74 does not truncate a file that it writes in place. */
+  g_remove (path);
   g_file_set_contents_full (path, contents, size, G_FILE_SET_CONTENTS_NONE, 0644, &error);
   g_assert_no_error (error);
   return path;
