@@ -5,6 +5,7 @@
 static void
 start (StkWriter *writer)
 {
+  stk_mutex_learn_layout ();
   stk_rwlock_learn_layout ();
 }
 
@@ -20,7 +21,7 @@ fork_child (StkWriter *writer)
 static uint64_t
 thread_create (const pthread_attr_t *attributes)
 {
-  stk_mutex_has_rivals = true;
+  stk_mutex_expect_rivals ();
   return 0;
 }
 

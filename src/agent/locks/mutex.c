@@ -4,15 +4,21 @@
 #include "agent/locks/condition.h"
 
 #include <errno.h>
+#include <string.h>
 
 /* Parts of glibc's kind of a mutex. */
 #define KIND_TYPE_MASK 3
 #define KIND_ROBUST 16
 #define KIND_PROCESS_SHARED 128
+#define KIND_NO_ELISION 512
 
 _Static_assert(offsetof (pthread_mutex_t, __data.__owner) == STK_MUTEX_OWNER_OFFSET, "");
 
-bool stk_mutex_has_rivals;
+/* Both stay false until the program starts its second thread. */
+static bool has_rivals;
+static bool may_take_directly;
+
+static bool is_layout_known;
 
 static int
 get_kind (const pthread_mutex_t *mutex)
@@ -70,22 +76,57 @@ stk_mutex_lock (pthread_mutex_t *mutex, StkDeadline deadline, const void *caller
   return result == EBUSY || result == ETIMEDOUT ? wait_for_mutex (mutex, deadline, caller) : result;
 }
 
+/* What glibc does to a default mutex that is free. Its trylock costs 4 ns more. */
+static inline bool
+take_directly (pthread_mutex_t *mutex)
+{
+  int unlocked = 0;
+
+  if (!__atomic_compare_exchange_n (&mutex->__data.__lock, &unlocked, 1, false, __ATOMIC_ACQUIRE,
+                                    __ATOMIC_RELAXED))
+    return false;
+
+  mutex->__data.__owner = stk_agent_thread.tid;
+  mutex->__data.__nusers++;
+  return true;
+}
+
+/* Another preloaded library, such as a sanitizer's, must see every lock. */
+void
+stk_mutex_learn_layout (void)
+{
+  pthread_mutex_t ours = PTHREAD_MUTEX_INITIALIZER;
+  pthread_mutex_t theirs = PTHREAD_MUTEX_INITIALIZER;
+
+  if (!stk_real_is_glibc_mutex)
+    return;
+
+  take_directly (&ours);
+  STK_REAL (pthread_mutex_lock) (&theirs);
+  is_layout_known = memcmp (ours.__size, theirs.__size, sizeof ours.__size) == 0;
+  STK_REAL (pthread_mutex_unlock) (&theirs);
+}
+
+void
+stk_mutex_expect_rivals (void)
+{
+  has_rivals = true;
+  may_take_directly = is_layout_known;
+}
+
 STK_EXPORT int
 pthread_mutex_lock (pthread_mutex_t *mutex)
 {
+  __typeof__ (pthread_mutex_lock) *real = stk_real[STK_REAL_pthread_mutex_lock];
   int kind = get_kind (mutex);
 
-  if (STK_LIKELY (stk_mutex_has_rivals && !(kind & KIND_ROBUST)))
-    {
-      if (STK_LIKELY (STK_REAL (pthread_mutex_trylock) (mutex) == 0))
-        return 0;
-      return wait_for_mutex (mutex, STK_FOREVER, STK_CALLER);
-    }
+  if (STK_LIKELY (may_take_directly && (kind & ~KIND_NO_ELISION) == 0 && stk_agent_thread.tid != 0))
+    return STK_LIKELY (take_directly (mutex)) ? 0 : wait_for_mutex (mutex, STK_FOREVER, STK_CALLER);
 
   /* In a process with one thread glibc's lock needs no atomic instruction, but its trylock does. */
-  if (STK_LIKELY (__atomic_load_n (&mutex->__data.__lock, __ATOMIC_RELAXED) == 0
-                  && !(kind & KIND_PROCESS_SHARED)))
-    return STK_REAL (pthread_mutex_lock) (mutex);
+  if (STK_LIKELY (!has_rivals && real != NULL && !(kind & KIND_PROCESS_SHARED)
+                  && __atomic_load_n (&mutex->__data.__lock, __ATOMIC_RELAXED) == 0))
+    return real (mutex);
   return stk_mutex_lock (mutex, STK_FOREVER, STK_CALLER);
 }
 
@@ -150,9 +191,11 @@ unlock_watched (pthread_mutex_t *mutex)
 int
 stk_mutex_unlock (pthread_mutex_t *mutex)
 {
-  if (STK_UNLIKELY (stk_watch_may_exist (mutex)))
+  __typeof__ (pthread_mutex_unlock) *real = stk_real[STK_REAL_pthread_mutex_unlock];
+
+  if (STK_UNLIKELY (stk_watch_may_exist (mutex) || real == NULL))
     return unlock_watched (mutex);
-  return STK_REAL (pthread_mutex_unlock) (mutex);
+  return real (mutex);
 }
 
 STK_EXPORT int pthread_mutex_unlock (pthread_mutex_t *mutex)

@@ -6,8 +6,9 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Set before the program's second thread starts. */
-extern bool stk_mutex_has_rivals;
+void stk_mutex_learn_layout (void);
+/* Call it before the program's second thread starts. */
+void stk_mutex_expect_rivals (void);
 
 int stk_mutex_lock (pthread_mutex_t *mutex, StkDeadline deadline, const void *caller);
 int stk_mutex_unlock (pthread_mutex_t *mutex);

@@ -4,6 +4,7 @@
 #define NAME_TWICE(name) #name, #name,
 
 void *stk_real[STK_N_REAL];
+bool stk_real_is_glibc_mutex;
 
 static const char *const names[STK_N_REAL] = { STK_REAL_CONDITION_FUNCTIONS (NAME_TWICE)
                                                    STK_REAL_FUNCTIONS (NAME) };
@@ -38,4 +39,6 @@ stk_real_resolve_all (void)
 {
   for (StkRealId id = 0; id < STK_N_REAL; id++)
     stk_real_get (id);
+  stk_real_is_glibc_mutex = stk_real[STK_REAL_pthread_mutex_lock]
+                            == stk_agent_find_next ("__pthread_mutex_lock", "GLIBC_2.2.5");
 }

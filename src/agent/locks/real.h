@@ -69,6 +69,8 @@ typedef enum
 #pragma GCC visibility push(hidden)
 
 extern void *stk_real[STK_N_REAL];
+/* Whether no other library wraps pthread_mutex_lock(). Known once all are resolved. */
+extern bool stk_real_is_glibc_mutex;
 
 void stk_real_resolve_all (void);
 /* For calls that come before the agent's start. They must not start it: that may allocate, and the
