@@ -53,7 +53,7 @@ stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all)
 
   if ((watch = stk_watch_ensure (mutex, STK_SYNC_MUTEX)) != NULL)
     {
-      watch->signal_ns = stk_agent_now_ns ();
+      watch->signal_ns = stk_watch_now_ns ();
       watch->woken += n_woken;
     }
 }
@@ -70,7 +70,7 @@ void
 stk_condition_find_blocked (const pthread_mutex_t *mutex, StkWatch *watch)
 {
   uint64_t since_ns = watch->signal_ns > watch->handed_ns ? watch->signal_ns : watch->handed_ns;
-  uint64_t now_ns = stk_agent_now_ns ();
+  uint64_t now_ns = stk_watch_now_ns ();
   int32_t n_woken = watch->woken;
 
   if (n_woken > 0 && now_ns >= since_ns + MIN_BLOCKING_HOLD_NS && has_been_tried (mutex))

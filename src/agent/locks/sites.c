@@ -103,7 +103,7 @@ stk_origin_note_created (const volatile void *lock, const void *caller, int resu
       || (writer = stk_agent_enter ()) == NULL)
     return result;
 
-  stack = stk_site_get_stack (writer, STK_SITE_CREATION, caller, stk_agent_now_ns ());
+  stack = stk_site_get_stack (writer, STK_SITE_CREATION, caller, stk_watch_now_ns ());
   write_entry (choose_origin_entry (lock), (uintptr_t) lock, stack.key);
   stk_agent_leave (writer);
   return result;

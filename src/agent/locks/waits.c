@@ -75,7 +75,7 @@ finish_wait (StkWriter *writer, StkOutcome outcome)
 
   /* First, or the recorder could find the wait open at a time after its end. */
   withdraw_status ();
-  end_ns = outcome == STK_OUTCOME_REFUSED ? wait->begin_ns : stk_agent_now_ns ();
+  end_ns = outcome == STK_OUTCOME_REFUSED ? wait->begin_ns : stk_watch_now_ns ();
 
   if (watch != NULL)
     {
@@ -126,7 +126,7 @@ stk_wait_begin (
     return 0;
 
   stk_waits_abandon (writer);
-  begin_ns = stk_agent_now_ns ();
+  begin_ns = stk_watch_now_ns ();
   if ((ring = stk_writer_get_ring (writer)) == NULL)
     {
       stk_agent_leave (writer);
@@ -187,7 +187,7 @@ stk_wait_turn_to_mutex (StkWaitToken token, const void *mutex, StkWatch *watch, 
 
   if (writer == NULL)
     {
-      stk_watch_leave (watch, stk_agent_now_ns ());
+      stk_watch_leave (watch, stk_watch_now_ns ());
       return;
     }
 

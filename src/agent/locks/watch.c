@@ -176,19 +176,6 @@ is_settled (const StkWatch *self, uint64_t state)
   return state % (1 << STK_WATCH_COUNT_BITS) == 0 && get_debt (state, 0) <= self->quantum_ns;
 }
 
-/* Every unlock of a contended lock reads it, so it does without the fence, which costs as much as
- * the reading. It may be some nanoseconds early.
- */
-static uint64_t
-read_clock_quickly (void)
-{
-  uint64_t ns_per_tick = stk_agent.clock.ns_per_tick;
-
-  return ns_per_tick != 0
-             ? (uint64_t) ((unsigned __int128) __builtin_ia32_rdtsc () * ns_per_tick >> 32)
-             : stk_agent_now_ns ();
-}
-
 StkClaim
 stk_watch_claim (StkWatch *self)
 {
@@ -198,7 +185,7 @@ stk_watch_claim (StkWatch *self)
   if (is_settled (self, state))
     return (StkClaim){ 0 };
 
-  now_ns = read_clock_quickly ();
+  now_ns = stk_watch_now_ns ();
   return make_claim (self, take_debt (self, state, now_ns, get_quantum (self, now_ns)), now_ns);
 }
 
@@ -223,7 +210,7 @@ share_out_debt (StkWatch *self, uint32_t n_readers)
   if (n_readers == 0 || is_settled (self, state))
     return atomic_load_explicit (&self->reader_share_ns, memory_order_relaxed);
 
-  share_ns = take_debt (self, state, read_clock_quickly (), n_readers) / n_readers;
+  share_ns = take_debt (self, state, stk_watch_now_ns (), n_readers) / n_readers;
   return atomic_fetch_add (&self->reader_share_ns, share_ns) + share_ns;
 }
 
@@ -254,7 +241,7 @@ stk_watch_claim_as_reader (StkWatch *self, uint32_t n_readers, uint64_t first_sh
   if (share_ns <= first_share_ns)
     return (StkClaim){ 0 };
 
-  now_ns = read_clock_quickly ();
+  now_ns = stk_watch_now_ns ();
   return make_claim (
       self, round_to_quanta (share_ns - first_share_ns, get_quantum (self, now_ns), now_ns),
       now_ns);

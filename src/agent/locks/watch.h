@@ -70,6 +70,18 @@ stk_watch_may_exist (const volatile void *lock)
   return atomic_load_explicit (&stk_watch_keys[bucket][0], memory_order_relaxed) != 0;
 }
 
+/* The agent's clock without its fence, which costs half as much again as the reading. It may be
+ * some nanoseconds early.
+ */
+static inline uint64_t
+stk_watch_now_ns (void)
+{
+  unsigned __int128 ns_per_tick = stk_agent.clock.ns_per_tick;
+
+  return ns_per_tick != 0 ? (uint64_t) (ns_per_tick * __builtin_ia32_rdtsc () >> 32)
+                          : stk_agent_now_ns ();
+}
+
 static inline uint64_t
 stk_watch_count_waiters (StkWatch *self)
 {
