@@ -93,6 +93,7 @@ typedef struct
 {
   _Atomic uint64_t open_since_ns; /* the rest is valid while this stays the same, and is not 0 */
   StkSyncWait wait;
+  uint64_t mutex; /* for a condition: what the waiter has to get back */
   /* The spinlocks and read locks that the waiter holds, since those don't name their holders. */
   uint64_t n_held;
   uint64_t held[STK_MAX_HELD_LOCKS];

@@ -166,6 +166,7 @@ stk_condition_wait (pthread_cond_t *condition,
   if (sleeper.token == 0)
     return wait_unobserved (condition, mutex, deadline, abi);
 
+  stk_wait_note_mutex (mutex);
   claim = stk_mutex_claim (mutex);
   stk_claim_send (&claim, mutex, STK_SYNC_MUTEX, sleeper.token);
   if ((sleeper.watch = stk_watch_ensure (condition, STK_SYNC_CONDITION)) != NULL)

@@ -29,6 +29,7 @@ static void
 publish_status (StkLocksStatus *status)
 {
   status->wait = waiter.wait;
+  status->mutex = 0;
   status->n_held = stk_held.count;
   for (uint32_t i = 0; i < stk_held.count; i++)
     status->held[i] = (uintptr_t) stk_held.locks[i];
@@ -178,6 +179,13 @@ stk_wait_end (StkWaitToken token, StkOutcome outcome)
   end_ns = finish_wait (writer, outcome);
   stk_agent_leave (writer);
   return end_ns;
+}
+
+void
+stk_wait_note_mutex (const void *mutex)
+{
+  if (waiter.status != NULL)
+    waiter.status->mutex = (uintptr_t) mutex;
 }
 
 void

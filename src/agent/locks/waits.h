@@ -39,6 +39,8 @@ StkWaitToken stk_wait_begin (const volatile void *lock,
                              const void *caller);
 /* Returns the time, or 0 if the wait was not recorded. */
 uint64_t stk_wait_end (StkWaitToken token, StkOutcome outcome);
+/* Tells which mutex the open wait, for a condition, has to get back. */
+void stk_wait_note_mutex (const void *mutex);
 /* The wait has been one for @mutex since @since_ns, and counts among the waiters of @watch. */
 void
 stk_wait_turn_to_mutex (StkWaitToken token, const void *mutex, StkWatch *watch, uint64_t since_ns);

@@ -53,7 +53,8 @@ scene_names (void)
   free (mutex);
 }
 
-static pthread_mutex_t left_lock, right_lock, own_lock, data_lock;
+static pthread_mutex_t left_lock, right_lock, own_lock, data_lock, outer_lock, inner_lock;
+static pthread_cond_t condition;
 static pthread_rwlock_t index_lock;
 static sem_t go_on;
 static _Atomic int n_holding;
@@ -103,11 +104,27 @@ take_own_twice (void *unused)
   pthread_mutex_lock (&own_lock);
 }
 
+static VISIBLE void
+sleep_holding_outer (void *unused)
+{
+  pthread_mutex_lock (&outer_lock);
+  pthread_mutex_lock (&inner_lock);
+  pthread_cond_wait (&condition, &inner_lock);
+}
+
+static VISIBLE void
+signal_then_take_outer (void *unused)
+{
+  pthread_mutex_lock (&inner_lock);
+  pthread_cond_signal (&condition);
+  pthread_mutex_lock (&outer_lock);
+}
+
 /* The right lock changes hands after both threads have begun to wait for it. */
 void
 scene_deadlock (void)
 {
-  Task right, left, reader, writer, own;
+  Task right, left, reader, writer, own, sleeper, waker;
 
   sem_init (&go_on, 0, 0);
   pthread_mutex_lock (&right_lock);
@@ -117,6 +134,8 @@ scene_deadlock (void)
   task_start_blocked (&reader, read_index_then_data, NULL);
   task_start_blocked (&writer, take_data_then_index, NULL);
   task_start_blocked (&own, take_own_twice, NULL);
+  task_start_blocked (&sleeper, sleep_holding_outer, NULL);
+  task_start_blocked (&waker, signal_then_take_outer, NULL);
 
   while (n_holding != 2)
     sleep_ms (1);
@@ -129,7 +148,8 @@ scene_deadlock (void)
 
   printf ("right=%d left=%d reader=%d writer=%d own=%d pid=%d\n", right.tid, left.tid, reader.tid,
           writer.tid, own.tid, getpid ());
-  sleep_ms (400);
+  printf ("sleeper=%d waker=%d\n", sleeper.tid, waker.tid);
+  sleep_ms (800);
   puts ("stuck");
   task_join (&own);
 }

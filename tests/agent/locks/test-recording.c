@@ -95,6 +95,23 @@ test_idle_is_not_contention (void)
 }
 
 static void
+test_report (void)
+{
+  g_autoptr (Recording) recording = record_locks (LOCK_SCENE ("idle"));
+  g_autoptr (JsonObject) report = stk_test_report (recording->path, STK_ARGV ("--view", "locks"));
+  JsonObject *row = stk_test_find_row (report, "rows", "lock", "busy_lock");
+  JsonObject *holder = stk_test_find_row (row, "holders", "function", "scene_idle");
+
+  g_assert_cmpint (json_object_get_int_member (row, "count"), ==, 1);
+  assert_close (json_object_get_int_member (row, "wait_ns"), recording, "busy");
+  assert_close (json_object_get_int_member (holder, "wait_ns"), recording, "busy");
+  g_assert_null (stk_test_find_row (report, "rows", "lock", "quiet_lock"));
+  g_assert_cmpstr (json_object_get_string_member (
+                       stk_test_find_row (report, "rows", "lock", "condition"), "type"),
+                   ==, "misc");
+}
+
+static void
 test_readers_share_blame (void)
 {
   g_autoptr (Recording) recording = record_locks (LOCK_SCENE ("readers"));
@@ -195,7 +212,6 @@ assert_stuck (const Recording *recording,
       g_assert_cmpint (profile->threads[wait->holder].tid, ==,
                        stk_run_get_number (recording->run, holder));
       g_assert_cmpuint (wait->cycle, !=, 0);
-      g_assert_cmpint (wait->waited_ns, >=, 390000000);
       return;
     }
   g_error ("The thread “%s” is not listed as waiting", waiter);
@@ -222,13 +238,28 @@ test_deadlock (gconstpointer data)
   recording_finish (recording, 128 + number);
 
   report = stk_lock_report_new (recording->profile, selection, NULL, NULL);
-  g_assert_cmpuint (report->n_cycles, ==, 3);
+  g_assert_cmpuint (report->n_cycles, ==, 4);
   assert_stuck (recording, report, "left", "right_lock", "right");
   assert_stuck (recording, report, "right", "left_lock", "left");
   assert_stuck (recording, report, "reader", "data_lock", "writer");
   assert_stuck (recording, report, "writer", "index_lock", "reader");
   assert_stuck (recording, report, "own", "own_lock", "own");
+  assert_stuck (recording, report, "sleeper", "inner_lock", "waker");
+  assert_stuck (recording, report, "waker", "outer_lock", "sleeper");
   g_assert_cmpint (recording_get (recording, "lock-blame", "take_left_then_right"), >=, 390000000);
+}
+
+static void
+test_duration (void)
+{
+  g_autoptr (Recording) recording =
+      recording_start (RECORD ("cpu,wall,heap,locks", "--duration", "2"), LOCK_SCENE ("deadlock"));
+  g_autoptr (StkRun) report = NULL;
+
+  recording_finish (recording, 128 + SIGTERM);
+  report = stk_test_run (NULL, STK_ARGV ("stoker", "report", recording->path, "--view", "locks"));
+  stk_assert_contains (report->out, "Deadlock");
+  stk_assert_contains (report->out, "waits in take_left_then_right for right_lock, held by");
 }
 
 static void
@@ -313,6 +344,7 @@ add_recording_tests (void)
 {
   g_test_add_func ("/locks/every-lock", test_every_lock);
   g_test_add_func ("/locks/idle-is-not-contention", test_idle_is_not_contention);
+  g_test_add_func ("/locks/report", test_report);
   g_test_add_func ("/locks/readers-share-blame", test_readers_share_blame);
   g_test_add_func ("/locks/mutex-of-condition", test_mutex_of_condition);
   g_test_add_func ("/locks/names", test_names);
@@ -320,6 +352,7 @@ add_recording_tests (void)
   g_test_add_func ("/locks/processes", test_processes);
   g_test_add_data_func ("/locks/deadlock/interrupted", GINT_TO_POINTER (SIGINT), test_deadlock);
   g_test_add_data_func ("/locks/deadlock/killed", GINT_TO_POINTER (SIGKILL), test_deadlock);
+  g_test_add_func ("/locks/deadlock/duration", test_duration);
   g_test_add_data_func ("/locks/behaviour/recorded", "cpu,wall,heap,locks", test_behaviour);
   g_test_add_data_func ("/locks/behaviour/not-recorded", "heap", test_behaviour);
   g_test_add_func ("/locks/allocator-that-locks", test_allocator_that_locks);

@@ -104,7 +104,7 @@ stk_image_locks_see_wait (StkImageLocks *self, StkOpenSyncWait *latest, const St
       latest->begin_ns = stk_agent_time_convert (self->time, wait->begin_ns);
       latest->booked_ns = latest->holder_seen_ns = latest->begin_ns;
       latest->has_pieces = FALSE;
-      latest->holder = 0;
+      latest->holder = latest->mutex_holder = 0;
     }
 
   latest->wait = *wait;

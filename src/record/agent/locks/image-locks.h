@@ -11,6 +11,7 @@ typedef struct
   StkImage *image;
   StkLockBook *book;
   GArray *last_waits; /* StkOpenSyncWait: those that were open when their threads ended */
+  gint64 stuck_ns;    /* when a thread was last found in a long wait for a lock */
   struct
   {
     pid_t tid;
@@ -30,6 +31,9 @@ typedef struct
 
   StkThreadId holder;
   gint64 holder_seen_ns;
+  guint64 mutex; /* of a condition */
+  StkThreadId mutex_holder;
+  gint64 mutex_seen_ns;
   guint n_held;
   guint64 held[STK_MAX_HELD_LOCKS];
 } StkOpenSyncWait;

@@ -25,6 +25,7 @@ read_status (StkImageLocks *self, StkOpenSyncWait *latest, StkLocksStatus *statu
     return FALSE;
 
   wait = status->wait;
+  latest->mutex = status->mutex;
   latest->n_held = status->n_held % (STK_MAX_HELD_LOCKS + 1);
   memcpy (latest->held, status->held, sizeof latest->held);
   atomic_thread_fence (memory_order_acquire);
@@ -72,6 +73,27 @@ update_holder (StkImageLocks *self, StkOpenSyncWait *open, gint64 time_ns)
     open->holder = 0;
 }
 
+static StkSyncWait
+get_mutex_wait (const StkOpenSyncWait *sleeper)
+{
+  return (StkSyncWait){ .address = sleeper->mutex,
+                        .stack = sleeper->wait.stack,
+                        .kind = STK_SYNC_MUTEX };
+}
+
+static void
+update_mutex_holder (StkImageLocks *self, StkOpenSyncWait *sleeper, gint64 time_ns)
+{
+  StkSyncWait wait = get_mutex_wait (sleeper);
+  gint32 owner;
+
+  if (sleeper->mutex != 0 && read_owner (self, &wait, &owner))
+    {
+      sleeper->mutex_holder = stk_image_locks_find_holder (self, owner, time_ns);
+      sleeper->mutex_seen_ns = time_ns;
+    }
+}
+
 void
 stk_image_locks_poll (StkImageLocks *self,
                       StkOpenSyncWait *latest,
@@ -88,7 +110,12 @@ stk_image_locks_poll (StkImageLocks *self,
     return;
 
   if (!is_idle)
-    update_holder (self, latest, time_ns);
+    {
+      update_holder (self, latest, time_ns);
+      self->stuck_ns = time_ns;
+    }
+  else if (self->stuck_ns != 0 && time_ns - self->stuck_ns < IDLING_PIECE_NS)
+    update_mutex_holder (self, latest, time_ns);
   stk_image_locks_book_wait (self, latest, time_ns, STK_WAIT_UNFINISHED);
 }
 
@@ -156,6 +183,35 @@ end_contention (StkImageLocks *self, StkOpenSyncWait *open, gint64 end_ns)
     stk_lock_book_add_claim (self->book, account, &claim, 0);
 }
 
+/* Signalled or not, a sleeper can't go on if its mutex is held by a thread that waits for it. */
+static gboolean
+is_locked_out (StkImageLocks *self, const StkOpenSyncWait *sleeper)
+{
+  for (guint i = 0; i < self->last_waits->len && sleeper->mutex_holder != 0; i++)
+    {
+      const StkOpenSyncWait *other = &g_array_index (self->last_waits, StkOpenSyncWait, i);
+
+      if (other->thread == sleeper->mutex_holder)
+        return other->holder == sleeper->thread && other->begin_ns < sleeper->mutex_seen_ns;
+    }
+  return FALSE;
+}
+
+static void
+end_idling (StkImageLocks *self, const StkOpenSyncWait *sleeper, gint64 end_ns)
+{
+  StkOpenSyncWait open = *sleeper;
+
+  if (is_locked_out (self, sleeper))
+    {
+      open.wait = get_mutex_wait (sleeper);
+      open.holder = sleeper->mutex_holder;
+      open.begin_ns = open.booked_ns;
+      open.has_pieces = FALSE;
+    }
+  stk_image_locks_book_wait (self, &open, end_ns, STK_WAIT_UNFINISHED);
+}
+
 void
 stk_image_locks_end_waits (StkImageLocks *self, gint64 time_ns)
 {
@@ -167,7 +223,7 @@ stk_image_locks_end_waits (StkImageLocks *self, gint64 time_ns)
       gint64 end_ns = MIN (time_ns, stk_builder_peek (builder)->threads[open->thread].end_ns);
 
       if (stk_sync_is_idle (open->wait.kind))
-        stk_image_locks_book_wait (self, open, end_ns, STK_WAIT_UNFINISHED);
+        end_idling (self, open, end_ns);
       else
         end_contention (self, open, end_ns);
     }
