@@ -250,14 +250,27 @@ stk_writer_begin (StkWriter *self, uint16_t kind, uint32_t value, size_t size)
   return message;
 }
 
+static inline void
+stk_writer_send_at (StkWriter *self, StkMessage *message, uint64_t time_ns)
+{
+  message->time_ns = time_ns;
+  /* There is no ring if a signal handler has forked since the message was begun. */
+  if (STK_LIKELY (self->ring != NULL))
+    atomic_store_explicit (&self->ring->n_bytes, self->n_bytes, memory_order_release);
+}
+
 /* Stamps the message with the time. The recorder handles it after all that were sent before. */
 static inline void
 stk_writer_send (StkWriter *self, StkMessage *message)
 {
-  message->time_ns = stk_agent_now_ns ();
-  /* There is no ring if a signal handler has forked since the message was begun. */
-  if (STK_LIKELY (self->ring != NULL))
-    atomic_store_explicit (&self->ring->n_bytes, self->n_bytes, memory_order_release);
+  stk_writer_send_at (self, message, stk_agent_now_ns ());
+}
+
+/* Quicker, for a message that need not follow any of another thread. */
+static inline void
+stk_writer_send_unordered (StkWriter *self, StkMessage *message)
+{
+  stk_writer_send_at (self, message, stk_clock_read_unfenced_ns (&stk_agent.clock));
 }
 
 /* Sends a message that is only a header, or with @text a StkTextMessage. */

@@ -13,19 +13,19 @@ typedef struct
   uint64_t ns_per_tick; /* with 32 bits of fraction; 0 to use CLOCK_MONOTONIC */
 } StkClock;
 
-/* The fence keeps the reading after earlier loads, so that effects are later than their causes. */
-static inline uint64_t
-stk_clock_read_ticks (void)
-{
-  __builtin_ia32_lfence ();
-  return __builtin_ia32_rdtsc ();
-}
-
-/* Keeps later loads after a reading. */
+/* Keeps a reading of the counter in order with loads, so that effects are later than their causes.
+ */
 static inline void
 stk_clock_fence (void)
 {
   __builtin_ia32_lfence ();
+}
+
+static inline uint64_t
+stk_clock_read_ticks (void)
+{
+  stk_clock_fence ();
+  return __builtin_ia32_rdtsc ();
 }
 
 static inline uint64_t
@@ -37,10 +37,18 @@ stk_clock_read_monotonic_ns (void)
   return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
 }
 
+/* The reading may be some hundred nanoseconds early. */
 static inline uint64_t
-stk_clock_read_ns (const StkClock *self)
+stk_clock_read_unfenced_ns (const StkClock *self)
 {
   if (self->ns_per_tick == 0)
     return stk_clock_read_monotonic_ns ();
-  return (uint64_t) ((unsigned __int128) stk_clock_read_ticks () * self->ns_per_tick >> 32);
+  return (uint64_t) ((unsigned __int128) __builtin_ia32_rdtsc () * self->ns_per_tick >> 32);
+}
+
+static inline uint64_t
+stk_clock_read_ns (const StkClock *self)
+{
+  stk_clock_fence ();
+  return stk_clock_read_unfenced_ns (self);
 }

@@ -45,12 +45,13 @@ enter (void)
 }
 
 static ALWAYS_INLINE void
-send_header (StkWriter *writer, uint16_t kind, uint32_t slot)
+send_own_free (StkWriter *writer, bool temporary, uint32_t slot)
 {
-  StkMessage *message = stk_writer_begin (writer, kind, slot, sizeof *message);
+  StkMessage *message = stk_writer_begin (
+      writer, temporary ? STK_MESSAGE_TEMPORARY_FREE : STK_MESSAGE_FREE, slot, sizeof *message);
 
   if (message != NULL)
-    stk_writer_send (writer, message);
+    stk_writer_send_unordered (writer, message);
 }
 
 StkChoice
@@ -74,7 +75,7 @@ drop_stale_block (StkWriter *writer, const void *block, unsigned kind)
 
   if (stale.place == NULL)
     return;
-  send_header (writer, STK_MESSAGE_UNSEEN_FREE, stale.slot);
+  stk_writer_send_simple (writer, STK_MESSAGE_UNSEEN_FREE, stale.slot, NULL);
   stk_live_remove (stale);
 }
 
@@ -208,7 +209,7 @@ release_recorded (StkLiveBlock live, bool temporary, unsigned n_skipped)
   if (STK_LIKELY (writer != NULL))
     {
       if (live.owner == stk_heap_thread.owner && live.owner != SHARED_OWNER)
-        send_header (writer, temporary ? STK_MESSAGE_TEMPORARY_FREE : STK_MESSAGE_FREE, live.slot);
+        send_own_free (writer, temporary, live.slot);
       else
         send_foreign_free (writer, live.slot, temporary, n_skipped);
       stk_agent_leave (writer);

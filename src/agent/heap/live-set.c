@@ -60,14 +60,16 @@ add_level (unsigned level)
   return others;
 }
 
-/* A count that has overflowed stays at the top. */
+/* A count that reaches the top stays there. */
 static void
 change_count (uintptr_t address, int change)
 {
-  _Atomic uint8_t *count = stk_live_get_count (address);
-  uint8_t old = atomic_load_explicit (count, memory_order_relaxed);
+  _Atomic uint8_t *counts = stk_live_get_counts (address);
+  uint8_t old = atomic_load_explicit (counts, memory_order_relaxed);
+  unsigned shift = stk_live_get_shift (address);
 
-  while (old != UINT8_MAX && !atomic_compare_exchange_weak (count, &old, old + change))
+  while ((old >> shift & STK_LIVE_MAX_COUNT) != STK_LIVE_MAX_COUNT
+         && !atomic_compare_exchange_weak (counts, &old, old + change * (1 << shift)))
     continue;
 }
 
@@ -76,7 +78,7 @@ stk_live_prefetch (uintptr_t address)
 {
   _Atomic uint64_t *slots = atomic_load_explicit (&levels[0], memory_order_relaxed);
 
-  __builtin_prefetch (stk_live_get_count (address));
+  __builtin_prefetch (stk_live_get_counts (address));
   if (slots != NULL)
     __builtin_prefetch (&slots[find_first_slot (address & ADDRESS_MASK, 0)]);
 }

@@ -1,8 +1,8 @@
 /* The recorded blocks that have not been freed, by address. Nothing here locks or waits.
  *
  * Every free asks whether its block is in the set, and nearly always it is not. A table of counts
- * says so with one load. It is laid out like the heap itself, at a sixteenth of the size, so it is
- * in the cache whenever the block is.
+ * says so with one load. It has two bits for every 16 bytes and is laid out like the heap itself,
+ * so it is in the cache whenever the block is.
  *
  * The blocks are in levels of buckets of one cache line, each level four times the last. A block
  * goes to the first level whose bucket has room, and never moves, so its slot number names it. This
@@ -16,7 +16,8 @@
 
 #pragma GCC visibility push(hidden)
 
-#define STK_LIVE_FILTER_SIZE (UINT32_C (1) << 22)
+#define STK_LIVE_FILTER_SIZE (UINT32_C (1) << 21)
+#define STK_LIVE_MAX_COUNT 3
 #define STK_LIVE_MAX_OWNER 8191
 
 /* An address can be in the set once for each kind. */
@@ -37,16 +38,25 @@ extern _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
 extern size_t stk_live_filter_mask;
 
 static inline _Atomic uint8_t *
-stk_live_get_count (uintptr_t address)
+stk_live_get_counts (uintptr_t address)
 {
   /* The second term keeps heaps at round addresses, such as glibc's arenas, apart. */
-  return &stk_live_filter[((address >> 4) + (address >> 26) * 0x278ddf) & stk_live_filter_mask];
+  return &stk_live_filter[((address >> 6) + (address >> 27) * 0x13c6ef) & stk_live_filter_mask];
+}
+
+static inline unsigned
+stk_live_get_shift (uintptr_t address)
+{
+  return address >> 3 & 6;
 }
 
 static inline bool
 stk_live_may_contain (const void *block)
 {
-  return atomic_load_explicit (stk_live_get_count ((uintptr_t) block), memory_order_relaxed) != 0;
+  unsigned counts =
+      atomic_load_explicit (stk_live_get_counts ((uintptr_t) block), memory_order_relaxed);
+
+  return counts >> stk_live_get_shift ((uintptr_t) block) & STK_LIVE_MAX_COUNT;
 }
 
 /* If every block is going to be in the set, the counts would only take up room in the cache. */

@@ -8,6 +8,7 @@
 
 #define POLL_INTERVAL_NS (100 * 1000 * 1000)
 #define MESSAGES_PER_BATCH 2048
+#define BUSY_NS_PER_MESSAGE 3000
 #define MAX_REFUSAL_NOTICES 8
 
 #define CALL_FEATURES(self, method, ...)                                                           \
@@ -37,6 +38,8 @@ struct _StkDispatcher
   gboolean has_heard;
 
   StkAgentTime time;
+  guint64 round_span_ns;
+  guint64 n_in_round;
   gboolean is_in_round;
   gboolean is_polling_round;
   gint64 next_poll_ns;
@@ -221,6 +224,7 @@ on_message (gpointer user_data, gpointer ring_data, const StkMessage *message)
   if (G_UNLIKELY (sender->thread == 0))
     identify (self, sender, time_ns);
   sender->image->last_ns = time_ns;
+  self->n_in_round++;
 
   if (id == STK_FEATURE_BASE)
     handle_base (self, sender, message, time_ns);
@@ -300,6 +304,7 @@ static void
 begin_round (StkDispatcher *self)
 {
   gint64 now_ns = stk_session_get_time (self->session);
+  guint64 previous_ns = self->time.now_ns;
 
   self->is_polling_round = now_ns >= self->next_poll_ns;
   if (self->is_polling_round)
@@ -309,6 +314,8 @@ begin_round (StkDispatcher *self)
     }
   self->time.offset_ns = measure_clock_offset (self);
   self->time.now_ns = stk_ring_reader_begin_round (self->reader);
+  self->round_span_ns = self->time.now_ns - previous_ns;
+  self->n_in_round = 0;
   self->is_in_round = TRUE;
 }
 
@@ -408,6 +415,12 @@ gboolean
 stk_dispatcher_has_heard (StkDispatcher *self)
 {
   return self->has_heard;
+}
+
+gboolean
+stk_dispatcher_is_busy (StkDispatcher *self)
+{
+  return self->n_in_round * BUSY_NS_PER_MESSAGE > self->round_span_ns;
 }
 
 gboolean

@@ -12,6 +12,8 @@ void stk_dispatcher_free (StkDispatcher *self);
 /* Bit n is set if StkFeatureId n is wanted. */
 guint stk_dispatcher_get_features (StkDispatcher *self);
 gboolean stk_dispatcher_has_heard (StkDispatcher *self);
+/* Whether the latest round brought hundreds of thousands of messages a second. */
+gboolean stk_dispatcher_is_busy (StkDispatcher *self);
 /* Whether a ring was overwritten. Its writer will wait for ever unless the agents are stopped. */
 gboolean stk_dispatcher_is_damaged (StkDispatcher *self);
 

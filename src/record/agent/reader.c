@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#define PREFETCH_DISTANCE 512
 #define READ_ONCE(field) (*(const volatile __typeof__ (field) *) &(field))
 
 typedef struct
@@ -118,6 +119,8 @@ peek (StkRingReader *self, Ring *ring)
       ring->chunk = next->value;
       ring->offset = 0;
       ring->n_read += next->size;
+      for (gsize offset = 0; offset < PREFETCH_DISTANCE; offset += 64)
+        __builtin_prefetch (&self->region->chunks[ring->chunk][offset], 0, 0);
     }
   return FALSE;
 }
@@ -244,6 +247,7 @@ deliver (StkRingReader *self, Ring *ring)
   const gsize size = ring->next.size;
   const gsize usual_size = 64;
 
+  __builtin_prefetch (shared + PREFETCH_DISTANCE, 0, 0);
   /* A copy of a fixed size is a few moves. */
   if (size <= usual_size && ring->offset <= STK_CHUNK_SIZE - usual_size
       && ring->n_written - ring->n_read >= usual_size)

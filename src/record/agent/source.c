@@ -13,6 +13,8 @@
 
 /* The rings hold a quarter of a second of the busiest program, so agents need not wake us. */
 #define DRAIN_INTERVAL_NS (10 * 1000 * 1000)
+/* While much comes, reading sooner reuses the same few chunks, which then stay in the cache. */
+#define BUSY_INTERVAL_NS (1000 * 1000)
 
 typedef struct
 {
@@ -146,6 +148,8 @@ agent_source_drain (StkSource *source, gint64 deadline_ns)
   AgentSource *self = (AgentSource *) source;
   gboolean has_more = stk_dispatcher_drain (self->dispatcher, deadline_ns);
 
+  source->interval_ns =
+      stk_dispatcher_is_busy (self->dispatcher) ? BUSY_INTERVAL_NS : DRAIN_INTERVAL_NS;
   if (stk_dispatcher_is_damaged (self->dispatcher))
     {
       stk_region_owner_stop (self->owner);
