@@ -5,6 +5,7 @@
  * light to be seen are therefore not expanded.
  */
 #include "analysis/call-tree-private.h"
+#include "analysis/large.h"
 
 #define MAX_EXACT_FRAMES 3000000
 #define PRUNED_FRACTION 20000
@@ -53,7 +54,7 @@ start_climbers (Inverter *self, const StkTreeInput *input)
   Range range = { 0 };
   guint64 n_frames = 0;
 
-  self->climbers = g_new (Climber, paths->n_paths);
+  self->climbers = stk_large_new (Climber, paths->n_paths);
   for (StkPathId path = 1; path < paths->n_paths; path++)
     {
       Climber climber = { input->values[path], input->baselines ? input->baselines[path] : 0,
@@ -69,7 +70,7 @@ start_climbers (Inverter *self, const StkTreeInput *input)
       stk_accumulate (&range.baseline, climber.baseline);
     }
 
-  self->scratch = g_new (Climber, range.end);
+  self->scratch = stk_large_new (Climber, range.end);
   self->min_weight = n_frames > MAX_EXACT_FRAMES ? root.weight / PRUNED_FRACTION : 0;
   g_array_append_val (self->nodes, root);
   g_array_append_val (self->ranges, range);

@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/call-tree-private.h"
+#include "analysis/large.h"
 #include "analysis/metric-source.h"
 #include "analysis/names.h"
 #include "analysis/weights.h"
@@ -77,14 +78,14 @@ fill (StkCallTree *self, const StkTreeInput *input, GCancellable *cancellable)
   const StkPaths *paths = input->paths;
   g_autofree gint64 *totals = stk_paths_sum (paths, input->values);
   g_autofree gint64 *own_weights = sum_weights (input);
-  g_autofree StkNodeId *node_of_path = g_new0 (StkNodeId, paths->n_paths);
+  g_autofree StkNodeId *node_of_path = stk_large_new0 (StkNodeId, paths->n_paths);
   const gint64 *weights = own_weights != NULL ? own_weights : totals;
   guint32 n_nodes = 1;
   StkNode *nodes;
 
   for (StkPathId path = 1; path < paths->n_paths; path++)
     n_nodes += weights[path] != 0;
-  self->nodes = nodes = g_new (StkNode, n_nodes);
+  self->nodes = nodes = stk_large_new (StkNode, n_nodes);
   nodes[0] = (StkNode){ .total = totals[0], .weight = weights[0] };
   n_nodes = 1;
 

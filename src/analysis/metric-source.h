@@ -76,15 +76,11 @@ stk_scan_push (StkScan *self, StkMetricRow row)
     stk_scan_flush (self);
 }
 
-/* Emits the part of a row that lies in the scope. Returns whether there was one. */
-static inline gboolean
-stk_scan_emit (StkScan *self, StkMetricRow row)
+/* The part of a row that lies in the range. */
+static inline StkMetricRow
+stk_scope_clip (const StkScope *scope, StkMetricRow row)
 {
-  const StkScope *scope = &self->scope;
   gint64 end_ns = stk_add (row.time_ns, row.span_ns);
-
-  if (!stk_scope_has_thread (scope, row.thread))
-    return FALSE;
 
   if (G_UNLIKELY (row.time_ns < scope->from_ns || end_ns >= scope->to_ns))
     {
@@ -92,6 +88,16 @@ stk_scan_emit (StkScan *self, StkMetricRow row)
       row.time_ns = MAX (row.time_ns, scope->from_ns);
       row.span_ns = stk_subtract (MIN (end_ns, scope->to_ns), row.time_ns);
     }
+  return row;
+}
+
+/* Emits the part of a row that lies in the scope. Returns whether there was one. */
+static inline gboolean
+stk_scan_emit (StkScan *self, StkMetricRow row)
+{
+  if (!stk_scope_has_thread (&self->scope, row.thread))
+    return FALSE;
+  row = stk_scope_clip (&self->scope, row);
   stk_scan_push (self, row);
   return row.value != 0;
 }

@@ -18,17 +18,45 @@ get_sample_value (const StkSample *sample, int variant)
     }
 }
 
+/* Inlined, so that the usual variant gets a loop of its own. The count stays in a register, and
+ * most rows need no clipping. */
+G_ALWAYS_INLINE static inline void
+scan_run (StkScan *scan, const StkSampleRuns *runs, int variant)
+{
+  const StkScope scope = scan->scope;
+  guint n_rows = scan->n_rows;
+
+  for (const StkSample *sample = runs->begin, *end = runs->end; sample < end; sample++)
+    {
+      StkMetricRow row = { sample->time_ns, sample->span_ns, get_sample_value (sample, variant),
+                           sample->stack, sample->thread };
+
+      if (!stk_scope_has_state (&scope, sample->state)
+          || !stk_scope_has_thread (&scope, row.thread))
+        continue;
+      if (!runs->is_inside)
+        row = stk_scope_clip (&scope, row);
+      scan->rows[n_rows] = row;
+      n_rows += row.value != 0;
+      if (G_UNLIKELY (n_rows == STK_SCAN_BATCH))
+        {
+          scan->func (scan->rows, n_rows, scan->user_data);
+          n_rows = 0;
+        }
+    }
+  scan->n_rows = n_rows;
+}
+
 void
 stk_scan_samples (StkScan *scan, int variant)
 {
   StkSampleRuns runs = stk_sample_runs_start (scan->profile, &scan->scope, scan->cancellable);
 
   while (stk_sample_runs_next (&runs))
-    for (const StkSample *row = runs.begin; row < runs.end; row++)
-      if (stk_scope_has_state (&scan->scope, row->state))
-        stk_scan_emit (scan,
-                       (StkMetricRow){ row->time_ns, row->span_ns, get_sample_value (row, variant),
-                                       row->stack, row->thread });
+    if (variant == STK_SAMPLES_CPU)
+      scan_run (scan, &runs, STK_SAMPLES_CPU);
+    else
+      scan_run (scan, &runs, variant);
 }
 
 /* An idle lock counts only when it is asked for alone. */

@@ -3,6 +3,7 @@
  */
 #include "analysis/paths.h"
 
+#include "analysis/large.h"
 #include "analysis/names.h"
 #include "analysis/recent.h"
 
@@ -49,7 +50,7 @@ stk_paths_unref (StkPaths *self)
 static Links *
 link_nodes (const Sketch *sketch)
 {
-  Links *links = g_new0 (Links, sketch->n_nodes);
+  Links *links = stk_large_new0 (Links, sketch->n_nodes);
 
   for (guint32 node = sketch->n_nodes - 1; node > 0; node--)
     if (sketch->parents[node] != NONE)
@@ -65,11 +66,11 @@ allocate_paths (const StkProfile *profile, gsize capacity)
 {
   StkPaths *self = g_atomic_rc_box_new0 (StkPaths);
 
-  self->parents = g_new (StkPathId, capacity);
-  self->functions = g_new (StkFunctionId, capacity);
-  self->inlined = g_new (guint8, capacity);
-  self->first_child = g_new (StkPathId, capacity + 1);
-  self->of_stack = g_new (StkPathId, profile->n_stacks);
+  self->parents = stk_large_new (StkPathId, capacity);
+  self->functions = stk_large_new (StkFunctionId, capacity);
+  self->inlined = stk_large_new (guint8, capacity);
+  self->first_child = stk_large_new (StkPathId, capacity + 1);
+  self->of_stack = stk_large_new (StkPathId, profile->n_stacks);
   return self;
 }
 
@@ -127,7 +128,7 @@ merge (const StkProfile *profile, Sketch *sketch)
 static gpointer
 expand_inlines (const StkProfile *profile)
 {
-  g_autofree guint32 *node_of_stack = g_new0 (guint32, profile->n_stacks);
+  g_autofree guint32 *node_of_stack = stk_large_new0 (guint32, profile->n_stacks);
   g_autofree guint32 *parents = NULL;
   g_autofree StkFunctionId *functions = NULL;
   g_autofree guint8 *inlined = NULL;
@@ -139,9 +140,9 @@ expand_inlines (const StkProfile *profile)
 
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
     capacity += stk_frame_get_locations (profile, profile->stacks[stack].frame, chain);
-  sketch.parents = parents = g_new (guint32, capacity);
-  sketch.functions = functions = g_new (StkFunctionId, capacity);
-  sketch.inlined = inlined = g_new (guint8, capacity);
+  sketch.parents = parents = stk_large_new (guint32, capacity);
+  sketch.functions = functions = stk_large_new (StkFunctionId, capacity);
+  sketch.inlined = inlined = stk_large_new (guint8, capacity);
 
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
     {
@@ -207,8 +208,8 @@ fold_recursion (const StkProfile *profile,
     StkPathId previous; /* and as its function's latest path */
   } Visit;
 
-  g_autofree Visit *visits = g_new0 (Visit, paths->n_paths);
-  g_autofree StkPathId *folded = g_new0 (StkPathId, paths->n_paths);
+  g_autofree Visit *visits = stk_large_new0 (Visit, paths->n_paths);
+  g_autofree StkPathId *folded = stk_large_new0 (StkPathId, paths->n_paths);
   g_autofree StkPathId *latest = g_new0 (StkPathId, profile->n_functions);
 
   targets[0] = 0;
@@ -246,8 +247,8 @@ static StkPaths *
 apply_transform (const StkProfile *profile, const StkPaths *paths, const StkTransform *transform)
 {
   g_autofree guint8 *matches = stk_transform_match (transform, profile);
-  g_autofree guint32 *targets = g_new (guint32, paths->n_paths);
-  g_autofree guint32 *parents = g_new (guint32, paths->n_paths);
+  g_autofree guint32 *targets = stk_large_new (guint32, paths->n_paths);
+  g_autofree guint32 *parents = stk_large_new (guint32, paths->n_paths);
   Sketch sketch = { paths->n_paths, parents, paths->functions, paths->inlined };
   StkPaths *self;
 

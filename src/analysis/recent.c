@@ -70,6 +70,32 @@ stk_recent_find (StkRecent *self, const StkSelection *key)
   return value;
 }
 
+gpointer
+stk_recent_find_cheapest (StkRecent *self,
+                          double (*get_cost) (const StkSelection *key, gconstpointer user_data),
+                          gconstpointer user_data,
+                          double limit)
+{
+  gpointer value = NULL;
+
+  g_mutex_lock (&self->mutex);
+  for (GList *link = self->entries.head; link != NULL; link = link->next)
+    {
+      const Entry *entry = link->data;
+      double cost = get_cost (entry->key, user_data);
+
+      if (cost < limit)
+        {
+          limit = cost;
+          value = entry->value;
+        }
+    }
+  if (value != NULL)
+    value = g_atomic_rc_box_acquire (value);
+  g_mutex_unlock (&self->mutex);
+  return value;
+}
+
 void
 stk_recent_add (StkRecent *self, const StkSelection *key, gpointer value)
 {

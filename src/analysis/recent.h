@@ -14,4 +14,10 @@ void stk_recent_free (gpointer data);
 
 /* A new reference, or NULL. */
 gpointer stk_recent_find (StkRecent *self, const StkSelection *key);
+/* A new reference to the value whose key costs least, if that is below @limit; or NULL. */
+gpointer stk_recent_find_cheapest (StkRecent *self,
+                                   double (*get_cost) (const StkSelection *key,
+                                                       gconstpointer user_data),
+                                   gconstpointer user_data,
+                                   double limit);
 void stk_recent_add (StkRecent *self, const StkSelection *key, gpointer value);

@@ -55,6 +55,9 @@ stk_sample_runs_next (StkSampleRuns *self)
               || self->bounds[2 * run + 1] < self->scope->from_ns))
         continue;
 
+      self->is_inside = self->bounds == NULL
+                        || (self->bounds[2 * run] >= self->scope->from_ns
+                            && self->bounds[2 * run + 1] < self->scope->to_ns);
       self->begin = self->profile->samples + run * RUN_LENGTH;
       self->end = self->profile->samples + MIN ((run + 1) * RUN_LENGTH, self->profile->n_samples);
       return !g_cancellable_is_cancelled (self->cancellable);

@@ -11,6 +11,7 @@ typedef struct
 {
   const StkSample *begin; /* the current run */
   const StkSample *end;
+  gboolean is_inside; /* all of it lies in the range */
 
   const StkProfile *profile;
   const StkScope *scope;

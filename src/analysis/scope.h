@@ -54,6 +54,8 @@ stk_scope_overlaps (const StkScope *self, gint64 time_ns, gint64 span_ns)
 static inline gint64
 stk_scope_share (const StkScope *self, gint64 value, gint64 time_ns, gint64 span_ns)
 {
+  if (G_LIKELY (time_ns >= self->from_ns && stk_add (time_ns, span_ns) < self->to_ns))
+    return value;
   if (!stk_scope_overlaps (self, time_ns, span_ns))
     return 0;
   if (span_ns == 0)

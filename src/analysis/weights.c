@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "analysis/large.h"
 #include "analysis/metric-source.h"
 #include "analysis/recent.h"
 
@@ -32,30 +33,123 @@ create_recent (const StkProfile *profile)
   return stk_recent_new (weigh_alike, (GDestroyNotify) stk_weights_unref);
 }
 
+typedef struct
+{
+  StkWeights *weights;
+  gboolean subtract;
+} Adder;
+
 static void
 add_rows (const StkMetricRow *rows, guint n_rows, gpointer user_data)
 {
-  gint64 *of_stack = user_data;
+  const Adder *adder = user_data;
+  gint64 *of_stack = adder->weights->of_stack;
+  gint64 magnitude = adder->weights->magnitude;
 
+  /* Stacks come in any order, so these are cache misses, and better waited for together. */
   for (guint i = 0; i < n_rows; i++)
-    stk_accumulate (&of_stack[rows[i].stack], rows[i].value);
+    __builtin_prefetch (&of_stack[rows[i].stack], 1, 2);
+  for (guint i = 0; i < n_rows; i++)
+    {
+      stk_accumulate (&magnitude, stk_magnitude (rows[i].value));
+      stk_accumulate (&of_stack[rows[i].stack],
+                      adder->subtract ? stk_subtract (0, rows[i].value) : rows[i].value);
+    }
+  adder->weights->magnitude = magnitude;
 }
 
+/* Adds the rows from one time to another, or takes them away if those are in reverse order. */
+static gboolean
+add_range (StkWeights *self,
+           const StkProfile *profile,
+           GCancellable *cancellable,
+           const StkSelection *selection,
+           gint64 from_ns,
+           gint64 to_ns,
+           GError **error)
+{
+  StkSelection part = *selection;
+  Adder adder = { self, from_ns > to_ns };
+  StkScan scan = { profile, .cancellable = cancellable, .func = add_rows, .user_data = &adder,
+                   .variances = self->variances };
+
+  part.from_ns = MIN (from_ns, to_ns);
+  part.to_ns = MAX (from_ns, to_ns);
+  return from_ns == to_ns || stk_scan_run (&scan, &part, error);
+}
+
+typedef struct
+{
+  const StkProfile *profile;
+  const StkSelection *selection;
+} Goal;
+
+/* The time that lies in only one of two ranges. */
+static double
+get_distance (const StkSelection *known, gconstpointer user_data)
+{
+  const Goal *goal = user_data;
+  StkSelection moved = *known;
+  gint64 from_ns[2];
+  gint64 to_ns[2];
+
+  moved.from_ns = goal->selection->from_ns;
+  moved.to_ns = goal->selection->to_ns;
+  if (!weigh_alike (&moved, goal->selection))
+    return INFINITY;
+
+  stk_selection_get_range (known, goal->profile, &from_ns[0], &to_ns[0]);
+  stk_selection_get_range (goal->selection, goal->profile, &from_ns[1], &to_ns[1]);
+  return fabs ((double) (from_ns[0] - from_ns[1])) + fabs ((double) (to_ns[0] - to_ns[1]));
+}
+
+/* Adjacent ranges add up exactly, so a range that is being dragged needs only its edges scanned. */
+static StkWeights *
+find_nearby (StkRecent *recent,
+             const StkProfile *profile,
+             const StkMetric *metric,
+             const StkSelection *selection)
+{
+  gint64 from_ns;
+  gint64 to_ns;
+
+  stk_selection_get_range (selection, profile, &from_ns, &to_ns);
+  if (!metric->additive || metric->estimated)
+    return NULL;
+  return stk_recent_find_cheapest (recent, get_distance, &(Goal){ profile, selection },
+                                   (double) (to_ns - from_ns));
+}
+
+/* @start may be NULL. */
 static StkWeights *
 weigh (const StkProfile *profile,
        const StkMetric *metric,
        const StkSelection *selection,
+       const StkWeights *start,
        GCancellable *cancellable,
        GError **error)
 {
   g_autoptr (StkWeights) self = g_atomic_rc_box_new0 (StkWeights);
-  StkScan scan = { profile, .cancellable = cancellable, .func = add_rows };
+  gboolean is_done;
 
   self->metric = metric;
-  scan.user_data = self->of_stack = g_new0 (gint64, profile->n_stacks);
+  self->from_ns = selection->from_ns;
+  self->to_ns = MAX (selection->from_ns, selection->to_ns);
+  self->of_stack = stk_large_new0 (gint64, profile->n_stacks);
   if (metric->estimated)
-    scan.variances = self->variances = g_new0 (double, profile->n_stacks);
-  return stk_scan_run (&scan, selection, error) ? g_steal_pointer (&self) : NULL;
+    self->variances = g_new0 (double, profile->n_stacks);
+
+  if (start == NULL)
+    is_done = add_range (self, profile, cancellable, selection, self->from_ns, self->to_ns, error);
+  else
+    {
+      memcpy (self->of_stack, start->of_stack, profile->n_stacks * sizeof *self->of_stack);
+      self->magnitude = start->magnitude;
+      is_done =
+          add_range (self, profile, cancellable, selection, self->from_ns, start->from_ns, error)
+          && add_range (self, profile, cancellable, selection, start->to_ns, self->to_ns, error);
+    }
+  return is_done ? g_steal_pointer (&self) : NULL;
 }
 
 StkWeights *
@@ -68,6 +162,7 @@ stk_weights_get (const StkProfile *profile,
   StkRecent *recent = (StkRecent *) stk_profile_derive (profile, &derivation);
   const StkMetric *metric = stk_metric_find (profile, selection->metric, error);
   g_autoptr (StkSelection) key = NULL;
+  g_autoptr (StkWeights) nearby = NULL;
   StkWeights *self;
 
   if (metric == NULL || g_cancellable_set_error_if_cancelled (cancellable, error))
@@ -78,7 +173,14 @@ stk_weights_get (const StkProfile *profile,
   if (self != NULL)
     return self;
 
-  self = weigh (profile, metric, key, cancellable, error);
+  nearby = find_nearby (recent, profile, metric, key);
+  self = weigh (profile, metric, key, nearby, cancellable, error);
+  /* A sum that stopped at its limit cannot be taken apart again. */
+  if (self != NULL && nearby != NULL && self->magnitude == G_MAXINT64)
+    {
+      stk_weights_unref (self);
+      self = weigh (profile, metric, key, NULL, cancellable, error);
+    }
   if (self != NULL)
     stk_recent_add (recent, key, self);
   return self;
@@ -87,7 +189,7 @@ stk_weights_get (const StkProfile *profile,
 gint64 *
 stk_weights_by_path (const StkWeights *self, const StkProfile *profile, const StkPaths *paths)
 {
-  gint64 *values = g_new0 (gint64, paths->n_paths);
+  gint64 *values = stk_large_new0 (gint64, paths->n_paths);
 
   for (StkStackId stack = 0; stack < profile->n_stacks; stack++)
     if (self->of_stack[stack] != 0 && paths->of_stack[stack] != STK_PATH_DROPPED)
@@ -98,7 +200,8 @@ stk_weights_by_path (const StkWeights *self, const StkProfile *profile, const St
 gint64 *
 stk_paths_sum (const StkPaths *paths, const gint64 *self_values)
 {
-  gint64 *totals = g_memdup2 (self_values, paths->n_paths * sizeof *totals);
+  gint64 *totals =
+      memcpy (stk_large_new (gint64, paths->n_paths), self_values, paths->n_paths * sizeof *totals);
 
   for (StkPathId path = paths->n_paths - 1; path > 0; path--)
     stk_accumulate (&totals[paths->parents[path]], totals[path]);

@@ -9,6 +9,10 @@ typedef struct
   const StkMetric *metric;
   gint64 *of_stack;
   double *variances; /* by stack; NULL unless the metric is estimated */
+
+  gint64 from_ns;
+  gint64 to_ns;
+  gint64 magnitude; /* no sum on the way was further from 0 */
 } StkWeights;
 
 /* Only the selection's metric, range and threads matter. Recent results are remembered. */

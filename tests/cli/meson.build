@@ -1,0 +1,10 @@
+test_cli = executable(
+  'test-cli',
+  'main.c',
+  'test-commands.c',
+  'test-demo.c',
+  'test-lockstat.c',
+  'test-report.c',
+  dependencies: [fixture_dep, formats_dep, support_dep],
+)
+test('cli', test_cli, depends: [stoker_exe, demo_exe], suite: 'cli', kwargs: test_options)

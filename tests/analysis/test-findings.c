@@ -1,0 +1,150 @@
+#include "analysis/findings.h"
+#include "analysis/own-code.h"
+#include "analysis/quality.h"
+#include "analysis/tests.h"
+
+#define EVERYTHING                                                                                 \
+  (STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL | STK_DATA_HEAP | STK_DATA_HEAP_THREADS         \
+   | STK_DATA_LOCKS | STK_DATA_BLAME)
+
+/* Each finding's proof must be a selection that holds its cost. */
+static char *
+list_findings (StkBuilder *builder)
+{
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
+  GString *text = g_string_new (NULL);
+
+  for (guint i = 0; i < findings->len; i++)
+    {
+      const StkFinding *finding = findings->pdata[i];
+
+      stk_selection_add_function (finding->selection, STK_TRANSFORM_FOCUS, profile,
+                                  finding->function);
+      g_assert_cmpint (fixture_total (profile, finding->selection, finding->selection->metric), >=,
+                       finding->cost);
+      stk_assert_contains (finding->text, stk_function_get_name (profile, finding->function));
+      g_string_append_printf (text, "%s=%s ", stk_finding_kind_get_name (finding->kind),
+                              stk_function_get_name (profile, finding->function));
+    }
+  return g_string_free (text, FALSE);
+}
+
+static void
+test_own_code (void)
+{
+  static const char *const stacks[] = {
+    "main;mine;memcpy@/usr/lib/libc.so.6",
+    "main;mine;deflate@/usr/lib/libz.so.1",
+    "main;sort@/usr/lib/libc.so.6;mine",
+    "main;mine;+void std::vector<int>::_M_realloc_insert<int>(int&&);operator new(unsigned long)",
+    "main;mine;<alloc::vec::Vec<T> as core::clone::Clone>::clone;__rust_alloc",
+    "main.main;mine;runtime.mallocgc",
+    "main;mine;xstrdup;zmalloc",
+    "start_thread@/lib/libc.so.6;mine@/usr/lib/libx.so;malloc@/lib/libc.so.6",
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (stacks); i++)
+    {
+      g_autoptr (StkBuilder) builder = stk_builder_new ();
+      StkStackId stack = fixture_stack (builder, stacks[i]);
+      g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+      g_autofree StkFunctionId *own = stk_own_functions_new (profile, NULL);
+
+      assert_function (profile, own[stack], "mine");
+      g_assert_cmpuint (profile->locations[stk_stack_find_own_location (profile, stack)].function,
+                        ==, own[stack]);
+    }
+}
+
+static void
+test_only_stalls_are_waits (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
+
+  fixture_spend (builder, MAIN, "main;connect;nanosleep@libc.so.6", STK_STATE_SLEEP, 0, 100 * MS);
+  fixture_spend (builder, MAIN, "main;let_them_work", STK_STATE_SLEEP, 100 * MS, 600 * MS);
+  fixture_spend (builder, MAIN, "main;join", STK_STATE_CONDITION, 600 * MS, 1000 * MS);
+  fixture_spend (builder, WORKER, "run;+crunch", STK_STATE_RUNNING, 100 * MS, 600 * MS);
+  fixture_spend (builder, WORKER, "run;nap", STK_STATE_SLEEP, 600 * MS, 1000 * MS);
+  fixture_spend (builder, HELPER, "run;wait_for_job", STK_STATE_CONDITION, 0, 1000 * MS);
+  assert_takes (list_findings (builder), "cpu=crunch wait=connect ");
+}
+
+static void
+test_heap_and_locks (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
+  StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "index_lock", 0);
+
+  fixture_wait (builder, (StkWait){ .lock = lock, .thread = WORKER }, "run;look_up", 0, 900 * MS);
+  fixture_blame (builder, lock, HELPER, "run;rebuild", 0, 900 * MS);
+  fixture_allocate (builder, MAIN, "main;load_table", 0, 1 << 30);
+  for (int i = 0; i < 200; i++)
+    {
+      fixture_allocate (builder, WORKER, "run;remember", MS * 5 * i, 1000);
+      fixture_free (builder, HELPER, "run", MS * 5 * i + 1,
+                    fixture_allocate (builder, WORKER, "run;send", MS * 5 * i, 8));
+    }
+  stk_builder_add_churn (builder, &(StkChurn){ 0, 1000 * MS, 800000, 100000, 100000, 50,
+                                               fixture_stack (builder, "run;split"), WORKER });
+  assert_takes (list_findings (builder),
+                "lock=rebuild leak=remember churn=split cross-thread=send ");
+}
+
+static void
+test_healthy_program (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
+  StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "lock", 0);
+
+  for (int i = 0; i < 20; i++)
+    {
+      g_autofree char *stack = g_strdup_printf ("main;step%d", i);
+
+      fixture_spend (builder, MAIN, stack, STK_STATE_RUNNING, MS * 50 * i, MS * 50 * (i + 1));
+      fixture_free (builder, MAIN, stack, MS * 50 * (i + 1),
+                    fixture_allocate (builder, MAIN, stack, MS * 50 * i, 64));
+    }
+  fixture_allocate (builder, MAIN, "main;load_table", 0, 1 << 30);
+  fixture_wait (builder, (StkWait){ .lock = lock, .thread = WORKER }, "run", 0, MS);
+  fixture_spend (builder, WORKER, "run;wait_for_job", STK_STATE_CONDITION, MS, 1000 * MS);
+  assert_takes (list_findings (builder), "");
+}
+
+static void
+test_quality (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_CPU | STK_DATA_SAMPLES, 1000 * MS);
+  StkFrameId unnamed = stk_builder_intern_frame (
+      builder, stk_builder_intern_module (builder, "/opt/libx.so", NULL, 0), 64);
+  g_autoptr (GString) kinds = g_string_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (GPtrArray) notes = NULL;
+
+  stk_builder_add_sample (
+      builder,
+      &(StkSample){ 0, 0, 900 * MS, stk_builder_intern_stack (builder, 0, unnamed), MAIN, 900 });
+  stk_builder_add_notice (builder, "no-perf", "Text", "Remedy");
+  stk_builder_get_info (builder)->lost_samples = 100;
+  stk_builder_get_info (builder)->cut_stacks = 90;
+  profile = stk_builder_snapshot (builder);
+
+  notes = stk_quality_notes_new (profile, NULL, NULL);
+  for (guint i = 0; i < notes->len; i++)
+    g_string_append_printf (kinds, "%s ", ((StkQualityNote *) notes->pdata[i])->kind);
+  g_assert_cmpstr (kinds->str, ==, "no-perf lost-samples cut-stacks no-symbols ");
+  stk_assert_contains (((StkQualityNote *) notes->pdata[1])->text, "10 %");
+  stk_assert_contains (((StkQualityNote *) notes->pdata[3])->text, "libx.so");
+}
+
+void
+add_finding_tests (void)
+{
+  g_test_add_func ("/findings/own-code", test_own_code);
+  g_test_add_func ("/findings/only-stalls-are-waits", test_only_stalls_are_waits);
+  g_test_add_func ("/findings/heap-and-locks", test_heap_and_locks);
+  g_test_add_func ("/findings/healthy-program", test_healthy_program);
+  g_test_add_func ("/findings/quality", test_quality);
+}
