@@ -1,6 +1,8 @@
 /* The samples, sorted by thread and time, are summed up in blocks of 16, blocks of 16 such blocks,
- * and so on. Binning takes the largest blocks that are no longer than a bin.
+ * and so on. Binning takes the largest blocks that fit into a bin.
  */
+#include <math.h>
+
 #include "analysis/timeline-private.h"
 
 #define FANOUT_BITS 4
@@ -8,6 +10,7 @@
 /* Rows of one thread seldom overlap, so what covers a time starts shortly before it. */
 #define MAX_LOOK_BACK 64
 #define MAX_MARKS_PER_BIN 4
+#define MAX_SPLIT_BLOCK_BINS 0.125
 
 typedef struct
 {
@@ -152,6 +155,16 @@ spread (const Binner *self, gint64 from_ns, gint64 to_ns, StkThreadState state, 
         (float) (amount_ns / self->bin_ns * (MIN (to, bin + 1) - MAX (from, bin)) / (to - from));
 }
 
+/* A block across an edge is shared out evenly, which would show as ripples unless it is short. */
+static gboolean
+is_fine_enough (const Binner *self, const Block *block)
+{
+  double from = (double) stk_subtract (block->from_ns, self->bins->from_ns) / self->bin_ns;
+  double to = (double) stk_subtract (block->to_ns, self->bins->from_ns) / self->bin_ns;
+
+  return to - from <= MAX_SPLIT_BLOCK_BINS || to <= floor (from) + 1;
+}
+
 /* Adds the largest block that starts at @position and needs no closer look. Returns its length. */
 static guint32
 add_block (const Binner *self, const StateIndex *index, guint32 position, guint32 end)
@@ -167,7 +180,7 @@ add_block (const Binner *self, const StateIndex *index, guint32 position, guint3
         continue;
       if (block->to_ns <= self->bins->from_ns)
         return length;
-      if ((double) stk_subtract (block->to_ns, block->from_ns) > self->bin_ns)
+      if (!is_fine_enough (self, block))
         continue;
       for (StkThreadState state = 0; state < STK_N_STATES; state++)
         if (block->state_ns[state] > 0)

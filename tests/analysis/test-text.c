@@ -37,7 +37,7 @@ test_shorten (void)
   assert_takes (stk_name_shorten ("<alloc::vec::Vec<T,A> as core::ops::drop::Drop>::drop", 26),
                 "alloc::vec::Vec<T,A>::drop");
   assert_takes (stk_name_shorten ("app::server::run::{{closure}}", 18), "run::{{closure}}");
-  assert_takes (stk_name_shorten ("example/a/b/store.(*Tree).Insert", 22), "store.(*Tree).Insert");
+  assert_takes (stk_name_shorten ("example/a/b/store.(*Tree).Insert", 21), "store.(*Tree).Insert");
 }
 
 static void
