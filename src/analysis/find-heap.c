@@ -12,7 +12,7 @@
 
 #define MIN_STEADY_BYTES (16 << 10)
 #define MIN_STEADY_BLOCKS 100
-/* Memory that did not build up steadily has to be more, and in many blocks, to be worth a word. */
+/* Memory that did not build up steadily needs more, in each process and in many blocks. */
 #define MIN_OTHER_BYTES (64 << 10)
 #define MIN_OTHER_BLOCKS 100
 #define MIN_OTHER_SHARE 0.25
@@ -57,7 +57,8 @@ is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const St
     return (site->growth_bytes >= MIN_STEADY_BYTES || site->leaked_count >= MIN_STEADY_BLOCKS)
            && (first == NULL
                || stk_fraction (site->growth_bytes, first->growth_bytes) >= MIN_FURTHER_SHARE);
-  return first == NULL && site->leaked_bytes >= MIN_OTHER_BYTES
+  return first == NULL
+         && site->leaked_bytes / MAX (report->profile->n_processes - 1, 1) >= MIN_OTHER_BYTES
          && site->leaked_count >= MIN_OTHER_BLOCKS
          && stk_fraction (site->leaked_count, report->total.leaked_count) >= MIN_OTHER_SHARE;
 }
@@ -142,7 +143,7 @@ void
 stk_find_churn (StkFinder *self)
 {
   const StkMetric *metric = stk_metric_find (self->profile, STK_METRIC_ALLOC_COUNT, NULL);
-  double seconds = (double) (self->to_ns - self->from_ns) / 1e9;
+  double seconds = (double) (self->to_ns - self->from_ns) / 1e9 / self->stretch;
   g_autofree gint64 *counts = NULL;
   g_autoptr (GArray) culprits = NULL;
   gint64 total;

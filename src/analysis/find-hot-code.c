@@ -74,7 +74,7 @@ stk_find_hot_code (StkFinder *self)
       const StkCulprit *culprit = &g_array_index (culprits, StkCulprit, i);
       double share = stk_fraction (culprit->value, total);
       double share_of_run = is_timed && self->to_ns > self->from_ns
-                                ? stk_finder_get_share_of_run (self, culprit->value)
+                                ? self->stretch * stk_finder_get_share_of_run (self, culprit->value)
                                 : share;
       StkFinding *finding;
 

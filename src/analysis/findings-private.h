@@ -14,6 +14,7 @@ typedef struct
   GCancellable *cancellable;
   gint64 from_ns;
   gint64 to_ns;
+  double stretch; /* how much longer running took for want of a CPU: 1 or more */
   const StkFunctionId *own_functions; /* by stack */
   GPtrArray *findings;
 } StkFinder;

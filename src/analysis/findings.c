@@ -6,6 +6,7 @@
 #include "analysis/findings-private.h"
 #include "analysis/names.h"
 #include "analysis/own-code.h"
+#include "analysis/quality.h"
 #include "analysis/weights.h"
 
 #define NAME_COLUMNS 60
@@ -150,6 +151,7 @@ stk_findings_new_with_suppressions (const StkProfile *profile,
                        .findings = findings };
 
   stk_selection_get_range (selection, profile, &finder.from_ns, &finder.to_ns);
+  finder.stretch = stk_profile_get_stretch (profile);
   for (StkFindingKind kind = 0; kind < STK_N_FINDING_KINDS; kind++)
     {
       guint first = findings->len;

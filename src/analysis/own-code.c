@@ -135,6 +135,21 @@ stk_code_kinds_get (const StkProfile *profile)
   return stk_profile_derive (profile, &derivation);
 }
 
+/* Unnamed code is better known by the named function of its module that called it. */
+static inline StkFunctionId
+choose (const StkProfile *profile, const guint8 *kinds, StkFunctionId outer, StkFunctionId inner)
+{
+  const StkFunction *caller = &profile->functions[outer];
+  const StkFunction *callee = &profile->functions[inner];
+
+  if (kinds[inner] != kinds[outer])
+    return kinds[inner] > kinds[outer] ? inner : outer;
+  return (callee->flags & ~caller->flags & STK_FUNCTION_UNNAMED) && outer != 0
+                 && caller->module == callee->module
+             ? outer
+             : inner;
+}
+
 StkFunctionId *
 stk_own_functions_new (const StkProfile *profile, const StkSelection *selection)
 {
@@ -153,7 +168,7 @@ stk_own_functions_new (const StkProfile *profile, const StkSelection *selection)
       if (overhead != 0 && (outer == overhead || inner == overhead))
         of_path[path] = overhead;
       else
-        of_path[path] = kinds[inner] >= kinds[outer] ? inner : outer;
+        of_path[path] = choose (profile, kinds, outer, inner);
     }
   for (StkStackId stack = 0; stack < profile->n_stacks; stack++)
     of_stack[stack] = paths->of_stack[stack] != STK_PATH_DROPPED ? of_path[paths->of_stack[stack]]
@@ -203,22 +218,12 @@ StkLocationId
 stk_stack_find_own_location (const StkProfile *profile, StkStackId stack)
 {
   const guint8 *kinds = stk_code_kinds_get (profile);
-  StkLocationId chain[STK_MAX_INLINE_DEPTH];
-  StkLocationId best = 0;
-  int best_kind = -1;
+  g_autoptr (GArray) functions = stk_stack_get_functions (profile, stack);
+  StkFunctionId own = 0;
 
-  for (; stack != 0 && best_kind < STK_CODE_OWN; stack = profile->stacks[stack].parent)
-    {
-      guint length = stk_frame_get_locations (profile, profile->stacks[stack].frame, chain);
-
-      for (guint i = 0; i < length; i++)
-        if (kinds[profile->locations[chain[i]].function] > best_kind)
-          {
-            best = chain[i];
-            best_kind = kinds[profile->locations[best].function];
-          }
-    }
-  return best;
+  for (guint i = 0; i < functions->len; i++)
+    own = choose (profile, kinds, own, g_array_index (functions, StkFunctionId, i));
+  return stk_stack_find_location (profile, stack, own);
 }
 
 char *

@@ -11,6 +11,7 @@
 /* Shares below which a flaw changes no conclusion. */
 #define MIN_CUT_SHARE 0.01
 #define MIN_UNNAMED_SHARE 0.05
+#define MIN_STRETCH 2
 /* With fewer samples a share of one half is uncertain by more than ten points. */
 #define MIN_SAMPLES 100
 /* A leak of three mean intervals goes unsampled one time in twenty. */
@@ -56,6 +57,26 @@ stk_profile_is_empty (const StkProfile *profile)
 {
   return profile->n_samples == 0 && profile->n_allocations == 0 && profile->n_churns == 0
          && profile->n_waits == 0 && profile->n_values == 0;
+}
+
+static gpointer
+compute_stretch (const StkProfile *profile)
+{
+  gint64 state_ns[STK_N_STATES] = { 0 };
+  double stretch;
+
+  for (guint32 i = 0; i < profile->n_samples; i++)
+    stk_accumulate (&state_ns[profile->samples[i].state], MAX (profile->samples[i].weight_ns, 0));
+  stretch = 1 + stk_fraction (state_ns[STK_STATE_PREEMPTED], state_ns[STK_STATE_RUNNING]);
+  return g_memdup2 (&stretch, sizeof stretch);
+}
+
+double
+stk_profile_get_stretch (const StkProfile *profile)
+{
+  static const StkDerivation derivation = { compute_stretch, g_free };
+
+  return *(const double *) stk_profile_derive (profile, &derivation);
 }
 
 static void
@@ -167,6 +188,11 @@ stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GEr
               (guint) n_samples);
   else
     note_unnamed_modules (notes, list);
+  if (n_samples >= MIN_SAMPLES && stk_profile_get_stretch (profile) >= MIN_STRETCH)
+    add_note (notes, "short-of-cpus", _ ("Use fewer threads, or record on a quieter machine."),
+              _ ("Threads waited for a CPU %.1f times as long as they ran, which stretches all "
+                 "wall-clock times."),
+              stk_profile_get_stretch (profile) - 1);
   note_sampled_heap (notes, profile);
   return notes;
 }

@@ -16,3 +16,6 @@ stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GEr
 
 /* Whether the profile holds no event that any metric counts. */
 gboolean stk_profile_is_empty (const StkProfile *profile);
+
+/* How much longer running took because threads had to wait for a CPU: 1 or more. */
+double stk_profile_get_stretch (const StkProfile *profile);

@@ -27,7 +27,7 @@ enum
   DICTIONARY_SIZE = 32 << 20,
   DOCUMENT_SIZE = 256 << 10,
   QUERY_SIZE = 16 << 10,
-  WORDS_PER_QUERY = 400,
+  WORDS_PER_QUERY = 1000,
 };
 
 typedef struct Entry

@@ -59,6 +59,30 @@ test_own_code (void)
 }
 
 static void
+test_unnamed_code_yields (void)
+{
+  g_autoptr (StkBuilder) builder = stk_builder_new ();
+  StkStackId caller = fixture_stack (builder, "inflate@/usr/lib/libz.so");
+  StkModuleId module = stk_builder_intern_module (builder, "/usr/lib/libz.so", NULL, 0);
+  StkStackId stack =
+      stk_builder_intern_stack (builder, caller, stk_builder_intern_frame (builder, module, 64));
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autofree StkFunctionId *own = stk_own_functions_new (profile, NULL);
+
+  assert_function (profile, own[stack], "inflate");
+}
+
+static void
+test_busy_machine (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 10000 * MS);
+
+  fixture_spend (builder, MAIN, "main;crunch", STK_STATE_RUNNING, 0, 100 * MS);
+  fixture_spend (builder, MAIN, "main;crunch", STK_STATE_PREEMPTED, 100 * MS, 10000 * MS);
+  assert_takes (list_findings (builder), "cpu=crunch ");
+}
+
+static void
 test_only_stalls_are_waits (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
@@ -143,6 +167,8 @@ void
 add_finding_tests (void)
 {
   g_test_add_func ("/findings/own-code", test_own_code);
+  g_test_add_func ("/findings/unnamed-code-yields", test_unnamed_code_yields);
+  g_test_add_func ("/findings/busy-machine", test_busy_machine);
   g_test_add_func ("/findings/only-stalls-are-waits", test_only_stalls_are_waits);
   g_test_add_func ("/findings/heap-and-locks", test_heap_and_locks);
   g_test_add_func ("/findings/healthy-program", test_healthy_program);

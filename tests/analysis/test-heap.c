@@ -69,7 +69,7 @@ test_estimates (void)
   stk_metric_get_total (profile, selection, &total, NULL, NULL);
   g_assert_true (stk_metric_find (profile, STK_METRIC_PEAK_BYTES, NULL)->estimated);
   /* 400 samples have a standard deviation of one twentieth. */
-  stk_assert_within_percent (total.error, total.value / 10, 0.1);
+  stk_assert_within_percent (total.error, 0.1 * (double) total.value, 0.1);
 }
 
 static StkProfile *
