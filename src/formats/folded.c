@@ -16,6 +16,7 @@
 
 #define SUFFIX_LENGTH 4 /* of "_[k]" */
 #define MAX_COUNT 9e18
+#define N_LIKELY_NEW 6 /* frames at the end of a line */
 
 typedef struct
 {
@@ -187,6 +188,8 @@ intern_stack (Reader *self, StkSpan line, StkStackId *stack, GError **error)
 
   if (!stk_check_stack_depth (depth, error))
     return FALSE;
+  for (const Prefix *likely = next - MIN (depth, N_LIKELY_NEW); likely < next; likely++)
+    stk_id_map_prefetch (&self->stacks, likely->digest[0], likely->digest[1]);
   while (next > first
          && (*stack = stk_id_map_lookup (&self->stacks, next[-1].digest[0], next[-1].digest[1]))
                 == 0)

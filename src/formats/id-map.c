@@ -15,11 +15,23 @@ stk_id_map_clear (StkIdMap *self)
 }
 
 static inline guint32
+hash_pair (guint64 first, guint64 second)
+{
+  return stk_hash_mix (stk_hash_mix (0, first), second);
+}
+
+void
+stk_id_map_prefetch (const StkIdMap *self, guint64 first, guint64 second)
+{
+  __builtin_prefetch (&self->index.slots[hash_pair (first, second) & self->index.mask]);
+}
+
+static inline guint32
 find (const StkIdMap *self, guint64 first, guint64 second, StkProbe *probe)
 {
   guint32 number;
 
-  *probe = stk_hash_index_probe (&self->index, stk_hash_mix (stk_hash_mix (0, first), second));
+  *probe = stk_hash_index_probe (&self->index, hash_pair (first, second));
   while ((number = stk_probe_next (probe)) != 0)
     {
       const StkIdEntry *entry = stk_id_map_get_entry (self, number);

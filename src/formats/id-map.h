@@ -24,6 +24,9 @@ guint32 stk_id_map_intern (StkIdMap *self, guint64 first, guint64 second);
 /* Returns the pair's value, or 0. */
 guint32 stk_id_map_lookup (const StkIdMap *self, guint64 first, guint64 second);
 
+/* For a pair that will soon be looked up. */
+void stk_id_map_prefetch (const StkIdMap *self, guint64 first, guint64 second);
+
 static inline guint32
 stk_id_map_get_size (const StkIdMap *self)
 {

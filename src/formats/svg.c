@@ -33,6 +33,16 @@ write_attribute (StkOutput *output, const char *name, double pixels)
 }
 
 static void
+write_channel (StkOutput *output, float share)
+{
+  static const char digits[] = "0123456789abcdef";
+  guint8 level = (guint8) lroundf (share * 255);
+
+  g_string_append_c (output->text, digits[level >> 4]);
+  g_string_append_c (output->text, digits[level & 0xf]);
+}
+
+static void
 write_resource (StkOutput *output, const char *path)
 {
   g_autoptr (GBytes) bytes = g_resource_lookup_data (stk_svg_get_resource (), path, 0, NULL);
@@ -63,7 +73,9 @@ write_tooltip (StkOutput *output, const StkCallTree *tree, StkNodeId id)
 
   stk_output_text (output, "<title>");
   stk_output_xml_text (output, stk_call_tree_get_name (tree, id));
-  g_string_append_printf (output->text, "\n%s · ", total);
+  stk_output_text (output, "\n");
+  stk_output_xml_text (output, total);
+  stk_output_text (output, " · ");
   stk_output_xml_text (output, share);
   if (*module != '\0')
     {
@@ -89,9 +101,13 @@ write_box (StkOutput *output, const StkCallTree *tree, const StkFlameBox *box, d
   write_attribute (output, "<rect x", MARGIN + box->x);
   write_attribute (output, " y", y);
   write_attribute (output, " width", box->width);
-  g_string_append_printf (output->text, " height=\"%d\" rx=\"2\" fill=\"#%02lx%02lx%02lx\"/>",
-                          ROW_HEIGHT - 1, lroundf (color.red * 255), lroundf (color.green * 255),
-                          lroundf (color.blue * 255));
+  stk_output_text (output, " height=\"");
+  stk_output_integer (output, ROW_HEIGHT - 1);
+  stk_output_text (output, "\" rx=\"2\" fill=\"#");
+  write_channel (output, color.red);
+  write_channel (output, color.green);
+  write_channel (output, color.blue);
+  stk_output_text (output, "\"/>");
   if (n_columns >= MIN_LABEL_COLUMNS)
     {
       g_autofree char *label =
