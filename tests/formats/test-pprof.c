@@ -1,5 +1,6 @@
 /* pprof files, put together by hand from the format's field numbers. */
 #include "analysis/metric.h"
+#include "formats/fuzz-load.h"
 #include "formats/profiles.h"
 #include "formats/protobuf.h"
 
@@ -128,6 +129,21 @@ test_faults (void)
     }
 }
 
+static void
+test_mutations (void)
+{
+  g_autoptr (GBytes) whole = make_profile (MESSAGE (7, PATTERN));
+  gsize size = g_bytes_get_size (whole);
+
+  for (gsize i = 0; i < 8 * size; i++)
+    {
+      g_autofree guint8 *copy = g_memdup2 (g_bytes_get_data (whole, NULL), size);
+
+      copy[i / 8] ^= 1 << i % 8;
+      LLVMFuzzerTestOneInput (copy, size);
+    }
+}
+
 void
 add_pprof_tests (void)
 {
@@ -135,4 +151,5 @@ add_pprof_tests (void)
   g_test_add_func ("/pprof/default-type", test_default_type);
   g_test_add_func ("/pprof/dropped-frames", test_dropped_frames);
   g_test_add_func ("/pprof/faults", test_faults);
+  g_test_add_func ("/pprof/mutations", test_mutations);
 }
