@@ -68,7 +68,7 @@ stk_heap_choose (size_t size, const void *caller)
 }
 
 /* A block may have gone back by a way that is not wrapped, such as an allocator's own interface. */
-static ALWAYS_INLINE void
+static __attribute__ ((noinline)) void
 drop_stale_block (StkWriter *writer, const void *block, unsigned kind)
 {
   StkLiveBlock stale = stk_live_find ((uintptr_t) block, kind);
@@ -87,7 +87,7 @@ send_allocation (StkWriter *writer, const void *block, const StkAllocationMessag
   StkAllocationMessage *message;
   StkLiveBlock live;
 
-  if (stk_live_may_contain (block))
+  if (STK_UNLIKELY (stk_live_may_contain (block)))
     drop_stale_block (writer, block, kind);
   live = stk_live_add ((uintptr_t) block, kind, stk_heap_thread.owner);
   if (STK_UNLIKELY (live.place == NULL))
@@ -305,11 +305,9 @@ on_start (StkWriter *writer)
 {
   const char *path = (const char *) getauxval (AT_EXECFN);
   const char *slash = path != NULL ? strrchr (path, '/') : NULL;
-  bool is_recorded = stk_agent_records (STK_FEATURE_HEAP);
 
-  stk_live_start (is_recorded && !stk_agent.region->heap.is_automatic
-                  && stk_agent.region->heap.interval == 0);
-  if (is_recorded)
+  stk_live_start ();
+  if (stk_agent_records (STK_FEATURE_HEAP))
     stk_writer_send_simple (writer, STK_MESSAGE_HEAP_START, stk_allocator_get_kind (),
                             slash != NULL ? slash + 1 : path);
 }

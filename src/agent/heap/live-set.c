@@ -15,7 +15,6 @@
 #define KEY_MASK ((UINT64_C (1) << OWNER_SHIFT) - 1)
 
 _Alignas(STK_PAGE_SIZE) _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
-size_t stk_live_filter_mask = STK_LIVE_FILTER_SIZE - 1;
 
 static _Atomic uint64_t *_Atomic levels[N_LEVELS];
 
@@ -61,7 +60,7 @@ add_level (unsigned level)
 }
 
 /* A count that reaches the top stays there. */
-static void
+static inline void
 change_count (uintptr_t address, int change)
 {
   _Atomic uint8_t *counts = stk_live_get_counts (address);
@@ -191,18 +190,9 @@ stk_live_set_hidden (StkLiveBlock block, bool is_hidden)
                            memory_order_relaxed);
 }
 
-static void
-bypass_filter (void)
-{
-  stk_live_filter_mask = 0;
-  stk_live_filter[0] = UINT8_MAX;
-}
-
 void
-stk_live_start (bool holds_every_block)
+stk_live_start (void)
 {
-  if (holds_every_block)
-    bypass_filter ();
   stk_syscall (SYS_madvise, stk_live_filter, sizeof stk_live_filter, MADV_WIPEONFORK);
 }
 
@@ -210,8 +200,6 @@ void
 stk_live_fork_child (void)
 {
   stk_agent_wipe (stk_live_filter, sizeof stk_live_filter);
-  if (stk_live_filter_mask == 0)
-    bypass_filter ();
   for (unsigned level = 0; level < N_LEVELS && levels[level] != NULL; level++)
     stk_agent_wipe (levels[level], count_slots (level) * sizeof (uint64_t));
 }

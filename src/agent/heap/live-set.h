@@ -35,13 +35,12 @@ typedef struct
 } StkLiveBlock;
 
 extern _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
-extern size_t stk_live_filter_mask;
 
 static inline _Atomic uint8_t *
 stk_live_get_counts (uintptr_t address)
 {
   /* The second term keeps heaps at round addresses, such as glibc's arenas, apart. */
-  return &stk_live_filter[((address >> 6) + (address >> 27) * 0x13c6ef) & stk_live_filter_mask];
+  return &stk_live_filter[((address >> 6) + (address >> 27) * 0x13c6ef) % STK_LIVE_FILTER_SIZE];
 }
 
 static inline unsigned
@@ -59,8 +58,7 @@ stk_live_may_contain (const void *block)
   return counts >> stk_live_get_shift ((uintptr_t) block) & STK_LIVE_MAX_COUNT;
 }
 
-/* If every block is going to be in the set, the counts would only take up room in the cache. */
-void stk_live_start (bool holds_every_block);
+void stk_live_start (void);
 void stk_live_fork_child (void);
 
 /* For an address that is about to be added. */

@@ -9,6 +9,7 @@
 
 #define SLOTS_PER_PAGE 1024
 #define EVENTS_PER_BATCH 32
+#define N_RECENT_STACKS 4096
 /* No machine has as much memory, and sums of such sizes would overflow. */
 #define MAX_BLOCK_SIZE (UINT64_C (1) << 48)
 
@@ -25,6 +26,12 @@ typedef struct
   gboolean has_allocated;
   char *program_with_own_malloc;
 } ImageHeap;
+
+typedef struct
+{
+  StkStackKey key;
+  StkStackId stack;
+} RecentStack;
 
 /* An event whose slot is on its way into the cache. */
 typedef struct
@@ -47,6 +54,7 @@ typedef struct
   GRand *random;
   GArray *trimmed_stacks; /* by StkStackId: that id plus one, or 0 if not looked at yet */
   guint32 reported_interval;
+  RecentStack recent_stacks[N_RECENT_STACKS]; /* of all images, whose keys differ */
   guint n_events;
   Event events[EVENTS_PER_BATCH];
 } Heap;
@@ -155,8 +163,8 @@ trim_stack (Heap *self, StkStackId stack)
 }
 
 /* The stack up to the user's call: C++'s operators are only the way to malloc and free. */
-static inline StkStackId
-find_stack (Heap *self, StkImage *image, StkStackKey key)
+static StkStackId
+look_up_stack (Heap *self, StkImage *image, StkStackKey key)
 {
   StkStackId stack = stk_image_find_stack (image, key).stack;
 
@@ -164,6 +172,16 @@ find_stack (Heap *self, StkImage *image, StkStackKey key)
                 && g_array_index (self->trimmed_stacks, StkStackId, stack) != 0))
     return g_array_index (self->trimmed_stacks, StkStackId, stack) - 1;
   return trim_stack (self, stack);
+}
+
+static inline StkStackId
+find_stack (Heap *self, StkImage *image, StkStackKey key)
+{
+  RecentStack *recent = &self->recent_stacks[key % N_RECENT_STACKS];
+
+  if (G_UNLIKELY (recent->key != key))
+    *recent = (RecentStack){ key, look_up_stack (self, image, key) };
+  return recent->stack;
 }
 
 /* Up with the chance of the fraction, so that sums are right on average. */
