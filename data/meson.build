@@ -7,4 +7,5 @@ install_data('completions/stoker.fish', install_dir: datadir / 'fish' / 'vendor_
 
 if get_option('app')
   subdir('desktop')
+  subdir('schemas')
 endif

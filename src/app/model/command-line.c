@@ -1,0 +1,127 @@
+#include "config.h"
+
+#include "app/model/command-line.h"
+
+#include <glib/gi18n.h>
+#include <string.h>
+
+#include "profile/error.h"
+
+static gboolean
+needs_shell (const char *text)
+{
+  char quote = '\0';
+
+  for (; *text != '\0'; text++)
+    if (quote == '\'')
+      quote = *text == quote ? '\0' : quote;
+    else if (*text == '\\' && text[1] != '\0')
+      text++;
+    else if (*text == quote)
+      quote = '\0';
+    else if (quote == '\0' && strchr ("'\"", *text) != NULL)
+      quote = *text;
+    else if (strchr (quote == '"' ? "$`" : "$`|&;<>()*?~", *text) != NULL)
+      return TRUE;
+
+  return FALSE;
+}
+
+static gboolean
+is_assignment (const char *word)
+{
+  gsize length = strspn (word, G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_");
+
+  return length > 0 && word[length] == '=';
+}
+
+static GStrv
+split_words (const char *text, GError **error)
+{
+  g_autoptr (GError) problem = NULL;
+  GStrv words = NULL;
+
+  if (g_shell_parse_argv (text, NULL, &words, &problem))
+    return words;
+  if (problem->code == G_SHELL_ERROR_EMPTY_STRING)
+    return g_new0 (char *, 1);
+
+  g_set_error_literal (error, STK_ERROR, STK_ERROR_USAGE,
+                       _ ("A quotation mark is not closed, or a backslash ends the line."));
+  return NULL;
+}
+
+static char *
+expand_directory (const char *text)
+{
+  g_autofree char *trimmed = g_strstrip (g_strdup (text));
+  const char *path = trimmed;
+
+  if (*path == '\0')
+    return NULL;
+
+  if (path[0] == '~' && (path[1] == '/' || path[1] == '\0'))
+    path += 1 + strspn (path + 1, "/");
+  return g_canonicalize_filename (path, g_get_home_dir ());
+}
+
+static gboolean
+add_assignments (GStrvBuilder *variables, const char *environment, GError **error)
+{
+  g_auto (GStrv) words = split_words (environment, error);
+
+  for (char **word = words; word != NULL && *word != NULL; word++)
+    {
+      if (!is_assignment (*word))
+        {
+          g_set_error (error, STK_ERROR, STK_ERROR_USAGE,
+                       _ ("“%s” in the environment is not of the form NAME=VALUE."), *word);
+          return FALSE;
+        }
+      g_strv_builder_add (variables, *word);
+    }
+
+  return words != NULL;
+}
+
+gboolean
+stk_command_line_parse (StkCommandLine *self,
+                        const char *command,
+                        const char *directory,
+                        const char *environment,
+                        GError **error)
+{
+  g_autoptr (GStrvBuilder) variables = g_strv_builder_new ();
+  g_auto (GStrv) words = split_words (command, error);
+  gboolean through_shell = needs_shell (command);
+  char **program = words;
+
+  if (words == NULL || !add_assignments (variables, environment, error))
+    return FALSE;
+
+  for (; *program != NULL && is_assignment (*program); program++)
+    if (!through_shell)
+      g_strv_builder_add (variables, *program);
+
+  if (*program == NULL)
+    {
+      g_set_error_literal (error, STK_ERROR, STK_ERROR_USAGE, _ ("Enter a command to record."));
+      return FALSE;
+    }
+
+  self->name = g_path_get_basename (*program);
+  self->words = g_strdupv (
+      through_shell ? (char **) (const char *[]){ "/bin/sh", "-c", command, NULL } : program);
+  self->directory = expand_directory (directory);
+  self->environment = g_strv_builder_end (variables);
+  return TRUE;
+}
+
+void
+stk_command_line_clear (StkCommandLine *self)
+{
+  g_clear_pointer (&self->name, g_free);
+  g_clear_pointer (&self->words, g_strfreev);
+  g_clear_pointer (&self->directory, g_free);
+  g_clear_pointer (&self->environment, g_strfreev);
+}

@@ -1,0 +1,24 @@
+/* What the user typed into the record dialog, read as a shell would. */
+#pragma once
+
+#include <glib.h>
+
+typedef struct
+{
+  char *name; /* of the program */
+  GStrv words;
+  char *directory; /* NULL if none was given */
+  GStrv environment;
+} StkCommandLine;
+
+/* Leading NAME=VALUE words join the environment. A command that needs a shell, for a pipe or a
+ * wildcard, is given to one. Fails with STK_ERROR_USAGE.
+ */
+gboolean stk_command_line_parse (StkCommandLine *self,
+                                 const char *command,
+                                 const char *directory,
+                                 const char *environment,
+                                 GError **error);
+void stk_command_line_clear (StkCommandLine *self);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StkCommandLine, stk_command_line_clear)

@@ -1,0 +1,41 @@
+#include "config.h"
+
+#include "app/model/comparison.h"
+
+#include "analysis/names.h"
+
+static void
+select_namesakes (StkSelection *selection, const StkProfile *before, const StkProfile *after)
+{
+  g_autoptr (GHashTable) names = g_hash_table_new (g_str_hash, g_str_equal);
+  g_autofree StkThreadId *threads = g_new (StkThreadId, before->n_threads);
+  guint n_threads = 0;
+
+  for (guint i = 0; i < selection->threads->len; i++)
+    g_hash_table_add (names, (gpointer) stk_thread_get_name (
+                                 after, g_array_index (selection->threads, StkThreadId, i)));
+  for (StkThreadId thread = 0; thread < before->n_threads; thread++)
+    if (g_hash_table_contains (names, stk_thread_get_name (before, thread)))
+      threads[n_threads++] = thread;
+
+  stk_selection_set_threads (selection, threads, n_threads);
+}
+
+StkDiff *
+stk_compare (const StkProfile *before,
+             const StkProfile *after,
+             const StkSelection *selection,
+             GCancellable *cancellable,
+             GError **error)
+{
+  g_autoptr (StkSelection) earlier = stk_selection_copy (selection);
+
+  if (selection->threads != NULL)
+    select_namesakes (earlier, before, after);
+
+  /* A rebuilt program or another format may call its modules differently. */
+  for (guint i = 0; i < earlier->transforms->len; i++)
+    g_clear_pointer (&g_array_index (earlier->transforms, StkTransform, i).module, g_free);
+
+  return stk_diff_new (before, earlier, after, selection, cancellable, error);
+}

@@ -1,0 +1,157 @@
+#include "config.h"
+
+#include "app/model/host.h"
+
+#include <link.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+
+#define FLATPAK_INFO "/.flatpak-info"
+
+typedef struct
+{
+  char *app_path;     /* the host's name for /app */
+  char *runtime_path; /* and for /usr */
+  char *loader;
+  GPtrArray *library_folders;
+} Sandbox;
+
+static char *
+translate_path (const Sandbox *sandbox, const char *path)
+{
+  g_autofree char *real = realpath (path, NULL);
+
+  if (real != NULL && g_str_has_prefix (real, "/app/"))
+    return g_build_filename (sandbox->app_path, real + strlen ("/app/"), NULL);
+  if (real != NULL && g_str_has_prefix (real, "/usr/"))
+    return g_build_filename (sandbox->runtime_path, real + strlen ("/usr/"), NULL);
+
+  return g_strdup (path);
+}
+
+/* The recorder's libraries lie in the same folders as the window's. */
+static int
+note_library (struct dl_phdr_info *info, size_t size, void *data)
+{
+  Sandbox *sandbox = data;
+  g_autofree char *path = NULL;
+  g_autofree char *folder = NULL;
+
+  if (!g_path_is_absolute (info->dlpi_name))
+    return 0;
+
+  path = translate_path (sandbox, info->dlpi_name);
+  folder = g_path_get_dirname (path);
+  if (info->dlpi_addr == getauxval (AT_BASE))
+    sandbox->loader = g_steal_pointer (&path);
+  if (!g_ptr_array_find_with_equal_func (sandbox->library_folders, folder, g_str_equal, NULL))
+    g_ptr_array_add (sandbox->library_folders, g_steal_pointer (&folder));
+
+  return 0;
+}
+
+static gpointer
+inspect_sandbox (gpointer unused)
+{
+  static Sandbox sandbox;
+  g_autoptr (GKeyFile) info = g_key_file_new ();
+
+  if (!g_key_file_load_from_file (info, FLATPAK_INFO, G_KEY_FILE_NONE, NULL))
+    return NULL;
+
+  sandbox.app_path = g_key_file_get_string (info, "Instance", "app-path", NULL);
+  sandbox.runtime_path = g_key_file_get_string (info, "Instance", "runtime-path", NULL);
+  if (sandbox.app_path == NULL || sandbox.runtime_path == NULL)
+    return NULL;
+
+  sandbox.library_folders = g_ptr_array_new_null_terminated (4, g_free, TRUE);
+  g_ptr_array_add (sandbox.library_folders, g_build_filename (sandbox.app_path, "lib", NULL));
+  dl_iterate_phdr (note_library, &sandbox);
+  return &sandbox;
+}
+
+static const Sandbox *
+get_sandbox (void)
+{
+  static GOnce once = G_ONCE_INIT;
+
+  return g_once (&once, inspect_sandbox, NULL);
+}
+
+gboolean
+stk_host_is_sandboxed (void)
+{
+  return get_sandbox () != NULL;
+}
+
+void
+stk_host_append_program (GStrvBuilder *argv, const char *program)
+{
+  const Sandbox *sandbox = get_sandbox ();
+  g_autofree char *library_path = NULL;
+  g_autofree char *host_program = NULL;
+
+  if (sandbox == NULL)
+    {
+      g_strv_builder_add (argv, program);
+      return;
+    }
+
+  library_path = g_strjoinv (":", (char **) sandbox->library_folders->pdata);
+  host_program = translate_path (sandbox, program);
+  g_strv_builder_add_many (argv, sandbox->loader, "--library-path", library_path, host_program,
+                           NULL);
+}
+
+GSubprocess *
+stk_host_spawn (const char *program,
+                const char *const *arguments,
+                gboolean privileged,
+                GError **error)
+{
+  g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
+  g_auto (GStrv) argv = NULL;
+
+  /* Our own working folder may not exist on the host. */
+  if (stk_host_is_sandboxed ())
+    g_strv_builder_add_many (builder, "flatpak-spawn", "--host", "--watch-bus", "--directory=/",
+                             NULL);
+  if (privileged)
+    g_strv_builder_add (builder, "pkexec");
+  stk_host_append_program (builder, program);
+  g_strv_builder_addv (builder, (const char **) arguments);
+  argv = g_strv_builder_end (builder);
+
+  return g_subprocess_newv ((const char *const *) argv,
+                            G_SUBPROCESS_FLAGS_STDIN_PIPE | G_SUBPROCESS_FLAGS_STDOUT_PIPE
+                                | G_SUBPROCESS_FLAGS_STDERR_PIPE,
+                            error);
+}
+
+char *
+stk_host_read_output (const char *program,
+                      const char *const *arguments,
+                      GCancellable *cancellable,
+                      GError **error)
+{
+  g_autoptr (GSubprocess) child = stk_host_spawn (program, arguments, FALSE, error);
+  char *output = NULL;
+
+  if (child != NULL)
+    g_subprocess_communicate_utf8 (child, "", cancellable, &output, NULL, error);
+
+  return output;
+}
+
+char *
+stk_host_locate_file (const char *path)
+{
+  /* The sandbox has its own /usr and /etc, and shows the host's under /run/host. */
+  g_autofree char *mirrored = g_build_filename ("/run/host", path, NULL);
+
+  if (stk_host_is_sandboxed () && g_file_test (mirrored, G_FILE_TEST_EXISTS))
+    return g_steal_pointer (&mirrored);
+
+  return g_strdup (path);
+}

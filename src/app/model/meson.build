@@ -1,0 +1,30 @@
+# All of the window that needs no display.
+app_model_deps = [analysis_dep, formats_dep, gio_unix_dep, json_glib_dep]
+
+app_model_lib = static_library(
+  'stoker-app-model',
+  'abilities.c',
+  'colors.c',
+  'command-line.c',
+  'comparison.c',
+  'document.c',
+  'flame-zoom.c',
+  'host.c',
+  'installation.c',
+  'moment.c',
+  'pages.c',
+  'process-list.c',
+  'query.c',
+  'recording.c',
+  'searched-tree.c',
+  'source-file.c',
+  'steps.c',
+  'time-range.c',
+  'tracks.c',
+  'tree-cache.c',
+  'tree-rows.c',
+  'wording.c',
+  dependencies: app_model_deps,
+)
+
+app_model_dep = declare_dependency(link_with: app_model_lib, dependencies: app_model_deps)

@@ -1,0 +1,23 @@
+/* The selection's call tree, with what the search finds in it. */
+#pragma once
+
+#include "analysis/flame.h"
+#include "app/model/query.h"
+
+typedef struct
+{
+  StkCallTree *tree;
+  StkFlameSearch *search; /* NULL without one */
+} StkSearchedTree;
+
+extern const StkQuestion stk_searched_tree_question;
+
+gpointer stk_searched_tree_new (const StkAnswer *asked, GCancellable *cancellable, GError **error);
+void stk_searched_tree_free (gpointer data);
+
+gboolean stk_searched_tree_is_found (const StkSearchedTree *self, StkNodeId node);
+
+/* The root, if the tree doesn't hold @function. */
+StkNodeId stk_find_heaviest_call (const StkCallTree *tree, StkFunctionId function);
+/* Follows the heaviest callee from @node, or from the root if that is STK_NODE_NONE. */
+StkNodeId stk_find_hottest_end (const StkCallTree *tree, StkNodeId node);

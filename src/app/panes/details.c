@@ -1,0 +1,183 @@
+/* The chosen function: its cost, its callers and callees, and its source. While none is chosen,
+ * the heaviest functions to choose from.
+ */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/functions.h"
+#include "analysis/names.h"
+#include "app/model/wording.h"
+#include "app/panes/panes.h"
+#include "app/widgets/helpers.h"
+#include "app/widgets/table.h"
+
+#define N_HEAVIEST 30
+#define MAX_NAME_COLUMNS 90
+#define MAX_TOOLTIP_COLUMNS 2000
+
+struct _StkDetails
+{
+  StkPanel parent_instance;
+
+  GtkStack *stack;
+  StkTableView *heaviest;
+  GtkLabel *name_label;
+  GtkLabel *module_label;
+  GtkLabel *total_label;
+  GtkLabel *self_label;
+  StkTableView *callers;
+  StkTableView *callees;
+  GtkWidget *source;
+  GtkWidget *no_source_label;
+};
+
+G_DEFINE_FINAL_TYPE (StkDetails, stk_details, STK_TYPE_PANEL)
+
+/* One of the two. */
+typedef struct
+{
+  StkFunctionList *list;
+  StkFunctionDetails *details;
+} Result;
+
+static gpointer
+compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
+{
+  Result result = { 0 };
+
+  if (asked->function != 0)
+    result.details = stk_function_details_new (asked->profile, asked->selection, asked->function,
+                                               cancellable, error);
+  /* A function that was chosen on another page may have nothing on this one. */
+  if (result.details != NULL && result.details->cost.total == 0)
+    g_clear_pointer (&result.details, stk_function_details_free);
+  if (result.details == NULL)
+    result.list = stk_function_list_new (asked->profile, asked->selection, cancellable, error);
+
+  if (result.list != NULL)
+    {
+      GArray *rows = result.list->rows;
+      guint n_kept = 0;
+
+      while (n_kept < MIN (rows->len, N_HEAVIEST)
+             && g_array_index (rows, StkFunctionCost, n_kept).self != 0)
+        n_kept++;
+      g_array_set_size (rows, n_kept);
+    }
+
+  return g_memdup2 (&result, sizeof result);
+}
+
+static void
+free_result (gpointer data)
+{
+  Result *result = data;
+
+  g_clear_pointer (&result->list, stk_function_list_free);
+  g_clear_pointer (&result->details, stk_function_details_free);
+  g_free (result);
+}
+
+static const StkQuestion question = { compute, free_result };
+
+static void
+fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
+{
+  const Result *result = answer->result;
+  const StkFunctionCost *cost = row;
+
+  if (cell->kind == STK_CELL_FUNCTION)
+    stk_cell_set_function (cell, answer->profile, cost->function);
+  else if (result->list != NULL)
+    stk_cell_set_amount (cell, result->list->metric, cost->self, result->list->total);
+  else
+    stk_cell_set_amount (cell, result->details->metric, cost->total, result->details->cost.total);
+}
+
+#define TABLE_SPEC(title, value_title, empty)                                                      \
+  {                                                                                                \
+    .name = (title), .empty_text = (empty), .fill = fill, .fixed_order = TRUE,                     \
+    .has_functions = TRUE, .chooses_on_click = TRUE,                                               \
+    .columns = (const StkColumnSpec[]){                                                            \
+      { (title), STK_CELL_FUNCTION, -110 },                                                        \
+      { (value_title), STK_CELL_SHARE, 128 },                                                      \
+      { NULL },                                                                                    \
+    },                                                                                             \
+  }
+
+static const StkTableSpec heaviest_spec = TABLE_SPEC (N_ ("Heaviest Functions"), N_ ("Self"), NULL);
+static const StkTableSpec callers_spec =
+    TABLE_SPEC (N_ ("Callers"), N_ ("Total"), N_ ("No callers"));
+static const StkTableSpec callees_spec =
+    TABLE_SPEC (N_ ("Callees"), N_ ("Total"), N_ ("No callees"));
+
+static void
+show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *details)
+{
+  const char *name = stk_function_get_name (answer->profile, answer->function);
+  const char *module = stk_profile_get_module_name (answer->profile, answer->function);
+  g_autofree char *tooltip = stk_text_ellipsize (name, MAX_TOOLTIP_COLUMNS);
+
+  stk_label_take_text (self->name_label, stk_name_shorten (name, MAX_NAME_COLUMNS));
+  gtk_widget_set_tooltip_text (GTK_WIDGET (self->name_label), tooltip);
+  stk_label_take_text (self->module_label, g_strjoin (" · ", details->metric->title,
+                                                      *module != '\0' ? module : NULL, NULL));
+  gtk_widget_set_visible (self->source, details->file != 0);
+  gtk_widget_set_visible (self->no_source_label, details->file == 0);
+  stk_label_take_text (self->total_label, stk_describe_share (details->metric, details->cost.total,
+                                                              details->selection_total));
+  stk_label_take_text (self->self_label, stk_describe_share (details->metric, details->cost.self,
+                                                             details->selection_total));
+  stk_table_view_show (self->callers, answer, details->callers);
+  stk_table_view_show (self->callees, answer, details->callees);
+}
+
+static void
+answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
+{
+  StkDetails *self = STK_DETAILS (panel);
+  const Result *result = answer->result;
+
+  if (result->details != NULL)
+    show_details (self, answer, result->details);
+  else
+    stk_table_view_show (self->heaviest, answer, result->list != NULL ? result->list->rows : NULL);
+
+  gtk_stack_set_visible_child_name (self->stack, result->details != NULL ? "function" : "heaviest");
+}
+
+static void
+stk_details_class_init (StkDetailsClass *klass)
+{
+  GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
+
+  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_VALUES | STK_CHANGE_FUNCTION;
+  STK_PANEL_CLASS (klass)->question = &question;
+  STK_PANEL_CLASS (klass)->answered = answered;
+
+  g_type_ensure (STK_TYPE_TABLE_VIEW);
+  g_type_ensure (stk_source_pane_get_type ());
+  gtk_widget_class_set_css_name (widget_class, "details");
+  gtk_widget_class_set_layout_manager_type (widget_class, GTK_TYPE_BIN_LAYOUT);
+  gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("details.ui"));
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, stack);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, heaviest);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, name_label);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, module_label);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, total_label);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, self_label);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, callers);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, callees);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, source);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, no_source_label);
+}
+
+static void
+stk_details_init (StkDetails *self)
+{
+  gtk_widget_init_template (GTK_WIDGET (self));
+  stk_table_view_set_spec (self->heaviest, &heaviest_spec);
+  stk_table_view_set_spec (self->callers, &callers_spec);
+  stk_table_view_set_spec (self->callees, &callees_spec);
+}

@@ -1,0 +1,252 @@
+#include "config.h"
+
+#include "app/panes/timeline-private.h"
+
+#include <math.h>
+
+#include "analysis/arithmetic.h"
+#include "analysis/names.h"
+
+#define PADDING 8
+#define INDENT 10
+#define SWATCH_SIZE 10
+
+static graphene_rect_t
+get_track_rect (StkTimeline *self, const StkTrack *track)
+{
+  const double row_height = stk_canvas_get_row_height (self);
+  graphene_rect_t plot = stk_timeline_get_plot (self);
+
+  return *STK_RECT (plot.origin.x,
+                    plot.origin.y + track->first_row * row_height - stk_canvas_get_scroll (self)
+                        + STK_TRACK_GAP / 2.0,
+                    plot.size.width, track->n_rows * row_height - STK_TRACK_GAP);
+}
+
+/* The part of @rect that a stretch of time covers, and at least two pixels. */
+static graphene_rect_t
+get_span_rect (StkTimeline *self, graphene_rect_t rect, gint64 from_ns, gint64 to_ns)
+{
+  const double left = rect.origin.x, right = left + rect.size.width;
+  double from = stk_timeline_get_x (self, from_ns), to = stk_timeline_get_x (self, to_ns);
+
+  from = round (CLAMP (from, left - 4, right + 4));
+  to = round (CLAMP (to, left - 4, right + 4));
+  return *STK_RECT (from, rect.origin.y, MAX (to - from, 2), rect.size.height);
+}
+
+static void
+draw_marks (StkTimeline *self, const StkPainter *painter, graphene_rect_t rect)
+{
+  const StkAnswer *answer = stk_panel_get_answer (self);
+  const GArray *marks = ((const StkTrackPictures *) answer->result)->marks;
+  double text_end = 0;
+
+  for (guint i = 0; i < marks->len; i++)
+    {
+      const StkMark *mark = &answer->profile->marks[g_array_index (marks, guint32, i)];
+      const char *name = answer->profile->strings[mark->name];
+      graphene_rect_t box =
+          get_span_rect (self, rect, mark->time_ns, stk_add (mark->time_ns, mark->span_ns));
+      StkColor color = stk_series_get_color (stk_series_for_name (name), painter->dark);
+
+      stk_paint_rect (painter, stk_rgba (color, 0.3f), &box);
+      stk_paint_rect (painter, stk_rgba (color, 1),
+                      STK_RECT (box.origin.x, box.origin.y, 2, box.size.height));
+      if (box.size.width > 40 && box.origin.x >= text_end)
+        {
+          graphene_rect_inset (&box, 5, 0);
+          text_end = box.origin.x + stk_paint_text (painter, name, 0, &box);
+        }
+    }
+}
+
+/* A picture of an earlier zoom is stretched to where its time now lies, until the next one comes.
+ */
+static void
+draw_picture (StkTimeline *self, const StkPainter *painter, guint index, graphene_rect_t rect)
+{
+  const StkAnswer *answer = stk_panel_get_answer (self);
+  const StkTrackRequest *request = answer->parameters;
+  double from = stk_timeline_get_x (self, request->range.from_ns);
+  double to = stk_timeline_get_x (self, request->range.to_ns);
+
+  index -= ((const StkTrackPictures *) answer->result)->first_track;
+  if (index < self->textures->len && self->textures->pdata[index] != NULL && to - from > 1
+      && to - from < 16 * rect.size.width)
+    gtk_snapshot_append_texture (painter->snapshot, self->textures->pdata[index],
+                                 STK_RECT (from, rect.origin.y, to - from, rect.size.height));
+}
+
+static void
+draw_track (StkTimeline *self, const StkPainter *painter, guint index)
+{
+  const StkTrack *track = &stk_timeline_get_tracks (self)->tracks[index];
+  const StkSelection *selection = stk_panel_get_state (self)->selection;
+  const gboolean is_filtered = selection->threads != NULL && track->kind == STK_TRACK_THREAD;
+  const gboolean is_picked = is_filtered && stk_selection_has_thread (selection, track->id);
+  const float indent = PADDING + (track->has_heading ? INDENT : 0);
+  g_autofree char *title = stk_track_get_title (stk_panel_get_answer (self)->profile, track);
+  graphene_rect_t rect = get_track_rect (self, track);
+  StkTextFlags flags = STK_TEXT_DIM;
+
+  if (track->kind == STK_TRACK_PROCESS || is_picked)
+    flags = STK_TEXT_BOLD;
+  else if (track->kind == STK_TRACK_THREAD && !is_filtered)
+    flags = 0;
+
+  if (is_picked)
+    stk_paint_rect (painter, stk_rgba_fade (painter->accent_color, 0.2f),
+                    STK_RECT (0, rect.origin.y - STK_TRACK_GAP / 2.0, painter->width,
+                              rect.size.height + STK_TRACK_GAP));
+  stk_paint_text (
+      painter, title, flags,
+      STK_RECT (indent, rect.origin.y,
+                (track->kind == STK_TRACK_PROCESS ? painter->width : rect.origin.x) - indent - 4,
+                rect.size.height));
+
+  gtk_snapshot_push_clip (painter->snapshot, &rect);
+  gtk_snapshot_push_opacity (painter->snapshot, is_filtered && !is_picked ? 0.35 : 1);
+  if (track->kind == STK_TRACK_MARKS)
+    draw_marks (self, painter, rect);
+  else
+    draw_picture (self, painter, index, rect);
+  gtk_snapshot_pop (painter->snapshot);
+  gtk_snapshot_pop (painter->snapshot);
+}
+
+void
+stk_timeline_draw (StkCanvas *canvas, const StkPainter *painter)
+{
+  StkTimeline *self = STK_TIMELINE (canvas);
+  const StkTrackList *list = stk_timeline_get_tracks (self);
+  graphene_rect_t plot = stk_timeline_get_plot (self);
+  guint first_row = (guint) (stk_canvas_get_scroll (self) / stk_canvas_get_row_height (self));
+
+  stk_paint_ruler (painter, stk_document_get_zoom (stk_panel_get_document (self)),
+                   STK_RECT (plot.origin.x, 0, plot.size.width, plot.origin.y - 1));
+  stk_paint_rect (painter, stk_rgba_fade (painter->text_color, 0.12f),
+                  STK_RECT (0, plot.origin.y - 1, painter->width, 1));
+  if (list == NULL)
+    return;
+
+  gtk_snapshot_push_clip (painter->snapshot,
+                          STK_RECT (0, plot.origin.y, painter->width, plot.size.height));
+  for (guint i = stk_track_list_find_row (list, first_row);
+       i < list->n_tracks && get_track_rect (self, &list->tracks[i]).origin.y < painter->height;
+       i++)
+    draw_track (self, painter, i);
+  gtk_snapshot_pop (painter->snapshot);
+}
+
+static void
+draw_range (StkTimeline *self, const StkPainter *painter, graphene_rect_t area)
+{
+  const StkSelection *selection = stk_panel_get_state (self)->selection;
+  const GdkRGBA veil =
+      painter->dark ? (GdkRGBA){ 0.12f, 0.12f, 0.12f, 0.6f } : (GdkRGBA){ 1, 1, 1, 0.6f };
+  graphene_rect_t range = get_span_rect (self, area, selection->from_ns, selection->to_ns);
+  const float left = range.origin.x, right = left + range.size.width;
+  const float top = stk_timeline_get_plot (self).origin.y;
+
+  stk_paint_rect (painter, veil, STK_RECT (0, top, left, area.size.height));
+  stk_paint_rect (painter, veil, STK_RECT (right, top, painter->width - right, area.size.height));
+  stk_paint_rect (painter, stk_rgba_fade (painter->accent_color, 0.25f),
+                  STK_RECT (left, 0, right - left, top));
+  stk_paint_rect (painter, painter->accent_color, STK_RECT (left - 1, 0, 2, area.size.height));
+  stk_paint_rect (painter, painter->accent_color, STK_RECT (right - 1, 0, 2, area.size.height));
+}
+
+/* A line from the waiter to the holder's track, or towards it if that is out of sight. */
+static void
+draw_holder (StkTimeline *self, const StkPainter *painter, graphene_rect_t waiter, double x)
+{
+  const StkTrack *track =
+      stk_track_list_find_thread (stk_timeline_get_tracks (self), self->moment.holder);
+  const double from = waiter.origin.y + waiter.size.height / 2;
+  graphene_rect_t holder;
+  double to;
+
+  if (track == NULL)
+    return;
+
+  holder = get_span_rect (self, get_track_rect (self, track), self->moment.span.from_ns,
+                          self->moment.span.to_ns);
+  to = holder.origin.y + holder.size.height / 2;
+  to = CLAMP (to, stk_timeline_get_plot (self).origin.y, painter->height);
+
+  stk_paint_outline (painter, painter->text_color, 1, &holder);
+  stk_paint_rect (painter, painter->text_color,
+                  STK_RECT (x - 1, MIN (from, to), 2, fabs (to - from)));
+  for (int i = 0; i < 6; i++)
+    stk_paint_rect (painter, painter->text_color,
+                    STK_RECT (x - 1 - i, to > from ? to - i : to + i - 1, 2 + 2 * i, 1));
+}
+
+static void
+draw_cursor (StkTimeline *self, const StkPainter *painter)
+{
+  graphene_rect_t rect =
+      get_track_rect (self, &stk_timeline_get_tracks (self)->tracks[self->cursor.track]);
+  const double x = round (stk_timeline_get_x (self, self->cursor.time_ns));
+
+  stk_paint_rect (painter, stk_rgba_fade (painter->text_color, 0.45f),
+                  STK_RECT (x, 0, 1, painter->height));
+  if (self->moment.span.to_ns > self->moment.span.from_ns)
+    {
+      graphene_rect_t span =
+          get_span_rect (self, rect, self->moment.span.from_ns, self->moment.span.to_ns);
+
+      stk_paint_outline (painter, painter->text_color, 1, &span);
+    }
+  if (self->moment.holder != 0)
+    draw_holder (self, painter, rect, x);
+}
+
+void
+stk_timeline_draw_overlay (StkCanvas *canvas, const StkPainter *painter, const StkPoint *pointer)
+{
+  StkTimeline *self = STK_TIMELINE (canvas);
+  graphene_rect_t plot = stk_timeline_get_plot (self);
+  graphene_rect_t area = *STK_RECT (plot.origin.x, 0, plot.size.width, painter->height);
+
+  if (self->cursor.is_set)
+    {
+      graphene_rect_t row =
+          get_track_rect (self, &stk_timeline_get_tracks (self)->tracks[self->cursor.track]);
+
+      if (row.origin.y + row.size.height > plot.origin.y)
+        stk_paint_rounded (painter, stk_rgba_fade (painter->text_color, 0.08f),
+                           STK_RECT (2, row.origin.y, plot.origin.x - 4, row.size.height));
+    }
+
+  gtk_snapshot_push_clip (painter->snapshot,
+                          STK_RECT (area.origin.x - 1, 0, area.size.width + 2, area.size.height));
+  if (stk_selection_has_range (stk_panel_get_state (self)->selection))
+    draw_range (self, painter, area);
+  if (self->cursor.is_set)
+    draw_cursor (self, painter);
+  gtk_snapshot_pop (painter->snapshot);
+}
+
+void
+stk_timeline_draw_legend (StkCanvas *canvas, const StkPainter *painter, const graphene_rect_t *rect)
+{
+  StkTimeline *self = STK_TIMELINE (canvas);
+  const StkTrackList *list = stk_timeline_get_tracks (self);
+  const float right = rect->origin.x + rect->size.width;
+  float x = stk_timeline_get_plot (self).origin.x;
+
+  for (StkThreadState state = 0; list != NULL && state < STK_N_STATES && right - x > 60; state++)
+    if ((list->states & 1u << state) != 0)
+      {
+        stk_paint_rounded (
+            painter, stk_rgba (stk_state_get_color (state, painter->dark), 1),
+            STK_RECT (x, floorf (rect->origin.y + (rect->size.height - SWATCH_SIZE) / 2),
+                      SWATCH_SIZE, SWATCH_SIZE));
+        x += SWATCH_SIZE + 4;
+        x += stk_paint_text (painter, stk_state_get_title (state), STK_TEXT_DIM,
+                             STK_RECT (x, rect->origin.y, right - x, rect->size.height))
+             + 12;
+      }
+}

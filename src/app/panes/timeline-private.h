@@ -1,0 +1,39 @@
+/* What the timeline's input, in timeline.c, shares with its drawing, in timeline-draw.c. */
+#pragma once
+
+#include "app/model/moment.h"
+#include "app/panes/panes.h"
+
+typedef struct
+{
+  gboolean is_set;
+  guint track;
+  gint64 time_ns;
+} StkTimelineCursor;
+
+struct _StkTimeline
+{
+  StkCanvas parent_instance;
+
+  GPtrArray *textures;      /* for each of the answer's pictures; may hold NULL */
+  StkTimelineCursor cursor; /* of the pointer or the keyboard, whichever moved last */
+  StkMoment moment;         /* at the cursor */
+
+  gint64 anchor_ns; /* the end of the range that stays while the other is moved */
+  gboolean has_anchor;
+};
+
+/* NULL until the first answer. */
+const StkTrackList *stk_timeline_get_tracks (StkTimeline *self);
+/* The part right of the titles and below the ruler. */
+graphene_rect_t stk_timeline_get_plot (StkTimeline *self);
+double stk_timeline_get_x (StkTimeline *self, gint64 time_ns);
+
+#define STK_TRACK_GAP 4
+
+void stk_timeline_draw (StkCanvas *canvas, const StkPainter *painter);
+void
+stk_timeline_draw_overlay (StkCanvas *canvas, const StkPainter *painter, const StkPoint *pointer);
+void stk_timeline_draw_legend (StkCanvas *canvas,
+                               const StkPainter *painter,
+                               const graphene_rect_t *rect);

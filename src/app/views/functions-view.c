@@ -1,0 +1,137 @@
+/* Every function with its own and its total cost. A search leaves only those that it finds. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/functions.h"
+#include "app/model/searched-tree.h"
+#include "app/views/views.h"
+#include "app/widgets/table-panel.h"
+
+G_DECLARE_FINAL_TYPE (StkFunctionsView, stk_functions_view, STK, FUNCTIONS_VIEW, StkTablePanel)
+
+struct _StkFunctionsView
+{
+  StkTablePanel parent_instance;
+};
+
+G_DEFINE_FINAL_TYPE (StkFunctionsView, stk_functions_view, STK_TYPE_TABLE_PANEL)
+
+enum
+{
+  COLUMN_SELF,
+  COLUMN_TOTAL,
+  COLUMN_FUNCTION,
+  COLUMN_MODULE,
+};
+
+static void
+keep_found (GArray *rows, const StkFlameSearch *search)
+{
+  StkFunctionCost *costs = (StkFunctionCost *) rows->data;
+  guint n_kept = 0;
+
+  for (guint i = 0; i < rows->len; i++)
+    if (search->matches[costs[i].function])
+      costs[n_kept++] = costs[i];
+
+  g_array_set_size (rows, n_kept);
+}
+
+static gpointer
+list_functions (const StkAnswer *asked, GCancellable *cancellable, GError **error)
+{
+  StkFunctionList *list =
+      stk_function_list_new (asked->profile, asked->selection, cancellable, error);
+  StkSearchedTree *searched = list != NULL && *asked->search != '\0'
+                                  ? stk_searched_tree_new (asked, cancellable, error)
+                                  : NULL;
+
+  if (searched != NULL)
+    {
+      keep_found (list->rows, searched->search);
+      stk_searched_tree_free (searched);
+    }
+
+  return list;
+}
+
+static GArray *
+get_rows (gpointer list)
+{
+  return ((StkFunctionList *) list)->rows;
+}
+
+static void
+fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
+{
+  const StkFunctionList *list = answer->result;
+  const StkFunctionCost *cost = row;
+
+  if (column == COLUMN_FUNCTION)
+    {
+      cell->profile = list->profile;
+      cell->function = cost->function;
+    }
+  else if (column == COLUMN_MODULE)
+    {
+      cell->text = stk_profile_get_module_name (list->profile, cost->function);
+      cell->dimmed = TRUE;
+    }
+  else
+    stk_cell_set_amount (cell, list->metric, column == COLUMN_SELF ? cost->self : cost->total,
+                         list->total);
+}
+
+static guint64
+identify (gconstpointer row)
+{
+  return ((const StkFunctionCost *) row)->function;
+}
+
+static const StkQuestion question = { list_functions, (GDestroyNotify) stk_function_list_free };
+
+static const StkTableSpec table_spec = {
+  .name = N_ ("Functions"),
+  .columns =
+      (const StkColumnSpec[]){
+          { N_ ("Self"), STK_CELL_SHARE, 140 },
+          { N_ ("Total"), STK_CELL_SHARE, 140 },
+          { N_ ("Function"), STK_CELL_FUNCTION, -160 },
+          { N_ ("Module"), STK_CELL_TEXT, 150 },
+          { NULL },
+      },
+  .fill = fill,
+  .identify = identify,
+  .has_functions = TRUE,
+};
+
+static void
+changed (StkPanel *self, StkChange change)
+{
+  if ((change & STK_CHANGE_FUNCTION) != 0)
+    stk_table_view_select_function (stk_table_panel_get_table (self),
+                                    stk_panel_get_state (self)->function);
+}
+
+static void
+row_activated (StkTablePanel *self, gconstpointer row)
+{
+  stk_document_show_view (stk_panel_get_document (self), STK_VIEW_TREE);
+}
+
+static void
+stk_functions_view_class_init (StkFunctionsViewClass *klass)
+{
+  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_VALUES | STK_CHANGE_SEARCH;
+  STK_PANEL_CLASS (klass)->question = &question;
+  STK_PANEL_CLASS (klass)->changed = changed;
+  STK_TABLE_PANEL_CLASS (klass)->spec = &table_spec;
+  STK_TABLE_PANEL_CLASS (klass)->get_rows = get_rows;
+  STK_TABLE_PANEL_CLASS (klass)->row_activated = row_activated;
+}
+
+static void
+stk_functions_view_init (StkFunctionsView *self)
+{
+}

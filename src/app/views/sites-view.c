@@ -1,0 +1,187 @@
+/* The heap by site: the live heap along time above a table, in which true leaks come first. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/own-code.h"
+#include "app/views/views.h"
+#include "app/widgets/figures.h"
+#include "app/widgets/helpers.h"
+#include "app/widgets/panel.h"
+#include "app/widgets/table.h"
+
+#define N_BINS 400
+
+G_DECLARE_FINAL_TYPE (StkSitesView, stk_sites_view, STK, SITES_VIEW, StkPanel)
+
+struct _StkSitesView
+{
+  StkPanel parent_instance;
+
+  StkHeapFigure *figure;
+  StkTableView *table;
+};
+
+G_DEFINE_FINAL_TYPE (StkSitesView, stk_sites_view, STK_TYPE_PANEL)
+
+typedef struct
+{
+  StkHeapReport *report;
+  StkHeapChart *chart;
+} Result;
+
+enum
+{
+  COLUMN_SITE,
+  COLUMN_LEAKED,
+  COLUMN_PATTERN,
+  COLUMN_PEAK,
+  COLUMN_ALLOCATED,
+  COLUMN_COUNT,
+  COLUMN_TEMPORARY,
+};
+
+static gpointer
+compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
+{
+  Result result = { stk_heap_report_new (asked->profile, asked->selection, NULL, cancellable,
+                                         error) };
+
+  if (result.report == NULL)
+    return NULL;
+
+  result.chart = stk_heap_chart_new (result.report, asked->selection, STK_N_SERIES_COLORS, N_BINS,
+                                     cancellable, error);
+  return g_memdup2 (&result, sizeof result);
+}
+
+static void
+free_result (gpointer data)
+{
+  Result *result = data;
+
+  g_clear_pointer (&result->chart, stk_heap_chart_free);
+  stk_heap_report_free (result->report);
+  g_free (result);
+}
+
+static const StkQuestion question = { compute, free_result };
+
+/* The table is the chart's legend: a site has its layer's colour. */
+static void
+fill_site (const Result *result, const StkHeapSite *site, StkCell *cell)
+{
+  const guint index = (guint) (site - (const StkHeapSite *) result->report->sites->data);
+
+  stk_cell_set_function (cell, result->report->profile, site->function);
+  if (result->report->profile->locations[site->location].line != 0)
+    cell->owned_note = stk_location_describe (result->report->profile, site->location);
+
+  cell->series = STK_SERIES_OTHER;
+  for (guint layer = 0; result->chart != NULL && layer < result->chart->n_sites; layer++)
+    if (result->chart->sites[layer] == index)
+      cell->series = layer + 1;
+}
+
+static void
+fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
+{
+  const Result *result = answer->result;
+  const StkHeapSite *site = row, *total = &result->report->total;
+
+  cell->estimated = result->report->estimated && stk_cell_kind_is_numeric (cell->kind);
+  switch (column)
+    {
+    case COLUMN_SITE:
+      fill_site (result, site, cell);
+      break;
+    case COLUMN_LEAKED:
+      stk_cell_set_value (cell, STK_UNIT_BYTES, site->leaked_bytes, total->leaked_bytes);
+      break;
+    case COLUMN_PATTERN:
+      cell->text = site->leak != STK_LEAK_NONE ? stk_leak_kind_get_title (site->leak) : "";
+      cell->found = site->leak == STK_LEAK_STEADY;
+      cell->dimmed = site->leak > STK_LEAK_PASSING;
+      break;
+    case COLUMN_PEAK:
+      stk_cell_set_value (cell, STK_UNIT_BYTES, site->peak_bytes, total->peak_bytes);
+      break;
+    case COLUMN_ALLOCATED:
+      stk_cell_set_value (cell, STK_UNIT_BYTES, site->alloc_bytes, total->alloc_bytes);
+      break;
+    case COLUMN_COUNT:
+      stk_cell_set_value (cell, STK_UNIT_COUNT, site->alloc_count, total->alloc_count);
+      break;
+    default:
+      stk_cell_set_value (cell, STK_UNIT_COUNT, site->temporary_count, total->temporary_count);
+    }
+}
+
+static guint64
+identify (gconstpointer row)
+{
+  const StkHeapSite *site = row;
+
+  return (guint64) site->function << 32 | site->location;
+}
+
+static const StkTableSpec table_spec = {
+  .name = N_ ("Allocation Sites"),
+  .columns =
+      (const StkColumnSpec[]){
+          { N_ ("Site"), STK_CELL_FUNCTION, -160 },
+          { N_ ("Not Freed"), STK_CELL_SHARE, 88 },
+          { N_ ("Pattern"), STK_CELL_TEXT, 134 },
+          { N_ ("Peak"), STK_CELL_SHARE, 88 },
+          { N_ ("Allocated"), STK_CELL_SHARE, 88 },
+          { N_ ("Blocks"), STK_CELL_SHARE, 94 },
+          { N_ ("Temporary"), STK_CELL_SHARE, 94 },
+          { NULL },
+      },
+  .fill = fill,
+  .identify = identify,
+  .has_functions = TRUE,
+};
+
+static void
+answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
+{
+  StkSitesView *self = STK_SITES_VIEW (panel);
+  const Result *result = answer->result != NULL ? answer->result : &(Result){ NULL };
+
+  stk_heap_figure_show (self->figure, result->report, result->chart);
+  stk_table_view_show (self->table, answer, result->report != NULL ? result->report->sites : NULL);
+}
+
+static void
+changed (StkPanel *self, StkChange change)
+{
+  if ((change & STK_CHANGE_FUNCTION) != 0)
+    stk_table_view_select_function (STK_SITES_VIEW (self)->table,
+                                    stk_panel_get_state (self)->function);
+}
+
+static void
+row_activated_cb (StkSitesView *self)
+{
+  stk_document_show_view (stk_panel_get_document (self), STK_VIEW_TREE);
+}
+
+static void
+stk_sites_view_class_init (StkSitesViewClass *klass)
+{
+  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS | STK_CHANGE_STACKS;
+  STK_PANEL_CLASS (klass)->question = &question;
+  STK_PANEL_CLASS (klass)->answered = answered;
+  STK_PANEL_CLASS (klass)->changed = changed;
+}
+
+static void
+stk_sites_view_init (StkSitesView *self)
+{
+  self->figure = g_object_new (stk_heap_figure_get_type (), NULL);
+  self->table = stk_table_view_new (&table_spec);
+  gtk_widget_set_size_request (GTK_WIDGET (self->table), -1, 150);
+  g_signal_connect_swapped (self->table, "row-activated", G_CALLBACK (row_activated_cb), self);
+  stk_panel_set_child (self, stk_split_new (self->figure, self->table));
+}

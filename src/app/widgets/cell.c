@@ -1,0 +1,350 @@
+#include "config.h"
+
+#include "app/widgets/cell.h"
+
+#include <glib/gi18n.h>
+#include <math.h>
+
+#include "analysis/arithmetic.h"
+#include "analysis/names.h"
+#include "analysis/units.h"
+#include "app/widgets/helpers.h"
+#include "app/widgets/painter.h"
+
+#define EXPANDER_WIDTH 18
+#define SWATCH_SIZE 10
+#define GAP 6
+#define TIME_RESOLUTION_NS 100000
+
+struct _StkCellView
+{
+  GtkWidget parent_instance;
+
+  StkCell cell;
+  char *spoken;
+};
+
+G_DEFINE_FINAL_TYPE (StkCellView, stk_cell_view, GTK_TYPE_WIDGET)
+
+void
+stk_cell_set_function (StkCell *self, const StkProfile *profile, StkFunctionId function)
+{
+  self->profile = profile;
+  self->function = function;
+  self->note = stk_profile_get_module_name (profile, function);
+}
+
+void
+stk_cell_set_value (StkCell *self, StkUnit unit, gint64 value, gint64 whole)
+{
+  self->unit = unit;
+  self->value = value;
+  self->whole = whole;
+}
+
+void
+stk_cell_set_amount (StkCell *self, const StkMetric *metric, gint64 value, gint64 whole)
+{
+  stk_cell_set_value (self, metric->unit, value, whole);
+  self->estimated = metric->estimated;
+}
+
+void
+stk_cell_clear (StkCell *self)
+{
+  g_clear_pointer (&self->owned_text, g_free);
+  g_clear_pointer (&self->owned_note, g_free);
+}
+
+gboolean
+stk_cell_kind_is_numeric (StkCellKind kind)
+{
+  return kind != STK_CELL_TEXT && kind != STK_CELL_FUNCTION;
+}
+
+const char *
+stk_cell_peek_text (const StkCell *self)
+{
+  if (self->owned_text != NULL)
+    return self->owned_text;
+  if (self->text != NULL)
+    return self->text;
+
+  return self->profile != NULL ? stk_function_get_name (self->profile, self->function) : "";
+}
+
+static char *
+format_amount (const StkCell *self)
+{
+  g_autofree char *amount = self->kind == STK_CELL_CHANGE
+                                ? stk_format_change (self->value, self->unit)
+                                : stk_format_value (self->value, self->unit);
+
+  if (self->value == 0)
+    return g_strdup ("–");
+
+  return g_strconcat (self->estimated ? "≈ " : "", amount, NULL);
+}
+
+static char *
+describe_states (const StkCell *self)
+{
+  GString *text = g_string_new (NULL);
+
+  for (StkThreadState state = 0; state < STK_N_STATES; state++)
+    if (self->parts[state] > 0)
+      {
+        g_autofree char *time = stk_format_value (self->parts[state], STK_UNIT_NANOSECONDS);
+
+        g_string_append_printf (text, "%s%s %s", text->len > 0 ? ", " : "",
+                                stk_state_get_title (state), time);
+      }
+
+  return g_string_free (text, FALSE);
+}
+
+char *
+stk_cell_to_string (const StkCell *self)
+{
+  switch (self->kind)
+    {
+    case STK_CELL_TEXT:
+    case STK_CELL_FUNCTION:
+      return g_strdup (stk_cell_peek_text (self));
+    case STK_CELL_ID:
+      return g_strdup_printf ("%" G_GINT64_FORMAT, self->value);
+    case STK_CELL_TIME:
+      return stk_format_time (self->value, TIME_RESOLUTION_NS);
+    case STK_CELL_STATES:
+      return describe_states (self);
+    default:
+      return format_amount (self);
+    }
+}
+
+void
+stk_cell_view_show (StkCellView *self, StkCell *cell)
+{
+  g_autofree char *spoken = stk_cell_to_string (cell);
+
+  stk_cell_clear (&self->cell);
+  self->cell = *cell;
+  if (cell->owned_note != NULL)
+    self->cell.note = cell->owned_note;
+  cell->owned_text = cell->owned_note = NULL;
+
+  if (g_strcmp0 (spoken, self->spoken) != 0)
+    {
+      g_free (self->spoken);
+      self->spoken = g_steal_pointer (&spoken);
+      stk_widget_set_accessible_name (self, self->spoken);
+      stk_widget_forget_text (GTK_WIDGET (self));
+    }
+  if (cell->expander >= STK_EXPANDER_CLOSED)
+    gtk_accessible_update_state (GTK_ACCESSIBLE (self), GTK_ACCESSIBLE_STATE_EXPANDED,
+                                 cell->expander == STK_EXPANDER_OPEN, -1);
+  else if (cell->expander == STK_EXPANDER_LEAF)
+    gtk_accessible_reset_state (GTK_ACCESSIBLE (self), GTK_ACCESSIBLE_STATE_EXPANDED);
+
+  gtk_widget_queue_draw (GTK_WIDGET (self));
+}
+
+/* However deep the row is, some of its name stays in sight. */
+static float
+get_indent (StkCellView *self)
+{
+  return fminf ((float) self->cell.indent * STK_CELL_INDENT_WIDTH,
+                fmaxf ((float) gtk_widget_get_width (GTK_WIDGET (self)) - 140, 0));
+}
+
+gboolean
+stk_cell_view_has_expander_at (StkCellView *self, double x)
+{
+  return self->cell.expander >= STK_EXPANDER_CLOSED && x < get_indent (self) + EXPANDER_WIDTH;
+}
+
+static void
+paint_expander (const StkPainter *painter, gboolean is_open, float x)
+{
+  GdkRGBA color = stk_rgba_fade (painter->text_color, 0.8f);
+  g_autoptr (GtkIconPaintable) icon = gtk_icon_theme_lookup_icon (
+      gtk_icon_theme_get_for_display (gtk_widget_get_display (painter->widget)),
+      is_open ? "pan-down-symbolic" : "pan-end-symbolic", NULL, 16,
+      gtk_widget_get_scale_factor (painter->widget), GTK_TEXT_DIR_LTR, 0);
+
+  gtk_snapshot_save (painter->snapshot);
+  gtk_snapshot_translate (painter->snapshot,
+                          &GRAPHENE_POINT_INIT (x, floorf (painter->height / 2) - 8));
+  gtk_symbolic_paintable_snapshot_symbolic (GTK_SYMBOLIC_PAINTABLE (icon), painter->snapshot, 16,
+                                            16, &color, 1);
+  gtk_snapshot_restore (painter->snapshot);
+}
+
+static void
+paint_name (StkCellView *self, const StkPainter *painter)
+{
+  const StkCell *cell = &self->cell;
+  StkTextFlags flags = (cell->dimmed ? STK_TEXT_DIM : 0) | (cell->found ? STK_TEXT_BOLD : 0)
+                       | (cell->inlined ? STK_TEXT_ITALIC : 0)
+                       | (cell->kind == STK_CELL_FUNCTION ? STK_TEXT_FUNCTION : 0);
+  float x = get_indent (self);
+
+  if (cell->expander >= STK_EXPANDER_CLOSED)
+    paint_expander (painter, cell->expander == STK_EXPANDER_OPEN, x);
+  if (cell->expander != STK_EXPANDER_NONE)
+    x += EXPANDER_WIDTH;
+
+  if (cell->series != 0 || (cell->kind == STK_CELL_FUNCTION && cell->profile != NULL))
+    {
+      StkColor color = cell->series != 0
+                           ? stk_series_get_color (cell->series - 1, painter->dark)
+                           : stk_function_get_color (cell->profile, cell->function, painter->dark);
+
+      stk_paint_rounded (
+          painter,
+          cell->series == STK_SERIES_OTHER ? stk_rgba_fade (painter->text_color, 0.25f)
+                                           : stk_rgba (color, 1),
+          STK_RECT (x, floorf ((painter->height - SWATCH_SIZE) / 2), SWATCH_SIZE, SWATCH_SIZE));
+      x += SWATCH_SIZE + GAP;
+    }
+
+  x += stk_paint_text (painter, self->spoken, flags,
+                       STK_RECT (x, 0, painter->width - x, painter->height))
+       + GAP;
+  if (painter->width - x > 40)
+    stk_paint_text (painter, cell->note, STK_TEXT_DIM,
+                    STK_RECT (x, 0, painter->width - x, painter->height));
+}
+
+static void
+paint_bar (const StkCell *cell, const StkPainter *painter)
+{
+  const GdkRGBA grew = { 0.93f, 0.20f, 0.23f, 1 }, shrank = { 0.21f, 0.52f, 0.89f, 1 };
+  double fraction = fmin (fabs (stk_fraction (cell->value, cell->whole)), 1);
+  GdkRGBA color = painter->accent_color;
+
+  if (cell->kind == STK_CELL_CHANGE)
+    color = cell->value > 0 ? grew : shrank;
+
+  stk_paint_rounded (painter, stk_rgba_fade (color, painter->dark ? 0.4f : 0.22f),
+                     STK_RECT (0, 2, round (fraction * painter->width), painter->height - 4));
+}
+
+static void
+paint_number (StkCellView *self, const StkPainter *painter)
+{
+  const StkCell *cell = &self->cell;
+  const float percent_width = painter->height * 2.1f;
+  gboolean dimmed = cell->dimmed || (cell->value == 0 && cell->kind != STK_CELL_TIME);
+  float width = painter->width - 2;
+
+  if (cell->kind == STK_CELL_SHARE || cell->kind == STK_CELL_CHANGE)
+    paint_bar (cell, painter);
+
+  if (cell->kind == STK_CELL_SHARE && width > 2.3f * percent_width)
+    {
+      g_autofree char *percent = stk_format_percent (cell->value, cell->whole);
+
+      if (cell->value != 0 && cell->whole != 0)
+        stk_paint_text (painter, percent, STK_TEXT_END | STK_TEXT_DIM,
+                        STK_RECT (0, 0, width, painter->height));
+      width -= percent_width;
+    }
+
+  stk_paint_text (painter, self->spoken, STK_TEXT_END | (dimmed ? STK_TEXT_DIM : 0),
+                  STK_RECT (0, 0, width, painter->height));
+}
+
+static void
+paint_states (const StkCell *cell, const StkPainter *painter)
+{
+  double x = 0;
+
+  for (StkThreadState state = 0; state < STK_N_STATES; state++)
+    {
+      double width = CLAMP (stk_fraction (cell->parts[state], cell->whole), 0, 1) * painter->width;
+
+      width = fmin (width, painter->width - x);
+      stk_paint_rect (painter, stk_rgba (stk_state_get_color (state, painter->dark), 1),
+                      STK_RECT (round (x), 5, round (x + width) - round (x), painter->height - 10));
+      x += width;
+    }
+}
+
+static void
+stk_cell_view_snapshot (GtkWidget *widget, GtkSnapshot *snapshot)
+{
+  StkCellView *self = STK_CELL_VIEW (widget);
+  StkPainter painter = stk_painter_begin (widget, snapshot);
+
+  if (self->cell.kind == STK_CELL_STATES)
+    paint_states (&self->cell, &painter);
+  else if (stk_cell_kind_is_numeric (self->cell.kind))
+    paint_number (self, &painter);
+  else
+    paint_name (self, &painter);
+}
+
+static void
+stk_cell_view_measure (GtkWidget *widget,
+                       GtkOrientation orientation,
+                       int for_size,
+                       int *minimum,
+                       int *natural,
+                       int *minimum_baseline,
+                       int *natural_baseline)
+{
+  *minimum = orientation == GTK_ORIENTATION_VERTICAL ? stk_widget_get_line_height (widget) + 6 : 0;
+  *natural = *minimum;
+}
+
+static gboolean
+stk_cell_view_query_tooltip (
+    GtkWidget *widget, int x, int y, gboolean keyboard, GtkTooltip *tooltip)
+{
+  StkCellView *self = STK_CELL_VIEW (widget);
+  const StkCell *cell = &self->cell;
+  g_autoptr (GString) markup = g_string_new (NULL);
+
+  if (!stk_cell_kind_is_numeric (cell->kind) || cell->kind == STK_CELL_STATES)
+    stk_markup_add_line (markup, NULL, self->spoken != NULL ? self->spoken : "");
+  if (cell->note != NULL)
+    stk_markup_add_line (markup, "small", cell->note);
+  if (cell->inlined)
+    stk_markup_add_line (markup, "small", _ ("Inlined into its caller"));
+  if (cell->estimated && cell->value != 0)
+    stk_markup_add_line (markup, NULL, _ ("Estimated from samples"));
+
+  gtk_tooltip_set_markup (tooltip, markup->str);
+  return markup->len > 0;
+}
+
+static void
+stk_cell_view_finalize (GObject *object)
+{
+  StkCellView *self = STK_CELL_VIEW (object);
+
+  stk_cell_clear (&self->cell);
+  g_free (self->spoken);
+
+  G_OBJECT_CLASS (stk_cell_view_parent_class)->finalize (object);
+}
+
+static void
+stk_cell_view_class_init (StkCellViewClass *klass)
+{
+  GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
+
+  G_OBJECT_CLASS (klass)->finalize = stk_cell_view_finalize;
+  widget_class->snapshot = stk_cell_view_snapshot;
+  widget_class->measure = stk_cell_view_measure;
+  widget_class->query_tooltip = stk_cell_view_query_tooltip;
+
+  gtk_widget_class_set_accessible_role (widget_class, GTK_ACCESSIBLE_ROLE_LABEL);
+}
+
+static void
+stk_cell_view_init (StkCellView *self)
+{
+  gtk_widget_set_has_tooltip (GTK_WIDGET (self), TRUE);
+}

@@ -1,0 +1,28 @@
+#pragma once
+
+#include "analysis/cross-thread.h"
+#include "analysis/heap.h"
+#include "app/widgets/figure.h"
+
+/* Bars for the buckets of a histogram. */
+G_DECLARE_FINAL_TYPE (StkHistogramFigure, stk_histogram_figure, STK, HISTOGRAM_FIGURE, StkFigure)
+
+/* @title must be static. The units are those of the buckets' limits and of their counts. */
+StkHistogramFigure *stk_histogram_figure_new (const char *title, StkUnit unit, StkUnit count_unit);
+/* Copies @histogram, which may be NULL. */
+void stk_histogram_figure_show (StkHistogramFigure *self, const StkHistogram *histogram);
+
+/* The live heap along time, a layer for each of the largest sites. */
+G_DECLARE_FINAL_TYPE (StkHeapFigure, stk_heap_figure, STK, HEAP_FIGURE, StkFigure)
+
+/* Both must last until the next call, and may be NULL. */
+void
+stk_heap_figure_show (StkHeapFigure *self, const StkHeapReport *report, const StkHeapChart *chart);
+
+/* Allocating threads against freeing ones. It emits "changed" when the user picks a cell. */
+G_DECLARE_FINAL_TYPE (StkMatrixFigure, stk_matrix_figure, STK, MATRIX_FIGURE, StkFigure)
+
+/* @report must last until the next call, and may be NULL. */
+void stk_matrix_figure_show (StkMatrixFigure *self, const StkCrossThreadReport *report);
+/* NULL if no cell is picked. */
+const StkCrossThreadRow *stk_matrix_figure_get_picked (StkMatrixFigure *self);

@@ -1,0 +1,10 @@
+/* A list model that is only a length: its items are blank, and views go by their position. */
+#pragma once
+
+#include <gio/gio.h>
+
+#define STK_TYPE_ROW_COUNT (stk_row_count_get_type ())
+G_DECLARE_FINAL_TYPE (StkRowCount, stk_row_count, STK, ROW_COUNT, GObject)
+
+/* Only the end of the list changes, so a view keeps its widgets and its scrolled position. */
+void stk_row_count_set (StkRowCount *self, guint n_rows);

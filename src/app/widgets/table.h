@@ -1,0 +1,69 @@
+/* A column view over an array of rows, of which only those in sight get widgets.
+ *
+ * It sorts in a worker, and keeps its selected row and scrolled position when new rows come.
+ *
+ * Signals, each with the row as a pointer:
+ *   "row-chosen"     the user has selected it
+ *   "row-activated"  by Enter or a double click
+ *   "row-toggled"    its expander was clicked
+ * and "shown", whenever the rows or the selected row have changed.
+ */
+#pragma once
+
+#include "app/model/query.h"
+#include "app/widgets/cell.h"
+
+typedef struct
+{
+  const char *title; /* to be translated */
+  StkCellKind kind;
+  int width; /* in pixels; the negative of a least width for a column that takes spare room */
+} StkColumnSpec;
+
+typedef struct
+{
+  const char *name; /* to be translated */
+  const char *empty_text;
+  const StkColumnSpec *columns; /* the last has no title */
+
+  /* May run in any thread. @cell comes with its kind set. */
+  void (*fill) (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell);
+  /* What makes a row the same one in a later answer; NULL if that is its index. */
+  guint64 (*identify) (gconstpointer row);
+
+  gboolean fixed_order;
+  gboolean copies_as_stack;  /* its rows together are a stack */
+  gboolean selects_first;    /* it always has a selected row */
+  gboolean has_functions;    /* choosing a row chooses the function in its first such cell */
+  gboolean chooses_on_click; /* or on Enter, but not as the keyboard moves: its rows are links */
+} StkTableSpec;
+
+#define STK_TYPE_TABLE_VIEW (stk_table_view_get_type ())
+G_DECLARE_FINAL_TYPE (StkTableView, stk_table_view, STK, TABLE_VIEW, GtkWidget)
+
+/* Once, first of all. @spec must be static. */
+void stk_table_view_set_spec (StkTableView *self, const StkTableSpec *spec);
+StkTableView *stk_table_view_new (const StkTableSpec *spec);
+
+/* Keeps references to both. @rows may be NULL for none. */
+void stk_table_view_show (StkTableView *self, StkAnswer *answer, GArray *rows);
+void stk_table_view_show_column (StkTableView *self, guint column, gboolean shown);
+void stk_table_view_set_column_title (StkTableView *self, guint column, const char *title);
+void stk_table_view_sort (StkTableView *self, guint column);
+/* Takes @levels off every cell's indent. */
+void stk_table_view_set_outdent (StkTableView *self, guint levels);
+
+/* The answer of the rows in sight, which may be older than the last one shown. */
+StkAnswer *stk_table_view_get_answer (StkTableView *self);
+guint stk_table_view_get_n_rows (StkTableView *self);
+char *stk_table_view_get_text (StkTableView *self, guint position, guint column);
+/* NULL if there is none. */
+gconstpointer stk_table_view_get_selected (StkTableView *self);
+/* Selects the row with this identity, now or when it comes, and scrolls to it. */
+void stk_table_view_select (StkTableView *self, guint64 identity);
+/* The same for the first row with @function, unless the selected one has it. */
+void stk_table_view_select_function (StkTableView *self, StkFunctionId function);
+void stk_table_view_unselect (StkTableView *self);
+void stk_table_view_scroll_to_end (StkTableView *self);
+/* As a click would. */
+void stk_table_view_choose (StkTableView *self, guint position);

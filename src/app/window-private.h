@@ -1,0 +1,81 @@
+/* What the parts of the window share: window.c, and window-actions, -open, -record and -save. */
+#pragma once
+
+#include "app/panes/panes.h"
+#include "app/window.h"
+
+typedef struct _StkLoadProgress StkLoadProgress;
+
+struct _StkWindow
+{
+  AdwApplicationWindow parent_instance;
+
+  AdwWindowTitle *title;
+  AdwSplitButton *open_button;
+  GtkWidget *record_button;
+  GtkWidget *stop_button;
+  GtkSpinner *spinner;
+  GMenu *recent_menu;
+  GMenu *export_menu;
+  AdwToastOverlay *toasts;
+  GtkRevealer *banner;
+  GtkLabel *banner_label;
+  GtkStack *stack;
+  AdwStatusPage *progress_page;
+  GtkProgressBar *progress_bar;
+  AdwStatusPage *problem_page;
+  AdwBin *workspace_bin;
+  GtkRevealer *recording_bar;
+  GtkLabel *recording_label;
+  GtkLabel *output_label;
+
+  StkDocument *document;
+  StkWorkspace *workspace;
+  GFile *file;
+  char *name;
+  gboolean is_unsaved;
+  guint spinner_source;
+
+  StkQuery loading;
+  StkLoadProgress *progress; /* the loading query's */
+  guint progress_source;
+
+  StkRecording *recording;
+  guint recording_source;
+
+  StkQuery saving;
+  gboolean closes_when_saved;
+};
+
+/* window.c */
+void stk_window_set_document (StkWindow *self, StkDocument *document);
+/* Takes @name. */
+void stk_window_set_source (StkWindow *self, GFile *file, char *name);
+void stk_window_show_start (StkWindow *self);
+void stk_window_show_progress (StkWindow *self, const char *title);
+/* On a page of its own if there is no capture, or else in a banner. */
+void stk_window_show_problem (StkWindow *self, const char *title, const char *text);
+/* Brings the title, the header and the actions up to date. */
+void stk_window_update (StkWindow *self);
+
+/* window-actions.c */
+void stk_window_add_actions (StkWindow *self);
+void stk_window_update_actions (StkWindow *self);
+
+/* window-open.c */
+void stk_window_set_up_opening (StkWindow *self);
+void stk_window_choose_file (StkWindow *self);
+void stk_window_choose_baseline (StkWindow *self);
+void stk_window_cancel_loading (StkWindow *self);
+
+/* window-record.c */
+void stk_window_record_example (StkWindow *self);
+void stk_window_stop_recording (StkWindow *self);
+void stk_window_abandon_recording (StkWindow *self);
+
+/* window-save.c */
+void stk_window_set_up_saving (StkWindow *self);
+/* A NULL @format is for saving. */
+void stk_window_choose_destination (StkWindow *self, const StkFormat *format);
+/* Returns TRUE if the window must stay open for now. */
+gboolean stk_window_confirm_close (StkWindow *self);
