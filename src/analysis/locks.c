@@ -149,8 +149,13 @@ static void
 collect_blames (Collector *self, const StkFunctionId *functions)
 {
   StkFunctionId unknown = stk_function_get_unknown (self->profile);
+  g_autofree guint8 *has_events = g_new0 (guint8, self->profile->n_locks);
   g_auto (StkGroups) shares = stk_groups_new (sizeof (Share), SHARE_KEY_SIZE);
   g_autoptr (GArray) sorted = NULL;
+
+  /* Blame that does not tell a lock's events apart counts for each of them. */
+  for (guint32 i = 0; i < self->profile->n_blames; i++)
+    has_events[self->profile->blames[i].lock] |= self->profile->blames[i].event != 0;
 
   for (guint32 i = 0; i < self->profile->n_blames; i++)
     {
@@ -163,7 +168,7 @@ collect_blames (Collector *self, const StkFunctionId *functions)
       for (StkWaitEvent event = 0; event < STK_N_WAIT_EVENTS; event++)
         {
           share.owner = get_owner (row->lock, event);
-          if (self->costs[share.owner] != NULL)
+          if (self->costs[share.owner] != NULL && (event == row->event || !has_events[row->lock]))
             add_share (&shares, share);
         }
     }
@@ -174,8 +179,7 @@ collect_blames (Collector *self, const StkFunctionId *functions)
                   &g_array_index (sorted, Share, i));
 }
 
-/* Blame for other waiters and events is taken off in proportion; what is missing is unknown.
- */
+/* Blame for other waits is taken off in proportion; what is missing is unknown. */
 static void
 balance_holders (const StkProfile *profile, StkLockCost *cost)
 {

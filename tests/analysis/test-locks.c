@@ -47,6 +47,32 @@ test_waiters_and_holders (void)
 }
 
 static void
+test_readers_and_writers (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (LOCKS, 1000);
+  StkLockId lock = fixture_lock (builder, STK_LOCK_RWLOCK, "table", 0);
+  g_autoptr (StkLockReport) report = NULL;
+
+  fixture_wait (builder, (StkWait){ .lock = lock, .thread = MAIN }, "put", 0, 100);
+  fixture_blame (builder, lock, WORKER, "get", 0, 100);
+  fixture_wait (builder,
+                (StkWait){ .lock = lock, .thread = WORKER, .event = STK_WAIT_SLEEP_SHARED }, "get",
+                200, 210);
+  stk_builder_add_blame (builder, &(StkBlame){ 200, 10, 10, lock, fixture_stack (builder, "put"),
+                                               MAIN, STK_WAIT_SLEEP_SHARED });
+  report = report_all (builder);
+
+  for (guint i = 0; i < 2; i++)
+    {
+      const GArray *holders = ((StkLockCost *) report->locks->pdata[i])->holders;
+
+      g_assert_cmpuint (holders->len, ==, 1);
+      assert_function (report->profile, g_array_index (holders, StkLockSite, 0).function,
+                       i == 0 ? "get" : "put");
+    }
+}
+
+static void
 test_names (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (LOCKS, 1000);
@@ -104,6 +130,7 @@ void
 add_lock_tests (void)
 {
   g_test_add_func ("/locks/waiters-and-holders", test_waiters_and_holders);
+  g_test_add_func ("/locks/readers-and-writers", test_readers_and_writers);
   g_test_add_func ("/locks/names", test_names);
   g_test_add_data_func ("/locks/deadlock", GUINT_TO_POINTER (STK_WAIT_UNFINISHED), test_deadlock);
   g_test_add_data_func ("/locks/timed-wait-is-no-deadlock",

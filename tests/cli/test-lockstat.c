@@ -112,6 +112,25 @@ test_merging_and_order (void)
 }
 
 static void
+test_heap_locks (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_LOCKS, 2000 * MS);
+  StkLock lock = { .origin = fixture_stack (builder, "main;new_table") };
+  const char *path;
+
+  for (lock.address = 0x100; lock.address <= 0x200; lock.address += 0x100)
+    add_row (builder, (Row){ stk_builder_add_lock (builder, &lock), STK_WAIT_SLEEP_EXCLUSIVE, "get",
+                             0x10, 1, 3 });
+  path = save_capture (builder, "heap-locks.stoker");
+
+  stk_assert_contains (LOCKS ("-m"), HEAD " 50.00       1      3.00 @new_table             get\n");
+  stk_assert_contains (LOCKS ("-M"),
+                       HEAD "100.00       2      6.00 @new_table             get+10\n");
+  stk_assert_contains (STOKER ("report", path, "--view", "locks"),
+                       "mutex created in new_table (0x200)");
+}
+
+static void
 test_filters (void)
 {
   const char *path = save_waits ();
@@ -182,6 +201,7 @@ add_lockstat_tests (void)
 {
   g_test_add_func ("/lockstat/layout", test_layout);
   g_test_add_func ("/lockstat/merging-and-order", test_merging_and_order);
+  g_test_add_func ("/lockstat/heap-locks", test_heap_locks);
   g_test_add_func ("/lockstat/filters", test_filters);
   g_test_add_func ("/lockstat/files", test_files);
   g_test_add_func ("/lockstat/command", test_command);

@@ -46,7 +46,7 @@ print_help (void)
             "  -f            By caller only, with all locks merged\n"
             "  -L LOCK       Only this lock, by name or address\n"
             "  -l            By lock only, without callers\n"
-            "  -M            Merge the locks within one variable or heap block\n"
+            "  -M            Merge the locks in one variable, or created in one place\n"
             "  -m            Merge the call sites within one function\n"
             "  -N FILE       Take further names from this ELF or kallsyms file\n"
             "  -o FILE       Write the report to this file\n"

@@ -59,6 +59,7 @@ typedef struct
   guint64 address;
   StkProcessId process;
   StkStringId symbol;
+  guint64 origin;
 } LockKey;
 
 typedef struct
@@ -159,6 +160,9 @@ get_lock (Collector *self, StkLockId id)
     key = (LockKey){ row->address - row->symbol_offset, row->process, row->symbol };
   else if (options->by_variable && row->block_address != 0)
     key.address = row->block_address;
+  /* Where the block is not known, locks that one call site made are most likely one array. */
+  else if (options->by_variable && row->origin != 0)
+    key = (LockKey){ .process = row->process, .origin = row->origin };
   lock->number = 1 + stk_groups_get_index (&self->lock_keys, &key);
   return lock;
 }

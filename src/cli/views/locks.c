@@ -13,6 +13,7 @@
 #define TEXT_LIMIT 15
 #define N_DETAILED_LOCKS 3
 #define MAX_SITE_LINES 5
+#define MAX_COMPARED_NAMES 1000
 
 static void
 add_sites (const StkReport *report, const char *key, const GArray *sites, gboolean has_counts)
@@ -132,6 +133,17 @@ describe_kind (const StkProfile *profile, const StkLockCost *cost)
   return type == STK_LOCK_RWLOCK ? g_strdup_printf (_ ("%s, to write"), kind) : g_strdup (kind);
 }
 
+/* Locks that one place created share a name, and their addresses tell them apart. */
+static char *
+name_apart (const StkProfile *profile, StkLockCost **costs, guint n_costs, guint index)
+{
+  for (guint i = 0; i < n_costs; i++)
+    if (costs[i]->lock != costs[index]->lock && g_str_equal (costs[i]->name, costs[index]->name))
+      return g_strdup_printf ("%s (0x%" G_GINT64_MODIFIER "x)", costs[index]->name,
+                              profile->locks[costs[index]->lock].address);
+  return g_strdup (costs[index]->name);
+}
+
 static void
 print_table (const StkReport *report, StkLockCost **costs, guint n_costs, gint64 total_ns)
 {
@@ -154,7 +166,8 @@ print_table (const StkReport *report, StkLockCost **costs, guint n_costs, gint64
       stk_sheet_add_bar (sheet, costs[i]->wait_ns, total_ns);
       stk_sheet_add_value (sheet, costs[i]->count, STK_UNIT_COUNT);
       stk_sheet_add_value (sheet, costs[i]->max_ns, STK_UNIT_NANOSECONDS);
-      stk_sheet_add (sheet, costs[i]->name);
+      stk_sheet_take (sheet,
+                      name_apart (report->profile, costs, MIN (n_rows, MAX_COMPARED_NAMES), i));
       stk_sheet_take (sheet, describe_kind (report->profile, costs[i]));
       stk_sheet_add (sheet, get_top_site (report->profile, costs[i]->callers));
       stk_sheet_add (sheet, get_top_site (report->profile, costs[i]->holders));
@@ -211,7 +224,9 @@ print_locks (const StkReport *report, const StkLockReport *locks)
   for (guint i = 0; i < stk_report_limit (report, n_contended, N_DETAILED_LOCKS); i++)
     {
       g_autofree char *kind = describe_kind (report->profile, costs[i]);
-      g_autofree char *title = g_strdup_printf ("%s (%s)", costs[i]->name, kind);
+      g_autofree char *name =
+          name_apart (report->profile, costs, MIN (n_contended, MAX_COMPARED_NAMES), i);
+      g_autofree char *title = g_strdup_printf ("%s: %s", name, kind);
 
       stk_print_heading (title);
       print_sites (report->profile, N_ ("Waiter"), costs[i]->callers, costs[i]->wait_ns);

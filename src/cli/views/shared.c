@@ -118,9 +118,9 @@ stk_report_add_total (const StkReport *self, const StkMetric *metric, gint64 tot
 void
 stk_print_histogram (const StkHistogram *histogram, StkUnit unit)
 {
-  static const StkSheetColumn columns[] = {
-    { NULL, STK_SHEET_NUMBER, STK_STYLE_DIM },
-    { NULL, STK_SHEET_NUMBER },
+  const StkSheetColumn columns[] = {
+    { unit == STK_UNIT_BYTES ? N_ ("Size") : N_ ("Length") },
+    { N_ ("Count") },
     { NULL, STK_SHEET_TEXT, STK_STYLE_ACCENT },
   };
   g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
