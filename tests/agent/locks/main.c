@@ -132,5 +132,6 @@ main (int argc, char **argv)
   add_book_tests ();
   add_kernel_tests ();
   add_recording_tests ();
+  add_watch_tests ();
   return g_test_run ();
 }

@@ -10,6 +10,15 @@ lock_scenes = executable(
   kwargs: program_options,
 )
 
+# The agent's side table, on a clock that the test moves.
+simulated_watch = static_library(
+  'simulated-watch',
+  'test-watch.c',
+  '../../../src/agent/locks/watch.c',
+  c_args: '-Dclock_gettime=read_simulated_clock',
+  dependencies: [profile_dep, support_dep],
+)
+
 test(
   'locks',
   executable(
@@ -18,6 +27,7 @@ test(
     'test-book.c',
     'test-kernel.c',
     'test-recording.c',
+    link_with: simulated_watch,
     dependencies: [record_dep, support_dep],
   ),
   suite: 'locks',

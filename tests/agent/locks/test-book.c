@@ -2,6 +2,8 @@
 
 #include "record/kernel-locks/pairing.h"
 
+#define ON_HEAP 0x10000
+
 typedef struct
 {
   StkBuilder *builder;
@@ -14,7 +16,8 @@ name_lock (gpointer builder, StkLock *lock, gint64 time_ns)
 {
   g_autofree char *name = g_strdup_printf ("lock%u", (guint) lock->address);
 
-  lock->symbol = stk_builder_intern (builder, name);
+  if (lock->address != ON_HEAP)
+    lock->symbol = stk_builder_intern (builder, name);
 }
 
 static void
@@ -128,6 +131,29 @@ test_overflow (void)
   stk_assert_contains (profile->strings[profile->notices[profile->n_notices - 1].text], " 9 waits");
 }
 
+/* As with a condition variable in each request's promise. */
+static void
+test_short_lived_locks (void)
+{
+  g_autoptr (StkProfile) profile = NULL;
+  Fixture fixture;
+
+  set_up (&fixture, 0);
+  for (int i = 0; i < 100; i++)
+    {
+      StkStackId stack = get_stack (&fixture, i < 90 ? "serve" : "shut_down");
+      StkLock lock = { ON_HEAP, .type = STK_LOCK_CONDITION, .first_wait = stack };
+
+      stk_lock_book_add_wait (fixture.book, stk_lock_book_open (fixture.book, &lock),
+                              &(StkWait){ .count = 1, .stack = stack });
+      stk_lock_book_note_destroyed (fixture.book, ON_HEAP);
+    }
+  profile = finish (&fixture);
+
+  g_assert_cmpuint (profile->n_locks, ==, 1 + 2);
+  g_assert_cmpint (add_up (profile, 1, "serve").count, ==, 90);
+}
+
 static void
 test_kernel_pairing (void)
 {
@@ -210,5 +236,6 @@ add_book_tests (void)
   g_test_add_func ("/locks/book/blame-adds-up", test_blame_adds_up);
   g_test_add_func ("/locks/book/merging", test_merging);
   g_test_add_func ("/locks/book/overflow", test_overflow);
+  g_test_add_func ("/locks/book/short-lived-locks", test_short_lived_locks);
   g_test_add_func ("/locks/kernel/pairing", test_kernel_pairing);
 }

@@ -151,11 +151,13 @@ is_same_lock (const StkLockAccount *account, const StkLock *lock)
 {
   if (account->lock.type != lock->type)
     return FALSE;
-  if (lock->origin != 0 && account->lock.origin != 0)
-    return lock->origin == account->lock.origin;
   if (account->lock.symbol != 0)
     return TRUE;
-  return lock->origin == 0 && !account->is_destroyed;
+  if (lock->origin != 0)
+    return lock->origin == account->lock.origin;
+  return !account->is_destroyed
+         || (account->lock.origin == 0 && lock->first_wait != 0
+             && lock->first_wait == account->lock.first_wait);
 }
 
 StkLockAccount *

@@ -37,8 +37,9 @@ void stk_lock_book_flush (StkLockBook *self);
 /* Ends every lock, flushes, and frees the book. */
 void stk_lock_book_close (StkLockBook *self);
 
-/* Finds the lock with the address of @lock, or a new one if the type or the origin shows that the
- * address has been reused. The account lasts as long as the book.
+/* Finds the lock with the address of @lock, or a new one if the address has been reused. That is
+ * told by the type and the origin, or else by the first wait. The account lasts as long as the
+ * book.
  */
 StkLockAccount *stk_lock_book_open (StkLockBook *self, const StkLock *lock);
 void stk_lock_book_note_destroyed (StkLockBook *self, guint64 address);

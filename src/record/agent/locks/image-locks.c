@@ -64,15 +64,19 @@ stk_image_locks_close (StkImageLocks *self)
 }
 
 StkLockAccount *
-stk_image_locks_open (StkImageLocks *self, StkSyncKind kind, guint64 address, StkStackKey origin)
+stk_image_locks_open (StkImageLocks *self, const StkSyncWait *wait)
 {
   StkLock lock = {
-    .address = address,
+    .address = wait->address,
     .process = self->image->process,
-    .type = types[kind],
-    .origin = origin != 0 ? stk_image_find_stack (self->image, origin).stack : 0,
+    .type = types[wait->kind],
   };
 
+  /* A lock with holders may be claimed before any wait for it is known. */
+  if (wait->origin != 0)
+    lock.origin = stk_image_find_stack (self->image, wait->origin).stack;
+  else if (stk_sync_is_idle (wait->kind))
+    lock.first_wait = stk_image_find_stack (self->image, wait->stack).stack;
   return stk_lock_book_open (self->book, &lock);
 }
 
@@ -127,7 +131,7 @@ stk_image_locks_book_wait (StkImageLocks *self,
                            StkWaitFlags flags)
 {
   const StkSyncWait *wait = &open->wait;
-  StkLockAccount *account = stk_image_locks_open (self, wait->kind, wait->address, wait->origin);
+  StkLockAccount *account = stk_image_locks_open (self, wait);
   gint64 span_ns = MAX (end_ns - open->booked_ns, 0);
   StkWait row = {
     .time_ns = open->booked_ns,

@@ -44,9 +44,8 @@ StkImageLocks *stk_image_locks_new (StkSession *session,
                                     StkLockQuota *quota);
 void stk_image_locks_close (StkImageLocks *self);
 
-/* @kind must be valid. */
-StkLockAccount *
-stk_image_locks_open (StkImageLocks *self, StkSyncKind kind, guint64 address, StkStackKey origin);
+/* The account of what @wait is for. Its kind must be valid. */
+StkLockAccount *stk_image_locks_open (StkImageLocks *self, const StkSyncWait *wait);
 StkThreadId stk_image_locks_find_holder (StkImageLocks *self, pid_t inner_tid, gint64 time_ns);
 
 /* Makes @wait the thread's latest, unless it already is. */

@@ -86,6 +86,7 @@ handle_wait (StkImageLocks *locks, StkSender *sender, const StkWaitMessage *mess
 static void
 handle_claim (StkImageLocks *locks, StkSender *sender, const StkClaimMessage *message)
 {
+  StkSyncWait subject;
   StkBlame claim;
 
   if (message == NULL || stk_sync_is_idle (message->header.value) || message->wait_ns == 0
@@ -99,10 +100,9 @@ handle_claim (StkImageLocks *locks, StkSender *sender, const StkClaimMessage *me
     .thread = sender->thread,
   };
   claim.span_ns = stk_agent_time_convert (locks->time, message->claim_ns) - claim.time_ns;
-  stk_lock_book_add_claim (
-      locks->book,
-      stk_image_locks_open (locks, message->header.value, message->address, message->origin),
-      &claim, message->claim_ns);
+  subject = (StkSyncWait){ message->address, message->origin, .kind = message->header.value };
+  stk_lock_book_add_claim (locks->book, stk_image_locks_open (locks, &subject), &claim,
+                           message->claim_ns);
 }
 
 static void

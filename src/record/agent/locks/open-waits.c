@@ -49,12 +49,6 @@ read_owner (StkImageLocks *self, const StkSyncWait *wait, gint32 *owner)
          && process_vm_readv (self->image->pid, &local, 1, &remote, 1, 0) == sizeof *owner;
 }
 
-static StkLockAccount *
-open_account (StkImageLocks *self, const StkSyncWait *wait)
-{
-  return stk_image_locks_open (self, wait->kind, wait->address, wait->origin);
-}
-
 static void
 update_holder (StkImageLocks *self, StkOpenSyncWait *open, gint64 time_ns)
 {
@@ -68,7 +62,7 @@ update_holder (StkImageLocks *self, StkOpenSyncWait *open, gint64 time_ns)
       open->holder = holder != open->thread || owner == open->wait.holder ? holder : 0;
       open->holder_seen_ns = time_ns;
     }
-  else if (stk_lock_account_get_release_time (open_account (self, &open->wait))
+  else if (stk_lock_account_get_release_time (stk_image_locks_open (self, &open->wait))
            > open->holder_seen_ns)
     open->holder = 0;
 }
