@@ -11,6 +11,7 @@
 #define PRUNED_FRACTION 20000
 /* Against stacks so deep and so many that even their heavy part takes quadratic time. */
 #define MAX_STEPS 200000000
+#define PREFETCH_DISTANCE 16
 
 typedef struct
 {
@@ -141,6 +142,10 @@ expand (Inverter *self, StkNodeId id, Range range)
   g_array_set_size (self->groups, 0);
   for (guint32 i = range.begin; i < range.end; i++)
     {
+      StkPathId ahead = self->climbers[MIN (i + PREFETCH_DISTANCE, range.end - 1)].path;
+
+      __builtin_prefetch (&self->paths->functions[ahead]);
+      __builtin_prefetch (&self->paths->parents[ahead]);
       self->scratch[i] = self->climbers[i];
       climb (self, id, first, &self->scratch[i]);
     }

@@ -11,6 +11,8 @@
 #include "analysis/tests.h"
 #include "analysis/threads.h"
 #include "analysis/timeline.h"
+#include "formats/export.h"
+#include "formats/load.h"
 
 #define N_SEEDS 60
 #define N_ROWS 60
@@ -215,6 +217,44 @@ test_values_add_up (void)
     }
 }
 
+static StkProfile *
+write_and_read (const StkProfile *profile)
+{
+  g_autoptr (GOutputStream) stream = g_memory_output_stream_new_resizable ();
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (GBytes) bytes = NULL;
+
+  g_assert_true (stk_export_to_stream (stk_format_find ("stoker"),
+                                       &(StkExport){ profile, all, .stream = stream }, NULL));
+  g_output_stream_close (stream, NULL, NULL);
+  bytes = g_memory_output_stream_steal_as_bytes (G_MEMORY_OUTPUT_STREAM (stream));
+  return stk_load_bytes (bytes, NULL, NULL, NULL);
+}
+
+static void
+test_round_trip (void)
+{
+  for (guint32 seed = 0; seed < N_SEEDS / 4; seed++)
+    {
+      g_autoptr (GRand) random = g_rand_new_with_seed (seed);
+      g_autoptr (StkProfile) profile = make_profile (random, get_modest);
+      g_autoptr (StkProfile) copy = write_and_read (profile);
+      guint n_metrics;
+      const StkMetric *metrics = stk_metric_list (profile, &n_metrics);
+
+      g_assert_nonnull (copy);
+      for (guint i = 0; i < n_metrics; i++)
+        {
+          g_autoptr (StkSelection) selection = stk_selection_new (metrics[i].name);
+          g_autoptr (StkCallTree) before = stk_call_tree_new (profile, selection, NULL, NULL);
+          g_autoptr (StkCallTree) after = stk_call_tree_new (copy, selection, NULL, NULL);
+          g_autofree char *expected = fixture_fold_tree (before);
+
+          assert_takes (fixture_fold_tree (after), expected);
+        }
+    }
+}
+
 /* The plain definition of each transform, on one word. Returns FALSE if it is left out. */
 static gboolean
 transform_word (char *word, StkTransformKind kind, char match)
@@ -405,5 +445,6 @@ add_property_tests (void)
                    test_transforms_match_their_definition);
   g_test_add_func ("/properties/reports-agree-with-metrics", test_reports_agree_with_metrics);
   g_test_add_func ("/properties/dragging-a-range", test_dragging_a_range);
+  g_test_add_func ("/properties/round-trip", test_round_trip);
   g_test_add_func ("/properties/absurd-numbers", test_absurd_numbers);
 }
