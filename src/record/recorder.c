@@ -137,7 +137,10 @@ fork_command (Recorder *self, GError **error)
 static gboolean
 start (Recorder *self, GError **error)
 {
-  if (!find_target (self, error) || !open_destination (self, error))
+  /* Opening a FIFO waits for its reader, and Ctrl-C must still work meanwhile. */
+  stk_reserve_standard_streams ();
+  if (!find_target (self, error) || !open_destination (self, error)
+      || !stk_takeover_begin (&self->takeover, error))
     return FALSE;
 
   self->session = stk_session_new (&self->options);
@@ -374,14 +377,11 @@ fill_result (Recorder *self, StkRecordResult *result)
 gboolean
 stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **error)
 {
-  Recorder self = { .options = *options };
+  Recorder self = { .options = *options, .takeover.signal_fd = -1 };
   g_autoptr (GError) failure = NULL;
   gboolean has_started;
 
   *result = (StkRecordResult){ .notices = g_ptr_array_new_with_free_func (g_free) };
-  if (!stk_takeover_begin (&self.takeover, error))
-    return FALSE;
-
   if ((has_started = start (&self, error)))
     {
       if (!stk_destination_commit (self.destination, &failure) || !record (&self, &failure)
@@ -395,7 +395,8 @@ stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **e
   g_clear_pointer (&self.writer, stk_capture_writer_free);
   g_clear_pointer (&self.destination, stk_destination_free);
   g_clear_pointer (&self.session, stk_session_free);
-  stk_takeover_end (&self.takeover);
+  if (self.takeover.signal_fd >= 0)
+    stk_takeover_end (&self.takeover);
   return has_started && failure == NULL;
 }
 

@@ -21,9 +21,8 @@ stk_signal_is_ignored (int number)
   return sigaction (number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-/* If a standard stream is closed, the capture could get its number, and with it our messages. */
-static void
-reserve_standard_streams (void)
+void
+stk_reserve_standard_streams (void)
 {
   int fd;
 
@@ -37,8 +36,6 @@ gboolean
 stk_takeover_begin (StkTakeover *self, GError **error)
 {
   sigset_t taken;
-
-  reserve_standard_streams ();
 
   sigemptyset (&taken);
   for (guint i = 0; i < G_N_ELEMENTS (taken_signals); i++)

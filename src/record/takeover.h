@@ -26,3 +26,6 @@ void stk_takeover_restore (const StkTakeover *self);
 int stk_takeover_read_signal (StkTakeover *self, gboolean *from_terminal);
 
 gboolean stk_signal_is_ignored (int number);
+
+/* If a standard stream is closed, the capture could get its number, and with it our messages. */
+void stk_reserve_standard_streams (void);

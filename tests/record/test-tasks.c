@@ -81,7 +81,7 @@ test_main_leaves (gconstpointer options)
   g_assert_cmpint (profile->processes[1].end_ns, ==, profile->threads[2].end_ns);
   stk_assert_within_percent (weigh (profile, .thread_id = 2, .states = RUNNING),
                              stk_run_get_number (recording->run, "outlive_main"), 8);
-  g_assert_cmpint (weigh (profile, .states = 1U << STK_STATE_SLEEP), >, 3 * WORK_NS / 2);
+  g_assert_cmpint (weigh (profile, ";outlive_main;nap;"), >, 3 * WORK_NS / 2);
   if (options != &without_perf)
     g_assert_cmpint (count_samples (profile, ";outlive_main;"), >, 130);
 }

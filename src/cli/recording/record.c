@@ -207,6 +207,7 @@ print_ending (const StkRecordResult *result)
 
   stk_cli_note (_ ("Recorded %.2f s in %s (%s)"), (double) result->duration_ns / 1e9, result->path,
                 size);
+  stk_cli_print_findings (result->path);
   stk_cli_note (_ ("Open it with “stoker %s”, or read it with “stoker report %s”"), quoted, quoted);
 }
 

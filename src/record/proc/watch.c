@@ -10,11 +10,14 @@
 
 /* An idle thread is looked at ever less often, but late by no more than this part of its sleep. */
 #define IDLE_BACK_OFF 16
+#define CROWDED_BACK_OFF 4
+#define CROWD 256
 #define MAX_IDLE_INTERVAL_PER_THREAD (500 * STK_MICROSECOND)
 #define MAX_IDLE_INTERVAL STK_SECOND
 
 #define NAME_INTERVAL (40 * STK_MILLISECOND)
 #define AUDIT_INTERVAL (30 * STK_MILLISECOND)
+#define LONG_SLEEP (250 * STK_MILLISECOND)
 #define SHORT_RUN (200 * STK_MICROSECOND)
 
 typedef struct
@@ -235,10 +238,11 @@ look_closer (StkProcWatch *self, StkTrackedThread *thread, gboolean has_run)
 static gint64
 choose_idle_interval (StkProcWatch *self, const Watch *watch)
 {
-  gint64 longest_ns = stk_tasks_get_threads (self->tasks)->length * MAX_IDLE_INTERVAL_PER_THREAD;
+  guint n_threads = stk_tasks_get_threads (self->tasks)->length;
+  gint64 idle_ns = watch->looked_ns - watch->asleep_since_ns;
 
-  return MIN ((watch->looked_ns - watch->asleep_since_ns) / IDLE_BACK_OFF,
-              MIN (longest_ns, MAX_IDLE_INTERVAL));
+  return MIN (idle_ns / (n_threads > CROWD ? CROWDED_BACK_OFF : IDLE_BACK_OFF),
+              MIN (n_threads * MAX_IDLE_INTERVAL_PER_THREAD, MAX_IDLE_INTERVAL));
 }
 
 static void
@@ -269,6 +273,9 @@ look (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
     {
       watch->looked_ns = now_ns;
       watch->due_ns = now_ns + choose_idle_interval (self, watch);
+      /* Descriptors may be scarce, and schedstat has more use for one. */
+      if (now_ns - watch->asleep_since_ns > LONG_SLEEP)
+        stk_sleep_probe_clear (&watch->probe);
       /* It may have named itself just before this sleep. */
       if (watch->named_ns < watch->asleep_since_ns && now_ns - watch->named_ns >= NAME_INTERVAL)
         read_name (self, thread, now_ns);
