@@ -189,6 +189,21 @@ sum_rows (const StkProfile *profile, Rows rows)
   return sum;
 }
 
+void
+assert_cpu_time (const StkProfile *profile,
+                 const char *function,
+                 double expected_ns,
+                 double percent)
+{
+  g_autofree char *pattern = g_strdup_printf (";%s;", function);
+  double found_ns = weigh (profile, pattern, .states = RUNNING);
+  double kernel_ns = MIN (weigh (profile, ";\\[kernel\\];$"), expected_ns / 10);
+
+  g_test_message ("%s: %.0f ns, of its own %.0f", function, found_ns, expected_ns);
+  stk_assert_within_percent (found_ns + CLAMP (expected_ns - found_ns, 0, kernel_ns), expected_ns,
+                             percent);
+}
+
 StkThreadId
 find_thread (const StkProfile *profile, const char *name)
 {

@@ -59,6 +59,14 @@ Sum sum_rows (const StkProfile *profile, Rows rows);
 #define weigh(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).weight_ns)
 #define count_samples(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).count)
 
+/* Asserts the CPU time in @function. A user's recording shows apart what the kernel did meanwhile,
+ * which on a busy machine is some percent, so that may make up for a little more.
+ */
+void assert_cpu_time (const StkProfile *profile,
+                      const char *function,
+                      double expected_ns,
+                      double percent);
+
 /* These give 0 or NULL if there is none. */
 StkThreadId find_thread (const StkProfile *profile, const char *name);
 guint count_threads (const StkProfile *profile, const char *name);

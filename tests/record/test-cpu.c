@@ -14,10 +14,8 @@
 static void
 assert_own_time (const Recording *recording, const char *function, double percent)
 {
-  g_autofree char *pattern = g_strdup_printf (";%s;", function);
-
-  stk_assert_within_percent (weigh (recording->profile, pattern, .states = RUNNING),
-                             stk_run_get_number (recording->run, function), percent);
+  assert_cpu_time (recording->profile, function, stk_run_get_number (recording->run, function),
+                   percent);
 }
 
 static void
@@ -346,6 +344,24 @@ test_git (gconstpointer options)
 }
 
 static void
+test_javascript (void)
+{
+  static const char script[] = "function hot (n) { return n < 2 ? n : hot (n - 1) + hot (n - 2) }"
+                               "console.log ('pid=' + process.pid, hot (35))";
+  StkRunOptions options = { .directory = stk_test_scratch (".") };
+  g_autoptr (Recording) recording = NULL;
+  g_autofree char *map = NULL;
+
+  if (!can_record (&as_is) || stk_test_require_program ("node") == NULL)
+    return;
+  recording = record (&options, STK_ARGV (CPU_ONLY, "node", "--perf-basic-prof", "-e", script));
+  map = g_strdup_printf ("/tmp/perf-%.0f.map", stk_run_get_number (recording->run, "pid"));
+  unlink (map);
+
+  assert_mostly (recording->profile, "hot \\[eval\\]", "^;_start;.*hot \\[eval\\]", 95);
+}
+
+static void
 forbid_locked_memory (gpointer data)
 {
   setrlimit (RLIMIT_MEMLOCK, &(struct rlimit){ 0, 0 });
@@ -425,6 +441,7 @@ add_cpu_tests (void)
   add_perf_tests ("/cpu/whole-stacks/python", test_python);
   add_perf_tests ("/cpu/whole-stacks/sqlite", test_sqlite);
   add_perf_tests ("/cpu/whole-stacks/git", test_git);
+  g_test_add_func ("/cpu/javascript", test_javascript);
   g_test_add_func ("/cpu/limits/small", test_small_limits);
   g_test_add_func ("/cpu/limits/overflow", test_overflow);
 }

@@ -152,9 +152,10 @@ test_attach (gconstpointer data)
   stk_run_assert_status (target, 0);
   profile = recording->profile;
 
-  stk_assert_within_percent (
-      weigh (profile, options->deny_perf ? NULL : ";compute;", .states = RUNNING),
-      stk_run_get_number (target, "compute"), get_tolerance (options));
+  stk_assert_within_percent (weigh (profile, .states = RUNNING),
+                             stk_run_get_number (target, "compute"), get_tolerance (options));
+  if (!options->deny_perf)
+    assert_cpu_time (profile, "compute", stk_run_get_number (target, "compute"), 5);
   stk_assert_within_percent (weigh (profile, ";main;play_work_then_sleep;in_sleep;"),
                              stk_run_get_number (target, "in_sleep"), get_tolerance (options));
 
