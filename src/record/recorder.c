@@ -312,10 +312,8 @@ finish_names (Recorder *self)
 static gboolean
 finish (Recorder *self, GError **error)
 {
-  gint64 end_ns;
+  gint64 end_ns = stk_sources_finish (&self->sources);
 
-  stk_sources_finish (&self->sources);
-  end_ns = stk_session_get_time (self->session);
   stk_sources_flush (&self->sources);
   if (self->launch != NULL)
     note_survivors (self);

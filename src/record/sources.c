@@ -131,10 +131,17 @@ stk_sources_flush (StkSources *self)
   return is_caught_up;
 }
 
-void
+gint64
 stk_sources_finish (StkSources *self)
 {
+  gint64 end_ns = 0;
+
   for (guint i = 0; i < self->n_sources; i++)
-    if (self->sources[i]->klass->finish != NULL)
-      self->sources[i]->klass->finish (self->sources[i]);
+    {
+      if (self->sources[i]->klass->finish != NULL)
+        self->sources[i]->klass->finish (self->sources[i]);
+      if (i == 0)
+        end_ns = stk_session_get_time (self->session);
+    }
+  return end_ns;
 }

@@ -35,4 +35,5 @@ void stk_sources_drain (StkSources *self, const struct pollfd *files);
 
 /* Returns whether every source has run out of events at some time since the last flush. */
 gboolean stk_sources_flush (StkSources *self);
-void stk_sources_finish (StkSources *self);
+/* Returns the recording's end: the time up to which the threads were followed. */
+gint64 stk_sources_finish (StkSources *self);

@@ -41,6 +41,7 @@ struct _StkTrackedThread
   gint64 start_ns;
   gint64 end_ns;
   StkStringId name;
+  gboolean is_in_exec; /* it may not have reached its new program yet */
   StkLedger ledger;
   gpointer watch; /* the keeper's own; NULL until it has seen the thread */
 

@@ -332,6 +332,7 @@ stk_tasks_exec (StkTasks *self, pid_t pid, gint64 time_ns, const char *name)
     set_name (self, leader, id);
 
   process->needs_command_line = TRUE;
+  leader->is_in_exec = TRUE;
   leader->ledger.has_timer = FALSE;
   leader->ledger.last_stack = 0;
   leader->ledger.last_whole_stack = 0;

@@ -97,7 +97,7 @@ check_sample (const struct perf_event_header *record)
   g_assert_cmpuint (record->size, ==, (1 + STACK + n_words + 2) * 8);
   g_assert_cmpuint (body[STACK + n_words - 1], ==, body[TIME] + n_words - 1);
   g_assert_cmpuint (body[STACK + n_words + 1], ==, WEIGHT);
-  g_assert_cmpuint (n_words, ==, (body[STACK + n_words] + 7) / 8);
+  g_assert_cmpuint (n_words, ==, MAX ((body[STACK + n_words] + 7) / 8, 1));
   return body[STACK + n_words];
 }
 
@@ -123,7 +123,7 @@ test_merge (Fixture *self, gconstpointer data)
 static void
 test_trimming (Fixture *self, gconstpointer data)
 {
-  static const guint64 sizes[][2] = { { 100, 100 }, { 0, 8192 }, { 8192, 8192 }, { 8, 8 } };
+  static const guint64 sizes[][2] = { { 100, 100 }, { 0, 0 }, { 8192, 8192 }, { 8, 8 } };
 
   /* Enough rounds for records to wrap at many places. */
   for (guint i = 0; i < 200; i++)

@@ -238,7 +238,7 @@ stk_perf_events_add (StkPerfEvents *self,
 }
 
 guint64
-stk_perf_events_remove_all (StkPerfEvents *self)
+stk_perf_events_count_lost (StkPerfEvents *self)
 {
   guint64 n_lost = 0;
 
@@ -253,6 +253,13 @@ stk_perf_events_remove_all (StkPerfEvents *self)
       if (read (g_array_index (self->event_fds, int, i), &counts, sizeof counts) == sizeof counts)
         n_lost += counts.n_lost;
     }
+  return n_lost;
+}
+
+guint64
+stk_perf_events_remove_all (StkPerfEvents *self)
+{
+  guint64 n_lost = stk_perf_events_count_lost (self);
 
   g_array_set_size (self->event_fds, 0);
   g_array_set_size (self->holder_fds, 0);

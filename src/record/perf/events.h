@@ -44,9 +44,9 @@ gboolean stk_perf_events_add (StkPerfEvents *self,
                               pid_t tid,
                               GError **error);
 
-/* Closes the events, but not the rings. Returns how many records the kernel says that it dropped,
- * or 0 if it is too old to say.
- */
+/* Returns how many records the kernel says that it dropped, or 0 if it is too old to say. */
+guint64 stk_perf_events_count_lost (StkPerfEvents *self);
+/* The same, and closes the events, but not the rings. */
 guint64 stk_perf_events_remove_all (StkPerfEvents *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkPerfEvents, stk_perf_events_free)

@@ -143,15 +143,14 @@ move_sample (StkPerfReader *self, const Cursor *cursor, gsize free_space)
   if (size == 0)
     return move_whole (self, cursor);
 
-  /* Old kernels leave the valid size at 0. */
-  valid = read_word (cursor, rest_offset - WORD);
-  valid = valid == 0 ? size : MIN (valid, size);
+  /* It is 0 while the stack's page is being faulted in. The bytes are then some older record's. */
+  valid = MIN (read_word (cursor, rest_offset - WORD), size);
   if (valid > CUT_STACK_SIZE && free_space < self->cut_stacks_below)
     {
       valid = CUT_STACK_SIZE;
       self->losses.cut_stacks++;
     }
-  kept = (valid + WORD - 1) / WORD * WORD;
+  kept = MAX ((valid + WORD - 1) / WORD, 1) * WORD;
 
   header.size -= size - kept;
   if ((record = stk_perf_queue_reserve (&self->queue, header.size)) == NULL)

@@ -123,6 +123,12 @@ decode_sample (const StkPerfDecoder *self, const Origin *origin)
 
   for (; chain_length > 0 && *chain >= (guint64) PERF_CONTEXT_MAX; chain_length--)
     chain++;
+
+  /* Until an exec is through, the registers are those of a program that is no longer there. */
+  thread->is_in_exec &= sample.is_cut && chain_length > 0;
+  if (thread->is_in_exec)
+    sample = (StkCpuSample){ .time_ns = sample.time_ns };
+
   if (chain_length > 0)
     sample.stack =
         stk_resolver_push_kernel_frames (self->resolver, sample.stack, chain, chain_length);

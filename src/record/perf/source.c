@@ -354,7 +354,7 @@ perf_finish (StkSource *source)
   stk_schedule_finish (self->decoder.schedule);
 
   /* The kernel reports a loss only along with the next record, which may never have come. */
-  lost_in_kernel = stk_perf_events_remove_all (self->events);
+  lost_in_kernel = stk_perf_events_count_lost (self->events);
   decode_records (self, G_MAXINT64);
   if (lost_in_kernel > self->losses.lost_in_kernel)
     {

@@ -133,6 +133,14 @@ stk_sleep_probe_look (StkSleepProbe *self,
                                           stk_session_get_builder (session), site->stack);
     }
 
+  if (call.sp == 0)
+    {
+      StkBuilder *builder = stk_session_get_builder (session);
+
+      site->stack = stk_builder_intern_stack (
+          builder, 0, stk_builder_intern_pseudo_frame (builder, STK_NAME_KERNEL));
+    }
+
   /* A short sleep may be over by now, and is none the worse for it. */
   if ((call.number < 0 || call.sp == 0 || !in_a_hurry) && look_at_state (thread, &outcome, site)
       && outcome == STK_PROBE_ENDED)
