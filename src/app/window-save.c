@@ -169,8 +169,11 @@ stk_window_choose_destination (StkWindow *self, const StkFormat *format)
 }
 
 static void
-close_response_cb (StkWindow *self, const char *response)
+close_response_cb (StkWindow *self, const char *response, GtkWindow *dialog)
 {
+  /* The dialog outlives this call, and the window may not. */
+  gtk_window_set_transient_for (dialog, NULL);
+
   if (g_str_equal (response, "discard"))
     {
       stk_window_abandon_recording (self);

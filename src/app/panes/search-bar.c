@@ -15,6 +15,7 @@ struct _StkSearchBar
   GtkSearchBar *bar;
   GtkEditable *entry;
   GtkLabel *total_label;
+  gboolean is_updating;
 };
 
 G_DEFINE_FINAL_TYPE (StkSearchBar, stk_search_bar, STK_TYPE_PANEL)
@@ -56,7 +57,10 @@ changed (StkPanel *panel, StkChange change)
       || g_str_equal (search, gtk_editable_get_text (self->entry)))
     return;
 
+  /* The entry announces that it is empty on the way. */
+  self->is_updating = TRUE;
   gtk_editable_set_text (self->entry, search);
+  self->is_updating = FALSE;
   if (*search != '\0')
     gtk_search_bar_set_search_mode (self->bar, TRUE);
 }
@@ -64,7 +68,8 @@ changed (StkPanel *panel, StkChange change)
 static void
 search_changed_cb (StkSearchBar *self)
 {
-  stk_document_search (stk_panel_get_document (self), gtk_editable_get_text (self->entry));
+  if (!self->is_updating)
+    stk_document_search (stk_panel_get_document (self), gtk_editable_get_text (self->entry));
 }
 
 void
