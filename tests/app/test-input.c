@@ -6,7 +6,9 @@
 #include "app/profiles.h"
 #include "app/suites.h"
 
-#define assert_status(canvas, part) stk_assert_contains (stk_canvas_get_status (canvas), part)
+/* GTK holds motions back until a frame of its own choosing. */
+#define assert_status(canvas, part)                                                                \
+  wait_until (strstr (stk_canvas_get_status (canvas), part) != NULL)
 
 static StkWindow *
 open_cpu_page (void)

@@ -298,6 +298,22 @@ stk_cell_view_measure (GtkWidget *widget,
   *natural = *minimum;
 }
 
+/* Whether the text and its note may not be there in full. */
+static gboolean
+is_cut (StkCellView *self)
+{
+  GtkWidget *widget = GTK_WIDGET (self);
+  const float room = (float) gtk_widget_get_width (widget) - get_indent (self) - EXPANDER_WIDTH
+                     - SWATCH_SIZE - 2 * GAP;
+  g_autofree char *text = g_strjoin (" ", self->spoken, self->cell.note, NULL);
+  g_autofree char *bounded = stk_text_ellipsize (text, (guint) fmaxf (room, 1));
+  g_autoptr (PangoLayout) layout = gtk_widget_create_pango_layout (widget, bounded);
+  int width;
+
+  pango_layout_get_pixel_size (layout, &width, NULL);
+  return (float) width > room;
+}
+
 static gboolean
 stk_cell_view_query_tooltip (
     GtkWidget *widget, int x, int y, gboolean keyboard, GtkTooltip *tooltip)
@@ -306,10 +322,12 @@ stk_cell_view_query_tooltip (
   const StkCell *cell = &self->cell;
   g_autoptr (GString) markup = g_string_new (NULL);
 
-  if (!stk_cell_kind_is_numeric (cell->kind) || cell->kind == STK_CELL_STATES)
-    stk_markup_add_line (markup, NULL, self->spoken != NULL ? self->spoken : "");
-  if (cell->note != NULL)
-    stk_markup_add_line (markup, "small", cell->note);
+  if (cell->kind == STK_CELL_STATES
+      || (!stk_cell_kind_is_numeric (cell->kind) && self->spoken != NULL && is_cut (self)))
+    {
+      stk_markup_add_line (markup, NULL, self->spoken);
+      stk_markup_add_line (markup, "small", cell->note != NULL ? cell->note : "");
+    }
   if (cell->inlined)
     stk_markup_add_line (markup, "small", _ ("Inlined into its caller"));
   if (cell->estimated && cell->value != 0)

@@ -10,7 +10,7 @@
 #include "app/widgets/helpers.h"
 
 #define MAX_THREADS 12
-#define TITLES_WIDTH 92
+#define TITLES_WIDTH 108
 #define MAX_CELL_WIDTH 76
 #define MAX_CELLS_WIDTH 228
 #define MIN_NAMED_WIDTH 50 /* narrower columns get upright titles */
@@ -121,8 +121,9 @@ stk_matrix_figure_show (StkMatrixFigure *self, const StkCrossThreadReport *repor
 }
 
 static char *
-name_thread (StkMatrixFigure *self, const GArray *threads, guint index)
+name_column (StkMatrixFigure *self, guint index)
 {
+  const GArray *threads = self->report->free_threads;
   const StkProfile *profile = self->report->profile;
   StkThreadId thread = g_array_index (threads, StkThreadId, index);
   const char *name = stk_thread_get_name (profile, thread);
@@ -141,7 +142,7 @@ name_thread (StkMatrixFigure *self, const GArray *threads, guint index)
 static void
 draw_column_title (StkMatrixFigure *self, const StkPainter *painter, guint column, float line)
 {
-  g_autofree char *name = name_thread (self, self->report->free_threads, column);
+  g_autofree char *name = name_column (self, column);
   graphene_rect_t cell = get_cell_rect (self, 0, column);
 
   if (get_cell_width (self) >= MIN_NAMED_WIDTH)
@@ -204,7 +205,8 @@ draw (StkFigure *figure, const StkPainter *painter)
 
   for (guint row = 0; row < self->n_rows; row++)
     {
-      g_autofree char *name = name_thread (self, self->report->alloc_threads, row);
+      g_autofree char *name = stk_thread_describe (
+          self->report->profile, g_array_index (self->report->alloc_threads, StkThreadId, row));
       graphene_rect_t rect = get_cell_rect (self, row, 0);
 
       if (rect.size.height >= 10)

@@ -14,7 +14,7 @@
 #define MAX_CACHED_LAYOUTS 3000
 #define MAX_WHOLE_TEXT_BYTES 300
 #define WIDTH_STEP 6 /* so that a box that changes a little keeps its layout */
-#define MIN_LABEL_WIDTH 24
+#define MIN_LABEL_WIDTH 32
 #define TICK_SPACING 90
 #define LAYOUTS_KEY "stk-layouts"
 
