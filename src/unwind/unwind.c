@@ -229,6 +229,20 @@ step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
     }
 }
 
+/* The JVM's interpreter pushes a return address and jumps, so no call precedes that address. */
+static __attribute__ ((noinline)) bool
+may_be_interpreter (const StkUnwindWalk *self, uint64_t pc)
+{
+  const StkUnwinder *unwinder = self->memory.unwinder;
+  StkUnwindModule module;
+
+  return self->n_before_guess == self->n_frames && unwinder->is_readable != NULL
+         && pc >= STK_UNWIND_PAGE_SIZE && pc < STK_UNWIND_ADDRESS_LIMIT
+         && (pc < self->memory.window.low || pc > self->memory.window.high)
+         && !stk_unwind_find_module (unwinder, pc, &module)
+         && unwinder->is_readable (unwinder->user_data, pc, 1);
+}
+
 StkUnwindEnd
 stk_unwind_walk_run (StkUnwindWalk *self)
 {
@@ -244,7 +258,13 @@ stk_unwind_walk_run (StkUnwindWalk *self)
       pc = self->registers.values[STK_UNWIND_PC];
       rule = stk_unwind_get_rule (self->memory.unwinder, pc, self->is_exact);
       if (rule.kind == STK_UNWIND_RULE_IMPOSSIBLE && self->n_frames > 0)
-        return STK_UNWIND_NO_RULE;
+        {
+          if (!may_be_interpreter (self, pc))
+            return STK_UNWIND_NO_RULE;
+          rule = stk_unwind_rule_of_kind (STK_UNWIND_RULE_GUESS_FP, 0);
+          if (self->n_before_doubt == 0)
+            self->n_before_doubt = self->n_frames;
+        }
       if (self->n_frames == self->max_frames)
         return STK_UNWIND_TOO_DEEP;
 
@@ -290,6 +310,7 @@ stk_unwind (const StkUnwinder *self,
       walk.needs_register = false;
       walk.n_frames = 0;
       walk.n_before_guess = 0;
+      walk.n_before_doubt = 0;
 
       end = stk_unwind_walk_run (&walk);
       if (!walk.needs_register || walk.n_frames <= walk.n_thorough)
@@ -299,5 +320,7 @@ stk_unwind (const StkUnwinder *self,
   /* A guess that led to a dead end may have been wrong. */
   if (end == STK_UNWIND_NO_RULE && walk.n_before_guess > 0)
     walk.n_frames = walk.n_before_guess;
+  if (end != STK_UNWIND_ROOT && end != STK_UNWIND_TOO_DEEP && walk.n_before_doubt > 0)
+    return (StkUnwindResult){ walk.n_before_doubt, STK_UNWIND_NO_RULE, walk.last_sp };
   return (StkUnwindResult){ walk.n_frames, end, walk.last_sp };
 }

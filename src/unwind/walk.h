@@ -18,6 +18,7 @@ typedef struct
   uint32_t n_frames;
   uint32_t max_frames;
   uint32_t n_before_guess; /* Frames listed before the last guess at a frame pointer, or 0. */
+  uint32_t n_before_doubt; /* Frames listed before the first that follows no call, or 0. */
   uint64_t last_sp;
 } StkUnwindWalk;
 

@@ -114,6 +114,7 @@ test_everything (void)
                              TOLERANCE_PERCENT);
   g_assert_cmpint (get_total ("cpu", "nap"), <, MAX_GAP_NS);
   g_assert_cmpint (get_total ("leaked-bytes", "leak"), ==, 123456);
+  g_assert_cmpint (get_total ("lock-wait", "contend"), >, 400 * MS);
   g_assert_cmpint (get_total ("samples", STK_NAME_CUT), ==, 0);
   assert_notice (NULL);
 }
@@ -146,6 +147,15 @@ test_deep (void)
   assert_cpu (run, "main", "first");
   assert_cpu (run, "second", "second");
   assert_cpu (run, STK_NAME_CUT, "second");
+}
+
+static void
+test_generated_code (void)
+{
+  g_autoptr (StkRun) run = record ("timed", "generated");
+
+  assert_cpu (run, "second", "second");
+  assert_cpu (run, "main", "second");
 }
 
 static void
@@ -304,6 +314,7 @@ main (int argc, char **argv)
   g_test_add_data_func ("/sampler/short-threads", "short-threads", test_short_lives);
   g_test_add_data_func ("/sampler/short-processes", "short-processes", test_short_lives);
   g_test_add_func ("/sampler/deep", test_deep);
+  g_test_add_func ("/sampler/generated-code", test_generated_code);
   g_test_add_func ("/sampler/kernel-time", test_kernel_time);
   g_test_add_func ("/sampler/old-kernel", test_old_kernel);
   g_test_add_func ("/sampler/frequency", test_frequency);

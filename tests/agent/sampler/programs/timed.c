@@ -182,6 +182,30 @@ go_deep (void)
 }
 
 static NOINLINE void
+work_for_generated_code (void)
+{
+  second (200 * MS);
+}
+
+/* As in the JVM, the outer function pushes its return address and jumps to the inner one. */
+static void
+run_generated_code (void)
+{
+  static const char code[] = "\x55\x48\x89\xe5"             /* push rbp; mov rbp, rsp */
+                             "\x48\x8d\x05\x03\x00\x00\x00" /* lea rax, [rip + 3] */
+                             "\x50\xeb\x02"                 /* push rax; jmp inner */
+                             "\x5d\xc3"                     /* pop rbp; ret */
+                             "\x55\x48\x89\xe5"             /* inner: push rbp; mov rbp, rsp */
+                             "\xff\xd7\x5d\xc3";            /* call rdi; pop rbp; ret */
+  char *page = mmap (NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  CHECK (page != MAP_FAILED);
+  memcpy (page, code, sizeof code);
+  CHECK (mprotect (page, 4096, PROT_READ | PROT_EXEC) == 0);
+  ((void (*) (void (*) (void))) page) (work_for_generated_code);
+}
+
+static NOINLINE void
 churn (void)
 {
   for (int i = 0; i < 1000000; i++)
@@ -202,6 +226,7 @@ main (int argc, char **argv)
     { "main-leaves", leave_first },
     { "deep", go_deep },
     { "churn", churn },
+    { "generated", run_generated_code },
   };
 
   totals = mmap (NULL, sizeof *totals, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
