@@ -39,7 +39,8 @@ pose_as_old_kernel (gpointer unused)
 static StkRun *
 record_with (const char *option, gboolean is_old_kernel, const char *program, const char *scenario)
 {
-  StkRunOptions options = { .unprivileged = TRUE, .deny_perf = TRUE,
+  StkRunOptions options = { .unprivileged = TRUE,
+                            .deny_perf = TRUE,
                             .child_setup = is_old_kernel ? pose_as_old_kernel : NULL };
   StkRun *run = stk_test_run (&options, STK_ARGV ("stoker", "record", option, "-o", get_capture (),
                                                   "--", get_program (program), scenario));

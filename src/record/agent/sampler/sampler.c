@@ -151,8 +151,8 @@ add_share (gpointer data, StkShare share)
 {
   const Place *place = data;
 
-  stk_session_add_cpu_sample (place->session, place->thread, place->time_ns, share.stack,
-                              share.weight_ns);
+  stk_session_add_cpu_time (place->session, place->thread, place->time_ns, share.stack,
+                            share.weight_ns);
 }
 
 static void
