@@ -170,6 +170,15 @@ test_kernel_time (void)
 }
 
 static void
+test_long_call (void)
+{
+  g_autoptr (StkRun) run = record ("timed", "long-call");
+
+  assert_cpu (run, "main", "process");
+  assert_cpu (run, NULL, "process");
+}
+
+static void
 test_old_kernel (void)
 {
   g_autoptr (StkRun) run = record_with ("--collect=cpu", TRUE, "timed", "kernel");
@@ -229,7 +238,8 @@ test_foreign_signal (void)
   const char *const *command =
       STK_ARGV ("stoker", "record", "-o", get_capture (), "--", "sh", "-c", "kill -33 $$; exit 7");
   g_autoptr (StkRun) plain = stk_test_run (NULL, command + 5);
-  g_autoptr (StkRun) recorded = stk_test_run (&(StkRunOptions){ .deny_perf = TRUE }, command);
+  g_autoptr (StkRun) recorded =
+      stk_test_run (&(StkRunOptions){ .unprivileged = TRUE, .deny_perf = TRUE }, command);
 
   /* It is fatal, unless some ancestor has left it ignored. */
   stk_run_assert_status (recorded, plain->status);
@@ -317,6 +327,7 @@ main (int argc, char **argv)
   g_test_add_func ("/sampler/deep", test_deep);
   g_test_add_func ("/sampler/generated-code", test_generated_code);
   g_test_add_func ("/sampler/kernel-time", test_kernel_time);
+  g_test_add_func ("/sampler/long-call", test_long_call);
   g_test_add_func ("/sampler/old-kernel", test_old_kernel);
   g_test_add_func ("/sampler/frequency", test_frequency);
   g_test_add_func ("/sampler/overhead", test_overhead);

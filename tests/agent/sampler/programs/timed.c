@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -103,6 +104,19 @@ work_in_kernel (void)
 
   first (200 * MS);
   read_much (open ("/dev/urandom", O_RDONLY), buffer, sizeof buffer);
+}
+
+/* One call that outlasts several chunks of the capture. */
+static void
+stay_in_kernel (void)
+{
+  static char buffer[1 << 20];
+  struct iovec parts[256];
+  int fd = open ("/dev/urandom", O_RDONLY);
+
+  for (size_t i = 0; i < N_ELEMENTS (parts); i++)
+    parts[i] = (struct iovec){ buffer, sizeof buffer };
+  CHECK (readv (fd, parts, N_ELEMENTS (parts)) == N_ELEMENTS (parts) * sizeof buffer);
 }
 
 static void *
@@ -221,6 +235,7 @@ main (int argc, char **argv)
   static const Scenario scenarios[] = {
     { "everything", do_everything },
     { "kernel", work_in_kernel },
+    { "long-call", stay_in_kernel },
     { "short-threads", run_short_threads },
     { "short-processes", run_short_processes },
     { "main-leaves", leave_first },
