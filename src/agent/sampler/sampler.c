@@ -9,8 +9,9 @@
 #include <sys/prctl.h>
 #include <unistd.h>
 
-/* The kernel's encoding of the calling thread's time in user mode. */
+/* The kernel's encoding of the calling thread's ticks: those in user mode, and all. */
 #define CLOCK_THREAD_USER_TIME ((clockid_t) -3)
+#define CLOCK_THREAD_TICKS ((clockid_t) -4)
 /* A sample that is this late says little about where the time went. */
 #define MAX_DELAY_NS 50000000
 /* The kernel's ucontext is shorter than glibc's. */
@@ -21,6 +22,7 @@ typedef struct
   int timer;
   uint64_t clock_ns; /* up to which its time has been reported */
   uint64_t user_clock_ns;
+  uint64_t tick_clock_ns;
 } Thread;
 
 bool stk_sampler_is_on;
@@ -52,6 +54,16 @@ advance (uint64_t *last_ns, clockid_t clock)
 
   *last_ns += gain_ns;
   return gain_ns;
+}
+
+/* Ticks are too coarse to measure time, but they tell what part of it was in user mode. */
+static double
+advance_user_share (void)
+{
+  uint64_t user_ns = advance (&thread.user_clock_ns, CLOCK_THREAD_USER_TIME);
+  uint64_t all_ns = advance (&thread.tick_clock_ns, CLOCK_THREAD_TICKS);
+
+  return user_ns < all_ns ? (double) user_ns / (double) all_ns : 1;
 }
 
 static void
@@ -100,11 +112,7 @@ send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
   StkStackKey stack;
 
   if (is_user_time_only)
-    {
-      uint64_t user_ns = advance (&thread.user_clock_ns, CLOCK_THREAD_USER_TIME);
-
-      weight_ns = user_ns < weight_ns ? user_ns : weight_ns;
-    }
+    weight_ns = (uint64_t) ((double) weight_ns * advance_user_share ());
   if (weight_ns > interval_ns + MAX_DELAY_NS && has_just_set_mask (context))
     {
       stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_BLOCKED, NULL);
@@ -152,7 +160,7 @@ send_start (StkWriter *writer, StkSamplerOrigin origin, StkStackKey creator)
 
   advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
   if (is_user_time_only)
-    advance (&thread.user_clock_ns, CLOCK_THREAD_USER_TIME);
+    advance_user_share ();
   if (message == NULL)
     return;
   message->clock_ns = thread.clock_ns;
