@@ -147,18 +147,14 @@ stk_call_tree_new (const StkProfile *profile,
                    GCancellable *cancellable,
                    GError **error)
 {
-  g_autoptr (StkWeights) weights = stk_weights_get (profile, selection, cancellable, error);
-  g_autoptr (StkPaths) paths = NULL;
-  g_autofree gint64 *values = NULL;
+  g_auto (StkPathValues) sums = { 0 };
 
-  if (weights == NULL)
+  if (!stk_path_values_init (&sums, profile, selection, cancellable, error))
     return NULL;
 
-  paths = stk_paths_get (profile, selection);
-  values = stk_weights_by_path (weights, profile, paths);
-  return stk_call_tree_build (
-      &(StkTreeInput){ profile, weights->metric, paths, values, NULL, selection->invert },
-      cancellable, error);
+  return stk_call_tree_build (&(StkTreeInput){ profile, sums.weights->metric, sums.paths,
+                                               sums.values, NULL, selection->invert },
+                              cancellable, error);
 }
 
 StkCallTree *

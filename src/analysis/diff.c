@@ -120,18 +120,14 @@ copy_side (Copier *self,
            GCancellable *cancellable,
            GError **error)
 {
-  g_autoptr (StkWeights) weights = stk_weights_get (profile, selection, cancellable, error);
-  g_autoptr (StkPaths) paths = NULL;
-  g_autofree gint64 *values = NULL;
+  g_auto (StkPathValues) sums = { 0 };
 
-  if (weights == NULL)
+  if (!stk_path_values_init (&sums, profile, selection, cancellable, error))
     return FALSE;
 
-  paths = stk_paths_get (profile, selection);
-  values = stk_weights_by_path (weights, profile, paths);
-  copy_paths (self, profile, paths, values,
-              stk_builder_intern_column (self->builder, column_name, weights->metric->unit,
-                                         weights->metric->estimated));
+  copy_paths (self, profile, sums.paths, sums.values,
+              stk_builder_intern_column (self->builder, column_name, sums.weights->metric->unit,
+                                         sums.weights->metric->estimated));
   return TRUE;
 }
 
@@ -174,14 +170,6 @@ fill_rows (StkDiff *self, const StkFunctionList *before, const StkFunctionList *
   self->after = after->total;
 }
 
-static gint64 *
-get_path_values (const StkProfile *profile, const StkSelection *selection, const StkPaths *paths)
-{
-  g_autoptr (StkWeights) weights = stk_weights_get (profile, selection, NULL, NULL);
-
-  return stk_weights_by_path (weights, profile, paths);
-}
-
 static gboolean
 compare_columns (StkDiff *self,
                  const char *before_column,
@@ -194,14 +182,17 @@ compare_columns (StkDiff *self,
   g_autoptr (StkFunctionList) before_list =
       stk_function_list_new (self->profile, before, NULL, NULL);
   g_autoptr (StkFunctionList) after_list = stk_function_list_new (self->profile, after, NULL, NULL);
-  g_autoptr (StkPaths) paths = stk_paths_get (self->profile, NULL);
-  g_autofree gint64 *baselines = get_path_values (self->profile, before, paths);
-  g_autofree gint64 *values = get_path_values (self->profile, after, paths);
+  g_auto (StkPathValues) earlier = { 0 };
+  g_auto (StkPathValues) later = { 0 };
+
+  if (!stk_path_values_init (&earlier, self->profile, before, cancellable, error)
+      || !stk_path_values_init (&later, self->profile, after, cancellable, error))
+    return FALSE;
 
   fill_rows (self, before_list, after_list);
-  self->tree = stk_call_tree_build (
-      &(StkTreeInput){ self->profile, self->metric, paths, values, baselines, invert }, cancellable,
-      error);
+  self->tree = stk_call_tree_build (&(StkTreeInput){ self->profile, self->metric, later.paths,
+                                                     later.values, earlier.values, invert },
+                                    cancellable, error);
   return self->tree != NULL;
 }
 

@@ -69,25 +69,21 @@ stk_function_list_new (const StkProfile *profile,
                        GCancellable *cancellable,
                        GError **error)
 {
-  g_autoptr (StkWeights) weights = stk_weights_get (profile, selection, cancellable, error);
-  g_autoptr (StkPaths) paths = NULL;
-  g_autofree gint64 *values = NULL;
+  g_auto (StkPathValues) sums = { 0 };
   g_autofree gint64 *totals = NULL;
   g_autofree Tally *tallies = NULL;
   StkFunctionList *self;
 
-  if (weights == NULL)
+  if (!stk_path_values_init (&sums, profile, selection, cancellable, error))
     return NULL;
 
-  paths = stk_paths_get (profile, selection);
-  values = stk_weights_by_path (weights, profile, paths);
-  totals = stk_paths_sum (paths, values);
+  totals = stk_paths_sum (sums.paths, sums.values);
   tallies = g_new0 (Tally, profile->n_functions);
-  for (StkPathWalk walk = { 0 }; stk_paths_walk (paths, &walk, TRUE);)
-    tally_visit (&tallies[paths->functions[walk.path]], &walk, values, totals);
+  for (StkPathWalk walk = { 0 }; stk_paths_walk (sums.paths, &walk, TRUE);)
+    tally_visit (&tallies[sums.paths->functions[walk.path]], &walk, sums.values, totals);
 
   self = g_new (StkFunctionList, 1);
-  *self = (StkFunctionList){ stk_profile_ref (profile), weights->metric, totals[0],
+  *self = (StkFunctionList){ stk_profile_ref (profile), sums.weights->metric, totals[0],
                              list_tallies (profile, tallies, compare_by_self) };
   return self;
 }
@@ -159,22 +155,18 @@ stk_function_details_new (const StkProfile *profile,
                           GCancellable *cancellable,
                           GError **error)
 {
-  g_autoptr (StkWeights) weights = stk_weights_get (profile, selection, cancellable, error);
-  g_autoptr (StkPaths) paths = NULL;
-  g_autofree gint64 *values = NULL;
+  g_auto (StkPathValues) sums = { 0 };
   StkFunctionDetails *self;
 
-  if (weights == NULL)
+  if (!stk_path_values_init (&sums, profile, selection, cancellable, error))
     return NULL;
 
-  paths = stk_paths_get (profile, selection);
-  values = stk_weights_by_path (weights, profile, paths);
   self = g_new0 (StkFunctionDetails, 1);
   self->profile = stk_profile_ref (profile);
-  self->metric = weights->metric;
+  self->metric = sums.weights->metric;
   self->cost.function = function;
-  tally_calls (self, paths, values);
-  self->lines = stk_source_lines_new (profile, weights, paths, function);
+  tally_calls (self, sums.paths, sums.values);
+  self->lines = stk_source_lines_new (profile, sums.weights, sums.paths, function);
   self->file = find_main_file (self->lines);
   return self;
 }

@@ -186,8 +186,8 @@ stk_weights_get (const StkProfile *profile,
   return self;
 }
 
-gint64 *
-stk_weights_by_path (const StkWeights *self, const StkProfile *profile, const StkPaths *paths)
+static gint64 *
+sum_by_path (const StkWeights *self, const StkProfile *profile, const StkPaths *paths)
 {
   gint64 *values = stk_large_new0 (gint64, paths->n_paths);
 
@@ -195,6 +195,30 @@ stk_weights_by_path (const StkWeights *self, const StkProfile *profile, const St
     if (self->of_stack[stack] != 0 && paths->of_stack[stack] != STK_PATH_DROPPED)
       stk_accumulate (&values[paths->of_stack[stack]], self->of_stack[stack]);
   return values;
+}
+
+gboolean
+stk_path_values_init (StkPathValues *self,
+                      const StkProfile *profile,
+                      const StkSelection *selection,
+                      GCancellable *cancellable,
+                      GError **error)
+{
+  self->weights = stk_weights_get (profile, selection, cancellable, error);
+  if (self->weights == NULL)
+    return FALSE;
+
+  self->paths = stk_paths_get (profile, selection);
+  self->values = sum_by_path (self->weights, profile, self->paths);
+  return TRUE;
+}
+
+void
+stk_path_values_clear (StkPathValues *self)
+{
+  g_clear_pointer (&self->weights, stk_weights_unref);
+  g_clear_pointer (&self->paths, stk_paths_unref);
+  g_clear_pointer (&self->values, g_free);
 }
 
 gint64 *

@@ -22,10 +22,24 @@ StkWeights *stk_weights_get (const StkProfile *profile,
                              GError **error);
 void stk_weights_unref (StkWeights *self);
 
-/* The self value of each path. */
-gint64 *
-stk_weights_by_path (const StkWeights *self, const StkProfile *profile, const StkPaths *paths);
+/* A selection, weighed and transformed. */
+typedef struct
+{
+  StkWeights *weights;
+  StkPaths *paths;
+  gint64 *values; /* the self value of each path */
+} StkPathValues;
+
+/* @self must be zero. Clear it also after a failure. */
+gboolean stk_path_values_init (StkPathValues *self,
+                               const StkProfile *profile,
+                               const StkSelection *selection,
+                               GCancellable *cancellable,
+                               GError **error);
+void stk_path_values_clear (StkPathValues *self);
+
 /* The total of each path, given its self value. */
 gint64 *stk_paths_sum (const StkPaths *paths, const gint64 *self_values);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkWeights, stk_weights_unref)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StkPathValues, stk_path_values_clear)
