@@ -17,6 +17,7 @@ typedef struct
   Action wait;
   Action release;
   int64_t wait_ns;
+  int64_t longest_ns;
 } Duel;
 
 static pthread_mutex_t plain, timed, clocked, robust, inheriting, shared;
@@ -85,9 +86,12 @@ wait_in_duel (void *data)
 {
   Duel *duel = data;
   int64_t begin_ns = now_ns ();
+  int64_t wait_ns;
 
   duel->wait (duel->lock);
-  duel->wait_ns += now_ns () - begin_ns;
+  wait_ns = now_ns () - begin_ns;
+  duel->wait_ns += wait_ns;
+  duel->longest_ns = MAX (duel->longest_ns, wait_ns);
   duel->release (duel->lock);
 }
 
@@ -127,6 +131,7 @@ fight (void *data)
   hold_for_long (duel);
   printf ("<%s>brief=%ld <%s>long=%ld\n", duel->name, brief_ns, duel->name,
           duel->wait_ns - brief_ns);
+  printf ("<%s>most=%ld\n", duel->name, duel->longest_ns);
 }
 
 void

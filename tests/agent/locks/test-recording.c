@@ -24,6 +24,7 @@ check_duel (const Recording *recording, const char *name, StkLockType type, StkW
   const StkProfile *profile = recording->profile;
   g_autofree char *brief_key = g_strdup_printf ("<%s>brief", name);
   g_autofree char *long_key = g_strdup_printf ("<%s>long", name);
+  g_autofree char *most_key = g_strdup_printf ("<%s>most", name);
   double brief_ns = stk_run_get_number (recording->run, brief_key);
   double long_ns = stk_run_get_number (recording->run, long_key);
   StkLockId lock = find_lock (profile, name);
@@ -34,7 +35,7 @@ check_duel (const Recording *recording, const char *name, StkLockType type, StkW
   g_assert_cmpint (profile->locks[lock].type, ==, type);
   g_assert_cmpint (totals.count, ==, 4);
   stk_assert_within_percent (totals.wait_ns, brief_ns + long_ns, 3);
-  stk_assert_within_percent (totals.longest_ns, long_ns, 3);
+  assert_close (totals.longest_ns, recording, most_key);
   stk_assert_within_percent (add_up (profile, lock, "hold_briefly").blame_ns, brief_ns, 3);
   stk_assert_within_percent (add_up (profile, lock, "hold_for_long").blame_ns, long_ns, 3);
 
