@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "record/procfs.h"
@@ -228,6 +229,16 @@ stk_proc_list_threads (pid_t pid)
 
   g_snprintf (path, sizeof path, "/proc/%d/task", pid);
   return list_ids (path);
+}
+
+guint
+stk_proc_count_threads (pid_t pid)
+{
+  char path[PATH_SIZE];
+  struct stat status;
+
+  g_snprintf (path, sizeof path, "/proc/%d/task", pid);
+  return stat (path, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
 }
 
 gboolean

@@ -59,6 +59,9 @@ char *stk_quote_command (const char *const *argv);
 GArray *stk_proc_list_processes (void);
 GArray *stk_proc_list_threads (pid_t pid);
 
+/* Far cheaper than a list. Returns 0 after a failure. */
+guint stk_proc_count_threads (pid_t pid);
+
 /* Reads a number from /proc/sys/kernel. */
 gboolean stk_proc_read_setting (const char *name, gint64 *value);
 

@@ -13,7 +13,7 @@
 
 /* Containers may fake the latest pid, so a search is also made now and then without cause. */
 #define MAX_SEARCH_INTERVAL (500 * STK_MILLISECOND)
-#define REST_PER_SEARCH_COST 50
+#define REST_PER_SEARCH_COST 100
 
 typedef struct
 {
@@ -24,6 +24,7 @@ typedef struct
 
   int loadavg_fd;
   gint64 latest_pid; /* that the system had given out at the last search */
+  guint n_threads;   /* known after it */
   GHashTable *seen_pids;
   gint64 searched_ns;
   gint64 search_cost_ns;
@@ -113,16 +114,25 @@ search_if_due (ProcSource *self)
   if (now_ns - self->searched_ns < self->search_cost_ns * REST_PER_SEARCH_COST)
     return;
   latest_pid = read_latest_pid (self);
-  if (latest_pid == self->latest_pid && now_ns - self->searched_ns < MAX_SEARCH_INTERVAL)
+  if (latest_pid == self->latest_pid
+      && stk_tasks_get_threads (self->tasks)->length == self->n_threads
+      && now_ns - self->searched_ns < MAX_SEARCH_INTERVAL)
     return;
 
   start_cpu_ns = stk_clock_read (CLOCK_THREAD_CPUTIME_ID);
   find_children (self);
   processes = stk_tasks_list_processes (self->tasks);
   for (guint i = 0; i < processes->len; i++)
-    find_threads (self, ((StkTrackedProcess *) processes->pdata[i])->pid);
+    {
+      const StkTrackedProcess *process = processes->pdata[i];
+
+      /* If one thread has replaced another, the counts differ once that one's end is noticed. */
+      if (stk_proc_count_threads (process->pid) != process->threads.length)
+        find_threads (self, process->pid);
+    }
 
   self->latest_pid = latest_pid;
+  self->n_threads = stk_tasks_get_threads (self->tasks)->length;
   self->searched_ns = now_ns;
   self->search_cost_ns = MIN (stk_clock_read (CLOCK_THREAD_CPUTIME_ID) - start_cpu_ns,
                               MAX_SEARCH_INTERVAL / REST_PER_SEARCH_COST);

@@ -6,13 +6,15 @@
 #include "record/time/probe.h"
 
 #define SLOW_TICK (4 * STK_MILLISECOND)
+#define TICK_PER_THREAD (25 * STK_MICROSECOND)
+#define MAX_TICK (50 * STK_MILLISECOND)
 #define HURRY_PER_WAKING (20 * STK_MILLISECOND)
 
 /* An idle thread is looked at ever less often, but late by no more than this part of its sleep. */
 #define IDLE_BACK_OFF 16
 #define CROWDED_BACK_OFF 4
 #define CROWD 256
-#define MAX_IDLE_INTERVAL_PER_THREAD (500 * STK_MICROSECOND)
+#define MAX_IDLE_INTERVAL_PER_THREAD STK_MILLISECOND
 #define MAX_IDLE_INTERVAL STK_SECOND
 
 #define NAME_INTERVAL (40 * STK_MILLISECOND)
@@ -311,8 +313,9 @@ stk_proc_watch_tick (StkProcWatch *self, gint64 deadline_ns)
       stk_budget_spend (&self->budget, now_ns - start_ns);
     }
 
-  if (threads->length > STK_PACE_THREADS_PER_CHUNK)
-    return stk_pace_get_tick (&(StkPace){ .random = now_ns }, now_ns, 3 * SLOW_TICK);
+  /* Even passing over the threads that are not due takes time. */
+  if (threads->length > CROWD)
+    return MIN (threads->length * TICK_PER_THREAD, MAX_TICK);
   return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK);
 }
 
