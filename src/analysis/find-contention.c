@@ -143,10 +143,11 @@ add_family (StkFinder *self, const Family *family)
 
   finding->cost = family->wait_ns;
   finding->text =
-      has_holder ? g_strdup_printf (_ ("Threads waited %s for “%s”; %s held it for %s of that."),
-                                    time, family->worst->name, name, share)
-                 : g_strdup_printf (_ ("Threads waited %s for “%s”, in %s for %s of that."), time,
-                                    family->worst->name, name, share);
+      has_holder
+          ? g_strdup_printf (_ ("Threads waited %s for “%s”; %s held it for %s of that time."),
+                             time, family->worst->name, name, share)
+          : g_strdup_printf (_ ("Threads waited %s for “%s”, %s of that time in %s."), time,
+                             family->worst->name, share, name);
   finding->advice = g_strdup (_ ("Do less while holding the lock, or split it."));
   finding->severity = MIN (stk_finder_get_share_of_run (self, family->wait_ns), 0.99);
   finding->selection->lock = family->has_several ? 0 : family->worst->lock;

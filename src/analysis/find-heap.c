@@ -42,10 +42,15 @@ describe_leak (const StkFinder *self, const StkHeapSite *site, gboolean estimate
   g_autofree char *count = format_amount (site->leaked_count, STK_UNIT_COUNT, estimated);
 
   if (site->leak == STK_LEAK_STEADY)
-    return g_strdup_printf (_ ("Memory from %s grew steadily: %s in %s blocks were not freed."),
-                            name, bytes, count);
-  return g_strdup_printf (_ ("%s allocated %s in %s blocks that were not freed."), name, bytes,
-                          count);
+    return g_strdup_printf (
+        ngettext ("Memory from %s grew steadily: %s in %s block were not freed.",
+                  "Memory from %s grew steadily: %s in %s blocks were not freed.",
+                  site->leaked_count),
+        name, bytes, count);
+  return g_strdup_printf (ngettext ("%s allocated %s in %s block that was not freed.",
+                                    "%s allocated %s in %s blocks that were not freed.",
+                                    site->leaked_count),
+                          name, bytes, count);
 }
 
 static gboolean
@@ -130,8 +135,8 @@ add_churn (StkFinder *self, const StkCulprit *culprit, gint64 total, gboolean es
   g_autofree char *share = stk_format_percent (culprit->value, total);
   StkFinding *finding = stk_finder_add (self, STK_FINDING_CHURN, STK_METRIC_ALLOC_COUNT, culprit);
 
-  finding->text =
-      g_strdup_printf (_ ("%s allocated and freed %s blocks, %s of all such."), name, count, share);
+  finding->text = g_strdup_printf (
+      _ ("%s allocated and freed %s blocks, %s of all short-lived blocks."), name, count, share);
   finding->advice =
       g_strdup (n_temporary > culprit->value / 2
                     ? _ ("Most were freed at once: reuse one buffer, or use the stack.")
