@@ -4,3 +4,5 @@ test(
   suite: 'capture',
   kwargs: test_options,
 )
+
+test('capture-versions', find_program('test-versions'), suite: 'capture', kwargs: test_options)
