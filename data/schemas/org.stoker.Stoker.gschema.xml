@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<schemalist>
+<schemalist gettext-domain="stoker">
   <schema id="org.stoker.Stoker" path="/org/stoker/Stoker/">
     <key name="window-size" type="(ii)">
       <default>(1280, 820)</default>

@@ -14,6 +14,10 @@
 void
 stk_window_abandon_recording (StkWindow *self)
 {
+  /* Given up before it showed anything, it is not worth offering again. */
+  if (self->recording != NULL && self->document == NULL && self->file != NULL)
+    g_file_delete (self->file, NULL, NULL);
+
   g_clear_handle_id (&self->recording_source, g_source_remove);
   g_clear_pointer (&self->recording, stk_recording_free);
 }

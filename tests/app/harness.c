@@ -78,6 +78,8 @@ harness_start (void)
   g_assert_true (g_application_register (application, NULL, NULL));
   g_object_set (gtk_settings_get_default (), "gtk-enable-animations", FALSE, "gtk-cursor-blink",
                 FALSE, "gtk-double-click-time", 5000, NULL);
+  /* GTK 4.8 leaks a date whenever it looks for recent files that are too old. */
+  g_object_set (gtk_settings_get_default (), "gtk-recent-files-max-age", -1, NULL);
 }
 
 void

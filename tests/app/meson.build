@@ -12,7 +12,7 @@ test_app = executable(
   dependencies: [app_dep, support_dep, dependency('gtk4-x11', include_type: 'system')],
 )
 
-foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording']
+foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording', 'whole-path']
   test(
     'app-' + part,
     test_app,

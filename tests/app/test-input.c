@@ -161,9 +161,26 @@ test_chart (void)
   stk_assert_within_percent (get_state (window)->selection->to_ns, 800 * MS, 1);
 }
 
+static void
+test_help_windows (void)
+{
+  StkWindow *window = open_cpu_page ();
+  GtkWindow *shortcuts;
+
+  send_input (window, "key ctrl+question");
+  wait_until ((shortcuts = find_dialog ("GtkShortcutsWindow")) != NULL);
+  g_assert_nonnull (find_text (shortcuts, "Stop recording"));
+  gtk_window_close (shortcuts);
+
+  act (window, "app.about");
+  wait_until (find_dialog ("AdwAboutWindow") != NULL);
+  gtk_window_destroy (find_dialog ("AdwAboutWindow"));
+}
+
 void
 add_input_tests (void)
 {
+  harness_add ("/input/help-windows", test_help_windows);
   harness_add ("/input/flame-pointer", test_flame_pointer);
   harness_add ("/input/flame-keys", test_flame_keys);
   harness_add ("/input/tree-keys", test_tree_keys);

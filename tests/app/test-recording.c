@@ -279,7 +279,7 @@ test_target_floods (void)
 void
 add_recording_tests (void)
 {
-  harness_add ("/recording/whole-path", test_whole_path);
+  harness_add ("/whole-path", test_whole_path);
   harness_add ("/recording/folder-and-environment", test_folder_and_environment);
   harness_add ("/recording/attach", test_attach);
   harness_add ("/recording/target-fails-to-start", test_target_fails_to_start);

@@ -327,7 +327,8 @@ stk_canvas_query_tooltip (GtkWidget *widget, int x, int y, gboolean keyboard, Gt
   StkCanvasClass *klass = STK_CANVAS_GET_CLASS (widget);
   g_autoptr (GString) markup = g_string_new (NULL);
 
-  if (keyboard || klass->describe == NULL || y >= stk_canvas_get_height (widget))
+  if (keyboard || klass->describe == NULL || y >= stk_canvas_get_height (widget)
+      || GTK_IS_POPOVER (gtk_widget_get_last_child (widget)))
     return FALSE;
 
   klass->describe (STK_CANVAS (widget), (StkPoint){ x, y }, markup);

@@ -2,11 +2,16 @@
 
 #include "app/widgets/row-count.h"
 
+#define ROWS_PER_STEP 40
+#define ROWS_WITH_WIDGETS 240
+
 struct _StkRowCount
 {
   GObject parent_instance;
 
   guint n_rows;
+  guint n_final_rows;
+  guint growth_source;
 };
 
 static GType
@@ -40,8 +45,8 @@ G_DEFINE_FINAL_TYPE_WITH_CODE (StkRowCount,
                                G_TYPE_OBJECT,
                                G_IMPLEMENT_INTERFACE (G_TYPE_LIST_MODEL, list_model_init))
 
-void
-stk_row_count_set (StkRowCount *self, guint n_rows)
+static void
+resize (StkRowCount *self, guint n_rows)
 {
   guint old = self->n_rows, kept = MIN (old, n_rows);
 
@@ -51,8 +56,43 @@ stk_row_count_set (StkRowCount *self, guint n_rows)
 }
 
 static void
+grow (gpointer data)
+{
+  StkRowCount *self = data;
+
+  self->growth_source = 0;
+  stk_row_count_set (self, self->n_final_rows);
+}
+
+void
+stk_row_count_set (StkRowCount *self, guint n_rows)
+{
+  self->n_final_rows = n_rows;
+  resize (self,
+          self->n_rows < ROWS_WITH_WIDGETS ? MIN (n_rows, self->n_rows + ROWS_PER_STEP) : n_rows);
+  if (self->n_rows < n_rows && self->growth_source == 0)
+    self->growth_source = g_idle_add_once (grow, self);
+}
+
+void
+stk_row_count_reach (StkRowCount *self, guint position)
+{
+  if (position >= self->n_rows && position < self->n_final_rows)
+    resize (self, self->n_final_rows);
+}
+
+static void
+stk_row_count_dispose (GObject *object)
+{
+  g_clear_handle_id (&STK_ROW_COUNT (object)->growth_source, g_source_remove);
+
+  G_OBJECT_CLASS (stk_row_count_parent_class)->dispose (object);
+}
+
+static void
 stk_row_count_class_init (StkRowCountClass *klass)
 {
+  G_OBJECT_CLASS (klass)->dispose = stk_row_count_dispose;
 }
 
 static void

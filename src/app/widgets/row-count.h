@@ -6,5 +6,11 @@
 #define STK_TYPE_ROW_COUNT (stk_row_count_get_type ())
 G_DECLARE_FINAL_TYPE (StkRowCount, stk_row_count, STK, ROW_COUNT, GObject)
 
-/* Only the end of the list changes, so a view keeps its widgets and its scrolled position. */
+/* Only the end of the list changes, so a view keeps its widgets and its scrolled position.
+ *
+ * GTK 4.8 makes the widgets of 200 rows at once, which takes several frames. So the first rows of
+ * a list that grows appear a few at a time.
+ */
 void stk_row_count_set (StkRowCount *self, guint n_rows);
+/* Makes the row at @position appear now, if there is to be one. */
+void stk_row_count_reach (StkRowCount *self, guint position);

@@ -215,6 +215,7 @@ restore_selection (StkTableView *self)
   const guint n_rows = stk_table_view_get_n_rows (self);
   guint position = find_selected (self);
 
+  stk_row_count_reach (self->count, position);
   if (position < n_rows && self->wants_scroll)
     {
       scroll_to (self, position);
@@ -309,13 +310,19 @@ stk_table_view_unselect (StkTableView *self)
 void
 stk_table_view_scroll_to_end (StkTableView *self)
 {
-  if (stk_table_view_get_n_rows (self) > 0)
-    stk_compat_scroll_to_row (self->view, stk_table_view_get_n_rows (self) - 1);
+  guint n_rows = stk_table_view_get_n_rows (self);
+
+  if (n_rows == 0)
+    return;
+
+  stk_row_count_reach (self->count, n_rows - 1);
+  stk_compat_scroll_to_row (self->view, n_rows - 1);
 }
 
 void
 stk_table_view_choose (StkTableView *self, guint position)
 {
+  stk_row_count_reach (self->count, position);
   gtk_single_selection_set_selected (self->selection, position);
 }
 
