@@ -51,6 +51,9 @@ bool stk_unwind_arch_follows_system_call (const StkUnwindModule *module, uint64_
 /* The target of the call before @return_address, or 0 if it is no direct call. */
 uint64_t stk_unwind_arch_get_callee (const StkUnwindModule *module, uint64_t return_address);
 
+/* Whether the code at @address only jumps through a pointer, as a PLT entry does. */
+bool stk_unwind_arch_is_stub (const StkUnwindModule *module, uint64_t address);
+
 bool stk_unwind_arch_is_signal_return (const StkUnwindModule *module, uint64_t pc);
 bool stk_unwind_arch_is_coroutine_root (const StkUnwindModule *module, uint64_t pc);
 

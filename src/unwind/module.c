@@ -208,3 +208,16 @@ stk_unwind_module_find_function (const StkUnwindModule *self,
   *end = fde.end + self->bias;
   return true;
 }
+
+uint64_t
+stk_unwind_module_find_callee (const StkUnwindModule *self, uint64_t return_address)
+{
+  uint64_t callee = stk_unwind_arch_get_callee (self, return_address - self->bias);
+  uint64_t start;
+  uint64_t end;
+
+  if (callee == 0 || stk_unwind_arch_is_stub (self, callee)
+      || !stk_unwind_module_find_function (self, callee + self->bias, &start, &end))
+    return 0;
+  return start == callee + self->bias ? start : 0;
+}

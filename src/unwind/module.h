@@ -70,3 +70,7 @@ bool stk_unwind_module_find_function (const StkUnwindModule *self,
                                       uint64_t address,
                                       uint64_t *start,
                                       uint64_t *end);
+
+/* The function of this module that the call before @return_address leads to. Returns 0 if the call
+ * is indirect or goes through the PLT. Both addresses include the bias. */
+uint64_t stk_unwind_module_find_callee (const StkUnwindModule *self, uint64_t return_address);

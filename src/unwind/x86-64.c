@@ -492,6 +492,15 @@ stk_unwind_arch_get_callee (const StkUnwindModule *module, uint64_t return_addre
 }
 
 bool
+stk_unwind_arch_is_stub (const StkUnwindModule *module, uint64_t address)
+{
+  address = skip_endbr (module, address);
+  if (HAS_CODE (module, address, "\x41\xbb")) /* mold's mov $index, %r11d */
+    address += 6;
+  return HAS_CODE (module, address, "\xff\x25") || HAS_CODE (module, address, "\xf2\xff\x25");
+}
+
+bool
 stk_unwind_arch_follows_call (const StkUnwindModule *module, uint64_t return_address)
 {
   if (HAS_CODE (module, return_address - 5, "\xe8"))

@@ -1,6 +1,10 @@
 #include "agent/locks/sites.h"
 
+#include <string.h>
+
 #include "agent/locks/watch.h"
+#include "agent/private.h"
+#include "agent/stacks.h"
 
 #define STACK_INTERVAL_NS 500000
 #define STACK_BURST 1000
@@ -49,6 +53,37 @@ stk_site_get_stack (StkWriter *writer, StkSiteKind kind, const void *caller, uin
   stack = stk_writer_capture_stack (writer);
   write_entry (site, tag, stack);
   return (StkSiteStack){ stack, false };
+}
+
+/* Unlocking is often a function's last act, which compilers make a jump. Its frame is then gone,
+ * but the call that its caller made still names it.
+ */
+static __attribute__ ((noinline)) uint64_t
+find_tail_caller (uint64_t innermost)
+{
+  StkUnwindModule module = { 0 };
+
+  return stk_modules_find_code (NULL, innermost, &module)
+             ? stk_unwind_module_find_callee (&module, innermost + 1)
+             : 0;
+}
+
+StkStackKey
+stk_site_capture_holder (StkWriter *writer)
+{
+  StkUnwindRegisters registers;
+  StkFrames frames;
+  uint64_t tail_caller;
+
+  stk_unwind_registers_from_here (&registers);
+  frames = stk_writer_unwind (writer, &registers, false);
+  if (frames.count > 0 && frames.count < STK_MAX_FRAMES
+      && (tail_caller = find_tail_caller (frames.addresses[0])) != 0)
+    {
+      memmove (frames.addresses + 1, frames.addresses, frames.count++ * sizeof *frames.addresses);
+      frames.addresses[0] = tail_caller;
+    }
+  return stk_writer_intern_stack (writer, &frames);
 }
 
 /* A stack's key means nothing in another process. */

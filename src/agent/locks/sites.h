@@ -29,6 +29,9 @@ typedef struct
 
 StkSiteStack
 stk_site_get_stack (StkWriter *writer, StkSiteKind kind, const void *caller, uint64_t now_ns);
+/* The stack of a thread that has just unlocked, with the function that did so even if it is gone.
+ */
+StkStackKey stk_site_capture_holder (StkWriter *writer);
 void stk_sites_forget_all (void);
 
 /* These take the @result of the real function, and pass it on. */

@@ -250,7 +250,7 @@ stk_claim_send (const StkClaim *claim,
       || (writer = stk_agent_enter ()) == NULL)
     return;
 
-  stack = wait != 0 ? waiter.wait.stack : stk_writer_capture_stack (writer);
+  stack = wait != 0 ? waiter.wait.stack : stk_site_capture_holder (writer);
   message = stk_writer_begin (writer, STK_MESSAGE_CLAIM, kind, sizeof *message);
   if (message != NULL)
     {

@@ -336,3 +336,23 @@ scene_allocator (void)
   for (size_t i = 0; i < N_ELEMENTS (tasks); i++)
     task_join (&tasks[i]);
 }
+
+static pthread_mutex_t tail_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static __attribute__ ((noinline)) void
+hold_until_return (Task *waiter)
+{
+  pthread_mutex_lock (&tail_lock);
+  task_start_blocked (waiter, lock_and_unlock, &tail_lock);
+  sleep_ms (50);
+  pthread_mutex_unlock (&tail_lock);
+}
+
+void
+scene_tail_call (void)
+{
+  Task waiter;
+
+  hold_until_return (&waiter);
+  task_join (&waiter);
+}

@@ -131,7 +131,7 @@ main (int argc, char **argv)
     { "herd", scene_herd },           { "hot", scene_hot },
     { "idle", scene_idle },           { "kernel", scene_kernel },
     { "names", scene_names },         { "processes", scene_processes },
-    { "readers", scene_readers },
+    { "readers", scene_readers },     { "tail-call", scene_tail_call },
   };
 
   setvbuf (stdout, NULL, _IOLBF, 0);

@@ -46,6 +46,7 @@ void scene_idle (void);
 void scene_readers (void);
 void scene_herd (void);
 void scene_names (void);
+void scene_tail_call (void);
 void scene_hot (void);
 void scene_kernel (void);
 void scene_processes (void);

@@ -123,6 +123,14 @@ test_readers_share_blame (void)
 }
 
 static void
+test_holder_that_unlocks_in_a_tail_call (void)
+{
+  g_autoptr (Recording) recording = record_locks (LOCK_SCENE ("tail-call"));
+
+  g_assert_cmpint (recording_get (recording, "lock-blame", "hold_until_return"), >=, 50000000);
+}
+
+static void
 test_mutex_of_condition (void)
 {
   g_autoptr (Recording) recording = record_locks (LOCK_SCENE ("herd"));
@@ -345,6 +353,7 @@ add_recording_tests (void)
 {
   g_test_add_func ("/locks/every-lock", test_every_lock);
   g_test_add_func ("/locks/idle-is-not-contention", test_idle_is_not_contention);
+  g_test_add_func ("/locks/holder-in-tail-call", test_holder_that_unlocks_in_a_tail_call);
   g_test_add_func ("/locks/report", test_report);
   g_test_add_func ("/locks/readers-share-blame", test_readers_share_blame);
   g_test_add_func ("/locks/mutex-of-condition", test_mutex_of_condition);
