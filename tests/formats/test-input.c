@@ -160,11 +160,13 @@ test_limits (void)
   assert_refused (g_string_append (deep, "f 1\n")->str, STK_ERROR_LIMIT, "deeper");
 }
 
+#ifndef __SANITIZE_ADDRESS__
 static void
 limit_memory (gpointer data)
 {
   setrlimit (RLIMIT_AS, &(struct rlimit){ 200 << 20, 200 << 20 });
 }
+#endif
 
 static void
 test_too_little_memory (void)
