@@ -11,6 +11,7 @@
 #include "app/model/flame-zoom.h"
 #include "app/model/process-list.h"
 #include "app/model/recording.h"
+#include "app/model/searched-tree.h"
 #include "app/model/source-file.h"
 #include "app/model/tracks.h"
 #include "app/profiles.h"
@@ -193,6 +194,19 @@ test_zoom_follows_its_function (void)
   stk_flame_zoom_clear (&zoom);
 }
 
+static void
+test_hottest_path_ends_at_the_cost (void)
+{
+  g_autoptr (StkBuilder) builder = start_profile ();
+  g_autoptr (StkCallTree) tree = NULL;
+
+  add_running (builder, 1, "main;hot", 0, 500);
+  add_running (builder, 1, "main;hot;interrupt", 500, 510);
+  tree = make_tree (builder);
+  g_assert_cmpstr (stk_call_tree_get_name (tree, stk_find_hottest_end (tree, STK_NODE_NONE)), ==,
+                   "hot");
+}
+
 static gpointer
 compute_number (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
@@ -282,6 +296,7 @@ add_model_tests (void)
   g_test_add_func ("/model/source-files", test_source_files);
   g_test_add_func ("/model/time-ranges", test_time_ranges);
   g_test_add_func ("/model/zoom-follows-its-function", test_zoom_follows_its_function);
+  g_test_add_func ("/model/hottest-path-ends-at-the-cost", test_hottest_path_ends_at_the_cost);
   g_test_add_func ("/model/newer-query-cancels-older", test_newer_query_cancels_older);
   g_test_add_func ("/model/live-profile-keeps-the-place", test_live_profile_keeps_the_place);
   g_test_add_func ("/model/track-pictures", test_track_pictures);

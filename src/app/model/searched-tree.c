@@ -55,7 +55,8 @@ stk_find_hottest_end (const StkCallTree *tree, StkNodeId node)
 {
   if (node == STK_NODE_NONE)
     node = STK_NODE_ROOT;
-  while (tree->nodes[node].n_children > 0)
+  while (tree->nodes[node].n_children > 0
+         && tree->nodes[tree->nodes[node].first_child].total >= tree->nodes[node].self)
     node = tree->nodes[node].first_child;
   return node;
 }

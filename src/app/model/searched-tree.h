@@ -19,5 +19,7 @@ gboolean stk_searched_tree_is_found (const StkSearchedTree *self, StkNodeId node
 
 /* The root, if the tree doesn't hold @function. */
 StkNodeId stk_find_heaviest_call (const StkCallTree *tree, StkFunctionId function);
-/* Follows the heaviest callee from @node, or from the root if that is STK_NODE_NONE. */
+/* Follows the heaviest callee until a function's own cost outweighs it. It starts at @node, or at
+ * the root if that is STK_NODE_NONE.
+ */
 StkNodeId stk_find_hottest_end (const StkCallTree *tree, StkNodeId node);
