@@ -174,14 +174,25 @@ static void
 test_second_file_joins_the_first (void)
 {
   const char *script = stk_test_source ("tests/app/open-twice.sh");
-  const StkRunOptions options = { .directory = stk_test_scratch ("") };
+  /* A bus that can start no services. */
+  const char *config = stk_test_write (
+      "bus.conf",
+      "<busconfig><type>session</type><listen>unix:tmpdir=/tmp</listen><policy context='default'>"
+      "<allow own='*'/><allow send_destination='*'/><allow "
+      "receive_sender='*'/></policy></busconfig>",
+      -1);
+  /* The program lacks the suppressions of main.c. */
+  const StkRunOptions options = {
+    .directory = stk_test_scratch (""),
+    .environment = STK_ARGV ("ASAN_OPTIONS=detect_leaks=0"),
+  };
   g_autoptr (StkRun) run = NULL;
 
   if (stk_test_require_program ("dbus-run-session") == NULL)
     return;
 
-  run = stk_test_run (
-      &options, STK_ARGV ("dbus-run-session", "--", script, stk_test_built ("src/app/stoker-app")));
+  run = stk_test_run (&options, STK_ARGV ("dbus-run-session", "--config-file", config, "--", script,
+                                          stk_test_built ("src/app/stoker-app")));
   stk_run_assert_status (run, 0);
 }
 

@@ -4,6 +4,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
+#include "analysis/names.h"
 #include "app/harness.h"
 #include "app/panes/timeline-private.h"
 #include "app/process-picker.h"
@@ -90,7 +91,7 @@ drag_range (StkWindow *window)
   graphene_rect_t plot = stk_timeline_get_plot (timeline);
 
   point_at (timeline, plot.origin.x + 10, 10, "mousedown 1");
-  point_at (timeline, plot.origin.x + plot.size.width - 10, 10, "");
+  point_at (timeline, plot.origin.x + plot.size.width + 5, 10, "");
   send_input (window, "mouseup 1");
   g_assert_true (stk_selection_has_range (get_state (window)->selection));
 }
@@ -100,7 +101,7 @@ test_whole_path (void)
 {
   const char *path = stk_test_scratch ("saved demo.stoker");
   g_autofree char *demo = g_shell_quote (stk_test_built ("src/demo/stoker-demo"));
-  g_autofree char *command = g_strconcat (demo, " 100", NULL);
+  g_autofree char *command = g_strdup_printf ("while %s 2; do :; done", demo);
   StkWindow *window;
   GtkWindow *dialog = open_dialog (&window);
   guint n_samples;
@@ -110,7 +111,9 @@ test_whole_path (void)
   fill_in (dialog, "Command", command);
   send_input (dialog, "key Return");
 
-  wait_until (find_text (window, "“checksum”") != NULL);
+  /* Which findings stand out depends on how busy the machine is, but each names its line. */
+  wait_until (find_text (window, "demo.c:") != NULL
+              && stk_function_find (get_state (window)->subject.profile, "checksum", NULL) != 0);
   g_assert_true (get_state (window)->is_live);
   send_input (window, "key ctrl+period");
   wait_until (!is_recording (window));
@@ -119,8 +122,14 @@ test_whole_path (void)
   g_assert_cmpuint (count_unsaved (), ==, 1);
 
   gtk_widget_activate (
-      gtk_widget_get_ancestor (find_text (window, "of CPU time"), GTK_TYPE_LIST_BOX_ROW));
+      gtk_widget_get_ancestor (find_text (window, "demo.c:"), GTK_TYPE_LIST_BOX_ROW));
   settle (window);
+  g_assert_cmpint (get_state (window)->page, !=, STK_PAGE_SUMMARY);
+  g_assert_cmpuint (get_state (window)->function, !=, 0);
+
+  act (window, "win.undo-steps((uint32 0, uint32 9))");
+  act (window, "win.page::cpu");
+  act (window, "win.function::checksum");
   g_assert_cmpstr (get_row (window, "Callers", 0, 1), ==, "verify_document");
   drag_range (window);
   send_input (window, "key ctrl+f c h e c k");
@@ -133,7 +142,7 @@ test_whole_path (void)
 
   window = open_path (path);
   g_assert_cmpuint (get_state (window)->subject.profile->n_samples, ==, n_samples);
-  g_assert_nonnull (find_text (window, "“checksum”"));
+  g_assert_nonnull (find_text (window, "demo.c:"));
 
   dialog = open_dialog (&window);
   g_assert_cmpstr (gtk_editable_get_text (find_widget (dialog, "AdwEntryRow")), ==, command);
