@@ -8,7 +8,7 @@
 
 #include "measure.h"
 
-#define WAIT_MS 300
+#define WAIT_MS 700
 #define WAIT (WAIT_MS * MILLISECOND)
 #define N_IDLE_THREADS 700
 

@@ -20,6 +20,7 @@
 #define NAME_INTERVAL (40 * STK_MILLISECOND)
 #define AUDIT_INTERVAL (30 * STK_MILLISECOND)
 #define LONG_SLEEP (250 * STK_MILLISECOND)
+#define LAST_RUN (2 * STK_MILLISECOND)
 #define SHORT_RUN (200 * STK_MICROSECOND)
 
 typedef struct
@@ -36,8 +37,10 @@ typedef struct
   StkSleepSite site;
   gint64 asleep_since_ns;
   gint64 sleep_written_ns;
+  gint64 run_when_asleep_ns; /* the CPU clock at the last catch */
 
   StkStretch unexplained; /* neither run nor queued, and not yet written; may be negative */
+  gint64 doubtful_ns;     /* queued, either after short sleeps or after preemption */
   gint64 audited_ns;
   gint64 n_sleeps; /* at the last audit, or -1 */
   gint64 named_ns;
@@ -116,6 +119,20 @@ take_unexplained (Watch *watch, gint64 kept_ns)
   return taken;
 }
 
+static void
+settle_doubt (StkTrackedThread *thread, gboolean keeps_sleeping)
+{
+  Watch *watch = thread->watch;
+
+  if (keeps_sleeping)
+    watch->unexplained.weight_ns += watch->doubtful_ns;
+  else
+    stk_ledger_add_preemption (
+        &thread->ledger,
+        stk_stretch_between (watch->looked_ns - watch->doubtful_ns, watch->looked_ns));
+  watch->doubtful_ns = 0;
+}
+
 /* The thread has run since the last look. */
 static void
 account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *totals, gint64 now_ns)
@@ -124,22 +141,29 @@ account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *total
   StkStretch run = { watch->looked_ns, now_ns, MAX (totals->run_ns - watch->totals.run_ns, 0) };
   StkStretch queued = { watch->looked_ns, now_ns,
                         MAX (totals->queued_ns - watch->totals.queued_ns, 0) };
+  gint64 n_runs = totals->n_runs - watch->totals.n_runs;
+  gint64 waking_ns = 0;
   gint64 rest_ns = now_ns - watch->looked_ns - run.weight_ns;
 
   stk_ledger_add_run (&thread->ledger, run);
+  if (watch->totals.n_runs == 0)
+    queued.weight_ns = stk_proc_watch_get_queued_since_start (totals);
 
-  /* The wait for a CPU after a sleep is part of that sleep, as the program would measure it. */
-  if (!watch->has_ever_slept
-      || (!watch->is_asleep
-          && run.weight_ns >= (totals->n_runs - watch->totals.n_runs) * SHORT_RUN))
-    {
-      stk_ledger_add_preemption (&thread->ledger, queued);
-      rest_ns -= queued.weight_ns;
-    }
+  /* The wait for a CPU after a sleep is part of that sleep, as the program would measure it. Short
+   * runs may have ended in sleeps or in preemption.
+   */
+  if (watch->is_asleep)
+    waking_ns = queued.weight_ns / MAX (n_runs, 1);
+  queued.weight_ns -= waking_ns;
+  rest_ns -= queued.weight_ns;
+  if (watch->has_ever_slept && run.weight_ns < n_runs * SHORT_RUN)
+    watch->doubtful_ns += queued.weight_ns;
+  else
+    stk_ledger_add_preemption (&thread->ledger, queued);
 
   if (watch->is_asleep)
     {
-      gint64 woke_ns = watch->looked_ns + MAX (rest_ns, 0) / 2;
+      gint64 woke_ns = watch->looked_ns + MAX (MIN (rest_ns, (rest_ns + waking_ns) / 2), 0);
 
       write_sleep (thread, woke_ns);
       rest_ns -= watch->sleep_written_ns - watch->looked_ns;
@@ -165,6 +189,8 @@ audit (StkProcWatch *self, StkTrackedThread *thread)
   gint64 n_sleeps =
       stk_proc_read_status (thread->process->pid, thread->tid, "voluntary_ctxt_switches");
 
+  if (watch->n_sleeps >= 0)
+    settle_doubt (thread, n_sleeps != watch->n_sleeps);
   if (n_sleeps == watch->n_sleeps)
     stk_ledger_add_preemption (&thread->ledger, take_unexplained (watch, self->scheduler_tick_ns));
   else if (watch->n_sleeps >= 0)
@@ -179,9 +205,11 @@ fall_asleep (StkTrackedThread *thread, const StkSleepSite *site)
 {
   Watch *watch = thread->watch;
 
+  settle_doubt (thread, site->stack == watch->site.stack);
   stk_ledger_add_sleep (&thread->ledger, take_unexplained (watch, 0), 0, site);
   watch->is_asleep = watch->has_ever_slept = TRUE;
   watch->site = *site;
+  watch->run_when_asleep_ns = watch->totals.run_ns;
   watch->asleep_since_ns = watch->looked_ns;
 
   /* What was written in excess comes off this sleep. */
@@ -364,13 +392,19 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
 {
   Watch *watch = get_watch (thread);
 
+  settle_doubt (thread, FALSE);
   if (watch->is_asleep)
     write_sleep (thread, end_ns);
   else
     {
       watch->unexplained.weight_ns += end_ns - watch->looked_ns;
       watch->looked_ns = MAX (end_ns, watch->unexplained.start_ns);
-      stk_ledger_add_unknown_wait (&thread->ledger, take_unexplained (watch, 0));
+
+      /* If it only woke to end, it slept for all of the time since it was last seen asleep. */
+      if (watch->has_ever_slept && watch->totals.run_ns - watch->run_when_asleep_ns < LAST_RUN)
+        stk_ledger_add_sleep (&thread->ledger, take_unexplained (watch, 0), 0, &watch->site);
+      else
+        stk_ledger_add_unknown_wait (&thread->ledger, take_unexplained (watch, 0));
     }
 
   stk_proc_file_close (&watch->schedstat);

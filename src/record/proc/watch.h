@@ -26,3 +26,12 @@ gint64 stk_proc_watch_tick (StkProcWatch *self, gint64 deadline_ns);
 void stk_proc_watch_flush (StkProcWatch *self);
 /* Looks at every thread. */
 void stk_proc_watch_finish (StkProcWatch *self);
+
+/* A thread's life counts from its first run, which is when it reports itself, so the wait for that
+ * run is left out.
+ */
+static inline gint64
+stk_proc_watch_get_queued_since_start (const StkSchedStat *totals)
+{
+  return totals->queued_ns - totals->queued_ns / MAX (totals->n_runs, 1);
+}
