@@ -7,6 +7,10 @@
 #include "record/procfs.h"
 #include "recording.h"
 
+#define STEAL_COLUMN 8
+
+static gint64 stolen_at_start_ns;
+
 /* A recorder that waits long for a CPU sees sleeps late, so it goes ahead of other jobs if it may.
  */
 static void
@@ -94,6 +98,21 @@ load_capture (const char *path)
   return profile;
 }
 
+/* What a virtual machine's host has taken from all CPUs. Perf's clock counts it as running. */
+static gint64
+read_stolen_ns (void)
+{
+  g_autofree char *text = NULL;
+  gint64 n_ticks = 0;
+  char *rest;
+
+  g_assert_true (g_file_get_contents ("/proc/stat", &text, NULL, NULL));
+  rest = text + strlen ("cpu");
+  for (guint i = 0; i < STEAL_COLUMN; i++)
+    n_ticks = strtoll (rest, &rest, 10);
+  return n_ticks * STK_SECOND / sysconf (_SC_CLK_TCK);
+}
+
 Recording *
 recording_start (const StkRunOptions *options, const char *const *arguments)
 {
@@ -103,6 +122,7 @@ recording_start (const StkRunOptions *options, const char *const *arguments)
   struct stat status;
   StkTaskStat stat_of_recorder;
 
+  stolen_at_start_ns = read_stolen_ns ();
   self->path = new_capture_path ();
   g_strv_builder_add_many (builder, "stoker", "record", "-o", self->path, NULL);
   g_strv_builder_addv (builder, (const char **) arguments);
@@ -199,6 +219,7 @@ assert_cpu_time (const StkProfile *profile,
   double found_ns = weigh (profile, pattern, .states = RUNNING);
   double kernel_ns = MIN (weigh (profile, ";\\[kernel\\];$"), expected_ns / 10);
 
+  percent += MIN (100 * (double) (read_stolen_ns () - stolen_at_start_ns) / expected_ns, 15);
   g_test_message ("%s: %.0f ns, of its own %.0f", function, found_ns, expected_ns);
   stk_assert_within_percent (found_ns + CLAMP (expected_ns - found_ns, 0, kernel_ns), expected_ns,
                              percent);

@@ -60,7 +60,8 @@ Sum sum_rows (const StkProfile *profile, Rows rows);
 #define count_samples(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).count)
 
 /* Asserts the CPU time in @function. A user's recording shows apart what the kernel did meanwhile,
- * which on a busy machine is some percent, so that may make up for a little more.
+ * which on a busy machine is some percent, so that may make up for a little more. So may the time
+ * that a virtual machine lost to its host.
  */
 void assert_cpu_time (const StkProfile *profile,
                       const char *function,

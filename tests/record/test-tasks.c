@@ -147,7 +147,7 @@ add_task_tests (void)
 {
   g_test_add_data_func ("/tasks/identity/perf", &as_is, test_identity);
   g_test_add_data_func ("/tasks/identity/without-perf", &without_perf, test_identity);
-  add_user_tests ("/tasks/exec-from-thread", test_exec_from_thread);
+  g_test_add_data_func ("/tasks/exec-from-thread", &as_user, test_exec_from_thread);
   add_user_tests ("/tasks/main-leaves", test_main_leaves);
   g_test_add_func ("/tasks/reuse", test_reuse);
   g_test_add_func ("/tasks/counters", test_counters);

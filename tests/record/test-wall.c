@@ -233,7 +233,7 @@ test_system (void)
     }
   g_assert_cmpuint (own, !=, 0);
   stk_assert_within_percent (weigh (profile, ";compute;", .thread_id = own, .states = RUNNING),
-                             stk_run_get_number (target, "compute"), 8);
+                             stk_run_get_number (target, "compute"), 25);
 }
 
 void

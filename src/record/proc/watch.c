@@ -275,9 +275,23 @@ choose_idle_interval (StkProcWatch *self, const Watch *watch)
               MIN (n_threads * MAX_IDLE_INTERVAL_PER_THREAD, MAX_IDLE_INTERVAL));
 }
 
+/* A thread that executes a program seems to end, but goes on under the main thread's tid. */
+static void
+follow_exec (StkProcWatch *self, StkTrackedThread *thread, gint64 time_ns)
+{
+  pid_t pid = thread->process->pid;
+  StkTaskStat stat;
+
+  if (!stk_tracked_thread_is_alive (stk_tasks_lookup_thread (self->tasks, pid))
+      && stk_proc_read_stat (pid, pid, &stat) && !stat.is_exiting)
+    get_watch (stk_tasks_ensure_thread (self->tasks, pid, pid, time_ns))->totals =
+        get_watch (thread)->totals;
+}
+
 static void
 end_thread (StkProcWatch *self, StkTrackedThread *thread, gint64 time_ns)
 {
+  follow_exec (self, thread, time_ns);
   if (thread->process->threads.length == 1)
     self->find_threads (self->finder_data, thread->process->pid);
   stk_tasks_end_thread (self->tasks, thread, time_ns);
