@@ -406,8 +406,9 @@ test_overflow (void)
   g_assert_nonnull (find_notice (profile, "ring-overflow"));
   stk_assert_contains (recording->run->err, "Samples lost: ");
   stk_assert_within_percent (weigh (profile, .thread_id = 1), get_lifetime (profile, 1), 2);
-  stk_assert_within_percent (weigh (profile, .states = RUNNING),
-                             stk_run_get_number (recording->run, "total"), 5);
+  /* Switches were lost too, so waits for a CPU may count as running. */
+  g_assert_cmpfloat (weigh (profile, .states = RUNNING), >,
+                     0.95 * stk_run_get_number (recording->run, "total"));
 }
 
 void
