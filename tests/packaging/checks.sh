@@ -24,7 +24,7 @@ assert_all_kinds() {
 
 # Usage: eventually COMMAND...
 eventually() {
-  local deadline=$((SECONDS + 120))
+  local deadline=$((SECONDS + 45))
 
   until "$@" &>/dev/null; do
     ((SECONDS < deadline)) || fail "Timed out waiting for: $*"

@@ -41,6 +41,7 @@ export_runtime() {
 
   # What the packages' install scripts would have made, and what Flatpak expects of a runtime.
   cp -a /etc/alternatives /etc/fonts "$tree/usr/etc"
+  touch "$tree/usr/etc/ld.so.conf"
   cp -a /usr/share/mime "$tree/usr/share"
   cp /usr/sbin/ldconfig /usr/libexec/flatpak-xdg-utils/flatpak-spawn "$tree/usr/bin"
   cp -P /usr/bin/{cc,awk} "$tree/usr/bin"
