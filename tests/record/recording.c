@@ -209,6 +209,12 @@ sum_rows (const StkProfile *profile, Rows rows)
   return sum;
 }
 
+double
+get_stolen_percent (double of_ns)
+{
+  return MIN (100 * (double) (read_stolen_ns () - stolen_at_start_ns) / of_ns, 30);
+}
+
 void
 assert_cpu_time (const StkProfile *profile,
                  const char *function,
@@ -219,10 +225,8 @@ assert_cpu_time (const StkProfile *profile,
   double found_ns = weigh (profile, pattern, .states = RUNNING);
   double kernel_ns = MIN (weigh (profile, ";\\[kernel\\];$"), expected_ns / 10);
 
-  percent += MIN (100 * (double) (read_stolen_ns () - stolen_at_start_ns) / expected_ns, 15);
   g_test_message ("%s: %.0f ns, of its own %.0f", function, found_ns, expected_ns);
-  stk_assert_within_percent (found_ns + CLAMP (expected_ns - found_ns, 0, kernel_ns), expected_ns,
-                             percent);
+  assert_time (found_ns + CLAMP (expected_ns - found_ns, 0, kernel_ns), expected_ns, percent);
 }
 
 StkThreadId

@@ -59,9 +59,15 @@ Sum sum_rows (const StkProfile *profile, Rows rows);
 #define weigh(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).weight_ns)
 #define count_samples(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).count)
 
+/* A thread's CPU clock stops while a virtual machine's host takes the CPU, but perf's clock does
+ * not. So times may differ by as much more as the kernel says was stolen since the recording began.
+ */
+double get_stolen_percent (double of_ns);
+#define assert_time(actual_ns, expected_ns, percent)                                               \
+  stk_assert_within_percent (actual_ns, expected_ns, (percent) + get_stolen_percent (expected_ns))
+
 /* Asserts the CPU time in @function. A user's recording shows apart what the kernel did meanwhile,
- * which on a busy machine is some percent, so that may make up for a little more. So may the time
- * that a virtual machine lost to its host.
+ * which on a busy machine is some percent, so that may make up for a little more.
  */
 void assert_cpu_time (const StkProfile *profile,
                       const char *function,

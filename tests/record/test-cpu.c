@@ -39,8 +39,8 @@ test_shares (gconstpointer options)
   assert_own_time (recording, "light", 5);
   assert_own_time (recording, "heavy", 5);
   assert_own_time (recording, "threaded", 5);
-  stk_assert_within_percent (weigh (recording->profile, .thread = "worker", .states = RUNNING),
-                             stk_run_get_number (recording->run, "threaded"), 3);
+  assert_time (weigh (recording->profile, .thread = "worker", .states = RUNNING),
+               stk_run_get_number (recording->run, "threaded"), 3);
   g_assert_cmpuint (recording->profile->info.lost_samples, ==, 0);
 }
 
@@ -58,14 +58,13 @@ test_kernel_time (gconstpointer options)
   profile = recording->profile;
   stk_proc_read_setting ("perf_event_paranoid", &paranoid);
 
-  stk_assert_within_percent (weigh (profile, .states = RUNNING),
-                             stk_run_get_number (recording->run, "total"), 3);
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"), 3);
   g_assert_cmpint (weigh (profile, .states = WAITING), ==, 0);
   g_assert_cmpint (weigh (profile, ";leaf;"), <, 70 * STK_MILLISECOND);
 
   if (options == &as_user && paranoid >= 2)
-    stk_assert_within_percent (weigh (profile, "^;_start;\\[kernel\\];$|;read_zeroes;"),
-                               stk_run_get_number (recording->run, "read_zeroes"), 8);
+    assert_time (weigh (profile, "^;_start;\\[kernel\\];$|;read_zeroes;"),
+                 stk_run_get_number (recording->run, "read_zeroes"), 8);
   else
     {
       assert_own_time (recording, "read_zeroes", 5);
@@ -405,7 +404,7 @@ test_overflow (void)
   g_assert_cmpuint (profile->info.lost_samples, >, 0);
   g_assert_nonnull (find_notice (profile, "ring-overflow"));
   stk_assert_contains (recording->run->err, "Samples lost: ");
-  stk_assert_within_percent (weigh (profile, .thread_id = 1), get_lifetime (profile, 1), 2);
+  assert_time (weigh (profile, .thread_id = 1), get_lifetime (profile, 1), 2);
   /* Switches were lost too, so waits for a CPU may count as running. */
   g_assert_cmpfloat (weigh (profile, .states = RUNNING), >,
                      0.95 * stk_run_get_number (recording->run, "total"));

@@ -30,13 +30,12 @@ test_identity (gconstpointer options)
   g_assert_cmpstr (profile->strings[first->name], ==, "exe");
   g_assert_cmpstr (profile->strings[first->command_line], ==, "executed executed");
   g_assert_cmpint (first->end_ns, <=, profile->info.duration_ns);
-  stk_assert_within_percent (weigh (profile, .thread = "last-name", .states = RUNNING), 2 * WORK_NS,
-                             TOLERANCE);
+  assert_time (weigh (profile, .thread = "last-name", .states = RUNNING), 2 * WORK_NS, TOLERANCE);
   if (options == &without_perf)
     return;
 
-  stk_assert_within_percent (weigh (profile, ";play_identity;before_exec;", .states = RUNNING),
-                             WORK_NS, TOLERANCE);
+  assert_time (weigh (profile, ";play_identity;before_exec;", .states = RUNNING), WORK_NS,
+               TOLERANCE);
   g_assert_cmpint (count_samples (profile, ";after_exec;", "last-name"), >, 80);
   if (stk_run_get_number (recording->run, "reused") == 0)
     return;
@@ -59,7 +58,7 @@ test_exec_from_thread (gconstpointer options)
   profile = recording->profile;
 
   g_assert_cmpuint (profile->n_processes - 1, ==, 1);
-  stk_assert_within_percent (weigh (profile, .states = RUNNING), 3 * WORK_NS, TOLERANCE);
+  assert_time (weigh (profile, .states = RUNNING), 3 * WORK_NS, TOLERANCE);
   for (StkThreadId id = 1; id < profile->n_threads; id++)
     g_assert_cmpint (profile->threads[id].end_ns, <=, profile->info.duration_ns);
 }
@@ -79,8 +78,8 @@ test_main_leaves (gconstpointer options)
   g_assert_cmpuint (profile->n_threads - 1, ==, 2);
   g_assert_cmpint (profile->threads[1].end_ns + 3 * WORK_NS, <, profile->threads[2].end_ns);
   g_assert_cmpint (profile->processes[1].end_ns, ==, profile->threads[2].end_ns);
-  stk_assert_within_percent (weigh (profile, .thread_id = 2, .states = RUNNING),
-                             stk_run_get_number (recording->run, "outlive_main"), 8);
+  assert_time (weigh (profile, .thread_id = 2, .states = RUNNING),
+               stk_run_get_number (recording->run, "outlive_main"), 8);
   g_assert_cmpint (weigh (profile, ";outlive_main;nap;"), >, 3 * WORK_NS / 2);
   if (options != &without_perf)
     g_assert_cmpint (count_samples (profile, ";outlive_main;"), >, 130);
@@ -102,8 +101,8 @@ test_reuse (void)
   joined =
       record (NULL, STK_ARGV ("--reuse-threads", "--", "sh", "-c", script, scenes ("task-scenes")));
   g_assert_cmpuint (count_threads (joined->profile, "pooled"), ==, 1);
-  stk_assert_within_percent (weigh (joined->profile, ";pooled;", "pooled", .states = RUNNING),
-                             4 * WORK_NS, TOLERANCE);
+  assert_time (weigh (joined->profile, ";pooled;", "pooled", .states = RUNNING), 4 * WORK_NS,
+               TOLERANCE);
 }
 
 /* Returns the counter's highest reading, and with @sum its integral over seconds. */

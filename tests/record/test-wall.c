@@ -42,9 +42,8 @@ assert_reasons (const StkRunOptions *options, const char *program)
       g_autofree char *pattern =
           g_strdup_printf ("^;[^[].*;(play_reasons|wait_one_way);%s;", waits[i].function);
 
-      stk_assert_within_percent (
-          weigh (recording->profile, pattern, .states = 1U << waits[i].state),
-          stk_run_get_number (recording->run, waits[i].function), get_tolerance (options));
+      assert_time (weigh (recording->profile, pattern, .states = 1U << waits[i].state),
+                   stk_run_get_number (recording->run, waits[i].function), get_tolerance (options));
     }
 
   assert_lifetimes_covered (recording->profile);
@@ -82,11 +81,10 @@ test_short_sleeps (gconstpointer options)
   longer_ns = stk_run_get_number (recording->run, "longer_naps");
 
   /* A user's recording can't tell which function the kernel worked for. */
-  stk_assert_within_percent (weigh (profile, ";brief_naps;|;\\[kernel\\];$"), brief_ns,
-                             get_tolerance (options));
-  stk_assert_within_percent (weigh (profile, ";longer_naps;"), longer_ns, get_tolerance (options));
-  stk_assert_within_percent (weigh (profile, .states = RUNNING),
-                             stk_run_get_number (recording->run, "cpu"), get_tolerance (options));
+  assert_time (weigh (profile, ";brief_naps;|;\\[kernel\\];$"), brief_ns, get_tolerance (options));
+  assert_time (weigh (profile, ";longer_naps;"), longer_ns, get_tolerance (options));
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "cpu"),
+               get_tolerance (options));
   assert_lifetimes_covered (profile);
 }
 
@@ -114,8 +112,8 @@ test_stopped (void)
   g_autoptr (Recording) recording =
       record (NULL, STK_ARGV (WALL_ONLY, scenes ("wait-scenes"), "stopped"));
 
-  stk_assert_within_percent (weigh (recording->profile, .states = 1U << STK_STATE_STOPPED),
-                             stk_run_get_number (recording->run, "stopped"), 8);
+  assert_time (weigh (recording->profile, .states = 1U << STK_STATE_STOPPED),
+               stk_run_get_number (recording->run, "stopped"), 8);
 }
 
 static gboolean
@@ -152,16 +150,16 @@ test_attach (gconstpointer data)
   stk_run_assert_status (target, 0);
   profile = recording->profile;
 
-  stk_assert_within_percent (weigh (profile, .states = RUNNING),
-                             stk_run_get_number (target, "compute"), get_tolerance (options));
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (target, "compute"),
+               get_tolerance (options));
   if (!options->deny_perf)
     assert_cpu_time (profile, "compute", stk_run_get_number (target, "compute"), 5);
-  stk_assert_within_percent (weigh (profile, ";main;play_work_then_sleep;in_sleep;"),
-                             stk_run_get_number (target, "in_sleep"), get_tolerance (options));
+  assert_time (weigh (profile, ";main;play_work_then_sleep;in_sleep;"),
+               stk_run_get_number (target, "in_sleep"), get_tolerance (options));
 
   g_assert_cmpint (weigh (profile, .thread = "blocked", .states = RUNNING), <, STK_MILLISECOND);
   g_assert_cmpint (profile->threads[find_thread (profile, "blocked")].start_ns, ==, 0);
-  stk_assert_within_percent (weigh (profile, ";block;", "blocked"), get_lifetime (profile, 1), 5);
+  assert_time (weigh (profile, ";block;", "blocked"), get_lifetime (profile, 1), 5);
   assert_lifetimes_covered (profile);
 
   g_assert_nonnull (find_notice (profile, "needs-launch"));
@@ -197,8 +195,8 @@ test_more_threads_than_files (gconstpointer data)
 
   n_idle = (guint) stk_run_get_number (target, "threads") - 1;
   g_assert_cmpuint (count_threads (recording->profile, "idle"), ==, n_idle);
-  stk_assert_within_percent (weigh (recording->profile, ";block;"),
-                             n_idle * recording->profile->info.duration_ns, 5);
+  assert_time (weigh (recording->profile, ";block;"), n_idle * recording->profile->info.duration_ns,
+               5);
 }
 
 static void
@@ -232,8 +230,8 @@ test_system (void)
         own = id;
     }
   g_assert_cmpuint (own, !=, 0);
-  stk_assert_within_percent (weigh (profile, ";compute;", .thread_id = own, .states = RUNNING),
-                             stk_run_get_number (target, "compute"), 25);
+  assert_time (weigh (profile, ";compute;", .thread_id = own, .states = RUNNING),
+               stk_run_get_number (target, "compute"), 25);
 }
 
 void
