@@ -68,8 +68,9 @@ install_stand_in() {
   ostree init --repo="$repository" --mode=bare-user-only
   export_runtime "$repository" $stand_in.Platform "${platform_packages[@]}"
   export_runtime "$repository" $stand_in.Sdk "${platform_packages[@]}" "${sdk_packages[@]}"
-  flatpak --user remote-add --if-not-exists --no-gpg-verify stand-in "$repository"
+  flatpak --user remote-add --no-gpg-verify stand-in "$repository"
   flatpak --user install --noninteractive stand-in $stand_in.Platform $stand_in.Sdk >/dev/null
+  flatpak --user remote-modify --disable stand-in
   rm -r "$repository"
 }
 
