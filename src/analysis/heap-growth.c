@@ -4,6 +4,7 @@
  */
 #include "analysis/heap-growth.h"
 
+#include "analysis/groups.h"
 #include "analysis/heap-index.h"
 
 #define N_SLICES 32
@@ -19,6 +20,13 @@ typedef struct
 {
   gint64 changes[N_SLICES];
 } Slices;
+
+typedef struct
+{
+  guint32 site;
+  StkProcessId process;
+  Slices slices;
+} ProcessSlices;
 
 typedef struct
 {
@@ -86,6 +94,59 @@ judge (StkHeapSite *site, const Slices *slices)
     site->leak = STK_LEAK_STEADY;
 }
 
+static void
+add_block (Slices *slices,
+           const StkProfile *profile,
+           const StkHeapIndex *index,
+           const StkScope *scope,
+           const Life *life,
+           StkAllocationId id)
+{
+  const StkAllocation *block = &profile->allocations[id];
+  const StkFree *end = stk_heap_get_free (profile, index, id);
+  gint64 bytes = stk_to_signed (block->bytes);
+
+  stk_accumulate (&slices->changes[get_slice (life, block->time_ns)], bytes);
+  if (end != NULL && end->time_ns < scope->to_ns)
+    stk_accumulate (&slices->changes[get_slice (life, stk_heap_get_free_time (profile, end))],
+                    -bytes);
+}
+
+/* Processes that each allocate once, at different points of their lives, add up to a ramp too. */
+static void
+require_one_steady_process (StkHeapReport *report, const Life *lives, const StkScope *scope)
+{
+  const StkProfile *profile = report->profile;
+  const StkHeapIndex *index = stk_heap_index_get (profile);
+  StkHeapSite *sites = (StkHeapSite *) report->sites->data;
+  g_auto (StkGroups) groups =
+      stk_groups_new (sizeof (ProcessSlices), G_STRUCT_OFFSET (ProcessSlices, slices));
+
+  for (StkAllocationId id = 0; id < profile->n_allocations; id++)
+    {
+      const StkAllocation *block = &profile->allocations[id];
+      guint32 key[] = { report->site_of_stack[block->stack],
+                        profile->threads[block->thread].process };
+
+      if (key[0] != G_MAXUINT32 && sites[key[0]].leak == STK_LEAK_STEADY
+          && stk_scope_has_block (scope, block))
+        add_block (&((ProcessSlices *) stk_groups_get (&groups, key))->slices, profile, index,
+                   scope, &lives[key[1]], id);
+    }
+
+  for (guint i = 0; i < groups.rows->len; i++)
+    sites[g_array_index (groups.rows, ProcessSlices, i).site].leak = STK_LEAK_PASSING;
+  for (guint i = 0; i < groups.rows->len; i++)
+    {
+      const ProcessSlices *row = &g_array_index (groups.rows, ProcessSlices, i);
+      StkHeapSite alone = { .leak = STK_LEAK_ONCE };
+
+      judge (&alone, &row->slices);
+      if (alone.leak == STK_LEAK_STEADY)
+        sites[row->site].leak = STK_LEAK_STEADY;
+    }
+}
+
 void
 stk_heap_judge_growth (StkHeapReport *report, const StkSelection *selection, const StkScope *scope)
 {
@@ -98,18 +159,12 @@ stk_heap_judge_growth (StkHeapReport *report, const StkSelection *selection, con
   for (StkAllocationId id = 0; id < profile->n_allocations; id++)
     {
       const StkAllocation *block = &profile->allocations[id];
-      const StkFree *end = stk_heap_get_free (profile, index, id);
       const Life *life = &lives[profile->threads[block->thread].process];
       guint32 site = report->site_of_stack[block->stack];
-      gint64 bytes = stk_to_signed (block->bytes);
 
-      if (site == G_MAXUINT32 || sites[site].leak != STK_LEAK_ONCE
-          || !stk_scope_has_block (scope, block))
-        continue;
-      stk_accumulate (&slices[site].changes[get_slice (life, block->time_ns)], bytes);
-      if (end != NULL && end->time_ns < scope->to_ns)
-        stk_accumulate (
-            &slices[site].changes[get_slice (life, stk_heap_get_free_time (profile, end))], -bytes);
+      if (site != G_MAXUINT32 && sites[site].leak == STK_LEAK_ONCE
+          && stk_scope_has_block (scope, block))
+        add_block (&slices[site], profile, index, scope, life, id);
     }
 
   for (guint site = 0; site < report->sites->len; site++)
@@ -118,4 +173,7 @@ stk_heap_judge_growth (StkHeapReport *report, const StkSelection *selection, con
         judge (&sites[site], &slices[site]);
         stk_accumulate (&report->total.growth_bytes, sites[site].growth_bytes);
       }
+
+  if (profile->n_processes > 2)
+    require_one_steady_process (report, lives, scope);
 }

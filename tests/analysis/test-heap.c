@@ -186,11 +186,34 @@ test_cross_thread (void)
                    3 * sizeof (guint32));
 }
 
+static void
+test_growth_is_within_one_process (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_TIMES | STK_DATA_HEAP, 100 * MS);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (StkHeapReport) report = NULL;
+
+  for (gint64 i = 0; i < 10; i++)
+    {
+      StkProcessId process = stk_builder_add_process (builder, 200 + i, "child", 0);
+
+      fixture_allocate (builder, stk_builder_add_thread (builder, process, 200 + i, "child", 0),
+                        "main;set_up", i * 10 * MS, 1000);
+      fixture_allocate (builder, MAIN, "main;leak", i * 10 * MS, 10);
+    }
+  profile = stk_builder_snapshot (builder);
+  report = stk_heap_report_new (profile, all, NULL, NULL, NULL);
+
+  assert_takes (list_sites (report), "leak=steady set_up=passing ");
+}
+
 void
 add_heap_tests (void)
 {
   g_test_add_func ("/heap/peak-is-one-moment", test_peak_is_one_moment);
   g_test_add_func ("/heap/exit-and-exec", test_exit_and_exec);
+  g_test_add_func ("/heap/growth-is-within-one-process", test_growth_is_within_one_process);
   g_test_add_func ("/heap/estimates", test_estimates);
   g_test_add_func ("/heap/leak-ranking", test_leak_ranking);
   g_test_add_func ("/heap/suppression-syntax", test_suppression_syntax);
