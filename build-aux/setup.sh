@@ -64,6 +64,20 @@ find_debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
+# Usage: install_from_conda PREFIX PACKAGE
+# For what Debian lacks. Fails quietly on a system without micromamba.
+install_from_conda() {
+  command -v micromamba >/dev/null || return
+  [[ -d $1/conda-meta ]] ||
+    timeout 120 micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2" >&2
+}
+
+# Prints a folder with the headers and libraries of glibc 2.17.
+find_old_sysroot() {
+  install_from_conda "$source_root/_build/old-glibc" sysroot_linux-64=2.17 &&
+    echo "$source_root/_build/old-glibc/x86_64-conda-linux-gnu/sysroot"
+}
+
 # Usage: build DIRECTORY [MESON OPTION...]
 # Prints the build's output only if it fails.
 build() {
