@@ -64,12 +64,12 @@ find_debian_mirror() {
   apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' | sed -n 1p
 }
 
-# Usage: install_from_conda PREFIX PACKAGE
+# Usage: install_from_conda PREFIX PACKAGE...
 # For what Debian lacks. Fails quietly on a system without micromamba.
 install_from_conda() {
   command -v micromamba >/dev/null || return
   [[ -d $1/conda-meta ]] ||
-    timeout 120 micromamba create --yes --quiet --prefix "$1" --channel conda-forge "$2" >&2
+    timeout 300 micromamba create --yes --quiet --prefix "$1" --channel conda-forge "${@:2}" >&2
 }
 
 # Prints a folder with the headers and libraries of glibc 2.17.
