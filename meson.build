@@ -14,6 +14,8 @@ i18n = import('i18n')
 
 add_project_arguments(
   '-D_GNU_SOURCE',
+  '-DGLIB_VERSION_MIN_REQUIRED=GLIB_VERSION_2_74',
+  '-DGLIB_VERSION_MAX_ALLOWED=GLIB_VERSION_2_74',
   cc.get_supported_arguments(
     '-Wdate-time',
     '-Wduplicated-cond',
@@ -45,8 +47,6 @@ config.set_quoted('STK_DATADIR', get_option('datadir'))
 config.set_quoted('STK_LOCALEDIR', get_option('localedir'))
 config.set_quoted('STK_PKGLIBDIR', pkglibdir)
 config.set_quoted('STK_PREFIX', get_option('prefix'))
-config.set('GLIB_VERSION_MIN_REQUIRED', 'GLIB_VERSION_2_74')
-config.set('GLIB_VERSION_MAX_ALLOWED', 'GLIB_VERSION_2_74')
 configure_file(output: 'config.h', configuration: config)
 
 # Headers are included by folder, as "profile/profile.h".
