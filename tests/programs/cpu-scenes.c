@@ -66,6 +66,20 @@ play_kernel (void)
   tell ("total", cpu_ns ());
 }
 
+/* Switches often, and then gives the recorder time to read its clock. */
+static void
+play_restless (void)
+{
+  for (int i = 0; i < 3000; i++)
+    {
+      WORK (MILLISECOND / 10);
+      nap (MILLISECOND / 100);
+    }
+  tell ("rounds", 3000);
+  nap (400 * MILLISECOND);
+  tell ("total", cpu_ns ());
+}
+
 #define DEFINE_PADDED(name, size)                                                                  \
   KEPT void name (void)                                                                            \
   {                                                                                                \
@@ -252,6 +266,7 @@ allocate (void)
 SCENES ({ "shares", play_shares },
         { "allocation", allocate },
         { "kernel", play_kernel },
+        { "restless", play_restless },
         { "large-frame", play_large_frame },
         { "huge-frame", play_huge_frame },
         { "recursion", play_recursion },

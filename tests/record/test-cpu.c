@@ -385,7 +385,7 @@ test_small_limits (void)
     assert_mostly (recording->profile, ";leaf;", FROM_MAIN "exported;leaf;", 100);
 }
 
-/* With the recorder stopped, the kernel's rings overflow. */
+/* With the recorder stopped, the kernel's rings overflow, and even switches are lost. */
 static void
 test_overflow (void)
 {
@@ -394,9 +394,9 @@ test_overflow (void)
 
   if (!can_record (&as_is))
     return;
-  recording = recording_start (NULL, STK_ARGV ("--", scenes ("cpu-scenes"), "kernel"));
+  recording = recording_start (NULL, STK_ARGV ("--", scenes ("cpu-scenes"), "restless"));
   kill (recording->run->pid, SIGSTOP);
-  stk_run_wait_for_output (recording->run, "read_zeroes=");
+  stk_run_wait_for_output (recording->run, "rounds=");
   kill (recording->run->pid, SIGCONT);
   recording_wait (recording, 0);
   profile = recording->profile;
@@ -405,9 +405,7 @@ test_overflow (void)
   g_assert_nonnull (find_notice (profile, "ring-overflow"));
   stk_assert_contains (recording->run->err, "Samples lost: ");
   assert_time (weigh (profile, .thread_id = 1), get_lifetime (profile, 1), 2);
-  /* Switches were lost too, so waits for a CPU may count as running. */
-  g_assert_cmpfloat (weigh (profile, .states = RUNNING), >,
-                     0.95 * stk_run_get_number (recording->run, "total"));
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"), 3);
 }
 
 void

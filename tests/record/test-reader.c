@@ -120,6 +120,28 @@ test_merge (Fixture *self, gconstpointer data)
   g_assert_cmpuint (time, ==, 301);
 }
 
+/* The other rings' later records must not be believed to be all there are. */
+static void
+test_full_ring (Fixture *self, gconstpointer data)
+{
+  const guint n_fitting = RING_SIZE / 40;
+  const struct perf_event_header *record;
+  guint position = 0;
+
+  for (guint i = 0; i < n_fitting; i++)
+    put_other (self, 0, PERF_RECORD_FORK, i);
+  put_other (self, 1, PERF_RECORD_FORK, n_fitting);
+
+  stk_perf_reader_sync (self->reader, &self->losses);
+  for (; (record = stk_perf_reader_peek (self->reader)) != NULL; position++)
+    {
+      g_assert_cmpuint (record->type, ==,
+                        position == n_fitting ? STK_PERF_RECORD_GAP : PERF_RECORD_FORK);
+      stk_perf_reader_pop (self->reader, record);
+    }
+  g_assert_cmpuint (position, ==, n_fitting + 2);
+}
+
 static void
 test_trimming (Fixture *self, gconstpointer data)
 {
@@ -253,6 +275,7 @@ add_reader_tests (void)
 {
   g_test_add_func ("/reader/queue", test_queue);
   g_test_add ("/reader/merge", Fixture, NULL, set_up, test_merge, tear_down);
+  g_test_add ("/reader/full-ring", Fixture, NULL, set_up, test_full_ring, tear_down);
   g_test_add ("/reader/trimming", Fixture, NULL, set_up, test_trimming, tear_down);
   g_test_add ("/reader/stalled/cutting", Fixture, NULL, set_up, test_stalled_consumer, tear_down);
   g_test_add ("/reader/stalled/whole", Fixture, "", set_up, test_stalled_consumer, tear_down);

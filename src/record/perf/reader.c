@@ -16,6 +16,7 @@
 #define CUT_STACK_SIZE 1024
 #define HIGHEST_PRIORITY (-20)
 #define WORD sizeof (guint64)
+#define ROOM_FOR_A_SWITCH 256 /* and for the record of earlier losses that would go before it */
 
 /* A kernel ring during one pass, with the header and time of its next record. */
 typedef struct
@@ -26,6 +27,7 @@ typedef struct
   guint64 time;
   struct perf_event_header header;
   pid_t pid;
+  gboolean was_full;
 } Cursor;
 
 struct _StkPerfReader
@@ -172,7 +174,7 @@ mark_gap (StkPerfReader *self)
   static const struct perf_event_header gap = { STK_PERF_RECORD_GAP, 0, sizeof gap };
   guint8 *record;
 
-  if (self->is_in_gap || (record = stk_perf_queue_reserve (&self->queue, sizeof gap)) == NULL)
+  if ((record = stk_perf_queue_reserve (&self->queue, sizeof gap)) == NULL)
     return;
   memcpy (record, &gap, sizeof gap);
   stk_perf_queue_push (&self->queue, record, sizeof gap);
@@ -203,7 +205,8 @@ move_record (StkPerfReader *self, const Cursor *cursor)
           return;
         }
       self->losses.lost_records++;
-      mark_gap (self);
+      if (!self->is_in_gap)
+        mark_gap (self);
       return;
 
     case PERF_RECORD_LOST:
@@ -250,6 +253,8 @@ move_records (StkPerfReader *self)
 
       heap[n_cursors] = (Cursor){ ring, ring->control->data_tail,
                                   __atomic_load_n (&ring->control->data_head, __ATOMIC_ACQUIRE) };
+      heap[n_cursors].was_full =
+          heap[n_cursors].end - heap[n_cursors].position + ROOM_FOR_A_SWITCH > ring->size;
       n_cursors += load_next (self, &heap[n_cursors], horizon);
     }
   for (guint i = n_cursors / 2; i-- > 0;)
@@ -260,6 +265,9 @@ move_records (StkPerfReader *self)
       move_record (self, heap);
       heap->position += heap->header.size;
       __atomic_store_n (&heap->ring->control->data_tail, heap->position, __ATOMIC_RELEASE);
+      /* The kernel will tell of its losses too, but only after other rings' later records. */
+      if (heap->was_full && heap->position == heap->end)
+        mark_gap (self);
       if (!load_next (self, heap, horizon))
         *heap = heap[--n_cursors];
       sift_down (heap, n_cursors, 0);

@@ -257,7 +257,7 @@ stk_perf_decode (const StkPerfDecoder *self, const struct perf_event_header *rec
     }
   if (record->type == PERF_RECORD_LOST || record->type == STK_PERF_RECORD_GAP)
     {
-      stk_schedule_see_loss (self->schedule);
+      stk_schedule_see_loss (self->schedule, record->type == STK_PERF_RECORD_GAP);
       return;
     }
 

@@ -26,6 +26,13 @@ typedef struct
   gint64 excess_ns;   /* added as running, and still to be taken out of the waiting */
 } CpuClock;
 
+/* Time in which switches went missing. It is held back until the CPU clock says what it was. */
+typedef struct
+{
+  StkStretch time;
+  gint64 run_ns; /* of that, what seems to have been running */
+} Doubt;
+
 typedef struct
 {
   StkActivity activity;
@@ -34,6 +41,7 @@ typedef struct
   gint64 accounted_ns; /* up to when the ledger knows */
 
   CpuClock clock;
+  Doubt doubt;
 
   StkSleepProbe probe;
   GList link; /* among the uncaught sleepers, if its data is set */
@@ -61,6 +69,8 @@ struct _StkSchedule
   StkPace pace;
   gint64 known_until_ns;
   gboolean has_loss;
+  gboolean has_gap;
+  gboolean has_doubts;
 };
 
 static void
@@ -126,6 +136,18 @@ account_for_sleep (StkSchedule *self, StkTrackedThread *thread, StkStretch sleep
 }
 
 static void
+queue_comparison (StkSchedule *self, StkTrackedThread *thread)
+{
+  CpuClock *clock = &((Watch *) thread->watch)->clock;
+
+  if (clock->link.data == NULL)
+    {
+      clock->link.data = thread;
+      g_queue_push_tail_link (&self->uncompared, &clock->link);
+    }
+}
+
+static void
 account_for_run (StkSchedule *self, StkTrackedThread *thread, StkStretch run)
 {
   CpuClock *clock = &((Watch *) thread->watch)->clock;
@@ -133,11 +155,43 @@ account_for_run (StkSchedule *self, StkTrackedThread *thread, StkStretch run)
   stk_ledger_add_run (&thread->ledger, run);
   clock->expected_ns += run.weight_ns;
   clock->progress_ns += run.weight_ns;
-  if (clock->progress_ns >= RUNNING_PER_COMPARISON && clock->link.data == NULL)
-    {
-      clock->link.data = thread;
-      g_queue_push_tail_link (&self->uncompared, &clock->link);
-    }
+  if (clock->progress_ns >= RUNNING_PER_COMPARISON)
+    queue_comparison (self, thread);
+}
+
+static void
+hold_in_doubt (StkSchedule *self, StkTrackedThread *thread, StkStretch time, gboolean seems_running)
+{
+  Watch *watch = thread->watch;
+
+  if (time.weight_ns <= 0)
+    return;
+
+  stk_stretch_extend (&watch->doubt.time, time);
+  watch->doubt.run_ns += seems_running * time.weight_ns;
+  watch->clock.expected_ns += seems_running * time.weight_ns;
+  self->has_doubts = TRUE;
+  queue_comparison (self, thread);
+}
+
+static void
+write_doubt (StkTrackedThread *thread)
+{
+  Doubt *doubt = &((Watch *) thread->watch)->doubt;
+
+  stk_ledger_add_unseen (&thread->ledger, doubt->time, doubt->run_ns);
+  *doubt = (Doubt){ 0 };
+}
+
+/* A run that is sampled as it should be hides no switch. */
+static gboolean
+is_doubtful (StkSchedule *self, const StkTrackedThread *thread, StkStretch time)
+{
+  const Watch *watch = thread->watch;
+
+  return self->has_gap
+         && (watch->activity != STK_ACTIVITY_RUNNING
+             || time.weight_ns > 2 * thread->ledger.rules->period_ns);
 }
 
 static void
@@ -151,6 +205,11 @@ account_until (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns)
     return;
 
   watch->accounted_ns = time_ns;
+  if (is_doubtful (self, thread, stretch))
+    {
+      hold_in_doubt (self, thread, stretch, watch->activity == STK_ACTIVITY_RUNNING);
+      return;
+    }
   if (watch->activity == STK_ACTIVITY_RUNNING)
     {
       account_for_run (self, thread, stretch);
@@ -182,8 +241,7 @@ account_as (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, gboolea
       account_until (self, thread, time_ns);
     }
   else
-    stk_ledger_add_unknown_wait (&thread->ledger,
-                                 stk_stretch_between (watch->accounted_ns, time_ns));
+    hold_in_doubt (self, thread, stk_stretch_between (watch->accounted_ns, time_ns), FALSE);
 }
 
 void
@@ -225,11 +283,12 @@ stk_schedule_adopt (StkSchedule *self, StkTrackedThread *thread, StkActivity gue
 }
 
 void
-stk_schedule_see_loss (StkSchedule *self)
+stk_schedule_see_loss (StkSchedule *self, gboolean of_switches)
 {
   for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
     ((StkTrackedThread *) link->data)->ledger.has_lost_samples = TRUE;
   self->has_loss = TRUE;
+  self->has_gap |= of_switches;
 }
 
 /* A lost switch or exit would leave a thread in the wrong state for good. */
@@ -255,7 +314,19 @@ recover_from_loss (StkSchedule *self)
       if (stk_task_stat_is_dead (&stat))
         stk_tasks_end_thread (self->tasks, thread, self->known_until_ns);
     }
-  self->has_loss = FALSE;
+  self->has_loss = self->has_gap = FALSE;
+}
+
+/* Returns how much of @change_ns is left. */
+static gint64
+correct_doubt (Watch *watch, gint64 change_ns)
+{
+  Doubt *doubt = &watch->doubt;
+  gint64 part_ns = CLAMP (change_ns, -doubt->run_ns, doubt->time.weight_ns - doubt->run_ns);
+
+  doubt->run_ns += part_ns;
+  watch->clock.expected_ns += part_ns;
+  return change_ns - part_ns;
 }
 
 /* Corrects only by what is certain: the clock may trail, and the thread may run on meanwhile. */
@@ -268,6 +339,7 @@ correct_by_clock (StkSchedule *self, StkTrackedThread *thread, gint64 clock_ns)
   gint64 most_ns = clock_ns + (watch->activity == STK_ACTIVITY_RUNNING) * self->scheduler_tick_ns;
   gint64 change_ns = CLAMP (watch->clock.expected_ns, least_ns, most_ns) - watch->clock.expected_ns;
 
+  change_ns = correct_doubt (watch, change_ns);
   if (change_ns > 0)
     {
       stk_ledger_add_run (&thread->ledger, stk_stretch_between (known_ns - change_ns, known_ns));
@@ -282,15 +354,28 @@ correct_by_clock (StkSchedule *self, StkTrackedThread *thread, gint64 clock_ns)
   watch->clock.expected_ns += change_ns;
 }
 
+static gboolean
+read_clock (StkTrackedThread *thread, StkSchedStat *stat)
+{
+  Watch *watch = thread->watch;
+
+  return stk_proc_read_schedstat (&watch->clock.schedstat, thread->process->pid, thread->tid, stat)
+         && stat->n_runs > 0;
+}
+
 static void
 compare_with_clock (StkSchedule *self, StkTrackedThread *thread)
 {
   Watch *watch = thread->watch;
   StkSchedStat stat;
 
-  if (stk_tracked_thread_is_alive (thread)
-      && stk_proc_read_schedstat (&watch->clock.schedstat, thread->process->pid, thread->tid, &stat)
-      && stat.n_runs > 0)
+  if (!stk_tracked_thread_is_alive (thread))
+    {
+      /* A process's clock can be read until its parent has waited for it. */
+      if (watch->doubt.time.weight_ns > 0 && watch->clock.has_origin && read_clock (thread, &stat))
+        correct_doubt (watch, stat.run_ns - watch->clock.expected_ns);
+    }
+  else if (read_clock (thread, &stat))
     {
       if (watch->activity == STK_ACTIVITY_RUNNING)
         account_until (self, thread, self->known_until_ns);
@@ -307,6 +392,27 @@ compare_with_clock (StkSchedule *self, StkTrackedThread *thread)
   g_queue_unlink (&self->uncompared, &watch->clock.link);
   watch->clock.link.data = NULL;
   watch->clock.progress_ns = 0;
+}
+
+/* Comparisons are exact only while the records are fresh. */
+static void
+settle_doubts (StkSchedule *self)
+{
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
+    {
+      StkTrackedThread *thread = link->data;
+      Watch *watch = thread->watch;
+
+      if (watch == NULL || watch->doubt.time.weight_ns == 0)
+        continue;
+
+      queue_comparison (self, thread);
+      compare_with_clock (self, thread);
+      if (stk_session_get_time (self->session) - self->known_until_ns > self->scheduler_tick_ns)
+        return;
+      write_doubt (thread);
+    }
+  self->has_doubts = FALSE;
 }
 
 /* Returns the time afterwards. */
@@ -342,6 +448,8 @@ stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
     recover_from_loss (self);
   while (self->uncompared.head != NULL)
     compare_with_clock (self, self->uncompared.head->data);
+  if (self->has_doubts)
+    settle_doubts (self);
   if (!self->records_waits)
     return TICK_WITHOUT_WAITS;
 
@@ -404,6 +512,7 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
     return;
 
   account_until (self, thread, end_ns);
+  write_doubt (thread);
   set_uncaught (self, thread, FALSE);
   if (watch->clock.link.data != NULL)
     g_queue_unlink (&self->uncompared, &watch->clock.link);

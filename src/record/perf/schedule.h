@@ -26,7 +26,8 @@ void stk_schedule_adopt (StkSchedule *self, StkTrackedThread *thread, StkActivit
 void
 stk_schedule_switch (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity next);
 void stk_schedule_see_running (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns);
-void stk_schedule_see_loss (StkSchedule *self);
+/* Samples were lost, and with @of_switches any other record may be missing until the next tick. */
+void stk_schedule_see_loss (StkSchedule *self, gboolean of_switches);
 
 /* Call it when all records up to @time_ns are in. Returns when it wants the next call. */
 gint64 stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns);

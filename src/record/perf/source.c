@@ -186,7 +186,7 @@ decode_records (PerfSource *self, gint64 deadline_ns)
   const struct perf_event_header *record;
 
   if (self->losses.lost_samples != n_lost)
-    stk_schedule_see_loss (self->decoder.schedule);
+    stk_schedule_see_loss (self->decoder.schedule, FALSE);
 
   for (guint i = 1; (record = stk_perf_reader_peek (self->reader)) != NULL; i++)
     {
@@ -359,7 +359,7 @@ perf_finish (StkSource *source)
   if (lost_in_kernel > self->losses.lost_in_kernel)
     {
       self->losses.lost_in_kernel = lost_in_kernel;
-      stk_schedule_see_loss (self->decoder.schedule);
+      stk_schedule_see_loss (self->decoder.schedule, FALSE);
     }
 }
 

@@ -24,15 +24,6 @@ round_down (gint64 time_ns)
   return time_ns - time_ns % TIME_STEP;
 }
 
-static void
-extend (StkStretch *self, StkStretch more)
-{
-  if (self->weight_ns <= 0)
-    self->start_ns = more.start_ns;
-  self->end_ns = more.end_ns;
-  self->weight_ns += more.weight_ns;
-}
-
 static StkStackId
 push_label (StkLedger *self, StkStackId parent, const char *name)
 {
@@ -108,7 +99,7 @@ stk_ledger_add_run (StkLedger *self, StkStretch run)
   /* What is left over from sampled time says nothing of when unsampled time began. */
   if (self->credit.weight_ns <= self->rules->period_ns)
     self->credit.start_ns = run.start_ns;
-  extend (&self->credit, run);
+  stk_stretch_extend (&self->credit, run);
   self->rules->totals->run_ns += run.weight_ns;
 }
 
@@ -195,7 +186,7 @@ stk_ledger_add_preemption (StkLedger *self, StkStretch wait)
       && self->rules->sampling != STK_SAMPLING_DELAYED)
     write_row (self, &wait, self->last_stack, STK_STATE_PREEMPTED);
   else
-    extend (&self->preempted, wait);
+    stk_stretch_extend (&self->preempted, wait);
 }
 
 /* If a thread keeps sleeping in one place, then sleeps that seem longer and are never caught are
@@ -227,7 +218,7 @@ stk_ledger_add_sleep (StkLedger *self, StkStretch sleep, gint64 length_ns, const
   if (site != NULL && sleep.weight_ns >= LONG_WAIT)
     write_row (self, &sleep, site->stack, site->state);
   else if (sleep.weight_ns > 0)
-    extend (&class->uncaught, sleep);
+    stk_stretch_extend (&class->uncaught, sleep);
 
   if (site != NULL)
     {
@@ -243,6 +234,20 @@ stk_ledger_add_unknown_wait (StkLedger *self, StkStretch wait)
 {
   if (self->rules->records_waits)
     write_row (self, &wait, 0, STK_STATE_OTHER_WAIT);
+}
+
+void
+stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns)
+{
+  StkStretch run = { time.start_ns, time.end_ns, run_ns };
+
+  time.weight_ns -= run_ns;
+  stk_ledger_add_unknown_wait (self, time);
+  if (self->rules->records_cpu)
+    {
+      self->rules->totals->run_ns += run_ns;
+      write_row (self, &run, 0, STK_STATE_RUNNING);
+    }
 }
 
 static StkSleepSite

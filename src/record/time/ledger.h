@@ -90,6 +90,15 @@ stk_stretch_between (gint64 start_ns, gint64 end_ns)
   return (StkStretch){ start_ns, end_ns, end_ns - start_ns };
 }
 
+static inline void
+stk_stretch_extend (StkStretch *self, StkStretch more)
+{
+  if (self->weight_ns <= 0)
+    self->start_ns = more.start_ns;
+  self->end_ns = more.end_ns;
+  self->weight_ns += more.weight_ns;
+}
+
 void stk_ledger_add_run (StkLedger *self, StkStretch run);
 /* Takes back up to @weight_ns of running that no sample has claimed, and returns how much. */
 gint64 stk_ledger_take_back_run (StkLedger *self, gint64 weight_ns);
@@ -111,6 +120,8 @@ void stk_ledger_add_sleep (StkLedger *self,
 
 /* Time off the CPU of which nothing else is known. */
 void stk_ledger_add_unknown_wait (StkLedger *self, StkStretch wait);
+/* Time of which only the amount of running is known. */
+void stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns);
 
 /* Writes what has waited too long for a stack. */
 void stk_ledger_flush (StkLedger *self, gint64 now_ns);
