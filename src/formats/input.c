@@ -187,6 +187,14 @@ read_wrapped (StkInput *self, Layer *layer)
   return READ_SIZE - step.out_size;
 }
 
+/* This also lets AddressSanitizer see a parser that reads past the end. */
+static void
+drop_spare_room (Layer *layer)
+{
+  layer->capacity = MAX (layer->end, 1);
+  layer->buffer = g_realloc (layer->buffer, layer->capacity);
+}
+
 static void
 fill (StkInput *self, Layer *layer, gsize n_wanted)
 {
@@ -200,6 +208,8 @@ fill (StkInput *self, Layer *layer, gsize n_wanted)
       layer->end += size;
       layer->n_filled += size;
       layer->has_ended = size == 0;
+      if (layer->has_ended)
+        drop_spare_room (layer);
     }
 }
 

@@ -1,8 +1,17 @@
+fuzz_checks_dep = declare_dependency(
+  link_with: static_library(
+    'fuzz-checks',
+    '../fuzz/checks.c',
+    include_directories: tests_inc,
+    dependencies: formats_dep,
+  ),
+  dependencies: formats_dep,
+)
+
 test(
   'formats',
   executable(
     'test-formats',
-    'fuzz-load.c',
     'main.c',
     'profiles.c',
     'test-corpus.c',
@@ -13,22 +22,11 @@ test(
     'test-peers.c',
     'test-pprof.c',
     'test-text.c',
-    dependencies: [formats_dep, support_dep],
+    dependencies: [fuzz_checks_dep, support_dep],
   ),
   suite: 'formats',
   kwargs: test_options,
 )
-
-if cc.get_id() == 'clang'
-  executable(
-    'fuzz-load',
-    'fuzz-load.c',
-    include_directories: tests_inc,
-    dependencies: formats_dep,
-    link_args: '-fsanitize=fuzzer',
-    build_by_default: false,
-  )
-endif
 
 subdir('capture')
 subdir('native')

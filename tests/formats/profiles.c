@@ -2,6 +2,7 @@
 
 #include "analysis/metric.h"
 #include "analysis/names.h"
+#include "fuzz/checks.h"
 
 StkProfile *
 load_path (const char *path)
@@ -20,6 +21,7 @@ load_bytes (GBytes *bytes)
   StkProfile *profile = stk_load_bytes (bytes, NULL, NULL, &error);
 
   g_assert_no_error (error);
+  keep_seed (get_target_name (profile), g_bytes_get_data (bytes, NULL), g_bytes_get_size (bytes));
   return profile;
 }
 

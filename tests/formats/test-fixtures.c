@@ -2,8 +2,8 @@
 #include <zstd.h>
 
 #include "analysis/metric.h"
-#include "formats/fuzz-load.h"
 #include "formats/profiles.h"
+#include "fuzz/checks.h"
 
 typedef struct
 {
@@ -279,7 +279,7 @@ test_mutations (gconstpointer data)
           g_string_erase (copy, at, (gssize) strspn (text + at, "0123456789"));
           g_string_insert (copy, at, numbers[g_rand_int_range (random, 0, G_N_ELEMENTS (numbers))]);
         }
-      LLVMFuzzerTestOneInput ((const uint8_t *) copy->str, copy->len);
+      check_loading ((const guint8 *) copy->str, copy->len);
     }
 }
 

@@ -1,8 +1,8 @@
 /* pprof files, put together by hand from the format's field numbers. */
 #include "analysis/metric.h"
-#include "formats/fuzz-load.h"
 #include "formats/profiles.h"
 #include "formats/protobuf.h"
+#include "fuzz/checks.h"
 
 enum
 {
@@ -140,7 +140,7 @@ test_mutations (void)
       g_autofree guint8 *copy = g_memdup2 (g_bytes_get_data (whole, NULL), size);
 
       copy[i / 8] ^= 1 << i % 8;
-      LLVMFuzzerTestOneInput (copy, size);
+      check_loading (copy, size);
     }
 }
 

@@ -3,6 +3,7 @@
 
 #include "analysis/metric.h"
 #include "formats/native/native-test.h"
+#include "fuzz/checks.h"
 #include "symbols/binary.h"
 
 typedef struct
@@ -78,8 +79,12 @@ load_path (const char *path, const char *folder)
 StkProfile *
 load_bytes (GByteArray *contents, const char *folder)
 {
+  StkProfile *profile;
+
   g_unlink (stk_test_scratch ("loaded"));
-  return load_path (stk_test_write ("loaded", contents->data, contents->len), folder);
+  profile = load_path (stk_test_write ("loaded", contents->data, contents->len), folder);
+  keep_seed (get_target_name (profile), contents->data, contents->len);
+  return profile;
 }
 
 static StkProfile *

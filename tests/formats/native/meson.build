@@ -30,7 +30,7 @@ test(
     'test-resolver.c',
     'test-syscap.c',
     c_args: sysprof_capture_dep.found() ? '-DHAVE_SYSPROF_CAPTURE' : [],
-    dependencies: [analysis_dep, formats_dep, support_dep, sysprof_capture_dep],
+    dependencies: [analysis_dep, fuzz_checks_dep, support_dep, sysprof_capture_dep],
   ),
   depends: native_subjects,
   suite: 'native',

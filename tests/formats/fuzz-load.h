@@ -1,7 +1,0 @@
-/* libFuzzer's entry point. docs/formats.md says how to run it. */
-#pragma once
-
-#include <stddef.h>
-#include <stdint.h>
-
-int LLVMFuzzerTestOneInput (const uint8_t *data, size_t size);
