@@ -1,9 +1,16 @@
-/* The wrappers of pthread mutexes. Each tries the lock first, and only a failed try is a wait. */
+/* The wrappers of pthread mutexes. Each tries the lock first, and only a failed try is a wait.
+ *
+ * A default mutex is locked and unlocked here, by glibc's protocol. That leaves room for the
+ * recording outside the critical section, where it makes nobody else wait. Stacks show the exported
+ * functions whose names end in pthread_mutex_lock or pthread_mutex_unlock as the program's own work,
+ * so those reach each other and glibc's only by a tail call.
+ */
 #include "agent/locks/mutex.h"
 
 #include "agent/locks/condition.h"
 
 #include <errno.h>
+#include <linux/futex.h>
 #include <string.h>
 
 /* Parts of glibc's kind of a mutex. */
@@ -12,7 +19,22 @@
 #define KIND_PROCESS_SHARED 128
 #define KIND_NO_ELISION 512
 
+#define ALWAYS_INLINE inline __attribute__ ((always_inline))
+/* Exported only so that the name outlives stripping. */
+#define STAND_IN __attribute__ ((visibility ("protected"), noinline))
+
+/* The values of a default mutex's futex. */
+enum
+{
+  UNLOCKED,
+  LOCKED,
+  CONTENDED,
+};
+
 _Static_assert(offsetof (pthread_mutex_t, __data.__owner) == STK_MUTEX_OWNER_OFFSET, "");
+
+STAND_IN int stoker_as_pthread_mutex_lock (pthread_mutex_t *mutex, int state, const void *caller);
+STAND_IN int stoker_as_pthread_mutex_unlock (pthread_mutex_t *mutex);
 
 /* Both stay false until the program starts its second thread. */
 static bool has_rivals;
@@ -76,19 +98,62 @@ stk_mutex_lock (pthread_mutex_t *mutex, StkDeadline deadline, const void *caller
   return result == EBUSY || result == ETIMEDOUT ? wait_for_mutex (mutex, deadline, caller) : result;
 }
 
-/* What glibc does to a default mutex that is free. Its trylock costs 4 ns more. */
-static inline bool
-take_directly (pthread_mutex_t *mutex)
+static ALWAYS_INLINE bool
+may_handle_directly (int kind)
 {
-  int unlocked = 0;
+  return may_take_directly && (kind & ~KIND_NO_ELISION) == 0 && stk_agent_thread.tid != 0;
+}
 
-  if (!__atomic_compare_exchange_n (&mutex->__data.__lock, &unlocked, 1, false, __ATOMIC_ACQUIRE,
-                                    __ATOMIC_RELAXED))
-    return false;
+static ALWAYS_INLINE int
+swap_state (pthread_mutex_t *mutex, int state)
+{
+  return __atomic_exchange_n (&mutex->__data.__lock, state, __ATOMIC_ACQ_REL);
+}
 
+static ALWAYS_INLINE void
+become_owner (pthread_mutex_t *mutex)
+{
   mutex->__data.__owner = stk_agent_thread.tid;
   mutex->__data.__nusers++;
-  return true;
+}
+
+/* Goes on after the mutex was found in @state. */
+int
+stoker_as_pthread_mutex_lock (pthread_mutex_t *mutex, int state, const void *caller)
+{
+  StkWaitToken token;
+
+  if (state != CONTENDED && swap_state (mutex, CONTENDED) == UNLOCKED)
+    {
+      become_owner (mutex);
+      return 0;
+    }
+
+  token = stk_wait_begin (mutex, STK_SYNC_MUTEX, 0, get_owner (mutex), caller);
+  for (;;)
+    {
+      stk_syscall (SYS_futex, &mutex->__data.__lock, FUTEX_WAIT_PRIVATE, CONTENDED, NULL);
+      stk_wait_pause (token);
+      if (swap_state (mutex, CONTENDED) == UNLOCKED)
+        break;
+      stk_wait_resume (token);
+    }
+  become_owner (mutex);
+  stk_wait_end (token, STK_OUTCOME_ACQUIRED);
+  return 0;
+}
+
+static ALWAYS_INLINE int
+lock_directly (pthread_mutex_t *mutex, const void *caller)
+{
+  int state = UNLOCKED;
+
+  if (STK_UNLIKELY (!__atomic_compare_exchange_n (&mutex->__data.__lock, &state, LOCKED, false,
+                                                  __ATOMIC_ACQUIRE, __ATOMIC_RELAXED)))
+    return stoker_as_pthread_mutex_lock (mutex, state, caller);
+
+  become_owner (mutex);
+  return 0;
 }
 
 /* Another preloaded library, such as a sanitizer's, must see every lock. */
@@ -101,7 +166,7 @@ stk_mutex_learn_layout (void)
   if (!stk_real_is_glibc_mutex)
     return;
 
-  take_directly (&ours);
+  lock_directly (&ours, NULL);
   STK_REAL (pthread_mutex_lock) (&theirs);
   is_layout_known = memcmp (ours.__size, theirs.__size, sizeof ours.__size) == 0;
   STK_REAL (pthread_mutex_unlock) (&theirs);
@@ -120,8 +185,8 @@ pthread_mutex_lock (pthread_mutex_t *mutex)
   __typeof__ (pthread_mutex_lock) *real = stk_real[STK_REAL_pthread_mutex_lock];
   int kind = get_kind (mutex);
 
-  if (STK_LIKELY (may_take_directly && (kind & ~KIND_NO_ELISION) == 0 && stk_agent_thread.tid != 0))
-    return STK_LIKELY (take_directly (mutex)) ? 0 : wait_for_mutex (mutex, STK_FOREVER, STK_CALLER);
+  if (STK_LIKELY (may_handle_directly (kind)))
+    return lock_directly (mutex, STK_CALLER);
 
   /* In a process with one thread glibc's lock needs no atomic instruction, but its trylock does. */
   if (STK_LIKELY (!has_rivals && real != NULL && !(kind & KIND_PROCESS_SHARED)
@@ -189,12 +254,35 @@ unlock_watched (pthread_mutex_t *mutex)
 }
 
 int
+stoker_as_pthread_mutex_unlock (pthread_mutex_t *mutex)
+{
+  StkWatch *watch = stk_watch_find (mutex);
+  bool has_sleepers;
+  StkClaim claim;
+
+  if (watch == NULL || !may_handle_directly (get_kind (mutex)))
+    return unlock_watched (mutex);
+  if (atomic_load_explicit (&watch->woken, memory_order_relaxed) > 0)
+    stk_condition_find_blocked (mutex, watch);
+
+  mutex->__data.__owner = 0;
+  mutex->__data.__nusers--;
+  has_sleepers = swap_state (mutex, UNLOCKED) == CONTENDED;
+  claim = stk_watch_claim (watch);
+  if (has_sleepers)
+    stk_syscall (SYS_futex, &mutex->__data.__lock, FUTEX_WAKE_PRIVATE, 1);
+  if (claim.wait_ns != 0)
+    stk_claim_send (&claim, mutex, STK_SYNC_MUTEX, 0);
+  return 0;
+}
+
+int
 stk_mutex_unlock (pthread_mutex_t *mutex)
 {
   __typeof__ (pthread_mutex_unlock) *real = stk_real[STK_REAL_pthread_mutex_unlock];
 
   if (STK_UNLIKELY (stk_watch_may_exist (mutex) || real == NULL))
-    return unlock_watched (mutex);
+    return stoker_as_pthread_mutex_unlock (mutex);
   return real (mutex);
 }
 

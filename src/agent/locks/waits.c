@@ -6,9 +6,19 @@
 #define LONG_CONTENTION_NS 200000
 #define LONG_IDLING_NS 2000000
 
+/* What a waiter learnt as it left the lock's watch. */
+typedef struct
+{
+  uint64_t time_ns; /* 0 while it waits */
+  uint64_t claim_ns;
+  int32_t claimer;
+  bool has_delay;
+} Ending;
+
 typedef struct
 {
   StkSyncWait wait; /* there is none while its begin_ns is 0 */
+  Ending ending;
   StkWatch *watch;
   StkLocksStatus *status;
   const volatile void *announced;
@@ -18,11 +28,10 @@ static STK_THREAD_LOCAL Waiter waiter;
 STK_THREAD_LOCAL StkHeldLocks stk_held;
 
 static void
-withdraw_status (void)
+set_status_open (uint64_t since_ns)
 {
   if (waiter.status != NULL)
-    atomic_store_explicit (&waiter.status->open_since_ns, 0, memory_order_relaxed);
-  waiter.status = NULL;
+    atomic_store_explicit (&waiter.status->open_since_ns, since_ns, memory_order_release);
 }
 
 static void
@@ -33,12 +42,12 @@ publish_status (StkLocksStatus *status)
   status->n_held = stk_held.count;
   for (uint32_t i = 0; i < stk_held.count; i++)
     status->held[i] = (uintptr_t) stk_held.locks[i];
-  atomic_store_explicit (&status->open_since_ns, waiter.wait.begin_ns, memory_order_release);
   waiter.status = status;
+  set_status_open (waiter.wait.begin_ns);
 }
 
 static void
-send_wait (StkWriter *writer, uint64_t end_ns, uint64_t delay_ns, uint64_t claim_ns)
+send_wait (StkWriter *writer, uint64_t end_ns, uint64_t delay_ns, uint64_t claim_ns, uint64_t now_ns)
 {
   StkWaitMessage *message = stk_writer_begin (writer, STK_MESSAGE_WAIT, 0, sizeof *message);
 
@@ -49,51 +58,66 @@ send_wait (StkWriter *writer, uint64_t end_ns, uint64_t delay_ns, uint64_t claim
   message->end_ns = end_ns;
   message->delay_ns = delay_ns;
   message->claim_ns = claim_ns;
-  stk_writer_send (writer, &message->header);
+  stk_writer_send_at (writer, &message->header, now_ns);
 }
 
-static void
+static bool
 own_stack_if_long (StkWriter *writer, uint64_t end_ns)
 {
   StkSyncWait *wait = &waiter.wait;
   uint64_t long_ns = stk_sync_is_idle (wait->kind) ? LONG_IDLING_NS : LONG_CONTENTION_NS;
 
-  if ((wait->flags & STK_SYNC_STACK_SAMPLED) && end_ns - wait->begin_ns >= long_ns)
-    {
-      wait->stack = stk_writer_capture_stack (writer);
-      wait->flags &= ~STK_SYNC_STACK_SAMPLED;
-    }
+  if (!(wait->flags & STK_SYNC_STACK_SAMPLED) || end_ns - wait->begin_ns < long_ns)
+    return false;
+
+  wait->stack = stk_writer_capture_stack (writer);
+  wait->flags &= ~STK_SYNC_STACK_SAMPLED;
+  return true;
+}
+
+static void
+stop_waiting (StkOutcome outcome)
+{
+  StkWatch *watch = waiter.watch;
+  Ending *ending = &waiter.ending;
+
+  /* First, or the recorder could find the wait open at a time after its end. */
+  set_status_open (0);
+  *ending = (Ending){ outcome == STK_OUTCOME_REFUSED ? waiter.wait.begin_ns : stk_watch_now_ns () };
+  if (watch == NULL)
+    return;
+
+  ending->has_delay = stk_watch_leave (watch, ending->time_ns);
+  ending->claim_ns = watch->claim_ns;
+  ending->claimer = watch->claimer;
+  if (outcome == STK_OUTCOME_ACQUIRED)
+    watch->handed_ns = ending->time_ns;
 }
 
 static uint64_t
 finish_wait (StkWriter *writer, StkOutcome outcome)
 {
   StkSyncWait *wait = &waiter.wait;
-  StkWatch *watch = waiter.watch;
+  const Ending *ending = &waiter.ending;
+  bool is_ending_latest = ending->time_ns != 0;
   uint64_t delay_ns = 0;
-  uint64_t claim_ns = 0;
-  uint64_t end_ns;
 
-  /* First, or the recorder could find the wait open at a time after its end. */
-  withdraw_status ();
-  end_ns = outcome == STK_OUTCOME_REFUSED ? wait->begin_ns : stk_watch_now_ns ();
+  if (ending->time_ns == 0)
+    stop_waiting (outcome);
+  waiter.status = NULL;
 
-  if (watch != NULL)
-    {
-      stk_watch_leave (watch, end_ns);
-      if (outcome == STK_OUTCOME_ACQUIRED)
-        delay_ns = stk_watch_take_delay (watch, wait->begin_ns, end_ns);
-      claim_ns = watch->claim_ns;
-      if (wait->holder == 0 && claim_ns >= wait->begin_ns)
-        wait->holder = watch->claimer;
-    }
+  if (outcome == STK_OUTCOME_ACQUIRED && ending->has_delay)
+    delay_ns = stk_watch_take_delay (waiter.watch, wait->begin_ns, ending->time_ns);
+  if (wait->holder == 0 && ending->claim_ns >= wait->begin_ns)
+    wait->holder = ending->claimer;
 
-  if (outcome != STK_OUTCOME_ABANDONED)
-    own_stack_if_long (writer, end_ns);
+  if (outcome != STK_OUTCOME_ABANDONED && own_stack_if_long (writer, ending->time_ns))
+    is_ending_latest = false;
   if (outcome != STK_OUTCOME_REFUSED)
-    send_wait (writer, end_ns, delay_ns, claim_ns);
+    send_wait (writer, ending->time_ns, delay_ns, ending->claim_ns,
+               is_ending_latest ? ending->time_ns : stk_agent_now_ns ());
   wait->begin_ns = 0;
-  return end_ns;
+  return ending->time_ns;
 }
 
 void
@@ -147,6 +171,7 @@ stk_wait_begin (
     .kind = kind,
     .flags = flags | (stack.is_borrowed ? STK_SYNC_STACK_SAMPLED : 0),
   };
+  waiter.ending.time_ns = 0;
   describe_lock (writer, lock);
   if (!stk_agent_thread.has_exited)
     publish_status (&ring->locks);
@@ -182,6 +207,33 @@ stk_wait_end (StkWaitToken token, StkOutcome outcome)
 }
 
 void
+stk_wait_pause (StkWaitToken token)
+{
+  StkWriter *writer = enter_if_open (token);
+
+  if (writer == NULL)
+    return;
+
+  stop_waiting (STK_OUTCOME_ACQUIRED);
+  stk_agent_leave (writer);
+}
+
+void
+stk_wait_resume (StkWaitToken token)
+{
+  StkWriter *writer = enter_if_open (token);
+
+  if (writer == NULL)
+    return;
+
+  if (waiter.watch != NULL)
+    stk_watch_rejoin (waiter.watch, waiter.ending.time_ns);
+  waiter.ending.time_ns = 0;
+  set_status_open (waiter.wait.begin_ns);
+  stk_agent_leave (writer);
+}
+
+void
 stk_wait_note_mutex (const void *mutex)
 {
   if (waiter.status != NULL)
@@ -201,8 +253,8 @@ stk_wait_turn_to_mutex (StkWaitToken token, const void *mutex, StkWatch *watch, 
 
   if (since_ns < token)
     since_ns = token;
-  withdraw_status ();
-  send_wait (writer, since_ns, 0, 0);
+  set_status_open (0);
+  send_wait (writer, since_ns, 0, 0, stk_agent_now_ns ());
 
   describe_lock (writer, mutex);
   waiter.wait.begin_ns = since_ns;

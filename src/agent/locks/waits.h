@@ -39,6 +39,11 @@ StkWaitToken stk_wait_begin (const volatile void *lock,
                              const void *caller);
 /* Returns the time, or 0 if the wait was not recorded. */
 uint64_t stk_wait_end (StkWaitToken token, StkOutcome outcome);
+/* For a waiter that has woken, and is about to try for the lock. It does here what would take long
+ * once it has the lock. If the try fails, it resumes.
+ */
+void stk_wait_pause (StkWaitToken token);
+void stk_wait_resume (StkWaitToken token);
 /* Tells which mutex the open wait, for a condition, has to get back. */
 void stk_wait_note_mutex (const void *mutex);
 /* The wait has been one for @mutex since @since_ns, and counts among the waiters of @watch. */

@@ -111,12 +111,6 @@ stk_watch_join (StkWatch *self, uint64_t n_waiters, uint64_t begin_ns)
     self->busy_since_ns = self->handed_ns = begin_ns;
 }
 
-void
-stk_watch_leave (StkWatch *self, uint64_t end_ns)
-{
-  atomic_fetch_add (&self->state, (end_ns << STK_WATCH_COUNT_BITS) - 1);
-}
-
 /* It is negative for a moment after two threads have claimed at once. */
 static int64_t
 get_debt (uint64_t state, uint64_t now_ns)
@@ -130,6 +124,20 @@ static uint32_t
 get_quantum (const StkWatch *self, uint64_t now_ns)
 {
   return now_ns < self->hot_until_ns && self->quantum_ns != 0 ? self->quantum_ns : 1;
+}
+
+bool
+stk_watch_leave (StkWatch *self, uint64_t end_ns)
+{
+  uint64_t before = atomic_fetch_add (&self->state, (end_ns << STK_WATCH_COUNT_BITS) - 1);
+
+  return get_debt (before, end_ns) >= get_quantum (self, end_ns);
+}
+
+void
+stk_watch_rejoin (StkWatch *self, uint64_t end_ns)
+{
+  atomic_fetch_sub (&self->state, (end_ns << STK_WATCH_COUNT_BITS) - 1);
 }
 
 static uint64_t
@@ -196,7 +204,6 @@ stk_watch_take_delay (StkWatch *self, uint64_t begin_ns, uint64_t end_ns)
   uint32_t quantum_ns = get_quantum (self, end_ns);
   uint64_t delay_ns = take_debt (self, state, end_ns, quantum_ns);
 
-  self->handed_ns = end_ns;
   /* On a hot lock the last holder to be sampled stands for the last holder. */
   return self->claim_ns >= begin_ns || quantum_ns > 1 ? delay_ns : 0;
 }

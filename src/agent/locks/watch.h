@@ -30,11 +30,12 @@ typedef struct
   int32_t claimer;
   uint16_t kind;         /* StkSyncKind */
   bool is_told;          /* the recorder knows the lock */
-  _Atomic int32_t woken; /* of a mutex: threads that a condition has woken, and that need it back */
   uint64_t handed_ns;    /* when it last changed hands, as far as seen */
   /* Of an rwlock: what a reader owes that has held it since before anyone waited. */
   _Atomic uint64_t reader_share_ns;
 
+  /* A holder reads this while others join and leave, so it is in another cache line. */
+  _Alignas(64) _Atomic int32_t woken; /* of a mutex: threads that a condition has woken for it */
   StkBudget claims;
   uint64_t signal_ns;        /* of a mutex: when the last of the woken was */
   uint64_t n_blocked;        /* the woken that count as its waiters */
@@ -94,9 +95,12 @@ StkWatch *stk_watch_ensure (const volatile void *lock, StkSyncKind kind);
 void stk_watch_forget_all (void);
 
 void stk_watch_join (StkWatch *self, uint64_t n_waiters, uint64_t begin_ns);
-void stk_watch_leave (StkWatch *self, uint64_t end_ns);
+/* Returns whether stk_watch_take_delay() would find any. */
+bool stk_watch_leave (StkWatch *self, uint64_t end_ns);
+/* Undoes stk_watch_leave(). */
+void stk_watch_rejoin (StkWatch *self, uint64_t end_ns);
 
-/* For the only holder, just before it lets go. */
+/* For the only holder, as it lets go and before it wakes anybody. */
 StkClaim stk_watch_claim (StkWatch *self);
 /* For a waiter that has got the lock: the debt since the last holder let go, if that was seen. */
 uint64_t stk_watch_take_delay (StkWatch *self, uint64_t begin_ns, uint64_t end_ns);

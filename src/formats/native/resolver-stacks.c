@@ -128,6 +128,27 @@ get_slot (StkResolver *self, guint64 generation, guint64 address)
   return &self->caches->frames[stk_hash_mix (generation << 47, address) % N_CACHED_FRAMES];
 }
 
+/* Where the hidden library does libc's work in its place, its function's name ends in libc's. */
+static void
+look_up_hidden_frame (StkResolver *self, const StkRegion *region, Frame *frame)
+{
+  static const char *const names[] = { "pthread_mutex_lock", "pthread_mutex_unlock" };
+  StkBinary *binary = stk_code_file_get_binary (region->file);
+  StkSymbol symbol;
+
+  frame->kind = FRAME_HIDDEN;
+  if (binary == NULL
+      || !stk_binary_find_function (binary, stk_region_get_offset (region, frame->address), &symbol))
+    return;
+
+  for (gsize i = 0; i < G_N_ELEMENTS (names); i++)
+    if (g_str_has_suffix (symbol.name, names[i]))
+      {
+        frame->kind = FRAME_PLAIN;
+        frame->frame = stk_builder_intern_pseudo_frame (self->builder, names[i]);
+      }
+}
+
 static Frame
 look_up_frame (const View *view, guint64 address)
 {
@@ -143,7 +164,7 @@ look_up_frame (const View *view, guint64 address)
                                          (gint64) ((guint64) view->time_ns + self->epoch_ns));
   else if (self->hidden_suffix != NULL
            && g_str_has_suffix (stk_code_file_get_path (region->file), self->hidden_suffix))
-    frame.kind = FRAME_HIDDEN;
+    look_up_hidden_frame (self, region, &frame);
   else
     {
       guint64 offset = stk_region_get_offset (region, address);
