@@ -74,6 +74,7 @@ typedef struct
   uint64_t since_ns;
   uint64_t claim_ns;
   uint64_t wait_ns;
+  uint64_t is_by_reader;
 } StkClaimMessage;
 
 typedef struct

@@ -2,8 +2,8 @@
  *
  * A default mutex is locked and unlocked here, by glibc's protocol. That leaves room for the
  * recording outside the critical section, where it makes nobody else wait. Stacks show the exported
- * functions whose names end in pthread_mutex_lock or pthread_mutex_unlock as the program's own work,
- * so those reach each other and glibc's only by a tail call.
+ * functions whose names end in pthread_mutex_lock or pthread_mutex_unlock as the program's own
+ * work, so those reach each other and glibc's only by a tail call.
  */
 #include "agent/locks/mutex.h"
 

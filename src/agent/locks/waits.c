@@ -47,7 +47,8 @@ publish_status (StkLocksStatus *status)
 }
 
 static void
-send_wait (StkWriter *writer, uint64_t end_ns, uint64_t delay_ns, uint64_t claim_ns, uint64_t now_ns)
+send_wait (
+    StkWriter *writer, uint64_t end_ns, uint64_t delay_ns, uint64_t claim_ns, uint64_t now_ns)
 {
   StkWaitMessage *message = stk_writer_begin (writer, STK_MESSAGE_WAIT, 0, sizeof *message);
 
@@ -312,6 +313,7 @@ stk_claim_send (const StkClaim *claim,
       message->since_ns = claim->since_ns;
       message->claim_ns = claim->claim_ns;
       message->wait_ns = claim->wait_ns;
+      message->is_by_reader = claim->is_by_reader;
       stk_writer_send (writer, &message->header);
     }
   stk_agent_leave (writer);

@@ -242,6 +242,7 @@ stk_watch_claim_as_reader (StkWatch *self, uint32_t n_readers, uint64_t first_sh
 {
   uint64_t share_ns = share_out_debt (self, n_readers);
   uint64_t now_ns;
+  StkClaim claim;
 
   if (n_readers == 1 && share_ns != 0)
     self->reader_share_ns = 0;
@@ -249,7 +250,9 @@ stk_watch_claim_as_reader (StkWatch *self, uint32_t n_readers, uint64_t first_sh
     return (StkClaim){ 0 };
 
   now_ns = stk_watch_now_ns ();
-  return make_claim (
+  claim = make_claim (
       self, round_to_quanta (share_ns - first_share_ns, get_quantum (self, now_ns), now_ns),
       now_ns);
+  claim.is_by_reader = true;
+  return claim;
 }

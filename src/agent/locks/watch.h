@@ -28,9 +28,9 @@ typedef struct
   uint64_t hot_until_ns;
   uint32_t quantum_ns;
   int32_t claimer;
-  uint16_t kind;         /* StkSyncKind */
-  bool is_told;          /* the recorder knows the lock */
-  uint64_t handed_ns;    /* when it last changed hands, as far as seen */
+  uint16_t kind;      /* StkSyncKind */
+  bool is_told;       /* the recorder knows the lock */
+  uint64_t handed_ns; /* when it last changed hands, as far as seen */
   /* Of an rwlock: what a reader owes that has held it since before anyone waited. */
   _Atomic uint64_t reader_share_ns;
 
@@ -49,6 +49,7 @@ typedef struct
   uint64_t wait_ns; /* 0 for no claim */
   uint64_t since_ns;
   uint64_t claim_ns;
+  bool is_by_reader;
 } StkClaim;
 
 #pragma GCC visibility push(hidden)

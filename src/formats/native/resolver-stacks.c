@@ -138,7 +138,8 @@ look_up_hidden_frame (StkResolver *self, const StkRegion *region, Frame *frame)
 
   frame->kind = FRAME_HIDDEN;
   if (binary == NULL
-      || !stk_binary_find_function (binary, stk_region_get_offset (region, frame->address), &symbol))
+      || !stk_binary_find_function (binary, stk_region_get_offset (region, frame->address),
+                                    &symbol))
     return;
 
   for (gsize i = 0; i < G_N_ELEMENTS (names); i++)

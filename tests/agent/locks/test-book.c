@@ -93,6 +93,35 @@ test_blame_adds_up (void)
 }
 
 static void
+test_readers_keep_out_only_writers (void)
+{
+  g_autoptr (StkProfile) profile = NULL;
+  gint64 blame_ns[2][STK_N_WAIT_EVENTS] = { 0 };
+  StkLockAccount *account;
+  Fixture fixture;
+
+  set_up (&fixture, 0);
+  account = add_wait (&fixture, 1, STK_LOCK_RWLOCK, 1000);
+  stk_lock_book_add_wait (fixture.book, account,
+                          &(StkWait){ 0, 300, 300, 300, 1, .stack = get_stack (&fixture, "waiter"),
+                                      .event = STK_WAIT_SLEEP_SHARED });
+  add_claim (&fixture, account, "writer", 400, 10);
+  stk_lock_book_add_claim (fixture.book, account,
+                           &(StkBlame){ .wait_ns = 900,
+                                        .stack = get_stack (&fixture, "reader"),
+                                        .event = STK_WAIT_SLEEP_SHARED },
+                           20);
+  profile = finish (&fixture);
+
+  for (const StkBlame *row = profile->blames; row < profile->blames + profile->n_blames; row++)
+    blame_ns[stack_has (profile, row->stack, "reader")][row->event] += row->wait_ns;
+  g_assert_cmpint (blame_ns[TRUE][STK_WAIT_SLEEP_EXCLUSIVE], ==, 900);
+  g_assert_cmpint (blame_ns[TRUE][STK_WAIT_SLEEP_SHARED], ==, 0);
+  g_assert_cmpint (blame_ns[FALSE][STK_WAIT_SLEEP_EXCLUSIVE], ==, 100);
+  g_assert_cmpint (blame_ns[FALSE][STK_WAIT_SLEEP_SHARED], ==, 300);
+}
+
+static void
 test_merging (void)
 {
   g_autoptr (StkProfile) profile = NULL;
@@ -234,6 +263,7 @@ void
 add_book_tests (void)
 {
   g_test_add_func ("/locks/book/blame-adds-up", test_blame_adds_up);
+  g_test_add_func ("/locks/book/readers-keep-out-only-writers", test_readers_keep_out_only_writers);
   g_test_add_func ("/locks/book/merging", test_merging);
   g_test_add_func ("/locks/book/overflow", test_overflow);
   g_test_add_func ("/locks/book/short-lived-locks", test_short_lived_locks);

@@ -35,7 +35,7 @@ struct _StkLockAccount
   gboolean is_destroyed;
   gboolean has_news;
 
-  gint64 unblamed_ns;
+  gint64 unblamed_ns[STK_N_WAIT_EVENTS];
   gint64 first_ns; /* the span of its waits */
   gint64 last_ns;
   StkThreadId sole_holder; /* if all of its waits named the same one */
@@ -309,7 +309,7 @@ stk_lock_book_add_wait (StkLockBook *self, StkLockAccount *account, const StkWai
   if (is_idle)
     return;
 
-  account->unblamed_ns += wait->wait_ns;
+  account->unblamed_ns[wait->event] += wait->wait_ns;
   account->first_ns = MIN (account->first_ns, wait->time_ns);
   account->last_ns = MAX (account->last_ns, wait->time_ns + wait->span_ns);
   if (wait->holder != account->sole_holder)
@@ -330,7 +330,7 @@ queue_claim (StkLockBook *self, StkLockAccount *account, const StkBlame *claim)
     {
       StkBlame *row = &g_array_index (claims, StkBlame, i - 1);
 
-      if (row->stack == claim->stack && row->thread == claim->thread
+      if (row->stack == claim->stack && row->thread == claim->thread && row->event == claim->event
           && claim->time_ns + claim->span_ns - row->time_ns < MERGING_SPAN_NS)
         {
           widen_span (&row->time_ns, &row->span_ns, claim->time_ns, claim->span_ns);
@@ -405,35 +405,67 @@ write_blame (StkLockBook *self, StkLockAccount *account, StkBlame row)
     row.stack = stk_builder_intern_stack (
         self->builder, 0, stk_builder_intern_pseudo_frame (self->builder, STK_NAME_UNKNOWN));
   stk_builder_add_blame (self->builder, &row);
-  account->unblamed_ns -= row.wait_ns;
+  account->unblamed_ns[row.event] -= row.wait_ns;
 }
 
 static void
-pay_claims (StkLockBook *self, StkLockAccount *account)
+pay_from (StkLockBook *self, StkLockAccount *account, StkBlame *claim, guint event, gint64 most_ns)
 {
-  GArray *claims = account->claims;
-  guint n_paid = 0;
+  StkBlame row = *claim;
 
-  if (claims == NULL)
+  row.event = event;
+  row.wait_ns = MIN (most_ns, account->unblamed_ns[event]);
+  if (row.wait_ns <= 0)
+    return;
+  write_blame (self, account, row);
+  claim->wait_ns -= row.wait_ns;
+}
+
+/* It has kept out readers and writers alike, so it is paid from both in proportion. */
+static void
+pay_sole_holder (StkLockBook *self, StkLockAccount *account, StkBlame *claim)
+{
+  double shared_ns = (double) account->unblamed_ns[STK_WAIT_SLEEP_SHARED];
+  double exclusive_ns = (double) account->unblamed_ns[STK_WAIT_SLEEP_EXCLUSIVE];
+
+  if (shared_ns > 0)
+    pay_from (self, account, claim, STK_WAIT_SLEEP_SHARED,
+              (gint64) ((double) claim->wait_ns * shared_ns / (shared_ns + exclusive_ns)));
+  for (guint event = 0; event < STK_N_WAIT_EVENTS; event++)
+    pay_from (self, account, claim, event, claim->wait_ns);
+}
+
+/* A reader keeps out only writers, unless the lock makes readers queue behind those. That shows as
+ * waiting that is left when @is_last.
+ */
+static void
+pay_claims (StkLockBook *self, StkLockAccount *account, gboolean is_last)
+{
+  StkBlame *claims;
+  guint n_claims;
+  guint n_unpaid = 0;
+
+  if (account->claims == NULL)
     return;
 
-  while (n_paid < claims->len && account->unblamed_ns > 0)
-    {
-      StkBlame *claim = &g_array_index (claims, StkBlame, n_paid);
-      StkBlame row = *claim;
+  claims = (StkBlame *) account->claims->data;
+  n_claims = account->claims->len;
+  for (guint i = 0; i < n_claims; i++)
+    if (claims[i].event == STK_WAIT_SLEEP_SHARED)
+      pay_from (self, account, &claims[i], STK_WAIT_SLEEP_EXCLUSIVE, claims[i].wait_ns);
 
-      row.wait_ns = MIN (claim->wait_ns, account->unblamed_ns);
-      write_blame (self, account, row);
-      claim->wait_ns -= row.wait_ns;
-      n_paid += claim->wait_ns == 0;
+  for (guint i = 0; i < n_claims; i++)
+    {
+      if (claims[i].event != STK_WAIT_SLEEP_SHARED || is_last || n_claims - i > MAX_UNPAID_CLAIMS)
+        pay_sole_holder (self, account, &claims[i]);
+      if (claims[i].wait_ns > 0 && n_claims - i <= MAX_UNPAID_CLAIMS)
+        claims[n_unpaid++] = claims[i];
     }
 
-  if (claims->len - n_paid > MAX_UNPAID_CLAIMS)
-    n_paid = claims->len - MAX_UNPAID_CLAIMS;
-  if (n_paid == claims->len)
+  if (n_unpaid == 0)
     g_clear_pointer (&account->claims, g_array_unref);
   else
-    g_array_remove_range (claims, 0, n_paid);
+    g_array_set_size (account->claims, n_unpaid);
 }
 
 void
@@ -450,7 +482,7 @@ stk_lock_book_flush (StkLockBook *self)
     {
       StkLockAccount *account = self->with_news->pdata[i];
 
-      pay_claims (self, account);
+      pay_claims (self, account, FALSE);
       account->has_news = FALSE;
     }
   g_ptr_array_set_size (self->with_news, 0);
@@ -463,13 +495,13 @@ stk_lock_book_close (StkLockBook *self)
   for (guint i = 0; i < self->accounts->len; i++)
     {
       StkLockAccount *account = self->accounts->pdata[i];
+      StkBlame unknown = { .time_ns = account->first_ns,
+                           .span_ns = account->last_ns - account->first_ns,
+                           .thread = account->sole_holder };
 
-      if (account->unblamed_ns > 0)
-        write_blame (self, account,
-                     (StkBlame){ .time_ns = account->first_ns,
-                                 .span_ns = account->last_ns - account->first_ns,
-                                 .wait_ns = account->unblamed_ns,
-                                 .thread = account->sole_holder });
+      pay_claims (self, account, TRUE);
+      for (guint event = 0; event < STK_N_WAIT_EVENTS; event++)
+        pay_from (self, account, &unknown, event, G_MAXINT64);
     }
 
   stk_hash_index_clear (&self->merged_index);

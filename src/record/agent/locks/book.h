@@ -44,7 +44,9 @@ void stk_lock_book_close (StkLockBook *self);
 StkLockAccount *stk_lock_book_open (StkLockBook *self, const StkLock *lock);
 void stk_lock_book_note_destroyed (StkLockBook *self, guint64 address);
 
-/* These ignore the row's lock. @ticket is any number that grows with each claim to a lock. */
+/* These ignore the row's lock. @ticket is any number that grows with each claim to a lock. A claim
+ * has the event STK_WAIT_SLEEP_SHARED if its holder was one of the readers.
+ */
 void stk_lock_book_add_wait (StkLockBook *self, StkLockAccount *account, const StkWait *wait);
 void stk_lock_book_add_claim (StkLockBook *self,
                               StkLockAccount *account,

@@ -98,6 +98,7 @@ handle_claim (StkImageLocks *locks, StkSender *sender, const StkClaimMessage *me
     .wait_ns = (gint64) message->wait_ns,
     .stack = stk_image_find_stack (sender->image, message->stack).stack,
     .thread = sender->thread,
+    .event = message->is_by_reader ? STK_WAIT_SLEEP_SHARED : STK_WAIT_SLEEP_EXCLUSIVE,
   };
   claim.span_ns = stk_agent_time_convert (locks->time, message->claim_ns) - claim.time_ns;
   subject = (StkSyncWait){ message->address, message->origin, .kind = message->header.value };
