@@ -46,6 +46,9 @@ assert_reasons (const StkRunOptions *options, const char *program)
                    stk_run_get_number (recording->run, waits[i].function), get_tolerance (options));
     }
 
+  /* The agent sleeps in glibc's place, and that is no overhead. */
+  assert_time (weigh (recording->profile, ";in_lock;[_a-z]*pthread_mutex_lock;"),
+               stk_run_get_number (recording->run, "in_lock"), get_tolerance (options));
   assert_lifetimes_covered (recording->profile);
   g_assert_cmpint (weigh (recording->profile, .states = RUNNING), <, 60 * STK_MILLISECOND);
   /* An idle thread's time is merged into a few rows. */
