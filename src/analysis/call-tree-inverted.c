@@ -5,7 +5,8 @@
  * light to be seen are therefore not expanded.
  */
 #include "analysis/call-tree-private.h"
-#include "analysis/large.h"
+#include "analysis/siblings.h"
+#include "profile/large.h"
 
 #define MAX_EXACT_FRAMES 3000000
 #define PRUNED_FRACTION 20000
@@ -17,26 +18,35 @@ typedef struct
 {
   gint64 value;
   gint64 baseline;
-  StkPathId path; /* the next to visit; 0 once past the outermost */
-  guint32 group;
+  StkPathId path;         /* the next to visit; 0 once past the outermost */
+  StkFunctionId function; /* the last visited */
 } Climber;
 
+/* The climbers of a node that meet the same function next, and so make one of its children. */
 typedef struct
 {
-  guint32 begin;
-  guint32 end;
+  gint64 self;
+  gint64 total;
+  gint64 weight;
   gint64 baseline;
-} Range;
+  StkNodeId parent; /* which tells whether the rest is left over from another node */
+  guint32 n_going_on;
+  guint32 next_place; /* among the climbers */
+  gboolean inlined;
+} Group;
 
+/* Until a node's turn comes, its first_child and n_children give its range of climbers. */
 typedef struct
 {
   const StkPaths *paths;
-  GArray *nodes;
-  GArray *ranges; /* one for each node */
-  GArray *groups; /* the ranges of the children being made */
+  StkCallTree *tree;
+  gsize capacity; /* of the tree's arrays */
   Climber *climbers;
   Climber *scratch;
-  StkNodeId *latest; /* for each function */
+  Group *groups;      /* for each function */
+  StkFunctionId *met; /* by the climbers of one node */
+  guint32 n_met;
+  StkSiblings siblings;
   gint64 min_weight;
 } Inverter;
 
@@ -50,9 +60,9 @@ static void
 start_climbers (Inverter *self, const StkTreeInput *input)
 {
   const StkPaths *paths = input->paths;
-  g_autofree guint32 *depths = g_new0 (guint32, paths->n_paths);
+  g_autofree guint32 *depths = stk_large_new0 (guint32, paths->n_paths);
   StkNode root = { 0 };
-  Range range = { 0 };
+  gint64 baseline = 0;
   guint64 n_frames = 0;
 
   self->climbers = stk_large_new (Climber, paths->n_paths);
@@ -64,99 +74,117 @@ start_climbers (Inverter *self, const StkTreeInput *input)
       depths[path] = depths[paths->parents[path]] + 1;
       if (get_weight (&climber) == 0)
         continue;
-      self->climbers[range.end++] = climber;
+      self->climbers[root.n_children++] = climber;
       n_frames += depths[path];
       stk_accumulate (&root.total, climber.value);
       stk_accumulate (&root.weight, get_weight (&climber));
-      stk_accumulate (&range.baseline, climber.baseline);
+      stk_accumulate (&baseline, climber.baseline);
     }
 
-  self->scratch = stk_large_new (Climber, range.end);
+  self->scratch = stk_large_new (Climber, root.n_children);
   self->min_weight = n_frames > MAX_EXACT_FRAMES ? root.weight / PRUNED_FRACTION : 0;
-  g_array_append_val (self->nodes, root);
-  g_array_append_val (self->ranges, range);
+  self->capacity = MIN (n_frames, MAX_EXACT_FRAMES) + 1;
+  self->tree->nodes = stk_large_new (StkNode, self->capacity);
+  self->tree->nodes[self->tree->n_nodes++] = root;
+  if (input->baselines != NULL)
+    {
+      self->tree->baseline = stk_large_new (gint64, self->capacity);
+      self->tree->baseline[STK_NODE_ROOT] = baseline;
+    }
 }
 
-/* Adds a climber to the child for its next function. A child's first_child holds its group. */
-static void
-climb (Inverter *self, StkNodeId parent, StkNodeId first, Climber *climber)
+static inline Climber
+climb (Inverter *self, StkNodeId parent, Climber climber)
 {
-  StkFunctionId function = self->paths->functions[climber->path];
-  StkNode *child;
-  Range *group;
+  StkFunctionId function = self->paths->functions[climber.path];
+  Group *group = &self->groups[function];
 
-  if (self->latest[function] < first)
+  if (group->parent != parent)
     {
-      StkNode node = { .parent = parent,
-                       .first_child = self->groups->len,
-                       .depth = g_array_index (self->nodes, StkNode, parent).depth + 1,
-                       .function = function,
-                       .flags = STK_NODE_INLINED };
-
-      self->latest[function] = self->nodes->len;
-      g_array_append_val (self->nodes, node);
-      g_array_set_size (self->groups, self->groups->len + 1);
+      *group = (Group){ .parent = parent, .inlined = TRUE };
+      self->met[self->n_met++] = function;
     }
 
-  climber->group = self->latest[function] - first;
-  child = &g_array_index (self->nodes, StkNode, self->latest[function]);
-  group = &g_array_index (self->groups, Range, climber->group);
-  if (!self->paths->inlined[climber->path])
-    child->flags = 0;
-  stk_accumulate (&child->total, climber->value);
-  stk_accumulate (&child->weight, get_weight (climber));
-  stk_accumulate (&group->baseline, climber->baseline);
+  group->inlined &= self->paths->inlined[climber.path];
+  stk_accumulate (&group->total, climber.value);
+  stk_accumulate (&group->weight, get_weight (&climber));
+  stk_accumulate (&group->baseline, climber.baseline);
 
-  climber->path = self->paths->parents[climber->path];
-  if (climber->path == 0)
-    stk_accumulate (&child->self, climber->value);
+  climber.function = function;
+  climber.path = self->paths->parents[climber.path];
+  if (climber.path == 0)
+    stk_accumulate (&group->self, climber.value);
   else
-    group->end++;
+    group->n_going_on++;
+  return climber;
 }
 
-/* Gathers each group's climbers that have further to go. */
 static void
-partition (Inverter *self, Range range)
+reserve_nodes (Inverter *self, guint32 n_more)
 {
-  Range *groups = (Range *) self->groups->data;
-  guint32 begin = range.begin;
+  StkCallTree *tree = self->tree;
 
-  for (guint i = 0; i < self->groups->len; i++)
+  if (tree->n_nodes + (gsize) n_more <= self->capacity)
+    return;
+  self->capacity += MAX (self->capacity / 2, n_more);
+  tree->nodes = stk_large_renew (StkNode, tree->nodes, self->capacity);
+  if (tree->baseline != NULL)
+    tree->baseline = stk_large_renew (gint64, tree->baseline, self->capacity);
+}
+
+/* Makes a node of each group, and shares out the places from @place on between their climbers. */
+static void
+add_children (Inverter *self, StkNodeId parent, guint32 place)
+{
+  StkCallTree *tree = self->tree;
+
+  self->siblings.length = 0;
+  for (const StkFunctionId *function = self->met; function < self->met + self->n_met; function++)
+    stk_siblings_add (&self->siblings, self->groups[*function].weight, *function, *function);
+  stk_siblings_sort (&self->siblings);
+
+  reserve_nodes (self, self->n_met);
+  tree->nodes[parent].n_children = self->n_met;
+  for (guint32 i = 0; i < self->n_met; i++)
     {
-      guint32 n_climbers = groups[i].end;
+      StkFunctionId function = stk_siblings_get (&self->siblings, i);
+      Group *group = &self->groups[function];
 
-      groups[i].begin = groups[i].end = begin;
-      begin += n_climbers;
+      if (tree->baseline != NULL)
+        tree->baseline[tree->n_nodes] = group->baseline;
+      tree->nodes[tree->n_nodes++] = (StkNode){ .self = group->self,
+                                                .total = group->total,
+                                                .weight = group->weight,
+                                                .parent = parent,
+                                                .first_child = place,
+                                                .n_children = group->n_going_on,
+                                                .depth = tree->nodes[parent].depth + 1,
+                                                .function = function,
+                                                .flags = group->inlined ? STK_NODE_INLINED : 0 };
+      group->next_place = place;
+      place += group->n_going_on;
     }
-  for (guint32 i = range.begin; i < range.end; i++)
-    if (self->scratch[i].path != 0)
-      self->climbers[groups[self->scratch[i].group].end++] = self->scratch[i];
 }
 
 static void
-expand (Inverter *self, StkNodeId id, Range range)
+expand (Inverter *self, StkNodeId id, guint32 first, guint32 n_climbers)
 {
-  StkNodeId first = self->nodes->len;
-  StkNode *nodes;
+  const Climber *climbers = self->climbers + first;
 
-  g_array_set_size (self->groups, 0);
-  for (guint32 i = range.begin; i < range.end; i++)
+  self->n_met = 0;
+  for (guint32 i = 0; i < n_climbers; i++)
     {
-      StkPathId ahead = self->climbers[MIN (i + PREFETCH_DISTANCE, range.end - 1)].path;
+      StkPathId ahead = climbers[MIN (i + PREFETCH_DISTANCE, n_climbers - 1)].path;
 
       __builtin_prefetch (&self->paths->functions[ahead]);
       __builtin_prefetch (&self->paths->parents[ahead]);
-      self->scratch[i] = self->climbers[i];
-      climb (self, id, first, &self->scratch[i]);
+      self->scratch[i] = climb (self, id, climbers[i]);
     }
-  partition (self, range);
 
-  nodes = (StkNode *) self->nodes->data;
-  nodes[id].n_children = self->groups->len;
-  stk_nodes_sort (nodes + first, self->groups->len);
-  for (StkNodeId child = first; child < self->nodes->len; child++)
-    g_array_append_val (self->ranges,
-                        g_array_index (self->groups, Range, nodes[child].first_child));
+  add_children (self, id, first);
+  for (const Climber *climber = self->scratch; climber < self->scratch + n_climbers; climber++)
+    if (climber->path != 0)
+      self->climbers[self->groups[climber->function].next_place++] = *climber;
 }
 
 void
@@ -164,42 +192,40 @@ stk_call_tree_fill_inverted (StkCallTree *tree,
                              const StkTreeInput *input,
                              GCancellable *cancellable)
 {
-  g_autoptr (GArray) ranges = g_array_new (FALSE, FALSE, sizeof (Range));
-  g_autoptr (GArray) groups = g_array_new (FALSE, TRUE, sizeof (Range));
-  g_autofree StkNodeId *latest = g_new0 (StkNodeId, input->profile->n_functions);
-  Inverter self = { input->paths, g_array_new (FALSE, FALSE, sizeof (StkNode)), ranges, groups,
-                    .latest = latest };
+  const guint32 n_functions = input->profile->n_functions;
+  g_autofree Group *groups = g_new (Group, n_functions);
+  g_autofree StkFunctionId *met = g_new (StkFunctionId, n_functions);
+  Inverter self = { input->paths, tree, .groups = groups, .met = met,
+                    .siblings = stk_siblings_new (input->profile) };
   guint64 n_steps = 0;
 
+  for (StkFunctionId function = 0; function < n_functions; function++)
+    groups[function].parent = STK_NODE_NONE;
   start_climbers (&self, input);
-  for (StkNodeId id = 0; id < self.nodes->len && !g_cancellable_is_cancelled (cancellable); id++)
-    {
-      StkNode *node = &g_array_index (self.nodes, StkNode, id);
-      Range range = g_array_index (ranges, Range, id);
 
-      node->first_child = self.nodes->len;
-      if (range.begin == range.end)
+  for (StkNodeId id = 0; id < tree->n_nodes; id++)
+    {
+      StkNode *node = &tree->nodes[id];
+      guint32 first = node->first_child;
+      guint32 n_climbers = node->n_children;
+
+      node->first_child = tree->n_nodes;
+      node->n_children = 0;
+      if (n_climbers == 0)
         continue;
-      if (node->weight >= self.min_weight && n_steps < MAX_STEPS)
-        {
-          n_steps += range.end - range.begin;
-          expand (&self, id, range);
-        }
-      else
+      if (node->weight < self.min_weight || n_steps >= MAX_STEPS)
         {
           node->flags |= STK_NODE_PRUNED;
           node->self = node->total;
+          continue;
         }
+      if (g_cancellable_is_cancelled (cancellable))
+        break;
+      n_steps += n_climbers;
+      expand (&self, id, first, n_climbers);
     }
 
-  tree->n_nodes = self.nodes->len;
-  tree->nodes = (StkNode *) g_array_free (self.nodes, FALSE);
-  if (input->baselines != NULL)
-    {
-      tree->baseline = g_new (gint64, tree->n_nodes);
-      for (StkNodeId id = 0; id < tree->n_nodes; id++)
-        tree->baseline[id] = g_array_index (ranges, Range, id).baseline;
-    }
+  stk_siblings_clear (&self.siblings);
   g_free (self.climbers);
   g_free (self.scratch);
 }

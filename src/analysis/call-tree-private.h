@@ -23,9 +23,6 @@ void stk_call_tree_fill_inverted (StkCallTree *tree,
                                   const StkTreeInput *input,
                                   GCancellable *cancellable);
 
-/* Heaviest first. */
-void stk_nodes_sort (StkNode *nodes, guint32 n_nodes);
-
 /* A comparison gives room to the larger of the two values, so that what vanished shows too. */
 static inline gint64
 stk_tree_input_get_weight (const StkTreeInput *input, StkPathId path)

@@ -3,42 +3,11 @@
 #include <glib/gi18n.h>
 
 #include "analysis/call-tree-private.h"
-#include "analysis/large.h"
 #include "analysis/metric-source.h"
 #include "analysis/names.h"
+#include "analysis/siblings.h"
 #include "analysis/weights.h"
-
-#define MAX_INSERTION_SORT 16
-
-static inline int
-compare_nodes (const void *a, const void *b)
-{
-  const StkNode *x = a;
-  const StkNode *y = b;
-
-  return x->weight != y->weight ? STK_COMPARE (y->weight, x->weight)
-                                : STK_COMPARE (x->function, y->function);
-}
-
-void
-stk_nodes_sort (StkNode *nodes, guint32 n_nodes)
-{
-  if (n_nodes > MAX_INSERTION_SORT)
-    {
-      qsort (nodes, n_nodes, sizeof *nodes, compare_nodes);
-      return;
-    }
-
-  for (guint32 i = 1; i < n_nodes; i++)
-    {
-      StkNode node = nodes[i];
-      guint32 at = i;
-
-      for (; at > 0 && compare_nodes (&node, &nodes[at - 1]) < 0; at--)
-        nodes[at] = nodes[at - 1];
-      nodes[at] = node;
-    }
-}
+#include "profile/large.h"
 
 /* The weight of each path, or NULL where that is its total. */
 static gint64 *
@@ -69,9 +38,7 @@ fill_baseline (StkCallTree *self, const StkTreeInput *input, const StkNodeId *no
       self->baseline[node_of_path[path]] = totals[path];
 }
 
-/* Going by path, not by node, keeps all reading sequential. A node's first_child holds its path
- * until its turn comes.
- */
+/* Going by path, not by node, keeps all reading sequential. */
 static void
 fill (StkCallTree *self, const StkTreeInput *input, GCancellable *cancellable)
 {
@@ -80,6 +47,7 @@ fill (StkCallTree *self, const StkTreeInput *input, GCancellable *cancellable)
   g_autofree gint64 *own_weights = sum_weights (input);
   g_autofree StkNodeId *node_of_path = stk_large_new0 (StkNodeId, paths->n_paths);
   const gint64 *weights = own_weights != NULL ? own_weights : totals;
+  g_auto (StkSiblings) siblings = stk_siblings_new (input->profile);
   guint32 n_nodes = 1;
   StkNode *nodes;
 
@@ -92,28 +60,32 @@ fill (StkCallTree *self, const StkTreeInput *input, GCancellable *cancellable)
   for (StkPathId path = 0; path < paths->n_paths && stk_may_continue (cancellable, path); path++)
     {
       StkNodeId id = node_of_path[path];
-      StkNodeId first = n_nodes;
 
       if (id == 0 && path != 0)
         continue;
+
+      siblings.length = 0;
       for (StkPathId child = paths->first_child[path]; child < paths->first_child[path + 1];
            child++)
         if (weights[child] != 0)
+          stk_siblings_add (&siblings, weights[child], paths->functions[child], child);
+      stk_siblings_sort (&siblings);
+
+      nodes[id].first_child = n_nodes;
+      nodes[id].n_children = siblings.length;
+      for (guint32 i = 0; i < siblings.length; i++)
+        {
+          StkPathId child = stk_siblings_get (&siblings, i);
+
+          node_of_path[child] = n_nodes;
           nodes[n_nodes++] = (StkNode){ .self = input->values[child],
                                         .total = totals[child],
                                         .weight = weights[child],
                                         .parent = id,
-                                        .first_child = child,
                                         .depth = nodes[id].depth + 1,
                                         .function = paths->functions[child],
                                         .flags = paths->inlined[child] ? STK_NODE_INLINED : 0 };
-
-      nodes[id].first_child = first;
-      nodes[id].n_children = n_nodes - first;
-      if (n_nodes - first > 1)
-        stk_nodes_sort (nodes + first, n_nodes - first);
-      for (StkNodeId child = first; child < n_nodes; child++)
-        node_of_path[nodes[child].first_child] = child;
+        }
     }
 
   self->n_nodes = n_nodes;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/metric.h"
+#include "analysis/parallel.h"
 #include "analysis/scope.h"
 
 #define STK_SCAN_BATCH 256
@@ -14,6 +15,7 @@ typedef struct
   StkMetricRowsFunc func;
   gpointer user_data;
   double *variances; /* by stack, for estimates to add to; may be NULL */
+  StkPart part;      /* out of stk_scan_count_parts(); zero for all rows */
   guint n_rows;
   StkMetricRow rows[STK_SCAN_BATCH];
 } StkScan;
@@ -58,6 +60,8 @@ void stk_scan_blames (StkScan *scan, int variant);
 /* Runs a scan of which the caller has set the profile, the cancellable and where rows go. */
 gboolean stk_scan_run (StkScan *self, const StkSelection *selection, GError **error);
 void stk_scan_flush (StkScan *self);
+/* How many scans, each with a part of its own, may share the work. */
+guint stk_scan_count_parts (const StkProfile *profile, const StkMetric *metric);
 
 /* Whether a loop that has reached row @index should go on. */
 static inline gboolean

@@ -52,6 +52,8 @@ stk_scan_samples (StkScan *scan, int variant)
 {
   StkSampleRuns runs = stk_sample_runs_start (scan->profile, &scan->scope, scan->cancellable);
 
+  if (scan->part.count > 1)
+    stk_sample_runs_keep_part (&runs, scan->part);
   while (stk_sample_runs_next (&runs))
     if (variant == STK_SAMPLES_CPU)
       scan_run (scan, &runs, STK_SAMPLES_CPU);

@@ -256,6 +256,14 @@ scan_columns (StkScan *scan, const StkMetric *metric)
     }
 }
 
+guint
+stk_scan_count_parts (const StkProfile *profile, const StkMetric *metric)
+{
+  if (metric->source == NULL || metric->source->scan != stk_scan_samples || metric->has_columns)
+    return 1;
+  return stk_count_parts (profile->n_samples);
+}
+
 gboolean
 stk_scan_run (StkScan *self, const StkSelection *selection, GError **error)
 {

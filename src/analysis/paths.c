@@ -3,11 +3,12 @@
  */
 #include "analysis/paths.h"
 
-#include "analysis/large.h"
 #include "analysis/names.h"
 #include "analysis/recent.h"
+#include "profile/large.h"
 
 #define NONE STK_PATH_DROPPED
+#define N_REMEMBERED 3
 
 typedef struct
 {
@@ -268,7 +269,8 @@ apply_transform (const StkProfile *profile, const StkPaths *paths, const StkTran
 static gpointer
 create_recent (const StkProfile *profile)
 {
-  return stk_recent_new (stk_selection_equal_transforms, (GDestroyNotify) stk_paths_unref);
+  return stk_recent_new (N_REMEMBERED, stk_selection_equal_transforms,
+                         (GDestroyNotify) stk_paths_unref);
 }
 
 StkPaths *

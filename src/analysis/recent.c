@@ -1,7 +1,5 @@
 #include "analysis/recent.h"
 
-#define CAPACITY 4
-
 typedef struct
 {
   StkSelection *key;
@@ -10,6 +8,7 @@ typedef struct
 
 struct _StkRecent
 {
+  guint capacity;
   StkSelectionEqualFunc equal;
   GDestroyNotify unref;
   GMutex mutex;
@@ -17,10 +16,11 @@ struct _StkRecent
 };
 
 StkRecent *
-stk_recent_new (StkSelectionEqualFunc equal, GDestroyNotify unref)
+stk_recent_new (guint capacity, StkSelectionEqualFunc equal, GDestroyNotify unref)
 {
   StkRecent *self = g_new0 (StkRecent, 1);
 
+  self->capacity = capacity;
   self->equal = equal;
   self->unref = unref;
   g_mutex_init (&self->mutex);
@@ -103,6 +103,6 @@ stk_recent_add (StkRecent *self, const StkSelection *key, gpointer value)
 
   g_mutex_lock (&self->mutex);
   g_queue_push_head (&self->entries, g_memdup2 (&entry, sizeof entry));
-  trim (self, CAPACITY);
+  trim (self, self->capacity);
   g_mutex_unlock (&self->mutex);
 }

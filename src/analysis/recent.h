@@ -9,7 +9,7 @@ typedef struct _StkRecent StkRecent;
 typedef gboolean (*StkSelectionEqualFunc) (const StkSelection *a, const StkSelection *b);
 
 /* Values are atomic reference-counted boxes, which @unref releases. */
-StkRecent *stk_recent_new (StkSelectionEqualFunc equal, GDestroyNotify unref);
+StkRecent *stk_recent_new (guint capacity, StkSelectionEqualFunc equal, GDestroyNotify unref);
 void stk_recent_free (gpointer data);
 
 /* A new reference, or NULL. */

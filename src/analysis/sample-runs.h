@@ -5,6 +5,7 @@
 
 #include <gio/gio.h>
 
+#include "analysis/parallel.h"
 #include "analysis/scope.h"
 
 typedef struct
@@ -18,9 +19,15 @@ typedef struct
   GCancellable *cancellable;
   const gint64 *bounds;
   guint32 next;
+  guint32 stride;
 } StkSampleRuns;
 
 StkSampleRuns
 stk_sample_runs_start (const StkProfile *profile, const StkScope *scope, GCancellable *cancellable);
+/* Leaves the other runs to the other parts. */
+void stk_sample_runs_keep_part (StkSampleRuns *self, StkPart part);
 /* FALSE after the last run, or once cancelled. */
 gboolean stk_sample_runs_next (StkSampleRuns *self);
+
+/* Builds the index now, which the first range would otherwise wait for. */
+void stk_sample_runs_prepare (const StkProfile *profile);

@@ -5,6 +5,7 @@
 #include "analysis/arithmetic.h"
 #include "analysis/names.h"
 #include "analysis/selection.h"
+#include "analysis/units.h"
 #include "profile/error.h"
 #include "profile/text.h"
 
@@ -335,6 +336,30 @@ void
 stk_selection_truncate_transforms (StkSelection *self, guint n_transforms)
 {
   g_array_set_size (self->transforms, MIN (n_transforms, self->transforms->len));
+}
+
+char *
+stk_selection_describe_range (const StkSelection *self, const StkProfile *profile)
+{
+  g_autofree char *from = NULL;
+  g_autofree char *to = NULL;
+  gint64 from_ns, to_ns, resolution_ns;
+
+  stk_selection_get_range (self, profile, &from_ns, &to_ns);
+  resolution_ns = MAX ((to_ns - from_ns) / 20, 1);
+  from = stk_format_time (from_ns, resolution_ns);
+  to = stk_format_time (to_ns, resolution_ns);
+  return g_strdup_printf ("%s – %s", from, to);
+}
+
+char *
+stk_selection_describe_threads (const StkSelection *self, const StkProfile *profile)
+{
+  const GArray *threads = self->threads;
+
+  if (threads->len == 1)
+    return stk_thread_describe (profile, g_array_index (threads, StkThreadId, 0));
+  return g_strdup_printf (ngettext ("%u thread", "%u threads", threads->len), threads->len);
 }
 
 char *

@@ -88,6 +88,9 @@ void stk_selection_truncate_transforms (StkSelection *self, guint n_transforms);
 
 /* Such as "focus: parse". */
 char *stk_transform_describe (const StkTransform *self);
+/* For a selection that has them: "1.20 s – 3.45 s", and "worker (12)" or "3 threads". */
+char *stk_selection_describe_range (const StkSelection *self, const StkProfile *profile);
+char *stk_selection_describe_threads (const StkSelection *self, const StkProfile *profile);
 /* One byte for each of the profile's functions, which is 1 for a match. */
 guint8 *stk_transform_match (const StkTransform *self, const StkProfile *profile);
 

@@ -3,9 +3,12 @@
  */
 #include <math.h>
 
+#include "analysis/sample-runs.h"
 #include "analysis/timeline-private.h"
+#include "profile/large.h"
 
 #define FANOUT_BITS 4
+#define FANOUT_MASK ((1U << FANOUT_BITS) - 1)
 #define N_LEVELS 5
 /* Rows of one thread seldom overlap, so what covers a time starts shortly before it. */
 #define MAX_LOOK_BACK 64
@@ -22,6 +25,7 @@ typedef struct
 typedef struct
 {
   StkTracks *samples;
+  guint32 n_samples;
   gint64 interval_ns;      /* what a sample stands for, in a file that only counts them */
   Block *levels[N_LEVELS]; /* a block that spans two threads is never used */
 } StateIndex;
@@ -66,28 +70,41 @@ widen (Block *block, gboolean is_first, gint64 from_ns, gint64 to_ns)
   block->to_ns = is_first ? to_ns : MAX (block->to_ns, to_ns);
 }
 
+static void
+fill_lowest_level (StkPart part, gpointer user_data)
+{
+  const StateIndex *self = user_data;
+  /* A last block that is not full is never used. */
+  guint32 n_blocks = self->n_samples >> FANOUT_BITS;
+  guint32 end = stk_part_get_end (part, n_blocks) << FANOUT_BITS;
+
+  for (guint32 i = stk_part_get_begin (part, n_blocks) << FANOUT_BITS; i < end; i++)
+    {
+      const StkSample *sample = stk_tracks_get_row (self->samples, i);
+      const StkSample *ahead =
+          stk_tracks_get_row (self->samples, i + MIN (FANOUT_MASK, end - 1 - i));
+      Block *block = &self->levels[0][i >> FANOUT_BITS];
+
+      __builtin_prefetch (&ahead->time_ns);
+      __builtin_prefetch (&ahead->state);
+      widen (block, (i & FANOUT_MASK) == 0, sample->time_ns, get_end (self, sample));
+      block->state_ns[sample->state] += (float) get_weight (self, sample);
+    }
+}
+
 static gpointer
 compute_state_index (const StkProfile *profile)
 {
   StateIndex *self = g_new0 (StateIndex, 1);
-  guint32 mask = (1U << FANOUT_BITS) - 1;
 
   self->samples = stk_tracks_new (profile->samples, profile->n_samples, sizeof (StkSample),
                                   offsetof (StkSample, thread), profile->n_threads);
+  self->n_samples = profile->n_samples;
   self->interval_ns = guess_interval (profile, self->samples);
   for (guint level = 0; level < N_LEVELS; level++)
-    self->levels[level] = g_new0 (Block, (profile->n_samples >> get_shift (level)) + 1);
+    self->levels[level] = stk_large_new0 (Block, (profile->n_samples >> get_shift (level)) + 1);
 
-  for (guint32 i = 0; i < profile->n_samples; i++)
-    {
-      const StkSample *sample = stk_tracks_get_row (self->samples, i);
-      Block *block = &self->levels[0][i >> FANOUT_BITS];
-
-      __builtin_prefetch (
-          stk_tracks_get_row (self->samples, MIN (i + mask, profile->n_samples - 1)));
-      widen (block, (i & mask) == 0, sample->time_ns, get_end (self, sample));
-      block->state_ns[sample->state] += (float) get_weight (self, sample);
-    }
+  stk_run_parts (stk_count_parts (profile->n_samples), fill_lowest_level, self);
 
   for (guint level = 1; level < N_LEVELS; level++)
     for (guint32 i = 0; i < profile->n_samples >> get_shift (level - 1); i++)
@@ -95,7 +112,7 @@ compute_state_index (const StkProfile *profile)
         const Block *part = &self->levels[level - 1][i];
         Block *block = &self->levels[level][i >> FANOUT_BITS];
 
-        widen (block, (i & mask) == 0, part->from_ns, part->to_ns);
+        widen (block, (i & FANOUT_MASK) == 0, part->from_ns, part->to_ns);
         for (StkThreadState state = 0; state < STK_N_STATES; state++)
           block->state_ns[state] += part->state_ns[state];
       }
@@ -368,6 +385,7 @@ void
 stk_timeline_prepare (const StkProfile *profile)
 {
   get_state_index (profile);
+  stk_sample_runs_prepare (profile);
   stk_profile_derive (profile, &waits_by_thread);
   stk_profile_derive (profile, &blames_by_lock);
   stk_profile_derive (profile, &mark_reach);

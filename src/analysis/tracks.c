@@ -1,6 +1,7 @@
 #include "analysis/tracks.h"
 
 #include "analysis/order.h"
+#include "profile/large.h"
 
 static inline guint32
 get_track (const StkTracks *self, guint32 id, gsize key_offset, guint32 n_tracks)
@@ -16,7 +17,7 @@ stk_tracks_new (
   g_autofree gint64 *latest_ns = g_new0 (gint64, n_tracks);
   g_autofree guint8 *is_unsorted = g_new0 (guint8, n_tracks);
 
-  *self = (StkTracks){ rows, row_size, g_new (guint32, (gsize) n_rows + 1),
+  *self = (StkTracks){ rows, row_size, stk_large_new (guint32, (gsize) n_rows + 1),
                        g_new0 (guint32, (gsize) n_tracks + 2) };
 
   /* A counting sort, in which each track's start moves on to become that of the next. */

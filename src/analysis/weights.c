@@ -2,9 +2,12 @@
 
 #include <math.h>
 
-#include "analysis/large.h"
 #include "analysis/metric-source.h"
 #include "analysis/recent.h"
+#include "profile/large.h"
+
+/* The window shows totals of five metrics, and each new range starts from the last one's. */
+#define N_REMEMBERED 8
 
 static void
 clear_weights (gpointer data)
@@ -30,21 +33,23 @@ weigh_alike (const StkSelection *a, const StkSelection *b)
 static gpointer
 create_recent (const StkProfile *profile)
 {
-  return stk_recent_new (weigh_alike, (GDestroyNotify) stk_weights_unref);
+  return stk_recent_new (N_REMEMBERED, weigh_alike, (GDestroyNotify) stk_weights_unref);
 }
 
+/* One part's sums. */
 typedef struct
 {
-  StkWeights *weights;
+  gint64 *of_stack;
+  gint64 magnitude;
   gboolean subtract;
 } Adder;
 
 static void
 add_rows (const StkMetricRow *rows, guint n_rows, gpointer user_data)
 {
-  const Adder *adder = user_data;
-  gint64 *of_stack = adder->weights->of_stack;
-  gint64 magnitude = adder->weights->magnitude;
+  Adder *adder = user_data;
+  gint64 *of_stack = adder->of_stack;
+  gint64 magnitude = adder->magnitude;
 
   /* Stacks come in any order, so these are cache misses, and better waited for together. */
   for (guint i = 0; i < n_rows; i++)
@@ -55,27 +60,55 @@ add_rows (const StkMetricRow *rows, guint n_rows, gpointer user_data)
       stk_accumulate (&of_stack[rows[i].stack],
                       adder->subtract ? stk_subtract (0, rows[i].value) : rows[i].value);
     }
-  adder->weights->magnitude = magnitude;
+  adder->magnitude = magnitude;
 }
 
-/* Adds the rows from one time to another, or takes them away if those are in reverse order. */
-static gboolean
-add_range (StkWeights *self,
-           const StkProfile *profile,
-           GCancellable *cancellable,
-           const StkSelection *selection,
-           gint64 from_ns,
-           gint64 to_ns,
-           GError **error)
+typedef struct
 {
-  StkSelection part = *selection;
-  Adder adder = { self, from_ns > to_ns };
-  StkScan scan = { profile, .cancellable = cancellable, .func = add_rows, .user_data = &adder,
-                   .variances = self->variances };
+  const StkProfile *profile;
+  const StkSelection *selection;
+  const StkWeights *start; /* may be NULL */
+  GCancellable *cancellable;
+  StkWeights *result;
+  Adder adders[STK_MAX_PARTS];
+} Weigher;
 
-  part.from_ns = MIN (from_ns, to_ns);
-  part.to_ns = MAX (from_ns, to_ns);
-  return from_ns == to_ns || stk_scan_run (&scan, &part, error);
+/* Adds the rows from one time to another, or takes them away if those are in reverse order. */
+static void
+add_range (Weigher *self, StkPart part, gint64 from_ns, gint64 to_ns)
+{
+  StkSelection range = *self->selection;
+  Adder *adder = &self->adders[part.index];
+  StkScan scan = { self->profile,      .cancellable = self->cancellable,     .func = add_rows,
+                   .user_data = adder, .variances = self->result->variances, .part = part };
+
+  range.from_ns = MIN (from_ns, to_ns);
+  range.to_ns = MAX (from_ns, to_ns);
+  adder->subtract = from_ns > to_ns;
+  if (from_ns != to_ns)
+    stk_scan_run (&scan, &range, NULL);
+}
+
+static void
+weigh_part (StkPart part, gpointer user_data)
+{
+  Weigher *self = user_data;
+  Adder *adder = &self->adders[part.index];
+
+  adder->of_stack = stk_large_new0 (gint64, self->profile->n_stacks);
+  if (self->start == NULL)
+    {
+      add_range (self, part, self->result->from_ns, self->result->to_ns);
+      return;
+    }
+
+  if (part.index == 0)
+    {
+      memcpy (adder->of_stack, self->start->of_stack, self->profile->n_stacks * sizeof (gint64));
+      adder->magnitude = self->start->magnitude;
+    }
+  add_range (self, part, self->result->from_ns, self->start->from_ns);
+  add_range (self, part, self->start->to_ns, self->result->to_ns);
 }
 
 typedef struct
@@ -130,26 +163,26 @@ weigh (const StkProfile *profile,
        GError **error)
 {
   g_autoptr (StkWeights) self = g_atomic_rc_box_new0 (StkWeights);
-  gboolean is_done;
+  Weigher weigher = { profile, selection, start, cancellable, self };
+  guint n_parts = stk_scan_count_parts (profile, metric);
 
   self->metric = metric;
   self->from_ns = selection->from_ns;
   self->to_ns = MAX (selection->from_ns, selection->to_ns);
-  self->of_stack = stk_large_new0 (gint64, profile->n_stacks);
   if (metric->estimated)
-    self->variances = g_new0 (double, profile->n_stacks);
+    self->variances = stk_large_new0 (double, profile->n_stacks);
+  stk_run_parts (n_parts, weigh_part, &weigher);
 
-  if (start == NULL)
-    is_done = add_range (self, profile, cancellable, selection, self->from_ns, self->to_ns, error);
-  else
+  self->of_stack = weigher.adders[0].of_stack;
+  self->magnitude = weigher.adders[0].magnitude;
+  for (const Adder *adder = weigher.adders + 1; adder < weigher.adders + n_parts; adder++)
     {
-      memcpy (self->of_stack, start->of_stack, profile->n_stacks * sizeof *self->of_stack);
-      self->magnitude = start->magnitude;
-      is_done =
-          add_range (self, profile, cancellable, selection, self->from_ns, start->from_ns, error)
-          && add_range (self, profile, cancellable, selection, start->to_ns, self->to_ns, error);
+      for (StkStackId stack = 0; stack < profile->n_stacks; stack++)
+        stk_accumulate (&self->of_stack[stack], adder->of_stack[stack]);
+      stk_accumulate (&self->magnitude, adder->magnitude);
+      g_free (adder->of_stack);
     }
-  return is_done ? g_steal_pointer (&self) : NULL;
+  return g_cancellable_set_error_if_cancelled (cancellable, error) ? NULL : g_steal_pointer (&self);
 }
 
 StkWeights *

@@ -1,5 +1,7 @@
 #include "profile/hash-index.h"
 
+#include "profile/large.h"
+
 #define INITIAL_SLOTS 64
 
 void
@@ -25,7 +27,7 @@ void
 stk_hash_index_grow (StkHashIndex *self)
 {
   gsize mask = self->mask * 2 + 1;
-  StkHashSlot *slots = g_new0 (StkHashSlot, mask + 1);
+  StkHashSlot *slots = stk_large_new0 (StkHashSlot, mask + 1);
 
   for (gsize i = 0; i <= self->mask; i++)
     {

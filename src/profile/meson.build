@@ -5,6 +5,7 @@ profile_lib = static_library(
   'error.c',
   'hash-index.c',
   'heap-tracker.c',
+  'large.c',
   'profile.c',
   'schema.c',
   'table.c',

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "profile/large.h"
+
 #define INITIAL_CAPACITY 16
 
 struct _StkBlock
@@ -21,7 +23,7 @@ try_reallocate (StkTable *self, guint32 capacity)
 {
   gsize size = sizeof (StkBlock) + capacity * self->row_size;
   gboolean must_copy = is_shared (self);
-  StkBlock *block = g_try_realloc (must_copy ? NULL : self->block, size);
+  StkBlock *block = stk_advise_large (g_try_realloc (must_copy ? NULL : self->block, size));
 
   if (block == NULL)
     return FALSE;

@@ -263,6 +263,58 @@ test_find_same (void)
   g_assert_false (exact);
 }
 
+/* Enough samples to be split between processors. Each range starts from the one before it. */
+static void
+test_many_samples (void)
+{
+  static const gint64 ranges[][2] = {
+    { 0, 450003 }, { 0, 300000 }, { 30000, 330000 }, { 3000, 270000 }, { 420000, 420003 },
+  };
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_TIMES | STK_DATA_CPU, 0);
+  const StkStackId stacks[] = { fixture_stack (builder, "m;a"), fixture_stack (builder, "m;b"),
+                                fixture_stack (builder, "m;b") };
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+
+  for (gint64 i = 0; i < ranges[0][1]; i++)
+    stk_builder_add_sample (builder, &(StkSample){ i, 1, 1, stacks[i % 3], MAIN, 1 });
+  profile = stk_builder_snapshot (builder);
+
+  for (guint i = 0; i < G_N_ELEMENTS (ranges); i++)
+    {
+      int third = (int) (ranges[i][1] - ranges[i][0]) / 3;
+      g_autofree char *expected = g_strdup_printf ("m;a %d\nm;b %d\n", third, 2 * third);
+      g_autoptr (StkCallTree) tree = NULL;
+
+      selection->from_ns = ranges[i][0];
+      selection->to_ns = ranges[i][1];
+      tree = stk_call_tree_new (profile, selection, NULL, NULL);
+      assert_takes (fixture_fold_tree (tree), expected);
+    }
+}
+
+static void
+test_siblings_are_heaviest_first (void)
+{
+  const guint n_siblings = 1000;
+  g_autoptr (GString) folded = g_string_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+
+  for (guint i = 0; i < n_siblings; i++)
+    g_string_append_printf (folded, "f%u %u\n", i, 1 + i * 7919 % 101);
+  profile = fixture_from_folded (folded->str);
+
+  for (gboolean invert = FALSE; invert <= TRUE; invert++)
+    {
+      g_autoptr (StkCallTree) tree = build_tree (profile, invert);
+
+      g_assert_cmpuint (tree->n_nodes, ==, 1 + n_siblings);
+      for (const StkNode *node = tree->nodes + 2; node < tree->nodes + tree->n_nodes; node++)
+        g_assert_true (node[-1].weight > node->weight
+                       || (node[-1].weight == node->weight && node[-1].function < node->function));
+    }
+}
+
 void
 add_tree_tests (void)
 {
@@ -271,6 +323,8 @@ add_tree_tests (void)
   g_test_add_func ("/trees/recursion-counts-once", test_recursion_counts_once);
   g_test_add_func ("/trees/hidden-callee-charges-its-line", test_hidden_callee_charges_its_line);
   g_test_add_func ("/trees/deep-stack", test_deep_stack);
+  g_test_add_func ("/trees/many-samples", test_many_samples);
+  g_test_add_func ("/trees/siblings-are-heaviest-first", test_siblings_are_heaviest_first);
   g_test_add_func ("/trees/empty", test_empty);
   g_test_add_func ("/trees/foreign-values", test_foreign_values);
   g_test_add_func ("/trees/failures", test_failures);

@@ -37,37 +37,14 @@ list_filters (const StkSelection *selection, Filter filters[N_FILTERS])
 }
 
 static char *
-describe_threads (const StkProfile *profile, const GArray *threads)
-{
-  if (threads->len == 1)
-    return stk_thread_describe (profile, g_array_index (threads, StkThreadId, 0));
-
-  return g_strdup_printf (ngettext ("%u thread", "%u threads", threads->len), threads->len);
-}
-
-static char *
-describe_range (const StkProfile *profile, const StkSelection *selection)
-{
-  g_autofree char *from = NULL;
-  g_autofree char *to = NULL;
-  gint64 from_ns, to_ns, resolution_ns;
-
-  stk_selection_get_range (selection, profile, &from_ns, &to_ns);
-  resolution_ns = MAX ((to_ns - from_ns) / 20, 1);
-  from = stk_format_time (from_ns, resolution_ns);
-  to = stk_format_time (to_ns, resolution_ns);
-  return g_strdup_printf ("%s – %s", from, to);
-}
-
-static char *
 describe_filter (const StkProfile *profile, const StkSelection *selection, Filter filter)
 {
   switch (filter)
     {
     case FILTER_THREADS:
-      return describe_threads (profile, selection->threads);
+      return stk_selection_describe_threads (selection, profile);
     case FILTER_RANGE:
-      return describe_range (profile, selection);
+      return stk_selection_describe_range (selection, profile);
     case FILTER_STATES:
       return g_strdup (stk_state_get_title (g_bit_nth_lsf (selection->states, -1)));
     default:

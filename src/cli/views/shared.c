@@ -40,28 +40,6 @@ stk_format_total (const StkMetric *metric, StkTotal total)
                          : g_strdup_printf ("≈ %s", value);
 }
 
-static char *
-describe_threads (const StkProfile *profile, const GArray *threads)
-{
-  if (threads->len == 1)
-    return stk_thread_describe (profile, g_array_index (threads, StkThreadId, 0));
-  return g_strdup_printf (ngettext ("%u thread", "%u threads", threads->len), threads->len);
-}
-
-static char *
-describe_range (const StkProfile *profile, const StkSelection *selection)
-{
-  g_autofree char *from = NULL;
-  g_autofree char *to = NULL;
-  gint64 from_ns;
-  gint64 to_ns;
-
-  stk_selection_get_range (selection, profile, &from_ns, &to_ns);
-  from = stk_format_time (from_ns, MAX ((to_ns - from_ns) / 100, 1000));
-  to = stk_format_time (to_ns, MAX ((to_ns - from_ns) / 100, 1000));
-  return g_strdup_printf ("%s – %s", from, to);
-}
-
 void
 stk_report_print_selection (const StkReport *self)
 {
@@ -70,9 +48,9 @@ stk_report_print_selection (const StkReport *self)
   g_autofree char *text = NULL;
 
   if (stk_selection_has_range (selection))
-    g_ptr_array_add (steps, describe_range (self->profile, selection));
+    g_ptr_array_add (steps, stk_selection_describe_range (selection, self->profile));
   if (selection->threads != NULL)
-    g_ptr_array_add (steps, describe_threads (self->profile, selection->threads));
+    g_ptr_array_add (steps, stk_selection_describe_threads (selection, self->profile));
   for (StkThreadState state = 0; state < STK_N_STATES; state++)
     if (selection->states & 1U << state)
       g_ptr_array_add (steps, g_strdup (stk_state_get_name (state)));
