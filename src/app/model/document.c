@@ -3,6 +3,7 @@
 #include "app/model/document.h"
 
 #include "analysis/names.h"
+#include "app/model/discard.h"
 #include "app/model/steps.h"
 
 struct _StkDocument
@@ -365,12 +366,12 @@ stk_document_finalize (GObject *object)
 {
   StkDocument *self = STK_DOCUMENT (object);
 
-  g_clear_pointer (&self->state.subject.profile, stk_profile_unref);
-  g_clear_pointer (&self->state.subject.baseline, stk_profile_unref);
+  stk_discard (self->state.subject.profile, (GDestroyNotify) stk_profile_unref);
+  stk_discard (self->state.subject.baseline, (GDestroyNotify) stk_profile_unref);
   g_free (self->state.baseline_name);
   stk_selection_free (self->state.selection);
   g_free (self->state.search);
-  stk_tree_cache_unref (self->state.trees);
+  stk_discard (self->state.trees, (GDestroyNotify) stk_tree_cache_unref);
   for (StkPageId page = 0; page < STK_N_PAGES; page++)
     g_free (self->page_metrics[page]);
 

@@ -7,6 +7,7 @@ app_model_lib = static_library(
   'colors.c',
   'command-line.c',
   'comparison.c',
+  'discard.c',
   'document.c',
   'flame-zoom.c',
   'host.c',

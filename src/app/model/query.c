@@ -2,6 +2,8 @@
 
 #include "app/model/query.h"
 
+#include "app/model/discard.h"
+
 typedef struct
 {
   StkQuery *query;
@@ -11,10 +13,13 @@ typedef struct
   gpointer owner;
 } Job;
 
+static guint n_first_running;
+static GQueue waiting; /* of GTask */
+
 static void
-clear_answer (gpointer data)
+free_contents (gpointer data)
 {
-  StkAnswer *self = data;
+  g_autofree StkAnswer *self = data;
 
   if (self->result != NULL && self->question->free_result != NULL)
     self->question->free_result (self->result);
@@ -26,6 +31,12 @@ clear_answer (gpointer data)
   g_clear_pointer (&self->trees, stk_tree_cache_unref);
   g_free (self->search);
   g_clear_error (&self->error);
+}
+
+static void
+clear_answer (gpointer data)
+{
+  stk_discard (g_memdup2 (data, sizeof (StkAnswer)), free_contents);
 }
 
 StkAnswer *
@@ -78,11 +89,25 @@ compute_in_thread (GTask *task, gpointer source, gpointer data, GCancellable *ca
 }
 
 static void
+start_waiting_tasks (gpointer unused)
+{
+  while (n_first_running == 0 && waiting.length > 0)
+    {
+      g_autoptr (GTask) task = g_queue_pop_head (&waiting);
+
+      g_task_run_in_thread (task, compute_in_thread);
+    }
+}
+
+static void
 computed_cb (GObject *source, GAsyncResult *result, gpointer data)
 {
   g_autofree Job *job = data;
   g_autoptr (StkDocument) document = job->document;
   g_autoptr (StkAnswer) answer = job->answer;
+
+  if (answer->question->turn == STK_TURN_FIRST && --n_first_running == 0)
+    g_idle_add_once (start_waiting_tasks, NULL);
 
   /* This fails only if it was cancelled, and then the owner may be gone. */
   if (g_task_propagate_boolean (G_TASK (result), NULL))
@@ -120,7 +145,16 @@ stk_query_start (StkQuery *self,
   self->cancellable = g_cancellable_new ();
   task = g_task_new (NULL, self->cancellable, computed_cb, job);
   g_task_set_task_data (task, job->answer, NULL);
-  g_task_run_in_thread (task, compute_in_thread);
+  n_first_running += question->turn == STK_TURN_FIRST;
+  if (question->turn != STK_TURN_AFTER)
+    {
+      g_task_run_in_thread (task, compute_in_thread);
+      return;
+    }
+
+  /* The call tree's panel may hear of the same change only after this one. */
+  g_queue_push_tail (&waiting, g_steal_pointer (&task));
+  g_idle_add_once (start_waiting_tasks, NULL);
 }
 
 void

@@ -9,12 +9,23 @@
 
 typedef struct _StkAnswer StkAnswer;
 
+/* Side panes ask for much the same sums as the call tree. If they wait for it, it has all
+ * processors to itself, and they find those sums done.
+ */
+typedef enum
+{
+  STK_TURN_ANY,
+  STK_TURN_FIRST,
+  STK_TURN_AFTER, /* starts once no question of the first turn is being answered */
+} StkTurn;
+
 typedef struct
 {
   /* Gets the answer with all but its result. Returns NULL on failure. */
   gpointer (*compute) (const StkAnswer *asked, GCancellable *cancellable, GError **error);
-  GDestroyNotify free_result;
+  GDestroyNotify free_result; /* both are called in any thread */
   GDestroyNotify free_parameters;
+  StkTurn turn;
 } StkQuestion;
 
 struct _StkAnswer

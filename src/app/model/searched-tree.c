@@ -2,7 +2,8 @@
 
 #include "app/model/searched-tree.h"
 
-const StkQuestion stk_searched_tree_question = { stk_searched_tree_new, stk_searched_tree_free };
+const StkQuestion stk_searched_tree_question = { stk_searched_tree_new, stk_searched_tree_free,
+                                                 NULL, STK_TURN_FIRST };
 
 gpointer
 stk_searched_tree_new (const StkAnswer *asked, GCancellable *cancellable, GError **error)

@@ -154,4 +154,5 @@ free_rows (gpointer data)
   g_free (self);
 }
 
-const StkQuestion stk_tree_rows_question = { compute_rows, free_rows, free_request };
+const StkQuestion stk_tree_rows_question = { compute_rows, free_rows, free_request,
+                                             STK_TURN_FIRST };

@@ -79,7 +79,7 @@ free_result (gpointer data)
   g_free (result);
 }
 
-static const StkQuestion question = { compute, free_result };
+static const StkQuestion question = { compute, free_result, NULL, STK_TURN_AFTER };
 
 static void
 fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)

@@ -39,7 +39,7 @@ describe_matches (const StkAnswer *asked, GCancellable *cancellable, GError **er
   return text;
 }
 
-static const StkQuestion question = { describe_matches, g_free };
+static const StkQuestion question = { describe_matches, g_free, NULL, STK_TURN_AFTER };
 
 static void
 answered (StkPanel *self, StkAnswer *answer, StkAnswer *previous)

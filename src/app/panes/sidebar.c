@@ -63,7 +63,8 @@ list_totals (const StkAnswer *asked, GCancellable *cancellable, GError **error)
   return totals;
 }
 
-static const StkQuestion question = { list_totals, (GDestroyNotify) g_ptr_array_unref };
+static const StkQuestion question = { list_totals, (GDestroyNotify) g_ptr_array_unref, NULL,
+                                      STK_TURN_AFTER };
 
 static void
 answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)

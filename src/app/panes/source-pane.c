@@ -84,7 +84,8 @@ free_result (gpointer data)
   g_free (result);
 }
 
-static const StkQuestion question = { compute, free_result, (GDestroyNotify) g_strfreev };
+static const StkQuestion question = { compute, free_result, (GDestroyNotify) g_strfreev,
+                                      STK_TURN_AFTER };
 
 static void
 refresh (StkPanel *self)

@@ -2,7 +2,8 @@
 
 #include "app/widgets/row-count.h"
 
-#define ROWS_PER_STEP 40
+#define ROWS_PER_STEP 16
+#define STEP_INTERVAL_MS 10
 #define ROWS_WITH_WIDGETS 240
 
 struct _StkRowCount
@@ -55,13 +56,14 @@ resize (StkRowCount *self, guint n_rows)
     g_list_model_items_changed (G_LIST_MODEL (self), kept, old - kept, n_rows - kept);
 }
 
-static void
+static gboolean
 grow (gpointer data)
 {
   StkRowCount *self = data;
 
   self->growth_source = 0;
   stk_row_count_set (self, self->n_final_rows);
+  return G_SOURCE_REMOVE;
 }
 
 void
@@ -71,7 +73,8 @@ stk_row_count_set (StkRowCount *self, guint n_rows)
   resize (self,
           self->n_rows < ROWS_WITH_WIDGETS ? MIN (n_rows, self->n_rows + ROWS_PER_STEP) : n_rows);
   if (self->n_rows < n_rows && self->growth_source == 0)
-    self->growth_source = g_idle_add_once (grow, self);
+    self->growth_source =
+        g_timeout_add_full (G_PRIORITY_DEFAULT_IDLE, STEP_INTERVAL_MS, grow, self, NULL);
 }
 
 void
