@@ -18,5 +18,3 @@ test_analysis = executable(
   dependencies: [fixture_dep, formats_dep, support_dep],
 )
 test('analysis', test_analysis, suite: 'analysis', kwargs: test_options)
-
-executable('bench-queries', 'bench-queries.c', dependencies: analysis_dep)

@@ -1,6 +1,11 @@
+harness_deps = [app_dep, support_dep, dependency('gtk4-x11', include_type: 'system')]
+harness_dep = declare_dependency(
+  link_with: static_library('harness', 'harness.c', dependencies: harness_deps),
+  dependencies: harness_deps,
+)
+
 test_app = executable(
   'test-app',
-  'harness.c',
   'main.c',
   'profiles.c',
   'test-files.c',
@@ -9,7 +14,7 @@ test_app = executable(
   'test-pages.c',
   'test-recording.c',
   'test-shapes.c',
-  dependencies: [app_dep, support_dep, dependency('gtk4-x11', include_type: 'system')],
+  dependencies: harness_dep,
 )
 
 foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording', 'whole-path']
@@ -21,3 +26,7 @@ foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording', 'whol
     kwargs: test_options + {'args': test_options['args'] + ['-p', '/' + part]},
   )
 endforeach
+
+if get_option('b_sanitize') == 'none'
+  executable('bench-window', 'bench-window.c', dependencies: harness_dep)
+endif

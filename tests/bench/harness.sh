@@ -37,6 +37,18 @@ measure() {
     fail "$* failed: $(tail -n 5 "$name.err")"
 }
 
+# Usage: measure_steps NAME COMMAND...
+# For a command that prints "STEP CPU WALL MEMORY" for each of its steps. Adds each to NAME-STEP.cost.
+measure_steps() {
+  measure "$@"
+  awk -v name="$1" '{ print $2, $3, $4 >>(name "-" $1 ".cost") }' "$1.out"
+}
+
+# Usage: steps NAME
+steps() {
+  cut -d' ' -f1 "$1.out"
+}
+
 # Usage: values NAME COLUMN
 values() {
   cut -d' ' -f"${columns[$2]}" "$1.cost"

@@ -4,8 +4,11 @@ foreach name : ['alloc_churn', 'cpu_tree', 'lock_mix', 'make_folded', 'many_thre
   executable(name, 'workloads' / name + '.c', dependencies: threads_dep, kwargs: program_options)
 endforeach
 
-# At a tiny scale, only to keep the benchmarks working.
 if get_option('b_sanitize') == 'none'
+  executable('bench-queries', 'bench-queries.c', dependencies: formats_dep)
+  executable('make-profile', 'make-profile.c', 'foreign-writers.c', dependencies: formats_dep)
+
+  # At a tiny scale, only to keep the benchmarks working.
   test(
     'bench',
     find_program('run'),

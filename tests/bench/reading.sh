@@ -14,6 +14,10 @@ report_functions() {
   measure stoker "$stoker" report "$@" --view functions --limit 20 --format json
 }
 
+count_samply_samples() {
+  jq '[.threads[].samples | if .weight then .weight[] else .length end] | add' samply.json
+}
+
 bench_read_perf() {
   need perf
   perf record -q -e cpu-clock -F 1000 --call-graph dwarf -o perf.data -- "$programs/cpu_tree" "$(scaled 10)" >/dev/null
@@ -27,6 +31,7 @@ bench_read_perf() {
   check_equal "the number of samples" "$(jq .total stoker.out)" "$(count_perf_samples)"
   reading_row "a DWARF \`perf.data\` of \`cpu_tree 10\`, with names" "perf report" "≥ 6×"
   if [[ -f samply.cost ]]; then
+    check_equal "the number of samples" "$(jq .total stoker.out)" "$(count_samply_samples)"
     row "the same" "samply, without names: $(seconds samply)" "$(compare wall '%.1f× faster' "\$1 / \$2" samply stoker)" ""
   fi
 }

@@ -12,15 +12,16 @@
 static StkUnwindCache cache;
 static StkUnwinder unwinder;
 static StkUnwindStack stack;
+static uint64_t our_frames[MAX_FRAMES];
+static void *their_frames[MAX_FRAMES];
 
 static __attribute__ ((noipa)) int
 unwind_with_stoker (void)
 {
-  uint64_t frames[MAX_FRAMES];
   StkUnwindRegisters registers;
 
   stk_unwind_registers_from_here (&registers);
-  return stk_unwind (&unwinder, &registers, &stack, frames, MAX_FRAMES).n_frames;
+  return stk_unwind (&unwinder, &registers, &stack, our_frames, MAX_FRAMES).n_frames;
 }
 
 static int
@@ -33,9 +34,11 @@ unwind_with_empty_cache (void)
 static __attribute__ ((noipa)) int
 unwind_with_libunwind (void)
 {
-  void *frames[MAX_FRAMES];
+  int n_frames = unw_backtrace (their_frames, MAX_FRAMES);
 
-  return unw_backtrace (frames, MAX_FRAMES);
+  /* Not a tail call, so that this frame counts as its counterpart does. */
+  __asm__ volatile("");
+  return n_frames;
 }
 
 static double
@@ -65,6 +68,9 @@ measure (void)
   int n_frames = unwind_with_stoker ();
 
   g_assert_cmpint (n_frames, ==, unwind_with_libunwind ());
+  /* The first two differ in where they were called. Ours lie inside the calls. */
+  for (int i = 2; i < n_frames; i++)
+    g_assert_cmphex (our_frames[i] + 1, ==, (uintptr_t) their_frames[i]);
   for (int i = 0; i < N_ROUNDS; i++)
     {
       keep_best_time (unwind_with_stoker, N_STACKS, &ours_ns);
@@ -72,9 +78,8 @@ measure (void)
     }
   keep_best_time (unwind_with_empty_cache, N_STACKS, &cold_ns);
 
-  printf ("%d frames: stk_unwind %.0f ns (%.0f ns with an empty cache), unw_backtrace %.0f ns, "
-          "ratio %.2f\n",
-          n_frames, ours_ns, cold_ns, theirs_ns, ours_ns / theirs_ns);
+  printf ("frames=%d stoker_ns=%.0f empty_cache_ns=%.0f unw_backtrace_ns=%.0f\n", n_frames, ours_ns,
+          cold_ns, theirs_ns);
 }
 
 /* Each frame has a function and a size of its own, as in a real program. */
