@@ -22,7 +22,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC (FILE, fclose)
 static gboolean
 fail_to_write (const char *path, GError **error)
 {
-  g_set_error (error, STK_ERROR, STK_ERROR_FAILED, _ ("Could not write “%s”: %s"), path,
+  g_set_error (error, STK_ERROR, STK_ERROR_FAILED, _ ("Cannot write “%s”: %s"), path,
                g_strerror (errno));
   return FALSE;
 }

@@ -131,7 +131,7 @@ main (int argc, char **argv)
 
   if (fflush (stdout) != 0 || ferror (stdout))
     {
-      stk_cli_note (_ ("Could not write to standard output: %s"), g_strerror (errno));
+      stk_cli_note (_ ("Cannot write to standard output: %s"), g_strerror (errno));
       return STK_EXIT_FAILURE;
     }
   return status;

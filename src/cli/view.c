@@ -43,7 +43,7 @@ check_file (const char *path)
     stk_cli_note (_ ("The window cannot read standard input; save it first with “stoker export - "
                      "-o FILE.stoker”"));
   else if (g_uri_peek_scheme (path) == NULL && access (path, R_OK) != 0)
-    stk_cli_note (_ ("Could not open “%s”: %s"), path, g_strerror (errno));
+    stk_cli_note (_ ("Cannot open “%s”: %s"), path, g_strerror (errno));
   else
     return TRUE;
   return FALSE;
@@ -79,6 +79,6 @@ stk_command_view (int argc, char **argv)
   else if (app == NULL)
     stk_cli_note (_ ("The window, stoker-app, is not installed; use “stoker report %s”"), file);
   else if (execv (app, (char **) arguments->pdata) != 0)
-    stk_cli_note (_ ("Could not start “%s”: %s"), app, g_strerror (errno));
+    stk_cli_note (_ ("Cannot start “%s”: %s"), app, g_strerror (errno));
   return STK_EXIT_FAILURE;
 }

@@ -2,11 +2,8 @@
 
 #include "app/model/steps.h"
 
-#include <glib/gi18n.h>
-
 #include "analysis/locks.h"
 #include "analysis/names.h"
-#include "analysis/units.h"
 
 /* In the order in which they are shown. The transforms follow. */
 typedef enum

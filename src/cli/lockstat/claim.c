@@ -42,8 +42,8 @@ ensure_folder (GError **error)
 
   if (mkdir (path, 0700) != 0 && errno != EEXIST)
     g_set_error (error, STK_ERROR, STK_ERROR_FAILED,
-                 _ ("Could not create “%s”: %s; set TMPDIR to a folder that you may write to"),
-                 path, g_strerror (errno));
+                 _ ("Cannot create “%s”: %s; set TMPDIR to a folder that you may write to"), path,
+                 g_strerror (errno));
   else if (!is_own_folder (path, S_IRWXG | S_IRWXO))
     g_set_error (error, STK_ERROR, STK_ERROR_DENIED,
                  _ ("“%s” is not a private folder of yours; remove it, or set TMPDIR to another"),
@@ -136,7 +136,7 @@ stk_claim_new (GError **error)
   if (fd >= 0 && set_lock (fd, RECORDING, F_WRLCK))
     return g_steal_pointer (&self);
 
-  g_set_error (error, STK_ERROR, STK_ERROR_FAILED, _ ("Could not create “%s”: %s"), path,
+  g_set_error (error, STK_ERROR, STK_ERROR_FAILED, _ ("Cannot create “%s”: %s"), path,
                g_strerror (errno));
   return NULL;
 }
