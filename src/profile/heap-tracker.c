@@ -7,6 +7,7 @@
 #define MAX_BUCKET_NS (200 * 1000 * 1000)
 #define BLOCKS_PER_ROW 16
 #define MAX_TIME_NS (G_MAXINT64 - 1)
+#define FOLDS_PER_BATCH 32
 
 typedef struct
 {
@@ -22,6 +23,24 @@ typedef struct
   StkAllocation allocation;
   StkFree free_row;
 } FreedBlock;
+
+/* Folding is done in batches, so that its cache misses overlap. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 lifetime_ns;
+  guint64 size;
+  StkStackId stack;
+  StkThreadId thread;
+  guint32 hash;
+  gboolean is_temporary;
+} Fold;
+
+typedef struct
+{
+  StkChurn row; /* mean_lifetime_ns holds the sum until the bucket ends */
+  guint size_class;
+} Churn;
 
 struct _StkHeapTracker
 {
@@ -39,8 +58,10 @@ struct _StkHeapTracker
   guint64 n_folded;
   gint64 peak_ns;
   guint64 peak_bytes;
-  StkTable churns; /* mean_lifetime_ns holds the sum until the bucket ends */
+  StkTable churns;
   StkHashIndex churn_index;
+  guint n_folds;
+  Fold folds[FOLDS_PER_BATCH];
 };
 
 StkHeapTracker *
@@ -55,7 +76,7 @@ stk_heap_tracker_new (StkBuilder *builder, guint64 n_unfolded)
   stk_table_extend (&self->blocks, 1);
   stk_table_init (&self->handles, sizeof (StkBlockHandle));
   stk_table_init (&self->freed, sizeof (FreedBlock));
-  stk_table_init (&self->churns, sizeof (StkChurn));
+  stk_table_init (&self->churns, sizeof (Churn));
   stk_hash_index_init (&self->churn_index);
   return self;
 }
@@ -84,43 +105,76 @@ get_size_class (guint64 size)
 }
 
 static StkChurn *
-find_churn (StkHeapTracker *self, const StkAllocation *allocation)
+find_churn (StkHeapTracker *self, const Fold *fold)
 {
-  guint size_class = get_size_class (allocation->size);
-  guint64 site = (guint64) allocation->stack << 32 | allocation->thread;
-  StkProbe probe =
-      stk_hash_index_probe (&self->churn_index, stk_hash_mix (stk_hash_mix (0, site), size_class));
-  StkChurn *churn;
+  StkProbe probe = stk_hash_index_probe (&self->churn_index, fold->hash);
+  guint size_class = get_size_class (fold->size);
+  Churn *churn;
 
   for (guint32 number; (number = stk_probe_next (&probe)) != 0;)
     {
-      churn = stk_table_get_row (&self->churns, number - 1);
-      if (churn->stack == allocation->stack && churn->thread == allocation->thread
-          && get_size_class (churn->bytes / churn->count) == size_class)
-        return churn;
+      churn = (Churn *) self->churns.rows + number - 1;
+      if (churn->row.stack == fold->stack && churn->row.thread == fold->thread
+          && churn->size_class == size_class)
+        return &churn->row;
     }
 
   churn = stk_table_extend (&self->churns, 1);
-  *churn = (StkChurn){ .time_ns = allocation->time_ns,
-                       .stack = allocation->stack,
-                       .thread = allocation->thread };
+  *churn = (Churn){ { .time_ns = fold->time_ns, .stack = fold->stack, .thread = fold->thread },
+                    size_class };
   stk_hash_index_insert (&self->churn_index, &probe, self->churns.n_rows);
-  return churn;
+  return &churn->row;
 }
 
 static void
-fold (StkHeapTracker *self, const StkAllocation *allocation, gint64 freed_ns, guint32 free_flags)
+finish_folds (StkHeapTracker *self)
 {
-  StkChurn *churn = find_churn (self, allocation);
-  gint64 end_ns = MAX (churn->time_ns + churn->span_ns, allocation->time_ns + 1);
+  const StkHashIndex *index = &self->churn_index;
+  const Fold *end = self->folds + self->n_folds;
 
-  churn->time_ns = MIN (churn->time_ns, allocation->time_ns);
-  churn->span_ns = end_ns - churn->time_ns;
-  churn->bytes += allocation->size;
-  churn->count++;
+  for (const Fold *fold = self->folds; fold < end; fold++)
+    {
+      guint32 number = index->slots[fold->hash & index->mask].id;
+      guintptr row = (guintptr) self->churns.rows + (number - (guintptr) 1) * sizeof (Churn);
+
+      __builtin_prefetch ((gpointer) row);
+      __builtin_prefetch ((gpointer) (row + sizeof (Churn) - 1));
+    }
+
+  for (const Fold *fold = self->folds; fold < end; fold++)
+    {
+      StkChurn *churn = find_churn (self, fold);
+      gint64 end_ns = MAX (churn->time_ns + churn->span_ns, fold->time_ns + 1);
+
+      churn->time_ns = MIN (churn->time_ns, fold->time_ns);
+      churn->span_ns = end_ns - churn->time_ns;
+      churn->bytes += fold->size;
+      churn->count++;
+      churn->temporary_count += fold->is_temporary;
+      churn->mean_lifetime_ns += fold->lifetime_ns;
+    }
+  self->n_folds = 0;
+}
+
+static inline void
+fold_block (StkHeapTracker *self, const StkAllocation *block, gint64 freed_ns, guint32 free_flags)
+{
+  guint64 site = (guint64) block->stack << 32 | block->thread;
+  guint32 hash = stk_hash_mix ((guint64) get_size_class (block->size) << 24, site);
+
+  __builtin_prefetch (&self->churn_index.slots[hash & self->churn_index.mask]);
+  self->folds[self->n_folds++] = (Fold){
+    .time_ns = block->time_ns,
+    .lifetime_ns = freed_ns - block->time_ns,
+    .size = block->size,
+    .stack = block->stack,
+    .thread = block->thread,
+    .hash = hash,
+    .is_temporary = (free_flags & STK_FREE_TEMPORARY) != 0,
+  };
   self->n_folded++;
-  churn->temporary_count += (free_flags & STK_FREE_TEMPORARY) != 0;
-  churn->mean_lifetime_ns += freed_ns - allocation->time_ns;
+  if (self->n_folds == FOLDS_PER_BATCH)
+    finish_folds (self);
 }
 
 static gboolean
@@ -146,7 +200,7 @@ fold_freed (StkHeapTracker *self)
     {
       const FreedBlock *freed = stk_table_get_row (&self->freed, i);
 
-      fold (self, &freed->allocation, freed->free_row.time_ns, freed->free_row.flags);
+      fold_block (self, &freed->allocation, freed->free_row.time_ns, freed->free_row.flags);
     }
   self->freed.n_rows = 0;
 }
@@ -170,9 +224,10 @@ stk_heap_tracker_flush (StkHeapTracker *self)
       block->is_listed = FALSE;
     }
 
+  finish_folds (self);
   for (guint32 i = 0; i < self->churns.n_rows; i++)
     {
-      StkChurn *churn = stk_table_get_row (&self->churns, i);
+      StkChurn *churn = &((Churn *) stk_table_get_row (&self->churns, i))->row;
 
       churn->mean_lifetime_ns /= (gint64) churn->count;
       stk_builder_add_churn (self->builder, churn);
@@ -197,7 +252,7 @@ is_bucket_over (const StkHeapTracker *self)
          && (age_ns > MAX_BUCKET_NS || self->n_folded >= BLOCKS_PER_ROW * n_rows);
 }
 
-static void
+static inline void
 advance (StkHeapTracker *self, gint64 time_ns)
 {
   self->now_ns = MIN (MAX (time_ns, self->now_ns + 1), MAX_TIME_NS);
@@ -255,6 +310,15 @@ stk_heap_tracker_allocate (StkHeapTracker *self, const StkAllocation *allocation
 }
 
 void
+stk_heap_tracker_prefetch (StkHeapTracker *self, StkBlockHandle block)
+{
+  const Block *state = get_block (self, block);
+
+  __builtin_prefetch (state);
+  __builtin_prefetch (&state->is_listed);
+}
+
+void
 stk_heap_tracker_abandon (StkHeapTracker *self, StkBlockHandle block)
 {
   Block *state = get_block (self, block);
@@ -282,7 +346,7 @@ stk_heap_tracker_release (StkHeapTracker *self, StkBlockHandle block, const StkF
   else if (state->allocation.time_ns <= self->peak_ns)
     *(FreedBlock *) stk_table_extend (&self->freed, 1) = (FreedBlock){ state->allocation, row };
   else
-    fold (self, &state->allocation, self->now_ns, free_row->flags);
+    fold_block (self, &state->allocation, self->now_ns, free_row->flags);
 
   state->is_held = FALSE;
   stk_heap_tracker_abandon (self, block);

@@ -123,8 +123,8 @@ shorten (StkGap *gap, uint64_t used)
   gap->bytes_left -= used < gap->bytes_left ? used : gap->bytes_left;
 }
 
-StkChoice
-stk_countdown_choose (size_t size)
+static __attribute__ ((noinline)) StkChoice
+choose_by_gaps (size_t size)
 {
   StkCountdown *self = &stk_countdown;
   uint64_t used = self->bytes_granted - self->bytes_left;
@@ -147,6 +147,22 @@ stk_countdown_choose (size_t size)
                             : self->profiler.bytes_left;
   self->bytes_left = self->bytes_granted;
   return choice;
+}
+
+/* Whether every block is for the recorder alone, and the gaps would stay as they are. */
+static inline bool
+is_exact (const StkCountdown *self)
+{
+  return self->recorder.is_running && self->recorder.interval == 0 && !self->profiler.is_running
+         && stk_agent_records (STK_FEATURE_HEAP)
+         && atomic_load_explicit (&stk_agent.region->heap.interval, memory_order_relaxed) == 0
+         && atomic_load_explicit (&stk_profiler_settings.n_starts, memory_order_relaxed) == 0;
+}
+
+StkChoice
+stk_countdown_choose (size_t size)
+{
+  return is_exact (&stk_countdown) ? (StkChoice){ .is_for_recorder = true } : choose_by_gaps (size);
 }
 
 void

@@ -214,6 +214,9 @@ release (Heap *self, Slot *slot, const StkFree *row)
 static void
 apply_events (Heap *self)
 {
+  for (const Event *event = self->events; event < self->events + self->n_events; event++)
+    stk_heap_tracker_prefetch (self->tracker, event->slot->handle);
+
   for (Event *event = self->events; event < self->events + self->n_events; event++)
     {
       Slot *slot = event->slot;
