@@ -1,4 +1,4 @@
-/* Usage: confine perf|no-perf SECONDS COMMAND [ARG…]
+/* Usage: confine [--unprivileged] perf|no-perf SECONDS COMMAND [ARG…]
  * Runs a command as the tests do, for scripts: with a time limit, and with perf denied if asked.
  */
 #include "support/support.h"
@@ -11,9 +11,12 @@ main (int argc, char **argv)
   StkRunOptions options = { 0 };
   g_autoptr (StkRun) run = NULL;
 
+  options.unprivileged = argc > 1 && g_str_equal (argv[1], "--unprivileged");
+  argc -= options.unprivileged;
+  argv += options.unprivileged;
   if (argc < 4)
     {
-      g_printerr ("Usage: confine perf|no-perf SECONDS COMMAND [ARG...]\n");
+      g_printerr ("Usage: confine [--unprivileged] perf|no-perf SECONDS COMMAND [ARG...]\n");
       return 2;
     }
 
