@@ -43,6 +43,18 @@ stk_agent_find_next (const char *name, const char *version)
   return stk_agent_look_up (RTLD_NEXT, name, version);
 }
 
+/* A search by version passes over other preloaded libraries, such as a sanitizer's, and one without
+ * gives either version, depending on the glibc.
+ */
+void *
+stk_agent_find_version (const char *name, const char *wanted, const char *other)
+{
+  void *next = stk_agent_find_next (name, NULL);
+  void *function = stk_agent_find_next (name, wanted);
+
+  return next == function || next == stk_agent_find_next (name, other) ? function : next;
+}
+
 static bool
 is_recorder_alive (StkRegion *region)
 {
@@ -59,6 +71,13 @@ stk_agent_check_recorder (void)
 
   atomic_store_explicit (&stk_agent.features, 0, memory_order_relaxed);
   return false;
+}
+
+void
+stk_agent_withdraw (StkWriter *writer, uint32_t reason)
+{
+  stk_writer_send_name (writer, STK_MESSAGE_REFUSAL, reason);
+  stk_agent.features = 0;
 }
 
 void
@@ -159,6 +178,7 @@ resolve (void)
       all_hooks[i]->resolve ();
   stk_threads_resolve ();
   stk_exec_resolve ();
+  stk_sandbox_resolve ();
   stk_modules_resolve ();
   stk_heap_hooks.resolve ();
 }

@@ -119,6 +119,8 @@ typedef struct
   /* The result is the @saved of after_exec, which runs if the call returns. */
   uint64_t (*before_exec) (StkExecKind kind);
   void (*after_exec) (StkExecKind kind, uint64_t saved);
+  /* A seccomp filter is about to come, which stk_sandbox_will_allow() knows. */
+  void (*before_sandbox) (StkWriter *writer);
 } StkAgentHooks;
 
 extern const StkAgentHooks stk_heap_hooks;
@@ -136,6 +138,9 @@ void stk_agent_start (void);
 void *stk_agent_find_next (const char *name, const char *version);
 /* The same for any handle of dlsym(). */
 void *stk_agent_look_up (void *handle, const char *name, const char *version);
+
+/* For a function that glibc has in two versions. Gives @wanted, unless another library wraps it. */
+void *stk_agent_find_version (const char *name, const char *wanted, const char *other);
 
 #define STK_RESOLVE(table, name) ((table).name = stk_agent_find_next (#name, NULL))
 
@@ -172,6 +177,15 @@ stk_agent_contains (uintptr_t address)
 
 /* The ELF header of the loaded object that holds , or NULL. */
 const void *stk_agent_find_object (uintptr_t address);
+
+/* Whether the program's seccomp filters allow a call, one that is about to come included. */
+bool stk_sandbox_will_allow (long number, long a, long b, long c, long d, long e);
+
+/* For the wrapper of syscall(), whose result these give. The first takes SYS_execve or
+ * SYS_execveat, and the second SYS_seccomp or the SYS_prctl for it.
+ */
+long stk_exec_by_number (long number, long a, long b, long c, long d, long e);
+long stk_sandbox_install (long number, long a, long b, long c, long d, long e);
 
 /* For an event that had to be dropped. */
 void stk_agent_count_loss (void);

@@ -1,6 +1,6 @@
 /* Follows exec and its kin: hands the agent on to each program that can take it.
  *
- * These may run after vfork, in the parent's memory, so all that they build is on the stack.
+ * These may run after vfork, in the parent's memory, and on a crash handler's tiny stack.
  */
 #include "agent/private.h"
 #include "protocol/target.h"
@@ -20,11 +20,13 @@
 #define SHELL_PATH "/bin/sh"
 /* The kernel's limit for one argument. */
 #define MAX_COMMAND_SIZE (32 * STK_PAGE_SIZE)
+#define MAX_SIZE_ON_STACK 1024
 
 typedef enum
 {
   CALL_EXECVE,
   CALL_EXECVPE,
+  CALL_RAW_EXECVE,
   CALL_EXECVEAT,
   CALL_FEXECVE,
   CALL_SPAWN,
@@ -42,7 +44,17 @@ typedef struct
   pid_t *pid;
   const posix_spawn_file_actions_t *actions;
   const posix_spawnattr_t *attributes;
+  bool is_old_spawn; /* before glibc 2.15, a file without "#!" went to the shell */
 } Call;
+
+typedef struct
+{
+  void *start;
+  size_t size;
+} Pages;
+
+/* What a child of vfork has left in this process by a successful exec. */
+static STK_THREAD_LOCAL Pages left_behind;
 
 typedef struct
 {
@@ -55,8 +67,7 @@ static struct
   __typeof__ (execve) *execve;
   __typeof__ (execvpe) *execvpe;
   __typeof__ (fexecve) *fexecve;
-  __typeof__ (posix_spawn) *posix_spawn;
-  __typeof__ (posix_spawnp) *posix_spawnp;
+  __typeof__ (posix_spawn) *spawn[2][2]; /* by whether it searches, and whether it is old */
   __typeof__ (system) *system;
   __typeof__ (popen) *popen;
 } real;
@@ -67,8 +78,13 @@ stk_exec_resolve (void)
   STK_RESOLVE (real, execve);
   STK_RESOLVE (real, execvpe);
   STK_RESOLVE (real, fexecve);
-  STK_RESOLVE (real, posix_spawn);
-  STK_RESOLVE (real, posix_spawnp);
+  for (int searches = 0; searches < 2; searches++)
+    {
+      const char *name = searches ? "posix_spawnp" : "posix_spawn";
+
+      real.spawn[searches][false] = stk_agent_find_version (name, "GLIBC_2.15", "GLIBC_2.2.5");
+      real.spawn[searches][true] = stk_agent_find_version (name, "GLIBC_2.2.5", "GLIBC_2.15");
+    }
   STK_RESOLVE (real, system);
   STK_RESOLVE (real, popen);
 }
@@ -127,6 +143,8 @@ check_reach (void)
   uid_t uid = stk_syscall (SYS_getuid);
   long fd;
 
+  if (!stk_sandbox_spares_new_agent ())
+    return STK_REFUSAL_SANDBOXED;
   if (uid != stk_agent.region->uid && uid != 0)
     return STK_REFUSAL_OTHER_USER;
   if (stk_syscall (SYS_shmctl, stk_handover.segment, IPC_STAT, &status) != 0)
@@ -139,30 +157,45 @@ check_reach (void)
   return STK_REFUSAL_NONE;
 }
 
+/* No more stack than libc's own search takes. */
+static size_t
+measure_search (const char *name, const char *search_path)
+{
+  size_t size =
+      strlen (name) + 2 + (search_path != NULL ? strlen (search_path) : sizeof "/usr/bin");
+
+  return size < PATH_MAX ? size : PATH_MAX;
+}
+
 /* Not inlined, so that its buffer and the new environment are not on the stack together. */
 static __attribute__ ((noinline)) bool
 can_hand_over (const Call *call)
 {
   const char *path = call->path;
-  char found[PATH_MAX];
+  char fd_path[32];
   StkRefusal refusal;
 
   /* The variable is there if the program is a recorder itself, or the agent is still starting. */
   if (!stk_agent_check_recorder ()
+      || (call->environment != NULL && !stk_agent_is_readable ((uintptr_t) call->environment))
       || stk_environment_get (call->environment, STK_AGENT_VARIABLE "=") != NULL
       || !stk_agent_is_readable ((uintptr_t) path))
     return false;
 
   if (call->kind == CALL_EXECVPE || call->kind == CALL_SPAWNP)
     {
-      if (!stk_target_find (path, stk_environment_get (environ, "PATH="), found, sizeof found))
+      const char *search_path = stk_environment_get (environ, "PATH=");
+      size_t size = measure_search (path, search_path);
+      char *found = alloca (size);
+
+      if (!stk_target_find (path, search_path, found, size))
         return false;
       path = found;
     }
   else if (path[0] == '\0' && call->fd >= 0)
     {
-      stk_format_number (stpcpy (found, "/proc/self/fd/"), call->fd, 10);
-      path = found;
+      stk_format_number (stpcpy (fd_path, "/proc/self/fd/"), call->fd, 10);
+      path = fd_path;
     }
 
   refusal = stk_target_check (call->kind == CALL_EXECVEAT ? call->fd : AT_FDCWD, path,
@@ -189,12 +222,16 @@ call_real (const Call *call, char *const *environment)
       return real.execvpe (call->path, call->arguments, environment);
     case CALL_FEXECVE:
       return real.fexecve (call->fd, call->arguments, environment);
+    case CALL_RAW_EXECVE:
+      errno = (int) -stk_syscall6 (SYS_execve, (long) call->path, (long) call->arguments,
+                                   (long) environment, 0, 0, 0);
+      return -1;
     case CALL_EXECVEAT:
-      errno = (int) -stk_syscall (SYS_execveat, call->fd, call->path, call->arguments, environment,
-                                  call->flags);
+      errno = (int) -stk_syscall6 (SYS_execveat, call->fd, (long) call->path,
+                                   (long) call->arguments, (long) environment, call->flags, 0);
       return -1;
     default:
-      return (call->kind == CALL_SPAWN ? real.posix_spawn : real.posix_spawnp) (
+      return real.spawn[call->kind == CALL_SPAWNP][call->is_old_spawn](
           call->pid, call->path, call->actions, call->attributes, call->arguments, environment);
     }
 }
@@ -228,29 +265,62 @@ write_preload (char *entry, const char *users)
   return entry;
 }
 
-static __attribute__ ((noinline)) int
-attempt_call_with_agent (const Call *call)
+/* @memory has room for @n variables, the three pointers after them, and the text of one. */
+static char *const *
+build_environment (void *memory, char *const *original, size_t n, const char *users)
 {
-  const char *users = stk_environment_get (call->environment, STK_PRELOAD_PREFIX);
-  char *preload = write_preload (alloca (measure_preload (users)), users);
-  char **environment;
-  size_t n = 0;
+  char **environment = memory;
+  char *preload = write_preload ((char *) (environment + n + 3), users);
 
-  while (call->environment != NULL && call->environment[n] != NULL)
-    n++;
-
-  environment = alloca ((n + 3) * sizeof *environment);
   for (size_t i = 0; i < n; i++)
-    {
-      bool is_preload = call->environment[i] + strlen (STK_PRELOAD_PREFIX) == users;
-
-      environment[i] = is_preload ? preload : call->environment[i];
-    }
+    environment[i] = original[i] + strlen (STK_PRELOAD_PREFIX) == users ? preload : original[i];
   if (users == NULL)
     environment[n++] = preload;
   environment[n++] = stk_handover.variable;
   environment[n] = NULL;
-  return attempt_call (call, environment);
+  return environment;
+}
+
+static void
+release_pages (Pages *pages)
+{
+  if (pages->start != NULL)
+    stk_agent_unmap (pages->start, pages->size);
+  *pages = (Pages){ 0 };
+}
+
+void
+stk_exec_thread_exit (void)
+{
+  release_pages (&left_behind);
+}
+
+static __attribute__ ((noinline)) int
+attempt_call_with_agent (const Call *call)
+{
+  const char *users = stk_environment_get (call->environment, STK_PRELOAD_PREFIX);
+  Pages own_pages = { 0 };
+  Pages *pages = &own_pages;
+  size_t n = 0;
+  size_t size;
+  int result;
+
+  while (call->environment != NULL && call->environment[n] != NULL)
+    n++;
+  size = (n + 3) * sizeof (char *) + measure_preload (users);
+  if (size <= MAX_SIZE_ON_STACK)
+    return attempt_call (call, build_environment (alloca (size), call->environment, n, users));
+
+  if (stk_agent.pid != stk_syscall (SYS_getpid))
+    pages = &left_behind;
+  release_pages (pages);
+  *pages = (Pages){ stk_agent_map (size), size };
+  if (pages->start == NULL)
+    return attempt_call (call, call->environment);
+
+  result = attempt_call (call, build_environment (pages->start, call->environment, n, users));
+  release_pages (pages);
+  return result;
 }
 
 static int
@@ -350,27 +420,28 @@ DEFINE_LIST_EXEC (execl, CALL_EXECVE, path, false)
 DEFINE_LIST_EXEC (execle, CALL_EXECVE, path, true)
 DEFINE_LIST_EXEC (execlp, CALL_EXECVPE, file, false)
 
-STK_EXPORT int
-posix_spawn (pid_t *pid,
-             const char *path,
-             const posix_spawn_file_actions_t *file_actions,
-             const posix_spawnattr_t *attrp,
-             char *const argv[],
-             char *const envp[])
+long
+stk_exec_by_number (long number, long a, long b, long c, long d, long e)
 {
-  return follow (&(Call){ CALL_SPAWN, path, argv, envp, -1, 0, pid, file_actions, attrp });
+  if (number == SYS_execve)
+    return follow (&(Call){ CALL_RAW_EXECVE, (char *) a, (char **) b, (char **) c, -1 });
+  return follow (&(Call){ CALL_EXECVEAT, (char *) b, (char **) c, (char **) d, (int) a, (int) e });
 }
 
-STK_EXPORT int
-posix_spawnp (pid_t *pid,
-              const char *file,
-              const posix_spawn_file_actions_t *file_actions,
-              const posix_spawnattr_t *attrp,
-              char *const argv[],
-              char *const envp[])
-{
-  return follow (&(Call){ CALL_SPAWNP, file, argv, envp, -1, 0, pid, file_actions, attrp });
-}
+#define DEFINE_SPAWN(name, kind, is_old, version)                                                  \
+  STK_EXPORT __typeof__ (posix_spawn) versioned_##name##_##is_old;                                 \
+  int versioned_##name##_##is_old (                                                                \
+      pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,                     \
+      const posix_spawnattr_t *attributes, char *const argv[], char *const envp[])                 \
+  {                                                                                                \
+    return follow (&(Call){ kind, path, argv, envp, -1, 0, pid, actions, attributes, is_old });    \
+  }                                                                                                \
+  __asm__(".symver versioned_" #name "_" #is_old "," #name version)
+
+DEFINE_SPAWN (posix_spawn, CALL_SPAWN, true, "@GLIBC_2.2.5");
+DEFINE_SPAWN (posix_spawn, CALL_SPAWN, false, "@@GLIBC_2.15");
+DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, true, "@GLIBC_2.2.5");
+DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, false, "@@GLIBC_2.15");
 
 /* libc starts the shell for system() and popen() by a call that can't be wrapped, and with the
  * program's environment. So that shell is told to make way for one that has the agent.

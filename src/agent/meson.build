@@ -5,8 +5,11 @@ agent_sources = files(
   'exec.c',
   'memory.c',
   'modules.c',
+  'sandbox.c',
+  'seccomp.c',
   'stack-memo.c',
   'stacks.c',
+  'strings.c',
   'threads.c',
   'writer.c',
 )

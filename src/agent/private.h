@@ -23,6 +23,8 @@ extern uint64_t stk_agent_pid_namespace;
 
 /* agent.c */
 bool stk_agent_check_recorder (void);
+/* Stops recording in this process and all that it starts. @reason is an StkRefusal. */
+void stk_agent_withdraw (StkWriter *writer, uint32_t reason);
 void stk_agent_begin_image (StkWriter *writer, bool is_fork);
 
 /* memory.c: blocks of STK_SCRATCH_SIZE, not zeroed. */
@@ -51,6 +53,12 @@ char *stk_format_number (char *text, uint64_t number, unsigned base);
 void stk_threads_resolve (void);
 void stk_threads_start (void);
 void stk_exec_resolve (void);
+void stk_exec_thread_exit (void);
+
+/* sandbox.c */
+void stk_sandbox_resolve (void);
+/* Whether an agent may start in a new program, where it knows nothing of the inherited filters. */
+bool stk_sandbox_spares_new_agent (void);
 
 /* modules.c */
 void stk_modules_resolve (void);

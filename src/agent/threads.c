@@ -4,6 +4,8 @@
 #include <limits.h>
 #include <threads.h>
 
+#define LAST_BUILT_IN_KEY 31
+
 extern void *__libc_stack_end;
 
 typedef struct
@@ -30,7 +32,7 @@ is_thread_news_wanted (void)
   return stk_agent.region != NULL && stk_agent.region->wants_threads;
 }
 
-/* Our key is among the first, so it asks for more rounds until the others have had their turn. */
+/* It asks for more rounds until the other keys have had their turn. */
 static void
 on_thread_exit (void *value)
 {
@@ -48,6 +50,7 @@ on_thread_exit (void *value)
     return;
 
   STK_RUN_HOOKS (thread_exit, writer);
+  stk_exec_thread_exit ();
   if (is_thread_news_wanted ())
     stk_writer_send_name (writer, STK_MESSAGE_THREAD_END, 0);
   stk_agent_thread.has_exited = true;
@@ -62,16 +65,26 @@ stk_threads_resolve (void)
   STK_RESOLVE (real, thrd_create);
 }
 
+/* Programs use a key that they never created, which is 0, and expect no stranger's value there. So
+ * ours is the last that can be set without allocating.
+ */
+static void
+create_exit_key (void)
+{
+  pthread_key_t spare_keys[LAST_BUILT_IN_KEY];
+  size_t n_spare = 0;
+
+  while (pthread_key_create (&exit_key, on_thread_exit) == 0 && exit_key < LAST_BUILT_IN_KEY)
+    spare_keys[n_spare++] = exit_key;
+  has_exit_key = exit_key == LAST_BUILT_IN_KEY;
+  while (n_spare > 0)
+    pthread_key_delete (spare_keys[--n_spare]);
+}
+
 void
 stk_threads_start (void)
 {
-  /* Setting a later key than these would allocate. */
-  enum
-  {
-    N_BUILT_IN_KEYS = 32
-  };
-
-  has_exit_key = pthread_key_create (&exit_key, on_thread_exit) == 0 && exit_key < N_BUILT_IN_KEYS;
+  create_exit_key ();
   if (stk_syscall (SYS_gettid) == stk_syscall (SYS_getpid))
     stk_agent_thread.stack_top = (uintptr_t) __libc_stack_end + sizeof (void *);
 }

@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 
 #define MAX_RING_PAUSES 500
+#define MAX_COUNTED_PAUSE_NS 50000000
 #define MAX_TEXT_LENGTH 255
 
 static const struct timespec pause_time = { .tv_nsec = 500000 };
@@ -29,16 +30,44 @@ take_bit (_Atomic uint64_t *words, size_t n_words)
   return -1;
 }
 
+typedef struct
+{
+  uint64_t n_rounds;
+  uint64_t waited_ns;
+} Patience;
+
+/* A recorder that is stopped, or whose output is blocked, must not hold up the program for ever.
+ * A long pause counts little, as the program may have been stopped too.
+ */
+static void
+pause_for_recorder (Patience *patience)
+{
+  StkRegion *region = stk_agent.region;
+  uint64_t start_ns = stk_agent_now_ns ();
+  uint64_t pause_ns;
+
+  stk_syscall (SYS_nanosleep, &pause_time, NULL);
+  pause_ns = stk_agent_now_ns () - start_ns;
+  patience->waited_ns += pause_ns < MAX_COUNTED_PAUSE_NS ? pause_ns : MAX_COUNTED_PAUSE_NS;
+
+  if (patience->n_rounds != region->n_rounds)
+    *patience = (Patience){ region->n_rounds };
+  else if (patience->waited_ns / 1000000 > region->patience_ms)
+    region->recorder = 0;
+}
+
 static int
 wait_for_chunk (void)
 {
+  Patience patience = { 0 };
+
   while (stk_agent_check_recorder ())
     {
       int chunk = take_bit (stk_agent.region->taken_chunks, STK_N_CHUNKS / 64);
 
       if (chunk >= 0)
         return chunk;
-      stk_syscall (SYS_nanosleep, &pause_time, NULL);
+      pause_for_recorder (&patience);
     }
   return -1;
 }
@@ -60,6 +89,7 @@ static int
 wait_for_ring (void)
 {
   StkAgentThread *thread = &stk_agent_thread;
+  Patience patience = { 0 };
 
   for (int n_pauses = 0; stk_agent_check_recorder (); n_pauses++)
     {
@@ -72,7 +102,7 @@ wait_for_ring (void)
         stk_agent_count_loss ();
       if (index >= 0 || is_hopeless)
         return index;
-      stk_syscall (SYS_nanosleep, &pause_time, NULL);
+      pause_for_recorder (&patience);
     }
   return -1;
 }

@@ -59,9 +59,12 @@ typedef struct
   uint32_t wants_threads; /* to hear of each one's start and end */
   /* A robust futex. It holds a thread id until the recorder stops or dies. */
   _Atomic uint32_t recorder;
+  /* An agent that has waited this long, with no new round, clears that futex. */
+  uint32_t patience_ms;
   StkClock clock;
 
   _Alignas(64) _Atomic uint64_t n_images;
+  _Atomic uint64_t n_rounds;        /* of the recorder's reading */
   _Atomic uint64_t n_lost_messages; /* for lack of a ring, or of a writer in a signal handler */
 
   _Alignas(64) StkHeapControl heap;

@@ -5,12 +5,15 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MAX_INTERPRETERS 5
 #define MAX_DYNAMIC_ENTRIES 4096
 #define FIRST_LINE_SIZE 256
+/* Of less, the agent's 75 MiB would be too great a part. */
+#define MIN_ADDRESS_SPACE ((rlim_t) 256 << 20)
 
 static bool
 read_at (int fd, uint64_t offset, void *buffer, size_t size)
@@ -140,6 +143,15 @@ gains_privilege (int fd, const struct stat *status)
          || (uid != 0 && stk_syscall (SYS_fgetxattr, fd, "security.capability", NULL, 0) > 0);
 }
 
+static bool
+has_little_memory (void)
+{
+  struct rlimit limit = { RLIM_INFINITY };
+
+  stk_syscall (SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
+  return limit.rlim_cur < MIN_ADDRESS_SPACE;
+}
+
 static const char *
 cut_interpreter (char *first_line)
 {
@@ -189,7 +201,7 @@ stk_target_check (int folder_fd, const char *path, const char *preload)
 
   if (refusal == STK_REFUSAL_NONE && preload != NULL && names_sanitizer (preload))
     return STK_REFUSAL_SANITIZER;
-  return refusal;
+  return refusal == STK_REFUSAL_NONE && has_little_memory () ? STK_REFUSAL_LITTLE_MEMORY : refusal;
 }
 
 static bool

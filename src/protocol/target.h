@@ -18,6 +18,9 @@ typedef enum
   STK_REFUSAL_SANITIZER,
   STK_REFUSAL_OTHER_USER,
   STK_REFUSAL_UNREACHABLE, /* the agent's file or the shared memory is out of its sight */
+  STK_REFUSAL_SANDBOXED,   /* by a seccomp filter */
+  STK_REFUSAL_LITTLE_MEMORY,
+  STK_REFUSAL_RAW_EXEC, /* it was started by a system call that the agent never saw */
   STK_N_REFUSALS
 } StkRefusal;
 

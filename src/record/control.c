@@ -48,9 +48,17 @@ stop (StkControl *self, int signal_number, gint64 now_ns)
     }
 }
 
-static void
-handle_signal (StkControl *self, int number, gboolean from_terminal, gint64 now_ns)
+static gboolean
+asks_to_end (int number)
 {
+  return number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGHUP;
+}
+
+static void
+handle_signal (StkControl *self, StkSignal received, gint64 now_ns)
+{
+  int number = received.number;
+
   if (number == SIGPIPE || number == SIGXFSZ)
     return;
 
@@ -59,12 +67,13 @@ handle_signal (StkControl *self, int number, gboolean from_terminal, gint64 now_
       if (self->launch != NULL && stk_launch_has_ended (self->launch, &self->exit_status))
         self->is_over = self->has_command_ended = TRUE;
     }
-  else if (number == SIGUSR1 || number == SIGUSR2)
-    {
-      if (self->launch != NULL)
-        stk_launch_signal (self->launch, number);
-    }
-  else if (from_terminal && self->launch != NULL && stk_launch_shares_terminal (self->launch))
+  else if (self->launch == NULL)
+    self->is_over |= number != SIGUSR1 && number != SIGUSR2;
+  else if (stk_launch_has_descendant (self->launch, received.sender))
+    return;
+  else if (!asks_to_end (number))
+    stk_launch_signal (self->launch, number);
+  else if (received.is_from_terminal && stk_launch_shares_terminal (self->launch))
     self->is_over |= self->is_stopping;
   else
     {
@@ -76,13 +85,12 @@ handle_signal (StkControl *self, int number, gboolean from_terminal, gint64 now_
 void
 stk_control_update (StkControl *self, const struct pollfd files[STK_CONTROL_N_FILES], gint64 now_ns)
 {
-  gboolean from_terminal;
+  StkSignal received;
   char ignored[256];
-  int number;
 
   while (files[0].revents != 0
-         && (number = stk_takeover_read_signal (self->takeover, &from_terminal)) != 0)
-    handle_signal (self, number, from_terminal, now_ns);
+         && (received = stk_takeover_read_signal (self->takeover)).number != 0)
+    handle_signal (self, received, now_ns);
 
   if (files[1].revents != 0)
     {

@@ -2,7 +2,8 @@
  *
  * A launched command ends its recording by exiting. Whatever else asks for the end, the command is
  * told, and has some seconds to go. It is never killed. What the terminal sends has reached the
- * command already, and is left for it to decide.
+ * command already, and is left for it to decide. What the command sends, to its group or to its
+ * parent, does not go back to it.
  */
 #pragma once
 

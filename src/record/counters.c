@@ -41,10 +41,21 @@ typedef struct
 
 typedef struct
 {
+  gint64 read;
+  gint64 written;
+} Traffic;
+
+typedef struct
+{
   pid_t pid;
   guint round;
   gint64 read_ns;
   Series series[N_KINDS];
+
+  Traffic of_process; /* with the children that it has waited for */
+  Traffic of_main_thread;
+  guint64 n_child_faults;
+  guint n_mixed_rounds; /* that are still to come, and may hold a child's traffic */
 } Meter;
 
 typedef struct
@@ -107,9 +118,54 @@ find_number (const char *text, const char *key)
   return place != NULL ? strtoll (place + strlen (key), NULL, 10) : -1;
 }
 
+static Traffic
+read_traffic (pid_t pid, pid_t tid)
+{
+  char text[256];
+
+  stk_proc_read (pid, tid, "io", text, sizeof text);
+  return (Traffic){ find_number (text, "rchar:"), find_number (text, "wchar:") };
+}
+
+/* The kernel adds all that a child has read and written to the parent that waits for it. Around
+ * that moment, only a thread's own figures are free of it.
+ */
+static void
+add_traffic (Meter *meter, gint64 totals[N_KINDS])
+{
+  Traffic of_process = read_traffic (meter->pid, 0);
+  Traffic of_main_thread = read_traffic (meter->pid, meter->pid);
+  Traffic before = meter->of_process;
+  Traffic now = of_process;
+  StkTaskStat stat;
+
+  if (of_process.written < 0 || of_main_thread.written < 0
+      || !stk_proc_read_stat (meter->pid, meter->pid, &stat))
+    {
+      totals[READ] = totals[WRITTEN] = -1;
+      return;
+    }
+
+  /* The wait may have come between the readings, and then shows in the next round. */
+  if (stat.n_child_faults != meter->n_child_faults)
+    meter->n_mixed_rounds = 2;
+  if (meter->n_mixed_rounds > 0)
+    {
+      meter->n_mixed_rounds--;
+      before = meter->of_main_thread;
+      now = of_main_thread;
+    }
+
+  totals[READ] += MAX (now.read - before.read, 0);
+  totals[WRITTEN] += MAX (now.written - before.written, 0);
+  meter->of_process = of_process;
+  meter->of_main_thread = of_main_thread;
+  meter->n_child_faults = stat.n_child_faults;
+}
+
 /* A total that can't be read is -1. A process that hasn't run needs no further look. */
 static void
-read_totals (const StkTrackedProcess *process, const Meter *meter, gint64 totals[N_KINDS])
+read_totals (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KINDS])
 {
   const StkTrackedThread *thread = process->threads.head->data;
   clockid_t clock;
@@ -125,10 +181,7 @@ read_totals (const StkTrackedProcess *process, const Meter *meter, gint64 totals
   /* The main thread's files are empty once it has ended. */
   stk_proc_read (process->pid, thread->tid, "statm", text, sizeof text);
   totals[MEMORY] = find_number (text, " ") * getpagesize ();
-
-  stk_proc_read (process->pid, 0, "io", text, sizeof text);
-  totals[READ] = find_number (text, "rchar:");
-  totals[WRITTEN] = find_number (text, "wchar:");
+  add_traffic (meter, totals);
 }
 
 static void

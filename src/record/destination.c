@@ -10,6 +10,7 @@
 
 #include "profile/error.h"
 #include "record/destination.h"
+#include "record/place.h"
 
 #define PRIVATE_MODE 0600
 #define MAX_NAME_LENGTH 64
@@ -17,17 +18,19 @@
 struct _StkDestination
 {
   char *path;
-  char *created_path; /* the path itself, or a temporary file that replaces it at the commit */
+  StkPlace place;
+  char *created_name; /* the place's own, or a temporary one that replaces it at the commit */
   int fd;
   GOutputStream *stream;
 };
 
 static void
-create (StkDestination *self)
+create (StkDestination *self, const char *name)
 {
-  self->fd = open (self->path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_MODE);
+  self->fd =
+      openat (self->place.folder_fd, name, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PRIVATE_MODE);
   if (self->fd >= 0)
-    self->created_path = g_strdup (self->path);
+    self->created_name = g_strdup (name);
 }
 
 static void
@@ -39,48 +42,55 @@ create_with_new_name (StkDestination *self, const char *target_name)
   guint attempt = 1;
 
   g_strcanon (name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "._+-", '_');
+  self->place.folder_fd = AT_FDCWD;
   self->path = g_strdup_printf ("%s-%s.stoker", name, date);
-  for (create (self); self->fd < 0 && errno == EEXIST; create (self))
+  for (create (self, self->path); self->fd < 0 && errno == EEXIST; create (self, self->path))
     {
       g_free (self->path);
       self->path = g_strdup_printf ("%s-%s-%u.stoker", name, date, ++attempt);
     }
+  self->place.name = g_strdup (self->path);
 }
 
 static void
 create_replacement (StkDestination *self)
 {
-  g_autofree char *folder = g_path_get_dirname (self->path);
-  g_autofree char *temporary = g_build_filename (folder, ".stoker-XXXXXX", NULL);
+  char name[32];
 
-  self->fd = g_mkstemp_full (temporary, O_WRONLY | O_CLOEXEC, PRIVATE_MODE);
-  if (self->fd >= 0)
-    self->created_path = g_steal_pointer (&temporary);
+  do
+    {
+      g_snprintf (name, sizeof name, ".stoker-%08x", g_random_int ());
+      create (self, name);
+    }
+  while (self->fd < 0 && errno == EEXIST);
 }
 
-/* Whether someone else may have put this entry in the way, in a folder such as /tmp. */
+/* Another user's file is never written into, though it may be replaced. */
 static gboolean
-may_be_planted (const char *path, const struct stat *entry)
+is_forbidden (const StkPlace *place)
 {
-  g_autofree char *folder = g_path_get_dirname (path);
-  struct stat status;
+  struct stat folder;
 
-  return entry->st_uid != geteuid () && entry->st_uid != 0
-         && (stat (folder, &status) != 0 || (status.st_mode & S_IWOTH) != 0);
+  if (!place->may_be_planted)
+    return FALSE;
+  return !S_ISREG (place->entry.st_mode) || fstat (place->folder_fd, &folder) != 0
+         || (geteuid () != 0 && (folder.st_mode & (S_ISVTX | S_IWOTH)) != 0);
 }
 
 static gboolean
 open_named (StkDestination *self, GError **error)
 {
-  struct stat entry;
+  const StkPlace *place = &self->place;
 
-  if (lstat (self->path, &entry) != 0)
+  if (!stk_place_find (&self->place, self->path))
+    return TRUE;
+  if (!place->exists)
     {
-      create (self);
+      create (self, place->name);
       return TRUE;
     }
 
-  if (may_be_planted (self->path, &entry) && (!S_ISREG (entry.st_mode) || geteuid () != 0))
+  if (is_forbidden (place))
     {
       g_set_error (error, STK_ERROR, STK_ERROR_DENIED,
                    _ ("Cannot write “%s”: it belongs to another user; choose another file with -o"),
@@ -88,17 +98,18 @@ open_named (StkDestination *self, GError **error)
       return FALSE;
     }
 
-  if (S_ISREG (entry.st_mode))
+  if (S_ISREG (place->entry.st_mode))
     {
-      if (faccessat (AT_FDCWD, self->path, W_OK, AT_EACCESS) != 0)
+      if (faccessat (place->folder_fd, place->name, W_OK, AT_EACCESS) != 0)
         return TRUE;
       create_replacement (self);
-      if (self->fd >= 0 || errno != EACCES)
+      if (self->fd >= 0 || errno != EACCES || place->may_be_planted)
         return TRUE;
     }
 
-  self->fd = open (self->path,
-                   O_WRONLY | O_CLOEXEC | O_NOCTTY | (S_ISLNK (entry.st_mode) ? 0 : O_NOFOLLOW));
+  self->fd =
+      openat (place->folder_fd, place->name,
+              O_WRONLY | O_CLOEXEC | O_NOCTTY | (S_ISLNK (place->entry.st_mode) ? 0 : O_NOFOLLOW));
   return TRUE;
 }
 
@@ -118,7 +129,7 @@ stk_destination_open (
 {
   g_autoptr (StkDestination) self = g_new0 (StkDestination, 1);
 
-  self->fd = -1;
+  self->fd = self->place.folder_fd = -1;
   if (path == NULL)
     create_with_new_name (self, target_name);
   else if (g_str_equal (path, "-"))
@@ -131,7 +142,7 @@ stk_destination_open (
     }
 
   if (self->fd < 0
-      || (self->created_path != NULL && uid != geteuid () && fchown (self->fd, uid, gid) != 0))
+      || (self->created_name != NULL && uid != geteuid () && fchown (self->fd, uid, gid) != 0))
     {
       set_write_error (self, error);
       return NULL;
@@ -153,8 +164,10 @@ stk_destination_commit (StkDestination *self, GError **error)
   gboolean done = TRUE;
   struct stat status;
 
-  if (self->created_path != NULL)
-    done = rename (self->created_path, self->path) == 0;
+  if (self->created_name != NULL)
+    done = renameat (self->place.folder_fd, self->created_name, self->place.folder_fd,
+                     self->place.name)
+           == 0;
   else if (self->path != NULL && fstat (self->fd, &status) == 0 && S_ISREG (status.st_mode))
     {
       fchmod (self->fd, PRIVATE_MODE);
@@ -162,7 +175,7 @@ stk_destination_commit (StkDestination *self, GError **error)
     }
 
   if (done)
-    g_clear_pointer (&self->created_path, g_free);
+    g_clear_pointer (&self->created_name, g_free);
   else
     set_write_error (self, error);
   return done;
@@ -171,14 +184,21 @@ stk_destination_commit (StkDestination *self, GError **error)
 void
 stk_destination_free (StkDestination *self)
 {
-  if (self->created_path != NULL)
-    unlink (self->created_path);
+  if (self->created_name != NULL)
+    unlinkat (self->place.folder_fd, self->created_name, 0);
+  stk_place_clear (&self->place);
   g_clear_object (&self->stream);
   if (self->fd >= 0)
     close (self->fd);
-  g_free (self->created_path);
+  g_free (self->created_name);
   g_free (self->path);
   g_free (self);
+}
+
+gboolean
+stk_destination_is_new (StkDestination *self)
+{
+  return self->created_name != NULL;
 }
 
 GOutputStream *

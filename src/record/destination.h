@@ -18,6 +18,10 @@ void stk_destination_free (StkDestination *self);
 
 gboolean stk_destination_commit (StkDestination *self, GError **error);
 
+/* Whether it is a file that a failed start would remove, and so may be written before the commit.
+ */
+gboolean stk_destination_is_new (StkDestination *self);
+
 GOutputStream *stk_destination_get_stream (StkDestination *self);
 /* NULL for standard output. */
 const char *stk_destination_get_path (StkDestination *self);

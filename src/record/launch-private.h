@@ -22,6 +22,14 @@ gboolean stk_launch_release (StkLaunch *self, GError **error);
 gboolean stk_launch_has_ended (StkLaunch *self, int *status);
 /* Whether what the terminal sends to the recorder reaches the command too. */
 gboolean stk_launch_shares_terminal (StkLaunch *self);
+/* The command counts as one. */
+gboolean stk_launch_has_descendant (StkLaunch *self, pid_t pid);
+
+/* The command names the files that the recorder reads. So in between these two calls, root opens
+ * only what the command's user could.
+ */
+void stk_launch_take_file_rights (StkLaunch *self);
+void stk_launch_return_file_rights (StkLaunch *self);
 void stk_launch_signal (StkLaunch *self, int signal_number);
 /* Also wakes it if it is stopped. */
 void stk_launch_terminate (StkLaunch *self, int signal_number);

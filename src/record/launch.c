@@ -5,17 +5,21 @@
 #include <glib/gi18n.h>
 #include <grp.h>
 #include <pwd.h>
+#include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "profile/error.h"
 #include "record/launch-private.h"
+#include "record/procfs.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define N_STREAMS 3
 #define MAX_GROUPS 1024
+#define MAX_ANCESTORS 1024
 
 typedef enum
 {
@@ -405,6 +409,37 @@ stk_launch_has_ended (StkLaunch *self, int *status)
 
   *status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
   return TRUE;
+}
+
+gboolean
+stk_launch_has_descendant (StkLaunch *self, pid_t pid)
+{
+  StkTaskStat stat;
+
+  for (guint depth = 0; pid != self->pid; depth++, pid = stat.parent)
+    if (depth == MAX_ANCESTORS || pid <= 0 || !stk_proc_read_stat (pid, 0, &stat))
+      return FALSE;
+  return TRUE;
+}
+
+/* These calls change only the calling thread, and those that it starts from now on. */
+void
+stk_launch_take_file_rights (StkLaunch *self)
+{
+  if (self->uid == geteuid ())
+    return;
+  syscall (SYS_setgroups, self->n_groups, self->groups);
+  setfsgid (self->gid);
+  setfsuid (self->uid);
+}
+
+void
+stk_launch_return_file_rights (StkLaunch *self)
+{
+  if (self->uid == geteuid ())
+    return;
+  setfsuid (geteuid ());
+  setfsgid (getegid ());
 }
 
 gboolean

@@ -14,6 +14,7 @@ record_sources = files(
   'perf/schedule.c',
   'perf/source.c',
   'permissions.c',
+  'place.c',
   'proc/source.c',
   'proc/watch.c',
   'procfs.c',

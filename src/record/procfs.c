@@ -14,6 +14,9 @@
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
 #define STAT_FIELDS_FROM_PARENT_TO_FLAGS 5
+#define STAT_FIELDS_FROM_FLAGS_TO_CHILD_FAULTS 2
+/* The status lists up to 65,536 groups. */
+#define MAX_STATUS_SIZE ((gsize) 1 << 20)
 
 static int
 open_task_file (pid_t pid, pid_t tid, const char *name)
@@ -113,6 +116,8 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
     flags = strtoull (rest, &rest, 10);
   stat->is_exiting = (flags & PF_EXITING) != 0;
   stat->has_executed = (flags & PF_FORKNOEXEC) == 0;
+  for (guint i = 0; i < STAT_FIELDS_FROM_FLAGS_TO_CHILD_FAULTS; i++)
+    stat->n_child_faults = strtoull (rest, &rest, 10);
   return TRUE;
 }
 
@@ -136,10 +141,16 @@ gint64
 stk_proc_read_status (pid_t pid, pid_t tid, const char *key)
 {
   g_autofree char *line_start = g_strconcat ("\n", key, ":", NULL);
-  char text[4096];
+  g_autofree char *long_text = NULL;
+  char short_text[4096];
+  char *text = short_text;
   char *line;
 
-  stk_proc_read (pid, tid, "status", text, sizeof text);
+  if (stk_proc_read (pid, tid, "status", text, sizeof short_text) == sizeof short_text - 1)
+    {
+      text = long_text = g_malloc (MAX_STATUS_SIZE);
+      stk_proc_read (pid, tid, "status", text, MAX_STATUS_SIZE);
+    }
   if ((line = strstr (text, line_start)) == NULL)
     return -1;
 
@@ -239,6 +250,16 @@ stk_proc_count_threads (pid_t pid)
 
   g_snprintf (path, sizeof path, "/proc/%d/task", pid);
   return stat (path, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+}
+
+gboolean
+stk_proc_is_foreign (void)
+{
+  char link[16] = "";
+
+  if (readlink ("/proc/self", link, sizeof link - 1) < 0)
+    return access ("/proc/1", F_OK) == 0;
+  return strtol (link, NULL, 10) != getpid ();
 }
 
 gboolean

@@ -14,6 +14,7 @@ typedef struct
   pid_t parent;
   gboolean is_exiting;
   gboolean has_executed;
+  guint64 n_child_faults; /* it grows whenever the process has waited for a child */
 } StkTaskStat;
 
 /* A thread's schedstat. The time that it has run is its CPU clock, but while it runs, that figure
@@ -61,6 +62,9 @@ GArray *stk_proc_list_threads (pid_t pid);
 
 /* Far cheaper than a list. Returns 0 after a failure. */
 guint stk_proc_count_threads (pid_t pid);
+
+/* Whether /proc is that of another pid namespace. */
+gboolean stk_proc_is_foreign (void);
 
 /* Reads a number from /proc/sys/kernel. */
 gboolean stk_proc_read_setting (const char *name, gint64 *value);

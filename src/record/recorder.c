@@ -28,6 +28,7 @@ typedef struct
   StkSession *session;
   StkBuilder *builder;
   StkSources sources;
+  GError *failure; /* of the capture; the command runs all the same */
 } Recorder;
 
 G_GNUC_PRINTF (2, 3)
@@ -53,6 +54,18 @@ set_number (Recorder *self, const char *key, gint64 value)
 }
 
 /* Starting. */
+
+/* With another namespace's /proc, every pid would name the wrong process. */
+static gboolean
+check_proc (GError **error)
+{
+  if (!stk_proc_is_foreign ())
+    return TRUE;
+  g_set_error (error, STK_ERROR, STK_ERROR_FAILED,
+               _ ("Cannot record here: /proc belongs to another pid namespace; mount a new one, as "
+                  "“unshare --mount-proc” does"));
+  return FALSE;
+}
 
 static gboolean
 find_target (Recorder *self, GError **error)
@@ -123,6 +136,7 @@ fork_command (Recorder *self, GError **error)
   StkStringId command_line = stk_builder_intern (self->builder, command);
   StkTrackedThread *thread;
 
+  stk_session_set_user (self->session, stk_launch_get_uid (self->launch));
   stk_sources_prepare (&self->sources, self->launch);
   if ((self->pid = stk_launch_fork (self->launch, &self->takeover, error)) < 0)
     return FALSE;
@@ -139,7 +153,7 @@ start (Recorder *self, GError **error)
 {
   /* Opening a FIFO waits for its reader, and Ctrl-C must still work meanwhile. */
   stk_reserve_standard_streams ();
-  if (!find_target (self, error) || !open_destination (self, error)
+  if (!check_proc (error) || !find_target (self, error) || !open_destination (self, error)
       || !stk_takeover_begin (&self->takeover, error))
     return FALSE;
 
@@ -151,6 +165,9 @@ start (Recorder *self, GError **error)
     return FALSE;
 
   describe_recording (self);
+  /* From the command's first moment on, there is a capture that opens. */
+  if (self->launch != NULL && stk_destination_is_new (self->destination))
+    stk_capture_writer_drain (self->writer, self->builder, &self->failure);
   stk_session_start_clock (self->session);
   if (self->launch != NULL && !stk_launch_release (self->launch, error))
     return FALSE;
@@ -281,12 +298,11 @@ cancel_on_signal (gpointer data)
   Interruption *self = data;
   struct pollfd files[] = { { self->takeover->signal_fd, POLLIN },
                             { g_cancellable_get_fd (self->cancellable), POLLIN } };
-  gboolean from_terminal;
 
   while (!g_cancellable_is_cancelled (self->cancellable)
          && poll (files, G_N_ELEMENTS (files), -1) != 0)
     {
-      int number = stk_takeover_read_signal (self->takeover, &from_terminal);
+      int number = stk_takeover_read_signal (self->takeover).number;
 
       if (number == SIGINT || number == SIGTERM)
         g_cancellable_cancel (self->cancellable);
@@ -353,6 +369,19 @@ break_off (Recorder *self, const GError *cause, GError **error)
 }
 
 static void
+see_through (Recorder *self, GError **error)
+{
+  if (self->failure == NULL)
+    stk_destination_commit (self->destination, &self->failure);
+  if (self->launch != NULL)
+    stk_launch_take_file_rights (self->launch);
+  if (self->failure != NULL || !record (self, &self->failure) || !finish (self, &self->failure))
+    break_off (self, self->failure, error);
+  if (self->launch != NULL)
+    stk_launch_return_file_rights (self->launch);
+}
+
+static void
 fill_result (Recorder *self, StkRecordResult *result)
 {
   const StkProfile *profile = stk_builder_peek (self->builder);
@@ -376,18 +405,17 @@ gboolean
 stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **error)
 {
   Recorder self = { .options = *options, .takeover.signal_fd = -1 };
-  g_autoptr (GError) failure = NULL;
-  gboolean has_started;
+  gboolean is_whole = FALSE;
 
   *result = (StkRecordResult){ .notices = g_ptr_array_new_with_free_func (g_free) };
-  if ((has_started = start (&self, error)))
+  if (start (&self, error))
     {
-      if (!stk_destination_commit (self.destination, &failure) || !record (&self, &failure)
-          || !finish (&self, &failure))
-        break_off (&self, failure, error);
+      see_through (&self, error);
       fill_result (&self, result);
+      is_whole = self.failure == NULL;
     }
 
+  g_clear_error (&self.failure);
   stk_sources_clear (&self.sources);
   g_clear_pointer (&self.launch, stk_launch_free);
   g_clear_pointer (&self.writer, stk_capture_writer_free);
@@ -395,7 +423,7 @@ stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **e
   g_clear_pointer (&self.session, stk_session_free);
   if (self.takeover.signal_fd >= 0)
     stk_takeover_end (&self.takeover);
-  return has_started && failure == NULL;
+  return is_whole;
 }
 
 void

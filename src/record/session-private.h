@@ -11,6 +11,8 @@
 StkSession *stk_session_new (const StkRecordOptions *options);
 void stk_session_free (StkSession *self);
 
+/* Who runs the command. */
+void stk_session_set_user (StkSession *self, uid_t uid);
 void stk_session_start_clock (StkSession *self);
 
 /* Says how CPU samples will arrive. Perf is in use unless they are delayed. */

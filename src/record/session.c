@@ -1,3 +1,5 @@
+#include <unistd.h>
+
 #include "protocol/region.h"
 #include "record/clock.h"
 #include "record/session-private.h"
@@ -11,6 +13,7 @@ struct _StkSession
   StkLedgerRules rules;
   StkLedgerTotals totals;
   gint64 epoch_ns; /* on CLOCK_MONOTONIC; the largest value until the clock starts */
+  uid_t user;
   guint8 *stack_buffer;
   GArray *frames;
 };
@@ -32,6 +35,7 @@ stk_session_new (const StkRecordOptions *options)
   };
   self->tasks = stk_tasks_new (&self->rules, self->resolver, options->reuse_threads);
   self->epoch_ns = G_MAXINT64;
+  self->user = geteuid ();
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
 
   stk_resolver_hide_library (self->resolver, STK_AGENT_FILE_NAME);
@@ -90,6 +94,24 @@ gboolean
 stk_session_has_perf (StkSession *self)
 {
   return self->rules.sampling != STK_SAMPLING_DELAYED;
+}
+
+void
+stk_session_set_user (StkSession *self, uid_t uid)
+{
+  self->user = uid;
+}
+
+gboolean
+stk_session_may_follow (StkSession *self, pid_t pid)
+{
+  gint64 owner;
+
+  if (self->user == geteuid ()
+      || stk_tracked_process_is_alive (stk_tasks_lookup_process (self->tasks, pid)))
+    return TRUE;
+  owner = stk_proc_read_status (pid, pid, "Uid");
+  return owner < 0 || owner == self->user;
 }
 
 void

@@ -19,6 +19,9 @@ StkBuilder *stk_session_get_builder (StkSession *self);
 /* Whether perf_event_open works for this recording. The first source settles it. */
 gboolean stk_session_has_perf (StkSession *self);
 
+/* For a pid that the target gave: root looks into no process that the command's user could not. */
+gboolean stk_session_may_follow (StkSession *self, pid_t pid);
+
 /* The session's clock is the profile's: nanoseconds since the target was let go, never negative.
  * It stands at 0 until every source has started.
  */

@@ -10,8 +10,8 @@
 #include "record/takeover.h"
 
 /* With SIGPIPE and SIGXFSZ blocked, the write that would raise them fails instead. */
-static const int taken_signals[] = { SIGINT,  SIGTERM, SIGQUIT, SIGHUP, SIGUSR1,
-                                     SIGUSR2, SIGCHLD, SIGPIPE, SIGXFSZ };
+static const int taken_signals[] = { SIGINT,  SIGTERM, SIGQUIT, SIGHUP,  SIGUSR1, SIGUSR2,
+                                     SIGALRM, SIGIO,   SIGPWR,  SIGCHLD, SIGPIPE, SIGXFSZ };
 
 gboolean
 stk_signal_is_ignored (int number)
@@ -41,6 +41,8 @@ stk_takeover_begin (StkTakeover *self, GError **error)
   for (guint i = 0; i < G_N_ELEMENTS (taken_signals); i++)
     if (taken_signals[i] != SIGHUP || !stk_signal_is_ignored (SIGHUP))
       sigaddset (&taken, taken_signals[i]);
+  for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
+    sigaddset (&taken, number);
 
   if ((self->signal_fd = signalfd (-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
     {
@@ -66,25 +68,26 @@ stk_takeover_restore (const StkTakeover *self)
   pthread_sigmask (SIG_SETMASK, &self->mask, NULL);
 }
 
-int
-stk_takeover_read_signal (StkTakeover *self, gboolean *from_terminal)
+StkSignal
+stk_takeover_read_signal (StkTakeover *self)
 {
   struct signalfd_siginfo info;
 
   if (read (self->signal_fd, &info, sizeof info) != sizeof info)
-    return 0;
+    return (StkSignal){ 0 };
 
-  /* A hang-up may have reached only the session's leader. */
-  *from_terminal = info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP;
-  return (int) info.ssi_signo;
+  return (StkSignal){
+    .number = (int) info.ssi_signo,
+    .sender = (pid_t) info.ssi_pid,
+    /* A hang-up may have reached only the session's leader. */
+    .is_from_terminal = info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP,
+  };
 }
 
 void
 stk_takeover_end (StkTakeover *self)
 {
-  gboolean from_terminal;
-
-  while (stk_takeover_read_signal (self, &from_terminal) != 0)
+  while (stk_takeover_read_signal (self).number != 0)
     continue;
   close (self->signal_fd);
   stk_takeover_restore (self);

@@ -22,8 +22,14 @@ void stk_takeover_end (StkTakeover *self);
 /* Safe between fork and exec. */
 void stk_takeover_restore (const StkTakeover *self);
 
-/* Returns the next pending signal, or 0. A terminal sends its signals to the command as well. */
-int stk_takeover_read_signal (StkTakeover *self, gboolean *from_terminal);
+typedef struct
+{
+  int number;                /* 0 for none */
+  pid_t sender;              /* 0 unless a process sent it */
+  gboolean is_from_terminal; /* which sends its signals to the command as well */
+} StkSignal;
+
+StkSignal stk_takeover_read_signal (StkTakeover *self);
 
 gboolean stk_signal_is_ignored (int number);
 

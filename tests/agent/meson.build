@@ -29,6 +29,7 @@ test(
     'recording.c',
     'test-allocators.c',
     'test-blocks.c',
+    'test-fragile.c',
     'test-header.c',
     'test-processes.c',
     dependencies: [formats_dep, support_dep],

@@ -132,6 +132,7 @@ main (int argc, char **argv)
   add_block_tests ();
   add_allocator_tests ();
   add_process_tests ();
+  add_fragile_tests ();
   add_header_tests ();
   return g_test_run ();
 }

@@ -42,6 +42,7 @@ gboolean recording_stack_ends_in (const Recording *self, StkStackId stack, const
 
 void add_allocator_tests (void);
 void add_block_tests (void);
+void add_fragile_tests (void);
 void add_header_tests (void);
 void add_process_tests (void);
 

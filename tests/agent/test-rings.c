@@ -92,6 +92,23 @@ test_stopped_recorder (Fixture *self, gconstpointer data)
   g_assert_cmpstr (self->log->str, ==, "");
 }
 
+/* Nobody reads the rings, which the shell's blocks would fill many times. */
+static void
+test_stalled_recorder (Fixture *self, gconstpointer data)
+{
+  StkRegion *region = stk_region_owner_get_region (self->owner);
+  g_autoptr (StkRun) run = NULL;
+
+  region->features = 1U << STK_FEATURE_HEAP;
+  region->patience_ms = 50;
+  for (gsize i = 1; i < G_N_ELEMENTS (region->taken_chunks); i++)
+    region->taken_chunks[i] = G_MAXUINT64;
+
+  run = run_with_agent (self, "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; echo $i");
+  g_assert_cmpstr (run->out, ==, "20000\n");
+  g_assert_true (stk_region_owner_is_forsaken (self->owner));
+}
+
 static guint32
 draw_plausible (GRand *random)
 {
@@ -131,6 +148,7 @@ main (int argc, char **argv)
   g_test_add ("/rings/follows-children-unseen", Fixture, NULL, set_up, test_follows_children_unseen,
               tear_down);
   g_test_add ("/rings/stopped-recorder", Fixture, NULL, set_up, test_stopped_recorder, tear_down);
+  g_test_add ("/rings/stalled-recorder", Fixture, NULL, set_up, test_stalled_recorder, tear_down);
   g_test_add ("/rings/damage", Fixture, NULL, set_up, test_damage, tear_down);
   return g_test_run ();
 }

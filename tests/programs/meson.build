@@ -2,6 +2,7 @@
 variants = [
   ['cpu-scenes', 'cpu-scenes.c', [], ['-rdynamic']],
   ['cpu-scenes-debug-frame', 'cpu-scenes.c', ['-fno-asynchronous-unwind-tables'], []],
+  ['fault-scenes', 'fault-scenes.c', [], []],
   ['task-scenes', 'task-scenes.c', [], []],
   ['wait-scenes', 'wait-scenes.c', [], []],
   ['wait-scenes-unoptimised', 'wait-scenes.c', ['-O0', '-fno-omit-frame-pointer'], []],
@@ -17,6 +18,7 @@ foreach variant : variants
       '-fno-optimize-sibling-calls',
     ) + variant[2],
     link_args: variant[3],
+    include_directories: src_inc,
     dependencies: threads_dep,
     kwargs: program_options,
   )

@@ -63,6 +63,20 @@ play_exec_from_thread (void)
   run_thread (execute);
 }
 
+static void *
+work_and_execute (void *unused)
+{
+  WORK (2 * SHORT);
+  execl ("/proc/self/exe", "worker", "worker", NULL);
+  abort ();
+}
+
+static void
+play_exec_from_busy_thread (void)
+{
+  run_thread (work_and_execute);
+}
+
 /* Choosing a pid needs privilege; without it, the second child is left out. */
 static void
 play_identity (void)
@@ -157,6 +171,8 @@ play_interactive (void)
 SCENES ({ "identity", play_identity },
         { "executed", play_executed },
         { "exec-from-thread", play_exec_from_thread },
+        { "exec-from-busy-thread", play_exec_from_busy_thread },
+        { "worker", before_exec },
         { "main-leaves", play_main_leaves },
         { "thread-series", play_thread_series },
         { "memory", play_memory },

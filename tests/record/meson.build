@@ -4,14 +4,16 @@ record_tests = executable(
   'recording.c',
   'test-command.c',
   'test-cpu.c',
+  'test-faults.c',
   'test-ledger.c',
+  'test-privacy.c',
   'test-reader.c',
   'test-tasks.c',
   'test-wall.c',
   dependencies: [record_dep, support_dep],
 )
 
-foreach part : ['command', 'cpu', 'ledger', 'reader', 'tasks', 'wall']
+foreach part : ['command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
   test(
     'record-' + part,
     record_tests,

@@ -84,7 +84,9 @@ void assert_one_line (const char *text, const char *part);
 
 void add_cpu_tests (void);
 void add_command_tests (void);
+void add_fault_tests (void);
 void add_ledger_tests (void);
+void add_privacy_tests (void);
 void add_reader_tests (void);
 void add_task_tests (void);
 void add_wall_tests (void);

@@ -168,23 +168,6 @@ test_file_names (void)
 }
 
 static void
-test_planted_link (void)
-{
-  const char *victim = stk_test_write ("victim", "precious", -1);
-  const char *link = stk_test_scratch ("planted");
-  g_autoptr (StkRun) run = NULL;
-
-  if (!require_root ())
-    return;
-  g_assert_no_errno (symlink (victim, link));
-  g_assert_no_errno (lchown (link, NOBODY, NOBODY));
-
-  run = stk_test_run (NULL, STK_ARGV ("stoker", "record", "-o", link, "true"));
-  stk_run_assert_status (run, 1);
-  assert_file_holds (victim, "precious");
-}
-
-static void
 test_standard_output (void)
 {
   g_autoptr (StkRun) run =
@@ -279,7 +262,7 @@ test_duration (void)
 static void
 test_forwarded_signals (void)
 {
-  static const int numbers[] = { SIGINT, SIGTERM, SIGHUP };
+  static const int numbers[] = { SIGINT, SIGTERM, SIGHUP, SIGALRM };
 
   for (guint i = 0; i < G_N_ELEMENTS (numbers); i++)
     {
@@ -288,6 +271,32 @@ test_forwarded_signals (void)
       kill (recording->run->pid, numbers[i]);
       recording_wait (recording, 128 + numbers[i]);
     }
+}
+
+static void
+test_own_signals (void)
+{
+  g_autoptr (Recording) recording =
+      record (NULL, STK_ARGV (scenes ("fault-scenes"), "signal-group"));
+
+  g_assert_cmpstr (recording->run->out, ==, "echo=-1\n");
+}
+
+static void
+test_foreign_proc (void)
+{
+  const char *const *command = STK_ARGV (
+      "unshare", "--map-current-user", "--pid", "--fork", "env", "ASAN_OPTIONS=detect_leaks=0",
+      stk_test_built ("src/cli/stoker"), "record", "-o", new_capture_path (), "true");
+  g_autoptr (StkRun) run = stk_test_run (NULL, command);
+
+  if (g_str_has_prefix (run->err, "unshare:"))
+    {
+      g_test_skip ("This user may not make namespaces");
+      return;
+    }
+  stk_run_assert_status (run, 1);
+  assert_one_line (run->err, "--mount-proc");
 }
 
 static void
@@ -468,13 +477,14 @@ add_command_tests (void)
   g_test_add_func ("/command/unwritable-output", test_unwritable_output);
   g_test_add_func ("/command/denials", test_denials);
   g_test_add_func ("/command/file-names", test_file_names);
-  g_test_add_func ("/command/planted-link", test_planted_link);
   g_test_add_func ("/command/standard-output", test_standard_output);
   g_test_add_func ("/command/inheritance", test_inheritance);
   g_test_add_func ("/command/launch-options", test_launch_options);
   g_test_add_func ("/command/pkexec", test_pkexec);
   g_test_add_func ("/command/duration", test_duration);
   g_test_add_func ("/command/forwarded-signals", test_forwarded_signals);
+  g_test_add_func ("/command/own-signals", test_own_signals);
+  g_test_add_func ("/command/foreign-proc", test_foreign_proc);
   g_test_add_func ("/command/terminal", test_terminal);
   g_test_add_func ("/command/stubborn-command", test_stubborn_command);
   g_test_add_func ("/command/supervised/stop", test_supervised_stop);

@@ -49,18 +49,19 @@ test_identity (gconstpointer options)
 static void
 test_exec_from_thread (gconstpointer options)
 {
-  g_autoptr (Recording) recording = NULL;
-  const StkProfile *profile;
+  static const char *const names[] = { "exec-from-thread", "exec-from-busy-thread" };
 
-  if (!can_record (options))
-    return;
-  recording = record (options, STK_ARGV ("--", scenes ("task-scenes"), "exec-from-thread"));
-  profile = recording->profile;
+  for (guint i = 0; i < G_N_ELEMENTS (names) && can_record (options); i++)
+    {
+      g_autoptr (Recording) recording =
+          record (options, STK_ARGV ("--", scenes ("task-scenes"), names[i]));
+      const StkProfile *profile = recording->profile;
 
-  g_assert_cmpuint (profile->n_processes - 1, ==, 1);
-  assert_time (weigh (profile, .states = RUNNING), 3 * WORK_NS, TOLERANCE);
-  for (StkThreadId id = 1; id < profile->n_threads; id++)
-    g_assert_cmpint (profile->threads[id].end_ns, <=, profile->info.duration_ns);
+      g_assert_cmpuint (profile->n_processes - 1, ==, 1);
+      assert_time (weigh (profile, .states = RUNNING), 3 * WORK_NS, TOLERANCE);
+      for (StkThreadId id = 1; id < profile->n_threads; id++)
+        g_assert_cmpint (profile->threads[id].end_ns, <=, profile->info.duration_ns);
+    }
 }
 
 static void
@@ -141,13 +142,35 @@ test_counters (void)
                                   10 * STK_MILLISECOND);
 }
 
+/* The kernel adds a child's bytes to its parent's. */
+static void
+test_counters_of_parent (void)
+{
+  g_autoptr (Recording) recording = record (
+      &as_user, STK_ARGV ("--collect", "cpu", "--", "sh", "-c",
+                          "head -c 50000000 /dev/zero >/dev/null; echo 1234; sleep 0.2; true"));
+  const StkProfile *profile = recording->profile;
+  guint n_readings = 0;
+
+  for (const StkReading *row = profile->readings; row < profile->readings + profile->n_readings;
+       row++)
+    if (profile->counters[row->counter].process == 1
+        && profile->counters[row->counter].unit == STK_UNIT_BYTES_PER_SECOND)
+      {
+        g_assert_cmpfloat (row->value, <, 10e6);
+        n_readings++;
+      }
+  g_assert_cmpuint (n_readings, >, 0);
+}
+
 void
 add_task_tests (void)
 {
   g_test_add_data_func ("/tasks/identity/perf", &as_is, test_identity);
   g_test_add_data_func ("/tasks/identity/without-perf", &without_perf, test_identity);
-  g_test_add_data_func ("/tasks/exec-from-thread", &as_user, test_exec_from_thread);
+  add_user_tests ("/tasks/exec-from-thread", test_exec_from_thread);
   add_user_tests ("/tasks/main-leaves", test_main_leaves);
   g_test_add_func ("/tasks/reuse", test_reuse);
   g_test_add_func ("/tasks/counters", test_counters);
+  g_test_add_func ("/tasks/counters-of-parent", test_counters_of_parent);
 }

@@ -12,6 +12,7 @@
 #include <errno.h>
 #include <linux/futex.h>
 #include <string.h>
+#include <sys/prctl.h>
 
 #define MUTEX_CONTENDED 2U
 #define PARKED UINT32_MAX
@@ -224,5 +225,9 @@ wrap_syscall (long number, long a, long b, long c, long d, long e, long f)
 {
   if (number == SYS_futex && stk_agent_records (STK_FEATURE_LOCKS))
     return observe_futex (STK_CALLER, a, b, c, d, e, f);
+  if (number == SYS_execve || number == SYS_execveat)
+    return stk_exec_by_number (number, a, b, c, d, e);
+  if (number == SYS_seccomp || (number == SYS_prctl && (int) a == PR_SET_SECCOMP))
+    return stk_sandbox_install (number, a, b, c, d, e);
   return STK_REAL (syscall) (number, a, b, c, d, e, f);
 }

@@ -9,19 +9,11 @@ bool stk_real_is_glibc_mutex;
 static const char *const names[STK_N_REAL] = { STK_REAL_CONDITION_FUNCTIONS (NAME_TWICE)
                                                    STK_REAL_FUNCTIONS (NAME) };
 
-/* A search by version passes over other preloaded libraries, such as a sanitizer's, and one without
- * gives either version, depending on the glibc.
- */
 static void *
 find_condition_function (const char *name, StkConditionAbi abi)
 {
-  void *next = stk_agent_find_next (name, NULL);
-  void *current = stk_agent_find_next (name, "GLIBC_2.3.2");
-  void *old = stk_agent_find_next (name, "GLIBC_2.2.5");
-
-  if (next != current && next != old)
-    return next;
-  return abi == STK_ABI_OLD ? old : current;
+  return abi == STK_ABI_OLD ? stk_agent_find_version (name, "GLIBC_2.2.5", "GLIBC_2.3.2")
+                            : stk_agent_find_version (name, "GLIBC_2.3.2", "GLIBC_2.2.5");
 }
 
 void *

@@ -31,6 +31,7 @@ static STK_THREAD_LOCAL Thread thread;
 static uint64_t interval_ns;
 static bool is_user_time_only;
 static bool is_forked;
+static _Atomic bool is_forbidden;
 
 static struct
 {
@@ -180,7 +181,7 @@ send_stop (StkWriter *writer, bool is_exec)
   if (message != NULL)
     {
       message->clock_ns = thread.clock_ns;
-      message->tail_ns = thread.timer != 0 && !is_late ? tail_ns : 0;
+      message->tail_ns = thread.timer != 0 && !is_late && !is_forbidden ? tail_ns : 0;
       stk_syscall (SYS_prctl, PR_GET_NAME, message->name);
       stk_writer_send (writer, &message->header);
     }
@@ -236,7 +237,7 @@ thread_start (StkWriter *writer, uint64_t creator)
   StkSamplerOrigin origin = is_first || creator != 0 ? STK_SAMPLER_NEW_TASK : STK_SAMPLER_RUNNING;
 
   thread = (Thread){ 0 };
-  if (!stk_sampler_is_on || stk_writer_get_ring (writer) == NULL)
+  if (!stk_sampler_is_on || is_forbidden || stk_writer_get_ring (writer) == NULL)
     return;
 
   if (stk_signal_stack_open () && stk_signals_claim ())
@@ -287,6 +288,23 @@ before_exec (StkExecKind kind)
   return 0;
 }
 
+/* The handler's way in and out asks no filter. */
+static void
+before_sandbox (StkWriter *writer)
+{
+  bool may_sample =
+      stk_sandbox_will_allow (SYS_rt_sigprocmask, SIG_SETMASK, 0, 0, 8, 0)
+      && stk_sandbox_will_allow (SYS_rt_sigreturn, 0, 0, 0, 0, 0)
+      && stk_sandbox_will_allow (SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, 0, 0, 0, 0);
+
+  if (may_sample && stk_agent_records (STK_FEATURE_SAMPLER))
+    return;
+  if (stk_agent_records (STK_FEATURE_SAMPLER))
+    stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_SANDBOXED, NULL);
+  stk_timers_stop_all ();
+  is_forbidden = true;
+}
+
 /* Shells and forked children leave this way, often before the recorder has read their clocks. */
 STK_EXPORT void
 _exit (int status)
@@ -318,4 +336,5 @@ const StkAgentHooks stk_sampler_hooks = {
   .thread_exit = thread_exit,
   .process_exit = process_exit,
   .before_exec = before_exec,
+  .before_sandbox = before_sandbox,
 };

@@ -6,6 +6,23 @@
 #define NS_PER_SECOND 1000000000
 
 static _Atomic uint32_t n_timers;
+static _Atomic bool is_stopped;
+/* Each is at the place of its id, or at the next that was free. */
+static _Alignas(STK_PAGE_SIZE) _Atomic int timers[STK_N_RINGS];
+
+static bool
+replace_listed (int timer, int old, int replacement)
+{
+  for (size_t i = 0; i < STK_N_RINGS; i++)
+    {
+      int expected = old;
+
+      if (atomic_compare_exchange_strong (&timers[(timer + i) % STK_N_RINGS], &expected,
+                                          replacement))
+        return true;
+    }
+  return false;
+}
 
 /* Half of the limit stays with the program. */
 static bool
@@ -35,7 +52,7 @@ create (clockid_t clock, int signal)
 int
 stk_timer_create (clockid_t clock, int signal)
 {
-  int timer = may_take_another () ? create (clock, signal) : -1;
+  int timer = !is_stopped && may_take_another () ? create (clock, signal) : -1;
 
   /* Programs pass a timer_t that they never set, and expect that to fail. */
   if (timer == 0)
@@ -46,6 +63,11 @@ stk_timer_create (clockid_t clock, int signal)
   if (timer <= 0)
     return 0;
 
+  if (!replace_listed (timer, 0, timer) || is_stopped)
+    {
+      stk_syscall (SYS_timer_delete, timer);
+      return 0;
+    }
   n_timers++;
   return timer;
 }
@@ -68,14 +90,23 @@ stk_timer_set (int timer, uint64_t first_ns, uint64_t interval_ns)
 void
 stk_timer_delete (int timer)
 {
-  if (timer == 0)
+  if (timer == 0 || !replace_listed (timer, timer, 0))
     return;
   stk_syscall (SYS_timer_delete, timer);
   n_timers--;
 }
 
 void
+stk_timers_stop_all (void)
+{
+  is_stopped = true;
+  for (size_t i = 0; i < STK_N_RINGS; i++)
+    stk_timer_delete (timers[i]);
+}
+
+void
 stk_timers_fork_child (void)
 {
   n_timers = 0;
+  stk_agent_wipe (timers, sizeof timers);
 }

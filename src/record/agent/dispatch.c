@@ -2,6 +2,7 @@
 
 #include "record/agent/image.h"
 #include "record/agent/notices.h"
+#include "record/agent/strays.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -35,6 +36,7 @@ struct _StkDispatcher
   GHashTable *images;        /* by id; owns them */
   GHashTable *images_by_pid; /* those that have begun and not ended */
   GHashTable *refused;       /* names of programs */
+  StkStrays *strays;
   gboolean has_heard;
 
   StkAgentTime time;
@@ -105,7 +107,7 @@ on_ring_open (gpointer user_data, const StkRingOwner *owner)
 
   if (image == NULL)
     {
-      image = stk_image_new (owner);
+      image = stk_image_new (self->session, owner);
       g_hash_table_insert (self->images, &image->id, image);
     }
 
@@ -189,6 +191,7 @@ handle_base (StkDispatcher *self, StkSender *sender, const StkMessage *message, 
       image->exec_ns = message->kind == STK_MESSAGE_EXEC ? time_ns : -1;
       break;
     case STK_MESSAGE_REFUSAL:
+      image->has_refused = TRUE;
       report_refusal (self, text, message->value);
       break;
     case STK_MESSAGE_THREAD_START:
@@ -282,6 +285,15 @@ poll_images (StkDispatcher *self)
       poll_image (self, image, now_ns);
 }
 
+static void
+report_strays (StkDispatcher *self)
+{
+  g_autofree char *program = stk_strays_find (self->strays, self->session, self->images_by_pid);
+
+  if (program != NULL)
+    report_refusal (self, program, STK_REFUSAL_RAW_EXEC);
+}
+
 /* A reading that was interrupted would shift every time of the round. */
 static gint64
 measure_clock_offset (StkDispatcher *self)
@@ -331,7 +343,10 @@ stk_dispatcher_drain (StkDispatcher *self, gint64 deadline_ns)
 
   self->is_in_round = FALSE;
   if (self->is_polling_round)
-    poll_images (self);
+    {
+      poll_images (self);
+      report_strays (self);
+    }
   return FALSE;
 }
 
@@ -378,6 +393,7 @@ stk_dispatcher_new (StkSession *session, StkRegion *region, const StkClock *cloc
   self->images =
       g_hash_table_new_full (g_int64_hash, g_int64_equal, NULL, (GDestroyNotify) stk_image_free);
   self->images_by_pid = g_hash_table_new (NULL, NULL);
+  self->strays = stk_strays_new ();
   self->refused = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
 
   for (guint id = 0; id < STK_N_FEATURES; id++)
@@ -397,6 +413,7 @@ stk_dispatcher_free (StkDispatcher *self)
   g_hash_table_unref (self->images_by_pid);
   g_hash_table_unref (self->images);
   g_hash_table_unref (self->refused);
+  stk_strays_free (self->strays);
   g_free (self);
 }
 

@@ -26,6 +26,7 @@ typedef struct
   gint64 last_ns;
   gint64 exec_ns; /* of an exec that has not failed, or -1 */
   gboolean has_called_exit;
+  gboolean has_refused; /* to hand the agent to some program */
   gboolean is_gone;
   gboolean has_ended;
 } StkImage;

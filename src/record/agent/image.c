@@ -13,7 +13,7 @@ stk_image_make_up_id (guint64 seed)
 }
 
 StkImage *
-stk_image_new (const StkRingOwner *owner)
+stk_image_new (StkSession *session, const StkRingOwner *owner)
 {
   StkImage *self = g_new0 (StkImage, 1);
 
@@ -24,7 +24,7 @@ stk_image_new (const StkRingOwner *owner)
       self->pid_namespace = owner->pid_namespace;
       self->pid = stk_namespace_find_process (owner->pid_namespace, owner->pid);
     }
-  if (self->pid <= 0)
+  if (self->pid <= 0 || !stk_session_may_follow (session, self->pid))
     {
       self->pid = stk_image_make_up_id (self->id);
       self->is_gone = TRUE;

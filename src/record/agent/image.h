@@ -4,7 +4,7 @@
 #include "record/agent/feature.h"
 #include "record/agent/reader.h"
 
-StkImage *stk_image_new (const StkRingOwner *owner);
+StkImage *stk_image_new (StkSession *session, const StkRingOwner *owner);
 void stk_image_free (StkImage *self);
 
 /* An id above every real one, for a task in a sandbox that ended before its own could be found. */

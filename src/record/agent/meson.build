@@ -10,6 +10,7 @@ record_agent_sources = files(
   'namespaces.c',
   'notices.c',
   'source.c',
+  'strays.c',
   'timeline.c',
 )
 

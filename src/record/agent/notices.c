@@ -26,6 +26,16 @@ static const struct
                                 N_ ("it can't reach Stoker's agent or its shared memory"),
                                 N_ ("Install Stoker where the program can read it, and run stoker "
                                     "inside the sandbox if there is one.") },
+  [STK_REFUSAL_SANDBOXED] = { "sandboxed-program",
+                              N_ ("its seccomp filter forbids what Stoker's agent needs"),
+                              N_ ("Turn its sandbox off. Blocks that it had when the filter came "
+                                  "count as leaked.") },
+  [STK_REFUSAL_LITTLE_MEMORY] = { "little-memory", N_ ("it may use too little address space"),
+                                  N_ ("Raise “ulimit -v” to 256 MiB or more.") },
+  [STK_REFUSAL_RAW_EXEC] = { "raw-exec",
+                             N_ ("it was started in a way that the agent can't follow, as Go does "
+                                 "it"),
+                             N_ ("Record it by itself.") },
 };
 
 static char *

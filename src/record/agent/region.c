@@ -15,6 +15,7 @@
 
 #define CLOCK_SOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 #define CALIBRATION_NS 300000
+#define PATIENCE_MS 10000
 
 struct _StkRegionOwner
 {
@@ -162,6 +163,7 @@ stk_region_owner_new (GError **error)
   self->region->cookie = self->cookie;
   self->region->version = STK_REGION_VERSION;
   self->region->uid = getuid ();
+  self->region->patience_ms = PATIENCE_MS;
   self->region->clock = self->clock;
   return g_steal_pointer (&self);
 }
@@ -173,6 +175,12 @@ stk_region_owner_stop (StkRegionOwner *self)
     return;
   sem_post (&self->may_stop);
   g_thread_join (g_steal_pointer (&self->keeper));
+}
+
+gboolean
+stk_region_owner_is_forsaken (StkRegionOwner *self)
+{
+  return self->keeper != NULL && self->region->recorder == 0;
 }
 
 void

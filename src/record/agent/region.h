@@ -24,5 +24,7 @@ gboolean stk_region_owner_give_to_user (StkRegionOwner *self, uid_t uid);
 
 /* Switches all agents off, as the recorder's death would. */
 void stk_region_owner_stop (StkRegionOwner *self);
+/* Whether an agent has done that, because the recorder stood still. */
+gboolean stk_region_owner_is_forsaken (StkRegionOwner *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkRegionOwner, stk_region_owner_free)

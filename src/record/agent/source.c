@@ -148,6 +148,7 @@ agent_source_drain (StkSource *source, gint64 deadline_ns)
   AgentSource *self = (AgentSource *) source;
   gboolean has_more = stk_dispatcher_drain (self->dispatcher, deadline_ns);
 
+  stk_region_owner_get_region (self->owner)->n_rounds++;
   source->interval_ns =
       stk_dispatcher_is_busy (self->dispatcher) ? BUSY_INTERVAL_NS : DRAIN_INTERVAL_NS;
   if (stk_dispatcher_is_damaged (self->dispatcher))
@@ -156,6 +157,15 @@ agent_source_drain (StkSource *source, gint64 deadline_ns)
       report_trouble (self, "agent-damaged",
                       _ ("the program overwrote Stoker's memory, and recording stopped there"),
                       _ ("Look for a stray write with AddressSanitizer or Valgrind."));
+    }
+  else if (stk_region_owner_is_forsaken (self->owner))
+    {
+      stk_region_owner_stop (self->owner);
+      report_trouble (
+          self, "recorder-stalled",
+          _ ("the recorder stood still for ten seconds, so the program went on "
+             "without it, and some leaks may be false"),
+          _ ("Write the capture to a faster place, and don't stop the recorder alone."));
     }
   return has_more;
 }

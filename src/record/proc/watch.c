@@ -44,6 +44,8 @@ typedef struct
   gint64 audited_ns;
   gint64 n_sleeps; /* at the last audit, or -1 */
   gint64 named_ns;
+
+  StkSchedStat heir; /* of a main thread: the totals of the last of the others to run */
 } Watch;
 
 struct _StkProcWatch
@@ -133,6 +135,41 @@ settle_doubt (StkTrackedThread *thread, gboolean keeps_sleeping)
   watch->doubtful_ns = 0;
 }
 
+static gboolean
+could_follow (StkProcWatch *self,
+              const StkSchedStat *before,
+              const StkSchedStat *after,
+              gint64 elapsed_ns)
+{
+  gint64 gain_ns = after->run_ns - before->run_ns;
+  gint64 slack_ns = 2 * self->scheduler_tick_ns;
+
+  return after->n_runs >= before->n_runs && after->queued_ns >= before->queued_ns
+         && gain_ns >= -slack_ns && gain_ns <= elapsed_ns + slack_ns;
+}
+
+/* Another thread that executes a program takes over the main one's tid, and brings its own totals.
+ */
+static void
+notice_succession (StkProcWatch *self, Watch *watch, const StkSchedStat *totals, gint64 now_ns)
+{
+  gint64 elapsed_ns = now_ns - watch->looked_ns;
+
+  if (watch->heir.run_ns == 0 || could_follow (self, &watch->totals, totals, elapsed_ns))
+    return;
+  watch->totals = could_follow (self, &watch->heir, totals, elapsed_ns) ? watch->heir : *totals;
+  watch->heir = (StkSchedStat){ 0 };
+}
+
+static void
+note_heir (StkProcWatch *self, const StkTrackedThread *thread)
+{
+  StkTrackedThread *main_thread = stk_tasks_lookup_thread (self->tasks, thread->process->pid);
+
+  if (main_thread != thread && stk_tracked_thread_is_alive (main_thread))
+    get_watch (main_thread)->heir = ((Watch *) thread->watch)->totals;
+}
+
 /* The thread has run since the last look. */
 static void
 account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *totals, gint64 now_ns)
@@ -177,6 +214,8 @@ account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *total
   watch->totals =
       (StkSchedStat){ watch->totals.run_ns + run.weight_ns, totals->queued_ns, totals->n_runs };
   watch->looked_ns = now_ns;
+  if (run.weight_ns > 0)
+    note_heir (self, thread);
 }
 
 /* A busy thread's unexplained time is sleeps too short to catch; or, if it has not slept at all,
@@ -291,10 +330,17 @@ follow_exec (StkProcWatch *self, StkTrackedThread *thread, gint64 time_ns)
 static void
 end_thread (StkProcWatch *self, StkTrackedThread *thread, gint64 time_ns)
 {
+  pid_t pid = thread->process->pid;
+  StkTaskStat stat;
+
   follow_exec (self, thread, time_ns);
   if (thread->process->threads.length == 1)
-    self->find_threads (self->finder_data, thread->process->pid);
-  stk_tasks_end_thread (self->tasks, thread, time_ns);
+    self->find_threads (self->finder_data, pid);
+  /* Its successor may have taken its place just now, and so have gone unfound. */
+  if (thread->tid == pid && stk_proc_read_stat (pid, pid, &stat) && !stat.is_exiting)
+    stk_proc_file_close (&get_watch (thread)->schedstat);
+  else
+    stk_tasks_end_thread (self->tasks, thread, time_ns);
 }
 
 static void
@@ -326,6 +372,8 @@ look (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
       return;
     }
 
+  if (totals.n_runs != watch->totals.n_runs || watch->is_asleep)
+    notice_succession (self, watch, &totals, now_ns);
   account (self, thread, &totals, now_ns);
   if (!look_closer (self, thread, has_run))
     end_thread (self, thread, now_ns);
@@ -395,10 +443,19 @@ report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint6
   Watch *watch = get_watch (thread);
   StkSchedStat totals = watch->totals;
 
-  if (time_ns <= watch->looked_ns || cpu_ns <= totals.run_ns)
+  if (time_ns <= watch->looked_ns)
     return;
+
+  /* The clock alone tells whether it is the heir's. */
   totals.run_ns = cpu_ns;
-  account (data, thread, &totals, time_ns);
+  if (thread->is_in_exec && watch->heir.run_ns != 0
+      && !could_follow (data, &watch->totals, &totals, time_ns - watch->looked_ns))
+    {
+      totals = (StkSchedStat){ cpu_ns, watch->heir.queued_ns, watch->heir.n_runs };
+      notice_succession (data, watch, &totals, time_ns);
+    }
+  if (cpu_ns > watch->totals.run_ns)
+    account (data, thread, &totals, time_ns);
 }
 
 static void

@@ -3,8 +3,12 @@ agent_programs = [
     'scenes',
     'scenes.c',
     'scenes-blocks.c',
+    'scenes-fragile.c',
     'scenes-processes.c',
+    'scenes-sandboxes.c',
     'scenes-threads.c',
+    # Lazy binding needs more stack than some scenes leave themselves.
+    link_args: '-Wl,-z,now',
     dependencies: [math_dep, threads_dep],
     kwargs: program_options,
   ),

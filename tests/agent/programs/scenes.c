@@ -7,7 +7,8 @@ char *program_path;
 int
 main (int argc, char **argv)
 {
-  const Scene *tables[] = { block_scenes, process_scenes, thread_scenes, NULL };
+  const Scene *tables[] = { block_scenes,   fragile_scenes, process_scenes,
+                            sandbox_scenes, thread_scenes,  NULL };
 
   CHECK (argc > 1);
   program_path = argv[0];

@@ -25,7 +25,9 @@ typedef struct
 } Scene;
 
 extern const Scene block_scenes[];
+extern const Scene fragile_scenes[];
 extern const Scene process_scenes[];
+extern const Scene sandbox_scenes[];
 extern const Scene thread_scenes[];
 extern char *program_path;
 

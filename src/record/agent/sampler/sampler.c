@@ -57,6 +57,11 @@ static const struct
                             N_ ("Some CPU time has no stack: the program held back the sampler's "
                                 "signal."),
                             N_ ("Allow perf, which needs no signal.") },
+  [STK_SAMPLER_SANDBOXED] = { "sampler-sandboxed",
+                              N_ ("Some CPU time has no stack: the program's seccomp filter "
+                                  "forbids "
+                                  "the sampler's signal."),
+                              N_ ("Allow perf, which needs no signal.") },
 };
 
 /* Before Linux 5.10, a tick in a system call raises the signal at once, and the call is cut short.

@@ -1,0 +1,251 @@
+/* Keeps the agent within the seccomp filters that the program installs.
+ *
+ * A filter may kill for a call that the program never makes, but the agent does. So each is copied
+ * on its way to the kernel, and asked before every call of the agent's. It counts for all threads.
+ */
+#include "agent/private.h"
+#include "agent/seccomp.h"
+#include "protocol/target.h"
+
+#include <errno.h>
+#include <linux/audit.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+
+typedef enum
+{
+  FILTER_COMING,
+  FILTER_INSTALLED,
+  FILTER_REJECTED,
+} FilterState;
+
+typedef struct Filter
+{
+  struct Filter *earlier;
+  _Atomic FilterState state;
+  size_t n_steps;
+  struct sock_filter *steps;
+} Filter;
+
+/* From the mildest. */
+typedef enum
+{
+  VERDICT_ALLOWED,
+  VERDICT_FAILS,
+  VERDICT_FATAL, /* or noticed in some other way */
+} Verdict;
+
+_Atomic bool stk_is_sandboxed;
+
+static Filter *_Atomic filters;
+/* It stands for the strict mode, and for a filter that there is no memory to copy. */
+static Filter forbid_all;
+
+static struct
+{
+  int (*prctl) (int option, long a, long b, long c, long d);
+} real;
+
+STK_EXPORT int wrap_prctl (int option, long a, long b, long c, long d) __asm__("prctl");
+
+void
+stk_sandbox_resolve (void)
+{
+  STK_RESOLVE (real, prctl);
+}
+
+static Verdict
+judge (struct seccomp_data call, bool is_for_now)
+{
+  Verdict verdict = VERDICT_ALLOWED;
+
+  call.arch = AUDIT_ARCH_X86_64;
+  call.instruction_pointer = (uintptr_t) judge;
+  for (Filter *filter = filters; filter != NULL && verdict != VERDICT_FATAL;
+       filter = filter->earlier)
+    if (filter->state == FILTER_INSTALLED || (filter->state == FILTER_COMING && !is_for_now))
+      {
+        uint32_t action =
+            stk_seccomp_run (filter->steps, filter->n_steps, &call) & SECCOMP_RET_ACTION_FULL;
+
+        if (action != SECCOMP_RET_ALLOW && action != SECCOMP_RET_LOG)
+          verdict = action == SECCOMP_RET_ERRNO ? VERDICT_FAILS : VERDICT_FATAL;
+      }
+  return verdict;
+}
+
+bool
+stk_sandbox_allows (long number, long a, long b, long c, long d, long e, long f)
+{
+  const struct seccomp_data call = { (int) number, .args = { a, b, c, d, e, f } };
+
+  return judge (call, true) == VERDICT_ALLOWED;
+}
+
+bool
+stk_sandbox_will_allow (long number, long a, long b, long c, long d, long e)
+{
+  const struct seccomp_data call = { (int) number, .args = { a, b, c, d, e } };
+
+  return judge (call, false) == VERDICT_ALLOWED;
+}
+
+bool
+stk_sandbox_spares_new_agent (void)
+{
+  static const struct
+  {
+    int number;
+    int arguments[3];
+  } calls[] = {
+    { SYS_shmctl },
+    { SYS_shmat },
+    { SYS_madvise, { 0, 0, MADV_WIPEONFORK } },
+    { SYS_madvise, { 0, 0, MADV_DONTDUMP } },
+    { SYS_madvise, { 0, 0, MADV_DONTNEED } },
+    { SYS_mprotect, { 0, 0, PROT_READ | PROT_WRITE } },
+    { SYS_prctl, { PR_GET_NAME } },
+    { SYS_rt_sigprocmask, { -1 } },
+    { SYS_rt_sigaction },
+    { SYS_rt_sigreturn },
+    { SYS_sigaltstack },
+    { SYS_timer_create },
+    { SYS_timer_settime },
+    { SYS_timer_delete },
+    { SYS_clock_gettime, { CLOCK_THREAD_CPUTIME_ID } },
+    { SYS_nanosleep },
+    { SYS_sched_yield },
+    { SYS_getppid },
+    { SYS_stat },
+    { SYS_readlink },
+  };
+
+  for (size_t i = 0; stk_is_sandboxed && i < STK_N_ELEMENTS (calls); i++)
+    {
+      const int *arguments = calls[i].arguments;
+      struct seccomp_data call = { calls[i].number,
+                                   .args = { arguments[0], arguments[1], arguments[2] } };
+
+      if (judge (call, false) == VERDICT_FATAL)
+        return false;
+    }
+  return true;
+}
+
+static bool
+can_read (const void *start, size_t size)
+{
+  for (size_t offset = 0; offset < size; offset += STK_PAGE_SIZE)
+    if (!stk_agent_is_readable ((uintptr_t) start + offset))
+      return false;
+  return stk_agent_is_readable ((uintptr_t) start + size - 1);
+}
+
+/* Libraries probe for features with a filter that is sure to be rejected. */
+static bool
+is_plausible (const struct sock_fprog *program)
+{
+  return can_read (program, sizeof *program) && program->len > 0 && program->len <= BPF_MAXINSNS
+         && can_read (program->filter, program->len * sizeof *program->filter);
+}
+
+static Filter *
+copy_filter (const struct sock_fprog *program)
+{
+  size_t size = program->len * sizeof *program->filter;
+  Filter *filter = stk_agent_map (sizeof *filter + size);
+
+  if (filter == NULL)
+    return &forbid_all;
+  filter->n_steps = program->len;
+  filter->steps = memcpy (filter + 1, program->filter, size);
+  return filter;
+}
+
+static void
+add_filter (Filter *filter)
+{
+  static _Atomic bool has_forbid_all;
+
+  if (filter == &forbid_all && atomic_exchange (&has_forbid_all, true))
+    return;
+  filter->earlier = filters;
+  while (!atomic_compare_exchange_weak (&filters, &filter->earlier, filter))
+    continue;
+}
+
+/* Without these, events would have no stack or the wrong thread. */
+static bool
+can_go_on (void)
+{
+  return stk_sandbox_will_allow (SYS_gettid, 0, 0, 0, 0, 0)
+         && stk_sandbox_will_allow (SYS_getpid, 0, 0, 0, 0, 0)
+         && stk_sandbox_will_allow (SYS_rt_sigprocmask, -1, 0, 0, 8, 0)
+         && stk_sandbox_will_allow (SYS_mmap, 0, STK_SCRATCH_SIZE, PROT_READ | PROT_WRITE,
+                                    MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1);
+}
+
+static void
+prepare_for (Filter *filter)
+{
+  StkWriter *writer = stk_agent_enter_nested ();
+
+  add_filter (filter);
+  if (writer != NULL)
+    {
+      if (!can_go_on ())
+        stk_agent_withdraw (writer, STK_REFUSAL_SANDBOXED);
+      STK_RUN_HOOKS (before_sandbox, writer);
+      stk_agent_leave (writer);
+    }
+  filter->state = FILTER_INSTALLED;
+  stk_is_sandboxed = true;
+}
+
+static long
+set_errno (long result)
+{
+  if (result >= 0)
+    return result;
+  errno = (int) -result;
+  return -1;
+}
+
+long
+stk_sandbox_install (long number, long a, long b, long c, long d, long e)
+{
+  const struct sock_fprog *program = (const struct sock_fprog *) c;
+  bool is_prctl = number == SYS_prctl;
+  bool is_strict =
+      is_prctl ? b == SECCOMP_MODE_STRICT : (int) a == SECCOMP_SET_MODE_STRICT && (int) b == 0;
+  bool is_filter = is_prctl ? b == SECCOMP_MODE_FILTER : (int) a == SECCOMP_SET_MODE_FILTER;
+  Filter *filter = NULL;
+  long result;
+
+  stk_agent_start ();
+  /* Under an earlier filter, there may be no telling whether this one can be read. */
+  if (is_strict || (is_filter && !stk_agent_is_readable ((uintptr_t) &filter)))
+    filter = &forbid_all;
+  else if (is_filter && is_plausible (program))
+    filter = copy_filter (program);
+  if (filter != NULL)
+    prepare_for (filter);
+
+  result = stk_syscall6 (number, a, b, c, d, e, 0);
+  if (result < 0 && filter != NULL && filter != &forbid_all)
+    filter->state = FILTER_REJECTED;
+  return set_errno (result);
+}
+
+/* It must not start the agent for other options: allocators call it while they set themselves up.
+ */
+int
+wrap_prctl (int option, long a, long b, long c, long d)
+{
+  if (option == PR_SET_SECCOMP)
+    return (int) stk_sandbox_install (SYS_prctl, option, a, b, c, d);
+  if (real.prctl != NULL)
+    return real.prctl (option, a, b, c, d);
+  return (int) set_errno (stk_syscall6 (SYS_prctl, option, a, b, c, d, 0));
+}

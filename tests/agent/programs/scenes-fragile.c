@@ -1,0 +1,275 @@
+/* Scenes that rely on what a careless agent would break. Each checks itself. */
+#include "scenes.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <spawn.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+#define PAGE_SIZE ((size_t) 4096)
+#define WORKER_STATUS 7
+#define N_VARIABLES 5000
+
+__typeof__ (posix_spawn) old_posix_spawn;
+__asm__(".symver old_posix_spawn,posix_spawn@GLIBC_2.2.5");
+
+static char *worker[] = { NULL, (char *) "worker", NULL };
+static char *many_variables[N_VARIABLES + 1];
+
+SITE void
+allocate_in_odd_place (void)
+{
+  keep (malloc (10));
+}
+
+static void
+expect_status (pid_t pid, int expected)
+{
+  int status;
+
+  CHECK (pid > 0 && waitpid (pid, &status, 0) == pid);
+  CHECK (WIFEXITED (status) && WEXITSTATUS (status) == expected);
+}
+
+/* It has a guard page below. */
+static stack_t
+make_stack (size_t size)
+{
+  char *pages =
+      mmap (NULL, PAGE_SIZE + size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  CHECK (pages != MAP_FAILED && mprotect (pages, PAGE_SIZE, PROT_NONE) == 0);
+  return (stack_t){ pages + PAGE_SIZE, 0, size };
+}
+
+static void
+run_on_stack (void (*function) (void), size_t size)
+{
+  static ucontext_t outside;
+  static ucontext_t inside;
+
+  getcontext (&inside);
+  inside.uc_stack = make_stack (size);
+  inside.uc_link = &outside;
+  makecontext (&inside, function, 0);
+  CHECK (swapcontext (&outside, &inside) == 0);
+  munmap (inside.uc_stack.ss_sp, size);
+}
+
+static void
+play_unset_key (char **unused)
+{
+  pthread_key_t key;
+
+  CHECK (pthread_getspecific (0) == NULL);
+  CHECK (pthread_key_create (&key, NULL) == 0 && key == 0);
+}
+
+static void
+execute_worker (void)
+{
+  execve (program_path, worker, many_variables);
+  _exit (1);
+}
+
+static size_t
+measure_address_space (void)
+{
+  FILE *file = fopen ("/proc/self/statm", "r");
+  char text[64] = "";
+
+  CHECK (file != NULL && fgets (text, sizeof text, file) != NULL);
+  fclose (file);
+  return strtoul (text, NULL, 10) * PAGE_SIZE;
+}
+
+SITE void
+start_worker_by_vfork (void)
+{
+  pid_t pid = vfork (); /* NOLINT: programs do it, so the agent has to bear it. */
+
+  if (pid == 0)
+    execute_worker (); /* NOLINT */
+  expect_status (pid, WORKER_STATUS);
+}
+
+/* As a crash handler starts its reporter. There are 31 workers. */
+static void
+play_exec_on_tiny_stack (char **unused)
+{
+  size_t size;
+  pid_t pid;
+
+  worker[0] = program_path;
+  for (int i = 0; i < N_VARIABLES; i++)
+    many_variables[i] = (char *) "A=1";
+
+  size = measure_address_space ();
+  for (int i = 0; i < 30; i++)
+    start_worker_by_vfork ();
+  CHECK (measure_address_space () - size < 15 * sizeof many_variables);
+
+  if ((pid = fork ()) == 0)
+    run_on_stack (execute_worker, PAGE_SIZE);
+  expect_status (pid, WORKER_STATUS);
+}
+
+/* The first argument is an executable script without "#!". There are two workers. */
+static void
+play_exec_edges (char **arguments)
+{
+  char *const *nowhere = make_stack (PAGE_SIZE).ss_sp - PAGE_SIZE;
+  pid_t pid;
+
+  worker[0] = program_path;
+  CHECK (execve (program_path, worker, nowhere) == -1 && errno == EFAULT);
+  CHECK (syscall (SYS_execve, nowhere, worker, NULL) == -1 && errno == EFAULT);
+  CHECK (posix_spawn (&pid, arguments[0], NULL, NULL, arguments, environ) == ENOEXEC);
+  CHECK (old_posix_spawn (&pid, arguments[0], NULL, NULL, arguments, environ) == 0);
+  expect_status (pid, 5);
+
+  if ((pid = fork ()) == 0)
+    _exit ((int) syscall (SYS_execve, program_path, worker, environ));
+  expect_status (pid, WORKER_STATUS);
+  if ((pid = fork ()) == 0)
+    _exit ((int) syscall (SYS_execveat, AT_FDCWD, program_path, worker, environ, 0));
+  expect_status (pid, WORKER_STATUS);
+}
+
+/* As Go does it. The child lives until the capture, which is the second argument, has grown four
+ * times. */
+static void
+play_raw_exec (char **arguments)
+{
+  const char *command[] = { "/bin/sleep", "100", NULL };
+  long result = SYS_execve;
+  pid_t pid = (pid_t) syscall (SYS_fork);
+  int capture;
+  off_t size = 0;
+
+  if (pid == 0)
+    {
+      __asm__ volatile("syscall"
+                       : "+a"(result)
+                       : "D"(command[0]), "S"(command), "d"(environ)
+                       : "rcx", "r11", "memory");
+      _exit (1);
+    }
+
+  capture = open (arguments[1], O_RDONLY);
+  for (int n_chunks = 0; capture >= 0 && n_chunks < 4; usleep (10000))
+    {
+      off_t old_size = size;
+
+      size = lseek (capture, 0, SEEK_END);
+      n_chunks += size != old_size;
+    }
+  kill (pid, SIGKILL);
+}
+
+static void
+allocate_on_signal (int number)
+{
+  allocate_in_odd_place ();
+}
+
+static void
+allocate_again_and_again (void *value)
+{
+  allocate_in_odd_place ();
+  pthread_setspecific (*(pthread_key_t *) value, value);
+}
+
+static void *
+leave_late_work (void *key)
+{
+  pthread_setspecific (*(pthread_key_t *) key, key);
+  return NULL;
+}
+
+static void *
+wait_to_be_cancelled (void *semaphore)
+{
+  pthread_cleanup_push ((void (*) (void *)) allocate_in_odd_place, NULL);
+  sem_wait (semaphore);
+  pthread_cleanup_pop (0);
+  return NULL;
+}
+
+static void
+run_smallest_thread (void *(*function) (void *), void *data, void *expected)
+{
+  pthread_attr_t attributes;
+  pthread_t thread;
+  void *result;
+
+  pthread_attr_init (&attributes);
+  pthread_attr_setstacksize (&attributes, PTHREAD_STACK_MIN);
+  CHECK (pthread_create (&thread, &attributes, function, data) == 0);
+  if (expected == PTHREAD_CANCELED)
+    pthread_cancel (thread);
+  CHECK (pthread_join (thread, &result) == 0 && result == expected);
+}
+
+/* It allocates 12 blocks. */
+static void
+play_odd_places (char **unused)
+{
+  stack_t signal_stack = make_stack (8 * PAGE_SIZE);
+  pthread_key_t key;
+  sem_t semaphore;
+  pid_t pid;
+
+  free (keep (malloc (1)));
+  run_on_stack (allocate_in_odd_place, 2 * PAGE_SIZE);
+
+  CHECK (sigaltstack (&signal_stack, NULL) == 0);
+  sigaction (SIGUSR1,
+             &(struct sigaction){ .sa_handler = allocate_on_signal, .sa_flags = SA_ONSTACK }, NULL);
+  raise (SIGUSR1);
+
+  pthread_key_create (&key, allocate_again_and_again);
+  run_smallest_thread (leave_late_work, &key, NULL);
+  sem_init (&semaphore, 0, 0);
+  run_smallest_thread (wait_to_be_cancelled, &semaphore, PTHREAD_CANCELED);
+
+  pthread_atfork (allocate_in_odd_place, allocate_in_odd_place, allocate_in_odd_place);
+  if ((pid = fork ()) == 0)
+    _exit (0);
+  expect_status (pid, 0);
+  atexit (allocate_in_odd_place);
+
+  /* No /proc, no descriptors, and no memory but what it has. */
+  CHECK (geteuid () != 0 || chroot ("/proc/self/fdinfo") == 0);
+  setrlimit (RLIMIT_NOFILE, &(struct rlimit){ 0, 0 });
+  setrlimit (RLIMIT_AS, &(struct rlimit){ 0, 0 });
+  errno = EDOM;
+  allocate_in_odd_place ();
+  CHECK (errno == EDOM);
+}
+
+/* It needs 100 MiB, and is run with little more. */
+static void
+play_large_block (char **unused)
+{
+  CHECK (keep (malloc (100 << 20)) != NULL);
+}
+
+const Scene fragile_scenes[] = {
+  { "unset-key", play_unset_key },
+  { "exec-on-tiny-stack", play_exec_on_tiny_stack },
+  { "exec-edges", play_exec_edges },
+  { "raw-exec", play_raw_exec },
+  { "odd-places", play_odd_places },
+  { "large-block", play_large_block },
+  { NULL },
+};
