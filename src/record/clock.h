@@ -16,6 +16,9 @@ stk_clock_read (clockid_t clock)
   return clock_gettime (clock, &now) == 0 ? now.tv_sec * STK_SECOND + now.tv_nsec : -1;
 }
 
+/* CLOCK_MONOTONIC as perf stamps it, which knows nothing of a time namespace. */
+gint64 stk_clock_read_kernel (void);
+
 static inline gint64
 stk_clock_get_scheduler_tick (void)
 {

@@ -1,5 +1,6 @@
 record_sources = files(
   'abilities.c',
+  'clock.c',
   'control.c',
   'counters.c',
   'destination.c',

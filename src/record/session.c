@@ -12,7 +12,7 @@ struct _StkSession
   StkTasks *tasks;
   StkLedgerRules rules;
   StkLedgerTotals totals;
-  gint64 epoch_ns; /* on CLOCK_MONOTONIC; the largest value until the clock starts */
+  gint64 epoch_ns; /* on the kernel's clock; the largest value until the clock starts */
   uid_t user;
   guint8 *stack_buffer;
   GArray *frames;
@@ -117,9 +117,9 @@ stk_session_may_follow (StkSession *self, pid_t pid)
 void
 stk_session_start_clock (StkSession *self)
 {
-  self->epoch_ns = stk_clock_read (CLOCK_MONOTONIC);
+  self->epoch_ns = stk_clock_read_kernel ();
   stk_builder_get_info (self->builder)->started_at_us = g_get_real_time ();
-  stk_resolver_set_epoch (self->resolver, self->epoch_ns);
+  stk_resolver_set_epoch (self->resolver, stk_clock_read (CLOCK_MONOTONIC));
 }
 
 gint64
@@ -132,7 +132,7 @@ stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns)
 gint64
 stk_session_get_time (StkSession *self)
 {
-  return stk_session_convert_time (self, stk_clock_read (CLOCK_MONOTONIC));
+  return stk_session_convert_time (self, stk_clock_read_kernel ());
 }
 
 guint8 *

@@ -1,6 +1,8 @@
 #include "record/task-table.h"
 
 #define FLUSHES_UNTIL_CLOSED 2
+/* The agent's last messages may miss a round that began just before the end, and take the next. */
+#define FLUSHES_UNTIL_CLOSED_WITHOUT_PERF 3
 #define FLUSHES_UNTIL_FORGOTTEN 25
 
 StkTasks *
@@ -414,6 +416,8 @@ peek_older_than (StkTasks *self, GQueue *threads, guint n_flushes)
 void
 stk_tasks_flush (StkTasks *self, gint64 now_ns, gboolean is_caught_up)
 {
+  guint n_until_closed =
+      self->keeper.is_exact ? FLUSHES_UNTIL_CLOSED : FLUSHES_UNTIL_CLOSED_WITHOUT_PERF;
   StkTrackedThread *thread;
 
   /* Samples for these threads may yet come. */
@@ -424,7 +428,7 @@ stk_tasks_flush (StkTasks *self, gint64 now_ns, gboolean is_caught_up)
   for (GList *link = self->alive.head; link != NULL; link = link->next)
     stk_ledger_flush (&((StkTrackedThread *) link->data)->ledger, now_ns);
 
-  while ((thread = peek_older_than (self, &self->ended, FLUSHES_UNTIL_CLOSED)) != NULL)
+  while ((thread = peek_older_than (self, &self->ended, n_until_closed)) != NULL)
     close_thread (self, thread, &self->ended, now_ns);
   while ((thread = peek_older_than (self, &self->closed, FLUSHES_UNTIL_FORGOTTEN)) != NULL)
     forget_thread (self, thread);

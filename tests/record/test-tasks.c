@@ -64,6 +64,31 @@ test_exec_from_thread (gconstpointer options)
     }
 }
 
+/* The recorder's clock is a day ahead of the one that perf reads. */
+static void
+test_time_namespace (void)
+{
+  const char *path = new_capture_path ();
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (StkRun) run = NULL;
+
+  if (!can_record (&as_is))
+    return;
+  run = stk_test_run (&as_is,
+                      STK_ARGV ("unshare", "--map-current-user", "--time", "--monotonic=86400",
+                                "--fork", stk_test_built ("src/cli/stoker"), "record",
+                                "--collect=cpu", "-o", path, scenes ("task-scenes"), "worker"));
+  if (g_str_has_prefix (run->err, "unshare:"))
+    {
+      g_test_skip ("This user may not make a time namespace");
+      return;
+    }
+
+  stk_run_assert_status (run, 0);
+  profile = load_capture (path);
+  g_assert_cmpint (count_samples (profile, ";before_exec;"), >, 25);
+}
+
 static void
 test_main_leaves (gconstpointer options)
 {
@@ -170,6 +195,7 @@ add_task_tests (void)
   g_test_add_data_func ("/tasks/identity/without-perf", &without_perf, test_identity);
   add_user_tests ("/tasks/exec-from-thread", test_exec_from_thread);
   add_user_tests ("/tasks/main-leaves", test_main_leaves);
+  g_test_add_func ("/tasks/time-namespace", test_time_namespace);
   g_test_add_func ("/tasks/reuse", test_reuse);
   g_test_add_func ("/tasks/counters", test_counters);
   g_test_add_func ("/tasks/counters-of-parent", test_counters_of_parent);

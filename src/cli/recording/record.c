@@ -198,6 +198,9 @@ stk_cli_record (const StkRecordOptions *options, StkRecordResult *result)
   return TRUE;
 }
 
+/* Loading takes ten times the size in memory, which a machine with a busy server may not have. */
+#define MAX_SIZE_FOR_FINDINGS (32 << 20)
+
 static void
 print_ending (const StkRecordResult *result)
 {
@@ -207,7 +210,8 @@ print_ending (const StkRecordResult *result)
 
   stk_cli_note (_ ("Recorded %.2f s in %s (%s)"), (double) result->duration_ns / 1e9, result->path,
                 size);
-  stk_cli_print_findings (result->path);
+  if (result->size <= MAX_SIZE_FOR_FINDINGS)
+    stk_cli_print_findings (result->path);
   stk_cli_note (_ ("Open it with “stoker %s”, or read it with “stoker report %s”"), quoted, quoted);
 }
 

@@ -243,7 +243,7 @@ sift_down (Cursor *heap, guint n_cursors, guint parent)
 static guint64
 move_records (StkPerfReader *self)
 {
-  guint64 horizon = stk_clock_read (CLOCK_MONOTONIC);
+  guint64 horizon = stk_clock_read_kernel ();
   Cursor *heap = self->cursors;
   guint n_cursors = 0;
 

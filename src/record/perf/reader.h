@@ -46,8 +46,8 @@ void stk_perf_reader_free (StkPerfReader *self);
 /* Readable when the thread has queued records since the last sync. */
 int stk_perf_reader_get_fd (StkPerfReader *self);
 
-/* Queues all that has happened until now, and returns that time on CLOCK_MONOTONIC. A record that
- * was peeked must have been popped.
+/* Queues all that has happened until now, and returns that time on the kernel's clock. A record
+ * that was peeked must have been popped.
  */
 guint64 stk_perf_reader_sync (StkPerfReader *self, StkPerfLosses *losses);
 
