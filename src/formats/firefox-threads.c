@@ -23,6 +23,7 @@ typedef enum
 /* Walks a table's times, which may be given as differences. */
 typedef struct
 {
+  StkBuilder *builder;
   StkFirefoxColumn times;
   StkFirefoxColumn deltas;
   gint64 offset_ns;
@@ -88,13 +89,14 @@ stk_firefox_intern_library (StkBuilder *builder, StkJson library)
 static gint64
 to_ns (const StkFirefoxReader *self, StkJson time_ms)
 {
-  return stk_scale (stk_json_number (time_ms, 0) + self->offset_ms, STK_NS_PER_MS);
+  return stk_scale (stk_json_amount (time_ms, 0, self->import->builder) + self->offset_ms,
+                    STK_NS_PER_MS);
 }
 
 static Clock
 start_clock (const StkFirefoxReader *self, StkJson table)
 {
-  return (Clock){ stk_firefox_table_get_column (table, "time"),
+  return (Clock){ self->import->builder, stk_firefox_table_get_column (table, "time"),
                   stk_firefox_table_get_column (table, "timeDeltas"),
                   stk_scale (self->offset_ms, STK_NS_PER_MS) };
 }
@@ -103,9 +105,9 @@ start_clock (const StkFirefoxReader *self, StkJson table)
 static gint64
 read_clock (Clock *clock, guint32 row)
 {
+  clock->now_ms += stk_json_amount (stk_firefox_cell (clock->deltas, row), 0, clock->builder);
   clock->now_ms =
-      stk_json_number (stk_firefox_cell (clock->times, row),
-                       clock->now_ms + stk_json_number (stk_firefox_cell (clock->deltas, row), 0));
+      stk_json_amount (stk_firefox_cell (clock->times, row), clock->now_ms, clock->builder);
   return stk_add (stk_scale (clock->now_ms, STK_NS_PER_MS), clock->offset_ns);
 }
 
@@ -213,18 +215,19 @@ add_samples (StkFirefoxReader *self, StkJson table, StkThreadId thread, GError *
   if (length > 0)
     stk_builder_set_property (builder, STK_PROPERTY_DEFAULT_METRIC, weighing.metric);
 
-  for (guint32 i = 0; i < length; i++)
+  for (guint32 i = 0; i < length && stk_import_may_continue (self->import, 0); i++)
     {
       StkSample sample = { read_clock (&clock, i), .thread = thread };
       StkJson stack = stk_firefox_cell (stacks, i);
-      double cpu = stk_json_number (stk_firefox_cell (cpu_deltas, i), 0);
+      double cpu = stk_json_amount (stk_firefox_cell (cpu_deltas, i), 0, builder);
 
       /* The Firefox Profiler counts these in no call tree either. */
       if (!stk_json_exists (stack))
         continue;
       if (!get_stack (self, stack, &sample.stack, error))
         return FALSE;
-      add_weight (builder, &weighing, stk_json_number (stk_firefox_cell (weights, i), 1), &sample);
+      add_weight (builder, &weighing, stk_json_amount (stk_firefox_cell (weights, i), 1, builder),
+                  &sample);
       sample.weight_ns = MAX (stk_scale (cpu, cpu_factor), 0);
       if (sample.weight_ns > 0)
         stk_builder_get_info (builder)->data |= STK_DATA_CPU;
@@ -243,9 +246,10 @@ add_allocations (StkFirefoxReader *self, StkJson table, StkThreadId thread, GErr
   guint32 length = stk_firefox_table_get_length (table);
   Clock clock = start_clock (self, table);
 
-  for (guint32 i = 0; i < length; i++)
+  for (guint32 i = 0; i < length && stk_import_may_continue (self->import, 0); i++)
     {
-      StkValue row = { read_clock (&clock, i), stk_json_integer (stk_firefox_cell (weights, i), 0),
+      StkValue row = { read_clock (&clock, i),
+                       stk_round (stk_json_amount (stk_firefox_cell (weights, i), 0, builder)),
                        .thread = thread };
 
       /* Frees have negative weights. */
@@ -322,7 +326,7 @@ add_markers (StkFirefoxReader *self, StkJson table, StkThreadId thread)
   g_auto (StkIdMap) open = { 0 }; /* by name, the number of the innermost start */
 
   stk_id_map_init (&open);
-  for (guint32 i = 0; i < length; i++)
+  for (guint32 i = 0; i < length && stk_import_may_continue (self->import, 0); i++)
     {
       StkJson payload = stk_firefox_cell (payloads, i), start, end;
       StkJson category = stk_json_follow (stk_json_get (self->meta, "categories"),
@@ -390,6 +394,8 @@ stk_firefox_add_thread (StkFirefoxReader *self, StkJson json, GError **error)
       && !stk_json_exists (stk_json_or (native, scripted)))
     return TRUE;
 
+  if (!stk_import_may_continue (self->import, 0))
+    return FALSE;
   thread = define_thread (self, json);
   add_markers (self, markers, thread);
   return add_samples (self, samples, thread, error) && add_allocations (self, native, thread, error)
@@ -421,11 +427,11 @@ add_counter (StkFirefoxReader *self, StkJson json, StkJson pid)
   StkReading reading = { .counter = stk_builder_intern_counter (builder, &counter) };
   Clock clock = start_clock (self, table);
 
-  for (guint32 i = 0; i < length; i++)
+  for (guint32 i = 0; i < length && stk_import_may_continue (self->import, 0); i++)
     {
       reading.time_ns = read_clock (&clock, i);
-      reading.value =
-          (is_level ? reading.value : 0) + stk_json_number (stk_firefox_cell (counts, i), 0);
+      reading.value = (is_level ? reading.value : 0)
+                      + stk_json_amount (stk_firefox_cell (counts, i), 0, builder);
       stk_builder_add_reading (builder, &reading);
     }
 }
@@ -433,7 +439,8 @@ add_counter (StkFirefoxReader *self, StkJson json, StkJson pid)
 void
 stk_firefox_add_counters (StkFirefoxReader *self, StkJson counters, StkJson pid)
 {
-  for (guint32 i = 0; i < stk_json_count (counters); i++)
+  for (guint32 i = 0; i < stk_json_count (counters) && stk_import_may_continue (self->import, 0);
+       i++)
     add_counter (self, stk_json_at (counters, i), pid);
 }
 

@@ -129,7 +129,11 @@ intern_stacks (Tables *self, StkJson table, GArray *stacks, GError **error)
   StkJson distances = stk_json_get (table, "prefixOffset");
 
   for (guint32 i = 0; i < n_frames; i++)
-    frames[i] = intern_frame (self, (StkJson){ STK_JSON_NUMBER, .number = i });
+    {
+      if (!stk_import_may_continue (self->import, 0))
+        return FALSE;
+      frames[i] = intern_frame (self, (StkJson){ STK_JSON_NUMBER, .number = i });
+    }
 
   g_array_set_size (stacks, n_stacks);
   for (guint32 i = 0; i < n_stacks; i++)
@@ -139,6 +143,8 @@ intern_stacks (Tables *self, StkJson table, GArray *stacks, GError **error)
       gint64 parent = distance > 0 ? i - distance : stk_json_integer (stk_json_at (parents, i), -1);
       StkStackId caller;
 
+      if (!stk_import_may_continue (self->import, 0))
+        return FALSE;
       if (row >= n_frames || parent >= i || distance < 0 || distance > i
           || (frames[row].frame == 0 && frames[row].inlined.function == 0))
         return stk_fail_damaged (error, _ ("stack %u refers to something that the file lacks"), i);

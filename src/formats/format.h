@@ -63,7 +63,7 @@ typedef struct
   const char *const *json_paths;
 
   /* Need not look at the input's failure or cancellation: both look like its end, and the loader
-   * reports them. Messages leave out the file's name.
+   * reports them, whatever this returns. Messages leave out the file's name.
    */
   gboolean (*read) (StkImport *import, GError **error);
   gboolean (*write) (const StkExport *export, GError **error);

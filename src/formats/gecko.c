@@ -140,7 +140,7 @@ intern_frames (StkFirefoxReader *reader, const GArray *libraries, StkJson table)
   guint32 length = stk_firefox_table_get_length (table);
   Frame *frames = g_new0 (Frame, length);
 
-  for (guint32 i = 0; i < length; i++)
+  for (guint32 i = 0; i < length && stk_import_may_continue (reader->import, 0); i++)
     {
       StkJson text = stk_json_follow (reader->strings, stk_firefox_cell (locations, i));
       guint64 address;
@@ -153,6 +153,7 @@ intern_frames (StkFirefoxReader *reader, const GArray *libraries, StkJson table)
       else
         frames[i].innermost = frames[i].calling = intern_description (
             reader->import->builder, text.text, stk_json_integer (stk_firefox_cell (lines, i), 0));
+      stk_import_may_continue (reader->import, text.length);
     }
   return frames;
 }
@@ -176,6 +177,8 @@ intern_stacks (StkFirefoxReader *reader, const GArray *libraries, StkJson thread
       gint64 parent = stk_json_integer (stk_firefox_cell (parents, i), -1);
       StkStackId caller;
 
+      if (!stk_import_may_continue (reader->import, 0))
+        return FALSE;
       if (row >= n_frames || parent >= i || frames[row].innermost == 0)
         return stk_fail_damaged (error, _ ("stack %u refers to something that the file lacks"), i);
       caller = parent >= 0 ? callers[parent] : 0;

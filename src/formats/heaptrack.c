@@ -181,7 +181,7 @@ read_code_address (Reader *self, StkSpan line)
       place.line = MIN (number, G_MAXUINT32);
       g_array_append_val (places, place);
     }
-  while (!stk_span_is_empty (line));
+  while (!stk_span_is_empty (line) && places->len <= STK_LIMIT_INLINE_DEPTH + 1);
 
   for (guint i = places->len; i-- > 0;)
     {
@@ -360,7 +360,8 @@ read_resident_size (Reader *self, StkSpan line)
   return TRUE;
 }
 
-static void
+/* A second one starts another recording, whose indexes would be taken for the first one's. */
+static gboolean
 read_command (Reader *self, StkSpan line)
 {
   g_autofree char *command = stk_span_dup (stk_span_strip (line));
@@ -370,9 +371,12 @@ read_command (Reader *self, StkSpan line)
   StkStringId name = stk_span_intern (
       (StkSpan){ slash != NULL ? slash + 1 : program.start, program.end }, self->builder);
 
+  if (stk_builder_edit_process (self->builder, self->process)->command_line != 0)
+    return FALSE;
   stk_builder_set_property (self->builder, STK_PROPERTY_COMMAND, command);
   stk_builder_edit_process (self->builder, self->process)->name = name;
   stk_builder_edit_process (self->builder, self->process)->command_line = command_line;
+  return TRUE;
 }
 
 static void
@@ -420,8 +424,7 @@ read_line (Reader *self, StkSpan line)
     case 'm':
       return FALSE;
     case 'X':
-      read_command (self, line);
-      break;
+      return read_command (self, line);
     case 'S':
       read_suppression (self, line);
       break;
@@ -464,6 +467,8 @@ read_lines (Reader *self, GError **error)
   while (stk_import_read_line (self->import, &line))
     {
       if (stk_input_is_line_unfinished (input) && *line.start != '#')
+        break;
+      if (*line.start == 'i' && !stk_import_may_continue (self->import, 0))
         break;
       if (!read_line (self, line))
         return explain_fault (self, line, error);

@@ -58,13 +58,12 @@ stk_import_read_line (StkImport *self, StkSpan *line)
 }
 
 gboolean
-stk_check_stack_depth (gsize depth, GError **error)
+stk_import_may_continue (StkImport *self, gsize n_made)
 {
-  if (depth <= STK_LIMIT_STACK_DEPTH)
-    return TRUE;
-  g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,
-               _ ("A stack is deeper than the limit of %u frames"), STK_LIMIT_STACK_DEPTH);
-  return FALSE;
+  const gsize row_size = 64;
+
+  return stk_input_may_expand (self->input,
+                               row_size + n_made + stk_builder_take_text_work (self->builder));
 }
 
 gint64

@@ -4,6 +4,7 @@
 #include "analysis/arithmetic.h"
 #include "formats/format.h"
 #include "formats/id-map.h"
+#include "formats/load-limits.h"
 
 #define STK_NS_PER_US 1000
 #define STK_NS_PER_MS 1000000
@@ -12,12 +13,16 @@
 /* Takes the next line that is not blank, and gives it without blanks around it. */
 gboolean stk_import_read_line (StkImport *self, StkSpan *line);
 
+/* For each round of a loop over what is in memory, or whose work its own bytes don't bound. It
+ * counts a row, the text that was looked up, and @n_made other bytes. On FALSE, just stop: the
+ * loader gives the reason.
+ */
+gboolean stk_import_may_continue (StkImport *self, gsize n_made);
+
 /* These set an error and return FALSE. */
 gboolean stk_fail_damaged (GError **error, const char *format, ...) G_GNUC_PRINTF (2, 3);
 gboolean stk_fail_cut_short (GError **error, guint64 offset);
 gboolean stk_fail_newer (GError **error, const char *title, gint64 version, gint64 newest);
-
-gboolean stk_check_stack_depth (gsize depth, GError **error);
 
 /* Moves all times so that the first event is at 0, and returns by how much. */
 gint64 stk_import_start_at_zero (StkImport *self);

@@ -44,6 +44,7 @@ struct _StkInput
   gboolean is_truncated;
   StkMemoryUse memory_at_start;
   guint64 n_unchecked;
+  guint64 n_made;
 
   guint64 line_number;
   char line_end;
@@ -111,7 +112,31 @@ stk_input_may_continue (StkInput *self, gsize n_worked)
   if (self->n_unchecked < MEMORY_CHECK_BYTES)
     return TRUE;
   self->n_unchecked = 0;
-  return stk_memory_has_room (self->memory_at_start) || fail_for_memory (self);
+  return stk_input_has_room (self, 0);
+}
+
+gboolean
+stk_input_has_room (StkInput *self, guint64 size)
+{
+  return self->error == NULL
+         && (stk_memory_has_room (self->memory_at_start, size) || fail_for_memory (self));
+}
+
+static gboolean
+is_out_of_proportion (guint64 n_made, guint64 n_taken)
+{
+  return n_made > STK_LIMIT_FREE_EXPANSION && n_made / STK_LIMIT_EXPANSION > n_taken;
+}
+
+gboolean
+stk_input_may_expand (StkInput *self, guint64 n_made)
+{
+  self->n_made += n_made;
+  if (G_UNLIKELY (is_out_of_proportion (self->n_made, self->top->n_filled)) && self->error == NULL)
+    g_set_error (&self->error, STK_ERROR, STK_ERROR_LIMIT,
+                 _ ("Its records unpack to more than %u times their size, which no real ones do"),
+                 STK_LIMIT_EXPANSION);
+  return stk_input_may_continue (self, n_made);
 }
 
 static gboolean
@@ -155,8 +180,7 @@ read_wrapped (StkInput *self, Layer *layer)
   Layer *source = layer->source;
   StkUnwrapStep step = { .out = layer->buffer + layer->end, .out_size = READ_SIZE };
 
-  if (layer->n_filled > STK_LIMIT_FREE_EXPANSION
-      && layer->n_filled / STK_LIMIT_EXPANSION > get_layer_offset (&self->layers[0]))
+  if (is_out_of_proportion (layer->n_filled, get_layer_offset (&self->layers[0])))
     g_set_error (&self->error, STK_ERROR, STK_ERROR_LIMIT,
                  _ ("It unpacks to more than %u times its size; if that is right, unpack it first"),
                  STK_LIMIT_EXPANSION);
@@ -174,7 +198,9 @@ read_wrapped (StkInput *self, Layer *layer)
       step.in_size = n_offered = source->end - source->start;
       damage = layer->unwrapper->convert (layer->unwrapper, &step);
       source->start += n_offered - step.in_size;
-      if (damage != NULL)
+      if (damage == stk_unwrap_no_memory)
+        fail_for_memory (self);
+      else if (damage != NULL)
         g_set_error (&self->error, STK_ERROR, STK_ERROR_CORRUPT,
                      _ ("Its compressed data is damaged near offset %llu (%s); get another copy"),
                      (unsigned long long) get_layer_offset (source), damage);

@@ -53,6 +53,10 @@ gboolean stk_input_is_truncated (StkInput *self);
  * nor short of memory, after @n_worked more of them.
  */
 gboolean stk_input_may_continue (StkInput *self, gsize n_worked);
+/* The same after making @n_made bytes out of them, which must not be out of all proportion. */
+gboolean stk_input_may_expand (StkInput *self, guint64 n_made);
+/* The same before taking @size bytes at once. */
+gboolean stk_input_has_room (StkInput *self, guint64 size);
 gboolean stk_input_check (StkInput *self, GError **error);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkInput, stk_input_free)

@@ -14,6 +14,8 @@
 #define MAX_STREAM_DEPTH 4
 #define MAX_EXACT_DIGITS 15
 #define MAX_DESCRIPTION_BYTES 512
+#define MAX_UNSORTED_MEMBERS 64
+#define PIECE_SIZE (256 << 10)
 
 typedef struct
 {
@@ -32,6 +34,7 @@ typedef struct
 
 typedef struct
 {
+  StkInput *input;
   const StkJsonReading *reading;
   StkArena *arena;
   Pile containers;
@@ -98,7 +101,13 @@ add_value (Parser *self, StkJson value)
       return TRUE;
     }
   if (top->type == STK_JSON_NUMBERS)
-    unpack_numbers (self, top);
+    {
+      gsize size = (self->numbers.length - top->first) * sizeof value;
+
+      if (size > PIECE_SIZE && !stk_input_has_room (self->input, 2 * size))
+        return FALSE;
+      unpack_numbers (self, top);
+    }
   PUSH (&self->values, StkJson) = value;
   return TRUE;
 }
@@ -225,6 +234,12 @@ open_array (void *data)
 }
 
 static int
+compare_keys (gconstpointer a, gconstpointer b, gpointer unused)
+{
+  return strcmp (((const StkJson *) a)->text, ((const StkJson *) b)->text);
+}
+
+static int
 close_container (void *data)
 {
   Parser *self = data;
@@ -238,6 +253,8 @@ close_container (void *data)
     memcpy (items, (guint8 *) pile->items + top->first * item_size, length * item_size);
   pile->length = top->first;
   length /= top->type == STK_JSON_OBJECT ? 2 : 1;
+  if (top->type == STK_JSON_OBJECT && length > MAX_UNSORTED_MEMBERS)
+    g_qsort_with_data (items, (int) MIN (length, G_MAXINT), 2 * item_size, compare_keys, NULL);
   return add_value (self, (StkJson){ top->type, MIN (length, G_MAXUINT32), .items = items });
 }
 
@@ -277,6 +294,9 @@ parse (Parser *self, StkImport *import, yajl_handle lexer, GError **error)
     {
       guint64 n_tokens = self->n_tokens;
 
+      size = MIN (size, n_stalled + PIECE_SIZE);
+      if (!stk_import_may_continue (import, size))
+        return FALSE;
       if (yajl_parse (lexer, bytes, size) != yajl_status_ok)
         {
           gsize n_read = MIN (yajl_get_bytes_consumed (lexer), size);
@@ -325,7 +345,7 @@ stk_json_read (StkImport *import,
     .yajl_start_array = open_array,
     .yajl_end_array = close_container,
   };
-  Parser self = { reading != NULL ? reading : &whole_tree, arena };
+  Parser self = { import->input, reading != NULL ? reading : &whole_tree, arena };
   yajl_handle lexer = yajl_alloc (&callbacks, NULL, &self);
   gboolean is_read;
 
@@ -349,16 +369,59 @@ stk_json_get_member (StkJson object, guint32 index, StkJson *value)
   return object.items[2 * (gsize) index].text;
 }
 
+static StkJson
+find_among_sorted (StkJson object, const char *key)
+{
+  gsize low = 0, high = object.length;
+
+  while (low < high)
+    {
+      gsize middle = low + (high - low) / 2;
+
+      if (strcmp (object.items[2 * middle].text, key) < 0)
+        low = middle + 1;
+      else
+        high = middle;
+    }
+  return low < object.length && g_str_equal (object.items[2 * low].text, key)
+             ? object.items[2 * low + 1]
+             : (StkJson){ 0 };
+}
+
 StkJson
 stk_json_get (StkJson object, const char *key)
 {
   const char *known;
   StkJson value;
 
+  if (G_UNLIKELY (object.length > MAX_UNSORTED_MEMBERS) && object.type == STK_JSON_OBJECT)
+    return find_among_sorted (object, key);
   for (guint32 i = 0; (known = stk_json_get_member (object, i, &value)) != NULL; i++)
     if (*known == *key && strcmp (known, key) == 0)
       return value;
   return (StkJson){ 0 };
+}
+
+gboolean
+stk_json_parse_number (StkJson self, double *value)
+{
+  double number = stk_json_number (self, NAN);
+
+  if (self.type == STK_JSON_STRING
+      && !stk_span_parse_real (stk_span_strip (stk_span_of (self.text)), &number))
+    return FALSE;
+  if (isfinite (number))
+    *value = number;
+  return isfinite (number);
+}
+
+void
+stk_json_report_bad_number (StkBuilder *builder)
+{
+  stk_builder_add_notice (builder, "bad-numbers",
+                          _ ("Some times or values in the file are not numbers, and count for "
+                             "nothing."),
+                          _ ("Report it to the makers of the program that wrote the file."));
 }
 
 StkStringId

@@ -59,7 +59,7 @@ gboolean stk_json_read (StkImport *import,
                         GError **error);
 
 StkJson stk_json_get (StkJson object, const char *key);
-/* The key of an object's member, and its value. */
+/* The key of an object's member, and its value. Those of a large object are sorted by key. */
 const char *stk_json_get_member (StkJson object, guint32 index, StkJson *value);
 
 static inline gboolean
@@ -105,6 +105,25 @@ stk_json_integer (StkJson self, gint64 fallback)
   return self.type == STK_JSON_NUMBER && __builtin_fabs (self.number) < 0x1p63
              ? (gint64) self.number
              : fallback;
+}
+
+/* Reads a finite number, which some writers quote. */
+gboolean stk_json_parse_number (StkJson self, double *value);
+void stk_json_report_bad_number (StkBuilder *builder);
+
+/* A time or a weight: @fallback if there is none, and 0 with a notice if it is no number. */
+static inline double
+stk_json_amount (StkJson self, double fallback, StkBuilder *builder)
+{
+  double value = 0;
+
+  if (G_LIKELY (self.type == STK_JSON_NUMBER && __builtin_isfinite (self.number)))
+    return self.number;
+  if (!stk_json_exists (self))
+    return fallback;
+  if (!stk_json_parse_number (self, &value))
+    stk_json_report_bad_number (builder);
+  return value;
 }
 
 /* The element of @array whose index @index holds. */

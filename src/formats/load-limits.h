@@ -1,8 +1,18 @@
 /* What a file may ask for. Past a limit, loading fails with STK_ERROR_LIMIT. */
 #pragma once
 
-#define STK_LIMIT_LINE_BYTES (256U << 20)   /* also of a JSON string or a pprof record */
-#define STK_LIMIT_STACK_DEPTH (1U << 20)    /* frames in one stack */
+#include "formats/format.h"
+
+#define STK_LIMIT_LINE_BYTES (256U << 20) /* also of a JSON string or a pprof record */
+#define STK_LIMIT_STACK_DEPTH (1U << 20)  /* frames in one stack, with the inlined ones */
+#define STK_LIMIT_INLINE_DEPTH 1024U      /* functions in one frame */
+#define STK_LIMIT_METRICS 4096U
 #define STK_LIMIT_JSON_DEPTH (1U << 19)     /* V8's trees nest twice for each frame */
 #define STK_LIMIT_EXPANSION 4096U           /* unpacked bytes for each packed one, */
 #define STK_LIMIT_FREE_EXPANSION (1U << 30) /* once there are this many */
+
+gboolean stk_check_stack_depth (gsize depth, GError **error);
+gboolean stk_check_inline_depth (gsize depth, GError **error);
+
+/* Checks all that was read. A reader checks for itself only where it would else run wild. */
+gboolean stk_import_check_limits (StkImport *self, GError **error);

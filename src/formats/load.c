@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/load-limits.h"
 #include "formats/native/native-formats.h"
 #include "formats/recognise.h"
 #include "profile/error.h"
@@ -47,7 +48,7 @@ read_any_format (StkImport *import, GError **error)
     }
   if (stk_input_is_truncated (import->input))
     stk_import_mark_truncated (import, stk_input_get_offset (import->input));
-  return TRUE;
+  return stk_import_check_limits (import, error);
 }
 
 static StkProfile *
@@ -69,7 +70,7 @@ load_stream (GInputStream *stream,
     return NULL;
   if (needs_naming (&import))
     stk_native_name_frames (&import);
-  if (g_cancellable_set_error_if_cancelled (cancellable, error))
+  if (!stk_input_check (input, error))
     return NULL;
   return stk_builder_snapshot (builder);
 }

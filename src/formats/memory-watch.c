@@ -16,25 +16,22 @@ stk_memory_get_use (void)
   if (g_file_get_contents ("/proc/self/statm", &pages, NULL, NULL))
     {
       use.mapped_bytes = g_ascii_strtoull (pages, &next, 10) * page_size;
-      use.resident_bytes = g_ascii_strtoull (next, NULL, 10) * page_size;
+      use.own_bytes = g_ascii_strtoull (next, &next, 10) * page_size;
+      use.own_bytes -= g_ascii_strtoull (next, NULL, 10) * page_size;
     }
   return use;
 }
 
-static gboolean
-can_double (guint64 start, guint64 now, guint64 limit)
-{
-  return now <= start || now + (now - start) + RESERVE_BYTES <= limit;
-}
-
 gboolean
-stk_memory_has_room (StkMemoryUse start)
+stk_memory_has_room (StkMemoryUse start, guint64 size)
 {
   guint64 machine_bytes = (guint64) sysconf (_SC_PHYS_PAGES) * (guint64) sysconf (_SC_PAGESIZE);
   StkMemoryUse now = stk_memory_get_use ();
+  guint64 needed = MAX (now.own_bytes - MIN (start.own_bytes, now.own_bytes), size);
   struct rlimit limit = { RLIM_INFINITY };
 
   getrlimit (RLIMIT_AS, &limit);
-  return can_double (start.mapped_bytes, now.mapped_bytes, limit.rlim_cur)
-         && can_double (start.resident_bytes, now.resident_bytes, machine_bytes);
+  return needed == 0
+         || (now.mapped_bytes + needed + RESERVE_BYTES <= limit.rlim_cur
+             && now.own_bytes + needed + RESERVE_BYTES <= machine_bytes);
 }

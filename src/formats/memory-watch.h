@@ -9,9 +9,9 @@
 typedef struct
 {
   guint64 mapped_bytes;
-  guint64 resident_bytes;
+  guint64 own_bytes; /* resident, without the pages of files */
 } StkMemoryUse;
 
 StkMemoryUse stk_memory_get_use (void);
-/* @start is the use before the load. */
-gboolean stk_memory_has_room (StkMemoryUse start);
+/* @start is the use before the load. @size bytes must fit too, in the room that doubling needs. */
+gboolean stk_memory_has_room (StkMemoryUse start, guint64 size);

@@ -1,8 +1,4 @@
-/* The text of "perf script": a heading for each sample, then its frames from the innermost.
- *
- * The first clock gives the metrics "samples" and "cpu"; without one, the first event gives
- * "samples". Every other event is a metric of its own, so different events are never added up.
- */
+/* The text of "perf script": a heading for each sample, then its frames from the innermost. */
 #include "config.h"
 
 #include <glib/gi18n.h>
@@ -11,6 +7,7 @@
 #include "formats/format-list.h"
 #include "formats/import.h"
 #include "formats/perf-script-line.h"
+#include "formats/perf-tally.h"
 
 #define MAX_LINES_BEFORE_HEADING 16 /* perf's own warnings may have got in */
 
@@ -26,10 +23,12 @@ typedef struct
   StkImport *import;
   StkBuilder *builder;
   StkThreadTable threads;
-  StkIdMap events;  /* by name, to their columns */
+  StkIdMap event_numbers; /* by name */
+  GArray *events;         /* StkTalliedEvent, by number */
+  StkPerfTally tally;
   StkIdMap modules; /* by path */
-  guint32 clock;    /* the number of the event that gives CPU time */
   gboolean has_objects;
+  gboolean has_periods;
 
   /* The sample being read, if the event is not 0. */
   guint32 event;
@@ -144,60 +143,31 @@ intern_stack (Reader *self)
 static void
 finish_sample (Reader *self)
 {
-  StkSample *sample = &self->sample;
-  StkColumnId column;
-
   if (self->event == 0)
     return;
-  sample->stack = intern_stack (self);
-  sample->count = self->event == MAX (self->clock, 1);
-  sample->weight_ns = self->event == self->clock ? MAX (self->period, 0) : 0;
-  if (sample->count != 0 || sample->weight_ns != 0)
-    stk_builder_add_sample (self->builder, sample);
-
-  column = stk_id_map_get_entry (&self->events, self->event)->value;
-  if (column != 0)
-    stk_builder_add_value (self->builder,
-                           &(StkValue){ sample->time_ns, self->period >= 0 ? self->period : 1,
-                                        column, sample->stack, sample->thread });
+  self->sample.stack = intern_stack (self);
+  self->has_periods |= self->period >= 0;
+  stk_perf_tally_add (&self->tally, stk_array_slot (self->events, self->event), self->sample,
+                      self->period, FALSE);
   self->event = 0;
-}
-
-static void
-choose_clock (Reader *self, guint32 event)
-{
-  guint32 n_samples = stk_builder_peek (self->builder)->n_samples;
-
-  self->clock = event;
-  stk_builder_get_info (self->builder)->data |= STK_DATA_CPU;
-  stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, STK_METRIC_CPU);
-  /* Those so far were of another event. */
-  for (guint32 i = 0; i < n_samples; i++)
-    ((StkSample *) stk_builder_edit_row (self->builder, STK_TABLE_SAMPLES, i))->count = 0;
 }
 
 static guint32
 intern_event (Reader *self, const StkPerfHeading *heading)
 {
   StkStringId name = stk_span_intern (heading->event, self->builder);
-  guint32 n_known = stk_id_map_get_size (&self->events);
-  guint32 event = stk_id_map_intern (&self->events, name, 0);
-  const char *text = stk_builder_get_string (self->builder, name);
-  gboolean is_time;
+  guint32 number = stk_id_map_intern (&self->event_numbers, name, 0);
 
-  if (event <= n_known)
-    return event;
+  if (number >= self->events->len)
+    {
+      gboolean is_clock = stk_span_has_prefix (heading->event, "cpu-clock")
+                          || stk_span_has_prefix (heading->event, "task-clock");
 
-  is_time = heading->period >= 0
-            && (g_str_has_prefix (text, "cpu-clock") || g_str_has_prefix (text, "task-clock"));
-  if (is_time && self->clock == 0)
-    choose_clock (self, event);
-  else if (name != 0)
-    stk_id_map_get_entry (&self->events, event)->value = stk_builder_intern_column (
-        self->builder, text, is_time ? STK_UNIT_NANOSECONDS : STK_UNIT_COUNT, FALSE);
-  if (event == 1 && self->clock == 0 && heading->period >= 0)
-    stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, text);
-  return event;
+      *(StkTalliedEvent *) stk_array_slot (self->events, number) =
+          (StkTalliedEvent){ name, is_clock,
+                             is_clock || stk_span_equals (heading->event, "offcpu-time") };
+    }
+  return number;
 }
 
 static StkThreadId
@@ -311,6 +281,8 @@ read_samples (Reader *self, GError **error)
         stk_import_skip_line (self->import);
     }
   finish_sample (self);
+  stk_perf_tally_choose_default (&self->tally,
+                                 self->has_periods ? stk_array_slot (self->events, 1) : NULL);
   stk_import_start_at_zero (self->import);
   return TRUE;
 }
@@ -319,16 +291,19 @@ static gboolean
 read_perf_script (StkImport *import, GError **error)
 {
   g_autoptr (GArray) frames = g_array_new (FALSE, FALSE, sizeof (Frame));
-  Reader self = { import, import->builder, .frames = frames };
+  g_autoptr (GArray) events = g_array_new (FALSE, TRUE, sizeof (StkTalliedEvent));
+  Reader self = {
+    import, import->builder, .events = events, { import->builder }, .frames = frames
+  };
   gboolean is_read;
 
   stk_builder_get_info (self.builder)->data = STK_DATA_SAMPLES;
   stk_thread_table_init (&self.threads, self.builder);
-  stk_id_map_init (&self.events);
+  stk_id_map_init (&self.event_numbers);
   stk_id_map_init (&self.modules);
   is_read = read_samples (&self, error);
   stk_id_map_clear (&self.modules);
-  stk_id_map_clear (&self.events);
+  stk_id_map_clear (&self.event_numbers);
   stk_thread_table_clear (&self.threads);
   return is_read;
 }

@@ -47,7 +47,7 @@ stk_pprof_labels_add (StkPprofLabels *self, const char *key, const char *text, g
                                            NULL };
 
   if (*text != '\0')
-    number = g_ascii_strtoll (text, NULL, 10);
+    number = strnlen (text, MAX_NAME_BYTES) < MAX_NAME_BYTES ? g_ascii_strtoll (text, NULL, 10) : 0;
   if (g_strv_contains (pid_keys, key))
     self->pid = number;
   else if (g_strv_contains (tid_keys, key))

@@ -59,6 +59,7 @@ typedef struct
   gboolean has_bad_string;
   GRegex *drop;
   GRegex *keep;
+  gsize pattern_size; /* a measure of what matching costs for each byte of a name */
   StkPprofLabels *labels;
 
   GArray *strings;
@@ -207,12 +208,16 @@ read_mapping (Reader *self, StkCursor record)
   return TRUE;
 }
 
-static GRegex *
-compile_pattern (const char *pattern)
+/* Returns FALSE if there is a pattern, but none that can be used. */
+static gboolean
+compile_pattern (Reader *self, guint field, GRegex **regex)
 {
+  const char *pattern = get_text (self, self->head.of[field]);
   g_autofree char *whole = g_strdup_printf ("(*LIMIT_MATCH=10000)^(?:%s)$", pattern);
 
-  return *pattern != '\0' ? g_regex_new (whole, 0, 0, NULL) : NULL;
+  self->pattern_size += 8 + strlen (pattern) / 64;
+  *regex = *pattern != '\0' ? g_regex_new (whole, 0, 0, NULL) : NULL;
+  return *pattern == '\0' || *regex != NULL;
 }
 
 /* Patterns are written for names without their parameters. */
@@ -232,7 +237,8 @@ is_dropped (Reader *self, const char *name)
           step = strlen (parts_of_names[i]);
     }
   bare = g_strndup (start, end - start);
-  return g_regex_match (self->drop, bare, 0, NULL)
+  return stk_import_may_continue (self->import, (end - start) * self->pattern_size)
+         && g_regex_match (self->drop, bare, 0, NULL)
          && (self->keep == NULL || !g_regex_match (self->keep, bare, 0, NULL));
 }
 
@@ -266,7 +272,8 @@ read_lines (Reader *self, StkCursor record)
   while (stk_proto_next (&record, &field))
     if (field.number == STK_PPROF_LOCATION_LINE)
       {
-        if (!stk_proto_read_numbers (field.body, &line))
+        if (!stk_check_inline_depth (self->ids->len, NULL)
+            || !stk_proto_read_numbers (field.body, &line))
           return FALSE;
         g_array_append_val (self->ids, line.of[STK_PPROF_LINE_FUNCTION]);
         g_array_append_val (self->values, line.of[STK_PPROF_LINE_NUMBER]);
@@ -340,11 +347,12 @@ intern_stack (Reader *self, StkStackId *stack)
         return FALSE;
       if (location->kept != 0)
         *stack = stk_builder_intern_stack (self->builder, *stack, location->kept);
-      /* Matches at the root stay, or there would be nothing left. */
-      if (location->kept != 0 || (location->has_dropped && has_own_frame))
+      /* Matches at the root end no stack, or there would be nothing left. */
+      if (location->has_dropped && has_own_frame)
         break;
       has_own_frame |= !location->has_dropped;
-      *stack = stk_builder_intern_stack (self->builder, *stack, location->frame);
+      if (location->kept == 0)
+        *stack = stk_builder_intern_stack (self->builder, *stack, location->frame);
     }
   return TRUE;
 }
@@ -355,11 +363,12 @@ read_sample_field (Reader *self, const StkProtoField *field)
   StkProtoNumbers label;
 
   if (field->number == STK_PPROF_SAMPLE_LOCATIONS || field->number == STK_PPROF_SAMPLE_VALUES)
-    return stk_proto_read_repeated (field, field->number == STK_PPROF_SAMPLE_VALUES ? self->values
-                                                                                    : self->ids);
+    return stk_proto_read_repeated (
+        field, field->number == STK_PPROF_SAMPLE_VALUES ? self->values : self->ids,
+        STK_LIMIT_STACK_DEPTH);
   if (field->number != STK_PPROF_SAMPLE_LABEL)
     return field->number != 0;
-  if (!stk_proto_read_numbers (field->body, &label))
+  if (!stk_proto_read_numbers (field->body, &label) || !stk_import_may_continue (self->import, 0))
     return FALSE;
   stk_pprof_labels_add (self->labels, get_text (self, label.of[STK_PPROF_LABEL_KEY]),
                         get_text (self, label.of[STK_PPROF_LABEL_TEXT]),
@@ -378,8 +387,7 @@ read_sample (Reader *self, StkCursor record)
   while (stk_proto_next (&record, &field))
     if (!read_sample_field (self, &field))
       return FALSE;
-  if (record.overrun || self->values->len != self->types->len
-      || !stk_check_stack_depth (self->ids->len, NULL) || !intern_stack (self, &row.stack))
+  if (record.overrun || self->values->len != self->types->len || !intern_stack (self, &row.stack))
     return FALSE;
 
   row.thread = stk_pprof_labels_take_thread (self->labels);
@@ -407,9 +415,8 @@ read_records (Reader *self, guint number, RecordReader read_record, GError **err
        offset = stk_cursor_get_offset (&cursor))
     {
       if (field.number == number
-          && !stk_input_may_continue (self->import->input,
-                                      stk_cursor_get_offset (&cursor) - offset))
-        return stk_input_check (self->import->input, error);
+          && !stk_import_may_continue (self->import, stk_cursor_get_offset (&cursor) - offset))
+        return FALSE;
       if (field.number == number && stk_cursor_get_remaining (&field.body) > STK_LIMIT_LINE_BYTES)
         {
           g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,
@@ -418,7 +425,8 @@ read_records (Reader *self, guint number, RecordReader read_record, GError **err
           return FALSE;
         }
       if (!is_sound (&field) || (field.number == number && !read_record (self, field.body)))
-        return stk_check_stack_depth (self->ids->len, error)
+        return (number == STK_PPROF_LOCATION ? stk_check_inline_depth (self->ids->len, error)
+                                             : stk_check_stack_depth (self->ids->len, error))
                && stk_fail_damaged (error, _ ("the record at offset %llu does not fit the others"),
                                     (unsigned long long) offset);
     }
@@ -437,8 +445,9 @@ read_profile (Reader *self, GError **error)
   stk_proto_read_numbers (self->file, &self->head);
   info->duration_ns = MAX ((gint64) self->head.of[STK_PPROF_DURATION_NS], 0);
   info->started_at_us = MAX ((gint64) self->head.of[STK_PPROF_START_NS], 0) / STK_NS_PER_US;
-  self->drop = compile_pattern (get_text (self, self->head.of[STK_PPROF_DROP_FRAMES]));
-  self->keep = compile_pattern (get_text (self, self->head.of[STK_PPROF_KEEP_FRAMES]));
+  /* Like pprof, drop nothing if it is not clear what to keep. */
+  if (compile_pattern (self, STK_PPROF_KEEP_FRAMES, &self->keep))
+    compile_pattern (self, STK_PPROF_DROP_FRAMES, &self->drop);
   return read_records (self, STK_PPROF_SAMPLE_TYPE, read_type, error)
          && read_records (self, STK_PPROF_MAPPING, read_mapping, error)
          && read_records (self, STK_PPROF_FUNCTION, read_function, error)

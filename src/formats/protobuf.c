@@ -49,7 +49,7 @@ stk_proto_read_numbers (StkCursor message, StkProtoNumbers *numbers)
 }
 
 gboolean
-stk_proto_read_repeated (const StkProtoField *field, GArray *values)
+stk_proto_read_repeated (const StkProtoField *field, GArray *values, guint max_length)
 {
   StkCursor packed = field->body;
   guint length = values->len;
@@ -57,13 +57,13 @@ stk_proto_read_repeated (const StkProtoField *field, GArray *values)
   if (!field->has_body)
     {
       g_array_append_val (values, field->value);
-      return TRUE;
+      return values->len <= max_length;
     }
-  g_array_set_size (values, length + stk_cursor_get_remaining (&packed));
-  while (stk_cursor_get_remaining (&packed) > 0)
+  g_array_set_size (values, MIN (length + stk_cursor_get_remaining (&packed), max_length + 1));
+  while (stk_cursor_get_remaining (&packed) > 0 && length <= max_length)
     g_array_index (values, guint64, length++) = stk_cursor_read_varint (&packed);
   g_array_set_size (values, length);
-  return !packed.overrun;
+  return !packed.overrun && length <= max_length;
 }
 
 void

@@ -23,8 +23,9 @@ typedef struct
 gboolean stk_proto_next (StkCursor *message, StkProtoField *field);
 /* These return FALSE for a malformed message or field. */
 gboolean stk_proto_read_numbers (StkCursor message, StkProtoNumbers *numbers);
-/* Appends a repeated field, packed or not, to an array of guint64. */
-gboolean stk_proto_read_repeated (const StkProtoField *field, GArray *values);
+/* Appends a repeated field, packed or not, to an array of guint64. It stops, and fails, one past
+ * @max_length. */
+gboolean stk_proto_read_repeated (const StkProtoField *field, GArray *values, guint max_length);
 
 void stk_proto_add_varint (GString *message, guint64 value);
 void stk_proto_add_numbers (GString *message, const StkProtoNumbers *numbers);

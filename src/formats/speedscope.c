@@ -31,6 +31,7 @@ typedef struct
 
 typedef struct
 {
+  StkImport *import;
   StkBuilder *builder;
   StkIdMap paths; /* of (parent path, frame index); later to their stacks */
   GArray *rows;
@@ -58,6 +59,10 @@ take_sample (gpointer data, StkJson frames, GError **error)
   Reader *self = data;
   guint32 path = 0, index;
 
+  if (frames.type < STK_JSON_ARRAY)
+    return stk_fail_damaged (error, _ ("a frame is not given by its index"));
+  if (!stk_check_stack_depth (stk_json_count (frames), error))
+    return FALSE;
   for (guint32 i = 0; i < stk_json_count (frames); i++)
     {
       if (!get_frame_index (stk_json_at (frames, i), &index, error))
@@ -65,7 +70,7 @@ take_sample (gpointer data, StkJson frames, GError **error)
       path = stk_id_map_intern (&self->paths, path, index);
     }
   g_array_append_val (self->samples, path);
-  return stk_check_stack_depth (stk_json_count (frames), error);
+  return TRUE;
 }
 
 static gboolean
@@ -77,6 +82,8 @@ take_event (gpointer data, StkJson json, GError **error)
 
   if (stk_json_get (json, "at").type != STK_JSON_NUMBER)
     return stk_fail_damaged (error, _ ("the time of an event is not a number"));
+  if (!event.is_opening && !stk_json_is (stk_json_get (json, "type"), "C"))
+    return stk_fail_damaged (error, _ ("an event neither opens nor closes a frame"));
   if (!get_frame_index (stk_json_get (json, "frame"), &event.frame, error))
     return FALSE;
   g_array_append_val (self->events, event);
@@ -119,6 +126,7 @@ close_frame (Reader *self, guint32 path, guint32 frame)
 
       if (n_inner > 0)
         stk_slices_report_bad_nesting (self->builder);
+      stk_import_may_continue (self->import, n_inner * 2 * sizeof *entry);
       while (n_inner > 0)
         outer = stk_id_map_intern (&self->paths, outer, inner[--n_inner]);
       return outer;
@@ -139,7 +147,7 @@ add_events (Reader *self, double end)
   guint32 path = 0;
 
   g_array_sort (self->events, compare_events); /* stably */
-  for (guint i = 0; i < self->events->len; i++)
+  for (guint i = 0; i < self->events->len && stk_import_may_continue (self->import, 0); i++)
     {
       const Event *event = &g_array_index (self->events, Event, i);
 
@@ -221,6 +229,8 @@ intern_stacks (Reader *self, StkJson frames, GError **error)
     {
       StkJson frame = stk_json_at (frames, i);
 
+      if (!stk_import_may_continue (self->import, 0))
+        return FALSE;
       ids[i] = stk_intern_line_frame (self->builder,
                                       stk_json_intern (stk_json_get (frame, "name"), self->builder),
                                       stk_json_intern (stk_json_get (frame, "file"), self->builder),
@@ -249,7 +259,7 @@ add_rows (Reader *self, const char *metric)
   };
   StkColumnId columns[G_N_ELEMENTS (names)] = { 0 };
 
-  for (guint i = 0; i < self->rows->len; i++)
+  for (guint i = 0; i < self->rows->len && stk_import_may_continue (self->import, 0); i++)
     {
       const Row *row = &g_array_index (self->rows, Row, i);
       StkStackId stack = get_stack (self, row->path);
@@ -283,7 +293,7 @@ read_speedscope (StkImport *import, GError **error)
   g_autoptr (GArray) rows = g_array_new (FALSE, FALSE, sizeof (Row));
   g_autoptr (GArray) samples = g_array_new (FALSE, FALSE, sizeof (guint32));
   g_autoptr (GArray) events = g_array_new (FALSE, FALSE, sizeof (Event));
-  Reader self = { import->builder, .rows = rows, samples, events };
+  Reader self = { import, import->builder, .rows = rows, samples, events };
   g_auto (StkArena) arena = { 0 };
   gboolean is_read;
   StkJson root;

@@ -16,10 +16,17 @@ recognise_capture (const StkHead *head)
 }
 
 static gboolean
+watch_records (gpointer input, gsize n_made, GError **error)
+{
+  return stk_input_may_expand (input, n_made) || stk_input_check (input, error);
+}
+
+static gboolean
 read_capture (StkImport *import, GError **error)
 {
   g_autoptr (StkCaptureReader) reader = stk_capture_reader_new (import->builder);
 
+  stk_capture_reader_set_watch (reader, watch_records, import->input);
   for (;;)
     {
       gsize size;

@@ -16,6 +16,7 @@
 #include "formats/v8-tree.h"
 
 #define FIRST_MADE_UP_ID 1000000000 /* for processes and threads that have a name for an id */
+#define UNFINISHED (-1.0)           /* a duration; Chrome leaves it out instead */
 
 /* One end of a slice, or of an asynchronous event. Events may be out of time order. */
 typedef struct
@@ -36,6 +37,7 @@ typedef struct
 
 typedef struct
 {
+  StkImport *import;
   StkBuilder *builder;
   StkThreadTable threads;
   StkIdMap thread_names; /* by process and tid, as most named threads have no events */
@@ -69,12 +71,22 @@ get_id (Reader *self, StkJson id)
 }
 
 static gint64
-get_time (StkJson time)
+get_time (Reader *self, StkJson time)
 {
-  /* Some writers quote their numbers. */
-  return stk_scale (time.type == STK_JSON_STRING ? g_ascii_strtod (time.text, NULL)
-                                                 : stk_json_number (time, 0),
-                    STK_NS_PER_US);
+  return stk_scale (stk_json_amount (time, 0, self->builder), STK_NS_PER_US);
+}
+
+/* At time 0 it would stretch the profile back to the machine's start, so it is left out. */
+static gboolean
+has_bad_time (Reader *self, StkJson event)
+{
+  StkJson time = stk_json_get (event, "ts");
+  double value;
+
+  if (!stk_json_exists (time) || stk_json_parse_number (time, &value))
+    return FALSE;
+  stk_json_report_bad_number (self->builder);
+  return TRUE;
 }
 
 static StkStringId
@@ -87,8 +99,8 @@ static Event
 parse_event (Reader *self, StkJson json)
 {
   StkJson pid = stk_json_get (json, "pid");
-  StkJson tid = stk_json_get (json, "tid");
-  Event event = { json, stk_json_get (json, "args"), get_time (stk_json_get (json, "ts")),
+  StkJson tid = stk_json_or (stk_json_get (json, "tid"), pid);
+  Event event = { json, stk_json_get (json, "args"), get_time (self, stk_json_get (json, "ts")),
                   stk_thread_table_get_process (&self->threads, get_id (self, pid)),
                   get_id (self, tid) };
 
@@ -96,7 +108,7 @@ parse_event (Reader *self, StkJson json)
     stk_builder_edit_process (self->builder, event.process)->name = get_string (self, json, "pid");
   if (tid.type == STK_JSON_STRING && event.tid >= FIRST_MADE_UP_ID)
     *stk_id_map_slot (&self->thread_names, event.process, event.tid) =
-        get_string (self, json, "tid");
+        stk_json_intern (tid, self->builder);
   return event;
 }
 
@@ -150,11 +162,14 @@ add_slice_edge (Reader *self, const Event *event, gboolean is_start)
 static void
 add_whole_slice (Reader *self, const Event *event)
 {
-  gint64 span_ns = MAX (get_time (stk_json_get (event->json, "dur")), 0);
+  double span_us = stk_json_amount (stk_json_get (event->json, "dur"), UNFINISHED, self->builder);
+  gint64 span_ns = MAX (stk_scale (span_us, STK_NS_PER_US), 0);
   StkSlice slice = { event->time_ns, stk_add (event->time_ns, span_ns), get_thread (self, event),
                      get_frame (self, event->json) };
 
   note_time (self, slice.thread, slice.end_ns);
+  if (span_us == UNFINISHED)
+    slice.end_ns = STK_TIME_OPEN;
   g_array_append_val (self->slices, slice);
 }
 
@@ -172,26 +187,45 @@ static void
 add_asynchronous_edge (Reader *self, const Event *event, gboolean is_start)
 {
   Edge edge = { event->time_ns, .is_start = is_start, .mark = get_mark (self, event) };
+  gboolean is_local = stk_json_exists (stk_json_get (stk_json_get (event->json, "id2"), "local"));
+  guint64 kind = stk_id_map_intern (
+      &self->tracks, (guint64) edge.mark.category << 32 | edge.mark.name, G_MAXUINT64 - 1);
 
-  edge.track = stk_id_map_intern (&self->tracks, (guint64) event->process << 32 | edge.mark.name,
+  /* Unless its id is local, an event may end in another process. */
+  edge.track = stk_id_map_intern (&self->tracks, kind << 32 | (is_local ? event->process : 0),
                                   get_event_id (self, event));
   g_array_append_val (self->edges, edge);
+}
+
+/* Counters of one name with different ids are different counters. */
+static StkStringId
+get_counter_name (Reader *self, const Event *event)
+{
+  const char *name = stk_json_text (stk_json_get (event->json, "name"));
+  StkJson id = stk_json_get (event->json, "id");
+  g_autofree char *numbered = NULL;
+
+  if (id.type == STK_JSON_STRING)
+    name = numbered = g_strdup_printf ("%s[%s]", name, id.text);
+  else if (stk_json_exists (id))
+    name = numbered = g_strdup_printf ("%s[%" G_GINT64_FORMAT "]", name, stk_json_integer (id, 0));
+  return stk_builder_intern (self->builder, name);
 }
 
 static void
 add_readings (Reader *self, const Event *event)
 {
-  StkCounter counter = { .category = get_string (self, event->json, "name"),
-                         .process = event->process };
+  StkCounter counter = { .category = get_counter_name (self, event), .process = event->process };
   const char *key;
   StkJson value;
+  double number;
 
   for (guint32 i = 0; (key = stk_json_get_member (event->args, i, &value)) != NULL; i++)
-    if (value.type == STK_JSON_NUMBER)
+    if (stk_json_parse_number (value, &number))
       {
         counter.name = stk_builder_intern (self->builder, key);
         stk_builder_add_reading (
-            self->builder, &(StkReading){ event->time_ns, value.number,
+            self->builder, &(StkReading){ event->time_ns, number,
                                           stk_builder_intern_counter (self->builder, &counter) });
       }
 }
@@ -215,7 +249,7 @@ get_profile (Reader *self, guint64 owner, gint64 id)
       stk_array_slot (self->profiles, stk_id_map_intern (&self->profile_numbers, owner, id) - 1);
 
   if (profile->tree == NULL)
-    profile->tree = stk_v8_tree_new (self->builder);
+    profile->tree = stk_v8_tree_new (self->import);
   return profile;
 }
 
@@ -231,7 +265,7 @@ add_profile_part (Reader *self, const Event *event)
   if (profile->thread == 0 || stk_json_is (stk_json_get (event->json, "name"), "Profile"))
     {
       profile->thread = get_thread (self, event);
-      profile->start_ns = stk_json_exists (start) ? get_time (start) : event->time_ns;
+      profile->start_ns = stk_json_exists (start) ? get_time (self, start) : event->time_ns;
     }
   stk_v8_tree_add_nodes (profile->tree, stk_json_get (part, "nodes"));
   stk_v8_tree_add_samples (
@@ -247,7 +281,7 @@ take_event (gpointer data, StkJson json, GError **error)
   StkJson name = stk_json_get (json, "name");
   Event event;
 
-  if (phase == '\0')
+  if (phase == '\0' || has_bad_time (self, json))
     return TRUE;
   event = parse_event (self, json);
   if (phase == 'B' || phase == 'E')
@@ -263,7 +297,7 @@ take_event (gpointer data, StkJson json, GError **error)
       CpuProfile *profile = get_profile (self, G_MAXUINT64, self->profiles->len);
 
       profile->thread = get_thread (self, &event);
-      profile->start_ns = get_time (stk_json_get (whole, "startTime"));
+      profile->start_ns = get_time (self, stk_json_get (whole, "startTime"));
       stk_v8_tree_add_nodes (profile->tree, stk_json_get (whole, "nodes"));
       stk_v8_tree_add_samples (profile->tree, stk_json_get (whole, "samples"),
                                stk_json_get (whole, "timeDeltas"));
@@ -335,11 +369,23 @@ add_paired_edges (Reader *self)
         }
       else if (edge->is_start)
         {
-          /* It was still running when tracing stopped. */
           if (edge->mark.span_ns < 0)
-            slice.end_ns = g_array_index (self->last_times, gint64, slice.thread);
+            slice.end_ns = STK_TIME_OPEN;
           g_array_append_val (self->slices, slice);
         }
+    }
+}
+
+/* They were still running when tracing stopped. */
+static void
+end_unfinished_slices (Reader *self)
+{
+  for (guint i = 0; i < self->slices->len; i++)
+    {
+      StkSlice *slice = &g_array_index (self->slices, StkSlice, i);
+
+      if (slice->end_ns == STK_TIME_OPEN)
+        slice->end_ns = g_array_index (self->last_times, gint64, slice->thread);
     }
 }
 
@@ -347,7 +393,7 @@ add_paired_edges (Reader *self)
 static void
 add_listed_samples (Reader *self, StkJson root)
 {
-  g_autoptr (StkV8Tree) tree = stk_v8_tree_new (self->builder);
+  g_autoptr (StkV8Tree) tree = stk_v8_tree_new (self->import);
   StkJson frames = stk_json_get (root, "stackFrames");
   StkJson samples = stk_json_get (root, "samples");
   const char *key;
@@ -362,7 +408,8 @@ add_listed_samples (Reader *self, StkJson root)
       if (stk_json_exists (parent))
         stk_v8_tree_set_parent (tree, id, get_id (self, parent));
     }
-  for (guint32 i = 0; i < stk_json_count (samples); i++)
+  for (guint32 i = 0; i < stk_json_count (samples) && stk_import_may_continue (self->import, 0);
+       i++)
     {
       Event event = parse_event (self, stk_json_at (samples, i));
       StkSample sample = { event.time_ns, .thread = get_thread (self, &event), .count = 1,
@@ -402,6 +449,7 @@ read_events (Reader *self, StkImport *import, GError **error)
     return FALSE;
   pair_edges (self);
   add_paired_edges (self);
+  end_unfinished_slices (self);
   if (!stk_slices_add_samples (self->slices, self->builder, error))
     return FALSE;
 
@@ -434,7 +482,7 @@ read_trace (StkImport *import, GError **error)
   g_autoptr (GArray) edges = g_array_new (FALSE, FALSE, sizeof (Edge));
   g_autoptr (GArray) slices = g_array_new (FALSE, FALSE, sizeof (StkSlice));
   g_autoptr (GArray) last_times = g_array_new (FALSE, TRUE, sizeof (gint64));
-  Reader self = { import->builder, .profiles = profiles, edges, slices, last_times };
+  Reader self = { import, import->builder, .profiles = profiles, edges, slices, last_times };
   gboolean is_read;
 
   g_array_set_clear_func (profiles, clear_profile);

@@ -4,10 +4,13 @@
 #define ZLIB_CONST
 #include <zlib.h>
 #include <zstd.h>
+#include <zstd_errors.h>
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
-#define ZSTD_WINDOW_LOG 30 /* "zstd --long" goes beyond the decoder's default */
+#define ZSTD_WINDOW_LOG 31 /* "zstd --long=31" goes beyond the decoder's default */
 #define N_TELLING_UNITS 8
+
+const char stk_unwrap_no_memory[] = "no memory";
 
 static void
 advance (StkUnwrapStep *step, gsize n_read, gsize n_written)
@@ -83,6 +86,8 @@ convert_zstd (StkUnwrapper *base, StkUnwrapStep *step)
   ZSTD_outBuffer out = { step->out, step->out_size, 0 };
   size_t status = ZSTD_decompressStream (((Zstd *) base)->context, &out, &in);
 
+  if (ZSTD_getErrorCode (status) == ZSTD_error_memory_allocation)
+    return stk_unwrap_no_memory;
   if (ZSTD_isError (status))
     return ZSTD_getErrorName (status);
   advance (step, in.pos, out.pos);

@@ -21,6 +21,9 @@ struct _StkUnwrapper
   gboolean is_whole; /* the data may end here */
 };
 
+/* What converting returns when memory is short, though the data may be sound. */
+extern const char stk_unwrap_no_memory[];
+
 /* A step gets on if it has this many bytes to read and room for as many. */
 #define STK_UNWRAP_MIN_STEP 16
 

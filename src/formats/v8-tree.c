@@ -30,6 +30,7 @@ typedef struct
 
 struct _StkV8Tree
 {
+  StkImport *import;
   StkBuilder *builder;
   StkIdMap numbers;
   GArray *nodes; /* by number */
@@ -39,11 +40,12 @@ struct _StkV8Tree
 };
 
 StkV8Tree *
-stk_v8_tree_new (StkBuilder *builder)
+stk_v8_tree_new (StkImport *import)
 {
   StkV8Tree *self = g_new0 (StkV8Tree, 1);
 
-  self->builder = builder;
+  self->import = import;
+  self->builder = import->builder;
   stk_id_map_init (&self->numbers);
   self->nodes = g_array_new (FALSE, TRUE, sizeof (Node));
   self->chain = g_array_new (FALSE, FALSE, sizeof (Node *));
@@ -131,7 +133,7 @@ stk_v8_tree_set_parent (StkV8Tree *self, gint64 id, gint64 parent_id)
 void
 stk_v8_tree_add_nodes (StkV8Tree *self, StkJson nodes)
 {
-  for (guint32 i = 0; i < stk_json_count (nodes); i++)
+  for (guint32 i = 0; i < stk_json_count (nodes) && stk_import_may_continue (self->import, 0); i++)
     {
       StkJson node = stk_json_at (nodes, i);
       StkJson parent = stk_json_get (node, "parent");
@@ -185,11 +187,12 @@ stk_v8_tree_add_sample (StkV8Tree *self, gint64 id, gint64 time_ns)
 void
 stk_v8_tree_add_samples (StkV8Tree *self, StkJson ids, StkJson deltas)
 {
-  for (guint32 i = 0; i < stk_json_count (ids); i++)
+  for (guint32 i = 0; i < stk_json_count (ids) && stk_import_may_continue (self->import, 0); i++)
     stk_v8_tree_add_sample (
         self, stk_json_integer (stk_json_at (ids, i), -1),
         stk_add (self->last_ns,
-                 stk_scale (stk_json_number (stk_json_at (deltas, i), 0), STK_NS_PER_US)));
+                 stk_scale (stk_json_amount (stk_json_at (deltas, i), 0, self->builder),
+                            STK_NS_PER_US)));
 }
 
 static int
@@ -205,7 +208,7 @@ stk_v8_tree_finish (
   guint n_samples = self->samples->len;
 
   g_array_sort (self->samples, compare_samples); /* stably */
-  for (guint i = 0; i < n_samples; i++)
+  for (guint i = 0; i < n_samples && stk_import_may_continue (self->import, 0); i++)
     {
       const Sample *sample = &g_array_index (self->samples, Sample, i);
       gint64 next_ns = i + 1 < n_samples ? stk_add (origin_ns, sample[1].time_ns) : end_ns;

@@ -5,7 +5,7 @@
 
 typedef struct _StkV8Tree StkV8Tree;
 
-StkV8Tree *stk_v8_tree_new (StkBuilder *builder);
+StkV8Tree *stk_v8_tree_new (StkImport *import);
 void stk_v8_tree_free (StkV8Tree *self);
 
 /* The frame of a node, or 0 for "(root)". */

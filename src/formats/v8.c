@@ -44,7 +44,8 @@ add_nested_nodes (StkBuilder *builder, StkV8Tree *tree, StkJson head, gboolean h
 static void
 add_total (StkBuilder *builder, StkV8Tree *tree, Visit visit, const char *key, StkColumnId column)
 {
-  StkValue value = { .value = stk_round (stk_json_number (stk_json_get (visit.node, key), 0)),
+  StkValue value = { .value =
+                         stk_round (stk_json_amount (stk_json_get (visit.node, key), 0, builder)),
                      .column = column };
 
   stk_v8_tree_get_stack (tree, visit.id, &value.stack);
@@ -82,8 +83,10 @@ add_samples (StkImport *import, StkV8Tree *tree, StkJson root)
   StkJson deltas = stk_json_get (root, "timeDeltas");
   StkJson times = stk_json_get (root, "timestamps");
   gint64 unit_ns = stk_json_exists (head) ? STK_NS_PER_S : STK_NS_PER_US;
-  gint64 start_ns = stk_scale (stk_json_number (stk_json_get (root, "startTime"), 0), unit_ns);
-  gint64 end_ns = stk_scale (stk_json_number (stk_json_get (root, "endTime"), 0), unit_ns);
+  gint64 start_ns =
+      stk_scale (stk_json_amount (stk_json_get (root, "startTime"), 0, import->builder), unit_ns);
+  gint64 end_ns =
+      stk_scale (stk_json_amount (stk_json_get (root, "endTime"), 0, import->builder), unit_ns);
   gint64 duration_ns = MAX (stk_round ((double) end_ns - (double) start_ns), 0);
   StkThreadId thread = stk_builder_add_thread (import->builder, 0, 0, "JavaScript", 0);
   guint32 n_samples = stk_json_count (ids);
@@ -99,14 +102,16 @@ add_samples (StkImport *import, StkV8Tree *tree, StkJson root)
         /* The oldest files have no times at all, but their samples are evenly spaced. */
         double time_ns =
             stk_json_exists (times)
-                ? stk_json_number (stk_json_at (times, i), 0) * STK_NS_PER_US - (double) start_ns
+                ? stk_json_amount (stk_json_at (times, i), 0, import->builder) * STK_NS_PER_US
+                      - (double) start_ns
                 : (double) duration_ns * i / n_samples;
 
         stk_v8_tree_add_sample (tree, stk_json_integer (stk_json_at (ids, i), -1),
                                 stk_round (time_ns));
       }
   stk_v8_tree_finish (tree, thread, 0, duration_ns, TRUE);
-  if (stk_builder_peek (import->builder)->samples[0].time_ns < 0)
+  if (stk_import_may_continue (import, 0)
+      && stk_builder_peek (import->builder)->samples[0].time_ns < 0)
     stk_import_start_at_zero (import);
 }
 
@@ -114,7 +119,7 @@ static gboolean
 read_v8 (StkImport *import, GError **error)
 {
   StkBuilder *builder = import->builder;
-  g_autoptr (StkV8Tree) tree = stk_v8_tree_new (builder);
+  g_autoptr (StkV8Tree) tree = stk_v8_tree_new (import);
   g_auto (StkArena) arena = { 0 };
   StkJson root, deltas;
   guint32 n_samples;

@@ -119,6 +119,9 @@ stk_builder_intern_len (StkBuilder *self, const char *text, gsize length)
   if (length == 0)
     return 0;
 
+  self->text_work += length;
+  self->has_met_overlong_text |= length > STK_MAX_TEXT_SIZE;
+  length = MIN (length, STK_MAX_TEXT_SIZE);
   probe = start_probe (self, STK_TABLE_STRINGS, stk_hash_bytes (text, length));
   id = find_string (self, &probe, text, length);
   if (id != 0)
@@ -139,6 +142,21 @@ StkStringId
 stk_builder_intern (StkBuilder *self, const char *text)
 {
   return text != NULL ? stk_builder_intern_len (self, text, strlen (text)) : 0;
+}
+
+guint64
+stk_builder_take_text_work (StkBuilder *self)
+{
+  guint64 work = self->text_work;
+
+  self->text_work = 0;
+  return work;
+}
+
+gboolean
+stk_builder_has_met_overlong_text (StkBuilder *self)
+{
+  return self->has_met_overlong_text;
 }
 
 StkModuleId
@@ -181,8 +199,8 @@ stk_builder_intern_unnamed_function (StkBuilder *self, StkModuleId module, guint
 {
   const StkModule *row = stk_table_get_row (&self->tables[STK_TABLE_MODULES], module);
   g_autofree char *name =
-      g_strdup_printf ("%s%s0x%" G_GINT64_MODIFIER "x", stk_builder_get_string (self, row->name),
-                       row->name != 0 ? "+" : "", offset);
+      g_strdup_printf ("%.*s%s0x%" G_GINT64_MODIFIER "x", NAME_MAX,
+                       stk_builder_get_string (self, row->name), row->name != 0 ? "+" : "", offset);
 
   return stk_builder_intern_function (self, stk_builder_intern (self, name), module,
                                       STK_FUNCTION_UNNAMED);

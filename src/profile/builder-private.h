@@ -19,6 +19,8 @@ struct _StkBuilder
   StkStringStore *strings;
   guint32 n_dropped_allocations;
   gboolean has_dropped_events;
+  gboolean has_met_overlong_text;
+  guint64 text_work;
 
   /* How far snapshots have got, so that each looks only at what is new. */
   guint32 n_named_frames;

@@ -188,6 +188,7 @@ stk_builder_append_string (StkBuilder *self, const char *text, gsize length)
       stk_text_is_clean (text, length) ? NULL : stk_text_clean (text, (gssize) length);
   const char **row = stk_table_extend (&self->tables[STK_TABLE_STRINGS], 1);
 
+  self->has_met_overlong_text |= length > STK_MAX_TEXT_SIZE;
   *row = clean != NULL ? g_string_chunk_insert (self->strings->chunk, clean)
                        : g_string_chunk_insert_len (self->strings->chunk, text, (gssize) length);
 }

@@ -7,6 +7,9 @@
 
 #include "profile/schema.h"
 
+/* Interning cuts longer text. */
+#define STK_MAX_TEXT_SIZE (4U << 20)
+
 typedef struct _StkBuilder StkBuilder;
 
 StkBuilder *stk_builder_new (void);
@@ -100,6 +103,12 @@ void stk_builder_drop_events (StkBuilder *self);
  * message, so a reader calls it where a file decides how many there are.
  */
 gboolean stk_builder_reserve (StkBuilder *self, StkTableId table, guint32 n_rows, GError **error);
+
+/* For a reader's limits: the bytes of text looked up since the last call, and whether any text was
+ * longer than STK_MAX_TEXT_SIZE.
+ */
+guint64 stk_builder_take_text_work (StkBuilder *self);
+gboolean stk_builder_has_met_overlong_text (StkBuilder *self);
 
 /* Access to any table, for code that follows the schema. Nothing is interned or checked. */
 void stk_builder_append_string (StkBuilder *self, const char *text, gsize length);

@@ -43,6 +43,7 @@ stk_text_is_clean (const char *text, gsize length)
 char *
 stk_text_clean (const char *text, gssize length)
 {
+  static const char digits[] = "0123456789abcdef";
   gsize size = length < 0 ? strlen (text) : (gsize) length;
   GString *clean = g_string_sized_new (size);
 
@@ -53,7 +54,9 @@ stk_text_clean (const char *text, gssize length)
       if (step > 0)
         g_string_append_len (clean, text + at, (gssize) step);
       else
-        g_string_append_printf (clean, "\\x%02x", (guchar) text[at]);
+        g_string_append_len (
+            clean, (char[]){ '\\', 'x', digits[(guchar) text[at] >> 4], digits[text[at] & 0xf] },
+            4);
       at += MAX (step, 1);
     }
   return g_string_free (clean, FALSE);

@@ -14,8 +14,12 @@ enum
   OP_OVER = 0x14,
   OP_PICK = 0x15,
   OP_SWAP = 0x16,
+  OP_ROT = 0x17,
+  OP_ABS = 0x19,
   OP_AND = 0x1a,
+  OP_DIV = 0x1b,
   OP_MINUS = 0x1c,
+  OP_MOD = 0x1d,
   OP_MUL = 0x1e,
   OP_NEG = 0x1f,
   OP_NOT = 0x20,
@@ -38,6 +42,8 @@ enum
   OP_LIT31 = 0x4f,
   OP_BREG0 = 0x70,
   OP_BREG31 = 0x8f,
+  OP_BREGX = 0x92,
+  OP_DEREF_SIZE = 0x94,
   OP_NOP = 0x96,
 };
 
@@ -87,7 +93,7 @@ pop (Evaluator *self)
 }
 
 static uint64_t
-get_register (Evaluator *self, uint32_t column)
+get_register (Evaluator *self, uint64_t column)
 {
   if (column >= STK_UNWIND_N_REGISTERS)
     return fail (self, STK_UNWIND_STEP_FAILED);
@@ -131,6 +137,12 @@ run_binary_operation (Evaluator *self, uint8_t opcode)
       return left - right;
     case OP_MUL:
       return left * right;
+    case OP_DIV:
+      if (right == 0)
+        return fail (self, STK_UNWIND_STEP_FAILED);
+      return right == UINT64_MAX ? -left : (uint64_t) ((int64_t) left / (int64_t) right);
+    case OP_MOD:
+      return right != 0 ? left % right : fail (self, STK_UNWIND_STEP_FAILED);
     case OP_SHL:
       return right < 64 ? left << right : 0;
     case OP_SHR:
@@ -152,6 +164,14 @@ run_binary_operation (Evaluator *self, uint8_t opcode)
     case OP_SWAP:
       push (self, right);
       return left;
+    case OP_ROT:
+      {
+        uint64_t third = pop (self);
+
+        push (self, right);
+        push (self, third);
+        return left;
+      }
     default:
       return fail (self, STK_UNWIND_STEP_FAILED);
     }
@@ -167,6 +187,12 @@ run_value_operation (Evaluator *self, uint8_t opcode, StkUnwindCursor *cursor)
       return opcode - OP_LIT0;
     case OP_BREG0 ... OP_BREG31:
       return get_register (self, opcode - OP_BREG0) + stk_unwind_cursor_sleb (cursor);
+    case OP_BREGX:
+      {
+        uint64_t base = get_register (self, stk_unwind_cursor_uleb (cursor));
+
+        return base + stk_unwind_cursor_sleb (cursor);
+      }
     case OP_CONST1U ... OP_CONST8S:
       {
         size_t size = 1U << (opcode - OP_CONST1U) / 2;
@@ -179,6 +205,16 @@ run_value_operation (Evaluator *self, uint8_t opcode, StkUnwindCursor *cursor)
       return stk_unwind_cursor_leb (cursor, opcode == OP_CONSTS);
     case OP_DEREF:
       return load (self, pop (self));
+    case OP_DEREF_SIZE:
+      {
+        uint8_t size = stk_unwind_cursor_byte (cursor);
+
+        if (size == 0 || size > STK_UNWIND_WORD_SIZE)
+          return fail (self, STK_UNWIND_STEP_FAILED);
+        return load (self, pop (self)) & UINT64_MAX >> (64 - 8 * size);
+      }
+    case OP_ABS:
+      return (int64_t) peek (self, 0) < 0 ? -pop (self) : pop (self);
     case OP_DUP:
       return peek (self, 0);
     case OP_OVER:

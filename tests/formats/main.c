@@ -6,6 +6,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   add_input_tests ();
   add_fixture_tests ();
+  add_limit_tests ();
   add_text_tests ();
   add_json_tests ();
   add_pprof_tests ();

@@ -19,6 +19,7 @@ test(
     'test-fixtures.c',
     'test-input.c',
     'test-json.c',
+    'test-limits.c',
     'test-peers.c',
     'test-pprof.c',
     'test-text.c',

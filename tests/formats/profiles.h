@@ -46,6 +46,7 @@ gboolean has_notice (const StkProfile *profile, const char *kind);
 void add_corpus_tests (void);
 void add_fixture_tests (void);
 void add_input_tests (void);
+void add_limit_tests (void);
 void add_text_tests (void);
 void add_json_tests (void);
 void add_pprof_tests (void);

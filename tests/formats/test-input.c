@@ -1,11 +1,8 @@
 /* Getting at a file's bytes, and telling what they are. */
 #include <stdio.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
-#include <zstd.h>
 
 #include "formats/cursor.h"
-#include "formats/load-limits.h"
 #include "formats/profiles.h"
 
 static void
@@ -130,73 +127,6 @@ test_damaged_compression (void)
   assert_bytes_refused (damaged, STK_ERROR_CORRUPT, "offset");
 }
 
-static void
-test_endless_line (void)
-{
-  g_autofree char *letters = g_strnfill (1 << 20, 'x');
-  GByteArray *frames = g_byte_array_new ();
-  g_autoptr (GBytes) bomb = NULL;
-  guint8 frame[256];
-  gsize size = ZSTD_compress (frame, sizeof frame, "main;leaf 1\n", 12, 1);
-
-  g_byte_array_append (frames, frame, size);
-  size = ZSTD_compress (frame, sizeof frame, letters, 1 << 20, 1);
-  for (guint i = 0; i < 10000; i++)
-    g_byte_array_append (frames, frame, size);
-  bomb = g_byte_array_free_to_bytes (frames);
-  assert_bytes_refused (bomb, STK_ERROR_LIMIT, "Line 2");
-}
-
-static void
-test_limits (void)
-{
-  g_autofree char *brackets = g_strnfill (STK_LIMIT_JSON_DEPTH, '[');
-  g_autofree char *nested = g_strconcat ("{'traceEvents': ", brackets, NULL);
-  g_autoptr (GString) deep = g_string_new (NULL);
-
-  assert_refused (nested, STK_ERROR_LIMIT, "nested");
-  for (guint i = 0; i <= STK_LIMIT_STACK_DEPTH; i++)
-    g_string_append (deep, "f;");
-  assert_refused (g_string_append (deep, "f 1\n")->str, STK_ERROR_LIMIT, "deeper");
-}
-
-#ifndef __SANITIZE_ADDRESS__
-static void
-limit_memory (gpointer data)
-{
-  setrlimit (RLIMIT_AS, &(struct rlimit){ 200 << 20, 200 << 20 });
-}
-#endif
-
-static void
-test_too_little_memory (void)
-{
-#ifdef __SANITIZE_ADDRESS__
-  g_test_skip ("AddressSanitizer cannot start under a limit of address space");
-#else
-  g_autoptr (GString) text = g_string_new ("{\"timeDeltas\": [");
-  g_autoptr (StkRun) run = NULL;
-  GByteArray *frames = g_byte_array_new ();
-  guint8 frame[1024];
-  gsize size = ZSTD_compress (frame, sizeof frame, text->str, text->len, 1);
-
-  g_byte_array_append (frames, frame, size);
-  g_string_truncate (text, 0);
-  while (text->len < 1 << 20)
-    g_string_append (text, "[],");
-  size = ZSTD_compress (frame, sizeof frame, text->str, text->len, 1);
-  for (guint i = 0; i < 500; i++)
-    g_byte_array_append (frames, frame, size);
-
-  run = stk_test_run (
-      &(StkRunOptions){ .child_setup = limit_memory },
-      STK_ARGV ("stoker", "report", stk_test_write ("huge", frames->data, frames->len)));
-  stk_run_assert_status (run, 1);
-  stk_assert_contains (run->err, "more memory");
-  g_byte_array_unref (frames);
-#endif
-}
-
 void
 add_input_tests (void)
 {
@@ -206,7 +136,4 @@ add_input_tests (void)
   g_test_add_func ("/input/pipe", test_pipe);
   g_test_add_func ("/input/cancel", test_cancel);
   g_test_add_func ("/input/damaged-compression", test_damaged_compression);
-  g_test_add_func ("/input/endless-line", test_endless_line);
-  g_test_add_func ("/input/limits", test_limits);
-  g_test_add_func ("/input/too-little-memory", test_too_little_memory);
 }

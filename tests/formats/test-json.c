@@ -166,6 +166,63 @@ test_trace_endings (void)
 }
 
 static void
+test_trace_unfinished (void)
+{
+  g_autoptr (StkProfile) profile =
+      load_json ("[{'ph': 'X', 'name': 'a', 'ts': 1, 'pid': 7}, {'ph': 'X', 'name': 'b', 'ts': 2, "
+                 "'dur': -1, 'pid': 7}, {'ph': 'X', 'name': 'c', 'ts': '4', 'dur': '4', 'pid': 7, "
+                 "'tid': 7}]");
+
+  assert_stacks (profile, "wall", "a 1000|a;b 2000|a;b;c 4000");
+  g_assert_cmpuint (profile->n_notices, ==, 0);
+}
+
+static void
+test_trace_ids (void)
+{
+  g_autoptr (StkProfile) profile =
+      load_json ("[{'ph': 'b', 'cat': 'x', 'name': 'a', 'id': 1, 'ts': 0, 'pid': 1},"
+                 "{'ph': 'b', 'cat': 'y', 'name': 'a', 'id': 1, 'ts': 1, 'pid': 1},"
+                 "{'ph': 'e', 'cat': 'x', 'name': 'a', 'id': 1, 'ts': 5, 'pid': 2},"
+                 "{'ph': 'e', 'cat': 'y', 'name': 'a', 'id': 1, 'ts': 9, 'pid': 1},"
+                 "{'ph': 'b', 'name': 'b', 'id2': {'local': 1}, 'ts': 0, 'pid': 1},"
+                 "{'ph': 'e', 'name': 'b', 'id2': {'local': 1}, 'ts': 3, 'pid': 2},"
+                 "{'ph': 'C', 'name': 'n', 'id': 1, 'ts': 0, 'args': {'v': 1}},"
+                 "{'ph': 'C', 'name': 'n', 'id': '2', 'ts': 0, 'args': {'v': '2.5'}}]");
+
+  assert_mark (profile, 0, "x/a/ 0+5000");
+  assert_mark (profile, 1, "y/a/ 1000+8000");
+  assert_mark (profile, 2, "/b/ 0+0");
+  g_assert_cmpstr (profile->strings[profile->counters[2].category], ==, "n[2]");
+  g_assert_cmpfloat (profile->readings[1].value, ==, 2.5);
+}
+
+static void
+test_bad_numbers (void)
+{
+  static const char *const files[] = {
+    "[{'ph': 'X', 'name': 'a', 'ts': 1, 'dur': 'long'}]",
+    "[{'ph': 'X', 'name': 'a', 'ts': 1, 'dur': [2]}]",
+    "[{'ph': 'X', 'name': 'a', 'ts': 1, 'dur': 1e999}]",
+    "[{'ph': 'X', 'name': 'a', 'ts': '3 pm', 'dur': 2}]",
+    "{'nodes': [{'id': 1, 'callFrame': {}}], 'samples': [1], 'timeDeltas': ['x']}",
+    "{'head': {'callFrame': {}, 'selfSize': 'big'}}",
+    ("{'shared': {'stringArray': ['f'], 'funcTable': {'name': [0]}, 'frameTable': {'func': [0]}, "
+     "'stackTable': {'frame': [0]}}, 'threads': [{'samples': {'stack': [0], 'weight': ['x']}}]}"),
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (files); i++)
+    {
+      g_autoptr (StkProfile) profile = load_json (files[i]);
+
+      g_assert_true (has_notice (profile, "bad-numbers"));
+    }
+  assert_refused ("{'profiles': [{'events': [{'type': 'o', 'at': 0, 'frame': 0}]}]}",
+                  STK_ERROR_CORRUPT, "neither opens nor closes");
+  assert_refused ("{'profiles': [{'samples': [0]}]}", STK_ERROR_CORRUPT, "index");
+}
+
+static void
 test_trace_nesting (void)
 {
   g_autoptr (StkProfile) ties = load_json (
@@ -210,5 +267,8 @@ add_json_tests (void)
   g_test_add_func ("/trace-event/timeline", test_trace_timeline);
   g_test_add_func ("/trace-event/endings", test_trace_endings);
   g_test_add_func ("/trace-event/nesting", test_trace_nesting);
+  g_test_add_func ("/trace-event/unfinished", test_trace_unfinished);
+  g_test_add_func ("/trace-event/ids", test_trace_ids);
+  g_test_add_func ("/json/bad-numbers", test_bad_numbers);
   g_test_add_func ("/trace-event/listed-samples", test_trace_listed_samples);
 }

@@ -19,12 +19,14 @@ enum
   PATH,
   KEY,
   VALUE,
-  PATTERN
+  PATTERN,
+  NO_PATTERN,
 };
 
 static const char *const strings[] = {
   "",     "alloc_objects", "count",  "alloc_space",   "bytes", "delay", "milliseconds",
   "main", "grow(int)",     "helper", "/nowhere/shop", "route", "/cart", "gr.w",
+  "[",
 };
 
 /* A message of pairs of a field and a number, up to field 0. Repeated fields are not packed. */
@@ -106,7 +108,14 @@ test_dropped_frames (void)
   g_autoptr (GBytes) keeping = make_profile (MESSAGE (7, PATTERN, 8, PATTERN));
   g_autoptr (StkProfile) dropped = load_bytes (dropping);
   g_autoptr (StkProfile) kept = load_bytes (keeping);
+  g_autoptr (GBytes) unclear = make_profile (MESSAGE (7, PATTERN, 8, NO_PATTERN));
+  g_autoptr (StkProfile) untouched = load_bytes (unclear);
+  g_autoptr (GBytes) at_root =
+      make_profile (nest (MESSAGE (7, PATTERN), 2, MESSAGE (1, 70, 1, 900, 2, 0, 2, 0, 2, 1)));
+  g_autoptr (StkProfile) rooted = load_bytes (at_root);
 
+  assert_stacks (untouched, "lock-wait", "main;helper;grow(int) 2000000");
+  assert_stacks (rooted, "lock-wait", "helper;main 1000000|main;helper 2000000");
   assert_stacks (dropped, "lock-wait", "main;helper 2000000");
   assert_stacks (kept, "lock-wait", "main;helper;grow(int) 2000000");
 }
@@ -117,7 +126,7 @@ test_faults (void)
   g_autoptr (GBytes) few_values = make_profile (nest (MESSAGE (12, 1), 2, MESSAGE (1, 70, 2, 1)));
   g_autoptr (GBytes) no_location =
       make_profile (nest (MESSAGE (12, 1), 2, MESSAGE (1, 71, 2, 1, 2, 1, 2, 1)));
-  g_autoptr (GBytes) whole = make_profile (MESSAGE (7, PATTERN));
+  g_autoptr (GBytes) whole = make_profile (MESSAGE (7, PATTERN, 8, NO_PATTERN));
 
   assert_bytes_refused (few_values, STK_ERROR_CORRUPT, "offset 2");
   assert_bytes_refused (no_location, STK_ERROR_CORRUPT, "offset 2");

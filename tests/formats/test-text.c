@@ -130,6 +130,7 @@ test_heaptrack_faults (void)
 {
   g_autoptr (StkProfile) killed = load_text ("v 10400 3\na 8 0\n+ 0\n");
 
+  assert_refused ("v 10400 3\nX a\nv 10400 3\nX b\n", STK_ERROR_CORRUPT, "line 4");
   g_assert_true (killed->info.truncated);
   g_assert_cmpint (get_total (killed, "leaked-bytes"), ==, 8);
   assert_refused ("v 20000 4\ns 1 a\n", STK_ERROR_UNSUPPORTED, "version 4");

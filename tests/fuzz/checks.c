@@ -100,6 +100,23 @@ query_timeline (const StkProfile *profile, const StkSelection *selection)
   g_array_unref (stk_chart_layout (profile, selection, profile->n_threads - 1, &bins, 8));
 }
 
+/* What we write, we can read. Folded stacks have no header, and may be empty or look like other
+ * text. */
+static void
+check_written (const StkFormat *format, GMemoryOutputStream *stream)
+{
+  g_autoptr (GBytes) bytes = g_bytes_new_static (g_memory_output_stream_get_data (stream),
+                                                 g_memory_output_stream_get_data_size (stream));
+  g_autoptr (StkProfile) again = NULL;
+  g_autoptr (GError) error = NULL;
+
+  if (format->read == NULL || g_str_equal (format->name, "folded"))
+    return;
+  again = stk_load_bytes (bytes, NULL, NULL, &error);
+  g_assert_no_error (error);
+  g_assert_cmpstr (again->format, ==, format->name);
+}
+
 void
 use_profile (const StkProfile *profile, gsize choice)
 {
@@ -134,9 +151,9 @@ use_profile (const StkProfile *profile, gsize choice)
     }
   if (uses[use].query != NULL)
     uses[use].query (profile, selection);
-  else
-    stk_export_to_stream (stk_format_find (uses[use].writer),
-                          &(StkExport){ profile, selection, .stream = stream }, NULL);
+  else if (stk_export_to_stream (stk_format_find (uses[use].writer),
+                                 &(StkExport){ profile, selection, .stream = stream }, NULL))
+    check_written (stk_format_find (uses[use].writer), G_MEMORY_OUTPUT_STREAM (stream));
 }
 
 void

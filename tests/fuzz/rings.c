@@ -24,7 +24,7 @@ typedef struct
 
 enum
 {
-  SEND,         /* a message, with its size, time and slot put right */
+  SEND,         /* a message, with its size and time put right */
   SEND_RAW,     /* whatever it may be */
   SET_STATUS,   /* of an open wait */
   SET_CONTROLS, /* of the heap and the sampler */
@@ -99,10 +99,10 @@ send_bytes (Scene *self, guint index, const guint8 *bytes, gsize size, gboolean 
   if (!is_raw)
     {
       at->size = size;
-      if (at->kind >> 8 == STK_FEATURE_HEAP)
-        at->value %= 4096; /* A high slot costs milliseconds. */
       at->time_ns = fuzz_world.now_ns;
     }
+  if (at->kind >> 8 == STK_FEATURE_HEAP)
+    at->value %= 4096; /* A high slot costs milliseconds. */
   self->offsets[index] += size;
   ring->n_bytes += size;
 }

@@ -4,9 +4,11 @@
 #include <unistd.h>
 
 #include "analysis/suppressions.h"
-#include "formats/format.h"
+#include "formats/load-limits.h"
 #include "formats/native/mapping.h"
+#include "formats/native/native-formats.h"
 #include "fuzz/checks.h"
+#include "profile/text.h"
 #include "support/support.h"
 #include "symbols/demangle.h"
 #include "symbols/jit-symbols.h"
@@ -107,25 +109,39 @@ fuzz_find_target (const char *name)
   return NULL;
 }
 
-/* A quick guess, which keeps a target from drifting off to the other formats. */
-static gboolean
-may_have_format (const char *name, const guint8 *data, gsize size)
+/* The loader would let a target drift off to whichever format is easiest to hit. */
+static void
+read_as (const StkFormat *format, const guint8 *data, gsize size)
 {
-  const StkFormat *format;
+  g_autoptr (GInputStream) stream = g_memory_input_stream_new_from_data (data, (gssize) size, NULL);
+  g_autoptr (StkInput) input = stk_input_new (stream, NULL, size, NULL);
+  g_autoptr (StkBuilder) builder = stk_builder_new ();
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (GError) error = NULL;
+  StkImport import = { input, builder, &(StkLoadOptions){ 0 } };
 
-  for (guint i = 0; (format = stk_format_get (i)) != NULL; i++)
-    if (g_str_equal (format->name, name)
-        && (format->recognise != NULL ? format->recognise (&(StkHead){ data, size, TRUE })
-                                      : size > 0 && (data[0] == '{' || data[0] == '[')))
-      return TRUE;
-  return FALSE;
+  if (!format->read (&import, &error) || !stk_import_check_limits (&import, &error))
+    {
+      g_assert_true (error != NULL || !stk_input_check (input, &error));
+      g_assert_true (stk_text_is_clean (error->message, strlen (error->message)));
+      return;
+    }
+  if (import.naming != STK_NAMING_DONE)
+    stk_native_name_frames (&import);
+  profile = stk_builder_snapshot (builder);
+  check_profile (profile);
+  use_profile (profile, size);
 }
 
 void
 fuzz_run (const FuzzTarget *target, const guint8 *data, gsize size)
 {
+  const StkFormat *format;
+
   if (target->run != NULL)
     target->run (data, size);
-  else if (may_have_format (target->name, data, size))
-    check_loading (data, size);
+  for (guint i = 0; target->run == NULL && (format = stk_format_get (i)) != NULL; i++)
+    if (g_str_equal (format->name, target->name)
+        && (format->recognise == NULL || format->recognise (&(StkHead){ data, size, TRUE })))
+      read_as (format, data, size);
 }

@@ -1,6 +1,7 @@
 /* Debug information that is somewhere else than in the binary. */
 #include <dlfcn.h>
 #include <glib/gstdio.h>
+#include <sys/stat.h>
 
 #include "symbols/symbols-test.h"
 
@@ -38,6 +39,39 @@ test_debuglink (void)
 
   run_tool (STK_ARGV ("truncate", "-s", "+1", ".debug/linked.debug"));
   subject_check (subject, NULL, EXPECT_NOTHING);
+}
+
+static void
+replace_with_fifo (const char *name)
+{
+  g_assert_no_errno (g_unlink (stk_test_scratch (name)));
+  g_assert_no_errno (mkfifo (stk_test_scratch (name), 0600));
+}
+
+/* Opening one would wait for a writer for ever. */
+static void
+test_fifos (void)
+{
+  g_autoptr (Subject) linked = subject_copy ("to-fifo");
+  g_autoptr (Subject) parted = subject_compile ("parted", "gcc -g -gsplit-dwarf", "subject.c");
+
+  if (parted == NULL || !split (linked, "fifo.debug"))
+    return;
+  replace_with_fifo ("fifo.debug");
+  subject_check (linked, NULL, EXPECT_NOTHING);
+  replace_with_fifo ("parted-subject.dwo");
+  {
+    g_autoptr (StkBinary) binary = stk_binary_open (parted->path, NULL, NULL);
+    g_autoptr (GArray) locations = g_array_new (FALSE, FALSE, sizeof (StkSourceLocation));
+    const StkSection *code = stk_binary_get_unwind_sections (binary)->code;
+    guint n_lines = 0;
+
+    for (guint64 address = code->address, offset; address < code->address + code->size; address++)
+      if (stk_binary_address_to_offset (binary, address, &offset)
+          && stk_binary_find_locations (binary, offset, locations, NULL))
+        n_lines += g_array_index (locations, StkSourceLocation, locations->len - 1).line != 0;
+    g_assert_cmpuint (n_lines, >, 0);
+  }
 }
 
 static void
@@ -269,6 +303,7 @@ void
 add_debug_file_tests (void)
 {
   g_test_add_func ("/debug-files/debuglink", test_debuglink);
+  g_test_add_func ("/debug-files/fifos", test_fifos);
   g_test_add_func ("/debug-files/other-build", test_other_build);
   g_test_add_func ("/debug-files/build-id-under-sysroot", test_build_id_under_sysroot);
   g_test_add_data_func ("/debug-files/folder/bfd", "bfd", test_folder);

@@ -5,6 +5,7 @@
 
 #include "space.h"
 #include "support/support.h"
+#include "unwind/cfi.h"
 #include "unwind/rule.h"
 
 #define OPAQUE __attribute__ ((noipa))
@@ -104,6 +105,46 @@ test_cut_copy (void)
           g_assert_cmpint (trace.result.end, !=, STK_UNWIND_ROOT);
           g_assert_true (trace_is_prefix (&trace, 0, &snapshot.expected));
         }
+    }
+}
+
+/* The operations that no compiler's tables use, so that comparing those with libdw misses them. */
+static void
+test_rare_operations (void)
+{
+  static const struct
+  {
+    const char *expression; /* its size, then the operations */
+    uint64_t value;
+  } cases[] = {
+    { "\3\x09\xfb\x19", 5 },                  /* -5 abs */
+    { "\5\x09\xf7\x09\xfd\x1b", 3 },          /* -9 -3 div */
+    { "\3\x3b\x34\x1d", 3 },                  /* 11 4 mod */
+    { "\4\x31\x32\x33\x17", 2 },              /* 1 2 3 rot */
+    { "\6\x31\x32\x33\x17\x13\x13", 3 },      /* 1 2 3 rot drop drop */
+    { "\3\x92\x07\x10", 0x1010 },             /* bregx sp 16 */
+    { "\6\x77\x01\x31\x1c\x94\x02", 0x7788 }, /* breg sp 1, 1 minus, deref_size 2 */
+    { "\3\x31\x30\x1b", 0 },                  /* 1 0 div fails */
+  };
+  const uint64_t word = 0x1122334455667788;
+
+  for (size_t i = 0; i < G_N_ELEMENTS (cases); i++)
+    {
+      StkUnwindSection section = { (const uint8_t *) cases[i].expression,
+                                   strlen (cases[i].expression) };
+      StkUnwindFde fde = { .program = stk_unwind_cursor_at (&section, 0) };
+      StkUnwindRow row = { .cfa_register = STK_UNWIND_SP, .cfa_offset = 8 };
+      StkUnwindRegisters registers;
+      StkUnwindMemory memory;
+      StkUnwindStep step;
+
+      row.how[STK_UNWIND_PC] = STK_UNWIND_IS_EXPRESSION;
+      stk_unwind_registers_from_pc_sp (&registers, 0, 0x1000);
+      stk_unwind_memory_init (&memory, &(StkUnwinder){ 0 }, &(StkUnwindStack){ &word, 0x1000, 8 });
+      step = stk_unwind_apply_row (&fde, &row, &memory, &registers);
+      g_assert_cmpint (step, ==,
+                       cases[i].value != 0 ? STK_UNWIND_STEP_DONE : STK_UNWIND_STEP_FAILED);
+      g_assert_cmpuint (registers.values[STK_UNWIND_PC], ==, cases[i].value);
     }
 }
 
@@ -463,6 +504,7 @@ main (int argc, char **argv)
 
   g_test_add_func ("/unwind/limits/cut-copy", test_cut_copy);
   g_test_add_func ("/unwind/limits/big-frames", test_big_frames);
+  g_test_add_func ("/unwind/limits/rare-operations", test_rare_operations);
   g_test_add_func ("/unwind/limits/too-deep", test_too_deep);
   g_test_add_func ("/unwind/limits/impossible-caller", test_impossible_caller);
   g_test_add_func ("/unwind/limits/generated-code", test_generated_code);

@@ -52,6 +52,13 @@ stk_capture_reader_free (StkCaptureReader *self)
   g_free (self);
 }
 
+void
+stk_capture_reader_set_watch (StkCaptureReader *self, StkCaptureWatchFunc watch, gpointer data)
+{
+  self->decoder.watch = watch;
+  self->decoder.watch_data = data;
+}
+
 static guint32
 read_u32 (const guint8 *at)
 {

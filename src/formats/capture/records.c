@@ -148,6 +148,12 @@ take_edits (StkRecordDecoder *self, StkSpan record)
 }
 
 static gboolean
+report_work (StkRecordDecoder *self, gsize n_made, GError **error)
+{
+  return self->watch == NULL || self->watch (self->watch_data, n_made, error);
+}
+
+static gboolean
 take_strings (StkRecordDecoder *self, StkSpan record, GError **error)
 {
   while (record.at < record.end)
@@ -156,7 +162,8 @@ take_strings (StkRecordDecoder *self, StkSpan record, GError **error)
 
       if (!stk_span_take_span (&record, &text))
         return fail (error, stk_table_schemas[STK_TABLE_STRINGS].name);
-      if (!stk_builder_reserve (self->builder, STK_TABLE_STRINGS, 1, error))
+      if (!report_work (self, sizeof (char *), error)
+          || !stk_builder_reserve (self->builder, STK_TABLE_STRINGS, 1, error))
         return FALSE;
       stk_builder_append_string (self->builder, (const char *) text.at, text.end - text.at);
     }
@@ -215,7 +222,9 @@ stk_record_decoder_take_chunk (StkRecordDecoder *self, StkSpan chunk, GError **e
                                _ ("a record overruns its chunk"));
           return FALSE;
         }
-      if (!take_record (self, kind, record, error))
+      g_byte_array_set_size (self->rows, 0);
+      if (!take_record (self, kind, record, error)
+          || !report_work (self, sizeof record + (record.end - record.at) + self->rows->len, error))
         return FALSE;
     }
   return TRUE;

@@ -3,12 +3,14 @@
 
 #include "formats/capture/column.h"
 #include "formats/capture/layout.h"
-#include "profile/builder.h"
+#include "formats/capture/reader.h"
 
 typedef struct
 {
   StkBuilder *builder;
   gboolean has_ended;
+  StkCaptureWatchFunc watch; /* or NULL */
+  gpointer watch_data;
 
   /* Room for the record at hand. */
   GByteArray *rows;

@@ -10,7 +10,6 @@
 #include "profile/error.h"
 
 #define CHUNK_TARGET_SIZE (1U << 20)
-#define MAX_STRING_SIZE (4U << 20)
 #define COMPRESSION_LEVEL 3
 
 struct _StkCaptureWriter
@@ -127,7 +126,7 @@ write_new_strings (StkCaptureWriter *self, const StkProfile *profile, GError **e
     {
       for (; *next < profile->n_strings && self->record->len < CHUNK_TARGET_SIZE; ++*next)
         stk_span_append (self->record, (const guint8 *) profile->strings[*next],
-                         strnlen (profile->strings[*next], MAX_STRING_SIZE));
+                         strnlen (profile->strings[*next], STK_MAX_TEXT_SIZE));
       if (!add_record_within_size (self, STK_TABLE_STRINGS, error))
         return FALSE;
     }

@@ -123,6 +123,7 @@ stk_address_space_map (StkAddressSpace *self, const StkRegion *region)
   if (first < last && get_region (self, last - 1)->end > added.end)
     pieces[n_pieces++] = clip (get_region (self, last - 1), added.end, G_MAXUINT64);
 
+  self->work += (self->regions->len - last + n_pieces) * sizeof *pieces;
   g_array_remove_range (self->regions, first, last - first);
   g_array_insert_vals (self->regions, first, pieces, n_pieces);
   return has_replaced;

@@ -23,6 +23,7 @@ typedef struct
   GArray *past_regions;
   gint64 exec_ns;
   gint64 changed_ns; /* from this time on, only the present regions count */
+  guint64 work;      /* the bytes that mapping has written or moved; for the owner to reset */
 } StkAddressSpace;
 
 void stk_address_space_init (StkAddressSpace *self);

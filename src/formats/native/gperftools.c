@@ -78,6 +78,8 @@ read_mappings (Reader *self)
         continue;
       stk_resolver_map (self->resolver, 0, 0, &mapping);
       has_mappings = TRUE;
+      if (!stk_import_may_continue (self->import, stk_resolver_take_work (self->resolver)))
+        break;
     }
   if (!has_mappings)
     stk_import_mark_truncated (self->import, stk_input_get_offset (input));
@@ -86,7 +88,7 @@ read_mappings (Reader *self)
 static StkStackId
 intern_stack (Reader *self, const Entry *entry, StkAddressesFlags flags)
 {
-  if (entry->depth == 0)
+  if (entry->depth == 0 || !stk_import_may_continue (self->import, (gsize) entry->depth * 64))
     return 0;
   return stk_resolver_intern_stack (self->resolver, 0, 0,
                                     &g_array_index (self->addresses, guint64, entry->first_address),
@@ -240,7 +242,9 @@ parse_heap_entry (Reader *self, const char *line)
   Entry entry = { .first_address = self->addresses->len };
   const char *text = parse_heap_numbers (line, entry.numbers);
 
-  for (char *end; text != NULL && *text != '\0'; text = end)
+  for (char *end; text != NULL && *text != '\0'
+                  && self->addresses->len - entry.first_address <= STK_LIMIT_STACK_DEPTH;
+       text = end)
     {
       guint64 address = g_ascii_strtoull (text, &end, 16);
 

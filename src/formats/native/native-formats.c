@@ -30,6 +30,14 @@ stk_import_make_search (const StkImport *import)
   return search;
 }
 
+/* Many modules may share one long text, and searching would copy it for each. */
+static gboolean
+could_be_a_file (const StkProfile *profile, const StkModule *module)
+{
+  return strnlen (profile->strings[module->path], PATH_MAX) < PATH_MAX
+         && strnlen (profile->strings[module->build_id], NAME_MAX) < NAME_MAX;
+}
+
 static void
 name_frame (Naming *self, StkFrameId id)
 {
@@ -42,7 +50,8 @@ name_frame (Naming *self, StkFrameId id)
                          .inode = STK_INODE_FOREIGN };
   StkBinary *binary;
 
-  if (frame.offset == STK_OFFSET_NONE || (module->flags & (STK_MODULE_KERNEL | STK_MODULE_JIT)))
+  if (frame.offset == STK_OFFSET_NONE || (module->flags & (STK_MODULE_KERNEL | STK_MODULE_JIT))
+      || (*file == NULL && !could_be_a_file (profile, module)))
     return;
   if (*file == NULL)
     *file = stk_code_files_add_recorded (self->files, &mapping);

@@ -1,8 +1,4 @@
-/* perf.data, as `perf record` writes it to a file or a pipe.
- *
- * The first event's samples are the metric "samples", and the first clock's periods are "cpu".
- * Every other event is a metric of its own, so different events are never added up.
- */
+/* perf.data, as `perf record` writes it to a file or a pipe. */
 #include "config.h"
 
 #include <glib/gi18n.h>
@@ -13,6 +9,7 @@
 #include "formats/native/native-formats.h"
 #include "formats/native/perf-kernel.h"
 #include "formats/native/perf-sample.h"
+#include "formats/perf-tally.h"
 #include "symbols/build-id.h"
 
 #define MISC_HAS_BUILD_ID (1 << 14)
@@ -31,14 +28,6 @@ enum
   MAP2_PATH = 64,
 };
 
-/* What an event's samples count towards. */
-typedef struct
-{
-  gboolean is_counted;
-  gboolean is_cpu_time;
-  StkColumnId column; /* 0 until its first sample */
-} Role;
-
 typedef struct
 {
   StkImport *import;
@@ -47,7 +36,8 @@ typedef struct
   StkResolver *resolver;
   StkLifetimes lifetimes;
   StkPerfStacks stacks;
-  Role *roles;
+  StkPerfTally tally;
+  StkTalliedEvent *events;
   char *vdso_build_id; /* of this machine, if the file was recorded here */
 
   guint64 origin_ns; /* 0 until a record has a time */
@@ -80,81 +70,37 @@ is_clock (const StkPerfEvent *event)
          || is_software_event (event, PERF_COUNT_SW_TASK_CLOCK);
 }
 
-/* As "cpu_core/cycles/" and "cpu_atom/cycles/" do on a processor with two kinds of core. */
-static gboolean
-is_same_event_on_other_cores (const StkPerfEvent *a, const StkPerfEvent *b)
-{
-  const char *rest = strchr (a->name, '/');
-
-  return rest != NULL && g_strcmp0 (rest, strchr (b->name, '/')) == 0
-         && !g_str_equal (a->name, b->name);
-}
-
 static void
-assign_roles (Reader *self)
+describe_events (Reader *self)
 {
   StkProfileInfo *info = stk_builder_get_info (self->builder);
-  const StkPerfEvent *first = NULL;
 
   info->data = STK_DATA_SAMPLES;
   for (guint i = 0; i < self->file->events->len; i++)
     {
       const StkPerfEvent *event = stk_perf_file_get_event (self->file, i);
 
-      if (first == NULL && !is_software_event (event, PERF_COUNT_SW_DUMMY))
-        first = event;
-      self->roles[i].is_counted =
-          first != NULL && (event == first || is_same_event_on_other_cores (event, first));
-      self->roles[i].is_cpu_time = is_clock (event) && !(info->data & STK_DATA_CPU);
-      if (self->roles[i].is_cpu_time)
+      self->events[i] = (StkTalliedEvent){
+        .name = stk_builder_intern (self->builder, event->name),
+        .is_clock = is_clock (event),
+        .is_time = is_clock (event) || g_str_equal (event->name, "offcpu-time"),
+      };
+      if (is_clock (event))
         info->data |= STK_DATA_CPU;
       if (event->sample_type & PERF_SAMPLE_TIME)
         info->data |= STK_DATA_TIMES;
     }
 }
 
-static StkColumnId
-get_column (Reader *self, guint index)
-{
-  const StkPerfEvent *event = stk_perf_file_get_event (self->file, index);
-  gboolean is_time = is_clock (event) || g_str_equal (event->name, "offcpu-time");
-  StkUnit unit = is_time ? STK_UNIT_NANOSECONDS : STK_UNIT_COUNT;
-  Role *role = &self->roles[index];
-  guint32 n_columns;
-
-  if (G_LIKELY (role->column != 0))
-    return role->column;
-
-  n_columns = stk_builder_peek (self->builder)->n_columns;
-  role->column = stk_builder_intern_column (self->builder, event->name, unit, FALSE);
-  if (role->column < n_columns)
-    {
-      g_autofree char *name = g_strdup_printf ("%s-%u", event->name, index + 1);
-
-      role->column = stk_builder_intern_column (self->builder, name, unit, FALSE);
-    }
-  return role->column;
-}
-
 static void
-add_sample (Reader *self, guint event, StkSample sample, guint64 period)
+add_sample (Reader *self, guint event, StkSample sample, guint64 period, gboolean is_cut)
 {
-  const Role *role = &self->roles[event];
-  gint64 value = MIN (period, G_MAXINT64);
-
-  sample.count = role->is_counted;
-  sample.weight_ns = role->is_cpu_time ? value : 0;
-  if (role->is_counted || role->is_cpu_time)
-    stk_builder_add_sample (self->builder, &sample);
-  if (!role->is_cpu_time)
-    stk_builder_add_value (self->builder,
-                           &(StkValue){ sample.time_ns, value, get_column (self, event),
-                                        sample.stack, sample.thread });
+  stk_perf_tally_add (&self->tally, &self->events[event], sample, MIN (period, G_MAXINT64), is_cut);
 }
 
 /* A leader's sample has the running counts of its whole group, each kept by thread if inherited. */
 static gboolean
-add_group_samples (Reader *self, StkPerfSample *parsed, StkSample sample)
+add_group_samples (Reader *self, StkPerfSample *parsed, StkSample sample, gboolean is_cut)
 {
   gboolean has_counts = FALSE;
   guint64 id, count;
@@ -167,7 +113,7 @@ add_group_samples (Reader *self, StkPerfSample *parsed, StkSample sample)
       int event = stk_perf_file_find_event (self->file, id);
 
       if (event >= 0 && count > *last)
-        add_sample (self, event, sample, count - *last);
+        add_sample (self, event, sample, count - *last, is_cut);
       *last = count;
       has_counts = TRUE;
     }
@@ -194,9 +140,8 @@ read_sample (Reader *self, const StkPerfRecord *record, gint64 time_ns)
         &self->lifetimes, stk_lifetimes_get_process (&self->lifetimes, parsed.pid, G_MAXINT64),
         parsed.tid);
   sample.stack = stk_perf_stacks_intern (&self->stacks, &parsed, sample.thread, time_ns, &is_cut);
-  stk_builder_get_info (self->builder)->cut_stacks += is_cut && self->roles[event].is_counted;
-  if (!add_group_samples (self, &parsed, sample))
-    add_sample (self, event, sample, parsed.period);
+  if (!add_group_samples (self, &parsed, sample, is_cut))
+    add_sample (self, event, sample, parsed.period, is_cut);
 }
 
 static StkProcessId
@@ -330,26 +275,19 @@ read_record (const StkPerfRecord *record, gpointer data)
     default:
       break;
     }
+  if (record->type != PERF_RECORD_SAMPLE)
+    stk_import_may_continue (self->import, stk_resolver_take_work (self->resolver));
 }
 
-/* Periods vary, so a count of samples would mislead where there is no clock to weigh them. */
 static void
 choose_default_metric (Reader *self)
 {
-  StkColumnId column = 0;
-  guint n_counted = 0;
-
   for (guint i = 0; i < self->file->events->len; i++)
-    if (self->roles[i].is_counted && self->roles[i].column != 0 && n_counted++ == 0)
-      column = self->roles[i].column;
-
-  if (n_counted == 1)
-    {
-      const StkProfile *profile = stk_builder_peek (self->builder);
-
-      stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC,
-                                profile->strings[profile->columns[column].name]);
-    }
+    if (self->events[i].has_samples)
+      {
+        stk_perf_tally_choose_default (&self->tally, &self->events[i]);
+        return;
+      }
 }
 
 static void
@@ -388,8 +326,8 @@ dup_vdso_build_id (const StkPerfFile *file)
   return vdso != NULL ? g_strdup (stk_binary_get_build_id (vdso)) : NULL;
 }
 
-static gboolean
-read_records (StkImport *import, StkPerfFile *file, GError **error)
+static void
+read_records (StkImport *import, StkPerfFile *file)
 {
   g_autoptr (StkDebugSearch) search = stk_import_make_search (import);
   g_autoptr (StkResolver) resolver =
@@ -397,26 +335,26 @@ read_records (StkImport *import, StkPerfFile *file, GError **error)
   g_autoptr (GArray) user = g_array_new (FALSE, FALSE, sizeof (guint64));
   g_autoptr (GArray) kernel = g_array_new (FALSE, FALSE, sizeof (guint64));
   g_autoptr (GArray) last_counts = g_array_new (FALSE, TRUE, sizeof (guint64));
-  g_autofree Role *roles = g_new0 (Role, file->events->len);
+  g_autofree StkTalliedEvent *events = g_new0 (StkTalliedEvent, file->events->len);
   g_autofree char *vdso_build_id = dup_vdso_build_id (file);
   Reader self = { import,
                   import->builder,
                   file,
                   resolver,
-                  .roles = roles,
+                  .tally = { import->builder },
+                  .events = events,
                   .vdso_build_id = vdso_build_id,
                   .last_counts = last_counts };
-  gboolean is_read;
 
   self.stacks = (StkPerfStacks){ resolver, .user = user, .kernel = kernel };
   self.stacks.can_unwind =
       !file->swapped && (file->architecture == NULL || g_str_equal (file->architecture, "x86_64"));
   stk_lifetimes_init (&self.lifetimes, self.builder, resolver);
   stk_id_map_init (&self.counter_numbers);
-  assign_roles (&self);
+  describe_events (&self);
 
-  is_read = stk_perf_file_replay (file, import, read_record, &self, error);
-  if (is_read && !g_cancellable_is_cancelled (import->cancellable))
+  stk_perf_file_replay (file, import, read_record, &self);
+  if (stk_import_may_continue (import, 0))
     {
       add_facts (&self);
       stk_resolver_finish (resolver, import->cancellable);
@@ -424,7 +362,6 @@ read_records (StkImport *import, StkPerfFile *file, GError **error)
 
   stk_id_map_clear (&self.counter_numbers);
   stk_lifetimes_clear (&self.lifetimes);
-  return is_read;
 }
 
 static gboolean
@@ -434,7 +371,10 @@ read_perf_data (StkImport *import, GError **error)
   g_auto (StkPerfFile) file = { 0 };
 
   import->naming = STK_NAMING_DONE;
-  return stk_perf_file_init (&file, import, contents, error) && read_records (import, &file, error);
+  if (!stk_perf_file_init (&file, import, contents, error))
+    return FALSE;
+  read_records (import, &file);
+  return TRUE;
 }
 
 const StkFormat stk_format_perf_data = {

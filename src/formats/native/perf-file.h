@@ -67,8 +67,8 @@ int stk_perf_file_find_event (const StkPerfFile *self, guint64 id);
 int stk_perf_file_identify (const StkPerfFile *self, const StkPerfRecord *record);
 
 /* Gives @func the kernel's records by time. Stops early, marking the import, at damage. */
-gboolean stk_perf_file_replay (
-    StkPerfFile *self, StkImport *import, StkPerfRecordFunc func, gpointer data, GError **error);
+void
+stk_perf_file_replay (StkPerfFile *self, StkImport *import, StkPerfRecordFunc func, gpointer data);
 
 static inline const StkPerfEvent *
 stk_perf_file_get_event (const StkPerfFile *self, guint index)

@@ -4,16 +4,11 @@
  * ended, no record can come that is older than the newest of the round before. Only two rounds are
  * ever held, however large the file.
  */
-#include "config.h"
-
-#include <glib/gi18n.h>
 #include <zstd.h>
 
 #include "formats/import.h"
-#include "formats/load-limits.h"
 #include "formats/native/fields.h"
 #include "formats/native/perf-file.h"
-#include "profile/error.h"
 
 #define BLOCK_SIZE (1 << 20)
 #define MAX_RECORD_SIZE (1 << 16)
@@ -32,6 +27,7 @@ typedef struct
   StkImport *import;
   StkPerfRecordFunc func;
   gpointer data;
+  gboolean has_stopped;
 
   GArray *queue;
   guint64 last_ns;
@@ -41,7 +37,6 @@ typedef struct
   ZSTD_DStream *zstd;
   ZSTD_outBuffer block;
   gsize n_parsed; /* of the block */
-  guint64 n_unpacked;
   GPtrArray *full_blocks;
   guint n_blocks_of_last_round;
 } Replay;
@@ -77,11 +72,20 @@ compare_times (gconstpointer a, gconstpointer b)
   return (first > second) - (first < second);
 }
 
+static gboolean
+may_continue (Replay *self, gsize n_made)
+{
+  self->has_stopped |= !stk_import_may_continue (self->import, n_made);
+  return !self->has_stopped;
+}
+
 static void
 deliver_until (Replay *self, guint64 time_ns)
 {
   guint count = 0;
 
+  if (self->has_stopped)
+    return;
   g_array_sort (self->queue, compare_times); /* stable */
   for (; count < self->queue->len; count++)
     {
@@ -91,11 +95,11 @@ deliver_until (Replay *self, guint64 time_ns)
 
       if (queued->time_ns > time_ns)
         break;
-      if (count % 1024 == 0 && g_cancellable_is_cancelled (self->import->cancellable))
-        return;
 
       bytes.swapped = self->file->swapped;
       bytes.end = bytes.at + stk_field_u16 (bytes, offsetof (struct perf_event_header, size));
+      if (!may_continue (self, stk_cursor_get_remaining (&bytes)))
+        return;
       if (stk_perf_take_record (&bytes, &record))
         self->func (&record, self->data);
     }
@@ -108,7 +112,7 @@ end_round (Replay *self)
   deliver_until (self, self->newest_of_last_round_ns);
   self->newest_of_last_round_ns = self->newest_ns;
 
-  if (!g_cancellable_is_cancelled (self->import->cancellable))
+  if (!self->has_stopped)
     g_ptr_array_remove_range (self->full_blocks, 0, self->n_blocks_of_last_round);
   self->n_blocks_of_last_round = self->full_blocks->len;
 }
@@ -170,7 +174,8 @@ unpack (Replay *self, const StkPerfRecord *wrapper)
       n_before = self->block.pos;
       if (ZSTD_isError (ZSTD_decompressStream (self->zstd, &self->block, &input)))
         return FALSE;
-      self->n_unpacked += self->block.pos - n_before;
+      if (!may_continue (self, self->block.pos - n_before))
+        return FALSE;
 
       records = stk_cursor_make ((guint8 *) self->block.dst + self->n_parsed,
                                  self->block.pos - self->n_parsed, 0);
@@ -182,55 +187,35 @@ unpack (Replay *self, const StkPerfRecord *wrapper)
   return !packed.overrun;
 }
 
-static gboolean
-check_expansion (Replay *self, guint64 n_packed, GError **error)
-{
-  if (self->n_unpacked <= STK_LIMIT_FREE_EXPANSION
-      || self->n_unpacked / STK_LIMIT_EXPANSION <= n_packed)
-    return TRUE;
-
-  g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,
-               _ ("Its records unpack to more than %u times their size, which no real ones do"),
-               STK_LIMIT_EXPANSION);
-  return FALSE;
-}
-
-static gboolean
-replay (Replay *self, GError **error)
+static void
+replay (Replay *self)
 {
   StkCursor records = self->file->records;
   StkPerfRecord record;
   gboolean is_intact = TRUE;
 
-  while (is_intact && !g_cancellable_is_cancelled (self->import->cancellable)
-         && stk_perf_take_record (&records, &record))
+  while (is_intact && may_continue (self, 0) && stk_perf_take_record (&records, &record))
     {
       if (record.type == STK_PERF_RECORD_COMPRESSED
           || record.type == STK_PERF_RECORD_COMPRESSED_ALIGNED)
         is_intact = unpack (self, &record);
       else
         enqueue (self, &record);
-
-      if (!check_expansion (self, stk_cursor_get_offset (&records), error))
-        return FALSE;
     }
 
   deliver_until (self, G_MAXUINT64);
   if (!is_intact || stk_cursor_get_remaining (&records) > 0 || self->n_parsed < self->block.pos)
     stk_import_mark_truncated (self->import, stk_cursor_get_offset (&records));
-  return TRUE;
 }
 
-gboolean
-stk_perf_file_replay (
-    StkPerfFile *self, StkImport *import, StkPerfRecordFunc func, gpointer data, GError **error)
+void
+stk_perf_file_replay (StkPerfFile *self, StkImport *import, StkPerfRecordFunc func, gpointer data)
 {
   g_autoptr (GArray) queue = g_array_new (FALSE, FALSE, sizeof (Queued));
   g_autoptr (GPtrArray) full_blocks = g_ptr_array_new_with_free_func (g_free);
-  Replay state = { self, import, func, data, queue, .full_blocks = full_blocks };
-  gboolean is_replayed = replay (&state, error);
+  Replay state = { self, import, func, data, .queue = queue, .full_blocks = full_blocks };
 
+  replay (&state);
   ZSTD_freeDStream (state.zstd);
   g_free (state.block.dst);
-  return is_replayed;
 }

@@ -34,6 +34,7 @@ struct _StkResolver
   GPtrArray *processes; /* by id; NULL where there is none */
   GPtrArray *processes_with_jit;
   guint64 last_generation;
+  guint64 work;
   StkStackCaches *caches;
 };
 

@@ -150,6 +150,22 @@ find_living_thread (pid_t pid)
   return pid;
 }
 
+static void
+note_work (StkResolver *self, StkAddressSpace *space)
+{
+  self->work += space->work;
+  space->work = 0;
+}
+
+guint64
+stk_resolver_take_work (StkResolver *self)
+{
+  guint64 work = self->work;
+
+  self->work = 0;
+  return work;
+}
+
 void
 stk_resolver_map (StkResolver *self,
                   StkProcessId process,
@@ -184,6 +200,7 @@ stk_resolver_map (StkResolver *self,
 
   if (stk_address_space_map (&owner->space, &region))
     owner->generation = ++self->last_generation;
+  note_work (self, &owner->space);
 }
 
 gboolean
@@ -237,6 +254,7 @@ stk_resolver_fork (StkResolver *self, StkProcessId parent, StkProcessId child, g
     return;
 
   stk_address_space_inherit (&to->space, &from->space, time_ns);
+  note_work (self, &to->space);
   to->has_program |= from->has_program && time_ns >= to->space.exec_ns;
   to->generation = ++self->last_generation;
 }

@@ -67,6 +67,9 @@ void stk_resolver_exec (StkResolver *self, StkProcessId process, gint64 time_ns)
 void stk_resolver_forget_process (StkResolver *self, StkProcessId process);
 void stk_resolver_forget_thread (StkResolver *self, StkThreadId thread);
 
+/* For a reader's limits: the bytes that mappings and forks have cost since the last call. */
+guint64 stk_resolver_take_work (StkResolver *self);
+
 /* Stacks. Addresses are innermost first. */
 
 /* Unless @result (optional) says STK_UNWIND_ROOT, the stack starts at STK_NAME_CUT. Counting those

@@ -2,11 +2,12 @@
 
 #include <linux/perf_event.h>
 
-#include "formats/id-map.h"
+#include "formats/import.h"
 #include "formats/native/namer.h"
 #include "formats/native/syscap.h"
 
 #define NO_FRAME G_MAXUINT32
+#define UNPACK_STEP (1U << 20)
 
 /* An entry of `__symbols__`. They are sorted by pid and address, and end with one of zeros. */
 enum
@@ -122,8 +123,9 @@ stk_syscap_names_add_file_chunk (StkSyscapNames *self, StkCursor frame)
   file->is_complete = stk_field_u8 (frame, STK_SYSCAP_FRAME_BODY) & (is_big_endian ? 0x80 : 1);
 }
 
+/* Gives what could be unpacked, and nothing if the load may not go on. */
 static GBytes *
-unpack (const EmbeddedFile *file)
+unpack (const EmbeddedFile *file, StkImport *import)
 {
   g_autoptr (GBytes) bytes = g_bytes_new (file->contents->data, file->contents->len);
   g_autoptr (GInputStream) stream = NULL;
@@ -135,6 +137,12 @@ unpack (const EmbeddedFile *file)
   stream = g_memory_input_stream_new_from_bytes (bytes);
   input = stk_input_new (stream, NULL, 0, NULL);
   stk_input_unwrap (input);
+  for (gsize size = 0, n_held = 0; size == 0 || n_held >= size; size += UNPACK_STEP)
+    {
+      stk_input_peek (input, size + UNPACK_STEP, &n_held);
+      if (!stk_import_may_continue (import, MIN (n_held, UNPACK_STEP)))
+        return g_bytes_new (NULL, 0);
+    }
   return stk_input_read_all (input);
 }
 
@@ -145,15 +153,17 @@ get_symbol (StkSyscapNames *self, gsize index)
 }
 
 void
-stk_syscap_names_prepare (StkSyscapNames *self, gboolean swapped)
+stk_syscap_names_prepare (StkSyscapNames *self, StkImport *import, gboolean swapped)
 {
-  g_autoptr (GBytes) kallsyms = unpack (&self->kallsyms_file);
+  g_autoptr (GBytes) kallsyms = unpack (&self->kallsyms_file, import);
 
-  if (g_bytes_get_size (kallsyms) > 0)
+  /* The shortest line gives a row of several times its size. */
+  if (g_bytes_get_size (kallsyms) > 0
+      && stk_input_has_room (import->input, 8 * g_bytes_get_size (kallsyms)))
     stk_resolver_take_kernel_symbols (self->resolver, stk_kernel_symbols_new_from_text (kallsyms),
                                       0);
 
-  self->symbols = unpack (&self->symbols_file);
+  self->symbols = unpack (&self->symbols_file, import);
   self->symbol_table =
       stk_cursor_make (g_bytes_get_data (self->symbols, NULL), g_bytes_get_size (self->symbols), 0);
   self->symbol_table.swapped = swapped;

@@ -7,6 +7,7 @@
 #pragma once
 
 #include "formats/cursor.h"
+#include "formats/format.h"
 #include "formats/native/resolver.h"
 
 typedef struct _StkSyscapNames StkSyscapNames;
@@ -17,7 +18,7 @@ void stk_syscap_names_free (StkSyscapNames *self);
 void stk_syscap_names_add_jitmap (StkSyscapNames *self, StkCursor frame);
 void stk_syscap_names_add_file_chunk (StkSyscapNames *self, StkCursor frame);
 /* Call it once, after those. */
-void stk_syscap_names_prepare (StkSyscapNames *self, gboolean swapped);
+void stk_syscap_names_prepare (StkSyscapNames *self, StkImport *import, gboolean swapped);
 
 /* @addresses are innermost first. A stack @of_heap loses the allocator's own frames. */
 StkStackId stk_syscap_names_intern_stack (StkSyscapNames *self,

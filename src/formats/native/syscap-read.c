@@ -183,6 +183,8 @@ list_frames (Reader *self, StkCursor frames)
     {
       guint16 size = stk_field_u16 (frames, 0);
 
+      if (!stk_import_may_continue (self->import, 0))
+        return;
       if (size < STK_SYSCAP_FRAME_BODY || size > stk_cursor_get_remaining (&frames))
         {
           stk_import_mark_truncated (self->import, stk_cursor_get_offset (&frames));
@@ -420,10 +422,11 @@ apply_by_time (Reader *self, GArray *list, void (*apply) (Reader *, StkCursor, g
       const Listed *listed = &g_array_index (list, Listed, i);
       StkCursor frame = stk_cursor_make (listed->start, STK_SYSCAP_FRAME_BODY, 0);
 
-      if (i % 4096 == 0 && g_cancellable_is_cancelled (self->import->cancellable))
-        return;
       frame.swapped = self->swapped;
       frame.end = frame.at + stk_field_u16 (frame, 0);
+      if (!stk_import_may_continue (self->import, stk_cursor_get_remaining (&frame)
+                                                      + stk_resolver_take_work (self->resolver)))
+        return;
       apply (self, frame, MAX (listed->time_ns, 0) - self->origin_ns);
     }
 }
@@ -451,10 +454,10 @@ read_frames (Reader *self, StkCursor file)
     self->origin_ns = MAX ((gint64) stk_field_u64 (file, STK_SYSCAP_HEADER_START), 0);
 
   stk_resolver_set_epoch (self->resolver, self->origin_ns);
-  stk_syscap_names_prepare (self->names, self->swapped);
+  stk_syscap_names_prepare (self->names, self->import, self->swapped);
   apply_by_time (self, self->descriptions, apply_description);
   apply_by_time (self, self->events, apply_event);
-  if (g_cancellable_is_cancelled (self->import->cancellable))
+  if (!stk_import_may_continue (self->import, 0))
     return;
 
   stk_syscap_pair_blocks (self->builder, (const StkHeapEvent *) self->heap_events->data,

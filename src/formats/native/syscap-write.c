@@ -143,7 +143,7 @@ write_samples (Writer *self, const StkMetric *metric)
       gint64 count = stk_add (due, value / 2) / value;
 
       carried[row->stack] = due - count * value;
-      for (gint64 k = 0; k < count; k++)
+      for (gint64 k = 0; k < count && !stk_syscap_output_has_failed (self->output); k++)
         stk_syscap_output_sample (self->output, stk_add (row->time_ns, row->span_ns / count * k),
                                   row->thread, row->stack);
     }
@@ -192,7 +192,7 @@ write_allocation (Writer *self, const HeapRow *heap_row, gboolean is_split)
       && self->profile->threads[free_row->thread].process == self->profile->threads[thread].process)
     thread = free_row->thread;
 
-  for (guint64 i = 0; i < count; i++)
+  for (guint64 i = 0; i < count && !stk_syscap_output_has_failed (self->output); i++)
     stk_syscap_output_block (self->output, heap_row->time_ns, thread,
                              free_row != NULL ? free_row->stack : allocation->stack,
                              ((guint64) id + 1) << 32 | i << 4,
@@ -205,7 +205,7 @@ write_churn (Writer *self, const StkChurn *churn, gboolean is_split)
   const guint64 address = 16;
   guint64 count = count_blocks (churn->count, churn->bytes, is_split);
 
-  for (guint64 i = 0; i < count; i++)
+  for (guint64 i = 0; i < count && !stk_syscap_output_has_failed (self->output); i++)
     {
       stk_syscap_output_block (self->output, churn->time_ns, churn->thread, churn->stack, address,
                                get_share (churn->bytes, count, i));

@@ -319,6 +319,46 @@ test_group (void)
   g_assert_cmpint (sum_stacks (profile, "samples", "*"), ==, 3);
 }
 
+/* The text doesn't say which event was asked for first, so that must not matter. */
+static void
+test_same_samples_as_text (void)
+{
+  static const struct
+  {
+    const char *names[2];
+    int n_samples;
+  } cases[] = {
+    { { "page-faults", "cpu-clock" }, 2 },
+    { { "cpu-clock", "page-faults" }, 1 },
+    { { "branches", "cycles:u" }, 2 },
+    { { "instructions", "branches" }, 2 },
+    { { "cpu_core/cycles/", "cpu_atom/cycles/" }, 3 },
+  };
+
+  for (gsize i = 0; i < G_N_ELEMENTS (cases); i++)
+    {
+      g_auto (Stream) stream = make_stream (FALSE);
+      g_autoptr (GByteArray) text = g_byte_array_new ();
+      g_autoptr (StkProfile) from_data = NULL;
+      g_autoptr (StkProfile) from_text = NULL;
+
+      for (const char *const *name = cases[i].names; name < cases[i].names + 2; name++)
+        add_event (&stream, *name,
+                   g_str_equal (*name, "cpu-clock") ? PERF_TYPE_SOFTWARE : PERF_TYPE_HARDWARE, 0);
+      for (guint n = 0; n < 3; n++)
+        {
+          g_autofree char *line = g_strdup_printf ("a 10 1.%u: 5 %s:\n", n, cases[i].names[n != 1]);
+
+          add_sample (&stream, 1 + (n != 1), 1000 + n, 10, 5);
+          g_byte_array_append (text, (const guint8 *) line, strlen (line));
+        }
+      from_data = load_bytes (stream.bytes, NULL);
+      from_text = load_bytes (text, NULL);
+      g_assert_cmpint (sum_stacks (from_data, "samples", "*"), ==, cases[i].n_samples);
+      g_assert_cmpint (sum_stacks (from_text, "samples", "*"), ==, cases[i].n_samples);
+    }
+}
+
 static void
 test_foreign (void)
 {
@@ -383,6 +423,7 @@ add_perf_data_tests (void)
   g_test_add_func ("/perf-data/other-version", test_other_version);
   g_test_add_func ("/perf-data/hybrid-cores", test_hybrid_cores);
   g_test_add_func ("/perf-data/group", test_group);
+  g_test_add_func ("/perf-data/same-samples-as-text", test_same_samples_as_text);
   g_test_add_func ("/perf-data/foreign", test_foreign);
   g_test_add_func ("/perf-data/vmlinux", test_vmlinux);
 }
