@@ -1,7 +1,7 @@
 #include "config.h"
 
 #include <glib/gi18n.h>
-#include <locale.h>
+#include <langinfo.h>
 #include <math.h>
 
 #include "analysis/arithmetic.h"
@@ -54,13 +54,12 @@ format_scaled (double value, const Scale *scale)
 static char *
 format_count (gint64 value)
 {
-  const struct lconv *locale = localeconv ();
-  const char *separator = locale->thousands_sep;
+  const char *separator = nl_langinfo (THOUSEP);
   GString *text = g_string_new (NULL);
 
   /* The C locale has no separator, and long numbers are hard to read without one. */
   if (*separator == '\0' || !g_utf8_validate (separator, -1, NULL))
-    separator = g_str_equal (locale->decimal_point, ",") ? " " : ",";
+    separator = g_str_equal (nl_langinfo (RADIXCHAR), ",") ? " " : ",";
 
   g_string_printf (text, "%" G_GINT64_FORMAT, value);
   for (gssize at = (gssize) text->len - 3; at > (value < 0); at -= 3)
@@ -123,7 +122,7 @@ stk_format_percent (gint64 part, gint64 whole)
   g_autofree char *digits = NULL;
 
   if (percent > 0 && percent < 0.1)
-    digits = g_strdup_printf ("<%.1f", 0.1);
+    digits = g_strconcat ("<0", nl_langinfo (RADIXCHAR), "1", NULL);
   else if (percent >= 99.5 && stk_magnitude (part) < stk_magnitude (whole))
     digits = g_strdup_printf ("%.1f", MIN (percent, 99.9));
   else

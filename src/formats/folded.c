@@ -1,7 +1,7 @@
 /* Folded stacks: lines of "root;caller;leaf COUNT".
  *
  * Most of a line repeats the start of an earlier one. So stacks are found by a 128-bit digest of
- * their text, from the whole line outwards, and only the frames that are new get looked up by name.
+ * their text, from the whole line outwards, and the frames that are new by a digest of their name.
  */
 #include "config.h"
 
@@ -24,20 +24,28 @@ typedef struct
   double fraction;
 } Count;
 
+typedef struct
+{
+  guint64 first;
+  guint64 second;
+} Digest;
+
 /* A line up to the end of one of its frames. */
 typedef struct
 {
   const char *end;
-  guint64 digest[2];
+  Digest whole;
+  Digest last_name;
 } Prefix;
 
 typedef struct
 {
   StkBuilder *builder;
-  GArray *frames;   /* for each string, the frame with that name, or 0 */
   GArray *counts;   /* for each stack, so that repeated lines take no memory */
   StkIdMap stacks;  /* by the digests of their text */
+  StkIdMap frames;  /* the same, for those that are not inlined */
   GArray *prefixes; /* of the line being read */
+  guint32 n_stacks; /* in the builder */
 } Reader;
 
 static gboolean
@@ -101,11 +109,7 @@ intern_named_frame (Reader *self, StkSpan name, StkModuleId module)
 static StkFrameId
 intern_frame (Reader *self, StkSpan name)
 {
-  StkFrameId *frame = stk_array_slot (self->frames, stk_span_intern (name, self->builder));
   StkModuleId module = 0;
-
-  if (*frame != 0)
-    return *frame;
 
   if (stk_span_has_suffix (name, "_[k]"))
     module = stk_builder_intern_module (self->builder, STK_NAME_KERNEL, NULL, STK_MODULE_KERNEL);
@@ -113,48 +117,71 @@ intern_frame (Reader *self, StkSpan name)
     module = stk_builder_intern_module (self->builder, "[jit]", NULL, STK_MODULE_JIT);
   if (module != 0)
     name.end -= SUFFIX_LENGTH;
-  *frame = intern_named_frame (self, name, module);
-  return *frame;
+  return intern_named_frame (self, name, module);
+}
+
+/* For a stack whose text is new, so that the builder need not look for it. Spellings that differ
+ * only in spaces then get a row each, and queries add those up.
+ */
+static StkStackId
+add_stack (Reader *self, StkStackId caller, StkFrameId frame)
+{
+  stk_builder_append_rows (self->builder, STK_TABLE_STACKS, &(StkStack){ caller, frame }, 1);
+  return self->n_stacks++;
 }
 
 static StkStackId
-push_frame (Reader *self, StkStackId caller, StkSpan name)
+push_inlined (Reader *self, StkStackId caller, StkSpan name)
 {
-  if (G_UNLIKELY (!stk_span_is_empty (name) && (*name.start == ' ' || name.end[-1] == ' ')))
-    name = stk_span_strip (name);
+  StkStackId stack =
+      stk_push_inlined_name (self->builder, caller, stk_span_intern (name, self->builder));
+
+  self->n_stacks = stk_builder_peek (self->builder)->n_stacks;
+  return stack;
+}
+
+static StkStackId
+push_frame (Reader *self, StkStackId caller, StkSpan name, Digest digest)
+{
+  StkFrameId frame = stk_id_map_lookup (&self->frames, digest.first, digest.second);
+
+  if (G_LIKELY (frame != 0))
+    return add_stack (self, caller, frame);
+
+  name = stk_span_strip (name);
   if (stk_span_is_empty (name))
     return caller;
   if (stk_span_has_suffix (name, "_[i]"))
-    return stk_push_inlined_name (
-        self->builder, caller,
-        stk_span_intern ((StkSpan){ name.start, name.end - SUFFIX_LENGTH }, self->builder));
-  return stk_builder_intern_stack (self->builder, caller, intern_frame (self, name));
+    return push_inlined (self, caller, (StkSpan){ name.start, name.end - SUFFIX_LENGTH });
+
+  frame = intern_frame (self, name);
+  *stk_id_map_slot (&self->frames, digest.first, digest.second) = frame;
+  return add_stack (self, caller, frame);
 }
 
-static inline void
-digest_word (Prefix *prefix, guint64 word)
+static inline Digest
+add_to_digest (Digest digest, guint64 first, guint64 second)
 {
-  prefix->digest[0] = stk_hash_mix (prefix->digest[0], word);
-  prefix->digest[1] = stk_hash_mix (prefix->digest[1], ~word);
+  return (Digest){ stk_hash_mix (digest.first, first), stk_hash_mix (digest.second, second) };
 }
 
-static inline void
-digest_name (Prefix *prefix, StkSpan name)
+static inline Digest
+digest_name (StkSpan name)
 {
   gsize length = stk_span_length (name);
+  Digest digest = add_to_digest ((Digest){ 0 }, length, ~length);
   guint64 word = 0;
 
-  digest_word (prefix, length);
   for (gsize at = 0; at + sizeof word < length; at += sizeof word)
     {
       memcpy (&word, name.start + at, sizeof word);
-      digest_word (prefix, word);
+      digest = add_to_digest (digest, word, ~word);
     }
   if (length >= sizeof word)
     memcpy (&word, name.end - sizeof word, sizeof word);
   else
     memcpy (&word, name.start, length);
-  digest_word (prefix, word);
+  return add_to_digest (digest, word, ~word);
 }
 
 /* Returns the number of frames, or more than the limit. */
@@ -169,7 +196,8 @@ list_prefixes (Reader *self, StkSpan line)
       const char *end = stk_span_find (line, ';');
 
       prefix.end = end != NULL ? end : line.end;
-      digest_name (&prefix, (StkSpan){ line.start, prefix.end });
+      prefix.last_name = digest_name ((StkSpan){ line.start, prefix.end });
+      prefix.whole = add_to_digest (prefix.whole, prefix.last_name.first, prefix.last_name.second);
       if (n_prefixes == self->prefixes->len)
         g_array_set_size (self->prefixes, n_prefixes + 1);
       g_array_index (self->prefixes, Prefix, n_prefixes++) = prefix;
@@ -189,16 +217,21 @@ intern_stack (Reader *self, StkSpan line, StkStackId *stack, GError **error)
   if (!stk_check_stack_depth (depth, error))
     return FALSE;
   for (const Prefix *likely = next - MIN (depth, N_LIKELY_NEW); likely < next; likely++)
-    stk_id_map_prefetch (&self->stacks, likely->digest[0], likely->digest[1]);
-  while (next > first
-         && (*stack = stk_id_map_lookup (&self->stacks, next[-1].digest[0], next[-1].digest[1]))
-                == 0)
+    {
+      stk_id_map_prefetch (&self->stacks, likely->whole.first, likely->whole.second);
+      stk_id_map_prefetch (&self->frames, likely->last_name.first, likely->last_name.second);
+    }
+  while (
+      next > first
+      && (*stack = stk_id_map_lookup (&self->stacks, next[-1].whole.first, next[-1].whole.second))
+             == 0)
     next--;
   for (; next < first + depth; next++)
     {
       *stack = push_frame (self, *stack,
-                           (StkSpan){ next > first ? next[-1].end + 1 : line.start, next->end });
-      *stk_id_map_slot (&self->stacks, next->digest[0], next->digest[1]) = *stack;
+                           (StkSpan){ next > first ? next[-1].end + 1 : line.start, next->end },
+                           next->last_name);
+      *stk_id_map_slot (&self->stacks, next->whole.first, next->whole.second) = *stack;
     }
   return TRUE;
 }
@@ -256,14 +289,15 @@ read_lines (Reader *self, StkImport *import, GError **error)
 static gboolean
 read_folded (StkImport *import, GError **error)
 {
-  g_autoptr (GArray) frames = g_array_new (FALSE, TRUE, sizeof (StkFrameId));
   g_autoptr (GArray) counts = g_array_new (FALSE, TRUE, sizeof (Count));
   g_autoptr (GArray) prefixes = g_array_new (FALSE, FALSE, sizeof (Prefix));
-  Reader self = { import->builder, frames, counts, .prefixes = prefixes };
+  Reader self = { import->builder, counts, .prefixes = prefixes, .n_stacks = 1 };
   gboolean is_read;
 
   stk_id_map_init (&self.stacks);
+  stk_id_map_init (&self.frames);
   is_read = read_lines (&self, import, error);
+  stk_id_map_clear (&self.frames);
   stk_id_map_clear (&self.stacks);
   return is_read;
 }
