@@ -3,6 +3,7 @@
 #include "app/application.h"
 
 #include <glib/gi18n.h>
+#include <malloc.h>
 
 #include "app/model/installation.h"
 #include "app/window.h"
@@ -122,6 +123,10 @@ stk_application_new (void)
 {
   GApplication *application;
 
+#ifdef M_ARENA_MAX
+  /* Queries run in any thread of a pool, and each should reuse the large arrays of the last. */
+  mallopt (M_ARENA_MAX, 1);
+#endif
   /* Naming the resource is what makes the linker take it from its library. */
   stk_get_resource ();
   g_set_application_name ("Stoker");

@@ -33,9 +33,11 @@ add_stacks (const Generator *self)
     {
       g_autofree char *name = g_strdup_printf ("function_%d", i);
       StkStringId text = stk_builder_intern (self->builder, name);
+      StkLocation location = { stk_builder_intern_function (self->builder, text, 0, 0),
+                               stk_builder_intern (self->builder, "generated.c"), i + 1 };
 
-      frames[i] = stk_builder_intern_function_frame (
-          self->builder, stk_builder_intern_function (self->builder, text, 0, 0));
+      frames[i] = stk_builder_intern_location_frame (
+          self->builder, stk_builder_intern_location (self->builder, &location));
     }
 
   /* As a program does, it mostly returns a little way and calls something else. */

@@ -28,8 +28,9 @@ struct _StkDetails
   GtkLabel *self_label;
   StkTableView *callers;
   StkTableView *callees;
-  GtkWidget *source;
+  AdwBin *source;
   GtkWidget *no_source_label;
+  guint source_idle;
 };
 
 G_DEFINE_FINAL_TYPE (StkDetails, stk_details, STK_TYPE_PANEL)
@@ -112,6 +113,16 @@ static const StkTableSpec callers_spec =
 static const StkTableSpec callees_spec =
     TABLE_SPEC (N_ ("Callees"), N_ ("Total"), N_ ("No callees"));
 
+/* GtkSourceView takes most of a frame's time to set up, so that waits until it is needed. */
+static void
+add_source_pane (gpointer data)
+{
+  StkDetails *self = data;
+
+  self->source_idle = 0;
+  adw_bin_set_child (self->source, g_object_new (stk_source_pane_get_type (), NULL));
+}
+
 static void
 show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *details)
 {
@@ -123,7 +134,9 @@ show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *det
   gtk_widget_set_tooltip_text (GTK_WIDGET (self->name_label), tooltip);
   stk_label_take_text (self->module_label, g_strjoin (" · ", details->metric->title,
                                                       *module != '\0' ? module : NULL, NULL));
-  gtk_widget_set_visible (self->source, details->file != 0);
+  gtk_widget_set_visible (GTK_WIDGET (self->source), details->file != 0);
+  if (details->file != 0 && adw_bin_get_child (self->source) == NULL && self->source_idle == 0)
+    self->source_idle = g_idle_add_once (add_source_pane, self);
   gtk_widget_set_visible (self->no_source_label, details->file == 0);
   stk_label_take_text (self->total_label, stk_describe_share (details->metric, details->cost.total,
                                                               details->selection_total));
@@ -148,16 +161,24 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
 }
 
 static void
+stk_details_dispose (GObject *object)
+{
+  g_clear_handle_id (&STK_DETAILS (object)->source_idle, g_source_remove);
+
+  G_OBJECT_CLASS (stk_details_parent_class)->dispose (object);
+}
+
+static void
 stk_details_class_init (StkDetailsClass *klass)
 {
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
 
+  G_OBJECT_CLASS (klass)->dispose = stk_details_dispose;
   STK_PANEL_CLASS (klass)->interests = STK_CHANGE_VALUES | STK_CHANGE_FUNCTION;
   STK_PANEL_CLASS (klass)->question = &question;
   STK_PANEL_CLASS (klass)->answered = answered;
 
   g_type_ensure (STK_TYPE_TABLE_VIEW);
-  g_type_ensure (stk_source_pane_get_type ());
   gtk_widget_class_set_css_name (widget_class, "details");
   gtk_widget_class_set_layout_manager_type (widget_class, GTK_TYPE_BIN_LAYOUT);
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("details.ui"));

@@ -80,9 +80,12 @@ static void
 update_details (StkWorkspace *self)
 {
   StkViewFlags flags = stk_views[stk_panel_get_state (self)->view].flags;
+  gboolean is_shown = shows_details (self) && (flags & STK_VIEW_USES_DETAILS) != 0;
 
-  gtk_widget_set_visible (self->details,
-                          shows_details (self) && (flags & STK_VIEW_USES_DETAILS) != 0);
+  /* Not before the first layout, which has enough to do. */
+  if (is_shown && self->adapted_width > 0 && adw_bin_get_child (ADW_BIN (self->details)) == NULL)
+    adw_bin_set_child (ADW_BIN (self->details), g_object_new (stk_details_get_type (), NULL));
+  gtk_widget_set_visible (self->details, is_shown);
   g_object_notify (G_OBJECT (self), "shows-details");
 }
 
@@ -303,7 +306,6 @@ stk_workspace_class_init (StkWorkspaceClass *klass)
   g_type_ensure (stk_breadcrumbs_get_type ());
   g_type_ensure (stk_view_bar_get_type ());
   g_type_ensure (stk_search_bar_get_type ());
-  g_type_ensure (stk_details_get_type ());
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("workspace.ui"));
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, box);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, sidebar);
