@@ -178,6 +178,7 @@ resolve (void)
       all_hooks[i]->resolve ();
   stk_threads_resolve ();
   stk_exec_resolve ();
+  stk_shell_resolve ();
   stk_sandbox_resolve ();
   stk_modules_resolve ();
   stk_heap_hooks.resolve ();

@@ -5,6 +5,7 @@
  */
 #include "agent/private.h"
 
+#include <elf.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -73,11 +74,13 @@ stk_environment_read_handover (void)
   return stk_handover.agent_path != NULL;
 }
 
-static void
+/* Returns the place behind the new end. */
+static char **
 remove_entry (char **entry)
 {
   for (; *entry != NULL; entry++)
     entry[0] = entry[1];
+  return entry;
 }
 
 void
@@ -98,8 +101,9 @@ stk_environment_hide_handover (void)
     return;
 
   rest = *entry + prefix_length + length;
+  /* Runtimes look for the auxiliary vector behind the end. The two spare places become a blank. */
   if (*rest == '\0')
-    remove_entry (entry);
+    *remove_entry (entry) = (char *) AT_IGNORE;
   else if (*rest == ':')
     {
       /* The user's own list follows. The old text may not be writable, so this is a copy. */

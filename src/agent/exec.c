@@ -2,6 +2,8 @@
  *
  * These may run after vfork, in the parent's memory, and on a crash handler's tiny stack.
  */
+#include "agent/exec.h"
+
 #include "agent/private.h"
 #include "protocol/target.h"
 
@@ -11,15 +13,10 @@
 #include <limits.h>
 #include <spawn.h>
 #include <stdarg.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
-#define SHELL_PATH "/bin/sh"
-/* The kernel's limit for one argument. */
-#define MAX_COMMAND_SIZE (32 * STK_PAGE_SIZE)
 #define MAX_SIZE_ON_STACK 1024
 
 typedef enum
@@ -56,20 +53,12 @@ typedef struct
 /* What a child of vfork has left in this process by a successful exec. */
 static STK_THREAD_LOCAL Pages left_behind;
 
-typedef struct
-{
-  StkExecKind kind;
-  uint64_t saved[STK_N_FEATURES];
-} Attempt;
-
 static struct
 {
   __typeof__ (execve) *execve;
   __typeof__ (execvpe) *execvpe;
   __typeof__ (fexecve) *fexecve;
   __typeof__ (posix_spawn) *spawn[2][2]; /* by whether it searches, and whether it is old */
-  __typeof__ (system) *system;
-  __typeof__ (popen) *popen;
 } real;
 
 void
@@ -85,8 +74,6 @@ stk_exec_resolve (void)
       real.spawn[searches][false] = stk_agent_find_version (name, "GLIBC_2.15", "GLIBC_2.2.5");
       real.spawn[searches][true] = stk_agent_find_version (name, "GLIBC_2.2.5", "GLIBC_2.15");
     }
-  STK_RESOLVE (real, system);
-  STK_RESOLVE (real, popen);
 }
 
 static void
@@ -100,8 +87,8 @@ tell_recorder (uint16_t kind, uint32_t value, const char *text)
   stk_agent_leave (writer);
 }
 
-static void
-begin_attempt (Attempt *self, bool is_spawn)
+void
+stk_exec_begin_attempt (StkExecAttempt *self, bool is_spawn)
 {
   StkWriter *writer = stk_agent_enter_nested ();
 
@@ -122,8 +109,8 @@ begin_attempt (Attempt *self, bool is_spawn)
     tell_recorder (STK_MESSAGE_EXEC, 0, NULL);
 }
 
-static void
-end_attempt (const Attempt *self)
+void
+stk_exec_end_attempt (const StkExecAttempt *self)
 {
   int saved_errno = errno;
 
@@ -211,6 +198,12 @@ can_hand_over (const Call *call)
   return refusal == STK_REFUSAL_NONE;
 }
 
+bool
+stk_exec_can_hand_over_to (const char *path)
+{
+  return can_hand_over (&(Call){ CALL_SPAWN, path, NULL, environ, -1 });
+}
+
 static int
 call_real (const Call *call, char *const *environment)
 {
@@ -239,24 +232,24 @@ call_real (const Call *call, char *const *environment)
 static int
 attempt_call (const Call *call, char *const *environment)
 {
-  Attempt attempt = { 0 };
+  StkExecAttempt attempt = { 0 };
   int result;
 
-  begin_attempt (&attempt, call->kind >= CALL_SPAWN);
+  stk_exec_begin_attempt (&attempt, call->kind >= CALL_SPAWN);
   result = call_real (call, environment);
-  end_attempt (&attempt);
+  stk_exec_end_attempt (&attempt);
   return result;
 }
 
-static size_t
-measure_preload (const char *users)
+size_t
+stk_exec_measure_preload (const char *users)
 {
   return sizeof STK_PRELOAD_PREFIX + strlen (stk_handover.agent_path)
          + (users != NULL ? 1 + strlen (users) : 0);
 }
 
-static char *
-write_preload (char *entry, const char *users)
+char *
+stk_exec_write_preload (char *entry, const char *users)
 {
   char *end = stpcpy (stpcpy (entry, STK_PRELOAD_PREFIX), stk_handover.agent_path);
 
@@ -270,7 +263,7 @@ static char *const *
 build_environment (void *memory, char *const *original, size_t n, const char *users)
 {
   char **environment = memory;
-  char *preload = write_preload ((char *) (environment + n + 3), users);
+  char *preload = stk_exec_write_preload ((char *) (environment + n + 3), users);
 
   for (size_t i = 0; i < n; i++)
     environment[i] = original[i] + strlen (STK_PRELOAD_PREFIX) == users ? preload : original[i];
@@ -307,7 +300,7 @@ attempt_call_with_agent (const Call *call)
 
   while (call->environment != NULL && call->environment[n] != NULL)
     n++;
-  size = (n + 3) * sizeof (char *) + measure_preload (users);
+  size = (n + 3) * sizeof (char *) + stk_exec_measure_preload (users);
   if (size <= MAX_SIZE_ON_STACK)
     return attempt_call (call, build_environment (alloca (size), call->environment, n, users));
 
@@ -442,90 +435,3 @@ DEFINE_SPAWN (posix_spawn, CALL_SPAWN, true, "@GLIBC_2.2.5");
 DEFINE_SPAWN (posix_spawn, CALL_SPAWN, false, "@@GLIBC_2.15");
 DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, true, "@GLIBC_2.2.5");
 DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, false, "@@GLIBC_2.15");
-
-/* libc starts the shell for system() and popen() by a call that can't be wrapped, and with the
- * program's environment. So that shell is told to make way for one that has the agent.
- */
-typedef struct
-{
-  Attempt attempt;
-  const char *command;
-  char *pages;
-  size_t size;
-} ShellCall;
-
-static char *
-append_quoted (char *end, const char *text)
-{
-  end = stpcpy (end, " '");
-  for (; *text != '\0'; text++)
-    if (*text == '\'')
-      end = stpcpy (end, "'\\''");
-    else
-      *end++ = *text;
-  return stpcpy (end, "'");
-}
-
-static void
-wrap_command (ShellCall *self)
-{
-  const char *users = stk_environment_get (environ, STK_PRELOAD_PREFIX);
-  char *preload = write_preload (alloca (measure_preload (users)), users);
-  char *end;
-
-  self->size = 4 * (strlen (self->command) + strlen (preload)) + 256;
-  self->pages = stk_agent_map (self->size);
-  if (self->pages == NULL)
-    return;
-
-  end = append_quoted (stpcpy (self->pages, "export"), preload);
-  end = append_quoted (end, stk_handover.variable);
-  end = append_quoted (stpcpy (end, "; exec " SHELL_PATH " -c"), self->command);
-  end = stpcpy (end, " sh");
-  if ((size_t) (end - self->pages) < MAX_COMMAND_SIZE)
-    self->command = self->pages;
-}
-
-static void
-begin_shell_call (ShellCall *self, const char *command)
-{
-  stk_agent_start ();
-  *self = (ShellCall){ .command = command };
-  /* Whether a leading sign is an option depends on the version of libc. */
-  if (command != NULL && command[0] != '-' && command[0] != '+'
-      && can_hand_over (&(Call){ CALL_SPAWN, SHELL_PATH, NULL, environ, -1 }))
-    wrap_command (self);
-  begin_attempt (&self->attempt, true);
-}
-
-static void
-end_shell_call (ShellCall *self)
-{
-  end_attempt (&self->attempt);
-  if (self->pages != NULL)
-    stk_agent_unmap (self->pages, self->size);
-}
-
-STK_EXPORT int
-system (const char *command)
-{
-  ShellCall call;
-  int status;
-
-  begin_shell_call (&call, command);
-  status = real.system (call.command);
-  end_shell_call (&call);
-  return status;
-}
-
-STK_EXPORT FILE *
-popen (const char *command, const char *modes)
-{
-  ShellCall call;
-  FILE *stream;
-
-  begin_shell_call (&call, command);
-  stream = real.popen (call.command, modes);
-  end_shell_call (&call);
-  return stream;
-}

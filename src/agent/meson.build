@@ -7,6 +7,7 @@ agent_sources = files(
   'modules.c',
   'sandbox.c',
   'seccomp.c',
+  'shell.c',
   'stack-memo.c',
   'stacks.c',
   'strings.c',
@@ -43,6 +44,8 @@ agent_lib = shared_library(
     '-fno-stack-protector',
     # Wide copies of values that were just stored in pieces stall the processor.
     '-fno-tree-vectorize',
+    # Callers with a misaligned stack get away with it in glibc's common paths.
+    cc.get_supported_arguments('-Wa,-muse-unaligned-vector-move'),
   ],
   link_args: agent_link_args,
   link_depends: agent_link_depends,

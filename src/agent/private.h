@@ -49,11 +49,12 @@ void stk_environment_hide_handover (void);
 /* Returns the end of the digits. */
 char *stk_format_number (char *text, uint64_t number, unsigned base);
 
-/* threads.c, exec.c */
+/* threads.c, exec.c, shell.c */
 void stk_threads_resolve (void);
 void stk_threads_start (void);
 void stk_exec_resolve (void);
 void stk_exec_thread_exit (void);
+void stk_shell_resolve (void);
 
 /* sandbox.c */
 void stk_sandbox_resolve (void);

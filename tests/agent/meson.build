@@ -32,6 +32,7 @@ test(
     'test-fragile.c',
     'test-header.c',
     'test-processes.c',
+    c_args: cc.has_argument('-Wa,-muse-unaligned-vector-move') ? ['-DHAS_UNALIGNED_MOVES'] : [],
     dependencies: [formats_dep, support_dep],
   ),
   suite: 'agent',

@@ -17,6 +17,8 @@ typedef struct
 
 static const Case cases[] = {
   { "unset-key" },
+  { "auxiliary-vector" },
+  { "misaligned-stack" },
   { "exec-on-tiny-stack", "allocate_in_worker", 31 },
   { "exec-edges", "allocate_in_worker", 2 },
   { "raw-exec", .notice = "raw-exec" },
@@ -64,6 +66,14 @@ test_scene (gconstpointer data)
                 "sh", get_program ("scenes"), self->scene, script, path);
   g_autoptr (Recording) recording = NULL;
   g_autoptr (StkRun) plain = NULL;
+
+#ifndef HAS_UNALIGNED_MOVES
+  if (g_str_equal (self->scene, "misaligned-stack"))
+    {
+      g_test_skip ("this assembler can't make the agent bear a misaligned stack");
+      return;
+    }
+#endif
 
   g_assert_no_errno (g_chmod (script, 0755));
   plain = stk_test_run (NULL, command + 6);

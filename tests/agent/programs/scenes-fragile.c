@@ -1,6 +1,7 @@
 /* Scenes that rely on what a careless agent would break. Each checks itself. */
 #include "scenes.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
@@ -72,6 +73,41 @@ play_unset_key (char **unused)
 
   CHECK (pthread_getspecific (0) == NULL);
   CHECK (pthread_key_create (&key, NULL) == 0 && key == 0);
+}
+
+/* Runtimes look for it behind the environment. */
+static void
+play_auxiliary_vector (char **unused)
+{
+  const Elf64_auxv_t *entry;
+  char **end = environ;
+
+  while (*end != NULL)
+    end++;
+  for (entry = (const Elf64_auxv_t *) (end + 1); entry->a_type != AT_PAGESZ; entry++)
+    CHECK (entry->a_type != AT_NULL);
+  CHECK (entry->a_un.a_val == PAGE_SIZE);
+}
+
+/* Hand-written assembly gets this wrong, and glibc's common paths bear it. */
+void *call_misaligned (uintptr_t argument, void *function);
+__asm__(".pushsection .text\n"
+        "call_misaligned:\n"
+        "  .cfi_startproc\n"
+        "  call *%rsi\n"
+        "  ret\n"
+        "  .cfi_endproc\n"
+        ".popsection");
+
+static void
+play_misaligned_stack (char **unused)
+{
+  pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+
+  free (keep (malloc (24)));
+  call_misaligned ((uintptr_t) call_misaligned (24, malloc), free);
+  call_misaligned ((uintptr_t) &mutex, pthread_mutex_lock);
+  call_misaligned ((uintptr_t) &mutex, pthread_mutex_unlock);
 }
 
 static void
@@ -266,6 +302,8 @@ play_large_block (char **unused)
 
 const Scene fragile_scenes[] = {
   { "unset-key", play_unset_key },
+  { "auxiliary-vector", play_auxiliary_vector },
+  { "misaligned-stack", play_misaligned_stack },
   { "exec-on-tiny-stack", play_exec_on_tiny_stack },
   { "exec-edges", play_exec_edges },
   { "raw-exec", play_raw_exec },

@@ -1,0 +1,112 @@
+/* libc starts the shell for system() and popen() by a call that can't be wrapped, and with the
+ * program's environment. So that shell is told to make way for one that has the agent.
+ */
+#include "agent/exec.h"
+#include "agent/private.h"
+
+#include <alloca.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define SHELL_PATH "/bin/sh"
+/* The kernel's limit for one argument. */
+#define MAX_COMMAND_SIZE (32 * STK_PAGE_SIZE)
+
+typedef struct
+{
+  StkExecAttempt attempt;
+  const char *command;
+  char *pages;
+  size_t size;
+} ShellCall;
+
+static struct
+{
+  __typeof__ (system) *system;
+  __typeof__ (popen) *popen;
+} real;
+
+void
+stk_shell_resolve (void)
+{
+  STK_RESOLVE (real, system);
+  STK_RESOLVE (real, popen);
+}
+
+static char *
+append_quoted (char *end, const char *text)
+{
+  end = stpcpy (end, " '");
+  for (; *text != '\0'; text++)
+    if (*text == '\'')
+      end = stpcpy (end, "'\\''");
+    else
+      *end++ = *text;
+  return stpcpy (end, "'");
+}
+
+static void
+wrap_command (ShellCall *self)
+{
+  const char *users = stk_environment_get (environ, STK_PRELOAD_PREFIX);
+  char *preload = stk_exec_write_preload (alloca (stk_exec_measure_preload (users)), users);
+  char *end;
+
+  self->size = 4 * (strlen (self->command) + strlen (preload)) + 256;
+  self->pages = stk_agent_map (self->size);
+  if (self->pages == NULL)
+    return;
+
+  end = append_quoted (stpcpy (self->pages, "export"), preload);
+  end = append_quoted (end, stk_handover.variable);
+  end = append_quoted (stpcpy (end, "; exec " SHELL_PATH " -c"), self->command);
+  end = stpcpy (end, " sh");
+  if ((size_t) (end - self->pages) < MAX_COMMAND_SIZE)
+    self->command = self->pages;
+}
+
+static void
+begin_shell_call (ShellCall *self, const char *command)
+{
+  stk_agent_start ();
+  *self = (ShellCall){ .command = command };
+  /* Whether a leading sign is an option depends on the version of libc. */
+  if (command != NULL && command[0] != '-' && command[0] != '+'
+      && stk_exec_can_hand_over_to (SHELL_PATH))
+    wrap_command (self);
+  stk_exec_begin_attempt (&self->attempt, true);
+}
+
+static void
+end_shell_call (ShellCall *self)
+{
+  stk_exec_end_attempt (&self->attempt);
+  if (self->pages != NULL)
+    stk_agent_unmap (self->pages, self->size);
+}
+
+STK_EXPORT int
+system (const char *command)
+{
+  ShellCall call;
+  int status;
+
+  begin_shell_call (&call, command);
+  status = real.system (call.command);
+  end_shell_call (&call);
+  return status;
+}
+
+STK_EXPORT FILE *
+popen (const char *command, const char *modes)
+{
+  ShellCall call;
+  FILE *stream;
+
+  begin_shell_call (&call, command);
+  stream = real.popen (call.command, modes);
+  end_shell_call (&call);
+  return stream;
+}
