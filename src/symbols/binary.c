@@ -360,6 +360,12 @@ stk_binary_find_function (StkBinary *self, guint64 offset, StkSymbol *symbol)
 }
 
 gboolean
+stk_binary_contains (StkBinary *self, guint64 address)
+{
+  return find_load (self, address) != NULL;
+}
+
+gboolean
 stk_binary_find_variable (StkBinary *self, guint64 address, StkSymbol *symbol)
 {
   G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->lock);

@@ -129,6 +129,9 @@ const StkSection *stk_binary_get_debug_frame (StkBinary *self);
 /* The quick look-up: symbol tables on this machine, and PLT stubs as `name@plt`. */
 gboolean stk_binary_find_function (StkBinary *self, guint64 offset, StkSymbol *symbol);
 
+/* Whether @address is in a segment that the loader maps. */
+gboolean stk_binary_contains (StkBinary *self, guint64 address);
+
 /* Finds the variable at an address in data or `.bss`. */
 gboolean stk_binary_find_variable (StkBinary *self, guint64 address, StkSymbol *symbol);
 

@@ -312,7 +312,8 @@ stk_resolver_locate (StkResolver *self,
 
 /* Only code is mapped here, but a file's data lies at a known distance from its code. */
 static gboolean
-find_variable_among (GArray *regions, gint64 time_ns, guint64 address, StkSymbol *symbol)
+find_variable_among (
+    StkResolver *self, GArray *regions, gint64 time_ns, guint64 address, StkSymbol *symbol)
 {
   for (guint i = 0; i < regions->len; i++)
     {
@@ -320,11 +321,21 @@ find_variable_among (GArray *regions, gint64 time_ns, guint64 address, StkSymbol
       StkBinary *binary = region->file != NULL ? stk_code_file_get_binary (region->file) : NULL;
       guint64 bias;
 
-      if (binary != NULL && time_ns < region->until_ns
-          && stk_binary_get_load_bias (binary, region->start, region->end - region->start,
-                                       region->offset, &bias)
-          && stk_binary_find_variable (binary, address - bias, symbol))
-        return TRUE;
+      if (binary == NULL || time_ns >= region->until_ns
+          || !stk_binary_get_load_bias (binary, region->start, region->end - region->start,
+                                        region->offset, &bias)
+          || !stk_binary_contains (binary, address - bias))
+        continue;
+
+      if (!stk_binary_find_variable (binary, address - bias, symbol))
+        {
+          StkModuleId module = stk_code_file_get_module (region->file);
+          const StkProfile *profile = stk_builder_peek (self->builder);
+
+          *symbol = (StkSymbol){ .name = profile->strings[profile->modules[module].name],
+                                 .offset = address - bias };
+        }
+      return TRUE;
     }
   return FALSE;
 }
@@ -340,9 +351,9 @@ stk_resolver_find_variable (
     stk_resolver_find_region (self, owner, time_ns, address, 0);
 
   return (time_ns < space->changed_ns
-          && find_variable_among (space->past_regions, time_ns, address, symbol))
+          && find_variable_among (self, space->past_regions, time_ns, address, symbol))
          || (time_ns >= space->exec_ns
-             && find_variable_among (space->regions, G_MININT64, address, symbol));
+             && find_variable_among (self, space->regions, G_MININT64, address, symbol));
 }
 
 void

@@ -106,7 +106,8 @@ gboolean stk_resolver_locate (StkResolver *self,
                               StkModuleId *module,
                               guint64 *offset);
 
-/* Finds the static variable at @address, which may be in `.bss`. The name lasts as long as @self.
+/* Finds the static variable at @address, which may be in `.bss`. Without a symbol, it gives the
+ * module's name and the address in that. The name lasts as long as @self.
  */
 gboolean stk_resolver_find_variable (
     StkResolver *self, StkProcessId process, gint64 time_ns, guint64 address, StkSymbol *symbol);

@@ -165,6 +165,20 @@ test_names (void)
 }
 
 static void
+test_names_from_another_file (void)
+{
+  const char *stripped = stk_test_scratch ("stripped");
+  g_autoptr (StkRun) strip = stk_test_run (NULL, STK_ARGV ("strip", "-o", stripped, LOCK_SCENES));
+  g_autoptr (Recording) recording = record_locks (STK_ARGV (stripped, "names"));
+  g_autoptr (StkRun) locks = stk_test_run (
+      NULL, STK_ARGV ("stoker", "locks", "--input", recording->path, "-N", LOCK_SCENES));
+
+  stk_run_assert_status (strip, 0);
+  g_assert_false (stk_lock_has_variable (recording->profile, 1));
+  stk_assert_contains (locks->out, " server+28 ");
+}
+
+static void
 test_hot_lock (void)
 {
   g_autoptr (Recording) recording = record_locks (LOCK_SCENE ("hot"));
@@ -358,6 +372,7 @@ add_recording_tests (void)
   g_test_add_func ("/locks/readers-share-blame", test_readers_share_blame);
   g_test_add_func ("/locks/mutex-of-condition", test_mutex_of_condition);
   g_test_add_func ("/locks/names", test_names);
+  g_test_add_func ("/locks/names-from-another-file", test_names_from_another_file);
   g_test_add_func ("/locks/hot-lock", test_hot_lock);
   g_test_add_func ("/locks/processes", test_processes);
   g_test_add_data_func ("/locks/deadlock/interrupted", GINT_TO_POINTER (SIGINT), test_deadlock);
