@@ -50,17 +50,18 @@ add_deadlock (StkFinder *self, const StkLockReport *report, guint cycle)
   finding->severity = 1;
 }
 
-static gboolean
-is_in_deadlock (const StkLockReport *report, StkLockId lock)
+static guint8 *
+mark_deadlocked (const StkLockReport *report)
 {
+  guint8 *is_deadlocked = g_new0 (guint8, report->profile->n_locks);
+
   for (guint i = 0; i < report->open_waits->len; i++)
     {
       const StkOpenWait *wait = &g_array_index (report->open_waits, StkOpenWait, i);
 
-      if (wait->cycle == 0 || wait->lock == lock)
-        return wait->cycle != 0;
+      is_deadlocked[wait->lock] |= wait->cycle != 0;
     }
-  return FALSE;
+  return is_deadlocked;
 }
 
 static void
@@ -79,6 +80,7 @@ static GArray *
 list_families (const StkLockReport *report)
 {
   g_autoptr (GHashTable) by_name = g_hash_table_new (g_str_hash, g_str_equal);
+  g_autofree guint8 *is_deadlocked = mark_deadlocked (report);
   GArray *families = g_array_new (FALSE, FALSE, sizeof (Family));
 
   g_array_set_clear_func (families, clear_family);
@@ -87,7 +89,7 @@ list_families (const StkLockReport *report)
       StkLockCost *cost = report->locks->pdata[i];
       Family *family;
 
-      if (cost->is_idle || is_in_deadlock (report, cost->lock))
+      if (cost->is_idle || is_deadlocked[cost->lock])
         continue;
       if (!g_hash_table_contains (by_name, cost->name))
         {

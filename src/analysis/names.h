@@ -39,8 +39,8 @@ gboolean stk_function_is (const StkProfile *profile,
 /* The function that stands for the empty stack: the profile's own "[unknown]", or else 0. */
 StkFunctionId stk_function_get_unknown (const StkProfile *profile);
 
-/* Further out than this, a frame's inlined callers are left out. Compilers stay far below it. */
-#define STK_MAX_INLINE_DEPTH 256
+/* Further out than this, a frame's inlined callers are left out. No file that loads has more. */
+#define STK_MAX_INLINE_DEPTH 1025
 
 /* Puts a frame's locations into @chain, innermost first, and returns their number: 1 or more. */
 static inline guint

@@ -214,16 +214,25 @@ stk_stack_find_location (const StkProfile *profile, StkStackId stack, StkFunctio
   return location;
 }
 
+/* It is asked for every lock, and their stacks may all be very deep. */
+#define MAX_SEARCHED_FRAMES 512
+
 StkLocationId
 stk_stack_find_own_location (const StkProfile *profile, StkStackId stack)
 {
   const guint8 *kinds = stk_code_kinds_get (profile);
-  g_autoptr (GArray) functions = stk_stack_get_functions (profile, stack);
+  StkLocationId chain[STK_MAX_INLINE_DEPTH];
+  StkFrameId frames[MAX_SEARCHED_FRAMES];
   StkFunctionId own = 0;
+  guint n_frames = 0;
 
-  for (guint i = 0; i < functions->len; i++)
-    own = choose (profile, kinds, own, g_array_index (functions, StkFunctionId, i));
-  return stk_stack_find_location (profile, stack, own);
+  for (StkStackId id = stack; id != 0 && n_frames < MAX_SEARCHED_FRAMES;
+       id = profile->stacks[id].parent)
+    frames[n_frames++] = profile->stacks[id].frame;
+  while (n_frames > 0)
+    for (guint i = stk_frame_get_locations (profile, frames[--n_frames], chain); i-- > 0;)
+      own = choose (profile, kinds, own, profile->locations[chain[i]].function);
+  return own != 0 ? stk_stack_find_location (profile, stack, own) : 0;
 }
 
 char *

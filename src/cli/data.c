@@ -82,22 +82,29 @@ write_json_text (const char *text)
   putchar ('"');
 }
 
+static gboolean
+is_formula (const char *text)
+{
+  char first = text[strspn (text, " \"")];
+
+  return first != '\0' && strchr ("=+-@", first) != NULL;
+}
+
 static void
 write_csv_text (const char *text)
 {
   gboolean needs_quotes = strpbrk (text, ",\"") != NULL;
-  char first = text[strspn (text, " ")];
 
   if (needs_quotes)
     putchar ('"');
-  /* A spreadsheet would run it as a formula. */
-  if (first != '\0' && strchr ("=+-@", first) != NULL)
-    putchar ('\'');
-  for (; *text != '\0'; text++)
+  for (const char *c = text; *c != '\0'; c++)
     {
-      if (*text == '"')
+      /* A spreadsheet would run it. In many countries, one also starts a cell at a semicolon. */
+      if ((c == text || c[-1] == ';') && is_formula (c))
+        putchar ('\'');
+      if (*c == '"')
         putchar ('"');
-      putchar (*text);
+      putchar (*c);
     }
   if (needs_quotes)
     putchar ('"');

@@ -238,20 +238,21 @@ write_change (StkOutput *output, const StkReading *readings, guint32 index)
 }
 
 /* A counter is shown with a thread, if possible one of its process. */
-static guint
-find_host_thread (Writer *self, StkProcessId process)
+static guint *
+find_host_threads (Writer *self)
 {
-  for (guint i = 0; i < self->threads->len; i++)
-    if (self->profile->threads[g_array_index (self->threads, StkThreadId, i)].process == process)
-      return i;
-  return 0;
+  guint *of_process = g_new0 (guint, self->profile->n_processes);
+
+  for (guint i = self->threads->len; i-- > 0;)
+    of_process[self->profile->threads[g_array_index (self->threads, StkThreadId, i)].process] = i;
+  return of_process;
 }
 
 static void
-write_counter (Writer *self, const StkReading *readings, guint32 n_readings)
+write_counter (Writer *self, const guint *hosts, const StkReading *readings, guint32 n_readings)
 {
   const StkCounter *counter = &self->profile->counters[readings->counter];
-  guint host = find_host_thread (self, counter->process);
+  guint host = hosts[counter->process];
   StkOutput *output = self->output;
 
   stk_output_comma (output);
@@ -287,6 +288,7 @@ static void
 write_counters (Writer *self)
 {
   g_autoptr (GArray) sorted = g_array_new (FALSE, FALSE, sizeof (StkReading));
+  g_autofree guint *hosts = find_host_threads (self);
   const StkReading *readings;
 
   g_array_append_vals (sorted, self->profile->readings, self->profile->n_readings);
@@ -297,7 +299,7 @@ write_counters (Writer *self)
     {
       while (end < sorted->len && readings[end].counter == readings[first].counter)
         end++;
-      write_counter (self, readings + first, end - first);
+      write_counter (self, hosts, readings + first, end - first);
     }
   stk_output_text (self->output, "]");
 }

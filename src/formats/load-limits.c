@@ -4,7 +4,10 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/names.h"
 #include "profile/error.h"
+
+G_STATIC_ASSERT (STK_LIMIT_INLINE_DEPTH < STK_MAX_INLINE_DEPTH);
 
 /* What queries need for each call in a stack: its path and its node in a tree. */
 #define QUERY_BYTES_PER_CALL 64
@@ -57,6 +60,18 @@ check_stacks (const StkProfile *profile, guint64 *n_calls, GError **error)
   return TRUE;
 }
 
+/* Each is tried on every name. */
+static guint
+count_suppressions (const StkProfile *profile)
+{
+  guint count = 0;
+
+  for (guint32 i = 0; i < profile->n_properties; i++)
+    count +=
+        g_str_equal (profile->strings[profile->properties[i].key], STK_PROPERTY_LEAK_SUPPRESSIONS);
+  return count;
+}
+
 gboolean
 stk_import_check_limits (StkImport *self, GError **error)
 {
@@ -69,6 +84,9 @@ stk_import_check_limits (StkImport *self, GError **error)
   else if (profile->n_columns - 1 > STK_LIMIT_METRICS)
     g_set_error (error, STK_ERROR, STK_ERROR_LIMIT, _ ("It has more metrics than the limit of %u"),
                  STK_LIMIT_METRICS);
+  else if (count_suppressions (profile) > STK_LIMIT_SUPPRESSIONS)
+    g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,
+                 _ ("It has more leak suppressions than the limit of %u"), STK_LIMIT_SUPPRESSIONS);
   else if (check_stacks (profile, &n_calls, error))
     {
       if (stk_input_may_expand (self->input, n_calls * QUERY_BYTES_PER_CALL))

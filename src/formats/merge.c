@@ -129,14 +129,11 @@ add_info (StkProfileInfo *sum, const StkProfileInfo *part)
 
 /* Whether a fact about one profile holds for the merged one. */
 static gboolean
-holds_for_all (const StkProfile *const *profiles,
-               guint n_profiles,
-               const char *key,
-               const char *value)
+holds_for_all (const GPtrArray *properties, const char *key, const char *value)
 {
-  for (guint i = 0; i < n_profiles && !g_str_equal (key, STK_PROPERTY_LEAK_SUPPRESSIONS); i++)
+  for (guint i = 0; i < properties->len && !g_str_equal (key, STK_PROPERTY_LEAK_SUPPRESSIONS); i++)
     {
-      const char *other = stk_profile_get_property (profiles[i], key);
+      const char *other = g_hash_table_lookup (properties->pdata[i], key);
 
       if (g_str_equal (key, STK_PROPERTY_HEAP_INTERVAL)
               ? other != NULL
@@ -147,18 +144,34 @@ holds_for_all (const StkProfile *const *profiles,
   return TRUE;
 }
 
+/* For each profile, a table of its properties. */
+static GPtrArray *
+index_properties (const StkProfile *const *profiles, guint n_profiles)
+{
+  GPtrArray *tables = g_ptr_array_new_with_free_func ((GDestroyNotify) g_hash_table_unref);
+
+  for (guint i = 0; i < n_profiles; i++)
+    {
+      const StkProfile *profile = profiles[i];
+
+      g_ptr_array_add (tables, g_hash_table_new (g_str_hash, g_str_equal));
+      for (guint32 row = 0; row < profile->n_properties; row++)
+        g_hash_table_insert (tables->pdata[i],
+                             (gpointer) profile->strings[profile->properties[row].key],
+                             (gpointer) profile->strings[profile->properties[row].value]);
+    }
+  return tables;
+}
+
 static void
-copy_properties (StkBuilder *builder,
-                 const StkProfile *const *profiles,
-                 guint n_profiles,
-                 const StkProfile *profile)
+copy_properties (StkBuilder *builder, const GPtrArray *properties, const StkProfile *profile)
 {
   for (guint32 i = 0; i < profile->n_properties; i++)
     {
       const char *key = profile->strings[profile->properties[i].key];
       const char *value = profile->strings[profile->properties[i].value];
 
-      if (holds_for_all (profiles, n_profiles, key, value))
+      if (holds_for_all (properties, key, value))
         stk_builder_set_property (builder, key, value);
     }
 }
@@ -171,6 +184,7 @@ stk_merge (const StkProfile *const *profiles,
            GError **error)
 {
   g_autoptr (StkBuilder) builder = stk_builder_new ();
+  g_autoptr (GPtrArray) properties = index_properties (profiles, n_profiles);
   Merger self = { builder };
 
   stk_id_map_init (&self.pid_owners);
@@ -180,7 +194,7 @@ stk_merge (const StkProfile *const *profiles,
 
       copy_threads (&self, copier, profiles[i], names[i], i + 1);
       copy_events (&self, copier, profiles[i], cancellable);
-      copy_properties (builder, profiles, n_profiles, profiles[i]);
+      copy_properties (builder, properties, profiles[i]);
       stk_copier_add_notices (copier);
       add_info (stk_builder_get_info (builder), &profiles[i]->info);
     }

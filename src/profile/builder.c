@@ -228,11 +228,12 @@ stk_builder_set_property (StkBuilder *self, const char *key, const char *value)
 void
 stk_builder_add_notice (StkBuilder *self, const char *kind, const char *text, const char *remedy)
 {
+  const guint32 n_compared = 1024; /* a file may hold any number */
   const StkTable *notices = &self->tables[STK_TABLE_NOTICES];
   StkNotice notice = { stk_builder_intern (self, kind), stk_builder_intern (self, text),
                        stk_builder_intern (self, remedy) };
 
-  for (guint32 i = 0; i < notices->n_rows; i++)
+  for (guint32 i = notices->n_rows - MIN (notices->n_rows, n_compared); i < notices->n_rows; i++)
     if (memcmp (stk_table_get_row (notices, i), &notice, sizeof notice) == 0)
       return;
   add_row (self, STK_TABLE_NOTICES, &notice, sizeof notice);

@@ -124,7 +124,10 @@ test_awkward_names (void)
       text = STOKER ("report", path, "--view", views[i], "--format", "csv");
       g_assert_true (i == 0 || strstr (text, "=<a>&\"\"b\"\",") != NULL);
       g_assert_null (strstr (text, "\"=<a>"));
+      g_assert_null (strstr (text, ";=<a>"));
     }
+  stk_assert_contains (STOKER ("report", path, "--view", "cross-thread", "--format", "csv"),
+                       ";'=<a>");
 }
 
 static void

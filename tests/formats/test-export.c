@@ -273,7 +273,7 @@ assert_file (const char *path, const char *expected)
 static void
 test_files_are_kept (void)
 {
-  const char *folder = stk_test_scratch ("kept");
+  const char *folder = stk_test_scratch ("kept"), *twin = stk_test_scratch ("kept/twin");
   const char *path = stk_test_scratch ("kept/old"), *alias = stk_test_scratch ("kept/link");
   g_autoptr (GError) error = NULL;
   struct stat status;
@@ -285,6 +285,9 @@ test_files_are_kept (void)
   g_assert_false (save ("folded", NULL, alias, path, &error));
   stk_assert_contains (error->message, "being read");
   g_clear_error (&error);
+  g_assert_no_errno (link (path, twin));
+  g_assert_false (save ("folded", NULL, twin, alias, NULL));
+  g_assert_no_errno (unlink (twin));
   g_assert_false (save ("folded", "cpu", path, NULL, &error));
   g_assert_error (error, STK_ERROR, STK_ERROR_NO_DATA);
   assert_file (path, "old");

@@ -99,6 +99,11 @@ static const Case cases[] = {
   { "nesting", "nested", PLAIN, { ONCE ("{'traceEvents': "), TIMES (STK_LIMIT_JSON_DEPTH, "[") } },
   { "metrics", "more metrics", PLAIN, { TIMES (STK_LIMIT_METRICS + 1, "a 1 1.0: 1 e%:\n") } },
 
+  { "suppressions",
+    "more leak suppressions",
+    PLAIN,
+    { ONCE ("v 10400 3\n"), TIMES (STK_LIMIT_SUPPRESSIONS + 1, "S leak:f%\n") } },
+
   { "expansion/zstd",
     "unpack it first",
     ZSTD,

@@ -29,6 +29,12 @@ typedef struct
   guint32 known_registers;
 } CfiHeader;
 
+const guint32 fuzz_go_table[] = {
+  [0] = 0xfffffff1, [1] = 0x08010000, [2] = 1,    [6] = 0x1000,      [8] = 128,         [10] = 140,
+  [12] = 128,       [14] = 132,       [16] = 72,  [19] = 12,         [20] = 0x140,      [25] = 1,
+  [26] = 1,         [27] = 1,         [32] = 'f', [33] = 0x20400200, [34] = 0x00401f7f,
+};
+
 static bool
 find_module (void *user_data, uint64_t address, StkUnwindModule *module)
 {
@@ -111,11 +117,6 @@ fuzz_cfi (const guint8 *data, gsize size)
 GBytes *
 fuzz_make_cfi_seed (GBytes *elf_file)
 {
-  /* Go's table with one function, whose frame grows by 16 bytes and shrinks again. */
-  static const guint32 go_table[] = {
-    [0] = 0xfffffff1, [2] = 1,     [8] = 128, [14] = 132, [16] = 72,         [18] = 0,
-    [19] = 12,        [20] = 0x40, [25] = 1,  [32] = 'f', [33] = 0x20040200, [34] = 0x00041f20,
-  };
   GByteArray *seed = g_byte_array_new ();
   CfiHeader header = { .fp = 32, .known_registers = G_MAXUINT32 };
   StkUnwindSection parts[N_PARTS];
@@ -128,7 +129,7 @@ fuzz_make_cfi_seed (GBytes *elf_file)
   parts[PART_EH_FRAME_HDR] = module.eh_frame_hdr;
   parts[PART_EH_FRAME] = module.eh_frame;
   parts[PART_DEBUG_FRAME] = module.debug_frame;
-  parts[PART_GO_TABLE] = (StkUnwindSection){ (const guint8 *) go_table, sizeof go_table };
+  parts[PART_GO_TABLE] = (StkUnwindSection){ (const guint8 *) fuzz_go_table, sizeof fuzz_go_table };
   parts[PART_STACK] = (StkUnwindSection){ (const guint8 *) stack, sizeof stack };
 
   /* Return addresses, between frame pointers. */

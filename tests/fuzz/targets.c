@@ -53,7 +53,7 @@ fuzz_jit (const guint8 *data, gsize size)
     }
 }
 
-/* The small parsers of lines: kallsyms, maps, suppressions, and the suffixes of symbols. */
+/* The small parsers of lines: kallsyms, maps, suppressions and symbols. */
 static void
 fuzz_lines (const guint8 *data, gsize size)
 {
@@ -73,8 +73,7 @@ fuzz_lines (const guint8 *data, gsize size)
     g_assert_cmpuint (strlen (mapping.path), <, size);
   for (gsize i = 0; patterns != NULL && patterns[i] != NULL; i++)
     stk_suppression_matches (patterns[i], text);
-  if (!stk_is_mangled (text))
-    g_free (stk_demangle (text));
+  g_free (stk_demangle (text));
 }
 
 const FuzzTarget fuzz_targets[] = {

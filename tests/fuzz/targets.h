@@ -23,10 +23,13 @@ void fuzz_cfi (const guint8 *data, gsize size);
 void fuzz_elf (const guint8 *data, gsize size);
 void fuzz_rings (const guint8 *data, gsize size);
 
+/* Go's table with one function at 0x1000, whose frame grows by 16 bytes and shrinks again. */
+extern const guint32 fuzz_go_table[36];
+
 GBytes *fuzz_make_cfi_seed (GBytes *elf_file);
 GBytes *fuzz_make_rings_seed (void);
 
-/* stand-ins.c keeps an input from reaching this machine's files, processes and clock. */
+/* stand-ins.c keeps an input from reaching this machine's binaries, processes and clock. */
 
 #define FUZZ_FIRST_PID (1 << 22) /* above every real one */
 

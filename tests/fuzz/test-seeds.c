@@ -112,6 +112,36 @@ replay_file (const char *path, const char *name)
   replay (name, read_file (path));
 }
 
+/* With what only other toolchains and distributions put in. */
+static void
+replay_reworked_binary (const char *option, const char *section_path)
+{
+  g_autofree char *argument = g_strconcat (option, section_path, NULL);
+  g_autoptr (StkRun) run = stk_test_run (
+      NULL, STK_ARGV ("objcopy", argument, stk_test_built ("tests/formats/native/libplugin-a.so"),
+                      stk_test_scratch ("reworked")));
+
+  stk_run_assert_status (run, 0);
+  replay ("elf", read_file (stk_test_scratch ("reworked")));
+}
+
+static void
+replay_reworked_binaries (void)
+{
+  const char *table = stk_test_write ("table", fuzz_go_table, sizeof fuzz_go_table);
+  g_autoptr (StkRun) xz =
+      stk_test_run (NULL, STK_ARGV ("xz", "-0", "--check=none", "-c",
+                                    stk_test_built ("tests/formats/native/libplugin-a.so")));
+
+  replay_reworked_binary ("--compress-debug-sections=zlib", "");
+  replay_reworked_binary ("--compress-debug-sections=zlib-gnu", "");
+  replay_reworked_binary ("--compress-debug-sections=zstd", "");
+  replay_reworked_binary ("--add-gnu-debuglink=", table);
+  replay_reworked_binary ("--add-section=.gopclntab=", table);
+  replay_reworked_binary ("--add-section=.gnu_debugaltlink=", table);
+  replay_reworked_binary ("--add-section=.gnu_debugdata=", xz->out_path);
+}
+
 static void
 test_seeds (void)
 {
@@ -131,6 +161,7 @@ test_seeds (void)
           g_bytes_new (packed, ZSTD_compress (packed, sizeof packed, text, strlen (text), 1)));
   replay ("wrappers", g_bytes_new (u"\ufeffa;\U0001f525 3\r\n", 18));
   replay ("rings", fuzz_make_rings_seed ());
+  replay_reworked_binaries ();
   for (gsize i = 0; i < G_N_ELEMENTS (binaries); i++)
     {
       GBytes *binary = read_file (stk_test_built (binaries[i]));

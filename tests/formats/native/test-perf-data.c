@@ -1,5 +1,13 @@
 /* perf.data files that are made up, for what this machine's perf can't record. */
+#include <errno.h>
+#include <linux/filter.h>
 #include <linux/perf_event.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 #include <zstd.h>
 
 #include "analysis/metric.h"
@@ -359,6 +367,64 @@ test_same_samples_as_text (void)
     }
 }
 
+/* Threads are the only thing that it may start. */
+static void
+forbid_processes_and_sockets (gpointer unused)
+{
+  struct sock_filter filter[] = {
+    BPF_STMT (BPF_LD | BPF_W | BPF_ABS, offsetof (struct seccomp_data, nr)),
+    BPF_JUMP (BPF_JMP | BPF_JEQ | BPF_K, SYS_clone3, 8, 0),
+    BPF_JUMP (BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 5, 0),
+    BPF_JUMP (BPF_JMP | BPF_JEQ | BPF_K, SYS_fork, 4, 0),
+    BPF_JUMP (BPF_JMP | BPF_JEQ | BPF_K, SYS_vfork, 3, 0),
+    BPF_JUMP (BPF_JMP | BPF_JEQ | BPF_K, SYS_clone, 0, 3),
+    BPF_STMT (BPF_LD | BPF_W | BPF_ABS, offsetof (struct seccomp_data, args[0])),
+    BPF_JUMP (BPF_JMP | BPF_JSET | BPF_K, CLONE_THREAD, 1, 0),
+    BPF_STMT (BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+    BPF_STMT (BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    BPF_STMT (BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+  };
+
+  if (prctl (PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
+      || prctl (PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                &(struct sock_fprog){ G_N_ELEMENTS (filter), filter })
+             != 0)
+    _exit (1);
+}
+
+static void
+test_strangers_paths (void)
+{
+  const char *const *paths =
+      STK_ARGV (stk_test_scratch ("fifo.so"), stk_test_scratch ("jit-11.dump"), "/dev/null",
+                "/nowhere/$(id);`id`.so", get_plugin ('a')->path);
+  /* LeakSanitizer looks from a process of its own. */
+  StkRunOptions options = { STK_ARGV ("ASAN_OPTIONS=detect_leaks=0"),
+                            .child_setup = forbid_processes_and_sockets };
+  g_auto (Stream) stream = make_stream (FALSE);
+  g_autoptr (StkRun) control = stk_test_run (&options, STK_ARGV ("sh", "-c", "(:); :"));
+  g_autoptr (StkRun) run = NULL;
+
+  stk_run_assert_status (control, 128 + SIGSYS);
+  g_assert_no_errno (mkfifo (paths[0], 0600));
+  g_assert_no_errno (mkfifo (paths[1], 0600));
+  add_event (&stream, "cpu-clock", PERF_TYPE_SOFTWARE, 0);
+  add_build_id (&stream, paths[0], "0123456789abcdef0123");
+  add_build_id (&stream, paths[3], "0123456789abcdef4567");
+  for (int i = 0; paths[i] != NULL; i++)
+    {
+      add_mapping (&stream, 1000, 10 + i, paths[i]);
+      add_sample (&stream, 1, 2000, 10 + i, 1);
+    }
+
+  run = stk_test_run (&options,
+                      STK_ARGV ("stoker", "report", "--view", "functions",
+                                stk_test_write ("strange", stream.bytes->data, stream.bytes->len)));
+  stk_run_assert_status (run, 0);
+  stk_assert_contains (run->out, "fifo.so+0x");
+  stk_assert_contains (run->out, "call_back");
+}
+
 static void
 test_foreign (void)
 {
@@ -423,6 +489,7 @@ add_perf_data_tests (void)
   g_test_add_func ("/perf-data/other-version", test_other_version);
   g_test_add_func ("/perf-data/hybrid-cores", test_hybrid_cores);
   g_test_add_func ("/perf-data/group", test_group);
+  g_test_add_func ("/perf-data/strangers-paths", test_strangers_paths);
   g_test_add_func ("/perf-data/same-samples-as-text", test_same_samples_as_text);
   g_test_add_func ("/perf-data/foreign", test_foreign);
   g_test_add_func ("/perf-data/vmlinux", test_vmlinux);
