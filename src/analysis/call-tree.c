@@ -3,8 +3,8 @@
 #include <glib/gi18n.h>
 
 #include "analysis/call-tree-private.h"
-#include "analysis/metric-source.h"
 #include "analysis/names.h"
+#include "analysis/parallel.h"
 #include "analysis/siblings.h"
 #include "analysis/weights.h"
 #include "profile/large.h"
@@ -38,57 +38,101 @@ fill_baseline (StkCallTree *self, const StkTreeInput *input, const StkNodeId *no
       self->baseline[node_of_path[path]] = totals[path];
 }
 
-/* Going by path, not by node, keeps all reading sequential. */
+/* Paths and nodes both stand level by level, with siblings together. So going by path keeps all
+ * reading and writing close to sequential, and any stretch of paths can be done by itself.
+ */
+typedef struct
+{
+  const StkTreeInput *input;
+  const gint64 *totals;
+  const gint64 *weights;
+  StkNodeId *first_nodes; /* of each path's children, and then the number of nodes */
+  StkNodeId *node_of_path;
+  StkNode *nodes;
+} Filler;
+
+static StkNodeId *
+count_children (const StkPaths *paths, const gint64 *weights)
+{
+  StkNodeId *first_nodes = stk_large_new0 (StkNodeId, (gsize) paths->n_paths + 1);
+
+  first_nodes[0] = 1;
+  for (StkPathId path = 1; path < paths->n_paths; path++)
+    first_nodes[paths->parents[path] + 1] += weights[path] != 0;
+  for (StkPathId path = 0; path < paths->n_paths; path++)
+    first_nodes[path + 1] += first_nodes[path];
+  return first_nodes;
+}
+
+static void
+place_children (StkPart part, gpointer user_data)
+{
+  const Filler *self = user_data;
+  const StkPaths *paths = self->input->paths;
+  const StkPathId end = stk_part_get_end (part, paths->n_paths);
+  g_auto (StkSiblings) siblings = stk_siblings_new (self->input->profile);
+
+  for (StkPathId path = stk_part_get_begin (part, paths->n_paths); path < end; path++)
+    {
+      siblings.length = 0;
+      for (StkPathId child = paths->first_child[path]; child < paths->first_child[path + 1];
+           child++)
+        if (self->weights[child] != 0)
+          stk_siblings_add (&siblings, self->weights[child], paths->functions[child], child);
+      if (siblings.length > 1)
+        stk_siblings_sort (&siblings);
+      for (guint32 i = 0; i < siblings.length; i++)
+        self->node_of_path[stk_siblings_get (&siblings, i)] = self->first_nodes[path] + i;
+    }
+}
+
+static void
+write_nodes (StkPart part, gpointer user_data)
+{
+  const Filler *self = user_data;
+  const StkPaths *paths = self->input->paths;
+  const StkPathId end = stk_part_get_end (part, paths->n_paths);
+  StkPathId level_end = 1;
+  guint32 depth = 0;
+
+  for (StkPathId path = stk_part_get_begin (part, paths->n_paths); path < end; path++)
+    {
+      for (; path >= level_end; depth++)
+        level_end = paths->first_child[level_end];
+      if (path == 0 || self->weights[path] != 0)
+        self->nodes[self->node_of_path[path]] = (StkNode){
+          .self = self->input->values[path],
+          .total = self->totals[path],
+          .weight = self->weights[path],
+          .parent = self->node_of_path[paths->parents[path]],
+          .first_child = self->first_nodes[path],
+          .n_children = self->first_nodes[path + 1] - self->first_nodes[path],
+          .depth = depth,
+          .function = paths->functions[path],
+          .flags = paths->inlined[path] ? STK_NODE_INLINED : 0,
+        };
+    }
+}
+
 static void
 fill (StkCallTree *self, const StkTreeInput *input, GCancellable *cancellable)
 {
   const StkPaths *paths = input->paths;
+  const guint n_parts = stk_count_parts (paths->n_paths);
   g_autofree gint64 *totals = stk_paths_sum (paths, input->values);
   g_autofree gint64 *own_weights = sum_weights (input);
-  g_autofree StkNodeId *node_of_path = stk_large_new0 (StkNodeId, paths->n_paths);
   const gint64 *weights = own_weights != NULL ? own_weights : totals;
-  g_auto (StkSiblings) siblings = stk_siblings_new (input->profile);
-  guint32 n_nodes = 1;
-  StkNode *nodes;
+  g_autofree StkNodeId *first_nodes = count_children (paths, weights);
+  g_autofree StkNodeId *node_of_path = stk_large_new0 (StkNodeId, paths->n_paths);
+  Filler filler = { input, totals, weights, first_nodes, node_of_path };
 
-  for (StkPathId path = 1; path < paths->n_paths; path++)
-    n_nodes += weights[path] != 0;
-  self->nodes = nodes = stk_large_new (StkNode, n_nodes);
-  nodes[0] = (StkNode){ .total = totals[0], .weight = weights[0] };
-  n_nodes = 1;
+  stk_run_parts (n_parts, place_children, &filler);
+  if (g_cancellable_is_cancelled (cancellable))
+    return;
 
-  for (StkPathId path = 0; path < paths->n_paths && stk_may_continue (cancellable, path); path++)
-    {
-      StkNodeId id = node_of_path[path];
-
-      if (id == 0 && path != 0)
-        continue;
-
-      siblings.length = 0;
-      for (StkPathId child = paths->first_child[path]; child < paths->first_child[path + 1];
-           child++)
-        if (weights[child] != 0)
-          stk_siblings_add (&siblings, weights[child], paths->functions[child], child);
-      stk_siblings_sort (&siblings);
-
-      nodes[id].first_child = n_nodes;
-      nodes[id].n_children = siblings.length;
-      for (guint32 i = 0; i < siblings.length; i++)
-        {
-          StkPathId child = stk_siblings_get (&siblings, i);
-
-          node_of_path[child] = n_nodes;
-          nodes[n_nodes++] = (StkNode){ .self = input->values[child],
-                                        .total = totals[child],
-                                        .weight = weights[child],
-                                        .parent = id,
-                                        .depth = nodes[id].depth + 1,
-                                        .function = paths->functions[child],
-                                        .flags = paths->inlined[child] ? STK_NODE_INLINED : 0 };
-        }
-    }
-
-  self->n_nodes = n_nodes;
+  self->n_nodes = first_nodes[paths->n_paths];
+  self->nodes = filler.nodes = stk_large_new (StkNode, self->n_nodes);
+  stk_run_parts (n_parts, write_nodes, &filler);
   if (input->baselines != NULL)
     fill_baseline (self, input, node_of_path);
 }
