@@ -16,6 +16,7 @@
 #include "app/model/tracks.h"
 #include "app/profiles.h"
 #include "app/suites.h"
+#include "app/widgets/row-count.h"
 #include "support/support.h"
 
 static void
@@ -286,6 +287,31 @@ test_track_pictures (void)
   stk_tracks_question.free_result (result);
 }
 
+static void
+assert_arrives_by_steps (StkRowCount *count, guint goal)
+{
+  guint n_steps = 0;
+
+  for (; g_list_model_get_n_items (G_LIST_MODEL (count)) != goal; n_steps++)
+    g_main_context_iteration (NULL, TRUE);
+  g_assert_cmpuint (n_steps, >, 3);
+}
+
+static void
+test_rows_come_and_go_by_steps (void)
+{
+  g_autoptr (StkRowCount) count = g_object_new (STK_TYPE_ROW_COUNT, NULL);
+
+  stk_row_count_set (count, 100000);
+  assert_arrives_by_steps (count, 100000);
+  stk_row_count_set_limit (count, 10);
+  assert_arrives_by_steps (count, 10);
+  stk_row_count_reach (count, 500);
+  g_assert_cmpuint (g_list_model_get_n_items (G_LIST_MODEL (count)), ==, 100000);
+  stk_row_count_set (count, 0);
+  assert_arrives_by_steps (count, 0);
+}
+
 void
 add_model_tests (void)
 {
@@ -300,4 +326,5 @@ add_model_tests (void)
   g_test_add_func ("/model/newer-query-cancels-older", test_newer_query_cancels_older);
   g_test_add_func ("/model/live-profile-keeps-the-place", test_live_profile_keeps_the_place);
   g_test_add_func ("/model/track-pictures", test_track_pictures);
+  g_test_add_func ("/model/rows-come-and-go-by-steps", test_rows_come_and_go_by_steps);
 }

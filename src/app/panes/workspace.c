@@ -111,15 +111,31 @@ focus_view (StkWorkspace *self)
 }
 
 static void
+show_view (StkWorkspace *self, StkViewId id)
+{
+  GtkWidget *previous = stk_workspace_get_view (self);
+  GtkWidget *view = gtk_stack_get_child_by_name (self->views, stk_views[id].name);
+
+  if (view == NULL)
+    {
+      view = g_object_new (view_types[id](), NULL);
+      gtk_stack_add_named (self->views, view, stk_views[id].name);
+    }
+  gtk_widget_set_visible (view, TRUE);
+  gtk_stack_set_visible_child (self->views, view);
+
+  /* Or GTK would restyle the rows of its tables whenever the focus moves. */
+  if (previous != NULL && previous != view)
+    gtk_widget_set_visible (previous, FALSE);
+}
+
+static void
 refresh (StkPanel *panel)
 {
   StkWorkspace *self = STK_WORKSPACE (panel);
   StkViewId view = stk_panel_get_state (self)->view;
-  const char *name = stk_views[view].name;
 
-  if (gtk_stack_get_child_by_name (self->views, name) == NULL)
-    gtk_stack_add_named (self->views, g_object_new (view_types[view](), NULL), name);
-  gtk_stack_set_visible_child_name (self->views, name);
+  show_view (self, view);
   gtk_widget_set_visible (GTK_WIDGET (self->search_bar),
                           (stk_views[view].flags & STK_VIEW_USES_SEARCH) != 0);
   update_details (self);

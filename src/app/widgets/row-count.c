@@ -12,7 +12,8 @@ struct _StkRowCount
 
   guint n_rows;
   guint n_final_rows;
-  guint growth_source;
+  guint limit;
+  guint step_source;
 };
 
 static GType
@@ -56,38 +57,73 @@ resize (StkRowCount *self, guint n_rows)
     g_list_model_items_changed (G_LIST_MODEL (self), kept, old - kept, n_rows - kept);
 }
 
+static guint
+get_goal (const StkRowCount *self)
+{
+  return MIN (self->n_final_rows, self->limit);
+}
+
+static guint
+get_next_length (const StkRowCount *self)
+{
+  guint n_widgets = MIN (self->n_rows, ROWS_WITH_WIDGETS);
+
+  if (get_goal (self) < self->n_rows)
+    return MAX (get_goal (self), n_widgets - MIN (n_widgets, 2 * ROWS_PER_STEP));
+  if (n_widgets < ROWS_WITH_WIDGETS)
+    return MIN (get_goal (self), n_widgets + ROWS_PER_STEP);
+  return get_goal (self);
+}
+
 static gboolean
-grow (gpointer data)
+take_step (gpointer data)
 {
   StkRowCount *self = data;
 
-  self->growth_source = 0;
+  self->step_source = 0;
   stk_row_count_set (self, self->n_final_rows);
   return G_SOURCE_REMOVE;
+}
+
+static void
+schedule_step (StkRowCount *self)
+{
+  if (self->n_rows != get_goal (self) && self->step_source == 0)
+    self->step_source =
+        g_timeout_add_full (G_PRIORITY_DEFAULT_IDLE, STEP_INTERVAL_MS, take_step, self, NULL);
 }
 
 void
 stk_row_count_set (StkRowCount *self, guint n_rows)
 {
   self->n_final_rows = n_rows;
-  resize (self,
-          self->n_rows < ROWS_WITH_WIDGETS ? MIN (n_rows, self->n_rows + ROWS_PER_STEP) : n_rows);
-  if (self->n_rows < n_rows && self->growth_source == 0)
-    self->growth_source =
-        g_timeout_add_full (G_PRIORITY_DEFAULT_IDLE, STEP_INTERVAL_MS, grow, self, NULL);
+  resize (self, get_next_length (self));
+  schedule_step (self);
+}
+
+void
+stk_row_count_set_limit (StkRowCount *self, guint limit)
+{
+  self->limit = limit;
+  schedule_step (self);
 }
 
 void
 stk_row_count_reach (StkRowCount *self, guint position)
 {
-  if (position >= self->n_rows && position < self->n_final_rows)
-    resize (self, self->n_final_rows);
+  if (position >= self->n_final_rows)
+    return;
+
+  if (position >= self->limit)
+    self->limit = G_MAXUINT;
+  if (position >= self->n_rows)
+    resize (self, get_goal (self));
 }
 
 static void
 stk_row_count_dispose (GObject *object)
 {
-  g_clear_handle_id (&STK_ROW_COUNT (object)->growth_source, g_source_remove);
+  g_clear_handle_id (&STK_ROW_COUNT (object)->step_source, g_source_remove);
 
   G_OBJECT_CLASS (stk_row_count_parent_class)->dispose (object);
 }
@@ -101,4 +137,5 @@ stk_row_count_class_init (StkRowCountClass *klass)
 static void
 stk_row_count_init (StkRowCount *self)
 {
+  self->limit = G_MAXUINT;
 }

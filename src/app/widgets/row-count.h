@@ -8,9 +8,11 @@ G_DECLARE_FINAL_TYPE (StkRowCount, stk_row_count, STK, ROW_COUNT, GObject)
 
 /* Only the end of the list changes, so a view keeps its widgets and its scrolled position.
  *
- * GTK 4.8 makes the widgets of 200 rows at once, which takes several frames. So the first rows of
- * a list that grows appear a few at a time.
+ * GTK 4.8 makes or destroys the widgets of 200 rows at once, which takes several frames. So the
+ * first rows come and go a few at a time, and a view must bear rows that no longer have data.
  */
 void stk_row_count_set (StkRowCount *self, guint n_rows);
-/* Makes the row at @position appear now, if there is to be one. */
+/* Rows from @limit on go, or come back, starting with the next step. */
+void stk_row_count_set_limit (StkRowCount *self, guint limit);
+/* Makes the row at @position appear now, if there is to be one, and lifts the limit for it. */
 void stk_row_count_reach (StkRowCount *self, guint position);

@@ -11,6 +11,7 @@
 
 #define COLUMN_KEY "stk-column"
 #define ITEM_KEY "stk-list-item"
+#define N_ROWS_WHILE_HIDDEN 32
 
 struct _StkTableView
 {
@@ -393,6 +394,9 @@ selected_cb (StkTableView *self)
 static void
 activated_cb (StkTableView *self, guint position)
 {
+  if (get_row (self, position) == NULL)
+    return;
+
   if (self->spec->chooses_on_click)
     choose_function (self, position);
   g_signal_emit (self, signals[ROW_ACTIVATED], 0, get_row (self, position));
@@ -543,6 +547,35 @@ stk_table_view_new (const StkTableSpec *spec)
 }
 
 static void
+stk_table_view_map (GtkWidget *widget)
+{
+  StkTableView *self = STK_TABLE_VIEW (widget);
+
+  GTK_WIDGET_CLASS (stk_table_view_parent_class)->map (widget);
+  stk_row_count_set_limit (self->count, G_MAXUINT);
+}
+
+static gboolean
+has_place_below_top (StkTableView *self)
+{
+  guint selected = gtk_single_selection_get_selected (self->selection);
+
+  return gtk_adjustment_get_value (gtk_scrollable_get_vadjustment (GTK_SCROLLABLE (self->view))) > 0
+         || (selected != GTK_INVALID_LIST_POSITION && selected >= N_ROWS_WHILE_HIDDEN);
+}
+
+/* GTK restyles all rows at once when they come back into sight, so most go meanwhile. */
+static void
+stk_table_view_unmap (GtkWidget *widget)
+{
+  StkTableView *self = STK_TABLE_VIEW (widget);
+
+  GTK_WIDGET_CLASS (stk_table_view_parent_class)->unmap (widget);
+  if (self->view != NULL && !has_place_below_top (self))
+    stk_row_count_set_limit (self->count, N_ROWS_WHILE_HIDDEN);
+}
+
+static void
 stk_table_view_dispose (GObject *object)
 {
   StkTableView *self = STK_TABLE_VIEW (object);
@@ -588,6 +621,8 @@ stk_table_view_class_init (StkTableViewClass *klass)
 
   G_OBJECT_CLASS (klass)->dispose = stk_table_view_dispose;
   G_OBJECT_CLASS (klass)->finalize = stk_table_view_finalize;
+  widget_class->map = stk_table_view_map;
+  widget_class->unmap = stk_table_view_unmap;
 
   signals[ROW_CHOSEN] = add_row_signal ("row-chosen");
   signals[ROW_ACTIVATED] = add_row_signal ("row-activated");
