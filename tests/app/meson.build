@@ -8,6 +8,7 @@ test_app = executable(
   'test-app',
   'main.c',
   'profiles.c',
+  'test-endurance.c',
   'test-files.c',
   'test-input.c',
   'test-model.c',
@@ -17,7 +18,7 @@ test_app = executable(
   dependencies: harness_dep,
 )
 
-foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording', 'whole-path']
+foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording', 'whole-path', 'endurance']
   test(
     'app-' + part,
     test_app,

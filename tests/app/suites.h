@@ -6,3 +6,4 @@ void add_input_tests (void);
 void add_shape_tests (void);
 void add_file_tests (void);
 void add_recording_tests (void);
+void add_endurance_tests (void);
