@@ -21,7 +21,7 @@ typedef struct
 {
   GRand *random;
   GPtrArray *files;
-  guint n_alive; /* windows, their widgets and their documents */
+  GPtrArray *alive; /* closed windows, their widgets and their documents */
   guint n_opened;
   guint n_interrupted; /* steps that came while the window was busy */
 } Endurance;
@@ -35,13 +35,13 @@ choose (Endurance *self, guint n_choices)
 static void
 note_death (gpointer data, GObject *object)
 {
-  ((Endurance *) data)->n_alive--;
+  g_ptr_array_remove (((Endurance *) data)->alive, object);
 }
 
 static void
 watch (Endurance *self, gpointer object)
 {
-  self->n_alive++;
+  g_ptr_array_add (self->alive, object);
   g_object_weak_ref (object, note_death, self);
 }
 
@@ -173,7 +173,8 @@ run_round (Endurance *self, guint round)
       pause_at_random (self, window);
     }
   close_window (self, window);
-  wait_until (self->n_alive == 0);
+  for (gint64 start_us = g_get_monotonic_time (); self->alive->len > 0;)
+    harness_iterate (start_us, G_OBJECT_TYPE_NAME (self->alive->pdata[0]));
 }
 
 static void
@@ -234,7 +235,8 @@ test_open_and_close (void)
   const guint n_rounds = wish != NULL ? g_ascii_strtoull (wish, NULL, 10) : 2;
   g_autoptr (GRand) random = g_rand_new_with_seed (n_rounds);
   g_autoptr (GPtrArray) files = g_ptr_array_new_with_free_func (g_object_unref);
-  Endurance self = { random, files };
+  g_autoptr (GPtrArray) alive = g_ptr_array_new ();
+  Endurance self = { random, files, alive };
   gint64 warm_bytes = 0;
 
   add_files (&self);

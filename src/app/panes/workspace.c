@@ -121,12 +121,17 @@ show_view (StkWorkspace *self, StkViewId id)
       view = g_object_new (view_types[id](), NULL);
       gtk_stack_add_named (self->views, view, stk_views[id].name);
     }
+  if (previous == NULL || previous == view)
+    return;
+
+  /* GTK 4.8 leaks a widget that is hidden with the focus in it, if it happens twice in a frame. */
+  if (gtk_widget_get_focus_child (GTK_WIDGET (self->views)) != NULL)
+    gtk_root_set_focus (gtk_widget_get_root (previous), NULL);
+
   gtk_widget_set_visible (view, TRUE);
   gtk_stack_set_visible_child (self->views, view);
-
   /* Or GTK would restyle the rows of its tables whenever the focus moves. */
-  if (previous != NULL && previous != view)
-    gtk_widget_set_visible (previous, FALSE);
+  gtk_widget_set_visible (previous, FALSE);
 }
 
 static void
