@@ -10,22 +10,21 @@ typedef struct
   const char *scene;
   const char *function; /* that allocates, or NULL */
   int n_blocks;
-  const char *notice;       /* about what is not recorded, or NULL */
-  const char *limit;        /* for ulimit */
-  gboolean bears_no_filter; /* such as the one that denies perf */
+  const char *notice;  /* about what is not recorded, or NULL */
+  const char *limit;   /* for ulimit */
+  gboolean keeps_perf; /* which sees a child at once, and needs no filter to deny it */
 } Case;
 
 static const Case cases[] = {
-  { "unset-key" },
-  { "auxiliary-vector" },
+  { "first-moments" },
   { "misaligned-stack" },
   { "exec-on-tiny-stack", "allocate_in_worker", 31 },
   { "exec-edges", "allocate_in_worker", 2 },
-  { "raw-exec", .notice = "raw-exec" },
+  { "raw-exec", .notice = "raw-exec", .keeps_perf = TRUE },
   { "odd-places", "allocate_in_odd_place", 12 },
   { "large-block", .notice = "little-memory", .limit = "-v 140000" },
   { "allow-little", "allocate_in_sandbox", 0, "sandboxed-program" },
-  { "strict", "allocate_in_sandbox", 0, "sandboxed-program", .bears_no_filter = TRUE },
+  { "strict", "allocate_in_sandbox", 0, "sandboxed-program", .keeps_perf = TRUE },
   { "forbid-some", "allocate_in_sandbox", 3 },
   { "forbid-signals", "allocate_in_sandbox", 1, "sampler-sandboxed" },
   { "forbid-and-exec", .notice = "sandboxed-program" },
@@ -81,8 +80,7 @@ test_scene (gconstpointer data)
 
   recording = g_new0 (Recording, 1);
   recording->path = path;
-  recording->run =
-      stk_test_start (&(StkRunOptions){ .deny_perf = !self->bears_no_filter }, command);
+  recording->run = stk_test_start (&(StkRunOptions){ .deny_perf = !self->keeps_perf }, command);
   recording_finish (recording, 0);
   assert_notices (recording, self->notice);
   if (self->function != NULL)

@@ -67,7 +67,7 @@ run_on_stack (void (*function) (void), size_t size)
 }
 
 static void
-play_unset_key (char **unused)
+use_unset_key (void)
 {
   pthread_key_t key;
 
@@ -77,7 +77,7 @@ play_unset_key (char **unused)
 
 /* Runtimes look for it behind the environment. */
 static void
-play_auxiliary_vector (char **unused)
+find_auxiliary_vector (void)
 {
   const Elf64_auxv_t *entry;
   char **end = environ;
@@ -87,6 +87,13 @@ play_auxiliary_vector (char **unused)
   for (entry = (const Elf64_auxv_t *) (end + 1); entry->a_type != AT_PAGESZ; entry++)
     CHECK (entry->a_type != AT_NULL);
   CHECK (entry->a_un.a_val == PAGE_SIZE);
+}
+
+static void
+play_first_moments (char **unused)
+{
+  use_unset_key ();
+  find_auxiliary_vector ();
 }
 
 /* Hand-written assembly gets this wrong, and glibc's common paths bear it. */
@@ -188,11 +195,13 @@ play_raw_exec (char **arguments)
 {
   const char *command[] = { "/bin/sleep", "100", NULL };
   long result = SYS_execve;
-  pid_t pid = (pid_t) syscall (SYS_fork);
-  int capture;
   off_t size = 0;
+  int capture;
+  int ends[2];
+  pid_t pid;
 
-  if (pid == 0)
+  CHECK (pipe2 (ends, O_CLOEXEC) == 0);
+  if ((pid = (pid_t) syscall (SYS_fork)) == 0)
     {
       __asm__ volatile("syscall"
                        : "+a"(result)
@@ -201,8 +210,10 @@ play_raw_exec (char **arguments)
       _exit (1);
     }
 
+  close (ends[1]);
+  CHECK (read (ends[0], &result, 1) == 0);
   capture = open (arguments[1], O_RDONLY);
-  for (int n_chunks = 0; capture >= 0 && n_chunks < 4; usleep (10000))
+  for (int n_chunks = 0; capture >= 0 && n_chunks < 5; usleep (10000))
     {
       off_t old_size = size;
 
@@ -301,8 +312,7 @@ play_large_block (char **unused)
 }
 
 const Scene fragile_scenes[] = {
-  { "unset-key", play_unset_key },
-  { "auxiliary-vector", play_auxiliary_vector },
+  { "first-moments", play_first_moments },
   { "misaligned-stack", play_misaligned_stack },
   { "exec-on-tiny-stack", play_exec_on_tiny_stack },
   { "exec-edges", play_exec_edges },
