@@ -135,6 +135,8 @@ stk_tasks_report_exec (StkTasks *self, pid_t pid, gint64 time_ns)
     return;
 
   thread = get_thread_at (self, pid, pid, time_ns);
+  if (stk_tracked_thread_is_alive (thread) && self->keeper.report_exec != NULL)
+    self->keeper.report_exec (self->keeper.data, thread, time_ns);
   if (stk_tracked_thread_is_alive (thread))
     stk_tasks_exec (self, pid, time_ns, stk_proc_read_stat (pid, 0, &stat) ? stat.name : NULL);
   else

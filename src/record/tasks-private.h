@@ -57,8 +57,9 @@ typedef struct
   gboolean is_exact;
   /* Accounts for the rest of the thread's time, up to @end_ns, and frees its watch. */
   void (*close_thread) (gpointer data, StkTrackedThread *thread, gint64 end_ns);
-  /* May be NULL. */
+  /* These may be NULL. */
   void (*report_cpu_clock) (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint64 cpu_ns);
+  void (*report_exec) (gpointer data, StkTrackedThread *main_thread, gint64 time_ns);
   gpointer data;
 } StkTaskKeeper;
 

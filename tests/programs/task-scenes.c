@@ -77,6 +77,22 @@ play_exec_from_busy_thread (void)
   run_thread (work_and_execute);
 }
 
+/* The recorder stands still until the new program wakes it. */
+static void
+play_exec_unseen (void)
+{
+  nap (SHORT / 2);
+  kill (getppid (), SIGSTOP);
+  run_thread (work_and_execute);
+}
+
+static void
+play_worker (void)
+{
+  kill (getppid (), SIGCONT);
+  before_exec ();
+}
+
 /* Choosing a pid needs privilege; without it, the second child is left out. */
 static void
 play_identity (void)
@@ -172,7 +188,8 @@ SCENES ({ "identity", play_identity },
         { "executed", play_executed },
         { "exec-from-thread", play_exec_from_thread },
         { "exec-from-busy-thread", play_exec_from_busy_thread },
-        { "worker", before_exec },
+        { "exec-unseen", play_exec_unseen },
+        { "worker", play_worker },
         { "main-leaves", play_main_leaves },
         { "thread-series", play_thread_series },
         { "memory", play_memory },

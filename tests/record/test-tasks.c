@@ -49,7 +49,7 @@ test_identity (gconstpointer options)
 static void
 test_exec_from_thread (gconstpointer options)
 {
-  static const char *const names[] = { "exec-from-thread", "exec-from-busy-thread" };
+  static const char *const names[] = { "exec-from-thread", "exec-from-busy-thread", "exec-unseen" };
 
   for (guint i = 0; i < G_N_ELEMENTS (names) && can_record (options); i++)
     {

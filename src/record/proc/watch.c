@@ -20,6 +20,7 @@
 #define NAME_INTERVAL (40 * STK_MILLISECOND)
 #define AUDIT_INTERVAL (30 * STK_MILLISECOND)
 #define LONG_SLEEP (250 * STK_MILLISECOND)
+#define LONG_GAP (12 * STK_MILLISECOND)
 #define LAST_RUN (2 * STK_MILLISECOND)
 #define SHORT_RUN (200 * STK_MICROSECOND)
 
@@ -45,7 +46,11 @@ typedef struct
   gint64 n_sleeps; /* at the last audit, or -1 */
   gint64 named_ns;
 
-  StkSchedStat heir; /* of a main thread: the totals of the last of the others to run */
+  /* Another thread that executes a program takes over the main one's tid, with its own totals. */
+  StkSchedStat heir;       /* those of the last of the others to run */
+  gint64 heir_reported_ns; /* 0 if the main thread has reported its clock since */
+  gint64 succeeded_ns;
+  gboolean is_put_off;
 } Watch;
 
 struct _StkProcWatch
@@ -148,8 +153,6 @@ could_follow (StkProcWatch *self,
          && gain_ns >= -slack_ns && gain_ns <= elapsed_ns + slack_ns;
 }
 
-/* Another thread that executes a program takes over the main one's tid, and brings its own totals.
- */
 static void
 notice_succession (StkProcWatch *self, Watch *watch, const StkSchedStat *totals, gint64 now_ns)
 {
@@ -159,15 +162,31 @@ notice_succession (StkProcWatch *self, Watch *watch, const StkSchedStat *totals,
     return;
   watch->totals = could_follow (self, &watch->heir, totals, elapsed_ns) ? watch->heir : *totals;
   watch->heir = (StkSchedStat){ 0 };
+  watch->succeeded_ns = now_ns;
 }
 
-static void
-note_heir (StkProcWatch *self, const StkTrackedThread *thread)
+/* After a long gap, another thread's totals would pass for the main one's. So the agent's reports
+ * get their turn first.
+ */
+static gboolean
+put_off (StkTrackedThread *thread, const StkSchedStat *totals)
+{
+  Watch *watch = thread->watch;
+
+  watch->is_put_off = !watch->is_put_off && thread->tid == thread->process->pid
+                      && totals->run_ns - watch->totals.run_ns > LONG_GAP;
+  return watch->is_put_off;
+}
+
+/* Returns NULL for the main thread itself. */
+static Watch *
+find_main_watch (StkProcWatch *self, const StkTrackedThread *thread)
 {
   StkTrackedThread *main_thread = stk_tasks_lookup_thread (self->tasks, thread->process->pid);
 
-  if (main_thread != thread && stk_tracked_thread_is_alive (main_thread))
-    get_watch (main_thread)->heir = ((Watch *) thread->watch)->totals;
+  return main_thread != thread && stk_tracked_thread_is_alive (main_thread)
+             ? get_watch (main_thread)
+             : NULL;
 }
 
 /* The thread has run since the last look. */
@@ -181,6 +200,7 @@ account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *total
   gint64 n_runs = totals->n_runs - watch->totals.n_runs;
   gint64 waking_ns = 0;
   gint64 rest_ns = now_ns - watch->looked_ns - run.weight_ns;
+  Watch *main_watch;
 
   stk_ledger_add_run (&thread->ledger, run);
   if (watch->totals.n_runs == 0)
@@ -214,8 +234,8 @@ account (StkProcWatch *self, StkTrackedThread *thread, const StkSchedStat *total
   watch->totals =
       (StkSchedStat){ watch->totals.run_ns + run.weight_ns, totals->queued_ns, totals->n_runs };
   watch->looked_ns = now_ns;
-  if (run.weight_ns > 0)
-    note_heir (self, thread);
+  if (run.weight_ns > 0 && (main_watch = find_main_watch (self, thread)) != NULL)
+    main_watch->heir = watch->totals;
 }
 
 /* A busy thread's unexplained time is sleeps too short to catch; or, if it has not slept at all,
@@ -372,6 +392,8 @@ look (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
       return;
     }
 
+  if (put_off (thread, &totals))
+    return;
   if (totals.n_runs != watch->totals.n_runs || watch->is_asleep)
     notice_succession (self, watch, &totals, now_ns);
   account (self, thread, &totals, now_ns);
@@ -433,6 +455,7 @@ stk_proc_watch_finish (StkProcWatch *self)
     {
       next = link->next;
       get_watch (link->data)->named_ns = -NAME_INTERVAL;
+      get_watch (link->data)->is_put_off = TRUE;
       look (self, link->data, stk_session_get_time (self->session));
     }
 }
@@ -441,21 +464,31 @@ static void
 report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint64 cpu_ns)
 {
   Watch *watch = get_watch (thread);
+  Watch *main_watch = find_main_watch (data, thread);
   StkSchedStat totals = watch->totals;
 
-  if (time_ns <= watch->looked_ns)
-    return;
-
-  /* The clock alone tells whether it is the heir's. */
   totals.run_ns = cpu_ns;
-  if (thread->is_in_exec && watch->heir.run_ns != 0
-      && !could_follow (data, &watch->totals, &totals, time_ns - watch->looked_ns))
-    {
-      totals = (StkSchedStat){ cpu_ns, watch->heir.queued_ns, watch->heir.n_runs };
-      notice_succession (data, watch, &totals, time_ns);
-    }
-  if (cpu_ns > watch->totals.run_ns)
+  if (time_ns > watch->looked_ns && cpu_ns > watch->totals.run_ns)
     account (data, thread, &totals, time_ns);
+
+  watch->heir_reported_ns = 0;
+  if (main_watch != NULL)
+    {
+      main_watch->heir = watch->totals;
+      main_watch->heir_reported_ns = time_ns;
+    }
+}
+
+/* A thread reports its clock just before it executes a program. */
+static void
+report_exec (gpointer data, StkTrackedThread *main_thread, gint64 time_ns)
+{
+  Watch *watch = get_watch (main_thread);
+
+  if (watch->heir_reported_ns > watch->succeeded_ns && watch->looked_ns < time_ns)
+    watch->totals = watch->heir;
+  watch->heir = (StkSchedStat){ 0 };
+  watch->heir_reported_ns = 0;
 }
 
 static void
@@ -501,6 +534,7 @@ stk_proc_watch_new (StkSession *session, StkThreadFinder find_threads, gpointer 
   stk_pace_hurry (&self->pace, 0, STK_PACE_MAX_HURRY);
   stk_tasks_set_keeper (self->tasks, &(StkTaskKeeper){ .close_thread = close_thread,
                                                        .report_cpu_clock = report_cpu_clock,
+                                                       .report_exec = report_exec,
                                                        .data = self });
   return self;
 }
