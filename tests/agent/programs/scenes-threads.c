@@ -1,6 +1,7 @@
 /* Scenes of several threads. */
 #include "scenes.h"
 
+#include <execinfo.h>
 #include <limits.h>
 #include <pthread.h>
 #include <stdatomic.h>
@@ -166,6 +167,8 @@ play_crowd (char **arguments)
   pthread_attr_t attributes;
   pthread_t thread;
 
+  /* Or pthread_exit() would load the unwinder, and that might be the heap's peak. */
+  backtrace (&(void *){ NULL }, 1);
   pthread_attr_init (&attributes);
   pthread_attr_setstacksize (&attributes, 65536);
   pthread_attr_setdetachstate (&attributes, PTHREAD_CREATE_DETACHED);
