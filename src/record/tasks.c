@@ -311,6 +311,17 @@ move_process_to_row_named (StkTasks *self,
   move_to_row_named (self, leader, name, time_ns);
 }
 
+/* Without perf a thread's start is an estimate, but one that is still there came after the exec. */
+static gboolean
+is_from_before (StkTasks *self, const StkTrackedThread *thread, gint64 exec_ns)
+{
+  StkTaskStat stat;
+
+  return thread->start_ns < exec_ns
+         && (self->keeper.is_exact
+             || !stk_proc_read_stat (thread->process->pid, thread->tid, &stat));
+}
+
 StkTrackedThread *
 stk_tasks_exec (StkTasks *self, pid_t pid, gint64 time_ns, const char *name)
 {
@@ -324,7 +335,7 @@ stk_tasks_exec (StkTasks *self, pid_t pid, gint64 time_ns, const char *name)
       StkTrackedThread *thread = link->data;
 
       next = link->next;
-      if (thread != leader && thread->start_ns < time_ns)
+      if (thread != leader && is_from_before (self, thread, time_ns))
         stk_tasks_end_thread (self, thread, time_ns);
     }
 

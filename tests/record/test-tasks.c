@@ -1,4 +1,7 @@
 /* Processes and threads: their lifetimes, names and counters. */
+#include <unistd.h>
+
+#include "record/session-private.h"
 #include "recording.h"
 
 #define WORK_NS (50 * STK_MILLISECOND)
@@ -62,6 +65,39 @@ test_exec_from_thread (gconstpointer options)
       for (StkThreadId id = 1; id < profile->n_threads; id++)
         g_assert_cmpint (profile->threads[id].end_ns, <=, profile->info.duration_ns);
     }
+}
+
+static gpointer
+tell_tid_and_wait (gpointer queues)
+{
+  g_async_queue_push (((GAsyncQueue **) queues)[0], GINT_TO_POINTER (gettid ()));
+  return g_async_queue_pop (((GAsyncQueue **) queues)[1]);
+}
+
+/* Without perf, a thread may be found before the news of the exec, and seem older than that. */
+static void
+test_late_news_of_exec (void)
+{
+  g_autoptr (GAsyncQueue) up = g_async_queue_new ();
+  g_autoptr (GAsyncQueue) down = g_async_queue_new ();
+  GAsyncQueue *queues[] = { up, down };
+  GThread *thread = g_thread_new ("living", tell_tid_and_wait, queues);
+  const StkRecordOptions options = STK_RECORD_OPTIONS_INIT;
+  StkSession *session = stk_session_new (&options);
+  StkTasks *tasks = stk_session_get_tasks (session);
+  StkTrackedThread *living;
+  StkTrackedThread *gone;
+
+  stk_tasks_ensure_thread (tasks, getpid (), getpid (), 0);
+  living = stk_tasks_ensure_thread (tasks, getpid (), GPOINTER_TO_INT (g_async_queue_pop (up)), 10);
+  gone = stk_tasks_ensure_thread (tasks, getpid (), G_MAXINT32, 10);
+  stk_tasks_report_exec (tasks, getpid (), 20);
+  g_assert_true (stk_tracked_thread_is_alive (living));
+  g_assert_false (stk_tracked_thread_is_alive (gone));
+
+  g_async_queue_push (down, thread);
+  g_thread_join (thread);
+  stk_session_free (session);
 }
 
 /* The recorder's clock is a day ahead of the one that perf reads. */
@@ -196,6 +232,7 @@ add_task_tests (void)
   add_user_tests ("/tasks/exec-from-thread", test_exec_from_thread);
   add_user_tests ("/tasks/main-leaves", test_main_leaves);
   g_test_add_func ("/tasks/time-namespace", test_time_namespace);
+  g_test_add_func ("/tasks/late-news-of-exec", test_late_news_of_exec);
   g_test_add_func ("/tasks/reuse", test_reuse);
   g_test_add_func ("/tasks/counters", test_counters);
   g_test_add_func ("/tasks/counters-of-parent", test_counters_of_parent);

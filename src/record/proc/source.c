@@ -51,6 +51,7 @@ add_thread (ProcSource *self, pid_t pid, pid_t tid)
 
   /* It is at least as old as the time that it has run or waited to. */
   stk_proc_read_schedstat (NULL, pid, tid, &totals);
+  now_ns = stk_session_get_time (self->session);
   start_ns = MIN (now_ns - totals.run_ns - stk_proc_watch_get_queued_since_start (&totals),
                   now_ns - MIN ((now_ns - self->searched_ns) / 2, STK_MILLISECOND));
   start_ns = MAX (start_ns, 0);

@@ -154,11 +154,18 @@ could_follow (StkProcWatch *self,
 }
 
 static void
-notice_succession (StkProcWatch *self, Watch *watch, const StkSchedStat *totals, gint64 now_ns)
+notice_succession (StkProcWatch *self, Watch *watch, const StkSchedStat *totals)
 {
-  gint64 elapsed_ns = now_ns - watch->looked_ns;
+  gint64 now_ns;
+  gint64 elapsed_ns;
 
-  if (watch->heir.run_ns == 0 || could_follow (self, &watch->totals, totals, elapsed_ns))
+  if (watch->heir.run_ns == 0)
+    return;
+
+  /* The recorder may have been kept waiting since the look began. */
+  now_ns = stk_session_get_time (self->session);
+  elapsed_ns = now_ns - watch->looked_ns;
+  if (could_follow (self, &watch->totals, totals, elapsed_ns))
     return;
   watch->totals = could_follow (self, &watch->heir, totals, elapsed_ns) ? watch->heir : *totals;
   watch->heir = (StkSchedStat){ 0 };
@@ -395,7 +402,7 @@ look (StkProcWatch *self, StkTrackedThread *thread, gint64 now_ns)
   if (put_off (thread, &totals))
     return;
   if (totals.n_runs != watch->totals.n_runs || watch->is_asleep)
-    notice_succession (self, watch, &totals, now_ns);
+    notice_succession (self, watch, &totals);
   account (self, thread, &totals, now_ns);
   if (!look_closer (self, thread, has_run))
     end_thread (self, thread, now_ns);
