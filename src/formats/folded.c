@@ -40,6 +40,7 @@ typedef struct
 
 typedef struct
 {
+  StkImport *import;
   StkBuilder *builder;
   GArray *counts;   /* for each stack, so that repeated lines take no memory */
   StkIdMap stacks;  /* by the digests of their text */
@@ -214,7 +215,7 @@ intern_stack (Reader *self, StkSpan line, StkStackId *stack, GError **error)
   const Prefix *first = (const Prefix *) self->prefixes->data;
   const Prefix *next = first + depth;
 
-  if (!stk_check_stack_depth (depth, error))
+  if (!stk_check_stack_depth (depth, error) || !stk_import_has_room_for_stack (self->import, depth))
     return FALSE;
   for (const Prefix *likely = next - MIN (depth, N_LIKELY_NEW); likely < next; likely++)
     {
@@ -260,11 +261,11 @@ add_counts (Reader *self)
 }
 
 static gboolean
-read_lines (Reader *self, StkImport *import, GError **error)
+read_lines (Reader *self, GError **error)
 {
   StkSpan line;
 
-  while (stk_import_read_line (import, &line))
+  while (stk_import_read_line (self->import, &line))
     {
       StkStackId stack = 0;
       Count count, *sum;
@@ -273,7 +274,7 @@ read_lines (Reader *self, StkImport *import, GError **error)
         continue;
       if (!take_count (&line, &count))
         {
-          stk_import_skip_line (import);
+          stk_import_skip_line (self->import);
           continue;
         }
       if (!intern_stack (self, line, &stack, error))
@@ -291,12 +292,12 @@ read_folded (StkImport *import, GError **error)
 {
   g_autoptr (GArray) counts = g_array_new (FALSE, TRUE, sizeof (Count));
   g_autoptr (GArray) prefixes = g_array_new (FALSE, FALSE, sizeof (Prefix));
-  Reader self = { import->builder, counts, .prefixes = prefixes, .n_stacks = 1 };
+  Reader self = { import, import->builder, counts, .prefixes = prefixes, .n_stacks = 1 };
   gboolean is_read;
 
   stk_id_map_init (&self.stacks);
   stk_id_map_init (&self.frames);
-  is_read = read_lines (&self, import, error);
+  is_read = read_lines (&self, error);
   stk_id_map_clear (&self.frames);
   stk_id_map_clear (&self.stacks);
   return is_read;

@@ -19,6 +19,15 @@ gboolean stk_import_read_line (StkImport *self, StkSpan *line);
  */
 gboolean stk_import_may_continue (StkImport *self, gsize n_made);
 
+/* Before interning a stack, which by itself can be too much for the memory that is left. */
+static inline gboolean
+stk_import_has_room_for_stack (StkImport *self, gsize depth)
+{
+  const gsize bytes_per_frame = 160;
+
+  return G_LIKELY (depth < 4096) || stk_input_has_room (self->input, depth * bytes_per_frame);
+}
+
 /* These set an error and return FALSE. */
 gboolean stk_fail_damaged (GError **error, const char *format, ...) G_GNUC_PRINTF (2, 3);
 gboolean stk_fail_cut_short (GError **error, guint64 offset);

@@ -60,7 +60,7 @@ stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellabl
   self->stream = g_object_ref (stream);
   self->path = g_strdup (path);
   self->size = size;
-  self->memory_at_start = stk_memory_get_use ();
+  self->memory_at_start = stk_memory_start_watch ();
   g_set_object (&self->cancellable, cancellable);
   return self;
 }

@@ -12,6 +12,6 @@ typedef struct
   guint64 own_bytes; /* resident, without the pages of files */
 } StkMemoryUse;
 
-StkMemoryUse stk_memory_get_use (void);
-/* @start is the use before the load. @size bytes must fit too, in the room that doubling needs. */
+StkMemoryUse stk_memory_start_watch (void);
+/* @size bytes must fit too, in the room that doubling needs. */
 gboolean stk_memory_has_room (StkMemoryUse start, guint64 size);

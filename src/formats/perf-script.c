@@ -143,7 +143,7 @@ intern_stack (Reader *self)
 static void
 finish_sample (Reader *self)
 {
-  if (self->event == 0)
+  if (self->event == 0 || !stk_import_has_room_for_stack (self->import, self->frames->len))
     return;
   self->sample.stack = intern_stack (self);
   self->has_periods |= self->period >= 0;

@@ -387,7 +387,9 @@ read_sample (Reader *self, StkCursor record)
   while (stk_proto_next (&record, &field))
     if (!read_sample_field (self, &field))
       return FALSE;
-  if (record.overrun || self->values->len != self->types->len || !intern_stack (self, &row.stack))
+  if (record.overrun || self->values->len != self->types->len
+      || !stk_import_has_room_for_stack (self->import, self->ids->len)
+      || !intern_stack (self, &row.stack))
     return FALSE;
 
   row.thread = stk_pprof_labels_take_thread (self->labels);

@@ -61,7 +61,8 @@ take_sample (gpointer data, StkJson frames, GError **error)
 
   if (frames.type < STK_JSON_ARRAY)
     return stk_fail_damaged (error, _ ("a frame is not given by its index"));
-  if (!stk_check_stack_depth (stk_json_count (frames), error))
+  if (!stk_check_stack_depth (stk_json_count (frames), error)
+      || !stk_import_has_room_for_stack (self->import, stk_json_count (frames)))
     return FALSE;
   for (guint32 i = 0; i < stk_json_count (frames); i++)
     {

@@ -116,6 +116,7 @@ static const Case cases[] = {
   /* A record of 8,192 samples that are all zeros, and one that edits as many modules. */
   { "memory/capture", "memory", CHUNKS, { TIMES (1000ULL * MIB / 4, "\x0d\x02\x80\x40") } },
   { "expansion/capture", "which no real ones do", CHUNKS, { TIMES (MIB, "\x40\x03\x01\x80\x40") } },
+  { "memory/deep-stack", "more memory", PLAIN, { TIMES (DEEP - 2, "f;"), ONCE ("f 1\n") }, 150 },
   { "memory/json",
     "more memory",
     ZSTD,

@@ -88,7 +88,8 @@ read_mappings (Reader *self)
 static StkStackId
 intern_stack (Reader *self, const Entry *entry, StkAddressesFlags flags)
 {
-  if (entry->depth == 0 || !stk_import_may_continue (self->import, (gsize) entry->depth * 64))
+  if (entry->depth == 0 || !stk_import_has_room_for_stack (self->import, entry->depth)
+      || !stk_import_may_continue (self->import, (gsize) entry->depth * 64))
     return 0;
   return stk_resolver_intern_stack (self->resolver, 0, 0,
                                     &g_array_index (self->addresses, guint64, entry->first_address),
