@@ -40,8 +40,11 @@ enum
   OP_SKIP = 0x2f,
   OP_LIT0 = 0x30,
   OP_LIT31 = 0x4f,
+  OP_REG0 = 0x50,
+  OP_REG31 = 0x6f,
   OP_BREG0 = 0x70,
   OP_BREG31 = 0x8f,
+  OP_REGX = 0x90,
   OP_BREGX = 0x92,
   OP_DEREF_SIZE = 0x94,
   OP_NOP = 0x96,
@@ -185,6 +188,11 @@ run_value_operation (Evaluator *self, uint8_t opcode, StkUnwindCursor *cursor)
     {
     case OP_LIT0 ... OP_LIT31:
       return opcode - OP_LIT0;
+    /* DWARF bars these two from frame information, but libgcc takes them, so assembly may. */
+    case OP_REG0 ... OP_REG31:
+      return get_register (self, opcode - OP_REG0);
+    case OP_REGX:
+      return get_register (self, stk_unwind_cursor_uleb (cursor));
     case OP_BREG0 ... OP_BREG31:
       return get_register (self, opcode - OP_BREG0) + stk_unwind_cursor_sleb (cursor);
     case OP_BREGX:

@@ -1,5 +1,6 @@
 /* Names that come from text: mangled symbols, kallsyms and the files of JIT compilers. */
 #include <stdio.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "symbols/build-id.h"
@@ -162,6 +163,9 @@ test_perf_map (void)
 
   g_assert_no_errno (symlink (path, link));
   g_assert_cmpuint (stk_jit_symbols_read_perf_map (symbols, link, geteuid (), 0), ==, 0);
+  g_assert_no_errno (mkfifo (stk_test_scratch ("fifo.map"), 0600));
+  g_assert_cmpuint (
+      stk_jit_symbols_read_perf_map (symbols, stk_test_scratch ("fifo.map"), geteuid (), 0), ==, 0);
   g_assert_cmpuint (stk_jit_symbols_read_perf_map (symbols, path, geteuid () + 1, 0), ==, 0);
   g_assert_cmpuint (stk_jit_symbols_read_perf_map (symbols, path, geteuid (), 100), ==, 2);
   assert_jit_name (symbols, 0x40f, -50, "JS:*f a.js:1");

@@ -123,6 +123,7 @@ test_rare_operations (void)
     { "\4\x31\x32\x33\x17", 2 },              /* 1 2 3 rot */
     { "\6\x31\x32\x33\x17\x13\x13", 3 },      /* 1 2 3 rot drop drop */
     { "\3\x92\x07\x10", 0x1010 },             /* bregx sp 16 */
+    { "\4\x57\x90\x07\x22", 0x2000 },         /* reg sp, regx sp, plus */
     { "\6\x77\x01\x31\x1c\x94\x02", 0x7788 }, /* breg sp 1, 1 minus, deref_size 2 */
     { "\3\x31\x30\x1b", 0 },                  /* 1 0 div fails */
   };
