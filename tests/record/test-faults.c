@@ -166,8 +166,9 @@ test_fault (gconstpointer data)
       worst_ns = MAX (worst_ns, shortfall_ns);
     }
 
-  g_test_message ("%u faults; at worst the last %d ms were missing", n_trials,
-                  (int) (worst_ns / STK_MILLISECOND));
+  g_test_message ("%u faults", n_trials);
+  if (fault < FILL_DISK)
+    g_test_message ("At worst, the last %d ms were missing", (int) (worst_ns / STK_MILLISECOND));
   if (count != NULL)
     g_assert_cmpint (worst_ns, <=, MAX_SHORTFALL);
 }
