@@ -137,9 +137,27 @@ time_range (const char *name, int from_percent, int to_percent)
 }
 
 static void
+time_choice (const char *function)
+{
+  start_step ();
+  stk_document_choose_function (
+      stk_window_get_document (step.window),
+      stk_function_find (get_state (step.window)->subject.profile, function, NULL));
+  finish_step ("choose-function");
+}
+
+static void
+time_view (StkPageId page, StkViewId view, const char *name)
+{
+  start_step ();
+  stk_document_show_page (stk_window_get_document (step.window), page);
+  stk_document_show_view (stk_window_get_document (step.window), view);
+  finish_step (name);
+}
+
+static void
 time_views (void)
 {
-  StkDocument *document = stk_window_get_document (step.window);
   const StkSubject *subject = &get_state (step.window)->subject;
 
   for (StkPageId page = 0; page < STK_N_PAGES; page++)
@@ -149,10 +167,7 @@ time_views (void)
           g_autofree char *name =
               g_strdup_printf ("show-%s-%s", stk_pages[page].name, stk_views[view].name);
 
-          start_step ();
-          stk_document_show_page (document, page);
-          stk_document_show_view (document, view);
-          finish_step (name);
+          time_view (page, view, name);
         }
 }
 
@@ -192,7 +207,8 @@ main (int argc, char **argv)
   stk_window_open (harness_get_application (), file);
   finish_step ("open");
 
-  act (step.window, "win.page::cpu");
+  time_view (STK_PAGE_CPU, STK_VIEW_FLAME, "first-flame");
+  time_choice ("function_0");
   time_action ("focus", "win.focus", "function_0");
   time_action ("drop", "win.drop", "function_0");
   time_action ("hide", "win.hide", "function_0");

@@ -76,6 +76,7 @@ bench_unwind() {
 bench_scale_window() {
   local window=$build_root/tests/app/bench-window stretches
   need "$window" Xvfb xdotool
+  cp "$here/make-profile.c" generated.c
   make_profile large stoker 1
   for _ in $(rounds); do
     measure_steps large "$window" large.profile

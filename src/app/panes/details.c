@@ -113,14 +113,16 @@ static const StkTableSpec callers_spec =
 static const StkTableSpec callees_spec =
     TABLE_SPEC (N_ ("Callees"), N_ ("Total"), N_ ("No callees"));
 
-/* GtkSourceView takes most of a frame's time to set up, so that waits until it is needed. */
-static void
+/* GtkSourceView takes most of a frame's time to set up, so that waits until it is needed, and has a
+ * turn of the main loop to itself. */
+static gboolean
 add_source_pane (gpointer data)
 {
   StkDetails *self = data;
 
   self->source_idle = 0;
   adw_bin_set_child (self->source, g_object_new (stk_source_pane_get_type (), NULL));
+  return G_SOURCE_REMOVE;
 }
 
 static void
@@ -136,7 +138,7 @@ show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *det
                                                       *module != '\0' ? module : NULL, NULL));
   gtk_widget_set_visible (GTK_WIDGET (self->source), details->file != 0);
   if (details->file != 0 && adw_bin_get_child (self->source) == NULL && self->source_idle == 0)
-    self->source_idle = g_idle_add_once (add_source_pane, self);
+    self->source_idle = g_idle_add_full (G_PRIORITY_DEFAULT_IDLE - 1, add_source_pane, self, NULL);
   gtk_widget_set_visible (self->no_source_label, details->file == 0);
   stk_label_take_text (self->total_label, stk_describe_share (details->metric, details->cost.total,
                                                               details->selection_total));
