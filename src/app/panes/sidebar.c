@@ -7,8 +7,9 @@
 #include "app/model/wording.h"
 #include "app/panes/panes.h"
 #include "app/widgets/helpers.h"
+#include "app/widgets/painter.h"
 
-#define FULL_WIDTH 226
+#define WIDTH_BESIDE_TITLE 138 /* for the icon, the total and the margins */
 
 typedef struct
 {
@@ -101,7 +102,8 @@ row_selected_cb (StkSidebar *self, GtkListBoxRow *row)
 void
 stk_sidebar_set_compact (StkSidebar *self, gboolean compact)
 {
-  gtk_widget_set_size_request (GTK_WIDGET (self), compact ? -1 : FULL_WIDTH, -1);
+  int width = 0;
+
   for (StkPageId page = 0; page < STK_N_PAGES; page++)
     {
       const Entry *entry = &self->entries[page];
@@ -109,7 +111,9 @@ stk_sidebar_set_compact (StkSidebar *self, gboolean compact)
       gtk_widget_set_visible (GTK_WIDGET (entry->title), !compact);
       gtk_widget_set_visible (GTK_WIDGET (entry->total), !compact);
       gtk_widget_set_tooltip_text (entry->row, compact ? _ (stk_pages[page].title) : NULL);
+      width = MAX (width, stk_widget_get_text_width (self, _ (stk_pages[page].title), 0));
     }
+  gtk_widget_set_size_request (GTK_WIDGET (self), compact ? -1 : width + WIDTH_BESIDE_TITLE, -1);
 }
 
 static void

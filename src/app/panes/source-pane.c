@@ -45,11 +45,22 @@ typedef struct
   GHashTable *costs;   /* line number to StkLineCost, for that file */
 } Result;
 
+/* The manager reads every language's file when first asked. The main thread leaves it alone until
+ * it has an answer, which is after this.
+ */
+static gpointer
+list_languages (gpointer unused)
+{
+  gtk_source_language_manager_get_language_ids (gtk_source_language_manager_get_default ());
+  return NULL;
+}
+
 static gpointer
 compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
   StkFunctionDetails *details = stk_function_details_new (asked->profile, asked->selection,
                                                           asked->function, cancellable, error);
+  static GOnce listed = G_ONCE_INIT;
   Result *result;
 
   if (details == NULL)
@@ -61,6 +72,8 @@ compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
   result->costs = g_hash_table_new (NULL, NULL);
   if (details->file != 0)
     result->file = stk_source_file_find (result->path, asked->parameters);
+  if (result->file != NULL)
+    g_once (&listed, list_languages, NULL);
 
   for (guint i = 0; i < details->lines->len; i++)
     {
@@ -200,6 +213,12 @@ show_file (StkSourcePane *self, const StkAnswer *answer, const StkAnswer *previo
   gtk_widget_set_tooltip_text (GTK_WIDGET (self->file_label), path);
   gtk_widget_set_visible (self->changed_label,
                           started_at_us != 0 && result->file->modified_at_us > started_at_us);
+  gtk_widget_set_size_request (
+      GTK_WIDGET (self->gutter),
+      stk_widget_get_text_width (self->view,
+                                 result->details->metric->estimated ? "≈ 99.9 MiB " : "99.9 MiB ",
+                                 STK_TEXT_BOLD),
+      -1);
   gtk_widget_queue_draw (GTK_WIDGET (self->gutter));
   gtk_stack_set_visible_child_name (self->stack, "source");
 
@@ -278,6 +297,7 @@ stk_source_pane_class_init (StkSourcePaneClass *klass)
   STK_PANEL_CLASS (klass)->answered = answered;
 
   gtk_source_init ();
+  gtk_source_language_manager_get_default ();
   gtk_widget_class_set_layout_manager_type (widget_class, GTK_TYPE_BIN_LAYOUT);
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("source-pane.ui"));
   gtk_widget_class_bind_template_child (widget_class, StkSourcePane, stack);
@@ -300,8 +320,8 @@ stk_source_pane_init (StkSourcePane *self)
         GTK_TEXT_BUFFER (self->buffer), NULL, "paragraph-background-rgba",
         &(GdkRGBA){ 1, 0.47f, 0, 0.07f * (float) (level + 1) }, NULL);
 
-  self->gutter = g_object_new (GTK_SOURCE_TYPE_GUTTER_RENDERER_TEXT, "xalign", 1.0, "xpad", 4,
-                               "width-request", 68, NULL);
+  self->gutter =
+      g_object_new (GTK_SOURCE_TYPE_GUTTER_RENDERER_TEXT, "xalign", 1.0, "xpad", 4, NULL);
   g_signal_connect_swapped (self->gutter, "query-data", G_CALLBACK (query_gutter_cb), self);
   gtk_source_gutter_insert (
       gtk_source_view_get_gutter (GTK_SOURCE_VIEW (self->view), GTK_TEXT_WINDOW_LEFT),

@@ -99,6 +99,8 @@ update (StkMatrixFigure *self)
 void
 stk_matrix_figure_show (StkMatrixFigure *self, const StkCrossThreadReport *report)
 {
+  int cells_width;
+
   self->report = report;
   self->n_rows = report != NULL ? MIN (report->alloc_threads->len, MAX_THREADS) : 0;
   self->n_columns = report != NULL ? MIN (report->free_threads->len, MAX_THREADS) : 0;
@@ -114,9 +116,9 @@ stk_matrix_figure_show (StkMatrixFigure *self, const StkCrossThreadReport *repor
         self->cells[row][column] = cell;
     }
 
-  gtk_widget_set_size_request (
-      GTK_WIDGET (self),
-      MAX (TITLES_WIDTH + (int) (get_cell_width (self) * (float) self->n_columns) + 16, 210), -1);
+  cells_width = MAX ((int) (get_cell_width (self) * (float) self->n_columns),
+                     stk_widget_get_text_width (self, _ ("Freed by"), STK_TEXT_BOLD) + 16);
+  gtk_widget_set_size_request (GTK_WIDGET (self), MAX (TITLES_WIDTH + cells_width + 16, 210), -1);
   update (self);
 }
 

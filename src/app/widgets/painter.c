@@ -278,3 +278,13 @@ stk_paint_box (const StkPainter *self, const StkBoxStyle *style, const graphene_
     stk_paint_text (self, style->name, style->faded ? flags | STK_TEXT_DIM : flags,
                     STK_RECT (left + padding, top, width - padding - 1, height));
 }
+
+int
+stk_widget_get_text_width (gpointer widget, const char *text, StkTextFlags flags)
+{
+  g_autoptr (PangoLayout) layout = create_layout (widget, text, flags);
+  int width;
+
+  pango_layout_get_pixel_size (layout, &width, NULL);
+  return width;
+}

@@ -40,6 +40,8 @@ StkPainter stk_painter_begin (GtkWidget *widget, GtkSnapshot *snapshot);
 
 gboolean stk_style_is_dark (void);
 int stk_widget_get_line_height (GtkWidget *widget);
+/* For making room for text whose length depends on the language. */
+int stk_widget_get_text_width (gpointer widget, const char *text, StkTextFlags flags);
 /* Forgets the text that was laid out for @widget. Call it when its font changes. */
 void stk_widget_forget_text (GtkWidget *widget);
 

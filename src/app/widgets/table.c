@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "app/widgets/helpers.h"
+#include "app/widgets/painter.h"
 #include "app/widgets/panel.h"
 #include "app/widgets/row-count.h"
 #include "app/widgets/table-sort.h"
@@ -12,6 +13,8 @@
 #define COLUMN_KEY "stk-column"
 #define ITEM_KEY "stk-list-item"
 #define N_ROWS_WHILE_HIDDEN 32
+#define TITLE_SCALE 0.82 /* of the font, in Adwaita */
+#define TITLE_PADDING 14
 
 struct _StkTableView
 {
@@ -500,6 +503,15 @@ add_stack_action (StkTableView *self)
   gtk_widget_insert_action_group (GTK_WIDGET (self), "view", G_ACTION_GROUP (group));
 }
 
+/* A translated title may need more than the column's values do. */
+static int
+choose_width (StkTableView *self, const StkColumnSpec *spec)
+{
+  int title_width = stk_widget_get_text_width (self, _ (spec->title), STK_TEXT_BOLD);
+
+  return MAX (ABS (spec->width), (int) (title_width * TITLE_SCALE) + TITLE_PADDING);
+}
+
 static void
 add_column (StkTableView *self, guint index)
 {
@@ -513,8 +525,8 @@ add_column (StkTableView *self, guint index)
   g_object_connect (factory, "swapped-object-signal::setup", setup_cb, self,
                     "swapped-object-signal::bind", bind_cb, self, "swapped-object-signal::unbind",
                     unbind_cb, self, NULL);
-  g_object_set (column, "fixed-width", ABS (spec->width), "expand", spec->width < 0, "resizable",
-                TRUE, "sorter", self->spec->fixed_order ? NULL : sorter, NULL);
+  g_object_set (column, "fixed-width", choose_width (self, spec), "expand", spec->width < 0,
+                "resizable", TRUE, "sorter", self->spec->fixed_order ? NULL : sorter, NULL);
   gtk_column_view_append_column (self->view, column);
   if (stk_cell_kind_is_numeric (spec->kind) && spec->kind != STK_CELL_STATES)
     stk_compat_align_last_title_to_end (self->view);
