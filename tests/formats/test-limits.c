@@ -240,23 +240,30 @@ write_case (const Case *self)
   return stk_test_write ("case", file->str, (gssize) file->len);
 }
 
+/* AddressSanitizer cannot start under a limit of address space. */
+#ifdef __SANITIZE_ADDRESS__
+#define CAN_LIMIT_MEMORY FALSE
+#else
+#define CAN_LIMIT_MEMORY TRUE
+#endif
+
 static void
 limit_memory (gpointer mebibytes)
 {
   rlim_t size = (rlim_t) GPOINTER_TO_UINT (mebibytes) * MIB;
 
-  setrlimit (RLIMIT_AS, &(struct rlimit){ size, size });
+  if (CAN_LIMIT_MEMORY)
+    setrlimit (RLIMIT_AS, &(struct rlimit){ size, size });
 }
 
+/* A sanitized build takes long over the others, which "-m thorough" adds. */
 static gboolean
-can_limit_memory (void)
+is_wanted (const Case *self)
 {
-#ifdef __SANITIZE_ADDRESS__
-  g_test_skip ("AddressSanitizer cannot start under a limit of address space");
-  return FALSE;
-#else
-  return TRUE;
-#endif
+  return CAN_LIMIT_MEMORY
+         || g_strv_contains (
+             STK_ARGV ("depth/folded", "inlines/folded", "line", "nesting", "metrics"), self->name)
+         || (g_test_thorough () && !g_str_has_prefix (self->name, "memory/"));
 }
 
 static StkRun *
@@ -270,10 +277,12 @@ run_within (guint mebibytes, const char *const *argv)
 static void
 test_cases (void)
 {
-  for (const Case *self = cases; self < cases + G_N_ELEMENTS (cases) && can_limit_memory (); self++)
+  for (const Case *self = cases; self < cases + G_N_ELEMENTS (cases); self++)
     {
       g_autoptr (StkRun) run = NULL;
 
+      if (!is_wanted (self))
+        continue;
       g_test_message ("%s", self->name);
       run = run_within (self->mebibytes != 0 ? self->mebibytes : 400,
                         STK_ARGV ("stoker", "report", write_case (self)));
@@ -297,8 +306,6 @@ test_long_name_at_every_depth (void)
   };
   g_autoptr (StkRun) run = NULL;
 
-  if (!can_limit_memory ())
-    return;
   run = run_within (200, STK_ARGV ("stoker", "export", write_case (&recursion), "--format",
                                    "folded", "-o", "/dev/null"));
   stk_run_assert_status (run, 0);
