@@ -108,6 +108,7 @@ stk_sandbox_spares_new_agent (void)
     { SYS_prctl, { PR_GET_NAME } },
     { SYS_rt_sigprocmask, { -1 } },
     { SYS_rt_sigaction },
+    { SYS_rt_sigpending },
     { SYS_rt_sigreturn },
     { SYS_sigaltstack },
     { SYS_timer_create },

@@ -76,6 +76,9 @@ void stk_signals_update_mask (void);
 /* Whether @context is that of our handler, before it has blocked everything. */
 bool stk_signals_is_entering (const ucontext_t *context);
 
+/* restart.c: for the context of our handler. */
+void stk_restart_correct (ucontext_t *context);
+
 /* signal-stack.c */
 extern STK_THREAD_LOCAL char *stk_work_stack_top;
 

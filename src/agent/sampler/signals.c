@@ -187,6 +187,7 @@ stk_signals_start_watch (void)
 __attribute__ ((used)) void
 stk_signals_handle (int number, siginfo_t *info, void *context)
 {
+  stk_restart_correct (context);
   if (number == STK_SAMPLE_SIGNAL)
     stk_sampler_take_sample (context);
   else if (stk_signals_claim () && shares_with_libc ())

@@ -309,6 +309,7 @@ main (int argc, char **argv)
     { "waits" },
     { "self-profiling" },
     { "held-back", "sampler-blocked" },
+    { "interruptions" },
     { "tiny-stacks" },
     { "signal-stacks" },
     { "small-signal-stacks" },

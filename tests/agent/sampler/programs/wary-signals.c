@@ -7,6 +7,7 @@
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <sys/wait.h>
 #include <ucontext.h>
 
 static volatile sig_atomic_t n_handled;
@@ -269,4 +270,66 @@ hold_back (void)
   idle_burn (100 * MS);
   syscall (SYS_rt_sigprocmask, SIG_SETMASK, &mask, NULL, sizeof mask);
   burn (8 * STEP_NS);
+}
+
+static void
+do_nothing (int number)
+{
+}
+
+static void
+wait_until_asleep (pid_t pid)
+{
+  char path[32];
+  char state = 0;
+
+  snprintf (path, sizeof path, "/proc/%d/stat", pid);
+  while (state != 'S')
+    {
+      FILE *file = fopen (path, "r");
+      char text[64] = "";
+
+      CHECK (file != NULL && fgets (text, sizeof text, file) != NULL);
+      state = strrchr (text, ')')[2];
+      fclose (file);
+      usleep (1000);
+    }
+}
+
+/* The sampler's signal and the program's end a read together. That happens by chance when a tick
+ * falls in the call; here the reader is stopped, and sent what the timer would send.
+ */
+static void
+interrupt_read (int flags)
+{
+  siginfo_t tick = { .si_signo = 33, .si_code = SI_TIMER };
+  int ends[2];
+  int status;
+  char byte;
+  pid_t pid;
+
+  handle (SIGALRM, do_nothing, flags);
+  CHECK (pipe (ends) == 0);
+  if ((pid = fork ()) == 0)
+    {
+      ssize_t result = read (ends[0], &byte, 1);
+
+      CHECK (flags == SA_RESTART ? result == 1 : result == -1 && errno == EINTR);
+      _exit (0);
+    }
+
+  wait_until_asleep (pid);
+  CHECK (kill (pid, SIGSTOP) == 0 && waitpid (pid, NULL, WUNTRACED) == pid);
+  tick.si_value.sival_ptr = (void *) pthread_self ();
+  CHECK (syscall (SYS_rt_tgsigqueueinfo, pid, pid, tick.si_signo, &tick) == 0);
+  CHECK (kill (pid, SIGALRM) == 0 && write (ends[1], "", 1) == 1 && kill (pid, SIGCONT) == 0);
+  CHECK (waitpid (pid, &status, 0) == pid && status == 0);
+}
+
+void
+interrupt_calls (void)
+{
+  interrupt_read (0);
+  interrupt_read (SA_RESTART);
+  burn (STEP_NS);
 }

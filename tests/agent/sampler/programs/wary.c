@@ -43,6 +43,7 @@ main (int argc, char **argv)
     { "waits", wait_for_everything },
     { "self-profiling", profile_itself },
     { "held-back", hold_back },
+    { "interruptions", interrupt_calls },
     { "tiny-stacks", use_tiny_stacks },
     { "signal-stacks", use_signal_stacks },
     { "small-signal-stacks", use_small_signal_stacks },

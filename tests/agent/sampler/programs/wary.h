@@ -23,6 +23,7 @@ void handle_everything (void);
 void wait_for_everything (void);
 void profile_itself (void);
 void hold_back (void);
+void interrupt_calls (void);
 
 void use_tiny_stacks (void);
 void use_signal_stacks (void);

@@ -1,0 +1,69 @@
+/* Gives a system call the EINTR that the program's own signal would have given it.
+ *
+ * A tick during a call raises our signal as the call ends. If another signal has ended it, the
+ * kernel still delivers ours first, and lets the first handler's SA_RESTART decide for both.
+ */
+#include "agent/sampler/private.h"
+
+#include <errno.h>
+#include <linux/futex.h>
+
+#define SYSCALL_SIZE 2
+
+/* The instruction leaves its return address in rcx, and the flags in r11. */
+static bool
+is_restarting (const greg_t *registers)
+{
+  return registers[REG_RCX] == registers[REG_RIP] + SYSCALL_SIZE
+         && registers[REG_R11] == registers[REG_EFL];
+}
+
+/* Some calls, such as fork, are restarted whatever the handler says. */
+static bool
+heeds_sa_restart (const greg_t *registers)
+{
+  static const int numbers[] = {
+    SYS_read,     SYS_readv,    SYS_pread64,  SYS_preadv,   SYS_preadv2,      SYS_write,
+    SYS_writev,   SYS_pwrite64, SYS_pwritev,  SYS_pwritev2, SYS_ioctl,        SYS_open,
+    SYS_openat,   SYS_wait4,    SYS_waitid,   SYS_accept,   SYS_accept4,      SYS_connect,
+    SYS_recvfrom, SYS_recvmsg,  SYS_recvmmsg, SYS_sendto,   SYS_sendmsg,      SYS_sendmmsg,
+    SYS_flock,    SYS_fcntl,    SYS_splice,   SYS_sendfile, SYS_mq_timedsend, SYS_mq_timedreceive,
+  };
+  int operation = (int) registers[REG_RSI] & FUTEX_CMD_MASK;
+
+  for (size_t i = 0; i < STK_N_ELEMENTS (numbers); i++)
+    if (registers[REG_RAX] == numbers[i])
+      return true;
+  return registers[REG_RAX] == SYS_futex
+         && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
+}
+
+static bool
+does_next_handler_interrupt (uint64_t mask)
+{
+  uint64_t pending = 0;
+
+  stk_syscall (SYS_rt_sigpending, &pending, sizeof pending);
+  for (pending &= ~mask & ~STK_OUR_SIGNALS; pending != 0; pending &= pending - 1)
+    {
+      StkKernelAction action = { 0 };
+
+      stk_exchange_action (__builtin_ctzll (pending) + 1, NULL, &action);
+      if (stk_is_function (action.handler))
+        return !(action.flags & SA_RESTART);
+    }
+  return false;
+}
+
+void
+stk_restart_correct (ucontext_t *context)
+{
+  greg_t *registers = context->uc_mcontext.gregs;
+
+  if (is_restarting (registers) && heeds_sa_restart (registers)
+      && does_next_handler_interrupt (context->uc_sigmask.__val[0]))
+    {
+      registers[REG_RIP] += SYSCALL_SIZE;
+      registers[REG_RAX] = -EINTR;
+    }
+}
