@@ -15,6 +15,7 @@ struct _StkWindow
   GtkWidget *record_button;
   GtkWidget *stop_button;
   GtkSpinner *spinner;
+  GMenu *main_menu;
   GMenu *recent_menu;
   GMenu *export_menu;
   AdwToastOverlay *toasts;

@@ -220,6 +220,19 @@ stk_window_close_request (GtkWindow *window)
   return GTK_WINDOW_CLASS (stk_window_parent_class)->close_request (window);
 }
 
+/* GTK 4.8 leaks a reference to each section of a window's menu, and so all that they hold. */
+static void
+empty_sections (GMenuModel *menu)
+{
+  for (int i = 0; i < g_menu_model_get_n_items (menu); i++)
+    {
+      g_autoptr (GMenuModel) section = g_menu_model_get_item_link (menu, i, G_MENU_LINK_SECTION);
+
+      if (section != NULL)
+        g_menu_remove_all (G_MENU (section));
+    }
+}
+
 static void
 stk_window_dispose (GObject *object)
 {
@@ -234,6 +247,12 @@ stk_window_dispose (GObject *object)
   g_clear_object (&self->document);
   g_clear_object (&self->file);
   g_clear_pointer (&self->name, g_free);
+  if (self->main_menu != NULL)
+    {
+      g_menu_remove_all (self->recent_menu);
+      g_menu_remove_all (self->export_menu);
+      empty_sections (G_MENU_MODEL (g_steal_pointer (&self->main_menu)));
+    }
 
   G_OBJECT_CLASS (stk_window_parent_class)->dispose (object);
 }
@@ -254,6 +273,7 @@ stk_window_class_init (StkWindowClass *klass)
   gtk_widget_class_bind_template_child (widget_class, StkWindow, record_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, stop_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, spinner);
+  gtk_widget_class_bind_template_child (widget_class, StkWindow, main_menu);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, recent_menu);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, export_menu);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, toasts);

@@ -173,6 +173,26 @@ get_descriptor (GInputStream *stream)
 }
 
 static void
+note_exit (GObject *recorder, GAsyncResult *result, gpointer has_exited)
+{
+  *(gboolean *) has_exited = TRUE;
+}
+
+/* g_subprocess_wait() may return without the lock under which GLib's thread stores the status. */
+static void
+wait_for_exit (GSubprocess *recorder)
+{
+  g_autoptr (GMainContext) context = g_main_context_new ();
+  gboolean has_exited = FALSE;
+
+  g_main_context_push_thread_default (context);
+  g_subprocess_wait_async (recorder, NULL, note_exit, &has_exited);
+  while (!has_exited)
+    g_main_context_iteration (context, TRUE);
+  g_main_context_pop_thread_default (context);
+}
+
+static void
 read_until_end (StkRecording *self)
 {
   struct pollfd sources[] = {
@@ -197,7 +217,7 @@ read_until_end (StkRecording *self)
     }
 
   /* A target that runs on may hold the other pipe open, so only what is there is read. */
-  g_subprocess_wait (self->recorder, NULL, NULL);
+  wait_for_exit (self->recorder);
   for (guint i = 0; i < 16 && sources[1].fd >= 0 && poll (&sources[1], 1, 0) > 0; i++)
     read_source (self, &sources[1], take_messages);
 }
