@@ -56,6 +56,10 @@ isolate (void)
   for (guint i = 0; i < G_N_ELEMENTS (settings); i++)
     g_setenv (settings[i][0], settings[i][1], TRUE);
 
+  /* The older name for that. Mesa's driver leaks when GTK tries it and unloads it. */
+  if (gtk_check_version (4, 16, 0) != NULL)
+    g_setenv ("GDK_DEBUG", "gl-disable", TRUE);
+
   g_setenv ("XDG_CACHE_HOME", stk_test_scratch ("cache"), TRUE);
   g_setenv ("XDG_CONFIG_HOME", stk_test_scratch ("config"), TRUE);
   g_setenv ("XDG_DATA_HOME", stk_test_scratch ("data"), TRUE);

@@ -13,9 +13,11 @@
 #define MAX_PAUSE_US 30000
 /* Enough to be split between processors. */
 #define N_LARGE_SAMPLES 250000
-/* GTK's caches of glyphs, icons and styles have filled by then. */
+/* GTK's caches of icons and styles have filled by then. Cairo's go on growing, by about 20 KB a
+ * round.
+ */
 #define N_WARMING_ROUNDS 40
-#define MAX_GROWTH_PER_ROUND 8192
+#define MAX_GROWTH_PER_ROUND 32768
 
 typedef struct
 {

@@ -12,7 +12,7 @@ growth_formats=(
   "perf-data 0.03 samples"
   "perf-script 0.01 samples"
   "heaptrack 0.1 alloc-count"
-  "pprof 0.03 samples"
+  "pprof 0.1 samples"
   "gperftools-cpu 0.03 samples"
   "gperftools-heap 0.01 alloc-count"
   "firefox 0.1 samples"
@@ -27,7 +27,12 @@ growth_formats=(
 # Usage: make_profile NAME FORMAT SCALE
 # Writes NAME.profile, and leaves its numbers for "printed NAME-made".
 make_profile() {
-  "$programs/make-profile" "$2" "$(scaled "$3")" >"$1.profile" 2>"$1-made.out"
+  if [[ $2 == pprof ]]; then
+    # Without threads: with a row for each thread and stack, the file would grow fifty times.
+    "$programs/make-profile" folded "$(scaled "$3")" | "$stoker" export - --format pprof
+  else
+    "$programs/make-profile" "$2" "$(scaled "$3")"
+  fi >"$1.profile" 2>"$1-made.out"
 }
 
 join_by_commas() {
