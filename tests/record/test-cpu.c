@@ -63,8 +63,14 @@ test_kernel_time (gconstpointer options)
   g_assert_cmpint (weigh (profile, ";leaf;"), <, 70 * STK_MILLISECOND);
 
   if (options == &as_user && paranoid >= 2)
-    assert_time (weigh (profile, "^;_start;\\[kernel\\];$|;read_zeroes;"),
-                 stk_run_get_number (recording->run, "read_zeroes"), 8);
+    {
+      double found_ns = weigh (profile, "^;_start;\\[kernel\\];$|;read_zeroes;");
+      double reading_ns = stk_run_get_number (recording->run, "read_zeroes");
+      double other_ns = stk_run_get_number (recording->run, "total") - reading_ns;
+
+      /* The label also holds the other functions' switches and readings of the clock. */
+      assert_time (found_ns, CLAMP (found_ns, reading_ns, reading_ns + other_ns / 5), 8);
+    }
   else
     {
       assert_own_time (recording, "read_zeroes", 5);
