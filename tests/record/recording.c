@@ -215,6 +215,15 @@ get_stolen_percent (double of_ns)
   return MIN (100 * (double) (read_stolen_ns () - stolen_at_start_ns) / of_ns, 30);
 }
 
+double
+without_unreported_theft (double actual_ns, double expected_ns)
+{
+  double tick_ns =
+      stolen_at_start_ns > 0 ? (double) STK_SECOND / (double) sysconf (_SC_CLK_TCK) : 0;
+
+  return actual_ns - CLAMP (actual_ns - expected_ns, 0, tick_ns);
+}
+
 void
 assert_cpu_time (const StkProfile *profile,
                  const char *function,

@@ -61,10 +61,13 @@ Sum sum_rows (const StkProfile *profile, Rows rows);
 
 /* A thread's CPU clock stops while a virtual machine's host takes the CPU, but perf's clock does
  * not. So times may differ by as much more as the kernel says was stolen since the recording began.
+ * It says so in whole ticks, so a time may also be up to one of those too long.
  */
 double get_stolen_percent (double of_ns);
+double without_unreported_theft (double actual_ns, double expected_ns);
 #define assert_time(actual_ns, expected_ns, percent)                                               \
-  stk_assert_within_percent (actual_ns, expected_ns, (percent) + get_stolen_percent (expected_ns))
+  stk_assert_within_percent (without_unreported_theft (actual_ns, expected_ns), expected_ns,       \
+                             (percent) + get_stolen_percent (expected_ns))
 
 /* Asserts the CPU time in @function. A user's recording shows apart what the kernel did meanwhile,
  * which on a busy machine is some percent, so that may make up for a little more.

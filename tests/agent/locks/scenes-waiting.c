@@ -226,12 +226,12 @@ give_up_seldom (void)
 static void
 hold_for (int64_t ns)
 {
-  int64_t begin_ns = now_ns ();
   int64_t held_ns;
 
-  pthread_mutex_lock (&busy_lock);
+  /* To be preempted while taking a free lock is no wait. */
+  if (pthread_mutex_trylock (&busy_lock) != 0)
+    TIME (busy_ns, pthread_mutex_lock (&busy_lock));
   held_ns = now_ns ();
-  busy_ns += held_ns - begin_ns;
   while (now_ns () < held_ns + ns)
     continue;
   pthread_mutex_unlock (&busy_lock);
