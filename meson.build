@@ -59,6 +59,10 @@ json_glib_dep = dependency('json-glib-1.0', include_type: 'system')
 math_dep = cc.find_library('m')
 threads_dep = dependency('threads')
 
+# Reading these headers is a third of a build. A source still includes what it uses.
+gio_pch = meson.project_source_root() / 'build-aux/pch/precompiled-gio.h'
+gtk_pch = meson.project_source_root() / 'build-aux/pch/precompiled-gtk.h'
+
 if get_option('app')
   subdir('ui')
 endif

@@ -46,6 +46,7 @@ analysis_lib = static_library(
   'tracks.c',
   'units.c',
   'weights.c',
+  c_pch: gio_pch,
   dependencies: analysis_deps,
 )
 

@@ -56,6 +56,7 @@ app_lib = static_library(
   'window-record.c',
   'window-save.c',
   resources,
+  c_pch: gtk_pch,
   dependencies: [app_model_dep, gtk_deps],
 )
 

@@ -31,4 +31,10 @@ cli_deps = [analysis_dep, formats_dep]
 
 subdir('recording')
 
-stoker_exe = executable('stoker', cli_sources, dependencies: cli_deps, install: true)
+stoker_exe = executable(
+  'stoker',
+  cli_sources,
+  c_pch: gio_pch,
+  dependencies: cli_deps,
+  install: true,
+)

@@ -62,6 +62,11 @@ formats_deps = [
 subdir('capture')
 subdir('native')
 
-formats_lib = static_library('stoker-formats', formats_sources, dependencies: formats_deps)
+formats_lib = static_library(
+  'stoker-formats',
+  formats_sources,
+  c_pch: gio_pch,
+  dependencies: formats_deps,
+)
 
 formats_dep = declare_dependency(link_with: formats_lib, dependencies: formats_deps)

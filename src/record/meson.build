@@ -35,6 +35,11 @@ record_deps = [formats_dep, gio_unix_dep, threads_dep]
 subdir('agent')
 subdir('kernel-locks')
 
-record_lib = static_library('stoker-record', record_sources, dependencies: record_deps)
+record_lib = static_library(
+  'stoker-record',
+  record_sources,
+  c_pch: gio_pch,
+  dependencies: record_deps,
+)
 
 record_dep = declare_dependency(link_with: record_lib, dependencies: record_deps)

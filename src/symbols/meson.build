@@ -36,6 +36,7 @@ symbols_lib = static_library(
   'symbol-table.c',
   'unwind-data.c',
   c_args: symbols_args,
+  c_pch: gio_pch,
   dependencies: symbols_deps,
   include_directories: src_inc,
 )

@@ -15,6 +15,7 @@ test_analysis = executable(
   'test-text.c',
   'test-timeline.c',
   'test-trees.c',
+  c_pch: gio_pch,
   dependencies: [fixture_dep, formats_dep, support_dep],
 )
 test('analysis', test_analysis, suite: 'analysis', kwargs: test_options)

@@ -15,6 +15,7 @@ test_app = executable(
   'test-pages.c',
   'test-recording.c',
   'test-shapes.c',
+  c_pch: gtk_pch,
   dependencies: harness_dep,
 )
 

@@ -23,6 +23,7 @@ test(
     'test-peers.c',
     'test-pprof.c',
     'test-text.c',
+    c_pch: gio_pch,
     dependencies: [fuzz_checks_dep, support_dep],
   ),
   suite: 'formats',

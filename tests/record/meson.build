@@ -10,6 +10,7 @@ record_tests = executable(
   'test-reader.c',
   'test-tasks.c',
   'test-wall.c',
+  c_pch: gio_pch,
   dependencies: [record_dep, support_dep],
 )
 

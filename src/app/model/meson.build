@@ -25,6 +25,7 @@ app_model_lib = static_library(
   'tree-cache.c',
   'tree-rows.c',
   'wording.c',
+  c_pch: gio_pch,
   dependencies: app_model_deps,
 )
 

@@ -30,6 +30,7 @@ test(
     'test-resolver.c',
     'test-syscap.c',
     c_args: sysprof_capture_dep.found() ? '-DHAVE_SYSPROF_CAPTURE' : [],
+    c_pch: gio_pch,
     dependencies: [analysis_dep, fuzz_checks_dep, support_dep, sysprof_capture_dep],
   ),
   depends: native_subjects,
