@@ -40,15 +40,17 @@ stk_cross_thread_list_frees (const StkProfile *profile,
     return NULL;
 
   frees = g_array_new (FALSE, FALSE, sizeof (guint32));
-  for (guint32 i = 0; i < index->n_frees; i++)
+  for (guint32 i = 0; i < profile->n_frees; i++)
     {
-      const StkFree *row = &profile->frees[index->free_order[i]];
+      const StkFree *row = &profile->frees[i];
       const StkAllocation *block = &profile->allocations[row->allocation];
 
-      if (stk_free_is_cross_thread (profile, row) && stk_scope_has_block (&scope, block)
+      if (stk_free_is_cross_thread (profile, row) && index->free_of[row->allocation] == i
+          && stk_scope_has_block (&scope, block)
           && paths->of_stack[block->stack] != STK_PATH_DROPPED)
-        g_array_append_val (frees, index->free_order[i]);
+        g_array_append_val (frees, i);
     }
+  stk_heap_sort_frees (profile, frees);
   return frees;
 }
 

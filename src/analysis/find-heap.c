@@ -76,8 +76,8 @@ stk_find_leaks (StkFinder *self)
   guint n_found = 0;
 
   if (stk_metric_find (self->profile, STK_METRIC_LEAKED_BYTES, NULL) != NULL)
-    report = stk_heap_report_new (self->profile, self->selection, self->suppressions,
-                                  self->cancellable, NULL);
+    report = stk_heap_report_new_of_leaks (self->profile, self->selection, self->suppressions,
+                                           self->cancellable, NULL);
 
   for (guint i = 0;
        report != NULL && i < report->sites->len && n_found < STK_MAX_FINDINGS_OF_A_KIND; i++)

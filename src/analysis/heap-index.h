@@ -7,16 +7,22 @@
 
 typedef struct
 {
-  guint32 *free_of;           /* for each allocation, an index into the frees, or STK_NEVER_FREED */
-  guint32 *allocation_order;  /* by time */
-  guint32 *free_order;        /* by time, without second frees of a block */
-  guint32 n_frees;            /* in that order */
-  gint64 *process_end_ns;     /* no earlier than the process's last allocation or free */
-  guint32 *process_end_order; /* by that time */
+  guint32 *free_of; /* for each allocation, an index into the frees, or STK_NEVER_FREED */
 } StkHeapIndex;
+
+/* Only a replay needs this, and it takes far longer to make. */
+typedef struct
+{
+  guint32 *allocations;   /* by time */
+  GArray *frees;          /* by time, without second frees of a block */
+  gint64 *process_end_ns; /* no earlier than the process's last allocation or free */
+  guint32 *process_ends;  /* by that time */
+} StkHeapOrder;
 
 const StkHeapIndex *stk_heap_index_get (const StkProfile *profile);
 gboolean stk_heap_is_sampled (const StkProfile *profile);
+/* Puts @frees, which are indexes, in time order. */
+void stk_heap_sort_frees (const StkProfile *profile, GArray *frees);
 
 static inline const StkFree *
 stk_heap_get_free (const StkProfile *profile, const StkHeapIndex *index, StkAllocationId block)
@@ -57,7 +63,7 @@ typedef struct
   gint64 change;              /* by that block */
 
   const StkProfile *profile;
-  const StkHeapIndex *index;
+  const StkHeapOrder *order;
   const StkScope *scope;
   guint32 n_allocated;
   guint32 n_freed;

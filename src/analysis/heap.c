@@ -17,11 +17,12 @@ static const struct
 {
   const char *metric;
   gsize offset;
+  gboolean is_of_leaks;
 } figures[] = {
-  { STK_METRIC_LEAKED_BYTES, offsetof (StkHeapSite, leaked_bytes) },
+  { STK_METRIC_LEAKED_BYTES, offsetof (StkHeapSite, leaked_bytes), TRUE },
   { STK_METRIC_ALLOC_BYTES, offsetof (StkHeapSite, alloc_bytes) },
   { STK_METRIC_PEAK_BYTES, offsetof (StkHeapSite, peak_bytes) },
-  { STK_METRIC_LEAKED_COUNT, offsetof (StkHeapSite, leaked_count) },
+  { STK_METRIC_LEAKED_COUNT, offsetof (StkHeapSite, leaked_count), TRUE },
   { STK_METRIC_ALLOC_COUNT, offsetof (StkHeapSite, alloc_count) },
   { STK_METRIC_TEMPORARY_COUNT, offsetof (StkHeapSite, temporary_count) },
 };
@@ -62,6 +63,7 @@ typedef struct
   StkFunctionId *functions;
   StkLocationId *locations;
   guint8 *excuses;
+  gboolean only_leaks;
 } Collector;
 
 const char *
@@ -127,7 +129,8 @@ add_figures (Collector *self,
       g_autoptr (StkSelection) part = stk_selection_copy_for_metric (selection, figures[i].metric);
       g_autoptr (StkWeights) weights = NULL;
 
-      if (stk_metric_find (profile, part->metric, NULL) == NULL)
+      if ((self->only_leaks && !figures[i].is_of_leaks)
+          || stk_metric_find (profile, part->metric, NULL) == NULL)
         continue;
       weights = stk_weights_get (profile, part, cancellable, error);
       if (weights == NULL)
@@ -230,20 +233,22 @@ sort_sites (StkHeapReport *self)
       self->site_of_stack[stack] = new_index[self->site_of_stack[stack]];
 }
 
-StkHeapReport *
-stk_heap_report_new (const StkProfile *profile,
-                     const StkSelection *selection,
-                     const char *const *suppressions,
-                     GCancellable *cancellable,
-                     GError **error)
+static StkHeapReport *
+make_report (const StkProfile *profile,
+             const StkSelection *selection,
+             const char *const *suppressions,
+             gboolean only_leaks,
+             GCancellable *cancellable,
+             GError **error)
 {
   g_autoptr (StkHeapReport) self = g_new0 (StkHeapReport, 1);
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
   g_autofree StkFunctionId *functions = stk_own_functions_new (profile, selection);
   g_autofree StkLocationId *locations = stk_own_locations_new (profile, functions);
   g_autofree guint8 *excuses = stk_leak_excuses_new (profile, suppressions);
-  Collector collector = { self, stk_groups_new (sizeof (Entry), sizeof (SiteKey)), functions,
-                          locations, excuses };
+  Collector collector = { self,      stk_groups_new (sizeof (Entry), sizeof (SiteKey)),
+                          functions, locations,
+                          excuses,   only_leaks };
   gboolean is_complete;
 
   self->profile = stk_profile_ref (profile);
@@ -258,10 +263,31 @@ stk_heap_report_new (const StkProfile *profile,
   if (!is_complete)
     return NULL;
 
-  fill_histograms (self, &scope, functions);
+  if (!only_leaks)
+    fill_histograms (self, &scope, functions);
   stk_heap_judge_growth (self, selection, &scope);
   sort_sites (self);
   return g_steal_pointer (&self);
+}
+
+StkHeapReport *
+stk_heap_report_new (const StkProfile *profile,
+                     const StkSelection *selection,
+                     const char *const *suppressions,
+                     GCancellable *cancellable,
+                     GError **error)
+{
+  return make_report (profile, selection, suppressions, FALSE, cancellable, error);
+}
+
+StkHeapReport *
+stk_heap_report_new_of_leaks (const StkProfile *profile,
+                              const StkSelection *selection,
+                              const char *const *suppressions,
+                              GCancellable *cancellable,
+                              GError **error)
+{
+  return make_report (profile, selection, suppressions, TRUE, cancellable, error);
 }
 
 void

@@ -50,6 +50,12 @@ StkHeapReport *stk_heap_report_new (const StkProfile *profile,
                                     const char *const *suppressions,
                                     GCancellable *cancellable,
                                     GError **error);
+/* Far quicker, with only the sites that leak and their figures of leaks. */
+StkHeapReport *stk_heap_report_new_of_leaks (const StkProfile *profile,
+                                             const StkSelection *selection,
+                                             const char *const *suppressions,
+                                             GCancellable *cancellable,
+                                             GError **error);
 void stk_heap_report_free (StkHeapReport *self);
 
 /* For scripts, such as "steady", and for people, such as "grows steadily". */

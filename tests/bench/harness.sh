@@ -19,8 +19,9 @@ scaled() {
   calculate "$1 * $scale"
 }
 
+# Usage: rounds [FACTOR]
 rounds() {
-  seq "$runs"
+  seq $((runs * ${1:-1}))
 }
 
 fail() {
@@ -57,6 +58,10 @@ values() {
 # Noise only ever adds, so the least of the runs is the best estimate.
 least() {
   values "$1" "$2" | sort -g | head -n 1
+}
+
+mean() {
+  values "$1" "$2" | awk '{ sum += $1 } END { print sum / NR }'
 }
 
 # Usage: compare COLUMN FORMAT FORMULA NAME...

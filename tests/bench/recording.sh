@@ -148,16 +148,18 @@ bench_lock_uncontended() {
   row "an uncontended lock and unlock" "" "$(added_ns stoker plain "$(printed plain locks)")" "≤ +3 ns"
 }
 
+# By luck the threads take turns or collide, so the least of the runs says little here.
 bench_lock_contended() {
-  local program=("$programs/lock_mix" "$(scaled 1)" contended)
+  local program=("$programs/lock_mix" "$(scaled 0.5)" contended)
 
-  for _ in $(rounds); do
+  for _ in $(rounds 8); do
     measure plain "${program[@]}"
     record stoker --collect locks -- "${program[@]}"
   done
   check_same_work stoker
   check_close "the blame" "$(total stoker.stoker lock-blame)" "$(total stoker.stoker lock-wait)" 1
-  row "4 threads on one mutex: elapsed time" "" "$(ratio wall stoker plain)" "≤ 1.15×"
+  row "4 threads on one mutex: mean elapsed time of $((runs * 8)) runs" "" \
+    "$(calculate "$(mean stoker wall) / $(mean plain wall)" %.2f×)" "≤ 1.15×"
 }
 
 bench_many_threads() {

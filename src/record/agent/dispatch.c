@@ -53,7 +53,7 @@ get_round_time (StkDispatcher *self)
   return stk_agent_time_convert (&self->time, self->time.now_ns);
 }
 
-static void
+static __attribute__ ((noinline)) void
 identify (StkDispatcher *self, StkSender *sender, gint64 time_ns)
 {
   StkImage *image = sender->image;
@@ -135,7 +135,7 @@ on_ring_close (gpointer user_data, gpointer ring_data)
   g_ptr_array_remove_fast (sender->image->senders, sender);
 }
 
-static void
+static __attribute__ ((noinline)) void
 begin_image (StkDispatcher *self, StkImage *image, const StkMessage *message, gint64 time_ns)
 {
   StkImage *previous = g_hash_table_lookup (self->images_by_pid, GINT_TO_POINTER (image->pid));
@@ -172,7 +172,7 @@ report_refusal (StkDispatcher *self, const char *program, StkRefusal refusal)
   stk_notice_refusal (self->session, stk_dispatcher_get_features (self), program, refusal);
 }
 
-static void
+static __attribute__ ((noinline)) void
 handle_base (StkDispatcher *self, StkSender *sender, const StkMessage *message, gint64 time_ns)
 {
   const char *text = ((const StkTextMessage *) message)->text;
