@@ -43,6 +43,8 @@ check_profile (const StkProfile *profile)
   for (StkTableId table = 0; table < STK_N_TABLES; table++)
     for (guint i = 0; i < stk_table_schemas[table].n_fields; i++)
       check_field (profile, table, &stk_table_schemas[table].fields[i]);
+  for (StkStackId id = 1; id < profile->n_stacks; id++)
+    g_assert_cmpuint (profile->stacks[id].frame, !=, 0);
 }
 
 GOutputStream *

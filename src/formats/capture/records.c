@@ -46,6 +46,13 @@ are_all_below (const guint64 *values, guint n_values, guint64 limit)
 }
 
 static gboolean
+is_required (StkTableId table, const StkField *id)
+{
+  return (table == STK_TABLE_FRAMES && id->target == STK_TABLE_LOCATIONS)
+         || (table == STK_TABLE_STACKS && id->target == STK_TABLE_FRAMES);
+}
+
+static gboolean
 check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, guint n_rows)
 {
   switch (field->kind)
@@ -63,8 +70,7 @@ check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, g
       for (guint i = 0; i < n_rows && field->target == table; i++)
         if (self->values[i] >= self->indices[i])
           return FALSE;
-      for (guint i = 0;
-           i < n_rows && table == STK_TABLE_FRAMES && field->target == STK_TABLE_LOCATIONS; i++)
+      for (guint i = 0; i < n_rows && is_required (table, field); i++)
         if (self->values[i] == 0)
           return FALSE;
       return field->target == table
