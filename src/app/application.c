@@ -3,6 +3,7 @@
 #include "app/application.h"
 
 #include <glib/gi18n.h>
+#include <gtksourceview/gtksource.h>
 #include <malloc.h>
 
 #include "app/model/installation.h"
@@ -93,6 +94,8 @@ startup_cb (GtkApplication *application)
   g_signal_connect (settings, "changed::color-scheme", G_CALLBACK (apply_color_scheme), NULL);
   apply_color_scheme (settings);
   gtk_window_set_default_icon_name (STK_APP_ID);
+  /* It adds styles and icons, which would later make GTK restyle every widget. */
+  gtk_source_init ();
 }
 
 static void

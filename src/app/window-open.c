@@ -32,8 +32,13 @@ load (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
   StkLoadProgress *progress = asked->parameters;
   StkLoadOptions options = { .progress = note_progress, .progress_data = progress };
+  StkProfile *profile = stk_load_file (progress->file, &options, cancellable, error);
+  guint n_metrics;
 
-  return stk_load_file (progress->file, &options, cancellable, error);
+  /* The first listing may read every block, which the main thread should not. */
+  if (profile != NULL)
+    stk_metric_list (profile, &n_metrics);
+  return profile;
 }
 
 static void

@@ -296,7 +296,6 @@ stk_source_pane_class_init (StkSourcePaneClass *klass)
   STK_PANEL_CLASS (klass)->refresh = refresh;
   STK_PANEL_CLASS (klass)->answered = answered;
 
-  gtk_source_init ();
   gtk_source_language_manager_get_default ();
   gtk_widget_class_set_layout_manager_type (widget_class, GTK_TYPE_BIN_LAYOUT);
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("source-pane.ui"));
