@@ -178,6 +178,7 @@ expand (Inverter *self, StkNodeId id, guint32 first, guint32 n_climbers)
 
       __builtin_prefetch (&self->paths->functions[ahead]);
       __builtin_prefetch (&self->paths->parents[ahead]);
+      __builtin_prefetch (&self->paths->inlined[ahead]);
       self->scratch[i] = climb (self, id, climbers[i]);
     }
 

@@ -9,6 +9,7 @@
 
 #define NONE STK_PATH_DROPPED
 #define N_REMEMBERED 3
+#define PREFETCH_DISTANCE 8
 
 typedef struct
 {
@@ -85,6 +86,29 @@ add_path (StkPaths *self, StkPathId parent, StkFunctionId function, gboolean inl
   return self->n_paths++;
 }
 
+/* Nodes come in any order, but the paths whose turn is near are known. This fetches a later one's
+ * first node, and an earlier one's first child.
+ */
+static inline void
+prefetch_ahead (const StkPaths *self, const Sketch *sketch, const Links *links, StkPathId path)
+{
+  guint32 child;
+
+  if (path + 3 * PREFETCH_DISTANCE >= self->n_paths)
+    return;
+  __builtin_prefetch (&links[self->first_child[path + 3 * PREFETCH_DISTANCE]]);
+  for (guint nearness = 2; nearness > 0; nearness--)
+    {
+      child = links[self->first_child[path + nearness * PREFETCH_DISTANCE]].first_child;
+      if (nearness == 1)
+        child = links[child].next;
+      __builtin_prefetch (&links[child]);
+      __builtin_prefetch (&sketch->functions[child]);
+      __builtin_prefetch (&sketch->inlined[child]);
+      __builtin_prefetch (&sketch->parents[child]);
+    }
+}
+
 /* Replaces each node's parent with its path. The root's becomes that of the unknown function.
  * Until a path's turn comes, its first_child heads the list of its nodes.
  */
@@ -104,6 +128,7 @@ merge (const StkProfile *profile, Sketch *sketch)
       guint32 node = self->first_child[path];
       StkPathId first_child = self->first_child[path] = path == 0 ? 1 : self->n_paths;
 
+      prefetch_ahead (self, sketch, links, path);
       if (node == 0 && path != 0)
         continue;
       do

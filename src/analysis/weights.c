@@ -8,6 +8,7 @@
 
 /* The window shows totals of five metrics, and each new range starts from the last one's. */
 #define N_REMEMBERED 8
+#define PREFETCH_DISTANCE 32
 
 static void
 clear_weights (gpointer data)
@@ -52,10 +53,11 @@ add_rows (const StkMetricRow *rows, guint n_rows, gpointer user_data)
   gint64 magnitude = adder->magnitude;
 
   /* Stacks come in any order, so these are cache misses, and better waited for together. */
-  for (guint i = 0; i < n_rows; i++)
-    __builtin_prefetch (&of_stack[rows[i].stack], 1, 2);
+  for (guint i = 0; i < MIN (n_rows, PREFETCH_DISTANCE); i++)
+    __builtin_prefetch (&of_stack[rows[i].stack]);
   for (guint i = 0; i < n_rows; i++)
     {
+      __builtin_prefetch (&of_stack[rows[MIN (i + PREFETCH_DISTANCE, n_rows - 1)].stack]);
       stk_accumulate (&magnitude, stk_magnitude (rows[i].value));
       stk_accumulate (&of_stack[rows[i].stack],
                       adder->subtract ? stk_subtract (0, rows[i].value) : rows[i].value);
