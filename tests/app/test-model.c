@@ -9,6 +9,7 @@
 #include "app/model/abilities.h"
 #include "app/model/command-line.h"
 #include "app/model/flame-zoom.h"
+#include "app/model/host.h"
 #include "app/model/process-list.h"
 #include "app/model/recording.h"
 #include "app/model/searched-tree.h"
@@ -90,6 +91,18 @@ test_abilities (void)
   for (const char *const *name = STK_ARGV ("cpu", "wall", "heap", "locks", "attach", "system");
        *name != NULL; name++)
     g_assert_true (g_hash_table_contains (real, *name));
+}
+
+/* The child would outlast the test's time limit. */
+static void
+test_cancelling_ends_the_child (void)
+{
+  g_autoptr (GCancellable) cancellable = g_cancellable_new ();
+  g_autoptr (GError) error = NULL;
+
+  g_cancellable_cancel (cancellable);
+  g_assert_null (stk_host_read_output ("sleep", STK_ARGV ("1000"), cancellable, &error));
+  g_assert_error (error, G_IO_ERROR, G_IO_ERROR_CANCELLED);
 }
 
 static void
@@ -318,6 +331,7 @@ add_model_tests (void)
   g_test_add_func ("/model/command-line", test_command_line);
   g_test_add_func ("/model/recorder-arguments", test_recorder_arguments);
   g_test_add_func ("/model/abilities", test_abilities);
+  g_test_add_func ("/model/cancelling-ends-the-child", test_cancelling_ends_the_child);
   g_test_add_func ("/model/process-list", test_process_list);
   g_test_add_func ("/model/source-files", test_source_files);
   g_test_add_func ("/model/time-ranges", test_time_ranges);

@@ -129,6 +129,12 @@ stk_host_spawn (const char *program,
                             error);
 }
 
+static void
+end_child (GCancellable *cancellable, gpointer child)
+{
+  g_subprocess_force_exit (child);
+}
+
 char *
 stk_host_read_output (const char *program,
                       const char *const *arguments,
@@ -136,12 +142,22 @@ stk_host_read_output (const char *program,
                       GError **error)
 {
   g_autoptr (GSubprocess) child = stk_host_spawn (program, arguments, FALSE, error);
-  char *output = NULL;
+  g_autofree char *output = NULL;
+  gulong handler = 0;
+  gboolean is_read;
 
-  if (child != NULL)
-    g_subprocess_communicate_utf8 (child, "", cancellable, &output, NULL, error);
+  if (child == NULL)
+    return NULL;
 
-  return output;
+  /* Cancelling the read itself would leave the child running, and races within GLib 2.74. */
+  if (cancellable != NULL)
+    handler = g_cancellable_connect (cancellable, G_CALLBACK (end_child), child, NULL);
+  is_read = g_subprocess_communicate_utf8 (child, "", NULL, &output, NULL, error);
+  g_cancellable_disconnect (cancellable, handler);
+
+  if (!is_read || g_cancellable_set_error_if_cancelled (cancellable, error))
+    return NULL;
+  return g_steal_pointer (&output);
 }
 
 char *
