@@ -56,8 +56,9 @@ test_exec_from_thread (gconstpointer options)
 
   for (guint i = 0; i < G_N_ELEMENTS (names) && can_record (options); i++)
     {
+      /* So few samples that the kernel's buffers outlast the stopped recorder. */
       g_autoptr (Recording) recording =
-          record (options, STK_ARGV ("--", scenes ("task-scenes"), names[i]));
+          record (options, STK_ARGV ("--frequency", "100", "--", scenes ("task-scenes"), names[i]));
       const StkProfile *profile = recording->profile;
 
       g_assert_cmpuint (profile->n_processes - 1, ==, 1);
