@@ -1,4 +1,4 @@
-/* For every way to lock: one thread holds, and another waits and times that. */
+/* For every way to lock: one thread holds, and another waits. Both time that. */
 #include "scenes.h"
 
 #include <glib.h>
@@ -18,6 +18,7 @@ typedef struct
   Action release;
   int64_t wait_ns;
   int64_t longest_ns;
+  int64_t held_ns; /* since the waiter was seen to be blocked */
 } Duel;
 
 static pthread_mutex_t plain, timed, clocked, robust, inheriting, shared;
@@ -99,10 +100,13 @@ static void
 hold (Duel *duel, int ms)
 {
   Task waiter;
+  int64_t begin_ns;
 
   duel->hold (duel->lock);
   task_start_blocked (&waiter, wait_in_duel, duel);
+  begin_ns = now_ns ();
   sleep_ms (ms);
+  duel->held_ns += now_ns () - begin_ns;
   duel->release (duel->lock);
   task_join (&waiter);
 }
@@ -124,13 +128,17 @@ fight (void *data)
 {
   Duel *duel = data;
   int64_t brief_ns;
+  int64_t held_briefly_ns;
 
   for (int i = 0; i < N_BRIEF_ROUNDS; i++)
     hold_briefly (duel);
   brief_ns = duel->wait_ns;
+  held_briefly_ns = duel->held_ns;
   hold_for_long (duel);
   printf ("<%s>brief=%ld <%s>long=%ld\n", duel->name, brief_ns, duel->name,
           duel->wait_ns - brief_ns);
+  printf ("<%s>held-brief=%ld <%s>held-long=%ld\n", duel->name, held_briefly_ns, duel->name,
+          duel->held_ns - held_briefly_ns);
   printf ("<%s>most=%ld\n", duel->name, duel->longest_ns);
 }
 

@@ -18,15 +18,28 @@ find_last_wait (const StkProfile *profile, StkLockId lock)
   g_assert_not_reached ();
 }
 
+static double
+get_duel_time (const Recording *recording, const char *name, const char *what)
+{
+  g_autofree char *key = g_strdup_printf ("<%s>%s", name, what);
+
+  return stk_run_get_number (recording->run, key);
+}
+
+/* The waiter may lose its CPU between its own clock and the lock, so the truth lies between the
+ * holder's time and the waiter's.
+ */
+#define assert_between(actual_ns, held_ns, waited_ns)                                              \
+  stk_assert_within_percent (actual_ns, CLAMP (actual_ns, held_ns, waited_ns), 3)
+
 static void
 check_duel (const Recording *recording, const char *name, StkLockType type, StkWaitEvent event)
 {
   const StkProfile *profile = recording->profile;
-  g_autofree char *brief_key = g_strdup_printf ("<%s>brief", name);
-  g_autofree char *long_key = g_strdup_printf ("<%s>long", name);
-  g_autofree char *most_key = g_strdup_printf ("<%s>most", name);
-  double brief_ns = stk_run_get_number (recording->run, brief_key);
-  double long_ns = stk_run_get_number (recording->run, long_key);
+  double brief_ns = get_duel_time (recording, name, "brief");
+  double long_ns = get_duel_time (recording, name, "long");
+  double held_brief_ns = get_duel_time (recording, name, "held-brief");
+  double held_long_ns = get_duel_time (recording, name, "held-long");
   StkLockId lock = find_lock (profile, name);
   Totals totals = add_up (profile, lock, "wait_in_duel");
   const StkWait *last = find_last_wait (profile, lock);
@@ -34,10 +47,10 @@ check_duel (const Recording *recording, const char *name, StkLockType type, StkW
   g_test_message ("%s", name);
   g_assert_cmpint (profile->locks[lock].type, ==, type);
   g_assert_cmpint (totals.count, ==, 4);
-  stk_assert_within_percent (totals.wait_ns, brief_ns + long_ns, 3);
-  assert_close (totals.longest_ns, recording, most_key);
-  stk_assert_within_percent (add_up (profile, lock, "hold_briefly").blame_ns, brief_ns, 3);
-  stk_assert_within_percent (add_up (profile, lock, "hold_for_long").blame_ns, long_ns, 3);
+  assert_between (totals.wait_ns, held_brief_ns + held_long_ns, brief_ns + long_ns);
+  assert_between (totals.longest_ns, held_long_ns, get_duel_time (recording, name, "most"));
+  assert_between (add_up (profile, lock, "hold_briefly").blame_ns, held_brief_ns, brief_ns);
+  assert_between (add_up (profile, lock, "hold_for_long").blame_ns, held_long_ns, long_ns);
 
   g_assert_cmpint (last->event, ==, event);
   g_assert_cmpint (last->flags, ==,
