@@ -9,33 +9,34 @@
 #define SHORT (60 * MILLISECOND)
 
 KEPT void
-light (void)
+light (int64_t duration_ns)
 {
-  WORK (100 * MILLISECOND);
+  WORK (duration_ns);
 }
 
 KEPT void
 heavy (void)
 {
-  WORK (200 * MILLISECOND);
+  WORK (600 * MILLISECOND);
 }
 
 KEPT void *
 threaded (void *unused)
 {
   pthread_setname_np (pthread_self (), "worker");
-  WORK (150 * MILLISECOND);
+  WORK (450 * MILLISECOND);
   tell ("threaded", cpu_ns ());
   return NULL;
 }
 
+/* Long enough that a burst of interrupts, which a user cannot sample, is a small part of each. */
 static void
 play_shares (void)
 {
   pthread_t thread;
 
   pthread_create (&thread, NULL, threaded, NULL);
-  TIMED (cpu_ns, "light", light ());
+  TIMED (cpu_ns, "light", light (300 * MILLISECOND));
   TIMED (cpu_ns, "heavy", heavy ());
   pthread_join (thread, NULL);
 }
@@ -60,7 +61,7 @@ read_zeroes (void)
 static void
 play_kernel (void)
 {
-  TIMED (cpu_ns, "light", light ());
+  TIMED (cpu_ns, "light", light (100 * MILLISECOND));
   TIMED (cpu_ns, "read_zeroes", read_zeroes ());
   leaf ();
   tell ("total", cpu_ns ());
