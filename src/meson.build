@@ -1,8 +1,11 @@
 # Each folder may use only those that docs/architecture.md allows it; build-aux/lint checks that.
+subdir('base')
 subdir('profile')
+subdir('capture')
 subdir('analysis')
 subdir('unwind')
 subdir('symbols')
+subdir('stacks')
 subdir('formats')
 subdir('protocol')
 subdir('agent')

@@ -23,6 +23,7 @@ program_options = {
 subdir('support')
 subdir('programs')
 subdir('profile')
+subdir('capture')
 subdir('analysis')
 subdir('unwind')
 subdir('symbols')

@@ -4,10 +4,10 @@
 
 #include <unistd.h>
 
-#include "analysis/arithmetic.h"
 #include "app/compat.h"
 #include "app/model/recording.h"
-#include "profile/text.h"
+#include "base/arithmetic.h"
+#include "base/text.h"
 
 #define MAX_FILES 8
 #define MAX_UNSAVED 4

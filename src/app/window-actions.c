@@ -3,7 +3,7 @@
 
 #include "app/window-private.h"
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/record-dialog.h"
 #include "app/widgets/helpers.h"
 

@@ -4,7 +4,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/units.h"
+#include "analysis/query/units.h"
 #include "app/model/installation.h"
 #include "app/start-page.h"
 

@@ -3,9 +3,9 @@
 #include <glib/gi18n.h>
 #include <stdio.h>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "cli/cli.h"
-#include "profile/error.h"
-#include "profile/text.h"
 
 gboolean
 stk_cli_parse (GOptionContext *context, int *argc, char ***argv, GError **error)

@@ -4,7 +4,7 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "cli/cli.h"
 #include "cli/data.h"
 

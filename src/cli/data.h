@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/histogram.h"
+#include "analysis/query/histogram.h"
 #include "profile/profile.h"
 
 typedef enum

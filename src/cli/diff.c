@@ -3,9 +3,9 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/diff.h"
-#include "analysis/names.h"
-#include "analysis/units.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "analysis/trees/diff.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"

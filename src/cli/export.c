@@ -4,11 +4,11 @@
 #include <glib/gi18n.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "formats/export.h"
-#include "profile/error.h"
 
 static const StkFormat *
 choose_format (const char *name, const char *output, GError **error)

@@ -2,13 +2,13 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
-#include "analysis/own-code.h"
+#include "analysis/query/names.h"
+#include "analysis/query/own-code.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/findings.h"
 #include "cli/terminal.h"
 #include "formats/load.h"
-#include "profile/text.h"
 
 #define MAX_PRINTED_NAME 80
 #define SAFE_IN_SHELL G_CSET_A_2_Z G_CSET_a_2_z G_CSET_DIGITS "_-+./:,@"

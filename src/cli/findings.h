@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 
 /* Prints at most @limit findings, the worst of each kind before any second one. If @path is not
  * NULL, each comes with its advice and with the command that proves it.

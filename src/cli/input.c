@@ -4,15 +4,15 @@
 #include <math.h>
 #include <stdio.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/metric.h"
-#include "analysis/names.h"
-#include "analysis/units.h"
+#include "analysis/metrics/metric.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
 #include "cli/cli.h"
 #include "cli/input.h"
 #include "cli/terminal.h"
 #include "formats/load.h"
-#include "profile/error.h"
 
 #define PROGRESS_DELAY_US 400000
 #define PROGRESS_INTERVAL_US 100000

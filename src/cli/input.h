@@ -1,7 +1,7 @@
 /* The options that say how to load a profile and what to select in it. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 
 typedef struct
 {

@@ -7,7 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/locks.h"
+#include "analysis/locks/locks.h"
+#include "base/error.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -15,7 +16,6 @@
 #include "cli/lockstat/symbol-file.h"
 #include "cli/lockstat/table.h"
 #include "cli/recording/record.h"
-#include "profile/error.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (FILE, fclose)
 

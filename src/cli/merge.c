@@ -4,11 +4,11 @@
 #include <glib/gi18n.h>
 #include <unistd.h>
 
+#include "analysis/edit/merge.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "formats/export.h"
-#include "formats/merge.h"
 
 static gboolean
 merge (const StkInputOptions *input, const char *const *paths, const char *output, GError **error)

@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/suppressions.h"
+#include "analysis/heap/suppressions.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"

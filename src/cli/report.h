@@ -1,8 +1,8 @@
 /* The views of "stoker report". Each prints text, or describes its result to the data writer. */
 #pragma once
 
-#include "analysis/functions.h"
-#include "analysis/locks.h"
+#include "analysis/locks/locks.h"
+#include "analysis/trees/functions.h"
 #include "cli/data.h"
 #include "cli/sheet.h"
 

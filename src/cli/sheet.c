@@ -2,9 +2,9 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/names.h"
-#include "analysis/units.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "base/arithmetic.h"
 #include "cli/sheet.h"
 
 #define GAP 2

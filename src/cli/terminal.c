@@ -3,7 +3,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 
 #define DEFAULT_WIDTH 140
 #define MIN_WIDTH 40

@@ -10,10 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/metric.h"
-#include "formats/span.h"
-#include "profile/error.h"
-#include "profile/text.h"
+#include "analysis/metrics/metric.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/io/span.h"
 
 #define BUFFER_SIZE (64 << 10)
 

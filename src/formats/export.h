@@ -1,7 +1,7 @@
 /* Writes a selection of a profile in any format that has a writer. */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 #include "formats/format.h"
 
 struct _StkExport

@@ -1,8 +1,8 @@
 #include "formats/extract.h"
 
-#include "analysis/scope.h"
-#include "formats/copier.h"
-#include "formats/import.h"
+#include "analysis/edit/copier.h"
+#include "analysis/query/scope.h"
+#include "formats/io/import.h"
 
 typedef struct
 {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
 #include "formats/export.h"
 
 typedef struct

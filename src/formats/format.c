@@ -2,9 +2,9 @@
 
 #include <glib/gi18n.h>
 
+#include "base/error.h"
 #include "formats/format-list.h"
-#include "formats/native/native-formats.h"
-#include "profile/error.h"
+#include "formats/native-formats.h"
 
 /* The native formats go first. Those that are hardest to tell go last. */
 static const StkFormat *const formats[] = {

@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "formats/input.h"
+#include "formats/io/input.h"
 #include "profile/builder.h"
 
 /* The first bytes of a file, unwrapped: at least 64 KiB, unless the file is shorter. */

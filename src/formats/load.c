@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/load-limits.h"
-#include "formats/native/native-formats.h"
+#include "base/error.h"
+#include "base/text.h"
+#include "formats/io/load-limits.h"
+#include "formats/native-formats.h"
 #include "formats/recognise.h"
-#include "profile/error.h"
-#include "profile/text.h"
 
 static gboolean
 needs_naming (const StkImport *import)

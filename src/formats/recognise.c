@@ -5,10 +5,10 @@
 #include <glib/gi18n.h>
 #include <yajl/yajl_parse.h>
 
-#include "formats/import.h"
-#include "formats/load-limits.h"
-#include "formats/span.h"
-#include "profile/error.h"
+#include "base/error.h"
+#include "formats/io/import.h"
+#include "formats/io/load-limits.h"
+#include "formats/io/span.h"
 
 #define FIRST_HEAD_SIZE (64 << 10)
 #define HEAD_GROWTH 8

@@ -1,6 +1,6 @@
 /* The builder's definitions that are stored once however often they are asked for. */
+#include "base/text.h"
 #include "profile/builder-private.h"
-#include "profile/text.h"
 
 /* A row's key is its first bytes, which have no padding. */
 static inline gsize

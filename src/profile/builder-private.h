@@ -1,7 +1,7 @@
 #pragma once
 
+#include "base/hash-index.h"
 #include "profile/builder.h"
-#include "profile/hash-index.h"
 #include "profile/profile-private.h"
 
 /* Rows that were appended in bulk are indexed only once someone interns into their table. */

@@ -2,9 +2,9 @@
 
 #include <glib/gi18n.h>
 
+#include "base/error.h"
+#include "base/text.h"
 #include "profile/builder-private.h"
-#include "profile/error.h"
-#include "profile/text.h"
 
 #define STRING_CHUNK_SIZE 65536
 

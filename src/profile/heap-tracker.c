@@ -1,6 +1,6 @@
 #include "profile/heap-tracker.h"
 
-#include "profile/hash-index.h"
+#include "base/hash-index.h"
 #include "profile/table.h"
 
 #define MIN_BUCKET_NS (10 * 1000 * 1000)

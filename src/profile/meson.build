@@ -1,21 +1,21 @@
+profile_deps = [base_dep]
+
 profile_lib = static_library(
   'stoker-profile',
-  'builder.c',
   'builder-intern.c',
-  'error.c',
-  'hash-index.c',
+  'builder.c',
+  'frames.c',
   'heap-tracker.c',
-  'large.c',
   'profile.c',
   'schema.c',
   'table.c',
-  'text.c',
+  c_pch: gio_pch,
   include_directories: src_inc,
-  dependencies: glib_dep,
+  dependencies: profile_deps,
 )
 
 profile_dep = declare_dependency(
   link_with: profile_lib,
   include_directories: src_inc,
-  dependencies: glib_dep,
+  dependencies: profile_deps,
 )

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "profile/large.h"
+#include "base/large.h"
 
 #define INITIAL_CAPACITY 16
 

@@ -3,8 +3,8 @@
 #include <glib/gi18n.h>
 
 #include "record/abilities.h"
-#include "record/agent/install.h"
-#include "record/kernel-locks/source.h"
+#include "record/sources/agent/install.h"
+#include "record/sources/kernel-locks/source.h"
 
 static StkAbility
 require (const char *name, StkObstacle obstacle)

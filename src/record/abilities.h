@@ -1,7 +1,7 @@
 /* What a recording would get on this machine, for "stoker check" and the window. */
 #pragma once
 
-#include "record/permissions.h"
+#include "record/session/permissions.h"
 
 typedef enum
 {

@@ -3,15 +3,15 @@
 #include <glib/gi18n.h>
 #include <unistd.h>
 
-#include "formats/capture/writer.h"
-#include "profile/error.h"
-#include "record/clock.h"
-#include "record/control.h"
-#include "record/destination.h"
-#include "record/permissions.h"
+#include "base/error.h"
+#include "capture/writer.h"
+#include "record/launch/control.h"
 #include "record/recorder.h"
-#include "record/session-private.h"
-#include "record/sources.h"
+#include "record/session/clock.h"
+#include "record/session/destination.h"
+#include "record/session/permissions.h"
+#include "record/session/session-private.h"
+#include "record/sources/sources.h"
 
 /* This leaves room for a slow round within the quarter of a second that is promised. */
 #define CHUNK_INTERVAL (200 * STK_MILLISECOND)

@@ -1,7 +1,7 @@
 /* Runs one recording from start to end. docs/recording.md describes how it behaves. */
 #pragma once
 
-#include "record/options.h"
+#include "record/session/options.h"
 
 typedef struct
 {

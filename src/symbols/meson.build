@@ -1,6 +1,6 @@
 symbols_args = []
 symbols_deps = [
-  gio_dep,
+  base_dep,
   dependency('libdw', include_type: 'system'),
   dependency('libelf', include_type: 'system'),
   dependency('liblzma'),

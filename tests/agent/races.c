@@ -7,7 +7,7 @@
 #include "agent/heap/live-set.h"
 #include "agent/private.h"
 #include "agent/stack-memo.h"
-#include "record/agent/reader.h"
+#include "record/sources/agent/reader.h"
 
 #define N_THREADS 6
 #define N_LIVES 8

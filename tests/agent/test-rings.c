@@ -1,6 +1,6 @@
 /* The agent against the bare reader of its rings. */
-#include "record/agent/reader.h"
-#include "record/agent/region.h"
+#include "record/sources/agent/reader.h"
+#include "record/sources/agent/region.h"
 #include "support/support.h"
 
 typedef struct

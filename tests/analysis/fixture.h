@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "analysis/call-tree.h"
+#include "analysis/trees/call-tree.h"
 #include "profile/builder.h"
 
 #define MS G_GINT64_CONSTANT (1000000)

@@ -1,6 +1,6 @@
-#include "analysis/diff.h"
-#include "analysis/flame.h"
 #include "analysis/tests.h"
+#include "analysis/trees/diff.h"
+#include "analysis/trees/flame.h"
 
 static void
 test_compare (gconstpointer invert)

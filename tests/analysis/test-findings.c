@@ -1,6 +1,6 @@
-#include "analysis/findings.h"
-#include "analysis/own-code.h"
-#include "analysis/quality.h"
+#include "analysis/findings/findings.h"
+#include "analysis/findings/quality.h"
+#include "analysis/query/own-code.h"
 #include "analysis/tests.h"
 
 #define EVERYTHING                                                                                 \

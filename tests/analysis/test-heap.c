@@ -1,6 +1,6 @@
-#include "analysis/cross-thread.h"
-#include "analysis/heap.h"
-#include "analysis/suppressions.h"
+#include "analysis/heap/cross-thread.h"
+#include "analysis/heap/heap.h"
+#include "analysis/heap/suppressions.h"
 #include "analysis/tests.h"
 
 #define MIB (1 << 20)

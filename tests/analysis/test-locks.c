@@ -1,4 +1,4 @@
-#include "analysis/locks.h"
+#include "analysis/locks/locks.h"
 #include "analysis/tests.h"
 
 #define LOCKS (STK_DATA_LOCKS | STK_DATA_BLAME)

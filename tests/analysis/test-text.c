@@ -1,5 +1,5 @@
+#include "analysis/query/units.h"
 #include "analysis/tests.h"
-#include "analysis/units.h"
 
 static void
 test_units (void)

@@ -1,9 +1,9 @@
 #include <math.h>
 
-#include "analysis/marks.h"
 #include "analysis/tests.h"
-#include "analysis/threads.h"
-#include "analysis/timeline.h"
+#include "analysis/timeline/marks.h"
+#include "analysis/timeline/threads.h"
+#include "analysis/timeline/timeline.h"
 
 #define WALL (STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL)
 

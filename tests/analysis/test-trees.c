@@ -1,9 +1,9 @@
 #include <math.h>
 
-#include "analysis/flame.h"
-#include "analysis/functions.h"
 #include "analysis/tests.h"
-#include "profile/error.h"
+#include "analysis/trees/flame.h"
+#include "analysis/trees/functions.h"
+#include "base/error.h"
 
 static StkCallTree *
 build_tree (const StkProfile *profile, gboolean invert)

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "analysis/fixture.h"
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "support/support.h"
 
 void add_diff_tests (void);

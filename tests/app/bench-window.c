@@ -13,7 +13,7 @@
 #include <sys/resource.h>
 #include <time.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/harness.h"
 #include "app/panes/panes.h"
 

@@ -7,7 +7,7 @@
 #include <sys/prctl.h>
 
 #include "app/application.h"
-#include "formats/capture/writer.h"
+#include "capture/writer.h"
 
 #define TIMEOUT_US (120 * G_USEC_PER_SEC)
 

@@ -196,7 +196,7 @@ add_files (Endurance *self)
         builder, &(StkSample){ 1000 * MS + (gint64) i * 1000, 1000, 1000,
                                1 + i % (stk_builder_peek (builder)->n_stacks - 1), 1, 1 });
   add_file (self, write_profile (builder, "large.stoker"));
-  add_file (self, stk_test_source ("tests/formats/capture/version-1.stoker"));
+  add_file (self, stk_test_source ("tests/capture/version-1.stoker"));
   add_file (self, stk_test_source ("tests/formats/fixtures/stacks.folded"));
   add_file (self, stk_test_source ("tests/formats/fixtures/v3.heaptrack"));
   add_file (self, stk_test_source ("tests/formats/fixtures/shared.firefox.json"));

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/flame.h"
-#include "analysis/names.h"
+#include "analysis/query/names.h"
+#include "analysis/trees/flame.h"
 #include "app/model/abilities.h"
 #include "app/model/command-line.h"
 #include "app/model/flame-zoom.h"

@@ -1,7 +1,7 @@
 /* Each page shows the numbers of a profile whose answers are known. */
 #include "config.h"
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/harness.h"
 #include "app/profiles.h"
 #include "app/suites.h"

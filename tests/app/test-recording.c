@@ -4,7 +4,7 @@
 #include <signal.h>
 #include <sys/stat.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/harness.h"
 #include "app/panes/timeline-private.h"
 #include "app/process-picker.h"

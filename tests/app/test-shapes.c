@@ -1,7 +1,7 @@
 /* Extreme profiles and awkward names. Any warning from GTK or Pango ends the test. */
 #include "config.h"
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/harness.h"
 #include "app/model/tracks.h"
 #include "app/profiles.h"

@@ -6,16 +6,16 @@
 #include <stdio.h>
 #include <time.h>
 
-#include "analysis/cross-thread.h"
-#include "analysis/diff.h"
-#include "analysis/findings.h"
-#include "analysis/flame.h"
-#include "analysis/functions.h"
-#include "analysis/heap.h"
-#include "analysis/locks.h"
-#include "analysis/marks.h"
-#include "analysis/threads.h"
-#include "analysis/timeline.h"
+#include "analysis/findings/findings.h"
+#include "analysis/heap/cross-thread.h"
+#include "analysis/heap/heap.h"
+#include "analysis/locks/locks.h"
+#include "analysis/timeline/marks.h"
+#include "analysis/timeline/threads.h"
+#include "analysis/timeline/timeline.h"
+#include "analysis/trees/diff.h"
+#include "analysis/trees/flame.h"
+#include "analysis/trees/functions.h"
 #include "formats/load.h"
 
 #define N_PIXELS 1500

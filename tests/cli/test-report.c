@@ -1,4 +1,4 @@
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "cli/tests.h"
 
 static const char *const views[] = { "summary", "functions",    "tree",  "threads",

@@ -30,5 +30,4 @@ test(
   kwargs: test_options,
 )
 
-subdir('capture')
 subdir('native')

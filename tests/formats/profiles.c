@@ -1,7 +1,7 @@
 #include "formats/profiles.h"
 
-#include "analysis/metric.h"
-#include "analysis/names.h"
+#include "analysis/metrics/metric.h"
+#include "analysis/query/names.h"
 #include "fuzz/checks.h"
 
 StkProfile *

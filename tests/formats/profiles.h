@@ -1,9 +1,9 @@
 /* What the tests of formats share. Whatever is not meant to fail is asserted not to. */
 #pragma once
 
+#include "base/error.h"
 #include "formats/export.h"
 #include "formats/load.h"
-#include "profile/error.h"
 #include "support/support.h"
 
 StkProfile *load_path (const char *path);

@@ -1,7 +1,7 @@
 /* Real files of other profilers, against the answers that those profilers give. */
-#include "analysis/functions.h"
-#include "analysis/metric.h"
-#include "analysis/names.h"
+#include "analysis/metrics/metric.h"
+#include "analysis/query/names.h"
+#include "analysis/trees/functions.h"
 #include "formats/profiles.h"
 
 static gint64

@@ -3,10 +3,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "analysis/metric.h"
-#include "formats/merge.h"
+#include "analysis/edit/merge.h"
+#include "analysis/edit/trim.h"
+#include "analysis/metrics/metric.h"
 #include "formats/profiles.h"
-#include "formats/trim.h"
 
 #define READABLE_FORMATS STK_ARGV ("stoker", "pprof", "firefox", "speedscope")
 

@@ -1,7 +1,7 @@
 /* Small files of each format with known answers, and what must hold for every one of them. */
 #include <zstd.h>
 
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
 #include "formats/profiles.h"
 #include "fuzz/checks.h"
 

@@ -2,7 +2,7 @@
 #include <stdio.h>
 #include <sys/stat.h>
 
-#include "formats/cursor.h"
+#include "base/cursor.h"
 #include "formats/profiles.h"
 
 static void

@@ -4,8 +4,8 @@
 #include <sys/resource.h>
 #include <zstd.h>
 
-#include "formats/capture/layout.h"
-#include "formats/load-limits.h"
+#include "capture/layout.h"
+#include "formats/io/load-limits.h"
 #include "formats/profiles.h"
 
 #define MIB (1U << 20)

@@ -1,6 +1,6 @@
 /* Other profilers' own tools as judges, where they are installed. */
-#include "analysis/functions.h"
-#include "analysis/names.h"
+#include "analysis/query/names.h"
+#include "analysis/trees/functions.h"
 #include "formats/profiles.h"
 
 static char *

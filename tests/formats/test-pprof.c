@@ -1,7 +1,7 @@
 /* pprof files, put together by hand from the format's field numbers. */
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
+#include "formats/io/protobuf.h"
 #include "formats/profiles.h"
-#include "formats/protobuf.h"
 #include "fuzz/checks.h"
 
 enum

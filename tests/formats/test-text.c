@@ -1,6 +1,6 @@
 /* The particulars of folded stacks, perf script and heaptrack. */
-#include "analysis/metric.h"
-#include "analysis/names.h"
+#include "analysis/metrics/metric.h"
+#include "analysis/query/names.h"
 #include "formats/profiles.h"
 
 static void

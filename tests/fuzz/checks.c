@@ -1,15 +1,15 @@
 #include "fuzz/checks.h"
 
-#include "analysis/call-tree.h"
-#include "analysis/findings.h"
-#include "analysis/functions.h"
-#include "analysis/heap.h"
-#include "analysis/locks.h"
-#include "analysis/quality.h"
-#include "analysis/timeline.h"
+#include "analysis/findings/findings.h"
+#include "analysis/findings/quality.h"
+#include "analysis/heap/heap.h"
+#include "analysis/locks/locks.h"
+#include "analysis/timeline/timeline.h"
+#include "analysis/trees/call-tree.h"
+#include "analysis/trees/functions.h"
+#include "base/text.h"
 #include "formats/export.h"
 #include "formats/load.h"
-#include "profile/text.h"
 
 #define MAX_SEED_SIZE (32 << 10)
 #define N_BINS 5

@@ -1,4 +1,4 @@
-#include "formats/capture/records.h"
+#include "capture/records.h"
 
 #include "fuzz/checks.h"
 #include "fuzz/targets.h"

@@ -6,8 +6,8 @@
 #include "fuzz/targets.h"
 #include "protocol/target.h"
 #include "protocol/timeline.h"
-#include "record/agent/dispatch.h"
-#include "record/session-private.h"
+#include "record/session/session-private.h"
+#include "record/sources/agent/dispatch.h"
 
 #define N_RINGS 4
 #define N_CHUNKS 32

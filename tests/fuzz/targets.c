@@ -3,12 +3,12 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "analysis/suppressions.h"
-#include "formats/load-limits.h"
-#include "formats/native/mapping.h"
-#include "formats/native/native-formats.h"
+#include "analysis/heap/suppressions.h"
+#include "base/text.h"
+#include "formats/io/load-limits.h"
+#include "formats/native-formats.h"
 #include "fuzz/checks.h"
-#include "profile/text.h"
+#include "stacks/mapping.h"
 #include "support/support.h"
 #include "symbols/demangle.h"
 #include "symbols/jit-symbols.h"

@@ -3,7 +3,7 @@
  */
 #include <zstd.h>
 
-#include "formats/capture/layout.h"
+#include "capture/layout.h"
 #include "formats/export.h"
 #include "formats/load.h"
 #include "fuzz/checks.h"
@@ -156,7 +156,7 @@ test_seeds (void)
 
   seeded_targets = g_hash_table_new (NULL, NULL);
   visit_folder (stk_test_source ("tests/formats/fixtures"), replay_fixture, NULL);
-  replay_fixture (stk_test_source ("tests/formats/capture/version-1.stoker"), NULL);
+  replay_fixture (stk_test_source ("tests/capture/version-1.stoker"), NULL);
   replay ("wrappers",
           g_bytes_new (packed, ZSTD_compress (packed, sizeof packed, text, strlen (text), 1)));
   replay ("wrappers", g_bytes_new (u"\ufeffa;\U0001f525 3\r\n", 18));

@@ -1,5 +1,5 @@
+#include "base/text.h"
 #include "profile/builder.h"
-#include "profile/text.h"
 
 static void
 test_equal_things_share_an_id (void)

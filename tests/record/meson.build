@@ -11,7 +11,7 @@ record_tests = executable(
   'test-tasks.c',
   'test-wall.c',
   c_pch: gio_pch,
-  dependencies: [record_dep, support_dep],
+  dependencies: [record_dep, formats_dep, support_dep],
 )
 
 foreach part : ['command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'tasks', 'wall']

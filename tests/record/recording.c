@@ -2,9 +2,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "formats/load.h"
-#include "record/permissions.h"
-#include "record/procfs.h"
+#include "record/session/permissions.h"
 #include "recording.h"
 
 #define STEAL_COLUMN 8

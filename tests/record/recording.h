@@ -2,7 +2,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "record/clock.h"
+#include "record/session/clock.h"
 #include "support/support.h"
 
 typedef struct

@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/procfs.h"
+#include "base/procfs.h"
 #include "recording.h"
 
 #define NOBODY 65534

@@ -4,8 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "record/permissions.h"
-#include "record/procfs.h"
+#include "base/procfs.h"
+#include "record/session/permissions.h"
 #include "recording.h"
 
 #define FROM_MAIN "^;_start;.*;main;"

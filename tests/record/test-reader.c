@@ -3,8 +3,8 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "record/perf/queue.h"
-#include "record/perf/reader.h"
+#include "record/sources/perf/queue.h"
+#include "record/sources/perf/reader.h"
 #include "recording.h"
 
 #define N_RINGS 3

@@ -1,7 +1,7 @@
 /* Processes and threads: their lifetimes, names and counters. */
 #include <unistd.h>
 
-#include "record/session-private.h"
+#include "record/session/session-private.h"
 #include "recording.h"
 
 #define WORK_NS (50 * STK_MILLISECOND)

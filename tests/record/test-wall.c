@@ -2,7 +2,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
-#include "record/permissions.h"
+#include "record/session/permissions.h"
 #include "recording.h"
 
 #define WALL_ONLY "--collect", "cpu,wall", "--"

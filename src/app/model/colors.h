@@ -1,7 +1,7 @@
 /* The colours of thread states and of series, for widgets and for pictures made in workers. */
 #pragma once
 
-#include "analysis/flame.h"
+#include "analysis/trees/flame.h"
 
 /* Running is strong and idle waiting is pale, so that work and contention stand out. */
 StkColor stk_state_get_color (StkThreadState state, gboolean dark);

@@ -5,7 +5,7 @@
 #include <glib/gi18n.h>
 #include <string.h>
 
-#include "profile/error.h"
+#include "base/error.h"
 
 static gboolean
 needs_shell (const char *text)

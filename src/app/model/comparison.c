@@ -2,7 +2,7 @@
 
 #include "app/model/comparison.h"
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 
 static void
 select_namesakes (StkSelection *selection, const StkProfile *before, const StkProfile *after)

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "analysis/diff.h"
+#include "analysis/trees/diff.h"
 
 /* Compares under one selection, which is that of @after. Its threads are matched by name. */
 StkDiff *stk_compare (const StkProfile *before,

@@ -2,7 +2,7 @@
 
 #include "app/model/document.h"
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/model/discard.h"
 #include "app/model/steps.h"
 

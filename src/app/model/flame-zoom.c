@@ -2,7 +2,7 @@
 
 #include "app/model/flame-zoom.h"
 
-#include "analysis/flame.h"
+#include "analysis/trees/flame.h"
 
 #define NARROWEST 1e-10
 

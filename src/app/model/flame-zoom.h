@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "analysis/call-tree.h"
+#include "analysis/trees/call-tree.h"
 
 typedef struct
 {

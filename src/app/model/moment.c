@@ -5,10 +5,10 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/locks.h"
-#include "analysis/names.h"
-#include "analysis/timeline.h"
-#include "analysis/units.h"
+#include "analysis/locks/locks.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "analysis/timeline/timeline.h"
 
 #define TOLERANCE_PIXELS 2
 

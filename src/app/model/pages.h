@@ -1,7 +1,7 @@
 /* The pages of the sidebar, and the views that each offers. */
 #pragma once
 
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
 
 typedef enum
 {

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "app/model/host.h"
-#include "profile/text.h"
+#include "base/text.h"
 
 /* Of /proc/PID/stat, counted from the field after the name. */
 enum

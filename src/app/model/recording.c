@@ -11,8 +11,8 @@
 
 #include "app/model/host.h"
 #include "app/model/installation.h"
-#include "formats/capture/reader.h"
-#include "profile/text.h"
+#include "base/text.h"
+#include "capture/reader.h"
 
 #define READ_SIZE 65536
 #define SNAPSHOT_INTERVAL_MS 100

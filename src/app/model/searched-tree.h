@@ -1,7 +1,7 @@
 /* The selection's call tree, with what the search finds in it. */
 #pragma once
 
-#include "analysis/flame.h"
+#include "analysis/trees/flame.h"
 #include "app/model/query.h"
 
 typedef struct

@@ -2,8 +2,8 @@
 
 #include "app/model/steps.h"
 
-#include "analysis/locks.h"
-#include "analysis/names.h"
+#include "analysis/locks/locks.h"
+#include "analysis/query/names.h"
 
 /* In the order in which they are shown. The transforms follow. */
 typedef enum

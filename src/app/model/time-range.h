@@ -3,7 +3,7 @@
  */
 #pragma once
 
-#include "analysis/selection.h"
+#include "analysis/query/selection.h"
 
 typedef struct
 {

@@ -5,9 +5,9 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/names.h"
-#include "analysis/threads.h"
-#include "analysis/timeline.h"
+#include "analysis/query/names.h"
+#include "analysis/timeline/threads.h"
+#include "analysis/timeline/timeline.h"
 #include "app/model/colors.h"
 
 #define HEAP_ROWS 2

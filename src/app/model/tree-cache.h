@@ -1,7 +1,7 @@
 /* Remembers the latest call tree, which the flame graph, the tree and the search all need. */
 #pragma once
 
-#include "analysis/call-tree.h"
+#include "analysis/trees/call-tree.h"
 
 typedef struct _StkTreeCache StkTreeCache;
 

@@ -5,8 +5,8 @@
 #include <glib/gi18n.h>
 #include <signal.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/units.h"
+#include "analysis/query/units.h"
+#include "base/arithmetic.h"
 
 #define SIGNAL_STATUS 128
 

@@ -1,7 +1,7 @@
 /* Phrases that several widgets share. */
 #pragma once
 
-#include "analysis/call-tree.h"
+#include "analysis/trees/call-tree.h"
 
 /* "412 ms", or "≈ 3 MiB" for an estimate. */
 char *stk_describe_amount (const StkMetric *metric, gint64 value);

@@ -5,8 +5,8 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/functions.h"
-#include "analysis/names.h"
+#include "analysis/query/names.h"
+#include "analysis/trees/functions.h"
 #include "app/model/wording.h"
 #include "app/panes/panes.h"
 #include "app/widgets/helpers.h"

@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/units.h"
+#include "analysis/query/units.h"
 #include "app/model/wording.h"
 #include "app/panes/panes.h"
 #include "app/widgets/helpers.h"

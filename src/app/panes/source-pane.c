@@ -6,13 +6,13 @@
 #include <glib/gi18n.h>
 #include <gtksourceview/gtksource.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/functions.h"
+#include "analysis/trees/functions.h"
 #include "app/model/installation.h"
 #include "app/model/source-file.h"
 #include "app/model/wording.h"
 #include "app/widgets/helpers.h"
 #include "app/widgets/painter.h"
+#include "base/arithmetic.h"
 
 #define N_HEAT_LEVELS 5
 #define STEADY_FRAMES 5

@@ -4,8 +4,8 @@
 
 #include <math.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/names.h"
+#include "analysis/query/names.h"
+#include "base/arithmetic.h"
 
 #define PADDING 8
 #define INDENT 10

@@ -8,7 +8,7 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/widgets/helpers.h"
 
 #define RIGHT_MARGIN 12

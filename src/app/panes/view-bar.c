@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/panes/panes.h"
 #include "app/widgets/helpers.h"
 

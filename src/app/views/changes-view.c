@@ -3,10 +3,10 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/arithmetic.h"
 #include "app/model/comparison.h"
 #include "app/views/views.h"
 #include "app/widgets/table-panel.h"
+#include "base/arithmetic.h"
 
 G_DECLARE_FINAL_TYPE (StkChangesView, stk_changes_view, STK, CHANGES_VIEW, StkTablePanel)
 

@@ -6,10 +6,10 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/names.h"
-#include "analysis/threads.h"
-#include "analysis/timeline.h"
-#include "analysis/units.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "analysis/timeline/threads.h"
+#include "analysis/timeline/timeline.h"
 #include "app/model/searched-tree.h"
 #include "app/views/views.h"
 #include "app/widgets/canvas.h"

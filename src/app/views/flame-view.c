@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/model/flame-zoom.h"
 #include "app/model/searched-tree.h"
 #include "app/model/wording.h"

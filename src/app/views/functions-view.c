@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/functions.h"
+#include "analysis/trees/functions.h"
 #include "app/model/searched-tree.h"
 #include "app/views/views.h"
 #include "app/widgets/table-panel.h"

@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 #include "app/views/views.h"
 #include "app/widgets/figures.h"
 #include "app/widgets/helpers.h"

@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/locks.h"
+#include "analysis/locks/locks.h"
 #include "app/views/views.h"
 #include "app/widgets/figures.h"
 #include "app/widgets/helpers.h"

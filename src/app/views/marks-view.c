@@ -3,14 +3,14 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/marks.h"
-#include "analysis/names.h"
+#include "analysis/query/names.h"
+#include "analysis/timeline/marks.h"
 #include "app/model/colors.h"
 #include "app/views/views.h"
 #include "app/widgets/helpers.h"
 #include "app/widgets/panel.h"
 #include "app/widgets/table.h"
+#include "base/arithmetic.h"
 
 G_DECLARE_FINAL_TYPE (StkMarksView, stk_marks_view, STK, MARKS_VIEW, StkPanel)
 

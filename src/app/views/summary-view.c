@@ -3,10 +3,10 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/findings.h"
-#include "analysis/names.h"
-#include "analysis/own-code.h"
-#include "analysis/quality.h"
+#include "analysis/findings/findings.h"
+#include "analysis/findings/quality.h"
+#include "analysis/query/names.h"
+#include "analysis/query/own-code.h"
 #include "app/model/wording.h"
 #include "app/views/views.h"
 #include "app/widgets/helpers.h"

@@ -3,11 +3,11 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/names.h"
-#include "analysis/threads.h"
+#include "analysis/query/names.h"
+#include "analysis/timeline/threads.h"
 #include "app/views/views.h"
 #include "app/widgets/table-panel.h"
+#include "base/arithmetic.h"
 
 G_DECLARE_FINAL_TYPE (StkThreadsView, stk_threads_view, STK, THREADS_VIEW, StkTablePanel)
 

@@ -5,11 +5,11 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/names.h"
-#include "analysis/units.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
 #include "app/widgets/helpers.h"
 #include "app/widgets/painter.h"
+#include "base/arithmetic.h"
 
 #define EXPANDER_WIDTH 18
 #define SWATCH_SIZE 10

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
 #include "app/compat.h"
 
 typedef enum

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "analysis/cross-thread.h"
-#include "analysis/heap.h"
+#include "analysis/heap/cross-thread.h"
+#include "analysis/heap/heap.h"
 #include "app/widgets/figure.h"
 
 /* Bars for the buckets of a histogram. */

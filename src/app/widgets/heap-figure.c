@@ -4,8 +4,8 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
-#include "analysis/units.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
 #include "app/widgets/helpers.h"
 
 struct _StkHeapFigure

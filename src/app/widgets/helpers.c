@@ -4,7 +4,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
+#include "analysis/query/names.h"
 
 #define MAX_LINE_COLUMNS 2000
 #define MAX_MENU_COLUMNS 60

@@ -5,7 +5,7 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/units.h"
+#include "analysis/query/units.h"
 #include "app/widgets/helpers.h"
 
 #define MIN_BUCKETS 8

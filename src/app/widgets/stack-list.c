@@ -4,7 +4,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/own-code.h"
+#include "analysis/query/own-code.h"
 #include "app/widgets/helpers.h"
 
 typedef struct

@@ -2,7 +2,7 @@
 
 #include "app/widgets/table-sort.h"
 
-#include "analysis/arithmetic.h"
+#include "base/arithmetic.h"
 
 typedef struct
 {

@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/error.h"
 #include "cli/cli.h"
 #include "cli/lockstat/claim.h"
-#include "profile/error.h"
 
 #define PREFIX "locks-"
 #define CAPTURE_SUFFIX ".stoker"

@@ -2,13 +2,13 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/groups.h"
-#include "analysis/locks.h"
-#include "analysis/names.h"
-#include "analysis/own-code.h"
+#include "analysis/locks/locks.h"
+#include "analysis/query/groups.h"
+#include "analysis/query/names.h"
+#include "analysis/query/own-code.h"
+#include "base/error.h"
 #include "cli/cli.h"
 #include "cli/lockstat/sites.h"
-#include "profile/error.h"
 
 #define ANY (-1)
 #define NAME_COLUMNS 60

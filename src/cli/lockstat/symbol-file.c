@@ -2,11 +2,11 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/locks.h"
+#include "analysis/locks/locks.h"
+#include "base/error.h"
 #include "cli/cli.h"
 #include "cli/lockstat/symbol-file.h"
 #include "profile/builder.h"
-#include "profile/error.h"
 #include "symbols/kernel-symbols.h"
 
 struct _StkSymbolFile

@@ -1,8 +1,8 @@
 /* The layout is lockstat's, which scripts parse, so it is neither translated nor localised. */
 #include "cli/lockstat/table.h"
 
-#include "analysis/arithmetic.h"
-#include "analysis/names.h"
+#include "analysis/query/names.h"
+#include "base/arithmetic.h"
 #include "cli/report.h"
 
 #define LOCK_COLUMNS 22

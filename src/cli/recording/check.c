@@ -3,12 +3,12 @@
 
 #include <glib/gi18n.h>
 
+#include "base/procfs.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/data.h"
 #include "cli/terminal.h"
 #include "record/abilities.h"
-#include "record/procfs.h"
 
 #define NAME_WIDTH 15
 #define VERDICT_WIDTH 9

@@ -4,11 +4,11 @@
 #include <glib/gi18n.h>
 #include <unistd.h>
 
+#include "base/error.h"
+#include "base/procfs.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/recording/record.h"
-#include "profile/error.h"
-#include "record/procfs.h"
 
 #define MAX_FREQUENCY_HZ 100000
 #define MAX_DURATION_S 1e9

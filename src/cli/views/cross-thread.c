@@ -3,9 +3,9 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/cross-thread.h"
-#include "analysis/names.h"
-#include "analysis/own-code.h"
+#include "analysis/heap/cross-thread.h"
+#include "analysis/query/names.h"
+#include "analysis/query/own-code.h"
 #include "cli/cli.h"
 #include "cli/report.h"
 

@@ -3,11 +3,11 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
-#include "analysis/units.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "base/error.h"
 #include "cli/cli.h"
 #include "cli/report.h"
-#include "profile/error.h"
 
 #define TEXT_LIMIT 30
 

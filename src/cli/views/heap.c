@@ -3,10 +3,10 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/heap.h"
-#include "analysis/names.h"
-#include "analysis/own-code.h"
-#include "analysis/units.h"
+#include "analysis/heap/heap.h"
+#include "analysis/query/names.h"
+#include "analysis/query/own-code.h"
+#include "analysis/query/units.h"
 #include "cli/report.h"
 
 #define TEXT_LIMIT 10

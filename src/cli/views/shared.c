@@ -3,9 +3,9 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
-#include "analysis/quality.h"
-#include "analysis/units.h"
+#include "analysis/findings/quality.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
 #include "cli/report.h"
 
 #define MAX_HISTOGRAM_BARS 10

@@ -3,14 +3,14 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/names.h"
-#include "analysis/quality.h"
-#include "analysis/threads.h"
-#include "analysis/units.h"
+#include "analysis/findings/quality.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "analysis/timeline/threads.h"
+#include "base/arithmetic.h"
+#include "base/text.h"
 #include "cli/findings.h"
 #include "cli/report.h"
-#include "profile/text.h"
 
 #define N_TOP_FUNCTIONS 10
 

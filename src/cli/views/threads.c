@@ -3,9 +3,9 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/names.h"
-#include "analysis/threads.h"
-#include "analysis/units.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "analysis/timeline/threads.h"
 #include "cli/report.h"
 
 #define TEXT_LIMIT 50

@@ -3,8 +3,8 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/arithmetic.h"
-#include "analysis/call-tree.h"
+#include "analysis/trees/call-tree.h"
+#include "base/arithmetic.h"
 #include "cli/report.h"
 
 #define TEXT_LIMIT 100

@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "record/clock.h"
+#include "record/session/clock.h"
 
 #define STK_BUDGET_PERCENT 5
 #define STK_BUDGET_RESERVE (10 * STK_MILLISECOND)

@@ -1,5 +1,5 @@
 #include "record/time/ledger.h"
-#include "record/clock.h"
+#include "record/session/clock.h"
 
 /* Rounder numbers make a much smaller capture. */
 #define TIME_STEP (10 * STK_MICROSECOND)

@@ -1,7 +1,7 @@
 /* How often threads are looked at, and how often their unfinished sleeps are written. */
 #pragma once
 
-#include "record/clock.h"
+#include "record/session/clock.h"
 
 #define STK_PACE_QUICK_TICK STK_MILLISECOND
 #define STK_PACE_MAX_HURRY (100 * STK_MILLISECOND)

@@ -6,7 +6,7 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "record/permissions.h"
+#include "record/session/permissions.h"
 #include "record/time/probe.h"
 #include "record/time/wait-reason.h"
 

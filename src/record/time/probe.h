@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "record/session-private.h"
+#include "record/session/session-private.h"
 
 typedef enum
 {

@@ -28,7 +28,7 @@ test(
     'test-kernel.c',
     'test-recording.c',
     link_with: simulated_watch,
-    dependencies: [record_dep, support_dep],
+    dependencies: [record_dep, formats_dep, support_dep],
   ),
   suite: 'locks',
   depends: [agent_lib, lock_scenes, stoker_exe],

@@ -1,6 +1,6 @@
 #include "locks-test.h"
 
-#include "record/kernel-locks/pairing.h"
+#include "record/sources/kernel-locks/pairing.h"
 
 #define ON_HEAP 0x10000
 

@@ -1,6 +1,6 @@
 #include "locks-test.h"
 
-#include "analysis/locks.h"
+#include "analysis/locks/locks.h"
 
 #include <signal.h>
 

@@ -1,5 +1,5 @@
 /* Records with perf denied, and compares with what the programs measured themselves. */
-#include "record/agent/sampler/tails.h"
+#include "record/sources/agent/sampler/tails.h"
 #include "support/support.h"
 
 #include <sys/personality.h>

@@ -1,7 +1,7 @@
 #include <dlfcn.h>
 #include <glib/gstdio.h>
 
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
 #include "formats/native/native-test.h"
 #include "fuzz/checks.h"
 #include "symbols/binary.h"

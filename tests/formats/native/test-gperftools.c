@@ -1,6 +1,6 @@
 #include <math.h>
 
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
 #include "formats/native/native-test.h"
 
 #define BASE 0x10000000

@@ -1,5 +1,5 @@
 /* Naming the frames of a profile that was loaded without names. */
-#include "formats/native/native-formats.h"
+#include "formats/native-formats.h"
 #include "formats/native/native-test.h"
 
 #define ELSEWHERE "/on/another/machine/plugin.so"

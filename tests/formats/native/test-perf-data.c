@@ -10,9 +10,9 @@
 #include <unistd.h>
 #include <zstd.h>
 
-#include "analysis/metric.h"
+#include "analysis/metrics/metric.h"
+#include "base/error.h"
 #include "formats/native/native-test.h"
-#include "profile/error.h"
 
 #define BASE 0x10000000
 #define KERNEL_TEXT G_GUINT64_CONSTANT (0xffffffff81000000)

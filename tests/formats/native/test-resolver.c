@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "formats/native/native-test.h"
-#include "formats/native/resolver.h"
+#include "stacks/resolver.h"
 
 #define BASE G_GUINT64_CONSTANT (0x7e0000000000)
 #define FAR_FUTURE_NS (G_MAXINT64 / 4)

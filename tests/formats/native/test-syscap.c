@@ -2,10 +2,10 @@
 #include <linux/perf_event.h>
 #include <sys/stat.h>
 
+#include "base/error.h"
 #include "formats/export.h"
-#include "formats/native/native-formats.h"
+#include "formats/native-formats.h"
 #include "formats/native/native-test.h"
-#include "profile/error.h"
 
 #define BASE 0x10000000
 #define START_NS 1000000000

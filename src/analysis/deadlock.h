@@ -1,9 +1,0 @@
-#pragma once
-
-#include "analysis/locks.h"
-#include "analysis/scope.h"
-
-/* Fills in the report's open waits and cycles. @functions has the own function of each stack. */
-void stk_lock_report_find_open_waits (StkLockReport *report,
-                                      const StkScope *scope,
-                                      const StkFunctionId *functions);

@@ -1,0 +1,55 @@
+/* Copies from a profile into a builder. A definition is copied when something first refers to it,
+ * so the builder gets no name that it has no use for.
+ */
+#pragma once
+
+#include "analysis/query/selection.h"
+#include "profile/builder.h"
+
+typedef struct _StkCopier StkCopier;
+
+/* Only the transforms of @selection matter; it may be NULL. */
+StkCopier *
+stk_copier_new (const StkProfile *profile, const StkSelection *selection, StkBuilder *builder);
+void stk_copier_free (StkCopier *self);
+
+/* Returns the builder's id for a definition. */
+guint32 stk_copier_map (StkCopier *self, StkTableId table, guint32 id);
+/* Decides the builder's id for a definition or an allocation. */
+void stk_copier_assign (StkCopier *self, StkTableId table, guint32 id, guint32 new_id);
+/* Changes all ids in @row to the builder's. */
+void stk_copier_map_row (StkCopier *self, StkTableId table, gpointer row);
+/* Maps @stack with the transforms applied. Returns FALSE if they leave it out. */
+gboolean stk_copier_transform_stack (StkCopier *self, StkStackId *stack);
+
+void stk_copier_add_notices (StkCopier *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkCopier, stk_copier_free)
+
+/* Room for a row of any table. */
+typedef union
+{
+  StkModule module;
+  StkFunction function;
+  StkLocation location;
+  StkFrame frame;
+  StkStack stack;
+  StkCounter counter;
+  StkColumn column;
+  StkNotice notice;
+  StkSample sample;
+  StkFree free;
+  StkChurn churn;
+  StkWait wait;
+  StkBlame blame;
+  StkReading reading;
+  StkLog log;
+  guint64 words[16];
+} StkAnyRow;
+
+void stk_any_row_load (StkAnyRow *self, const StkProfile *profile, StkTableId table, guint32 index);
+/* The first field of @table that refers to @target, or NULL. */
+const StkField *stk_find_id_field (StkTableId table, StkTableId target);
+
+/* One byte for each process, which is 1 if it is unknown or has a thread in @selection. */
+guint8 *stk_list_selected_processes (const StkProfile *profile, const StkSelection *selection);

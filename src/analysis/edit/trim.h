@@ -1,0 +1,16 @@
+/* Makes a profile of what a selection keeps. */
+#pragma once
+
+#include <gio/gio.h>
+
+#include "analysis/query/selection.h"
+
+/* Keeps the events of every metric within the selection's time range and threads, with its
+ * transforms applied to their stacks, and only the names that those events use. The range's start
+ * becomes time 0. Blocks that were allocated before it are left out, and so are frees after its
+ * end.
+ */
+StkProfile *stk_trim (const StkProfile *profile,
+                      const StkSelection *selection,
+                      GCancellable *cancellable,
+                      GError **error);

@@ -1,0 +1,232 @@
+/* Leaks, churn, and blocks that another thread frees. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+#include <math.h>
+
+#include "analysis/findings/findings-private.h"
+#include "analysis/heap/cross-thread.h"
+#include "analysis/heap/heap.h"
+#include "analysis/query/names.h"
+#include "analysis/query/units.h"
+
+#define MIN_STEADY_BYTES (16 << 10)
+#define MIN_STEADY_BLOCKS 100
+/* Memory that did not build up steadily needs more, in each process and in many blocks. */
+#define MIN_OTHER_BYTES (64 << 10)
+#define MIN_OTHER_BLOCKS 100
+#define MIN_OTHER_SHARE 0.25
+#define MIN_FURTHER_SHARE 0.2
+
+#define MIN_CHURN_BLOCKS 20000
+#define MIN_CHURN_PER_SECOND 20000
+/* A rough cost of a malloc() and its free(), only to order findings. */
+#define BLOCK_COST_NS 50
+
+#define MIN_CROSS_THREAD_BLOCKS 100
+#define MIN_CROSS_THREAD_BYTES (16 << 20)
+
+static char *
+format_amount (gint64 value, StkUnit unit, gboolean estimated)
+{
+  g_autofree char *amount = (estimated ? stk_format_estimate : stk_format_value) (value, unit);
+
+  return estimated ? g_strdup_printf (_ ("about %s"), amount) : g_steal_pointer (&amount);
+}
+
+static char *
+describe_leak (const StkFinder *self, const StkHeapSite *site, gboolean estimated)
+{
+  g_autofree char *name = stk_finder_quote (self, site->function);
+  g_autofree char *bytes = format_amount (site->leaked_bytes, STK_UNIT_BYTES, estimated);
+  g_autofree char *count = format_amount (site->leaked_count, STK_UNIT_COUNT, estimated);
+
+  if (site->leak == STK_LEAK_STEADY)
+    return g_strdup_printf (
+        ngettext ("Memory from %s grew steadily: %s in %s block were not freed.",
+                  "Memory from %s grew steadily: %s in %s blocks were not freed.",
+                  site->leaked_count),
+        name, bytes, count);
+  return g_strdup_printf (ngettext ("%s allocated %s in %s block that was not freed.",
+                                    "%s allocated %s in %s blocks that were not freed.",
+                                    site->leaked_count),
+                          name, bytes, count);
+}
+
+static gboolean
+is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const StkHeapSite *first)
+{
+  if (stk_function_get_name (report->profile, site->function)[0] == '[')
+    return FALSE;
+  if (site->leak == STK_LEAK_STEADY)
+    return (site->growth_bytes >= MIN_STEADY_BYTES || site->leaked_count >= MIN_STEADY_BLOCKS)
+           && (first == NULL
+               || stk_fraction (site->growth_bytes, first->growth_bytes) >= MIN_FURTHER_SHARE);
+  return first == NULL
+         && site->leaked_bytes / MAX (report->profile->n_processes - 1, 1) >= MIN_OTHER_BYTES
+         && site->leaked_count >= MIN_OTHER_BLOCKS
+         && stk_fraction (site->leaked_count, report->total.leaked_count) >= MIN_OTHER_SHARE;
+}
+
+void
+stk_find_leaks (StkFinder *self)
+{
+  g_autoptr (StkHeapReport) report = NULL;
+  const StkHeapSite *first = NULL;
+  guint n_found = 0;
+
+  if (stk_metric_find (self->profile, STK_METRIC_LEAKED_BYTES, NULL) != NULL)
+    report = stk_heap_report_new_of_leaks (self->profile, self->selection, self->suppressions,
+                                           self->cancellable, NULL);
+
+  for (guint i = 0;
+       report != NULL && i < report->sites->len && n_found < STK_MAX_FINDINGS_OF_A_KIND; i++)
+    {
+      const StkHeapSite *site = &g_array_index (report->sites, StkHeapSite, i);
+      gboolean is_steady = site->leak == STK_LEAK_STEADY;
+      StkFinding *finding;
+
+      if (site->leak > STK_LEAK_ONCE || !is_worth_telling (report, site, first))
+        continue;
+
+      finding = stk_finder_add (self, STK_FINDING_LEAK, STK_METRIC_LEAKED_BYTES,
+                                &(StkCulprit){ site->leaked_bytes, site->function, site->stack });
+      finding->text = describe_leak (self, site, report->estimated);
+      finding->advice = g_strdup (is_steady ? _ ("Unless the program still needs them, it leaks.")
+                                            : _ ("That is harmless if it happens only once."));
+      /* A gibibyte is as bad as it gets. */
+      finding->severity = is_steady ? pow ((double) site->growth_bytes / 0x1p30, 0.2) : 0.01;
+      first = first != NULL ? first : site;
+      n_found++;
+    }
+}
+
+/* The blocks that their own thread freed again. */
+static gint64 *
+count_short_lived (const StkFinder *self)
+{
+  g_autofree gint64 *leaked = stk_finder_weigh (self, STK_METRIC_LEAKED_COUNT);
+  g_autofree gint64 *passed_on = stk_finder_weigh (self, STK_METRIC_CROSS_THREAD_COUNT);
+  gint64 *counts = stk_finder_weigh (self, STK_METRIC_ALLOC_COUNT);
+
+  for (StkStackId stack = 0; stack < self->profile->n_stacks; stack++)
+    counts[stack] = stk_subtract (counts[stack], stk_add (leaked[stack], passed_on[stack]));
+  return counts;
+}
+
+static gint64
+sum_for_function (const StkFinder *self, const char *metric, StkFunctionId function)
+{
+  g_autofree gint64 *values = stk_finder_weigh (self, metric);
+  gint64 sum = 0;
+
+  for (StkStackId stack = 0; stack < self->profile->n_stacks; stack++)
+    if (self->own_functions[stack] == function)
+      stk_accumulate (&sum, values[stack]);
+  return sum;
+}
+
+static void
+add_churn (StkFinder *self, const StkCulprit *culprit, gint64 total, gboolean estimated)
+{
+  gint64 n_temporary = sum_for_function (self, STK_METRIC_TEMPORARY_COUNT, culprit->function);
+  g_autofree char *name = stk_finder_quote (self, culprit->function);
+  g_autofree char *count = format_amount (culprit->value, STK_UNIT_COUNT, estimated);
+  g_autofree char *share = stk_format_percent (culprit->value, total);
+  StkFinding *finding = stk_finder_add (self, STK_FINDING_CHURN, STK_METRIC_ALLOC_COUNT, culprit);
+
+  finding->text = g_strdup_printf (
+      _ ("%s allocated and freed %s blocks, %s of all short-lived blocks."), name, count, share);
+  finding->advice =
+      g_strdup (n_temporary > culprit->value / 2
+                    ? _ ("Most were freed at once: reuse one buffer, or use the stack.")
+                    : _ ("Reuse them, or allocate many at a time."));
+  finding->severity = BLOCK_COST_NS * stk_finder_get_share_of_run (self, culprit->value);
+}
+
+void
+stk_find_churn (StkFinder *self)
+{
+  const StkMetric *metric = stk_metric_find (self->profile, STK_METRIC_ALLOC_COUNT, NULL);
+  double seconds = (double) (self->to_ns - self->from_ns) / 1e9 / self->stretch;
+  g_autofree gint64 *counts = NULL;
+  g_autoptr (GArray) culprits = NULL;
+  gint64 total;
+
+  if (metric == NULL || stk_metric_find (self->profile, STK_METRIC_LEAKED_COUNT, NULL) == NULL)
+    return;
+
+  counts = count_short_lived (self);
+  culprits = stk_finder_list_culprits (self, counts, &total);
+  for (guint i = 0; i < MIN (culprits->len, STK_MAX_FINDINGS_OF_A_KIND); i++)
+    {
+      const StkCulprit *culprit = &g_array_index (culprits, StkCulprit, i);
+
+      if (culprit->value >= MIN_CHURN_BLOCKS
+          && (double) culprit->value >= MIN_CHURN_PER_SECOND * seconds
+          && (i == 0 || stk_fraction (culprit->value, total) >= MIN_FURTHER_SHARE))
+        add_churn (self, culprit, total, metric->estimated);
+    }
+}
+
+/* The sum of a function's rows, with the stacks and threads of the largest. */
+static StkCrossThreadRow
+sum_rows (const StkCrossThreadReport *report, StkFunctionId function)
+{
+  StkCrossThreadRow sum = { 0 };
+
+  for (guint i = report->rows->len; i-- > 0;)
+    {
+      StkCrossThreadRow row = g_array_index (report->rows, StkCrossThreadRow, i);
+
+      if (row.alloc_function != function)
+        continue;
+      stk_accumulate (&row.bytes, sum.bytes);
+      sum = row;
+    }
+  return sum;
+}
+
+void
+stk_find_cross_thread_frees (StkFinder *self)
+{
+  g_autoptr (StkCrossThreadReport) report =
+      stk_cross_thread_report_new (self->profile, self->selection, self->cancellable, NULL);
+  g_autofree gint64 *counts = NULL;
+  g_autoptr (GArray) culprits = NULL;
+  gint64 total;
+
+  if (report == NULL)
+    return;
+
+  counts = stk_finder_weigh (self, STK_METRIC_CROSS_THREAD_COUNT);
+  culprits = stk_finder_list_culprits (self, counts, &total);
+  for (guint i = 0; i < MIN (culprits->len, STK_MAX_FINDINGS_OF_A_KIND); i++)
+    {
+      const StkCulprit *culprit = &g_array_index (culprits, StkCulprit, i);
+      StkCrossThreadRow sum = sum_rows (report, culprit->function);
+      g_autofree char *name = stk_finder_quote (self, culprit->function);
+      g_autofree char *freer = stk_finder_quote (self, sum.free_function);
+      g_autofree char *count = format_amount (culprit->value, STK_UNIT_COUNT, report->estimated);
+      g_autofree char *bytes = stk_format_value (sum.bytes, STK_UNIT_BYTES);
+      StkFinding *finding;
+
+      if ((culprit->value < MIN_CROSS_THREAD_BLOCKS
+           && (sum.bytes < MIN_CROSS_THREAD_BYTES || culprit->value < 2))
+          || (i > 0 && stk_fraction (culprit->value, total) < MIN_FURTHER_SHARE))
+        continue;
+
+      finding =
+          stk_finder_add (self, STK_FINDING_CROSS_THREAD, STK_METRIC_CROSS_THREAD_COUNT, culprit);
+      finding->text =
+          sum.free_stack != 0
+              ? g_strdup_printf (
+                  _ ("%s allocated %s blocks (%s) that another thread freed, in %s."), name, count,
+                  bytes, freer)
+              : g_strdup_printf (_ ("%s allocated %s blocks (%s) that another thread freed."), name,
+                                 count, bytes);
+      finding->advice =
+          g_strdup (_ ("That is slow in most allocators: hand the blocks back for reuse."));
+      finding->severity = 4 * BLOCK_COST_NS * stk_finder_get_share_of_run (self, culprit->value);
+    }
+}

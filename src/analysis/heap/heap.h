@@ -1,0 +1,92 @@
+/* The heap by site: a line of the user's own code that allocates, whoever called it. */
+#pragma once
+
+#include "analysis/metrics/metric.h"
+#include "analysis/query/histogram.h"
+
+/* Why memory was not freed, from the most to the least worrying. */
+typedef enum
+{
+  STK_LEAK_STEADY,     /* it kept growing through the run */
+  STK_LEAK_PASSING,    /* it grew for a while */
+  STK_LEAK_ONCE,       /* it was allocated in one go */
+  STK_LEAK_SUPPRESSED, /* it matches a suppression */
+  STK_LEAK_RUNTIME,    /* libc or libstdc++ keeps it until exit */
+  STK_LEAK_NONE,       /* all was freed */
+} StkLeakKind;
+
+typedef struct
+{
+  gint64 alloc_bytes;
+  gint64 alloc_count;
+  gint64 peak_bytes;
+  gint64 leaked_bytes;
+  gint64 leaked_count;
+  gint64 temporary_count;
+  gint64 growth_bytes; /* the leaked bytes that built up, apart from their largest burst */
+  StkFunctionId function;
+  StkLocationId location; /* 0 if the line is not known */
+  StkStackId stack;       /* the one that leaked most, or else allocated most */
+  StkLeakKind leak;
+} StkHeapSite;
+
+typedef struct
+{
+  StkProfile *profile;
+  gboolean estimated;
+  StkHeapSite total;      /* only its numbers are set */
+  GArray *sites;          /* StkHeapSite: leaks by kind and growth, then the rest by bytes */
+  guint32 *site_of_stack; /* an index into the sites, or G_MAXUINT32 */
+
+  /* Empty for a file that holds only totals. */
+  StkHistogram sizes;      /* blocks by size */
+  StkHistogram size_bytes; /* bytes by size */
+  StkHistogram lifetimes;  /* freed blocks by nanoseconds */
+} StkHeapReport;
+
+/* The selection's metric is ignored. @suppressions, which may be NULL, add to the profile's own. */
+StkHeapReport *stk_heap_report_new (const StkProfile *profile,
+                                    const StkSelection *selection,
+                                    const char *const *suppressions,
+                                    GCancellable *cancellable,
+                                    GError **error);
+/* Far quicker, with only the sites that leak and their figures of leaks. */
+StkHeapReport *stk_heap_report_new_of_leaks (const StkProfile *profile,
+                                             const StkSelection *selection,
+                                             const char *const *suppressions,
+                                             GCancellable *cancellable,
+                                             GError **error);
+void stk_heap_report_free (StkHeapReport *self);
+
+/* For scripts, such as "steady", and for people, such as "grows steadily". */
+const char *stk_leak_kind_get_name (StkLeakKind kind);
+const char *stk_leak_kind_get_title (StkLeakKind kind);
+
+#define STK_HEAP_CHART_MAX_SITES 16
+
+/* The live heap along the selection's range, as layers to stack. */
+typedef struct
+{
+  gint64 from_ns;
+  gint64 to_ns;
+  guint n_bins;
+  guint n_sites;
+  guint32 sites[STK_HEAP_CHART_MAX_SITES]; /* indexes into the report's sites */
+  /* bytes[layer * n_bins + bin], at the moment in the bin when the heap was largest. There are
+   * n_sites + 1 layers, of which the last is all other sites.
+   */
+  gint64 *bytes;
+  gint64 max_bytes; /* of all layers together */
+} StkHeapChart;
+
+/* Shows the top leak and the largest sites of @report, which must be that of @selection. */
+StkHeapChart *stk_heap_chart_new (const StkHeapReport *report,
+                                  const StkSelection *selection,
+                                  guint max_sites,
+                                  guint n_bins,
+                                  GCancellable *cancellable,
+                                  GError **error);
+void stk_heap_chart_free (StkHeapChart *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkHeapReport, stk_heap_report_free)
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkHeapChart, stk_heap_chart_free)

@@ -1,0 +1,133 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/query/names.h"
+
+static const struct
+{
+  const char *name;
+  const char *title;
+} states[STK_N_STATES] = {
+  [STK_STATE_RUNNING] = { "running", N_ ("Running") },
+  [STK_STATE_UNKNOWN] = { "unknown", N_ ("Running or waiting") },
+  [STK_STATE_PREEMPTED] = { "preempted", N_ ("Waiting for a CPU") },
+  [STK_STATE_LOCK] = { "lock", N_ ("Waiting for a lock") },
+  [STK_STATE_CONDITION] = { "condition", N_ ("Waiting for another thread") },
+  [STK_STATE_SLEEP] = { "sleep", N_ ("Sleeping") },
+  [STK_STATE_POLL] = { "poll", N_ ("Waiting for events") },
+  [STK_STATE_DISK] = { "disk", N_ ("Waiting for the disk") },
+  [STK_STATE_PIPE] = { "pipe", N_ ("Waiting for a pipe or socket") },
+  [STK_STATE_CHILD] = { "child", N_ ("Waiting for a child process") },
+  [STK_STATE_STOPPED] = { "stopped", N_ ("Stopped") },
+  [STK_STATE_OTHER_WAIT] = { "other", N_ ("Waiting for something else") },
+};
+
+const char *
+stk_function_get_name (const StkProfile *profile, StkFunctionId function)
+{
+  const char *name = stk_profile_get_function_name (profile, function);
+
+  return *name != '\0' ? name : STK_NAME_UNKNOWN;
+}
+
+gboolean
+stk_function_is (const StkProfile *profile,
+                 StkFunctionId function,
+                 const char *name,
+                 const char *module)
+{
+  return g_str_equal (stk_function_get_name (profile, function), name)
+         && (module == NULL
+             || g_str_equal (stk_profile_get_module_name (profile, function), module));
+}
+
+StkFunctionId
+stk_function_find (const StkProfile *profile, const char *name, const char *module)
+{
+  for (StkFunctionId function = 1; function < profile->n_functions; function++)
+    if (stk_function_is (profile, function, name, module))
+      return function;
+  return 0;
+}
+
+static gpointer
+find_unknown (const StkProfile *profile)
+{
+  StkFunctionId function = stk_function_find (profile, STK_NAME_UNKNOWN, "");
+
+  return g_memdup2 (&function, sizeof function);
+}
+
+StkFunctionId
+stk_function_get_unknown (const StkProfile *profile)
+{
+  static const StkDerivation derivation = { find_unknown, g_free };
+
+  return *(const StkFunctionId *) stk_profile_derive (profile, &derivation);
+}
+
+const char *
+stk_thread_get_name (const StkProfile *profile, StkThreadId thread)
+{
+  const StkThread *row = &profile->threads[thread];
+
+  return profile->strings[row->name != 0 ? row->name : profile->processes[row->process].name];
+}
+
+char *
+stk_thread_describe (const StkProfile *profile, StkThreadId thread)
+{
+  const char *name = stk_thread_get_name (profile, thread);
+  gint64 tid = profile->threads[thread].tid;
+
+  if (tid == 0)
+    return g_strdup (*name != '\0' ? name : _ ("unknown thread"));
+  return g_strdup_printf ("%s (%" G_GINT64_FORMAT ")", *name != '\0' ? name : _ ("thread"), tid);
+}
+
+const char *
+stk_state_get_name (StkThreadState state)
+{
+  return states[state].name;
+}
+
+const char *
+stk_state_get_title (StkThreadState state)
+{
+  return _ (states[state].title);
+}
+
+GArray *
+stk_stack_get_functions (const StkProfile *profile, StkStackId stack)
+{
+  GArray *functions = g_array_new (FALSE, FALSE, sizeof (StkFunctionId));
+  StkLocationId chain[STK_MAX_INLINE_DEPTH];
+  StkFunctionId *ids;
+
+  for (; stack != 0; stack = profile->stacks[stack].parent)
+    {
+      guint length = stk_frame_get_locations (profile, profile->stacks[stack].frame, chain);
+
+      for (guint i = 0; i < length; i++)
+        g_array_append_val (functions, profile->locations[chain[i]].function);
+    }
+
+  ids = (StkFunctionId *) functions->data;
+  for (guint i = 0; i < functions->len / 2; i++)
+    {
+      StkFunctionId inner = ids[i];
+
+      ids[i] = ids[functions->len - 1 - i];
+      ids[functions->len - 1 - i] = inner;
+    }
+  return functions;
+}
+
+gboolean
+stk_name_is (const char *name, const char *wanted)
+{
+  gsize length = strlen (wanted);
+
+  return strncmp (name, wanted, length) == 0 && (name[length] == '\0' || name[length] == '(');
+}

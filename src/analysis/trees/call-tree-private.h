@@ -1,0 +1,33 @@
+#pragma once
+
+#include "analysis/query/paths.h"
+#include "analysis/trees/call-tree.h"
+#include "base/arithmetic.h"
+
+/* What a tree is made from. */
+typedef struct
+{
+  const StkProfile *profile;
+  const StkMetric *metric;
+  const StkPaths *paths;
+  const gint64 *values;    /* the self value of each path */
+  const gint64 *baselines; /* the same before, in a comparison; else NULL */
+  gboolean invert;
+} StkTreeInput;
+
+StkCallTree *
+stk_call_tree_build (const StkTreeInput *input, GCancellable *cancellable, GError **error);
+
+/* Fills in the nodes of @tree, and stops short once cancelled. */
+void stk_call_tree_fill_inverted (StkCallTree *tree,
+                                  const StkTreeInput *input,
+                                  GCancellable *cancellable);
+
+/* A comparison gives room to the larger of the two values, so that what vanished shows too. */
+static inline gint64
+stk_tree_input_get_weight (const StkTreeInput *input, StkPathId path)
+{
+  gint64 weight = stk_magnitude (input->values[path]);
+
+  return input->baselines != NULL ? MAX (weight, stk_magnitude (input->baselines[path])) : weight;
+}

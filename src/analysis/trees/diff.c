@@ -1,0 +1,249 @@
+/* Copies both sides' paths into one small profile, as two columns, and asks that the usual way. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/metrics/weights.h"
+#include "analysis/query/names.h"
+#include "analysis/trees/call-tree-private.h"
+#include "analysis/trees/diff.h"
+#include "analysis/trees/functions.h"
+#include "base/error.h"
+#include "profile/builder.h"
+
+typedef struct
+{
+  StkBuilder *builder;
+  GHashTable *frames; /* by the StkStringId of their function's name */
+} Copier;
+
+GPtrArray *
+stk_diff_list_metrics (const StkProfile *before, const StkProfile *after)
+{
+  guint n_metrics;
+  const StkMetric *metrics = stk_metric_list (after, &n_metrics);
+  GPtrArray *common = g_ptr_array_new ();
+
+  for (const StkMetric *metric = metrics; metric < metrics + n_metrics; metric++)
+    {
+      const StkMetric *other = stk_metric_find (before, metric->name, NULL);
+
+      if (other != NULL && other->unit == metric->unit)
+        g_ptr_array_insert (common, metric == stk_metric_find (after, NULL, NULL) ? 0 : -1,
+                            (gpointer) metric);
+    }
+  return common;
+}
+
+static const StkMetric *
+choose_metric (const StkProfile *before, const StkProfile *after, const char *name, GError **error)
+{
+  g_autoptr (GPtrArray) common = stk_diff_list_metrics (before, after);
+  g_autoptr (GString) choices = g_string_new (NULL);
+
+  for (guint i = 0; i < common->len; i++)
+    {
+      const StkMetric *metric = common->pdata[i];
+
+      if (name == NULL || g_str_equal (name, metric->name))
+        return metric;
+      g_string_append_printf (choices, "%s%s", i > 0 ? ", " : "", metric->name);
+    }
+
+  if (common->len > 0)
+    g_set_error (error, STK_ERROR, STK_ERROR_NO_DATA,
+                 _ ("The profiles do not both have the metric “%s”; they share %s"), name,
+                 choices->str);
+  else
+    g_set_error (error, STK_ERROR, STK_ERROR_NO_DATA,
+                 _ ("The profiles have no metric in common: one measures %s, the other %s"),
+                 stk_metric_find (before, NULL, NULL)->name,
+                 stk_metric_find (after, NULL, NULL)->name);
+  return NULL;
+}
+
+/* A name keeps the module in which it is first met. */
+static StkFrameId
+copy_function (Copier *self, const StkProfile *profile, StkFunctionId function)
+{
+  const StkFunction *row = &profile->functions[function];
+  const StkModule *module = &profile->modules[row->module];
+  StkStringId name = stk_builder_intern (self->builder, stk_function_get_name (profile, function));
+  StkFrameId frame = GPOINTER_TO_UINT (g_hash_table_lookup (self->frames, GUINT_TO_POINTER (name)));
+  StkModuleId copy;
+
+  if (frame != 0)
+    return frame;
+
+  copy = stk_builder_intern_module (self->builder, profile->strings[module->path], NULL,
+                                    module->flags);
+  frame = stk_builder_intern_function_frame (
+      self->builder, stk_builder_intern_function (self->builder, name, copy, row->flags));
+  g_hash_table_insert (self->frames, GUINT_TO_POINTER (name), GUINT_TO_POINTER (frame));
+  return frame;
+}
+
+static void
+copy_paths (Copier *self,
+            const StkProfile *profile,
+            const StkPaths *paths,
+            const gint64 *values,
+            StkColumnId column)
+{
+  g_autofree StkFrameId *frames = g_new0 (StkFrameId, profile->n_functions);
+  g_autofree StkStackId *stacks = g_new0 (StkStackId, paths->n_paths);
+  g_autofree guint8 *is_used = g_new0 (guint8, paths->n_paths);
+
+  for (StkPathId path = paths->n_paths - 1; path > 0; path--)
+    is_used[paths->parents[path]] |= is_used[path] |= values[path] != 0;
+
+  for (StkPathId path = 1; path < paths->n_paths; path++)
+    {
+      StkFunctionId function = paths->functions[path];
+
+      if (!is_used[path])
+        continue;
+      if (frames[function] == 0)
+        frames[function] = copy_function (self, profile, function);
+      stacks[path] =
+          stk_builder_intern_stack (self->builder, stacks[paths->parents[path]], frames[function]);
+      if (values[path] != 0)
+        stk_builder_add_value (self->builder, &(StkValue){ 0, values[path], column, stacks[path] });
+    }
+}
+
+static gboolean
+copy_side (Copier *self,
+           const StkProfile *profile,
+           const StkSelection *selection,
+           const char *column_name,
+           GCancellable *cancellable,
+           GError **error)
+{
+  g_auto (StkPathValues) sums = { 0 };
+
+  if (!stk_path_values_init (&sums, profile, selection, cancellable, error))
+    return FALSE;
+
+  copy_paths (self, profile, sums.paths, sums.values,
+              stk_builder_intern_column (self->builder, column_name, sums.weights->metric->unit,
+                                         sums.weights->metric->estimated));
+  return TRUE;
+}
+
+static int
+compare_rows (gconstpointer a, gconstpointer b)
+{
+  const StkDiffRow *x = a;
+  const StkDiffRow *y = b;
+  gint64 x_change = stk_magnitude (stk_subtract (x->self_after, x->self_before));
+  gint64 y_change = stk_magnitude (stk_subtract (y->self_after, y->self_before));
+
+  if (x_change != y_change)
+    return STK_COMPARE (y_change, x_change);
+  return STK_COMPARE (stk_magnitude (stk_subtract (y->total_after, y->total_before)),
+                      stk_magnitude (stk_subtract (x->total_after, x->total_before)));
+}
+
+/* Every function of the profile has a value on one side or the other. */
+static void
+fill_rows (StkDiff *self, const StkFunctionList *before, const StkFunctionList *after)
+{
+  g_array_set_size (self->rows, self->profile->n_functions);
+  for (StkFunctionId function = 0; function < self->profile->n_functions; function++)
+    g_array_index (self->rows, StkDiffRow, function).function = function;
+
+  for (guint i = 0; i < before->rows->len + after->rows->len; i++)
+    {
+      gboolean is_before = i < before->rows->len;
+      const StkFunctionCost *cost =
+          is_before ? &g_array_index (before->rows, StkFunctionCost, i)
+                    : &g_array_index (after->rows, StkFunctionCost, i - before->rows->len);
+      StkDiffRow *row = &g_array_index (self->rows, StkDiffRow, cost->function);
+
+      *(is_before ? &row->self_before : &row->self_after) = cost->self;
+      *(is_before ? &row->total_before : &row->total_after) = cost->total;
+    }
+  g_array_remove_index (self->rows, 0);
+  g_array_sort (self->rows, compare_rows);
+  self->before = before->total;
+  self->after = after->total;
+}
+
+static gboolean
+compare_columns (StkDiff *self,
+                 const char *before_column,
+                 gboolean invert,
+                 GCancellable *cancellable,
+                 GError **error)
+{
+  g_autoptr (StkSelection) before = stk_selection_new (before_column);
+  g_autoptr (StkSelection) after = stk_selection_new (self->metric->name);
+  g_autoptr (StkFunctionList) before_list =
+      stk_function_list_new (self->profile, before, NULL, NULL);
+  g_autoptr (StkFunctionList) after_list = stk_function_list_new (self->profile, after, NULL, NULL);
+  g_auto (StkPathValues) earlier = { 0 };
+  g_auto (StkPathValues) later = { 0 };
+
+  if (!stk_path_values_init (&earlier, self->profile, before, cancellable, error)
+      || !stk_path_values_init (&later, self->profile, after, cancellable, error))
+    return FALSE;
+
+  fill_rows (self, before_list, after_list);
+  self->tree = stk_call_tree_build (&(StkTreeInput){ self->profile, self->metric, later.paths,
+                                                     later.values, earlier.values, invert },
+                                    cancellable, error);
+  return self->tree != NULL;
+}
+
+StkDiff *
+stk_diff_new (const StkProfile *before,
+              const StkSelection *before_selection,
+              const StkProfile *after,
+              const StkSelection *after_selection,
+              GCancellable *cancellable,
+              GError **error)
+{
+  const StkMetric *metric = choose_metric (before, after, after_selection->metric, error);
+  g_autoptr (StkBuilder) builder = stk_builder_new ();
+  g_autoptr (GHashTable) frames = g_hash_table_new (NULL, NULL);
+  g_autoptr (StkSelection) earlier = NULL;
+  g_autoptr (StkSelection) later = NULL;
+  g_autoptr (StkDiff) self = NULL;
+  g_autofree char *before_column = NULL;
+  Copier copier = { builder, frames };
+
+  if (metric == NULL)
+    return NULL;
+
+  earlier = stk_selection_copy_for_metric (before_selection, metric->name);
+  later = stk_selection_copy_for_metric (after_selection, metric->name);
+  before_column = g_strconcat (metric->name, " before", NULL);
+  if (!copy_side (&copier, after, later, metric->name, cancellable, error)
+      || !copy_side (&copier, before, earlier, before_column, cancellable, error))
+    return NULL;
+
+  self = g_new0 (StkDiff, 1);
+  self->profile = stk_builder_snapshot (builder);
+  self->metric = stk_metric_find (self->profile, metric->name, NULL);
+  self->rows = g_array_new (FALSE, TRUE, sizeof (StkDiffRow));
+  if (!compare_columns (self, before_column, later->invert, cancellable, error))
+    return NULL;
+  return g_steal_pointer (&self);
+}
+
+void
+stk_diff_free (StkDiff *self)
+{
+  stk_profile_unref (self->profile);
+  g_array_unref (self->rows);
+  g_clear_pointer (&self->tree, stk_call_tree_unref);
+  g_free (self);
+}
+
+gboolean
+stk_diff_exceeds (const StkDiff *self, double percent)
+{
+  return (long double) stk_subtract (self->after, self->before) * 100
+         > (long double) percent * stk_magnitude (self->before);
+}

@@ -1,0 +1,23 @@
+base_deps = [gio_dep, math_dep]
+
+base_lib = static_library(
+  'stoker-base',
+  'arena.c',
+  'error.c',
+  'hash-index.c',
+  'id-map.c',
+  'large.c',
+  'memory-watch.c',
+  'parallel.c',
+  'procfs.c',
+  'text.c',
+  c_pch: gio_pch,
+  include_directories: src_inc,
+  dependencies: base_deps,
+)
+
+base_dep = declare_dependency(
+  link_with: base_lib,
+  include_directories: src_inc,
+  dependencies: base_deps,
+)

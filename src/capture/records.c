@@ -1,0 +1,237 @@
+#include "config.h"
+
+#include "capture/records.h"
+
+#include <glib/gi18n.h>
+
+#include "base/error.h"
+
+/* 73 years: sums and differences of a few times cannot overflow. */
+#define TIME_LIMIT_NS ((gint64) 1 << 61)
+
+static gboolean
+fail (GError **error, const char *what)
+{
+  g_set_error (error, STK_ERROR, STK_ERROR_CORRUPT, _ ("a record of %s is malformed"), what);
+  return FALSE;
+}
+
+static guint32
+count_rows (StkRecordDecoder *self, StkTableId table)
+{
+  guint32 n_rows;
+
+  stk_profile_get_rows (stk_builder_peek (self->builder), table, &n_rows);
+  return n_rows;
+}
+
+static inline guint64
+clamp_time (const StkField *field, guint64 value, gboolean may_be_open)
+{
+  gint64 least = field->kind == STK_FIELD_TIME ? -TIME_LIMIT_NS : 0;
+
+  if (may_be_open && value == STK_TIME_OPEN)
+    return value;
+  return (guint64) CLAMP ((gint64) value, least, TIME_LIMIT_NS);
+}
+
+static gboolean
+are_all_below (const guint64 *values, guint n_values, guint64 limit)
+{
+  gboolean below = TRUE;
+
+  for (guint i = 0; i < n_values; i++)
+    below &= values[i] < limit;
+  return below;
+}
+
+static gboolean
+is_required (StkTableId table, const StkField *id)
+{
+  return (table == STK_TABLE_FRAMES && id->target == STK_TABLE_LOCATIONS)
+         || (table == STK_TABLE_STACKS && id->target == STK_TABLE_FRAMES);
+}
+
+static gboolean
+check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, guint n_rows)
+{
+  switch (field->kind)
+    {
+    case STK_FIELD_TIME:
+    case STK_FIELD_DURATION:
+      for (guint i = 0; i < n_rows; i++)
+        self->values[i] = clamp_time (field, self->values[i], table < STK_TABLE_FIRST_EVENT);
+      return TRUE;
+
+    case STK_FIELD_ENUM:
+      return are_all_below (self->values, n_rows, field->target);
+
+    case STK_FIELD_ID:
+      for (guint i = 0; i < n_rows && field->target == table; i++)
+        if (self->values[i] >= self->indices[i])
+          return FALSE;
+      for (guint i = 0; i < n_rows && is_required (table, field); i++)
+        if (self->values[i] == 0)
+          return FALSE;
+      return field->target == table
+             || are_all_below (self->values, n_rows, count_rows (self, field->target));
+
+    default:
+      return TRUE;
+    }
+}
+
+static gboolean
+decode_rows (StkRecordDecoder *self, StkTableId table, StkSpan record, guint n_rows)
+{
+  const StkTableSchema *schema = &stk_table_schemas[table];
+  gsize row_size = schema->row_size;
+  guint8 *rows = g_byte_array_set_size (self->rows, n_rows * row_size)->data;
+
+  memset (rows, 0, n_rows * row_size);
+  for (guint f = 0; f < schema->n_fields; f++)
+    {
+      StkField field = schema->fields[f];
+
+      if (!stk_span_take_column (&record, self->values, n_rows)
+          || !check_values (self, table, &field, n_rows))
+        return FALSE;
+      for (guint i = 0; i < n_rows; i++)
+        stk_field_set (&field, rows + i * row_size, self->values[i]);
+    }
+  return TRUE;
+}
+
+static gboolean
+take_row_count (StkSpan *record, guint64 *n_rows)
+{
+  return stk_span_take_varint (record, n_rows) && *n_rows > 0
+         && *n_rows <= STK_CAPTURE_MAX_RECORD_ROWS;
+}
+
+static gboolean
+take_rows (StkRecordDecoder *self, StkTableId table, StkSpan record, GError **error)
+{
+  guint32 first = count_rows (self, table);
+  guint64 n_rows;
+
+  if (!take_row_count (&record, &n_rows))
+    return fail (error, stk_table_schemas[table].name);
+  for (guint i = 0; i < n_rows; i++)
+    self->indices[i] = (guint64) first + i;
+  if (!decode_rows (self, table, record, n_rows))
+    return fail (error, stk_table_schemas[table].name);
+
+  if (!stk_builder_reserve (self->builder, table, n_rows, error))
+    return FALSE;
+  stk_builder_append_rows (self->builder, table, self->rows->data, n_rows);
+  return TRUE;
+}
+
+static gboolean
+take_edits (StkRecordDecoder *self, StkSpan record)
+{
+  guint64 table;
+  guint64 n_rows;
+  gsize row_size;
+
+  if (!stk_span_take_varint (&record, &table))
+    return FALSE;
+  if (table >= STK_N_TABLES || !stk_table_schemas[table].editable)
+    return TRUE;
+
+  if (!take_row_count (&record, &n_rows) || !stk_span_take_column (&record, self->indices, n_rows)
+      || !are_all_below (self->indices, n_rows, count_rows (self, table))
+      || !decode_rows (self, table, record, n_rows))
+    return FALSE;
+
+  row_size = stk_table_schemas[table].row_size;
+  for (guint i = 0; i < n_rows; i++)
+    if (self->indices[i] != 0)
+      memcpy (stk_builder_edit_row (self->builder, table, self->indices[i]),
+              self->rows->data + i * row_size, row_size);
+  return TRUE;
+}
+
+static gboolean
+report_work (StkRecordDecoder *self, gsize n_made, GError **error)
+{
+  return self->watch == NULL || self->watch (self->watch_data, n_made, error);
+}
+
+static gboolean
+take_strings (StkRecordDecoder *self, StkSpan record, GError **error)
+{
+  while (record.at < record.end)
+    {
+      StkSpan text;
+
+      if (!stk_span_take_span (&record, &text))
+        return fail (error, stk_table_schemas[STK_TABLE_STRINGS].name);
+      if (!report_work (self, sizeof (char *), error)
+          || !stk_builder_reserve (self->builder, STK_TABLE_STRINGS, 1, error))
+        return FALSE;
+      stk_builder_append_string (self->builder, (const char *) text.at, text.end - text.at);
+    }
+  return TRUE;
+}
+
+static void
+take_info (StkRecordDecoder *self, StkSpan record)
+{
+  guint64 value;
+
+  for (guint i = 0; i < STK_N_INFO_FIELDS && stk_span_take_varint (&record, &value); i++)
+    {
+      const StkField *field = &stk_capture_info_fields[i];
+
+      stk_field_set (field, stk_builder_get_info (self->builder),
+                     field->kind == STK_FIELD_NUMBER ? value : clamp_time (field, value, FALSE));
+    }
+}
+
+static gboolean
+take_record (StkRecordDecoder *self, guint64 kind, StkSpan record, GError **error)
+{
+  switch (kind)
+    {
+    case STK_TABLE_STRINGS:
+      return take_strings (self, record, error);
+
+    case STK_RECORD_EDITS:
+      return take_edits (self, record) || fail (error, "edits");
+
+    case STK_RECORD_INFO:
+      take_info (self, record);
+      return TRUE;
+
+    case STK_RECORD_END:
+      self->has_ended = TRUE;
+      return TRUE;
+
+    default:
+      return kind >= STK_N_TABLES || take_rows (self, kind, record, error);
+    }
+}
+
+gboolean
+stk_record_decoder_take_chunk (StkRecordDecoder *self, StkSpan chunk, GError **error)
+{
+  while (chunk.at < chunk.end && !self->has_ended)
+    {
+      guint64 kind;
+      StkSpan record;
+
+      if (!stk_span_take_varint (&chunk, &kind) || !stk_span_take_span (&chunk, &record))
+        {
+          g_set_error_literal (error, STK_ERROR, STK_ERROR_CORRUPT,
+                               _ ("a record overruns its chunk"));
+          return FALSE;
+        }
+      g_byte_array_set_size (self->rows, 0);
+      if (!take_record (self, kind, record, error)
+          || !report_work (self, sizeof record + (record.end - record.at) + self->rows->len, error))
+        return FALSE;
+    }
+  return TRUE;
+}

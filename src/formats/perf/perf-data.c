@@ -1,0 +1,385 @@
+/* perf.data, as `perf record` writes it to a file or a pipe. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "formats/io/import.h"
+#include "formats/io/lifetimes.h"
+#include "formats/native-formats.h"
+#include "formats/perf/fields.h"
+#include "formats/perf/perf-kernel.h"
+#include "formats/perf/perf-sample.h"
+#include "formats/perf/perf-tally.h"
+#include "symbols/build-id.h"
+
+#define MISC_HAS_BUILD_ID (1 << 14)
+#define MAX_BUILD_ID_SIZE 20
+
+/* Offsets in the body of a mapping's record, in its first and its second form. */
+enum
+{
+  MAP_START = 8,
+  MAP_SIZE = 16,
+  MAP_OFFSET = 24,
+  MAP_PATH = 32,
+  MAP2_BUILD_ID_SIZE = 32,
+  MAP2_BUILD_ID = 36,
+  MAP2_INODE = 40,
+  MAP2_PATH = 64,
+};
+
+typedef struct
+{
+  StkImport *import;
+  StkBuilder *builder;
+  StkPerfFile *file;
+  StkResolver *resolver;
+  StkLifetimes lifetimes;
+  StkPerfStacks stacks;
+  StkPerfTally tally;
+  StkTalliedEvent *events;
+  char *vdso_build_id; /* of this machine, if the file was recorded here */
+
+  guint64 origin_ns; /* 0 until a record has a time */
+  StkIdMap counter_numbers;
+  GArray *last_counts;
+  guint64 n_lost_records;
+  guint64 n_lost_samples;
+  guint64 n_unreadable;
+} Reader;
+
+static gboolean
+recognise_perf_data (const StkHead *head)
+{
+  return head->size >= 8
+         && (memcmp (head->bytes, "PERFILE", 7) == 0 || memcmp (head->bytes + 1, "ELIFREP", 7) == 0
+             || memcmp (head->bytes, "PERFFILE", 8) == 0)
+         && (head->size == 8 || memchr (head->bytes + 8, '\0', MIN (head->size - 8, 8)) != NULL);
+}
+
+static gboolean
+is_software_event (const StkPerfEvent *event, guint64 config)
+{
+  return event->type == PERF_TYPE_SOFTWARE && event->config == config;
+}
+
+static gboolean
+is_clock (const StkPerfEvent *event)
+{
+  return is_software_event (event, PERF_COUNT_SW_CPU_CLOCK)
+         || is_software_event (event, PERF_COUNT_SW_TASK_CLOCK);
+}
+
+static void
+describe_events (Reader *self)
+{
+  StkProfileInfo *info = stk_builder_get_info (self->builder);
+
+  info->data = STK_DATA_SAMPLES;
+  for (guint i = 0; i < self->file->events->len; i++)
+    {
+      const StkPerfEvent *event = stk_perf_file_get_event (self->file, i);
+
+      self->events[i] = (StkTalliedEvent){
+        .name = stk_builder_intern (self->builder, event->name),
+        .is_clock = is_clock (event),
+        .is_time = is_clock (event) || g_str_equal (event->name, "offcpu-time"),
+      };
+      if (is_clock (event))
+        info->data |= STK_DATA_CPU;
+      if (event->sample_type & PERF_SAMPLE_TIME)
+        info->data |= STK_DATA_TIMES;
+    }
+}
+
+static void
+add_sample (Reader *self, guint event, StkSample sample, guint64 period, gboolean is_cut)
+{
+  stk_perf_tally_add (&self->tally, &self->events[event], sample, MIN (period, G_MAXINT64), is_cut);
+}
+
+/* A leader's sample has the running counts of its whole group, each kept by thread if inherited. */
+static gboolean
+add_group_samples (Reader *self, StkPerfSample *parsed, StkSample sample, gboolean is_cut)
+{
+  gboolean has_counts = FALSE;
+  guint64 id, count;
+
+  while (stk_perf_sample_take_count (parsed, &id, &count))
+    {
+      guint32 number = stk_id_map_intern (&self->counter_numbers, id,
+                                          parsed->event->is_inherited ? sample.thread : 0);
+      guint64 *last = stk_array_slot (self->last_counts, number);
+      int event = stk_perf_file_find_event (self->file, id);
+
+      if (event >= 0 && count > *last)
+        add_sample (self, event, sample, count - *last, is_cut);
+      *last = count;
+      has_counts = TRUE;
+    }
+  return has_counts;
+}
+
+static void
+read_sample (Reader *self, const StkPerfRecord *record, gint64 time_ns)
+{
+  int event = stk_perf_file_identify (self->file, record);
+  StkSample sample = { .time_ns = MAX (time_ns, 0) };
+  StkPerfSample parsed;
+  gboolean is_cut;
+
+  if (event < 0
+      || !stk_perf_sample_parse (&parsed, stk_perf_file_get_event (self->file, event), record))
+    {
+      self->n_unreadable++;
+      return;
+    }
+
+  if (parsed.tid >= 0)
+    sample.thread = stk_lifetimes_get_thread (
+        &self->lifetimes, stk_lifetimes_get_process (&self->lifetimes, parsed.pid, G_MAXINT64),
+        parsed.tid);
+  sample.stack = stk_perf_stacks_intern (&self->stacks, &parsed, sample.thread, time_ns, &is_cut);
+  if (!add_group_samples (self, &parsed, sample, is_cut))
+    add_sample (self, event, sample, parsed.period, is_cut);
+}
+
+static StkProcessId
+get_process (Reader *self, const StkPerfRecord *record, gsize offset)
+{
+  return stk_lifetimes_get_process (&self->lifetimes, stk_field_u32 (record->body, offset),
+                                    G_MAXINT64);
+}
+
+static const char *
+find_build_id (Reader *self, const char *path)
+{
+  gboolean is_kernel = g_str_has_prefix (path, STK_PERF_KERNEL_PATH);
+  const char *id =
+      g_hash_table_lookup (self->file->build_ids, is_kernel ? STK_PERF_KERNEL_PATH : path);
+
+  return id == NULL && g_str_equal (path, "[vdso]") ? self->vdso_build_id : id;
+}
+
+static void
+read_mapping (Reader *self, const StkPerfRecord *record, gint64 time_ns)
+{
+  StkCursor body = record->body;
+  gboolean is_second_form = record->type == PERF_RECORD_MMAP2;
+  g_autofree char *path =
+      stk_field_dup_text (body, is_second_form ? MAP2_PATH : MAP_PATH, G_MAXSIZE);
+  g_autofree char *own_build_id = NULL;
+  StkMapping mapping = { .start = stk_field_u64 (body, MAP_START),
+                         .offset = stk_field_u64 (body, MAP_OFFSET),
+                         .path = path,
+                         .build_id = find_build_id (self, path) };
+  gsize id_size = MIN (stk_field_u8 (body, MAP2_BUILD_ID_SIZE), MAX_BUILD_ID_SIZE);
+  guint mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+
+  if (record->misc & PERF_RECORD_MISC_MMAP_DATA)
+    return;
+
+  mapping.end = mapping.start + stk_field_u64 (body, MAP_SIZE);
+  if (is_second_form && !(record->misc & MISC_HAS_BUILD_ID))
+    mapping.inode = stk_field_u64 (body, MAP2_INODE);
+  else if (is_second_form && path[0] != '\0' && id_size > 0)
+    mapping.build_id = own_build_id = stk_build_id_from_bytes (body.at + MAP2_BUILD_ID, id_size);
+
+  if (mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
+    stk_resolver_map (self->resolver, get_process (self, record, 0), time_ns, &mapping);
+  else if (mode == PERF_RECORD_MISC_KERNEL && g_str_has_prefix (path, STK_PERF_KERNEL_PATH))
+    {
+      if (own_build_id != NULL)
+        g_hash_table_insert (self->file->build_ids, g_strdup (STK_PERF_KERNEL_PATH),
+                             g_strdup (own_build_id));
+      stk_perf_find_kernel_names (self->file, self->import->options, &mapping, self->resolver);
+    }
+}
+
+/* PID TID NAME */
+static void
+read_name (Reader *self, const StkPerfRecord *record, gint64 time_ns)
+{
+  g_autofree char *text = stk_field_dup_text (record->body, 8, G_MAXSIZE);
+  StkStringId name = stk_builder_intern (self->builder, text);
+  StkProcessId process = get_process (self, record, 0);
+  guint32 tid = stk_field_u32 (record->body, 4);
+
+  stk_lifetimes_name_thread (&self->lifetimes, process, tid, name);
+  if (tid == stk_field_u32 (record->body, 0) && process != 0)
+    stk_builder_edit_process (self->builder, process)->name = name;
+  if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
+    stk_resolver_exec (self->resolver, process, time_ns);
+}
+
+/* PID PARENT_PID TID PARENT_TID */
+static void
+read_fork (Reader *self, const StkPerfRecord *record, gint64 time_ns)
+{
+  StkProcessId parent = get_process (self, record, 4), process;
+  gint32 pid = stk_field_u32 (record->body, 0);
+  gint32 tid = stk_field_u32 (record->body, 8);
+
+  /* perf makes these up for what was already running, and then lists its own mappings. */
+  if (pid == tid)
+    process = stk_lifetimes_fork (&self->lifetimes, parent, pid, time_ns,
+                                  !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
+  else
+    process = get_process (self, record, 0);
+  stk_lifetimes_start_thread (&self->lifetimes, process, tid, parent,
+                              stk_field_u32 (record->body, 12), time_ns);
+}
+
+static gint64
+convert_time (Reader *self, guint64 time_ns)
+{
+  if (self->origin_ns == 0 && time_ns != 0)
+    {
+      self->origin_ns = time_ns;
+      stk_resolver_set_epoch (self->resolver, time_ns);
+    }
+  return time_ns != 0 ? MAX ((gint64) (time_ns - self->origin_ns), 0) : 0;
+}
+
+static void
+read_record (const StkPerfRecord *record, gpointer data)
+{
+  Reader *self = data;
+  gint64 time_ns = convert_time (self, record->time_ns);
+
+  switch (record->type)
+    {
+    case PERF_RECORD_SAMPLE:
+      read_sample (self, record, time_ns);
+      break;
+    case PERF_RECORD_MMAP:
+    case PERF_RECORD_MMAP2:
+      read_mapping (self, record, time_ns);
+      break;
+    case PERF_RECORD_COMM:
+      read_name (self, record, time_ns);
+      break;
+    case PERF_RECORD_FORK:
+      read_fork (self, record, time_ns);
+      break;
+    case PERF_RECORD_EXIT:
+      stk_lifetimes_end_thread (&self->lifetimes, get_process (self, record, 0),
+                                stk_field_u32 (record->body, 8), time_ns);
+      break;
+    case PERF_RECORD_LOST:
+      self->n_lost_records += stk_field_u64 (record->body, 8);
+      break;
+    case PERF_RECORD_LOST_SAMPLES:
+      self->n_lost_samples += stk_field_u64 (record->body, 0);
+      break;
+    default:
+      break;
+    }
+  if (record->type != PERF_RECORD_SAMPLE)
+    stk_import_may_continue (self->import, stk_resolver_take_work (self->resolver));
+}
+
+static void
+choose_default_metric (Reader *self)
+{
+  for (guint i = 0; i < self->file->events->len; i++)
+    if (self->events[i].has_samples)
+      {
+        stk_perf_tally_choose_default (&self->tally, &self->events[i]);
+        return;
+      }
+}
+
+static void
+add_facts (Reader *self)
+{
+  StkProfileInfo *info = stk_builder_get_info (self->builder);
+  const StkPerfFile *file = self->file;
+  g_autofree char *n_cpus = g_strdup_printf ("%u", file->n_cpus);
+
+  /* perf repeats the kernel's count of lost records at the end, as lost samples. */
+  info->lost_samples = MAX (self->n_lost_records, self->n_lost_samples) + self->n_unreadable;
+  if (file->has_clock_reference)
+    info->started_at_us = (gint64) (self->origin_ns + file->clock_to_calendar_ns) / STK_NS_PER_US;
+  if (file->command != NULL)
+    stk_builder_set_property (self->builder, STK_PROPERTY_COMMAND, file->command);
+  if (file->n_cpus > 0)
+    stk_builder_set_property (self->builder, STK_PROPERTY_CPUS, n_cpus);
+  choose_default_metric (self);
+
+  if (self->n_unreadable > 0)
+    stk_builder_add_notice (self->builder, "damaged-samples",
+                            _ ("Some samples are damaged, and are counted as lost."), NULL);
+  if (self->stacks.has_skipped_unwinding)
+    stk_builder_add_notice (
+        self->builder, "no-unwinding",
+        _ ("Only x86-64 stacks can be unwound, so some lack callers."),
+        _ ("Open the output of “perf script” from the machine that made the recording."));
+}
+
+static char *
+dup_vdso_build_id (const StkPerfFile *file)
+{
+  g_autoptr (StkBinary) vdso =
+      stk_perf_file_is_from_this_kernel (file) ? stk_binary_open_vdso (NULL, NULL) : NULL;
+
+  return vdso != NULL ? g_strdup (stk_binary_get_build_id (vdso)) : NULL;
+}
+
+static void
+read_records (StkImport *import, StkPerfFile *file)
+{
+  g_autoptr (StkDebugSearch) search = stk_import_make_search (import);
+  g_autoptr (StkResolver) resolver =
+      stk_resolver_new_for_file (import->builder, search, import->cancellable);
+  g_autoptr (GArray) user = g_array_new (FALSE, FALSE, sizeof (guint64));
+  g_autoptr (GArray) kernel = g_array_new (FALSE, FALSE, sizeof (guint64));
+  g_autoptr (GArray) last_counts = g_array_new (FALSE, TRUE, sizeof (guint64));
+  g_autofree StkTalliedEvent *events = g_new0 (StkTalliedEvent, file->events->len);
+  g_autofree char *vdso_build_id = dup_vdso_build_id (file);
+  Reader self = { import,
+                  import->builder,
+                  file,
+                  resolver,
+                  .tally = { import->builder },
+                  .events = events,
+                  .vdso_build_id = vdso_build_id,
+                  .last_counts = last_counts };
+
+  self.stacks = (StkPerfStacks){ resolver, .user = user, .kernel = kernel };
+  self.stacks.can_unwind =
+      !file->swapped && (file->architecture == NULL || g_str_equal (file->architecture, "x86_64"));
+  stk_lifetimes_init (&self.lifetimes, self.builder, resolver);
+  stk_id_map_init (&self.counter_numbers);
+  describe_events (&self);
+
+  stk_perf_file_replay (file, import, read_record, &self);
+  if (stk_import_may_continue (import, 0))
+    {
+      add_facts (&self);
+      stk_resolver_finish (resolver, import->cancellable);
+    }
+
+  stk_id_map_clear (&self.counter_numbers);
+  stk_lifetimes_clear (&self.lifetimes);
+}
+
+static gboolean
+read_perf_data (StkImport *import, GError **error)
+{
+  g_autoptr (GBytes) contents = stk_input_read_all (import->input);
+  g_auto (StkPerfFile) file = { 0 };
+
+  import->naming = STK_NAMING_DONE;
+  if (!stk_perf_file_init (&file, import, contents, error))
+    return FALSE;
+  read_records (import, &file);
+  return TRUE;
+}
+
+const StkFormat stk_format_perf_data = {
+  .name = "perf-data",
+  .title = N_ ("perf recording"),
+  .recognise = recognise_perf_data,
+  .read = read_perf_data,
+};

@@ -1,0 +1,316 @@
+/* The text of "perf script": a heading for each sample, then its frames from the innermost. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/metrics/metric.h"
+#include "formats/format-list.h"
+#include "formats/io/import.h"
+#include "formats/perf/perf-script-line.h"
+#include "formats/perf/perf-tally.h"
+
+#define MAX_LINES_BEFORE_HEADING 16 /* perf's own warnings may have got in */
+
+typedef struct
+{
+  guint64 address;
+  StkFunctionId function;
+  gboolean is_inlined;
+} Frame;
+
+typedef struct
+{
+  StkImport *import;
+  StkBuilder *builder;
+  StkThreadTable threads;
+  StkIdMap event_numbers; /* by name */
+  GArray *events;         /* StkTalliedEvent, by number */
+  StkPerfTally tally;
+  StkIdMap modules; /* by path */
+  gboolean has_objects;
+  gboolean has_periods;
+
+  /* The sample being read, if the event is not 0. */
+  guint32 event;
+  gint64 period;
+  StkSample sample;
+  GArray *frames;
+  Frame heading_frame; /* for a sample without a call chain */
+} Reader;
+
+static gboolean
+is_other_record (const StkPerfHeading *heading)
+{
+  return stk_span_has_prefix (heading->event, "PERF_RECORD_")
+         || stk_span_has_prefix (heading->rest, "PERF_RECORD_");
+}
+
+static gboolean
+recognise_perf_script (const StkHead *head)
+{
+  StkSpan lines = stk_head_get_lines (head);
+  StkPerfHeading heading;
+  StkPerfFrame frame;
+  StkSpan line;
+
+  for (guint i = 0; i < MAX_LINES_BEFORE_HEADING && stk_span_take_content_line (&lines, &line); i++)
+    if (stk_perf_heading_parse (line, &heading))
+      {
+        StkSpan next = lines;
+
+        /* One of the two alone could be a log or a folded stack; a frame then settles it. */
+        if (heading.time_ns >= 0 && heading.tid >= 0 && !stk_span_is_empty (heading.event))
+          return TRUE;
+        if (stk_perf_frame_parse (heading.rest, &frame) && frame.has_object)
+          return TRUE;
+        if (stk_span_is_empty (heading.rest) && stk_span_take_content_line (&next, &line)
+            && stk_perf_frame_parse (line, &frame))
+          return TRUE;
+      }
+  return FALSE;
+}
+
+static StkModuleId
+intern_module (Reader *self, StkSpan path)
+{
+  StkModuleId *module = stk_id_map_slot (&self->modules, stk_span_intern (path, self->builder), 0);
+
+  if (*module == 0 && !stk_span_is_empty (path) && !stk_span_equals (path, "[unknown]"))
+    {
+      g_autofree char *text = stk_span_dup (path);
+      StkModuleFlags flags = 0;
+
+      if (g_str_has_prefix (text, "[kernel") || strstr (text, "vmlinux") != NULL
+          || (g_str_has_prefix (text, "/lib/modules/") && strstr (text, ".ko") != NULL))
+        flags = STK_MODULE_KERNEL;
+      else if (g_str_has_suffix (text, ".map") || strstr (text, "/jitted-") != NULL)
+        flags = STK_MODULE_JIT;
+      *module = stk_builder_intern_module (self->builder, text, NULL, flags);
+    }
+  return *module;
+}
+
+/* An address in no object is mostly what a broken frame pointer led to, and would split the tree.
+ */
+static StkFunctionId
+intern_unnamed (Reader *self, StkModuleId module, const StkPerfFrame *text)
+{
+  if (module != 0 || !text->has_object)
+    return stk_builder_intern_unnamed_function (self->builder, module, text->address);
+  return stk_builder_intern_function (
+      self->builder, stk_builder_intern (self->builder, STK_NAME_UNKNOWN), 0, STK_FUNCTION_PSEUDO);
+}
+
+static Frame
+intern_frame (Reader *self, const StkPerfFrame *text)
+{
+  gboolean is_inlined = stk_span_equals (text->object, "inlined");
+  StkModuleId module = is_inlined ? 0 : intern_module (self, text->object);
+
+  self->has_objects |= text->has_object;
+  if (stk_span_is_empty (text->symbol) || stk_span_equals (text->symbol, "[unknown]"))
+    return (Frame){ text->address, intern_unnamed (self, module, text) };
+  return (Frame){ text->address,
+                  stk_builder_intern_function (
+                      self->builder, stk_span_intern (text->symbol, self->builder), module, 0),
+                  is_inlined };
+}
+
+static StkStackId
+intern_stack (Reader *self)
+{
+  StkStackId stack = 0;
+
+  if (self->frames->len == 0 && self->heading_frame.function != 0)
+    g_array_append_val (self->frames, self->heading_frame);
+  for (guint i = self->frames->len; i-- > 0;)
+    {
+      Frame frame = g_array_index (self->frames, Frame, i);
+
+      /* perf also says "inlined" of a real function whose symbol has another name. */
+      if (frame.is_inlined && stack != 0
+          && frame.address == g_array_index (self->frames, Frame, i + 1).address)
+        stack = stk_push_inlined_name (
+            self->builder, stack, stk_builder_peek (self->builder)->functions[frame.function].name);
+      else
+        stack = stk_builder_intern_stack (
+            self->builder, stack,
+            stk_builder_intern_function_frame (self->builder, frame.function));
+    }
+  return stack;
+}
+
+static void
+finish_sample (Reader *self)
+{
+  if (self->event == 0 || !stk_import_has_room_for_stack (self->import, self->frames->len))
+    return;
+  self->sample.stack = intern_stack (self);
+  self->has_periods |= self->period >= 0;
+  stk_perf_tally_add (&self->tally, stk_array_slot (self->events, self->event), self->sample,
+                      self->period, FALSE);
+  self->event = 0;
+}
+
+static guint32
+intern_event (Reader *self, const StkPerfHeading *heading)
+{
+  StkStringId name = stk_span_intern (heading->event, self->builder);
+  guint32 number = stk_id_map_intern (&self->event_numbers, name, 0);
+
+  if (number >= self->events->len)
+    {
+      gboolean is_clock = stk_span_has_prefix (heading->event, "cpu-clock")
+                          || stk_span_has_prefix (heading->event, "task-clock");
+
+      *(StkTalliedEvent *) stk_array_slot (self->events, number) =
+          (StkTalliedEvent){ name, is_clock,
+                             is_clock || stk_span_equals (heading->event, "offcpu-time") };
+    }
+  return number;
+}
+
+static StkThreadId
+intern_thread (Reader *self, const StkPerfHeading *heading)
+{
+  StkStringId name = stk_span_intern (heading->command, self->builder);
+  StkProcessId process =
+      heading->pid >= 0 ? stk_thread_table_get_process (&self->threads, heading->pid) : 0;
+  StkThreadId *by_name;
+  StkThreadId thread;
+
+  if (heading->tid < 0)
+    {
+      by_name = stk_id_map_slot (&self->threads.threads, G_MAXUINT64, name);
+      if (*by_name == 0)
+        *by_name = stk_builder_add_thread (self->builder, 0, 0, NULL, 0);
+      thread = *by_name;
+    }
+  else
+    thread = stk_thread_table_get_thread (&self->threads, process, heading->tid);
+
+  stk_builder_edit_thread (self->builder, thread)->name = name;
+  if (process != 0
+      && (heading->pid == heading->tid
+          || stk_builder_edit_process (self->builder, process)->name == 0))
+    stk_builder_edit_process (self->builder, process)->name = name;
+  return thread;
+}
+
+static void
+count_lost_samples (Reader *self, StkSpan record)
+{
+  guint64 n_lost;
+
+  if (stk_span_has_prefix (record, "PERF_RECORD_LOST")
+      && stk_span_parse_integer (stk_span_take_last_word (&record), 10, &n_lost))
+    stk_builder_get_info (self->builder)->lost_samples += n_lost;
+}
+
+static void
+start_sample (Reader *self, const StkPerfHeading *heading)
+{
+  StkPerfFrame frame;
+
+  finish_sample (self);
+  if (is_other_record (heading))
+    {
+      count_lost_samples (self, heading->rest);
+      return;
+    }
+
+  if (heading->time_ns >= 0)
+    stk_builder_get_info (self->builder)->data |= STK_DATA_TIMES;
+  self->event = intern_event (self, heading);
+  self->period = heading->period;
+  self->sample =
+      (StkSample){ .time_ns = MAX (heading->time_ns, 0), .thread = intern_thread (self, heading) };
+  g_array_set_size (self->frames, 0);
+  self->heading_frame =
+      stk_perf_frame_parse (heading->rest, &frame) ? intern_frame (self, &frame) : (Frame){ 0 };
+}
+
+/* "file.c:12" or "libc.so.6[9c1a2]", which "-F +srcline" puts under a frame. */
+static gboolean
+is_source_line (StkSpan line)
+{
+  const char *colon = stk_span_find_last (line, ':');
+
+  return stk_span_has_suffix (line, "]") || stk_span_has_suffix (line, "(inlined)")
+         || (colon != NULL && colon + 1 < line.end
+             && (g_ascii_isdigit (colon[1]) || colon[1] == '?'));
+}
+
+/* A whole last line may lack its line end, but not the object that the lines before it had. */
+static gboolean
+is_stump (Reader *self, StkSpan line)
+{
+  return stk_input_is_line_unfinished (self->import->input) && self->has_objects
+         && !stk_span_has_suffix (line, ")");
+}
+
+static gboolean
+read_samples (Reader *self, GError **error)
+{
+  StkSpan line;
+
+  while (stk_import_read_line (self->import, &line))
+    {
+      StkPerfHeading heading;
+      StkPerfFrame text;
+
+      if (*line.start == '#')
+        continue;
+      if (is_stump (self, line))
+        {
+          stk_import_mark_truncated (self->import, stk_input_get_offset (self->import->input));
+          break;
+        }
+
+      if (stk_perf_heading_parse (line, &heading))
+        start_sample (self, &heading);
+      else if (self->event != 0 && stk_perf_frame_parse (line, &text))
+        {
+          Frame frame = intern_frame (self, &text);
+
+          g_array_append_val (self->frames, frame);
+          if (!stk_check_stack_depth (self->frames->len, error))
+            return FALSE;
+        }
+      else if (self->event == 0 || !is_source_line (line))
+        stk_import_skip_line (self->import);
+    }
+  finish_sample (self);
+  stk_perf_tally_choose_default (&self->tally,
+                                 self->has_periods ? stk_array_slot (self->events, 1) : NULL);
+  stk_import_start_at_zero (self->import);
+  return TRUE;
+}
+
+static gboolean
+read_perf_script (StkImport *import, GError **error)
+{
+  g_autoptr (GArray) frames = g_array_new (FALSE, FALSE, sizeof (Frame));
+  g_autoptr (GArray) events = g_array_new (FALSE, TRUE, sizeof (StkTalliedEvent));
+  Reader self = {
+    import, import->builder, .events = events, { import->builder }, .frames = frames
+  };
+  gboolean is_read;
+
+  stk_builder_get_info (self.builder)->data = STK_DATA_SAMPLES;
+  stk_thread_table_init (&self.threads, self.builder);
+  stk_id_map_init (&self.event_numbers);
+  stk_id_map_init (&self.modules);
+  is_read = read_samples (&self, error);
+  stk_id_map_clear (&self.modules);
+  stk_id_map_clear (&self.event_numbers);
+  stk_thread_table_clear (&self.threads);
+  return is_read;
+}
+
+const StkFormat stk_format_perf_script = {
+  .name = "perf-script",
+  .title = N_ ("perf script text"),
+  .recognise = recognise_perf_script,
+  .read = read_perf_script,
+};

@@ -1,0 +1,175 @@
+/* A sampled profile for each thread. Running and waiting are in time order, other metrics summed.
+ */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/query/names.h"
+#include "analysis/query/paths.h"
+#include "base/arithmetic.h"
+#include "base/error.h"
+#include "formats/extract.h"
+#include "formats/format-list.h"
+#include "formats/io/import.h"
+#include "formats/io/output.h"
+
+/* speedscope tells its own files by this. */
+#define SCHEMA "https://www.speedscope.app/file-format-schema.json"
+
+typedef struct
+{
+  StkThreadId thread;
+  StkPathId path;
+  gint64 weight;
+} Sample;
+
+/* Neighbours with the same stack become one. Fails on a negative weight. */
+static GArray *
+list_samples (const StkExtract *extract, const StkPaths *paths, GError **error)
+{
+  g_autoptr (GArray) samples = g_array_new (FALSE, FALSE, sizeof (Sample));
+
+  for (guint i = 0; i < extract->rows->len;)
+    {
+      Sample *last = samples->len > 0 ? &g_array_index (samples, Sample, samples->len - 1) : NULL;
+      Sample sample;
+      const StkExtractRow *row = stk_extract_take (extract, &i, &sample.weight, 1);
+
+      if (sample.weight < 0)
+        {
+          g_set_error_literal (error, STK_ERROR, STK_ERROR_UNSUPPORTED,
+                               _ ("speedscope cannot show negative values; export as pprof"));
+          return NULL;
+        }
+      sample.thread = row->thread;
+      sample.path = paths->of_stack[row->stack];
+      if (last != NULL && last->thread == sample.thread && last->path == sample.path)
+        stk_accumulate (&last->weight, sample.weight);
+      else
+        g_array_append_val (samples, sample);
+    }
+  return g_steal_pointer (&samples);
+}
+
+/* A frame's index is its function's id. */
+static void
+write_frames (StkOutput *output, const StkProfile *profile)
+{
+  g_autofree StkStringId *files = g_new0 (StkStringId, profile->n_functions);
+
+  for (StkLocationId id = profile->n_locations; id-- > 1;)
+    if (profile->locations[id].file != 0)
+      files[profile->locations[id].function] = profile->locations[id].file;
+  for (StkFunctionId id = 0; id < profile->n_functions; id++)
+    {
+      stk_output_comma (output);
+      stk_output_text (output, "\n{\"name\":");
+      stk_output_json_string (output, stk_function_get_name (profile, id));
+      if (files[id] != 0)
+        {
+          stk_output_text (output, ",\"file\":");
+          stk_output_json_string (output, profile->strings[files[id]]);
+        }
+      stk_output_text (output, "}");
+    }
+}
+
+static void
+write_stacks (StkOutput *output, const StkPaths *paths, const Sample *samples, guint n_samples)
+{
+  g_autoptr (GArray) functions = g_array_new (FALSE, FALSE, sizeof (StkFunctionId));
+
+  for (guint i = 0; i < n_samples && output->error == NULL; i++)
+    {
+      g_array_set_size (functions, 0);
+      for (StkPathId path = samples[i].path; path != 0; path = paths->parents[path])
+        g_array_append_val (functions, paths->functions[path]);
+      stk_output_comma (output);
+      stk_output_text (output, "\n[");
+      for (guint j = functions->len; j-- > 0;)
+        {
+          stk_output_integer (output, g_array_index (functions, StkFunctionId, j));
+          g_string_append_c (output->text, j > 0 ? ',' : ']');
+        }
+    }
+}
+
+static void
+write_thread (StkOutput *output,
+              const char *name,
+              StkUnit unit,
+              const StkPaths *paths,
+              const Sample *samples,
+              guint n_samples)
+{
+  gint64 total = 0;
+
+  stk_output_comma (output);
+  stk_output_text (output, "\n{\"type\":\"sampled\",\"name\":");
+  stk_output_json_string (output, name);
+  stk_output_text (output, ",\"unit\":");
+  stk_output_json_string (output, unit == STK_UNIT_NANOSECONDS ? "nanoseconds"
+                                  : unit == STK_UNIT_BYTES     ? "bytes"
+                                                               : "none");
+  stk_output_text (output, ",\"samples\":[");
+  write_stacks (output, paths, samples, n_samples);
+  stk_output_text (output, "],\n\"weights\":[");
+  for (guint i = 0; i < n_samples; i++)
+    {
+      stk_output_comma (output);
+      stk_output_integer (output, samples[i].weight);
+      stk_accumulate (&total, samples[i].weight);
+    }
+  stk_output_text (output, "],\"startValue\":0,\"endValue\":");
+  stk_output_integer (output, total);
+  stk_output_text (output, "}");
+}
+
+static void
+write_threads (StkOutput *output,
+               const StkProfile *profile,
+               const StkMetric *metric,
+               const StkPaths *paths,
+               const GArray *samples)
+{
+  const Sample *all = (const Sample *) samples->data;
+
+  if (samples->len == 0)
+    write_thread (output, metric->name, metric->unit, paths, NULL, 0);
+  for (guint first = 0, end = 0; first < samples->len; first = end)
+    {
+      g_autofree char *name = stk_thread_describe (profile, all[first].thread);
+
+      while (end < samples->len && all[end].thread == all[first].thread)
+        end++;
+      write_thread (output, all[first].thread != 0 ? name : metric->name, metric->unit, paths,
+                    all + first, end - first);
+    }
+}
+
+gboolean
+stk_speedscope_write (const StkExport *export, GError **error)
+{
+  const StkMetric *metric = stk_metric_find (export->profile, export->selection->metric, NULL);
+  gboolean is_timed = metric->topic == STK_TOPIC_CPU || metric->topic == STK_TOPIC_WAITING;
+  g_autoptr (StkExtract) extract =
+      stk_extract_new (export, &metric, 1, is_timed ? STK_EXTRACT_TIMES : 0, error);
+  g_autoptr (StkPaths) paths = extract != NULL ? stk_paths_get (extract->profile, NULL) : NULL;
+  g_autoptr (GArray) samples = extract != NULL ? list_samples (extract, paths, error) : NULL;
+  StkOutput output;
+
+  if (samples == NULL)
+    return FALSE;
+  output = stk_output_start (export);
+  stk_output_text (&output,
+                   "{\"$schema\":\"" SCHEMA "\",\"exporter\":\"stoker@" STK_VERSION "\",\"name\":");
+  stk_output_json_string (&output, export->title != NULL ? export->title : metric->name);
+  stk_output_text (&output, ",\"" STK_NOTE_KEY "\":{\"metric\":");
+  stk_output_json_string (&output, metric->name);
+  stk_output_text (&output, "},\n\"shared\":{\"frames\":[");
+  write_frames (&output, extract->profile);
+  stk_output_text (&output, "]},\n\"profiles\":[");
+  write_threads (&output, extract->profile, metric, paths, samples);
+  stk_output_text (&output, "]}\n");
+  return stk_output_finish (&output, error);
+}

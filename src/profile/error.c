@@ -1,7 +1,0 @@
-#include "profile/error.h"
-
-GQuark
-stk_error_quark (void)
-{
-  return g_quark_from_static_string ("stk-error");
-}

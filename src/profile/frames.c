@@ -1,0 +1,58 @@
+#include "profile/frames.h"
+
+StkLocationId
+stk_intern_line (
+    StkBuilder *builder, StkFunctionId function, StkStringId file, gint64 line, StkLocationId outer)
+{
+  StkLocation location = { function, file, line > 0 && line <= G_MAXUINT32 ? line : 0, outer };
+
+  return stk_builder_intern_location (builder, &location);
+}
+
+StkFrameId
+stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, gint64 line)
+{
+  StkFunctionId function = stk_builder_intern_function (builder, name, 0, 0);
+
+  return stk_builder_intern_location_frame (builder,
+                                            stk_intern_line (builder, function, file, line, 0));
+}
+
+StkFrameId
+stk_intern_named_frame (StkBuilder *builder, StkFrame frame)
+{
+  if (frame.offset != STK_OFFSET_NONE)
+    {
+      StkFrameId id = stk_builder_intern_frame (builder, frame.module, frame.offset);
+
+      if (stk_builder_get_frame (builder, id)->location == 0)
+        stk_builder_name_frame (builder, id, frame.location, frame.function_offset);
+      if (stk_builder_get_frame (builder, id)->location == frame.location)
+        return id;
+    }
+  return stk_builder_intern_location_frame (builder, frame.location);
+}
+
+StkStackId
+stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location)
+{
+  StkStack outer = *stk_builder_get_stack (builder, caller);
+  StkFrameId frame;
+
+  location.inlined_into = stk_builder_get_frame (builder, outer.frame)->location;
+  frame =
+      stk_builder_intern_location_frame (builder, stk_builder_intern_location (builder, &location));
+  /* A frame that is yet to be named can hold nothing, so it stays as a caller. */
+  return stk_builder_intern_stack (builder, location.inlined_into != 0 ? outer.parent : caller,
+                                   frame);
+}
+
+StkStackId
+stk_push_inlined_name (StkBuilder *builder, StkStackId caller, StkStringId name)
+{
+  StkFrameId outer = stk_builder_get_stack (builder, caller)->frame;
+  StkModuleId module = stk_builder_get_frame (builder, outer)->module;
+
+  return stk_push_inlined (builder, caller,
+                           (StkLocation){ stk_builder_intern_function (builder, name, module, 0) });
+}

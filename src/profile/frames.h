@@ -1,0 +1,22 @@
+/* Most sources know a frame by a name and a line, while the builder wants a function, a location
+ * and a frame, each interned. These take the three steps at once.
+ */
+#pragma once
+
+#include "profile/builder.h"
+
+/* A line of a function. It is inlined into @outer, unless that is 0. */
+StkLocationId stk_intern_line (StkBuilder *builder,
+                               StkFunctionId function,
+                               StkStringId file,
+                               gint64 line,
+                               StkLocationId outer);
+/* The frame of a line of a function that has no module. */
+StkFrameId
+stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, gint64 line);
+/* A named frame at an offset. It loses the offset if that has another name already. */
+StkFrameId stk_intern_named_frame (StkBuilder *builder, StkFrame frame);
+/* Adds to @caller a function that is inlined into its innermost one. */
+StkStackId stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location);
+/* The same for a bare name, which is taken to be of the same module. */
+StkStackId stk_push_inlined_name (StkBuilder *builder, StkStackId caller, StkStringId name);

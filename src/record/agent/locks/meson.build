@@ -1,1 +1,0 @@
-record_agent_sources += files('book.c', 'image-locks.c', 'locks.c', 'open-waits.c')

@@ -1,1 +1,0 @@
-record_agent_sources += files('sampler.c', 'tails.c')

@@ -1,0 +1,251 @@
+#include <unistd.h>
+
+#include "protocol/region.h"
+#include "record/session/clock.h"
+#include "record/session/session-private.h"
+
+struct _StkSession
+{
+  const StkRecordOptions *options;
+  StkBuilder *builder;
+  StkResolver *resolver;
+  StkTasks *tasks;
+  StkLedgerRules rules;
+  StkLedgerTotals totals;
+  gint64 epoch_ns; /* on the kernel's clock; the largest value until the clock starts */
+  uid_t user;
+  guint8 *stack_buffer;
+  GArray *frames;
+};
+
+StkSession *
+stk_session_new (const StkRecordOptions *options)
+{
+  StkSession *self = g_new0 (StkSession, 1);
+
+  self->options = options;
+  self->builder = stk_builder_new ();
+  self->resolver = stk_resolver_new_live (self->builder, NULL);
+  self->rules = (StkLedgerRules){
+    .builder = self->builder,
+    .totals = &self->totals,
+    .sampling = STK_SAMPLING_DELAYED,
+    .records_cpu = (options->collect & (STK_COLLECT_CPU | STK_COLLECT_WALL)) != 0,
+    .records_waits = (options->collect & STK_COLLECT_WALL) != 0,
+  };
+  self->tasks = stk_tasks_new (&self->rules, self->resolver, options->reuse_threads);
+  self->epoch_ns = G_MAXINT64;
+  self->user = geteuid ();
+  self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
+
+  stk_resolver_hide_library (self->resolver, STK_AGENT_FILE_NAME);
+  return self;
+}
+
+void
+stk_session_free (StkSession *self)
+{
+  stk_tasks_free (self->tasks);
+  stk_resolver_free (self->resolver);
+  stk_builder_free (self->builder);
+  g_array_unref (self->frames);
+  g_free (self->stack_buffer);
+  g_free (self);
+}
+
+const StkRecordOptions *
+stk_session_get_options (StkSession *self)
+{
+  return self->options;
+}
+
+StkTasks *
+stk_session_get_tasks (StkSession *self)
+{
+  return self->tasks;
+}
+
+StkResolver *
+stk_session_get_resolver (StkSession *self)
+{
+  return self->resolver;
+}
+
+StkBuilder *
+stk_session_get_builder (StkSession *self)
+{
+  return self->builder;
+}
+
+const StkLedgerRules *
+stk_session_get_rules (StkSession *self)
+{
+  return &self->rules;
+}
+
+void
+stk_session_set_sampling (StkSession *self, StkSampling sampling, gint64 period_ns)
+{
+  self->rules.sampling = sampling;
+  self->rules.period_ns = period_ns;
+}
+
+gboolean
+stk_session_has_perf (StkSession *self)
+{
+  return self->rules.sampling != STK_SAMPLING_DELAYED;
+}
+
+void
+stk_session_set_user (StkSession *self, uid_t uid)
+{
+  self->user = uid;
+}
+
+gboolean
+stk_session_may_follow (StkSession *self, pid_t pid)
+{
+  gint64 owner;
+
+  if (self->user == geteuid ()
+      || stk_tracked_process_is_alive (stk_tasks_lookup_process (self->tasks, pid)))
+    return TRUE;
+  owner = stk_proc_read_status (pid, pid, "Uid");
+  return owner < 0 || owner == self->user;
+}
+
+void
+stk_session_start_clock (StkSession *self)
+{
+  self->epoch_ns = stk_clock_read_kernel ();
+  stk_builder_get_info (self->builder)->started_at_us = g_get_real_time ();
+  stk_resolver_set_epoch (self->resolver, stk_clock_read (CLOCK_MONOTONIC));
+}
+
+gint64
+stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns)
+{
+  return (gint64) clock_monotonic_ns > self->epoch_ns ? (gint64) clock_monotonic_ns - self->epoch_ns
+                                                      : 0;
+}
+
+gint64
+stk_session_get_time (StkSession *self)
+{
+  return stk_session_convert_time (self, stk_clock_read_kernel ());
+}
+
+guint8 *
+stk_session_get_stack_buffer (StkSession *self)
+{
+  if (self->stack_buffer == NULL)
+    self->stack_buffer = g_malloc (STK_STACK_BUFFER_SIZE);
+  return self->stack_buffer;
+}
+
+/* Leaves the frames of @stack in self->frames, innermost first, and returns them. */
+static const StkFrameId *
+list_frames (StkSession *self, StkStackId stack)
+{
+  const StkStack *stacks = stk_builder_peek (self->builder)->stacks;
+
+  g_array_set_size (self->frames, 0);
+  for (; stack != 0; stack = stacks[stack].parent)
+    g_array_append_val (self->frames, stacks[stack].frame);
+  return (gconstpointer) self->frames->data;
+}
+
+static gboolean
+is_in_same_function (const StkProfile *profile, StkFrameId a, StkFrameId b)
+{
+  const StkFrame *first = &profile->frames[a];
+  const StkFrame *second = &profile->frames[b];
+
+  return first->module == second->module
+         && first->offset - first->function_offset == second->offset - second->function_offset;
+}
+
+/* A recursion that is deeper than the stack copy starts at a different depth in every sample. With
+ * the repeats at its root folded into one frame, those samples line up again.
+ */
+static StkStackId
+fold_recursive_prefix (StkSession *self, StkStackId stack)
+{
+  const StkProfile *profile = stk_builder_peek (self->builder);
+  const StkFrameId *frames = list_frames (self, stack);
+  guint n_left = self->frames->len;
+
+  if (n_left < 3)
+    return stack;
+
+  stack = stk_builder_intern_stack (self->builder, 0, frames[--n_left]);
+  while (n_left > 1 && is_in_same_function (profile, frames[n_left - 1], frames[n_left - 2]))
+    n_left--;
+  while (n_left > 0)
+    stack = stk_builder_intern_stack (self->builder, stack, frames[--n_left]);
+  return stack;
+}
+
+StkStackId
+stk_session_unwind (StkSession *self,
+                    const StkTrackedThread *thread,
+                    gint64 time_ns,
+                    const StkUnwindRegisters *registers,
+                    const StkUnwindStack *bytes,
+                    StkUnwindResult *result)
+{
+  StkStackId stack =
+      stk_resolver_unwind (self->resolver, thread->row.id, time_ns, registers, bytes, result);
+
+  if (self->options->fold_recursive_prefix && result->end != STK_UNWIND_ROOT)
+    return fold_recursive_prefix (self, stack);
+  return stack;
+}
+
+static gboolean
+is_cut (StkSession *self, StkStackId stack)
+{
+  const StkFrameId *frames = list_frames (self, stack);
+
+  return stack != 0
+         && frames[self->frames->len - 1]
+                == stk_builder_intern_pseudo_frame (self->builder, STK_NAME_CUT);
+}
+
+void
+stk_session_add_cpu_sample (
+    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns)
+{
+  StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
+  StkCpuSample sample = { time_ns, weight_ns, stack, stack, is_cut (self, stack) };
+
+  if (sample.is_cut && self->options->fold_recursive_prefix)
+    sample.stack = sample.user_stack = fold_recursive_prefix (self, stack);
+
+  /* A closed thread's time has been written already. */
+  if (tracked != NULL)
+    stk_ledger_add_sample (&tracked->ledger, &sample);
+  else
+    stk_builder_get_info (self->builder)->lost_samples++;
+}
+
+void
+stk_session_add_cpu_time (
+    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns)
+{
+  StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
+
+  if (tracked != NULL)
+    stk_ledger_place_run (&tracked->ledger, stk_stretch_between (time_ns - weight_ns, time_ns),
+                          stack);
+}
+
+void
+stk_session_report_cpu_clock (StkSession *self, StkThreadId thread, gint64 time_ns, gint64 cpu_ns)
+{
+  StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
+  const StkTaskKeeper *keeper = stk_tasks_get_keeper (self->tasks);
+
+  if (tracked != NULL && keeper->report_cpu_clock != NULL)
+    keeper->report_cpu_clock (keeper->data, tracked, time_ns, cpu_ns);
+}

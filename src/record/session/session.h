@@ -1,0 +1,47 @@
+/* What the event sources of one recording share. For the recorder's main thread only. */
+#pragma once
+
+#include "record/session/options.h"
+#include "record/session/tasks.h"
+#include "stacks/resolver.h"
+
+typedef struct _StkSession StkSession;
+
+const StkRecordOptions *stk_session_get_options (StkSession *self);
+StkTasks *stk_session_get_tasks (StkSession *self);
+
+/* The session tells it of forks and execs, and has it name frames before each chunk. */
+StkResolver *stk_session_get_resolver (StkSession *self);
+
+/* Each source sets the STK_DATA_ flags of what it records, and adds its own notices and losses. */
+StkBuilder *stk_session_get_builder (StkSession *self);
+
+/* Whether perf_event_open works for this recording. The first source settles it. */
+gboolean stk_session_has_perf (StkSession *self);
+
+/* For a pid that the target gave: root looks into no process that the command's user could not. */
+gboolean stk_session_may_follow (StkSession *self, pid_t pid);
+
+/* The session's clock is the profile's: nanoseconds since the target was let go, never negative.
+ * It stands at 0 until every source has started.
+ */
+gint64 stk_session_get_time (StkSession *self);
+gint64 stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns);
+
+/* Adds a CPU sample from a source other than perf. Its weight is taken out of the CPU time that
+ * the recorder measures for the thread, so that nothing counts twice. What the samples leave
+ * uncovered shows as STK_NAME_UNKNOWN. The source sets STK_DATA_SAMPLES; cut stacks are
+ * counted here.
+ */
+void stk_session_add_cpu_sample (
+    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns);
+
+/* The same for CPU time whose stack is known without a sample, such as a thread's start-up. */
+void stk_session_add_cpu_time (
+    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns);
+
+/* Tells what a thread's own CPU clock read at @time_ns. Optional, but when a thread ends it saves
+ * the time since the recorder last looked.
+ */
+void
+stk_session_report_cpu_clock (StkSession *self, StkThreadId thread, gint64 time_ns, gint64 cpu_ns);

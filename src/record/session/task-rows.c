@@ -1,0 +1,102 @@
+#include "record/session/task-rows.h"
+
+void
+stk_task_rows_init (StkTaskRows *self, StkBuilder *builder, gboolean reuse)
+{
+  *self = (StkTaskRows){ builder };
+  if (reuse)
+    self->ended =
+        g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, (GDestroyNotify) g_queue_free);
+}
+
+void
+stk_task_rows_clear (StkTaskRows *self)
+{
+  g_clear_pointer (&self->ended, g_hash_table_unref);
+}
+
+/* Processes are kept under process 0. */
+static GQueue *
+get_ended (StkTaskRows *self, StkProcessId process, StkStringId name)
+{
+  guint64 key = (guint64) process << 32 | name;
+  GQueue *rows;
+
+  if (self->ended == NULL || name == 0)
+    return NULL;
+
+  if ((rows = g_hash_table_lookup (self->ended, &key)) == NULL)
+    {
+      rows = g_queue_new ();
+      g_hash_table_insert (self->ended, g_memdup2 (&key, sizeof key), rows);
+    }
+  return rows;
+}
+
+static guint32
+take_ended (StkTaskRows *self, StkProcessId process, StkStringId name)
+{
+  GQueue *rows = get_ended (self, process, name);
+
+  return rows != NULL ? GPOINTER_TO_UINT (g_queue_pop_head (rows)) : 0;
+}
+
+static void
+keep_ended (StkTaskRows *self, StkProcessId process, StkStringId name, guint32 row)
+{
+  GQueue *rows = get_ended (self, process, name);
+
+  if (rows != NULL)
+    g_queue_push_tail (rows, GUINT_TO_POINTER (row));
+}
+
+StkProcessId
+stk_task_rows_open_process (StkTaskRows *self, pid_t pid, StkStringId name, gint64 time_ns)
+{
+  StkProcessId id = take_ended (self, 0, name);
+  StkProcess *row;
+
+  if (id == 0)
+    id = stk_builder_add_process (self->builder, pid, NULL, time_ns);
+
+  row = stk_builder_edit_process (self->builder, id);
+  row->pid = pid;
+  row->name = name;
+  row->end_ns = STK_TIME_OPEN;
+  return id;
+}
+
+StkThreadId
+stk_task_rows_open_thread (
+    StkTaskRows *self, StkProcessId process, pid_t tid, StkStringId name, gint64 time_ns)
+{
+  StkThreadId id = take_ended (self, process, name);
+  StkThread *row;
+
+  if (id == 0)
+    id = stk_builder_add_thread (self->builder, process, tid, NULL, time_ns);
+
+  row = stk_builder_edit_thread (self->builder, id);
+  row->tid = tid;
+  row->name = name;
+  row->end_ns = STK_TIME_OPEN;
+  return id;
+}
+
+void
+stk_task_rows_end_process (StkTaskRows *self, StkProcessId process, gint64 time_ns)
+{
+  StkProcess *row = stk_builder_edit_process (self->builder, process);
+
+  row->end_ns = MAX (time_ns, row->start_ns);
+  keep_ended (self, 0, row->name, process);
+}
+
+void
+stk_task_rows_end_thread (StkTaskRows *self, StkThreadId thread, gint64 time_ns)
+{
+  StkThread *row = stk_builder_edit_thread (self->builder, thread);
+
+  row->end_ns = MAX (time_ns, row->start_ns);
+  keep_ended (self, row->process, row->name, thread);
+}

@@ -1,0 +1,23 @@
+/* The life of an StkImage, and the modules and stacks that its agent defines. */
+#pragma once
+
+#include "record/sources/agent/feature.h"
+#include "record/sources/agent/reader.h"
+
+StkImage *stk_image_new (StkSession *session, const StkRingOwner *owner);
+void stk_image_free (StkImage *self);
+
+/* An id above every real one, for a task in a sandbox that ended before its own could be found. */
+pid_t stk_image_make_up_id (guint64 seed);
+
+/* Returns the id that one of its threads has in the recorder's namespace, or 0. */
+pid_t stk_image_translate_tid (const StkImage *self, pid_t inner_tid);
+
+void stk_image_define_module (StkImage *self,
+                              StkSession *session,
+                              const StkMessage *message,
+                              gint64 time_ns);
+void stk_image_define_stack (StkSender *sender,
+                             StkSession *session,
+                             const StkMessage *message,
+                             gint64 time_ns);

@@ -1,0 +1,514 @@
+#include "config.h"
+
+#include "record/sources/agent/locks/book.h"
+
+#include "base/hash-index.h"
+#include "record/session/clock.h"
+
+#include <glib/gi18n.h>
+
+#define DEFAULT_CAPACITY 100000
+
+/* A wait keeps a row of its own if it is long, or among the first since the last flush. */
+#define OWN_ROWS_PER_FLUSH 500
+#define LONG_CONTENTION_NS STK_MILLISECOND
+#define LONG_IDLING_NS (20 * STK_MILLISECOND)
+#define MERGING_SPAN_NS (50 * STK_MILLISECOND)
+
+#define CLAIMS_TO_SEARCH 8
+#define MAX_UNPAID_CLAIMS 4096
+#define MAX_EARLY_DELAYS 256
+
+typedef struct
+{
+  guint64 ticket;
+  gint64 end_ns;
+  gint64 delay_ns;
+} Delay;
+
+struct _StkLockAccount
+{
+  StkLock lock;
+  StkLockId id; /* 0 until its first wait */
+  StkFrameId last_caller;
+  gboolean is_pool;
+  gboolean is_destroyed;
+  gboolean has_news;
+
+  gint64 unblamed_ns[STK_N_WAIT_EVENTS];
+  gint64 first_ns; /* the span of its waits */
+  gint64 last_ns;
+  StkThreadId sole_holder; /* if all of its waits named the same one */
+
+  StkBlame latest_claim;
+  guint64 latest_ticket;
+  GArray *claims;       /* StkBlame, yet to be paid; may be NULL */
+  GArray *early_delays; /* Delay; may be NULL */
+};
+
+struct _StkLockBook
+{
+  StkBuilder *builder;
+  StkLockQuota *quota;
+  StkLockNamer namer;
+  gpointer user_data;
+
+  GPtrArray *accounts;
+  GHashTable *by_address;
+  GHashTable *pairs; /* of lock and caller's frame */
+  StkLockAccount *pools[STK_N_LOCK_TYPES];
+  GPtrArray *with_news;
+
+  GArray *merged_waits;
+  StkHashIndex merged_index;
+  guint n_own_rows;
+};
+
+void
+stk_lock_quota_init (StkLockQuota *self, guint capacity)
+{
+  *self = (StkLockQuota){ .capacity = capacity != 0 ? capacity : DEFAULT_CAPACITY };
+}
+
+void
+stk_lock_quota_report (const StkLockQuota *self, StkBuilder *builder)
+{
+  g_autofree char *text = NULL;
+
+  if (self->n_pooled_waits == 0)
+    return;
+
+  text = g_strdup_printf (
+      ngettext ("The table of %u locks and callers overflowed, so %lu wait is listed under “%s”.",
+                "The table of %u locks and callers overflowed, so %lu waits are listed under “%s”.",
+                self->n_pooled_waits),
+      self->capacity, (gulong) self->n_pooled_waits, STK_NAME_OTHER_LOCKS);
+  stk_builder_add_notice (builder, "lock-overflow", text,
+                          _ ("Give “stoker locks” a larger table with -b."));
+}
+
+static void
+free_account (gpointer data)
+{
+  StkLockAccount *self = data;
+
+  g_clear_pointer (&self->claims, g_array_unref);
+  g_clear_pointer (&self->early_delays, g_array_unref);
+  g_free (self);
+}
+
+StkLockBook *
+stk_lock_book_new (StkBuilder *builder, StkLockQuota *quota, StkLockNamer namer, gpointer user_data)
+{
+  StkLockBook *self = g_new0 (StkLockBook, 1);
+
+  *self = (StkLockBook){
+    .builder = builder,
+    .quota = quota,
+    .namer = namer,
+    .user_data = user_data,
+    .accounts = g_ptr_array_new_with_free_func (free_account),
+    .by_address = g_hash_table_new (NULL, NULL),
+    .pairs = g_hash_table_new (NULL, NULL),
+    .with_news = g_ptr_array_new (),
+    .merged_waits = g_array_new (FALSE, FALSE, sizeof (StkWait)),
+  };
+  stk_hash_index_init (&self->merged_index);
+  return self;
+}
+
+static StkLockAccount *
+add_account (StkLockBook *self, const StkLock *lock)
+{
+  StkLockAccount *account = g_new0 (StkLockAccount, 1);
+
+  account->lock = *lock;
+  g_ptr_array_add (self->accounts, account);
+  return account;
+}
+
+static StkLockAccount *
+get_pool (StkLockBook *self, const StkLock *lock)
+{
+  StkLockAccount **pool = &self->pools[lock->type];
+
+  if (*pool == NULL)
+    {
+      *pool =
+          add_account (self, &(StkLock){
+                                 .process = lock->process,
+                                 .type = lock->type,
+                                 .symbol = stk_builder_intern (self->builder, STK_NAME_OTHER_LOCKS),
+                             });
+      (*pool)->is_pool = TRUE;
+    }
+  return *pool;
+}
+
+/* A lock that is made again in the same place by the same code goes on as one. */
+static gboolean
+is_same_lock (const StkLockAccount *account, const StkLock *lock)
+{
+  if (account->lock.type != lock->type)
+    return FALSE;
+  if (account->lock.symbol != 0)
+    return TRUE;
+  if (lock->origin != 0)
+    return lock->origin == account->lock.origin;
+  return !account->is_destroyed
+         || (account->lock.origin == 0 && lock->first_wait != 0
+             && lock->first_wait == account->lock.first_wait);
+}
+
+StkLockAccount *
+stk_lock_book_open (StkLockBook *self, const StkLock *lock)
+{
+  gpointer key = GSIZE_TO_POINTER (lock->address);
+  StkLockAccount *account = g_hash_table_lookup (self->by_address, key);
+
+  if (account != NULL && is_same_lock (account, lock))
+    {
+      account->is_destroyed = FALSE;
+      return account;
+    }
+  if (self->quota->n_pairs[stk_lock_type_is_idle (lock->type)] >= self->quota->capacity)
+    return get_pool (self, lock);
+
+  self->quota->n_pairs[stk_lock_type_is_idle (lock->type)]++;
+  account = add_account (self, lock);
+  g_hash_table_insert (self->by_address, key, account);
+  return account;
+}
+
+void
+stk_lock_book_note_destroyed (StkLockBook *self, guint64 address)
+{
+  StkLockAccount *account = g_hash_table_lookup (self->by_address, GSIZE_TO_POINTER (address));
+
+  if (account != NULL)
+    account->is_destroyed = TRUE;
+}
+
+gint64
+stk_lock_account_get_release_time (const StkLockAccount *self)
+{
+  return self->latest_claim.time_ns + self->latest_claim.span_ns;
+}
+
+static void
+mark_news (StkLockBook *self, StkLockAccount *account)
+{
+  if (!account->has_news)
+    g_ptr_array_add (self->with_news, account);
+  account->has_news = TRUE;
+}
+
+static void
+widen_span (gint64 *time_ns, gint64 *span_ns, gint64 other_ns, gint64 other_span_ns)
+{
+  gint64 end_ns = MAX (*time_ns + *span_ns, other_ns + other_span_ns);
+
+  *time_ns = MIN (*time_ns, other_ns);
+  *span_ns = end_ns - *time_ns;
+}
+
+/* Waits of one class are within a factor of four, so that a histogram can be made of the rows. */
+static guint
+get_length_class (const StkWait *wait)
+{
+  return g_bit_storage (wait->longest_ns) / 2;
+}
+
+static gboolean
+can_merge (const StkWait *row, const StkWait *wait)
+{
+  return row->lock == wait->lock && row->stack == wait->stack && row->thread == wait->thread
+         && row->event == wait->event && get_length_class (row) == get_length_class (wait)
+         && row->time_ns / MERGING_SPAN_NS == wait->time_ns / MERGING_SPAN_NS;
+}
+
+static void
+merge_wait (StkLockBook *self, const StkWait *wait)
+{
+  guint64 hash = stk_hash_mix (stk_hash_mix (wait->thread, (guint64) wait->lock << 32),
+                               (guint64) wait->stack << 32 ^ wait->time_ns / MERGING_SPAN_NS << 6
+                                   ^ get_length_class (wait));
+  StkProbe probe = stk_hash_index_probe (&self->merged_index, (guint32) hash);
+
+  for (guint32 number; (number = stk_probe_next (&probe)) != 0;)
+    {
+      StkWait *row = &g_array_index (self->merged_waits, StkWait, number - 1);
+
+      if (!can_merge (row, wait))
+        continue;
+
+      widen_span (&row->time_ns, &row->span_ns, wait->time_ns, wait->span_ns);
+      row->wait_ns += wait->wait_ns;
+      row->longest_ns = MAX (row->longest_ns, wait->longest_ns);
+      row->count += wait->count;
+      row->flags |= wait->flags;
+      if (row->holder != wait->holder)
+        row->holder = 0;
+      return;
+    }
+
+  g_array_append_val (self->merged_waits, *wait);
+  stk_hash_index_insert (&self->merged_index, &probe, self->merged_waits->len);
+}
+
+static void
+write_wait (StkLockBook *self, const StkWait *wait, gboolean is_idle)
+{
+  if ((wait->flags & STK_WAIT_UNFINISHED)
+      || wait->longest_ns >= (is_idle ? LONG_IDLING_NS : LONG_CONTENTION_NS)
+      || self->n_own_rows++ < OWN_ROWS_PER_FLUSH)
+    stk_builder_add_wait (self->builder, wait);
+  else
+    merge_wait (self, wait);
+}
+
+static void
+add_lock_row (StkLockBook *self, StkLockAccount *account, const StkWait *wait)
+{
+  account->lock.first_wait = wait->stack;
+  if (!account->is_pool)
+    self->namer (self->user_data, &account->lock, wait->time_ns);
+  account->id = stk_builder_add_lock (self->builder, &account->lock);
+  account->first_ns = wait->time_ns;
+  account->sole_holder = wait->holder;
+}
+
+/* The first was counted with the account. A lock that has one is never refused another. */
+static void
+count_caller (StkLockBook *self, StkLockAccount *account, StkStackId stack)
+{
+  StkFrameId caller = stk_builder_get_stack (self->builder, stack)->frame;
+
+  if (caller != account->last_caller
+      && g_hash_table_add (self->pairs, GSIZE_TO_POINTER ((guint64) account->id << 32 | caller))
+      && account->last_caller != 0)
+    self->quota->n_pairs[stk_lock_type_is_idle (account->lock.type)]++;
+  account->last_caller = caller;
+}
+
+void
+stk_lock_book_add_wait (StkLockBook *self, StkLockAccount *account, const StkWait *wait)
+{
+  gboolean is_idle = stk_lock_type_is_idle (account->lock.type);
+  StkWait row = *wait;
+
+  if (G_UNLIKELY (account->id == 0))
+    add_lock_row (self, account, wait);
+  if (account->is_pool)
+    self->quota->n_pooled_waits += wait->count;
+  else
+    count_caller (self, account, wait->stack);
+
+  row.lock = account->id;
+  write_wait (self, &row, is_idle);
+  if (is_idle)
+    return;
+
+  account->unblamed_ns[wait->event] += wait->wait_ns;
+  account->first_ns = MIN (account->first_ns, wait->time_ns);
+  account->last_ns = MAX (account->last_ns, wait->time_ns + wait->span_ns);
+  if (wait->holder != account->sole_holder)
+    account->sole_holder = 0;
+  mark_news (self, account);
+}
+
+static void
+queue_claim (StkLockBook *self, StkLockAccount *account, const StkBlame *claim)
+{
+  GArray *claims = account->claims;
+
+  if (claims == NULL)
+    claims = account->claims = g_array_new (FALSE, FALSE, sizeof (StkBlame));
+  mark_news (self, account);
+
+  for (guint i = claims->len; i > 0 && i + CLAIMS_TO_SEARCH > claims->len; i--)
+    {
+      StkBlame *row = &g_array_index (claims, StkBlame, i - 1);
+
+      if (row->stack == claim->stack && row->thread == claim->thread && row->event == claim->event
+          && claim->time_ns + claim->span_ns - row->time_ns < MERGING_SPAN_NS)
+        {
+          widen_span (&row->time_ns, &row->span_ns, claim->time_ns, claim->span_ns);
+          row->wait_ns += claim->wait_ns;
+          return;
+        }
+    }
+  g_array_append_val (claims, *claim);
+}
+
+static void
+queue_delay (StkLockBook *self, StkLockAccount *account, const StkBlame *claim, const Delay *delay)
+{
+  StkBlame row = *claim;
+
+  row.time_ns = MIN (claim->time_ns + claim->span_ns, delay->end_ns);
+  row.span_ns = delay->end_ns - row.time_ns;
+  row.wait_ns = delay->delay_ns;
+  queue_claim (self, account, &row);
+}
+
+void
+stk_lock_book_add_claim (StkLockBook *self,
+                         StkLockAccount *account,
+                         const StkBlame *claim,
+                         guint64 ticket)
+{
+  GArray *delays = account->early_delays;
+
+  queue_claim (self, account, claim);
+  if (ticket > account->latest_ticket)
+    {
+      account->latest_ticket = ticket;
+      account->latest_claim = *claim;
+    }
+
+  for (guint i = delays != NULL ? delays->len : 0; i-- > 0;)
+    if (g_array_index (delays, Delay, i).ticket == ticket)
+      {
+        queue_delay (self, account, claim, &g_array_index (delays, Delay, i));
+        g_array_remove_index (delays, i);
+      }
+}
+
+/* The thread that a holder wakes often takes its CPU, and speaks first. */
+void
+stk_lock_book_add_delay (
+    StkLockBook *self, StkLockAccount *account, guint64 ticket, gint64 end_ns, gint64 delay_ns)
+{
+  Delay delay = { ticket, end_ns, delay_ns };
+  GArray *delays = account->early_delays;
+
+  if (ticket <= account->latest_ticket)
+    {
+      if (account->latest_ticket != 0)
+        queue_delay (self, account, &account->latest_claim, &delay);
+      return;
+    }
+
+  if (delays == NULL)
+    delays = account->early_delays = g_array_new (FALSE, FALSE, sizeof (Delay));
+  if (delays->len == MAX_EARLY_DELAYS)
+    g_array_remove_index (delays, 0);
+  g_array_append_val (delays, delay);
+}
+
+static void
+write_blame (StkLockBook *self, StkLockAccount *account, StkBlame row)
+{
+  row.lock = account->id;
+  if (row.stack == 0)
+    row.stack = stk_builder_intern_stack (
+        self->builder, 0, stk_builder_intern_pseudo_frame (self->builder, STK_NAME_UNKNOWN));
+  stk_builder_add_blame (self->builder, &row);
+  account->unblamed_ns[row.event] -= row.wait_ns;
+}
+
+static void
+pay_from (StkLockBook *self, StkLockAccount *account, StkBlame *claim, guint event, gint64 most_ns)
+{
+  StkBlame row = *claim;
+
+  row.event = event;
+  row.wait_ns = MIN (most_ns, account->unblamed_ns[event]);
+  if (row.wait_ns <= 0)
+    return;
+  write_blame (self, account, row);
+  claim->wait_ns -= row.wait_ns;
+}
+
+/* It has kept out readers and writers alike, so it is paid from both in proportion. */
+static void
+pay_sole_holder (StkLockBook *self, StkLockAccount *account, StkBlame *claim)
+{
+  double shared_ns = (double) account->unblamed_ns[STK_WAIT_SLEEP_SHARED];
+  double exclusive_ns = (double) account->unblamed_ns[STK_WAIT_SLEEP_EXCLUSIVE];
+
+  if (shared_ns > 0)
+    pay_from (self, account, claim, STK_WAIT_SLEEP_SHARED,
+              (gint64) ((double) claim->wait_ns * shared_ns / (shared_ns + exclusive_ns)));
+  for (guint event = 0; event < STK_N_WAIT_EVENTS; event++)
+    pay_from (self, account, claim, event, claim->wait_ns);
+}
+
+/* A reader keeps out only writers, unless the lock makes readers queue behind those. That shows as
+ * waiting that is left when @is_last.
+ */
+static void
+pay_claims (StkLockBook *self, StkLockAccount *account, gboolean is_last)
+{
+  StkBlame *claims;
+  guint n_claims;
+  guint n_unpaid = 0;
+
+  if (account->claims == NULL)
+    return;
+
+  claims = (StkBlame *) account->claims->data;
+  n_claims = account->claims->len;
+  for (guint i = 0; i < n_claims; i++)
+    if (claims[i].event == STK_WAIT_SLEEP_SHARED)
+      pay_from (self, account, &claims[i], STK_WAIT_SLEEP_EXCLUSIVE, claims[i].wait_ns);
+
+  for (guint i = 0; i < n_claims; i++)
+    {
+      if (claims[i].event != STK_WAIT_SLEEP_SHARED || is_last || n_claims - i > MAX_UNPAID_CLAIMS)
+        pay_sole_holder (self, account, &claims[i]);
+      if (claims[i].wait_ns > 0 && n_claims - i <= MAX_UNPAID_CLAIMS)
+        claims[n_unpaid++] = claims[i];
+    }
+
+  if (n_unpaid == 0)
+    g_clear_pointer (&account->claims, g_array_unref);
+  else
+    g_array_set_size (account->claims, n_unpaid);
+}
+
+void
+stk_lock_book_flush (StkLockBook *self)
+{
+  for (guint i = 0; i < self->merged_waits->len; i++)
+    stk_builder_add_wait (self->builder, &g_array_index (self->merged_waits, StkWait, i));
+  if (self->merged_waits->len > 0)
+    stk_hash_index_remove_all (&self->merged_index);
+  g_array_set_size (self->merged_waits, 0);
+  self->n_own_rows = 0;
+
+  for (guint i = 0; i < self->with_news->len; i++)
+    {
+      StkLockAccount *account = self->with_news->pdata[i];
+
+      pay_claims (self, account, FALSE);
+      account->has_news = FALSE;
+    }
+  g_ptr_array_set_size (self->with_news, 0);
+}
+
+void
+stk_lock_book_close (StkLockBook *self)
+{
+  stk_lock_book_flush (self);
+  for (guint i = 0; i < self->accounts->len; i++)
+    {
+      StkLockAccount *account = self->accounts->pdata[i];
+      StkBlame unknown = { .time_ns = account->first_ns,
+                           .span_ns = account->last_ns - account->first_ns,
+                           .thread = account->sole_holder };
+
+      pay_claims (self, account, TRUE);
+      for (guint event = 0; event < STK_N_WAIT_EVENTS; event++)
+        pay_from (self, account, &unknown, event, G_MAXINT64);
+    }
+
+  stk_hash_index_clear (&self->merged_index);
+  g_array_unref (self->merged_waits);
+  g_ptr_array_unref (self->with_news);
+  g_hash_table_unref (self->pairs);
+  g_hash_table_unref (self->by_address);
+  g_ptr_array_unref (self->accounts);
+  g_free (self);
+}

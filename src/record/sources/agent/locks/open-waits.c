@@ -1,0 +1,224 @@
+/* Waits that have not ended, and who holds their locks now.
+ *
+ * A waiter knows only who held the lock when it began, and a deadlock is made of who holds it at
+ * the end. A mutex and a write-locked rwlock name their holder, so that is read from the process.
+ * For the other locks, the waiters say which they hold: in a deadlock every holder is a waiter too.
+ */
+#include "config.h"
+
+#include "record/session/clock.h"
+#include "record/sources/agent/locks/image-locks.h"
+
+#include <sys/uio.h>
+
+#define CONTENTION_PIECE_NS (50 * STK_MILLISECOND)
+#define IDLING_PIECE_NS (350 * STK_MILLISECOND)
+
+/* Fails unless the thread is in a wait that began before the messages that have been handled. */
+static gboolean
+read_status (StkImageLocks *self, StkOpenSyncWait *latest, StkLocksStatus *status)
+{
+  guint64 since_ns = atomic_load_explicit (&status->open_since_ns, memory_order_acquire);
+  StkSyncWait wait;
+
+  if (since_ns == 0 || since_ns >= self->time->now_ns)
+    return FALSE;
+
+  wait = status->wait;
+  latest->mutex = status->mutex;
+  latest->n_held = status->n_held % (STK_MAX_HELD_LOCKS + 1);
+  memcpy (latest->held, status->held, sizeof latest->held);
+  atomic_thread_fence (memory_order_acquire);
+  if (atomic_load_explicit (&status->open_since_ns, memory_order_relaxed) != since_ns
+      || wait.begin_ns != since_ns || wait.kind >= STK_N_SYNC_KINDS)
+    return FALSE;
+
+  stk_image_locks_see_wait (self, latest, &wait);
+  return TRUE;
+}
+
+static gboolean
+read_owner (StkImageLocks *self, const StkSyncWait *wait, gint32 *owner)
+{
+  gsize offset = wait->kind == STK_SYNC_MUTEX ? STK_MUTEX_OWNER_OFFSET : STK_RWLOCK_WRITER_OFFSET;
+  struct iovec local = { owner, sizeof *owner };
+  struct iovec remote = { GSIZE_TO_POINTER (wait->address + offset), sizeof *owner };
+
+  return (wait->kind == STK_SYNC_MUTEX || wait->kind == STK_SYNC_RWLOCK) && !self->image->is_gone
+         && self->image->exec_ns < 0
+         && process_vm_readv (self->image->pid, &local, 1, &remote, 1, 0) == sizeof *owner;
+}
+
+static void
+update_holder (StkImageLocks *self, StkOpenSyncWait *open, gint64 time_ns)
+{
+  gint32 owner;
+
+  if (read_owner (self, &open->wait, &owner))
+    {
+      StkThreadId holder = stk_image_locks_find_holder (self, owner, time_ns);
+
+      /* If the waiter has become the owner, it has just got the lock. */
+      open->holder = holder != open->thread || owner == open->wait.holder ? holder : 0;
+      open->holder_seen_ns = time_ns;
+    }
+  else if (stk_lock_account_get_release_time (stk_image_locks_open (self, &open->wait))
+           > open->holder_seen_ns)
+    open->holder = 0;
+}
+
+static StkSyncWait
+get_mutex_wait (const StkOpenSyncWait *sleeper)
+{
+  return (StkSyncWait){ .address = sleeper->mutex,
+                        .stack = sleeper->wait.stack,
+                        .kind = STK_SYNC_MUTEX };
+}
+
+static void
+update_mutex_holder (StkImageLocks *self, StkOpenSyncWait *sleeper, gint64 time_ns)
+{
+  StkSyncWait wait = get_mutex_wait (sleeper);
+  gint32 owner;
+
+  if (sleeper->mutex != 0 && read_owner (self, &wait, &owner))
+    {
+      sleeper->mutex_holder = stk_image_locks_find_holder (self, owner, time_ns);
+      sleeper->mutex_seen_ns = time_ns;
+    }
+}
+
+void
+stk_image_locks_poll (StkImageLocks *self,
+                      StkOpenSyncWait *latest,
+                      StkLocksStatus *status,
+                      gint64 time_ns)
+{
+  gboolean is_idle;
+
+  if (!read_status (self, latest, status))
+    return;
+
+  is_idle = stk_sync_is_idle (latest->wait.kind);
+  if (time_ns - latest->booked_ns < (is_idle ? IDLING_PIECE_NS : CONTENTION_PIECE_NS))
+    return;
+
+  if (!is_idle)
+    {
+      update_holder (self, latest, time_ns);
+      self->stuck_ns = time_ns;
+    }
+  else if (self->stuck_ns != 0 && time_ns - self->stuck_ns < IDLING_PIECE_NS)
+    update_mutex_holder (self, latest, time_ns);
+  stk_image_locks_book_wait (self, latest, time_ns, STK_WAIT_UNFINISHED);
+}
+
+void
+stk_image_locks_keep_wait (StkImageLocks *self, StkOpenSyncWait *latest, StkLocksStatus *status)
+{
+  if (read_status (self, latest, status))
+    g_array_append_val (self->last_waits, *latest);
+}
+
+static gboolean
+holds (const StkOpenSyncWait *open, guint64 address)
+{
+  for (guint i = 0; i < open->n_held; i++)
+    if (open->held[i] == address)
+      return TRUE;
+  return FALSE;
+}
+
+/* Of several readers, one that is stuck itself explains more than one that idles. */
+static const StkOpenSyncWait *
+find_waiting_holder (StkImageLocks *self, const StkOpenSyncWait *open)
+{
+  const StkOpenSyncWait *found = NULL;
+
+  for (guint i = 0; i < self->last_waits->len; i++)
+    {
+      const StkOpenSyncWait *other = &g_array_index (self->last_waits, StkOpenSyncWait, i);
+
+      if ((open->holder != 0 ? other->thread == open->holder : holds (other, open->wait.address))
+          && (found == NULL || stk_sync_is_idle (found->wait.kind)))
+        found = other;
+    }
+  return found;
+}
+
+/* The holder will never let go, so the place where it waits itself has to stand for it. */
+static void
+end_contention (StkImageLocks *self, StkOpenSyncWait *open, gint64 end_ns)
+{
+  const StkOpenSyncWait *holder;
+  StkLockAccount *account;
+  StkBlame claim;
+
+  update_holder (self, open, end_ns);
+  holder = find_waiting_holder (self, open);
+  /* A thread that waits for the same lock has let go of it unseen. */
+  if (holder != NULL && holder != open && holder->wait.address == open->wait.address
+      && holder->holder != holder->thread && !holds (holder, open->wait.address))
+    {
+      open->holder = 0;
+      holder = NULL;
+    }
+  if (holder != NULL)
+    open->holder = holder->thread;
+
+  account = stk_image_locks_book_wait (self, open, end_ns, STK_WAIT_UNFINISHED);
+  claim = (StkBlame){
+    .time_ns = MAX (open->begin_ns, stk_lock_account_get_release_time (account)),
+    .stack = holder != NULL ? stk_image_find_stack (self->image, holder->wait.stack).stack : 0,
+    .thread = open->holder,
+  };
+  claim.wait_ns = claim.span_ns = open->booked_ns - claim.time_ns;
+  if (claim.wait_ns > 0)
+    stk_lock_book_add_claim (self->book, account, &claim, 0);
+}
+
+/* Signalled or not, a sleeper can't go on if its mutex is held by a thread that waits for it. */
+static gboolean
+is_locked_out (StkImageLocks *self, const StkOpenSyncWait *sleeper)
+{
+  for (guint i = 0; i < self->last_waits->len && sleeper->mutex_holder != 0; i++)
+    {
+      const StkOpenSyncWait *other = &g_array_index (self->last_waits, StkOpenSyncWait, i);
+
+      if (other->thread == sleeper->mutex_holder)
+        return other->holder == sleeper->thread && other->begin_ns < sleeper->mutex_seen_ns;
+    }
+  return FALSE;
+}
+
+static void
+end_idling (StkImageLocks *self, const StkOpenSyncWait *sleeper, gint64 end_ns)
+{
+  StkOpenSyncWait open = *sleeper;
+
+  if (is_locked_out (self, sleeper))
+    {
+      open.wait = get_mutex_wait (sleeper);
+      open.holder = sleeper->mutex_holder;
+      open.begin_ns = open.booked_ns;
+      open.has_pieces = FALSE;
+    }
+  stk_image_locks_book_wait (self, &open, end_ns, STK_WAIT_UNFINISHED);
+}
+
+void
+stk_image_locks_end_waits (StkImageLocks *self, gint64 time_ns)
+{
+  StkBuilder *builder = stk_session_get_builder (self->session);
+
+  for (guint i = 0; i < self->last_waits->len; i++)
+    {
+      StkOpenSyncWait *open = &g_array_index (self->last_waits, StkOpenSyncWait, i);
+      gint64 end_ns = MIN (time_ns, stk_builder_peek (builder)->threads[open->thread].end_ns);
+
+      if (stk_sync_is_idle (open->wait.kind))
+        end_idling (self, open, end_ns);
+      else
+        end_contention (self, open, end_ns);
+    }
+}

@@ -1,0 +1,83 @@
+#include "config.h"
+
+#include "record/sources/agent/notices.h"
+
+#include "protocol/messages.h"
+
+#include <glib/gi18n.h>
+
+static const struct
+{
+  const char *kind;
+  const char *cause;
+  const char *remedy;
+} refusals[STK_N_REFUSALS] = {
+  [STK_REFUSAL_STATIC] = { "static-program", N_ ("it is linked statically"),
+                           N_ ("Link it dynamically.") },
+  [STK_REFUSAL_FOREIGN] = { "foreign-program", N_ ("it is not built for x86-64 and glibc"),
+                            N_ ("Record a build that is.") },
+  [STK_REFUSAL_PRIVILEGED] = { "setuid-program", N_ ("it is setuid, setgid or has capabilities"),
+                               N_ ("Record a copy of its file, which has no such privilege.") },
+  [STK_REFUSAL_SANITIZER] = { "sanitized-program", N_ ("it is built with a sanitizer"),
+                              N_ ("Record a build without -fsanitize.") },
+  [STK_REFUSAL_OTHER_USER] = { "other-user", N_ ("it runs as another user"),
+                               N_ ("Run stoker as that user.") },
+  [STK_REFUSAL_UNREACHABLE] = { "agent-unreachable",
+                                N_ ("it can't reach Stoker's agent or its shared memory"),
+                                N_ ("Install Stoker where the program can read it, and run stoker "
+                                    "inside the sandbox if there is one.") },
+  [STK_REFUSAL_SANDBOXED] = { "sandboxed-program",
+                              N_ ("its seccomp filter forbids what Stoker's agent needs"),
+                              N_ ("Turn its sandbox off. Blocks that it had when the filter came "
+                                  "count as leaked.") },
+  [STK_REFUSAL_LITTLE_MEMORY] = { "little-memory", N_ ("it may use too little address space"),
+                                  N_ ("Raise “ulimit -v” to 256 MiB or more.") },
+  [STK_REFUSAL_RAW_EXEC] = { "raw-exec",
+                             N_ ("it was started in a way that the agent can't follow, as Go does "
+                                 "it"),
+                             N_ ("Record it by itself.") },
+};
+
+static char *
+describe_missing (guint features)
+{
+  static const char *const names[STK_N_FEATURES] = {
+    [STK_FEATURE_HEAP] = N_ ("heap"),
+    [STK_FEATURE_LOCKS] = N_ ("locks"),
+    [STK_FEATURE_SAMPLER] = N_ ("CPU stacks"),
+  };
+  GString *list = g_string_new (NULL);
+
+  for (guint i = 0; i < STK_N_FEATURES; i++)
+    if ((features & 1U << i) && names[i] != NULL)
+      g_string_append_printf (list, "%s%s", list->len > 0 ? ", " : "", _ (names[i]));
+  return g_string_free (list, FALSE);
+}
+
+void
+stk_notice_refusal (StkSession *session, guint features, const char *program, StkRefusal refusal)
+{
+  g_autofree char *missing = describe_missing (features);
+  g_autofree char *text = NULL;
+
+  if ((guint) refusal >= STK_N_REFUSALS || refusals[refusal].kind == NULL)
+    return;
+
+  /* Translators: a program, a list such as "heap, locks", and the reason. */
+  text = g_strdup_printf (_ ("Not recorded for %s and what it starts (%s): %s."),
+                          program != NULL ? program : _ ("yet another program"), missing,
+                          _ (refusals[refusal].cause));
+  stk_builder_add_notice (stk_session_get_builder (session), refusals[refusal].kind, text,
+                          _ (refusals[refusal].remedy));
+}
+
+void
+stk_notice_agent_trouble (
+    StkSession *session, guint features, const char *kind, const char *cause, const char *remedy)
+{
+  g_autofree char *missing = describe_missing (features);
+  /* Translators: a list such as "heap, locks", and the reason. */
+  g_autofree char *text = g_strdup_printf (_ ("Missing or incomplete (%s): %s."), missing, cause);
+
+  stk_builder_add_notice (stk_session_get_builder (session), kind, text, remedy);
+}

@@ -1,0 +1,268 @@
+/* Each process's resident memory, CPU use and I/O over time, and its command line. */
+
+#include "record/session/clock.h"
+#include "record/session/session-private.h"
+#include "record/sources/sources.h"
+
+#include <unistd.h>
+
+#define INTERVAL (50 * STK_MILLISECOND)
+#define INTERVAL_PER_PROCESS (2 * STK_MILLISECOND)
+
+typedef enum
+{
+  MEMORY,
+  CPU,
+  READ,
+  WRITTEN,
+  N_KINDS
+} Kind;
+
+/* Names in a capture are data, and so are not translated. */
+static const struct
+{
+  const char *category;
+  const char *name;
+  StkUnit unit;
+} kinds[N_KINDS] = {
+  [MEMORY] = { "Memory", "Resident", STK_UNIT_BYTES },
+  [CPU] = { "CPU", "Use", STK_UNIT_PERCENT },
+  [READ] = { "I/O", "Read", STK_UNIT_BYTES_PER_SECOND },
+  [WRITTEN] = { "I/O", "Written", STK_UNIT_BYTES_PER_SECOND },
+};
+
+typedef struct
+{
+  StkCounterId counter; /* 0 until it first differs from zero */
+  gint64 total;         /* of which the counter is the rate */
+  gint64 value;
+  gboolean is_written; /* the last reading; equal ones are left out */
+} Series;
+
+typedef struct
+{
+  gint64 read;
+  gint64 written;
+} Traffic;
+
+typedef struct
+{
+  pid_t pid;
+  guint round;
+  gint64 read_ns;
+  Series series[N_KINDS];
+
+  Traffic of_process; /* with the children that it has waited for */
+  Traffic of_main_thread;
+  guint64 n_child_faults;
+  guint n_mixed_rounds; /* that are still to come, and may hold a child's traffic */
+} Meter;
+
+typedef struct
+{
+  StkSource parent;
+  StkSession *session;
+  GHashTable *meters; /* by process */
+  guint round;
+} CounterSource;
+
+static StkSource *
+counters_create (StkSession *session, GError **error)
+{
+  CounterSource *self = g_new0 (CounterSource, 1);
+
+  self->parent = (StkSource){ &stk_counter_source_class, -1, 0 };
+  self->session = session;
+  self->meters = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  return &self->parent;
+}
+
+static void
+set_value (CounterSource *self,
+           const StkTrackedProcess *process,
+           Meter *meter,
+           Kind kind,
+           StkReading reading)
+{
+  StkBuilder *builder = stk_session_get_builder (self->session);
+  Series *series = &meter->series[kind];
+
+  if ((gint64) reading.value == series->value)
+    {
+      series->is_written = FALSE;
+      return;
+    }
+
+  if (series->counter == 0)
+    series->counter = stk_builder_intern_counter (
+        builder, &(StkCounter){ stk_builder_intern (builder, kinds[kind].category),
+                                stk_builder_intern (builder, kinds[kind].name), process->row.id,
+                                kinds[kind].unit });
+
+  /* The end of a level stretch, so that a line through the readings stays level too. */
+  if (!series->is_written)
+    stk_builder_add_reading (
+        builder, &(StkReading){ meter->read_ns, (double) series->value, series->counter });
+
+  reading.counter = series->counter;
+  stk_builder_add_reading (builder, &reading);
+  series->value = (gint64) reading.value;
+  series->is_written = TRUE;
+}
+
+static gint64
+find_number (const char *text, const char *key)
+{
+  const char *place = strstr (text, key);
+
+  return place != NULL ? strtoll (place + strlen (key), NULL, 10) : -1;
+}
+
+static Traffic
+read_traffic (pid_t pid, pid_t tid)
+{
+  char text[256];
+
+  stk_proc_read (pid, tid, "io", text, sizeof text);
+  return (Traffic){ find_number (text, "rchar:"), find_number (text, "wchar:") };
+}
+
+/* The kernel adds all that a child has read and written to the parent that waits for it. Around
+ * that moment, only a thread's own figures are free of it.
+ */
+static void
+add_traffic (Meter *meter, gint64 totals[N_KINDS])
+{
+  Traffic of_process = read_traffic (meter->pid, 0);
+  Traffic of_main_thread = read_traffic (meter->pid, meter->pid);
+  Traffic before = meter->of_process;
+  Traffic now = of_process;
+  StkTaskStat stat;
+
+  if (of_process.written < 0 || of_main_thread.written < 0
+      || !stk_proc_read_stat (meter->pid, meter->pid, &stat))
+    {
+      totals[READ] = totals[WRITTEN] = -1;
+      return;
+    }
+
+  /* The wait may have come between the readings, and then shows in the next round. */
+  if (stat.n_child_faults != meter->n_child_faults)
+    meter->n_mixed_rounds = 2;
+  if (meter->n_mixed_rounds > 0)
+    {
+      meter->n_mixed_rounds--;
+      before = meter->of_main_thread;
+      now = of_main_thread;
+    }
+
+  totals[READ] += MAX (now.read - before.read, 0);
+  totals[WRITTEN] += MAX (now.written - before.written, 0);
+  meter->of_process = of_process;
+  meter->of_main_thread = of_main_thread;
+  meter->n_child_faults = stat.n_child_faults;
+}
+
+/* A total that can't be read is -1. A process that hasn't run needs no further look. */
+static void
+read_totals (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KINDS])
+{
+  const StkTrackedThread *thread = process->threads.head->data;
+  clockid_t clock;
+  char text[256];
+
+  for (Kind kind = 0; kind < N_KINDS; kind++)
+    totals[kind] = meter->series[kind].total;
+
+  totals[CPU] = clock_getcpuclockid (process->pid, &clock) == 0 ? stk_clock_read (clock) : -1;
+  if (totals[CPU] == meter->series[CPU].total)
+    return;
+
+  /* The main thread's files are empty once it has ended. */
+  stk_proc_read (process->pid, thread->tid, "statm", text, sizeof text);
+  totals[MEMORY] = find_number (text, " ") * getpagesize ();
+  add_traffic (meter, totals);
+}
+
+static void
+measure (CounterSource *self, const StkTrackedProcess *process, Meter *meter, gboolean is_baseline)
+{
+  gint64 now_ns = stk_session_get_time (self->session) / STK_MICROSECOND * STK_MICROSECOND;
+  double seconds = (double) (now_ns - meter->read_ns) / STK_SECOND;
+  gint64 totals[N_KINDS];
+
+  /* A rate over a moment is mostly noise. */
+  if (!is_baseline && now_ns - meter->read_ns < INTERVAL / 4)
+    return;
+
+  read_totals (process, meter, totals);
+  for (Kind kind = 0; kind < N_KINDS; kind++)
+    {
+      gint64 growth = MAX (totals[kind] - meter->series[kind].total, 0);
+      gint64 value = totals[kind];
+
+      if (totals[kind] < 0 || (kind == MEMORY && totals[kind] == 0))
+        continue;
+      meter->series[kind].total = totals[kind];
+      if (kind != MEMORY && is_baseline)
+        continue;
+
+      if (kind != MEMORY)
+        value = (gint64) ((double) growth / seconds * (kind == CPU ? 100.0 / STK_SECOND : 1) + 0.5);
+      set_value (self, process, meter, kind, (StkReading){ now_ns, (double) value });
+    }
+  meter->read_ns = now_ns;
+}
+
+static gboolean
+is_stale (gpointer key, gpointer value, gpointer data)
+{
+  return ((Meter *) value)->round != ((CounterSource *) data)->round;
+}
+
+static gboolean
+counters_drain (StkSource *source, gint64 deadline_ns)
+{
+  CounterSource *self = (CounterSource *) source;
+  StkTasks *tasks = stk_session_get_tasks (self->session);
+  gboolean is_launch = stk_session_get_options (self->session)->command != NULL;
+  g_autoptr (GPtrArray) processes = stk_tasks_list_processes (tasks);
+
+  self->round++;
+  for (guint i = 0; i < processes->len; i++)
+    {
+      StkTrackedProcess *process = processes->pdata[i];
+      Meter *meter = g_hash_table_lookup (self->meters, GUINT_TO_POINTER (process->row.id));
+      gboolean is_new = meter == NULL || meter->pid != process->pid;
+
+      if (is_new)
+        {
+          meter = g_new (Meter, 1);
+          *meter = (Meter){ .pid = process->pid, .read_ns = process->start_ns };
+          meter->series[MEMORY].is_written = TRUE;
+          g_hash_table_insert (self->meters, GUINT_TO_POINTER (process->row.id), meter);
+        }
+      meter->round = self->round;
+      measure (self, process, meter, is_new && !is_launch && process->start_ns == 0);
+
+      if (process->needs_command_line && (is_new || meter->series[MEMORY].total > 0))
+        stk_tasks_read_command_line (tasks, process);
+    }
+
+  g_hash_table_foreach_remove (self->meters, is_stale, self);
+  source->interval_ns = MAX (INTERVAL, processes->len * INTERVAL_PER_PROCESS);
+  return FALSE;
+}
+
+static void
+counters_free (StkSource *source)
+{
+  g_hash_table_unref (((CounterSource *) source)->meters);
+  g_free (source);
+}
+
+const StkSourceClass stk_counter_source_class = {
+  .create = counters_create,
+  .drain = counters_drain,
+  .free = counters_free,
+};

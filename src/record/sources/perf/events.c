@@ -1,0 +1,267 @@
+#include "config.h"
+
+#include <errno.h>
+#include <glib/gi18n.h>
+#include <sys/ioctl.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/procfs.h"
+#include "record/launch/holder.h"
+#include "record/sources/perf/events.h"
+
+#define MAX_RING_PAGES 1024
+#define MIN_RING_PAGES 4
+#define MIN_FDS_FOR_HOLDER 16
+#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 */
+
+struct _StkPerfEvents
+{
+  GArray *rings;
+  GArray *event_fds;
+  GArray *holder_fds;
+  gboolean counts_losses;
+};
+
+struct perf_event_attr
+stk_perf_attr_new (guint32 type, guint64 config)
+{
+  return (struct perf_event_attr){
+    .size = sizeof (struct perf_event_attr),
+    .type = type,
+    .config = config,
+    .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
+    .sample_id_all = 1,
+    .use_clockid = 1,
+    .clockid = CLOCK_MONOTONIC,
+    .exclude_hv = 1,
+  };
+}
+
+static int
+open_event (const struct perf_event_attr *attr, pid_t pid, int cpu)
+{
+  /* The kernel may write to it. */
+  struct perf_event_attr copy = *attr;
+
+  return (int) syscall (SYS_perf_event_open, &copy, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+}
+
+int
+stk_perf_try (const struct perf_event_attr *attr, pid_t pid)
+{
+  struct perf_event_attr idle = *attr;
+  int fd;
+
+  idle.disabled = 1;
+  if ((fd = open_event (&idle, pid, pid == -1 ? MAX (sched_getcpu (), 0) : -1)) < 0)
+    return errno;
+  close (fd);
+  return 0;
+}
+
+static void
+clear_ring (gpointer data)
+{
+  StkKernelRing *ring = data;
+
+  munmap (ring->control, ring->size + getpagesize ());
+  close (ring->fd);
+}
+
+static void
+clear_fd (gpointer data)
+{
+  close (*(int *) data);
+}
+
+static GArray *
+array_new (guint element_size, GDestroyNotify clear)
+{
+  GArray *array = g_array_new (FALSE, FALSE, element_size);
+
+  g_array_set_clear_func (array, clear);
+  return array;
+}
+
+/* The list reads like "0-3,6". */
+static GArray *
+list_online_cpus (void)
+{
+  GArray *cpus = g_array_new (FALSE, FALSE, sizeof (int));
+  g_autofree char *text = NULL;
+
+  if (!g_file_get_contents ("/sys/devices/system/cpu/online", &text, NULL, NULL))
+    text = g_strdup_printf ("0-%ld", sysconf (_SC_NPROCESSORS_ONLN) - 1);
+
+  for (char *rest = text; g_ascii_isdigit (*rest); rest += *rest == ',')
+    {
+      int cpu = (int) strtol (rest, &rest, 10);
+      int last = *rest == '-' ? (int) strtol (rest + 1, &rest, 10) : cpu;
+
+      for (; cpu <= last; cpu++)
+        g_array_append_val (cpus, cpu);
+    }
+  return cpus;
+}
+
+/* Leaves @obstacle alone if a smaller ring might do. */
+static gboolean
+add_ring (StkPerfEvents *self, int cpu, gsize size, StkObstacle *obstacle)
+{
+  struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  StkKernelRing ring = { .cpu = cpu, .size = size };
+
+  attr.disabled = 1;
+  attr.exclude_kernel = 1;
+  attr.watermark = 1;
+  attr.wakeup_watermark = size / 4;
+  if ((ring.fd = open_event (&attr, 0, cpu)) < 0)
+    {
+      *obstacle = stk_permissions_explain_perf (STK_PERF_OWN_PROCESSES, errno);
+      return FALSE;
+    }
+
+  ring.control = mmap (NULL, size + getpagesize (), PROT_READ | PROT_WRITE, MAP_SHARED, ring.fd, 0);
+  if (ring.control == MAP_FAILED)
+    {
+      close (ring.fd);
+      return FALSE;
+    }
+
+  ring.data = (const guint8 *) ring.control + getpagesize ();
+  g_array_append_val (self->rings, ring);
+  return TRUE;
+}
+
+static gboolean
+map_rings (StkPerfEvents *self, StkObstacle *obstacle)
+{
+  g_autoptr (GArray) cpus = list_online_cpus ();
+
+  *obstacle = (StkObstacle){ 0 };
+  for (gsize n_pages = MAX_RING_PAGES; n_pages >= MIN_RING_PAGES; n_pages /= 2)
+    {
+      g_array_set_size (self->rings, 0);
+      while (add_ring (self, g_array_index (cpus, int, self->rings->len), n_pages * getpagesize (),
+                       obstacle))
+        if (self->rings->len == cpus->len)
+          return TRUE;
+      if (obstacle->reason != NULL)
+        return FALSE;
+    }
+
+  *obstacle = (StkObstacle){
+    _ ("the limit on locked memory leaves no room for perf's buffers"),
+    _ ("Raise “ulimit -l” or kernel.perf_event_mlock_kb, or end other recordings."), TRUE
+  };
+  return FALSE;
+}
+
+StkPerfEvents *
+stk_perf_events_new (StkObstacle *obstacle)
+{
+  g_autoptr (StkPerfEvents) self = g_new0 (StkPerfEvents, 1);
+  struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+  self->rings = array_new (sizeof (StkKernelRing), clear_ring);
+  self->event_fds = array_new (sizeof (int), clear_fd);
+  self->holder_fds = array_new (sizeof (int), clear_fd);
+
+  attr.exclude_kernel = 1;
+  attr.read_format = FORMAT_LOST;
+  self->counts_losses = stk_perf_try (&attr, 0) == 0;
+
+  return map_rings (self, obstacle) ? g_steal_pointer (&self) : NULL;
+}
+
+void
+stk_perf_events_free (StkPerfEvents *self)
+{
+  g_array_unref (self->holder_fds);
+  g_array_unref (self->event_fds);
+  g_array_unref (self->rings);
+  g_free (self);
+}
+
+const StkKernelRing *
+stk_perf_events_get_rings (StkPerfEvents *self, guint *n_rings)
+{
+  *n_rings = self->rings->len;
+  return (gconstpointer) self->rings->data;
+}
+
+static void
+pass_events_to_holder (StkPerfEvents *self)
+{
+  int fd = stk_holder_start ((gconstpointer) self->event_fds->data, self->event_fds->len,
+                             STK_HOLDER_CLOSE);
+
+  if (fd < 0)
+    return;
+  g_array_append_val (self->holder_fds, fd);
+  g_array_set_size (self->event_fds, 0);
+}
+
+gboolean
+stk_perf_events_add (StkPerfEvents *self,
+                     const struct perf_event_attr *attr,
+                     pid_t tid,
+                     GError **error)
+{
+  struct perf_event_attr chosen = *attr;
+
+  chosen.read_format = self->counts_losses ? FORMAT_LOST : 0;
+  for (guint i = 0; i < self->rings->len; i++)
+    {
+      const StkKernelRing *ring = &g_array_index (self->rings, StkKernelRing, i);
+      int fd = open_event (&chosen, tid, ring->cpu);
+
+      if (fd < 0 && errno == ESRCH)
+        return TRUE;
+      if (fd >= 0)
+        g_array_append_val (self->event_fds, fd);
+      if (fd < 0 || ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+        {
+          StkObstacle obstacle = stk_permissions_explain_perf (STK_PERF_OWN_PROCESSES, errno);
+
+          stk_obstacle_set_error (&obstacle, _ ("Cannot open a perf event"), error);
+          return FALSE;
+        }
+
+      if (self->event_fds->len >= MIN_FDS_FOR_HOLDER && !stk_fd_is_affordable (fd))
+        pass_events_to_holder (self);
+    }
+  return TRUE;
+}
+
+guint64
+stk_perf_events_count_lost (StkPerfEvents *self)
+{
+  guint64 n_lost = 0;
+
+  for (guint i = 0; self->counts_losses && i < self->event_fds->len; i++)
+    {
+      struct
+      {
+        guint64 value;
+        guint64 n_lost;
+      } counts;
+
+      if (read (g_array_index (self->event_fds, int, i), &counts, sizeof counts) == sizeof counts)
+        n_lost += counts.n_lost;
+    }
+  return n_lost;
+}
+
+guint64
+stk_perf_events_remove_all (StkPerfEvents *self)
+{
+  guint64 n_lost = stk_perf_events_count_lost (self);
+
+  g_array_set_size (self->event_fds, 0);
+  g_array_set_size (self->holder_fds, 0);
+  return n_lost;
+}

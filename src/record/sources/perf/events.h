@@ -1,0 +1,52 @@
+/* Perf events and the kernel's rings that they write to: one ring for each CPU, shared by all.
+ *
+ * Each ring belongs to an idle event of the recorder itself, so it can be sized before the real
+ * events are chosen, and outlives any thread of the target.
+ */
+#pragma once
+
+#include <glib.h>
+#include <linux/perf_event.h>
+#include <sys/types.h>
+
+#include "record/session/permissions.h"
+
+typedef struct
+{
+  int cpu;
+  int fd; /* readable when the ring has filled by another quarter */
+  struct perf_event_mmap_page *control;
+  const guint8 *data;
+  gsize size; /* a power of two */
+} StkKernelRing;
+
+typedef struct _StkPerfEvents StkPerfEvents;
+
+/* The parts of an event that all have in common: the clock, and tid and time in every record. */
+struct perf_event_attr stk_perf_attr_new (guint32 type, guint64 config);
+
+/* Returns 0 if such an event can be opened on @pid (0 for this thread, -1 for all), else errno. */
+int stk_perf_try (const struct perf_event_attr *attr, pid_t pid);
+
+/* Maps the largest rings that the limits allow. Returns NULL, with @obstacle set, if even the
+ * smallest don't fit.
+ */
+StkPerfEvents *stk_perf_events_new (StkObstacle *obstacle);
+void stk_perf_events_free (StkPerfEvents *self);
+
+const StkKernelRing *stk_perf_events_get_rings (StkPerfEvents *self, guint *n_rings);
+
+/* Opens an event on every CPU for the thread @tid, or for all with -1. There may be more events
+ * than the limit on open files. A thread that has ended is no error.
+ */
+gboolean stk_perf_events_add (StkPerfEvents *self,
+                              const struct perf_event_attr *attr,
+                              pid_t tid,
+                              GError **error);
+
+/* Returns how many records the kernel says that it dropped, or 0 if it is too old to say. */
+guint64 stk_perf_events_count_lost (StkPerfEvents *self);
+/* The same, and closes the events, but not the rings. */
+guint64 stk_perf_events_remove_all (StkPerfEvents *self);
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkPerfEvents, stk_perf_events_free)

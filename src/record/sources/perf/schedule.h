@@ -1,0 +1,38 @@
+/* Follows each thread on and off the CPU through perf's context-switch records, and catches the
+ * stacks of those that sleep. The records also prove a catch good: no switch fell inside it.
+ */
+#pragma once
+
+#include "record/session/session-private.h"
+
+typedef struct _StkSchedule StkSchedule;
+
+typedef enum
+{
+  STK_ACTIVITY_RUNNING,
+  STK_ACTIVITY_RUNNABLE,
+  STK_ACTIVITY_ASLEEP,
+} StkActivity;
+
+/* Becomes the keeper of the session's tasks, so free it only once they are closed. */
+StkSchedule *stk_schedule_new (StkSession *session);
+void stk_schedule_free (StkSchedule *self);
+
+/* Starts on a thread that was there before the recording. The first record may correct the guess.
+ */
+void stk_schedule_adopt (StkSchedule *self, StkTrackedThread *thread, StkActivity guess);
+
+/* Records, in time order. The first of these also serves for a new thread. */
+void
+stk_schedule_switch (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity next);
+void stk_schedule_see_running (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns);
+/* Samples were lost, and with @of_switches any other record may be missing until the next tick. */
+void stk_schedule_see_loss (StkSchedule *self, gboolean of_switches);
+
+/* Call it when all records up to @time_ns are in. Returns when it wants the next call. */
+gint64 stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns);
+
+/* Accounts for the time up to the last tick. */
+void stk_schedule_flush (StkSchedule *self);
+/* Catches whatever still sleeps, at any cost. */
+void stk_schedule_finish (StkSchedule *self);

@@ -1,0 +1,384 @@
+/* CPU samples, context switches, tasks and mappings from perf_event_open. */
+
+#include "config.h"
+
+#include <glib/gi18n.h>
+#include <unistd.h>
+
+#include "record/session/clock.h"
+#include "record/session/permissions.h"
+#include "record/sources/perf/reader.h"
+#include "record/sources/perf/records.h"
+#include "record/sources/sources.h"
+
+/* The kernel reserves the whole of a stack copy in the ring, however little of it is there. */
+#define MAX_STACK_COPY 65528
+#define SMALLER_STACK_COPY (36 * 1024)
+#define MIN_LARGE_COPIES_PER_RING 16
+#define MIN_COPIES_PER_RING 4
+
+#define MAX_ATTACH_PASSES 8
+#define RECORDS_BETWEEN_CLOCK_READS 64
+
+typedef struct
+{
+  StkSource parent;
+  StkSession *session;
+  struct perf_event_attr attr;
+  StkPerfEvents *events;
+  StkPerfReader *reader;
+  StkPerfDecoder decoder;
+  StkPerfLosses losses;
+  StkPerfLosses counted; /* in the profile */
+} PerfSource;
+
+static guint
+choose_frequency (StkSession *session)
+{
+  guint wanted = stk_session_get_options (session)->frequency_hz;
+  g_autofree char *text = NULL;
+  gint64 limit;
+
+  if (!stk_proc_read_setting ("perf_event_max_sample_rate", &limit) || wanted <= limit || limit < 1)
+    return wanted;
+
+  text = g_strdup_printf (_ ("The kernel allows only %u samples a second."), (guint) limit);
+  stk_builder_add_notice (stk_session_get_builder (session), "frequency-limited", text,
+                          _ ("Raise kernel.perf_event_max_sample_rate."));
+  return limit;
+}
+
+static guint32
+choose_stack_copy_size (PerfSource *self)
+{
+  guint n_rings;
+  gsize ring_size = stk_perf_events_get_rings (self->events, &n_rings)->size;
+  g_autofree char *text = NULL;
+
+  if (ring_size / MAX_STACK_COPY >= MIN_LARGE_COPIES_PER_RING)
+    return MAX_STACK_COPY;
+  if (ring_size / SMALLER_STACK_COPY >= MIN_COPIES_PER_RING)
+    return SMALLER_STACK_COPY;
+
+  text = g_strdup_printf (_ ("Little memory may be locked, so stacks beyond %u KiB are cut."),
+                          (guint) (ring_size / MIN_COPIES_PER_RING / 1024));
+  stk_builder_add_notice (stk_session_get_builder (self->session), "small-buffers", text,
+                          _ ("Raise “ulimit -l” or kernel.perf_event_mlock_kb."));
+  return ring_size / MIN_COPIES_PER_RING;
+}
+
+static void
+add_sampling (PerfSource *self)
+{
+  struct perf_event_attr *attr = &self->attr;
+  StkBuilder *builder = stk_session_get_builder (self->session);
+  guint frequency = choose_frequency (self->session);
+  g_autofree char *text = g_strdup_printf ("%u", frequency);
+
+  /* The software clock works on every machine, and its period is time itself. */
+  attr->config = PERF_COUNT_SW_CPU_CLOCK;
+  attr->sample_period = STK_SECOND / frequency;
+  attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr->sample_regs_user = STK_UNWIND_PERF_REGISTER_MASK;
+  attr->sample_stack_user = choose_stack_copy_size (self);
+  attr->context_switch = 1;
+  attr->exclude_idle = stk_session_get_options (self->session)->system;
+
+  if (stk_permissions_check_perf (STK_PERF_KERNEL_STACKS).reason == NULL)
+    {
+      attr->exclude_kernel = 0;
+      attr->exclude_callchain_user = 1;
+      attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+    }
+
+  stk_builder_set_property (builder, STK_PROPERTY_FREQUENCY, text);
+  stk_builder_get_info (builder)->data |= STK_DATA_SAMPLES | STK_DATA_CPU;
+  if (stk_session_get_rules (self->session)->records_waits)
+    stk_builder_get_info (builder)->data |= STK_DATA_OFF_CPU | STK_DATA_WALL;
+}
+
+static void
+choose_event (PerfSource *self)
+{
+  const StkRecordOptions *options = stk_session_get_options (self->session);
+  struct perf_event_attr *attr = &self->attr;
+
+  *attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  attr->exclude_kernel = 1;
+  attr->task = attr->comm = attr->comm_exec = attr->mmap = attr->mmap2 = 1;
+  attr->inherit = !options->system;
+  attr->disabled = attr->enable_on_exec = options->command != NULL;
+
+  /* Build ids came with Linux 5.12. */
+  attr->build_id = 1;
+  attr->build_id = stk_perf_try (attr, 0) == 0;
+
+  if (stk_session_get_rules (self->session)->records_cpu)
+    add_sampling (self);
+}
+
+static void
+note_absence (StkSession *session, const char *reason, const char *remedy)
+{
+  g_autofree char *text = NULL;
+
+  if (!stk_session_get_rules (session)->records_cpu)
+    return;
+
+  if (stk_session_get_options (session)->command != NULL)
+    text =
+        g_strdup_printf (_ ("CPU samples are coarser and lack the kernel's frames: %s."), reason);
+  else
+    text = g_strdup_printf (_ ("CPU time has no stacks: %s."), reason);
+  stk_builder_add_notice (stk_session_get_builder (session), "no-perf", text, remedy);
+}
+
+static StkPerfEvents *
+map_rings (StkSession *session, GError **error)
+{
+  gboolean is_system = stk_session_get_options (session)->system;
+  StkObstacle obstacle =
+      stk_permissions_check_perf (is_system ? STK_PERF_ALL_PROCESSES : STK_PERF_OWN_PROCESSES);
+  StkPerfEvents *events = obstacle.reason == NULL ? stk_perf_events_new (&obstacle) : NULL;
+
+  if (events == NULL && is_system)
+    stk_obstacle_set_error (&obstacle, _ ("Cannot record the whole system"), error);
+  else if (events == NULL)
+    note_absence (session, obstacle.reason, obstacle.remedy);
+  return events;
+}
+
+static StkSource *
+perf_create (StkSession *session, GError **error)
+{
+  StkPerfEvents *events = map_rings (session, error);
+  PerfSource *self;
+
+  if (events == NULL)
+    return NULL;
+
+  self = g_new0 (PerfSource, 1);
+  self->parent = (StkSource){ &stk_perf_source_class, -1, 0 };
+  self->session = session;
+  self->events = events;
+  choose_event (self);
+
+  stk_session_set_sampling (
+      session, self->attr.exclude_kernel ? STK_SAMPLING_USER_ONLY : STK_SAMPLING_EVERYWHERE,
+      (gint64) self->attr.sample_period);
+  self->decoder = (StkPerfDecoder){
+    .session = session,
+    .tasks = stk_session_get_tasks (session),
+    .resolver = stk_session_get_resolver (session),
+    .schedule = stk_schedule_new (session),
+    .has_kernel_stacks = !self->attr.exclude_kernel,
+    .has_switches = self->attr.context_switch,
+  };
+  return &self->parent;
+}
+
+/* Returns up to when all records are in, or -1 if the deadline came first. */
+static gint64
+decode_records (PerfSource *self, gint64 deadline_ns)
+{
+  guint64 n_lost = self->losses.lost_samples;
+  guint64 horizon = stk_perf_reader_sync (self->reader, &self->losses);
+  const struct perf_event_header *record;
+
+  if (self->losses.lost_samples != n_lost)
+    stk_schedule_see_loss (self->decoder.schedule, FALSE);
+
+  for (guint i = 1; (record = stk_perf_reader_peek (self->reader)) != NULL; i++)
+    {
+      stk_perf_decode (&self->decoder, record);
+      stk_perf_reader_pop (self->reader, record);
+      if (i % RECORDS_BETWEEN_CLOCK_READS == 0
+          && stk_session_get_time (self->session) > deadline_ns)
+        return -1;
+    }
+  return stk_session_convert_time (self->session, horizon);
+}
+
+static gboolean
+adopt_thread (PerfSource *self, pid_t pid, pid_t tid)
+{
+  StkTasks *tasks = self->decoder.tasks;
+  StkTrackedThread *thread;
+  StkTaskStat stat;
+
+  if (stk_tasks_lookup_thread (tasks, tid) != NULL || !stk_proc_read_stat (pid, tid, &stat)
+      || stk_task_stat_is_dead (&stat))
+    return FALSE;
+
+  thread = stk_tasks_ensure_thread (tasks, pid, tid, 0);
+  stk_tasks_rename_thread (tasks, thread, 0, stat.name);
+  stk_tasks_set_parent (tasks, thread->process, stat.parent);
+  if (self->decoder.has_switches)
+    stk_schedule_adopt (self->decoder.schedule, thread,
+                        stat.state == 'R' ? STK_ACTIVITY_RUNNING : STK_ACTIVITY_ASLEEP);
+  return TRUE;
+}
+
+static void
+read_maps (PerfSource *self, pid_t pid)
+{
+  StkTrackedProcess *process = stk_tasks_lookup_process (self->decoder.tasks, pid);
+
+  if (process != NULL)
+    stk_resolver_read_maps (self->decoder.resolver, process->row.id);
+}
+
+/* A thread that starts meanwhile either inherits its maker's events, and then has a fork record, or
+ * is found by the next pass.
+ */
+static gboolean
+attach (PerfSource *self, pid_t pid, GError **error)
+{
+  gboolean found_more = TRUE;
+
+  for (guint pass = 0; pass < MAX_ATTACH_PASSES && found_more; pass++)
+    {
+      g_autoptr (GArray) tids = stk_proc_list_threads (pid);
+
+      found_more = FALSE;
+      decode_records (self, G_MAXINT64);
+      for (guint i = 0; i < tids->len; i++)
+        if (adopt_thread (self, pid, g_array_index (tids, pid_t, i)))
+          {
+            found_more = TRUE;
+            if (!stk_perf_events_add (self->events, &self->attr, g_array_index (tids, pid_t, i),
+                                      error))
+              return FALSE;
+          }
+    }
+
+  read_maps (self, pid);
+  return TRUE;
+}
+
+/* Maps are read when an address first needs them, so most processes' binaries are never opened. */
+static gboolean
+watch_system (PerfSource *self, GError **error)
+{
+  g_autoptr (GArray) pids = NULL;
+
+  if (!stk_perf_events_add (self->events, &self->attr, -1, error))
+    return FALSE;
+
+  pids = stk_proc_list_processes ();
+  for (guint i = 0; i < pids->len; i++)
+    {
+      pid_t pid = g_array_index (pids, pid_t, i);
+      g_autoptr (GArray) tids = stk_proc_list_threads (pid);
+
+      for (guint j = 0; j < tids->len && pid != getpid (); j++)
+        adopt_thread (self, pid, g_array_index (tids, pid_t, j));
+    }
+  return TRUE;
+}
+
+static gboolean
+perf_start (StkSource *source, pid_t pid, GError **error)
+{
+  PerfSource *self = (PerfSource *) source;
+  const StkRecordOptions *options = stk_session_get_options (self->session);
+  StkPerfReaderOptions reading = {
+    .attr = &self->attr,
+    .queue_size = stk_perf_reader_choose_queue_size (options->system),
+    .excluded_pid = getpid (),
+    .keep_stacks_whole = options->keep_stacks_whole,
+  };
+
+  reading.rings = stk_perf_events_get_rings (self->events, &reading.n_rings);
+  if ((self->reader = stk_perf_reader_new (&reading, error)) == NULL)
+    return FALSE;
+  source->wake_fd = stk_perf_reader_get_fd (self->reader);
+
+  if (options->system)
+    return watch_system (self, error);
+  if (options->command == NULL)
+    return attach (self, pid, error);
+
+  /* Until its exec enables the events, the command counts as waiting for a CPU. */
+  if (self->decoder.has_switches)
+    stk_schedule_adopt (self->decoder.schedule,
+                        stk_tasks_ensure_thread (self->decoder.tasks, pid, pid, 0),
+                        STK_ACTIVITY_RUNNABLE);
+  return stk_perf_events_add (self->events, &self->attr, pid, error);
+}
+
+static gboolean
+perf_drain (StkSource *source, gint64 deadline_ns)
+{
+  PerfSource *self = (PerfSource *) source;
+  gint64 known_until_ns = decode_records (self, deadline_ns);
+
+  if (known_until_ns < 0)
+    return TRUE;
+  source->interval_ns = stk_schedule_tick (self->decoder.schedule, known_until_ns, deadline_ns);
+  return FALSE;
+}
+
+static void
+perf_flush (StkSource *source)
+{
+  PerfSource *self = (PerfSource *) source;
+  StkBuilder *builder = stk_session_get_builder (self->session);
+  StkProfileInfo *info = stk_builder_get_info (builder);
+  const StkPerfLosses *now = &self->losses;
+
+  stk_schedule_flush (self->decoder.schedule);
+
+  info->lost_samples += now->lost_samples - self->counted.lost_samples;
+  info->lost_samples += now->lost_in_kernel - self->counted.lost_in_kernel;
+  info->lost_records += now->lost_records - self->counted.lost_records;
+  self->counted = *now;
+
+  if (now->lost_in_kernel > 0)
+    stk_builder_add_notice (builder, "ring-overflow",
+                            _ ("The kernel's buffers overflowed, so some CPU time has no stack."),
+                            _ ("Lower --frequency, or raise “ulimit -l” for larger buffers."));
+  if (now->lost_samples + now->lost_records + now->cut_stacks > 0)
+    stk_builder_add_notice (builder, "recorder-behind",
+                            _ ("The recorder fell behind, so it cut stacks or dropped samples."),
+                            _ ("Lower --frequency, or write the capture to a faster place."));
+}
+
+static void
+perf_finish (StkSource *source)
+{
+  PerfSource *self = (PerfSource *) source;
+  guint64 lost_in_kernel;
+
+  decode_records (self, stk_session_get_time (self->session) + STK_SECOND);
+  stk_schedule_finish (self->decoder.schedule);
+
+  /* The kernel reports a loss only along with the next record, which may never have come. */
+  lost_in_kernel = stk_perf_events_count_lost (self->events);
+  decode_records (self, G_MAXINT64);
+  if (lost_in_kernel > self->losses.lost_in_kernel)
+    {
+      self->losses.lost_in_kernel = lost_in_kernel;
+      stk_schedule_see_loss (self->decoder.schedule, FALSE);
+    }
+}
+
+static void
+perf_free (StkSource *source)
+{
+  PerfSource *self = (PerfSource *) source;
+
+  g_clear_pointer (&self->reader, stk_perf_reader_free);
+  stk_perf_events_free (self->events);
+  stk_schedule_free (self->decoder.schedule);
+  g_free (self);
+}
+
+const StkSourceClass stk_perf_source_class = {
+  .create = perf_create,
+  .start = perf_start,
+  .drain = perf_drain,
+  .flush = perf_flush,
+  .finish = perf_finish,
+  .free = perf_free,
+};

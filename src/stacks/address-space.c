@@ -1,0 +1,191 @@
+#include "stacks/address-space.h"
+
+#define MAX_PAST_REGIONS 2048
+
+void
+stk_address_space_init (StkAddressSpace *self)
+{
+  self->regions = g_array_new (FALSE, FALSE, sizeof (StkRegion));
+  self->past_regions = g_array_new (FALSE, FALSE, sizeof (StkRegion));
+  self->exec_ns = G_MININT64;
+  self->changed_ns = G_MININT64;
+}
+
+void
+stk_address_space_clear (StkAddressSpace *self)
+{
+  g_clear_pointer (&self->regions, g_array_unref);
+  g_clear_pointer (&self->past_regions, g_array_unref);
+}
+
+static StkRegion *
+get_region (const StkAddressSpace *self, guint index)
+{
+  return &g_array_index (self->regions, StkRegion, index);
+}
+
+static guint
+find_first_ending_after (const StkAddressSpace *self, guint64 address)
+{
+  guint low = 0, high = self->regions->len;
+
+  while (low < high)
+    {
+      guint middle = low + (high - low) / 2;
+
+      if (get_region (self, middle)->end <= address)
+        low = middle + 1;
+      else
+        high = middle;
+    }
+  return low;
+}
+
+static StkRegion
+clip (const StkRegion *region, guint64 start, guint64 end)
+{
+  StkRegion part = *region;
+
+  part.start = MAX (start, region->start);
+  part.end = MIN (end, region->end);
+  part.offset = stk_region_get_offset (region, part.start);
+  return part;
+}
+
+static gboolean
+has_same_contents (const StkRegion *a, const StkRegion *b)
+{
+  return a->file == b->file && (a->file == NULL || a->start - a->offset == b->start - b->offset);
+}
+
+static void
+add_past_region (StkAddressSpace *self, StkRegion region, gint64 until_ns)
+{
+  if (self->past_regions->len == MAX_PAST_REGIONS)
+    g_array_remove_range (self->past_regions, 0, MAX_PAST_REGIONS / 2);
+
+  region.until_ns = until_ns;
+  g_array_append_val (self->past_regions, region);
+  self->changed_ns = MAX (self->changed_ns, until_ns);
+}
+
+/* Returns when something that is already known replaced @region, or G_MAXINT64. */
+static gint64
+find_end_time (const StkAddressSpace *self, const StkRegion *region, guint first, guint last)
+{
+  gint64 until_ns = G_MAXINT64;
+
+  if (region->from_ns < self->exec_ns)
+    return self->exec_ns;
+  for (guint i = first; i < last; i++)
+    if (get_region (self, i)->from_ns > region->from_ns
+        && !has_same_contents (get_region (self, i), region))
+      until_ns = MIN (until_ns, get_region (self, i)->from_ns);
+  return until_ns;
+}
+
+gboolean
+stk_address_space_map (StkAddressSpace *self, const StkRegion *region)
+{
+  guint first = find_first_ending_after (self, region->start), last = first, n_pieces = 0;
+  gboolean has_replaced = FALSE;
+  StkRegion added = *region;
+  StkRegion pieces[3];
+  gint64 until_ns;
+
+  while (last < self->regions->len && get_region (self, last)->start < region->end)
+    last++;
+  if ((until_ns = find_end_time (self, region, first, last)) != G_MAXINT64)
+    {
+      add_past_region (self, *region, until_ns);
+      return FALSE;
+    }
+
+  for (guint i = first; i < last; i++)
+    if (!has_same_contents (get_region (self, i), region))
+      {
+        add_past_region (self, clip (get_region (self, i), region->start, region->end),
+                         region->from_ns);
+        has_replaced = TRUE;
+      }
+    else
+      {
+        /* Merging keeps a runtime that changes protections page by page from splitting it up. */
+        added.start = MIN (added.start, get_region (self, i)->start);
+        added.end = MAX (added.end, get_region (self, i)->end);
+        added.from_ns = MIN (added.from_ns, get_region (self, i)->from_ns);
+      }
+  added.offset = stk_region_get_offset (region, added.start);
+
+  if (first < last && get_region (self, first)->start < added.start)
+    pieces[n_pieces++] = clip (get_region (self, first), 0, added.start);
+  pieces[n_pieces++] = added;
+  if (first < last && get_region (self, last - 1)->end > added.end)
+    pieces[n_pieces++] = clip (get_region (self, last - 1), added.end, G_MAXUINT64);
+
+  self->work += (self->regions->len - last + n_pieces) * sizeof *pieces;
+  g_array_remove_range (self->regions, first, last - first);
+  g_array_insert_vals (self->regions, first, pieces, n_pieces);
+  return has_replaced;
+}
+
+void
+stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent, gint64 time_ns)
+{
+  for (guint i = 0; time_ns >= parent->exec_ns && i < parent->regions->len; i++)
+    {
+      StkRegion region = *get_region (parent, i);
+
+      region.from_ns = time_ns;
+      stk_address_space_map (self, &region);
+    }
+
+  for (guint i = parent->past_regions->len; time_ns < parent->changed_ns && i-- > 0;)
+    {
+      StkRegion region = g_array_index (parent->past_regions, StkRegion, i);
+
+      if (region.from_ns > time_ns || region.until_ns <= time_ns)
+        continue;
+      region.from_ns = time_ns;
+      stk_address_space_map (self, &region);
+    }
+}
+
+void
+stk_address_space_exec (StkAddressSpace *self, gint64 time_ns)
+{
+  guint n_kept = 0;
+
+  for (guint i = 0; i < self->regions->len; i++)
+    if (get_region (self, i)->from_ns <= time_ns)
+      add_past_region (self, *get_region (self, i), time_ns);
+    else
+      *get_region (self, n_kept++) = *get_region (self, i);
+
+  g_array_set_size (self->regions, n_kept);
+  self->exec_ns = MAX (self->exec_ns, time_ns);
+  self->changed_ns = MAX (self->changed_ns, time_ns);
+}
+
+const StkRegion *
+stk_address_space_find (const StkAddressSpace *self, guint64 address, gint64 time_ns)
+{
+  const StkRegion *past = NULL;
+  guint index;
+
+  for (guint i = 0; time_ns < self->changed_ns && i < self->past_regions->len; i++)
+    {
+      const StkRegion *region = &g_array_index (self->past_regions, StkRegion, i);
+
+      if (region->start <= address && address < region->end && time_ns < region->until_ns
+          && (past == NULL || region->until_ns < past->until_ns))
+        past = region;
+    }
+  if (past != NULL || time_ns < self->exec_ns)
+    return past;
+
+  index = find_first_ending_after (self, address);
+  if (index < self->regions->len && get_region (self, index)->start <= address)
+    return get_region (self, index);
+  return NULL;
+}

@@ -1,0 +1,47 @@
+/* The executable regions of one process, now and earlier.
+ *
+ * The present ones are sorted and don't overlap. What an exec or a newer mapping replaced is kept
+ * for a while with the time of its end, for events and mappings that are reported late.
+ */
+#pragma once
+
+#include "stacks/code-files.h"
+
+typedef struct
+{
+  guint64 start;
+  guint64 end;
+  guint64 offset;
+  StkCodeFile *file; /* NULL for generated code */
+  gint64 from_ns;
+  gint64 until_ns; /* only of a past region */
+} StkRegion;
+
+typedef struct
+{
+  GArray *regions;
+  GArray *past_regions;
+  gint64 exec_ns;
+  gint64 changed_ns; /* from this time on, only the present regions count */
+  guint64 work;      /* the bytes that mapping has written or moved; for the owner to reset */
+} StkAddressSpace;
+
+void stk_address_space_init (StkAddressSpace *self);
+void stk_address_space_clear (StkAddressSpace *self);
+
+/* Returns whether some address now means something else. */
+gboolean stk_address_space_map (StkAddressSpace *self, const StkRegion *region);
+/* Maps what @parent held at @time_ns. */
+void
+stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent, gint64 time_ns);
+void stk_address_space_exec (StkAddressSpace *self, gint64 time_ns);
+
+/* Returns NULL if nothing was there. The result lasts until the next change. */
+const StkRegion *
+stk_address_space_find (const StkAddressSpace *self, guint64 address, gint64 time_ns);
+
+static inline guint64
+stk_region_get_offset (const StkRegion *self, guint64 address)
+{
+  return address - self->start + self->offset;
+}

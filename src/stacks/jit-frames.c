@@ -1,0 +1,195 @@
+#include "stacks/jit-frames.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "stacks/namer.h"
+#include "symbols/jit-symbols.h"
+
+#define MODULE_NAME "[jit]"
+
+typedef struct
+{
+  StkFrameId frame;
+  gint64 time_ns;
+} Unnamed;
+
+struct _StkJitFrames
+{
+  StkBuilder *builder;
+  pid_t pid;
+  gboolean is_live;
+  uid_t owner;
+  char *root; /* "" unless the process has a /tmp of its own */
+  char *map_path;
+  char *dump_path;
+
+  StkJitSymbols *symbols;
+  gint64 read_ns;
+  GHashTable *frames; /* by symbol */
+  GArray *unnamed;
+  gboolean has_new_symbols; /* since the unnamed were last tried */
+};
+
+/* Returns the last number on the line of /proc/PID/status that starts with @key. */
+static guint64
+get_last_number (const char *status, const char *key, guint64 fallback)
+{
+  const char *line = status != NULL ? strstr (status, key) : NULL;
+  const char *end = line != NULL ? strchr (line + 1, '\n') : NULL;
+
+  while (end != NULL && g_ascii_isdigit (end[-1]))
+    end--;
+  return end != NULL && *end != '\n' ? g_ascii_strtoull (end, NULL, 10) : fallback;
+}
+
+static char *
+dup_root (pid_t pid)
+{
+  g_autofree char *tmp = g_strdup_printf ("/proc/%d/root/tmp", pid);
+  struct stat ours, theirs;
+
+  if (stat (tmp, &theirs) < 0
+      || (stat ("/tmp", &ours) == 0 && ours.st_dev == theirs.st_dev
+          && ours.st_ino == theirs.st_ino))
+    return g_strdup ("");
+  return g_path_get_dirname (tmp);
+}
+
+StkJitFrames *
+stk_jit_frames_new (StkBuilder *builder, pid_t pid, gboolean is_live)
+{
+  StkJitFrames *self = g_new0 (StkJitFrames, 1);
+  g_autofree char *status_path = g_strdup_printf ("/proc/%d/status", pid);
+  g_autofree char *status = NULL;
+
+  if (is_live)
+    g_file_get_contents (status_path, &status, NULL, NULL);
+
+  self->builder = builder;
+  self->pid = pid;
+  self->is_live = is_live;
+  self->owner = get_last_number (status, "\nUid:", geteuid ());
+  self->root = is_live ? dup_root (pid) : g_strdup ("");
+  self->map_path = g_strdup_printf ("%s/tmp/perf-%d.map", self->root,
+                                    (int) get_last_number (status, "\nNStgid:", pid));
+  self->symbols = stk_jit_symbols_new ();
+  self->read_ns = G_MININT64;
+  self->frames = g_hash_table_new (NULL, NULL);
+  self->unnamed = g_array_new (FALSE, FALSE, sizeof (Unnamed));
+  return self;
+}
+
+void
+stk_jit_frames_free (StkJitFrames *self)
+{
+  g_array_unref (self->unnamed);
+  g_hash_table_unref (self->frames);
+  stk_jit_symbols_free (self->symbols);
+  g_free (self->dump_path);
+  g_free (self->map_path);
+  g_free (self->root);
+  g_free (self);
+}
+
+gboolean
+stk_is_jitdump_path (const char *path)
+{
+  const char *slash = path != NULL ? strrchr (path, '/') : NULL;
+
+  return slash != NULL && g_str_has_prefix (slash, "/jit-") && g_str_has_suffix (slash, ".dump");
+}
+
+void
+stk_jit_frames_set_jitdump (StkJitFrames *self, const char *path)
+{
+  if (self->dump_path != NULL)
+    return;
+
+  self->dump_path = g_strconcat (self->root, path, NULL);
+  self->read_ns = G_MININT64;
+}
+
+static void
+read_files (StkJitFrames *self)
+{
+  guint n_new = 0;
+
+  self->read_ns = self->is_live ? g_get_monotonic_time () * 1000 : G_MAXINT64;
+  if (self->dump_path != NULL)
+    n_new += stk_jit_symbols_read_jitdump (self->symbols, self->dump_path, self->owner);
+  n_new +=
+      stk_jit_symbols_read_perf_map (self->symbols, self->map_path, self->owner, self->read_ns);
+  self->has_new_symbols |= n_new > 0;
+}
+
+static StkLocationId
+intern_location (StkBuilder *builder, const StkJitSymbol *symbol)
+{
+  StkModuleId module = stk_builder_intern_module (builder, MODULE_NAME, NULL, STK_MODULE_JIT);
+  StkLocation location = { .file = stk_builder_intern (builder, symbol->file),
+                           .line = symbol->line };
+
+  location.function =
+      stk_builder_intern_function (builder, stk_builder_intern (builder, symbol->name), module, 0);
+  return stk_builder_intern_location (builder, &location);
+}
+
+static StkFrameId
+intern_unnamed (StkJitFrames *self, guint64 address, gint64 time_ns)
+{
+  /* An address means something only within its process. */
+  g_autofree char *path = g_strdup_printf ("%d/" MODULE_NAME, self->pid);
+  StkModuleId module = stk_builder_intern_module (self->builder, path, NULL, STK_MODULE_JIT);
+  StkFrameId frame = stk_builder_intern_frame (self->builder, module, address);
+
+  if (stk_builder_get_frame (self->builder, frame)->location == 0)
+    {
+      stk_name_frame_by_offset (self->builder, frame, 0);
+      g_array_append_vals (self->unnamed, &(Unnamed){ frame, time_ns }, 1);
+    }
+  return frame;
+}
+
+StkFrameId
+stk_jit_frames_intern (StkJitFrames *self, guint64 address, gint64 time_ns)
+{
+  const StkJitSymbol *symbol;
+  StkFrameId frame;
+
+  if (time_ns > self->read_ns)
+    read_files (self);
+  if ((symbol = stk_jit_symbols_find (self->symbols, address, time_ns)) == NULL)
+    return intern_unnamed (self, address, time_ns);
+
+  frame = GPOINTER_TO_UINT (g_hash_table_lookup (self->frames, symbol));
+  if (frame == 0)
+    {
+      frame = stk_builder_intern_location_frame (self->builder,
+                                                 intern_location (self->builder, symbol));
+      g_hash_table_insert (self->frames, (gpointer) symbol, GUINT_TO_POINTER (frame));
+    }
+  return frame;
+}
+
+void
+stk_jit_frames_update (StkJitFrames *self)
+{
+  if (self->unnamed->len == 0)
+    return;
+
+  read_files (self);
+  for (guint i = self->unnamed->len; self->has_new_symbols && i-- > 0;)
+    {
+      Unnamed unnamed = g_array_index (self->unnamed, Unnamed, i);
+      guint64 address = stk_builder_get_frame (self->builder, unnamed.frame)->offset;
+      const StkJitSymbol *symbol = stk_jit_symbols_find (self->symbols, address, unnamed.time_ns);
+
+      if (symbol == NULL)
+        continue;
+      stk_builder_name_frame (self->builder, unnamed.frame, intern_location (self->builder, symbol),
+                              address - symbol->start);
+      g_array_remove_index_fast (self->unnamed, i);
+    }
+  self->has_new_symbols = FALSE;
+}

@@ -1,0 +1,373 @@
+#include "stacks/resolver-private.h"
+
+#include <unistd.h>
+
+static void
+free_process (gpointer data)
+{
+  StkResolvedProcess *process = data;
+
+  if (process == NULL)
+    return;
+  g_clear_pointer (&process->jit, stk_jit_frames_free);
+  stk_address_space_clear (&process->space);
+  g_free (process);
+}
+
+StkResolver *
+stk_resolver_new_for_file (StkBuilder *builder, StkDebugSearch *search, GCancellable *cancellable)
+{
+  StkResolver *self = g_new0 (StkResolver, 1);
+
+  self->builder = builder;
+  self->files = stk_code_files_new (builder, search, cancellable);
+  self->namer = stk_namer_new (builder);
+  self->processes = g_ptr_array_new_with_free_func (free_process);
+  self->processes_with_jit = g_ptr_array_new ();
+  self->caches = stk_stack_caches_new ();
+  return self;
+}
+
+StkResolver *
+stk_resolver_new_live (StkBuilder *builder, StkDebugSearch *search)
+{
+  StkResolver *self = stk_resolver_new_for_file (builder, search, NULL);
+
+  self->is_live = TRUE;
+  self->epoch_ns = g_get_monotonic_time () * 1000;
+  self->kernel_symbols = stk_kernel_symbols_new (NULL);
+  return self;
+}
+
+void
+stk_resolver_free (StkResolver *self)
+{
+  stk_namer_free (self->namer);
+  stk_stack_caches_free (self->caches);
+  g_ptr_array_unref (self->processes_with_jit);
+  g_ptr_array_unref (self->processes);
+  stk_kernel_symbols_free (self->kernel_symbols);
+  stk_code_files_free (self->files);
+  g_free (self->hidden_suffix);
+  g_free (self);
+}
+
+void
+stk_resolver_set_epoch (StkResolver *self, gint64 monotonic_ns)
+{
+  self->epoch_ns = monotonic_ns;
+}
+
+void
+stk_resolver_hide_library (StkResolver *self, const char *file_name)
+{
+  g_free (self->hidden_suffix);
+  self->hidden_suffix = g_strconcat ("/", file_name, NULL);
+}
+
+void
+stk_resolver_take_kernel_symbols (StkResolver *self, StkKernelSymbols *symbols, guint64 shift)
+{
+  g_return_if_fail (self->kernel_symbols == NULL);
+
+  self->kernel_symbols = symbols;
+  self->kernel_shift = shift;
+}
+
+void
+stk_resolver_set_kernel_file (StkResolver *self, const StkMapping *text)
+{
+  self->kernel_text =
+      (StkRegion){ text->start, text->end, 0, stk_code_files_add_recorded (self->files, text) };
+}
+
+StkKernelSymbols *
+stk_resolver_get_kernel_symbols (StkResolver *self)
+{
+  return self->kernel_symbols;
+}
+
+StkResolvedProcess *
+stk_resolver_get_process (StkResolver *self, StkProcessId id)
+{
+  StkResolvedProcess *process;
+
+  if (id >= self->processes->len)
+    g_ptr_array_set_size (self->processes, id + 1);
+  if (G_LIKELY (self->processes->pdata[id] != NULL))
+    return self->processes->pdata[id];
+
+  process = self->processes->pdata[id] = g_new0 (StkResolvedProcess, 1);
+  process->id = id;
+  process->pid = stk_builder_peek (self->builder)->processes[id].pid;
+  process->generation = ++self->last_generation;
+  process->maps_read_ns = G_MININT64;
+  stk_address_space_init (&process->space);
+  return process;
+}
+
+StkJitFrames *
+stk_resolver_get_jit_frames (StkResolver *self, StkResolvedProcess *process)
+{
+  if (process->jit == NULL)
+    {
+      process->jit = stk_jit_frames_new (self->builder, process->pid, self->is_live);
+      g_ptr_array_add (self->processes_with_jit, process);
+    }
+  return process->jit;
+}
+
+static gboolean
+has_memory (pid_t tid)
+{
+  char path[32], first_byte;
+
+  g_snprintf (path, sizeof path, "/proc/%d/exe", tid);
+  return readlink (path, &first_byte, 1) > 0;
+}
+
+/* Once the main thread has ended, /proc shows the process's memory only through the others. */
+static pid_t
+find_living_thread (pid_t pid)
+{
+  g_autofree char *path = NULL;
+  g_autoptr (GDir) threads = NULL;
+  const char *name;
+
+  if (has_memory (pid))
+    return pid;
+
+  path = g_strdup_printf ("/proc/%d/task", pid);
+  threads = g_dir_open (path, 0, NULL);
+  /* The first is the main thread. If two more show nothing, we may not look. */
+  for (int i = 0; i < 3 && threads != NULL && (name = g_dir_read_name (threads)) != NULL; i++)
+    {
+      pid_t tid = g_ascii_strtoll (name, NULL, 10);
+
+      if (has_memory (tid))
+        return tid;
+    }
+  return pid;
+}
+
+static void
+note_work (StkResolver *self, StkAddressSpace *space)
+{
+  self->work += space->work;
+  space->work = 0;
+}
+
+guint64
+stk_resolver_take_work (StkResolver *self)
+{
+  guint64 work = self->work;
+
+  self->work = 0;
+  return work;
+}
+
+void
+stk_resolver_map (StkResolver *self,
+                  StkProcessId process,
+                  gint64 time_ns,
+                  const StkMapping *mapping)
+{
+  StkResolvedProcess *owner = stk_resolver_get_process (self, process);
+  StkRegion region = { mapping->start, mapping->end, mapping->offset, .from_ns = time_ns };
+
+  if (mapping->start >= mapping->end)
+    return;
+  if (stk_is_jitdump_path (mapping->path))
+    {
+      stk_jit_frames_set_jitdump (stk_resolver_get_jit_frames (self, owner), mapping->path);
+      return;
+    }
+
+  region.file = self->is_live ? stk_code_files_open_live (self->files,
+                                                          find_living_thread (owner->pid), mapping)
+                              : stk_code_files_add_recorded (self->files, mapping);
+  if (region.file == NULL && self->is_live)
+    {
+      /* Its pid and its /tmp can be learnt only while it runs. */
+      stk_resolver_get_jit_frames (self, owner);
+    }
+  else if (region.file != NULL && !owner->has_program && mapping->path[0] != '['
+           && time_ns >= owner->space.exec_ns)
+    {
+      stk_code_file_mark_as_program (region.file);
+      owner->has_program = TRUE;
+    }
+
+  if (stk_address_space_map (&owner->space, &region))
+    owner->generation = ++self->last_generation;
+  note_work (self, &owner->space);
+}
+
+gboolean
+stk_resolver_read_maps (StkResolver *self, StkProcessId process)
+{
+  StkResolvedProcess *owner = stk_resolver_get_process (self, process);
+  g_autofree char *path = g_strdup_printf ("/proc/%d/maps", find_living_thread (owner->pid));
+  g_autofree char *text = NULL;
+  gint64 now_ns = g_get_monotonic_time () * 1000 - self->epoch_ns;
+  char *position;
+
+  owner->maps_read_ns = now_ns;
+  if (!g_file_get_contents (path, &text, NULL, NULL))
+    return FALSE;
+
+  for (char *line = strtok_r (text, "\n", &position); line != NULL;
+       line = strtok_r (NULL, "\n", &position))
+    {
+      StkMapping mapping;
+
+      if (stk_mapping_parse (line, &mapping))
+        stk_resolver_map (self, process, now_ns, &mapping);
+    }
+  return TRUE;
+}
+
+const StkRegion *
+stk_resolver_find_region (StkResolver *self,
+                          StkResolvedProcess *process,
+                          gint64 time_ns,
+                          guint64 address,
+                          gint64 patience_ns)
+{
+  const StkRegion *region = stk_address_space_find (&process->space, address, time_ns);
+
+  if (region != NULL || !self->is_live || time_ns < process->space.exec_ns
+      || time_ns <= process->maps_read_ns + patience_ns)
+    return region;
+
+  stk_resolver_read_maps (self, process->id);
+  return stk_address_space_find (&process->space, address, time_ns);
+}
+
+void
+stk_resolver_fork (StkResolver *self, StkProcessId parent, StkProcessId child, gint64 time_ns)
+{
+  StkResolvedProcess *from = stk_resolver_get_process (self, parent);
+  StkResolvedProcess *to = stk_resolver_get_process (self, child);
+
+  if (from == to)
+    return;
+
+  stk_address_space_inherit (&to->space, &from->space, time_ns);
+  note_work (self, &to->space);
+  to->has_program |= from->has_program && time_ns >= to->space.exec_ns;
+  to->generation = ++self->last_generation;
+}
+
+static void
+finish_jit (StkResolver *self, StkResolvedProcess *process)
+{
+  if (process->jit == NULL)
+    return;
+
+  stk_jit_frames_update (process->jit);
+  g_clear_pointer (&process->jit, stk_jit_frames_free);
+  g_ptr_array_remove_fast (self->processes_with_jit, process);
+}
+
+void
+stk_resolver_exec (StkResolver *self, StkProcessId process, gint64 time_ns)
+{
+  StkResolvedProcess *owner = stk_resolver_get_process (self, process);
+
+  finish_jit (self, owner);
+  stk_address_space_exec (&owner->space, time_ns);
+  owner->has_program = owner->space.regions->len > 0;
+  owner->maps_read_ns = G_MININT64;
+  owner->generation = ++self->last_generation;
+}
+
+void
+stk_resolver_forget_process (StkResolver *self, StkProcessId process)
+{
+  if (process >= self->processes->len || self->processes->pdata[process] == NULL)
+    return;
+
+  finish_jit (self, self->processes->pdata[process]);
+  g_clear_pointer (&self->processes->pdata[process], free_process);
+}
+
+gboolean
+stk_resolver_locate (StkResolver *self,
+                     StkProcessId process,
+                     gint64 time_ns,
+                     guint64 address,
+                     StkModuleId *module,
+                     guint64 *offset)
+{
+  const StkRegion *region = stk_resolver_find_region (
+      self, stk_resolver_get_process (self, process), time_ns, address, 0);
+
+  if (region == NULL || region->file == NULL)
+    return FALSE;
+  *module = stk_code_file_get_module (region->file);
+  *offset = stk_region_get_offset (region, address);
+  return TRUE;
+}
+
+/* Only code is mapped here, but a file's data lies at a known distance from its code. */
+static gboolean
+find_variable_among (
+    StkResolver *self, GArray *regions, gint64 time_ns, guint64 address, StkSymbol *symbol)
+{
+  for (guint i = 0; i < regions->len; i++)
+    {
+      const StkRegion *region = &g_array_index (regions, StkRegion, i);
+      StkBinary *binary = region->file != NULL ? stk_code_file_get_binary (region->file) : NULL;
+      guint64 bias;
+
+      if (binary == NULL || time_ns >= region->until_ns
+          || !stk_binary_get_load_bias (binary, region->start, region->end - region->start,
+                                        region->offset, &bias)
+          || !stk_binary_contains (binary, address - bias))
+        continue;
+
+      if (!stk_binary_find_variable (binary, address - bias, symbol))
+        {
+          StkModuleId module = stk_code_file_get_module (region->file);
+          const StkProfile *profile = stk_builder_peek (self->builder);
+
+          *symbol = (StkSymbol){ .name = profile->strings[profile->modules[module].name],
+                                 .offset = address - bias };
+        }
+      return TRUE;
+    }
+  return FALSE;
+}
+
+gboolean
+stk_resolver_find_variable (
+    StkResolver *self, StkProcessId process, gint64 time_ns, guint64 address, StkSymbol *symbol)
+{
+  StkResolvedProcess *owner = stk_resolver_get_process (self, process);
+  const StkAddressSpace *space = &owner->space;
+
+  if (self->is_live && space->regions->len == 0)
+    stk_resolver_find_region (self, owner, time_ns, address, 0);
+
+  return (time_ns < space->changed_ns
+          && find_variable_among (self, space->past_regions, time_ns, address, symbol))
+         || (time_ns >= space->exec_ns
+             && find_variable_among (self, space->regions, G_MININT64, address, symbol));
+}
+
+void
+stk_resolver_update (StkResolver *self)
+{
+  stk_namer_update (self->namer);
+  for (guint i = 0; i < self->processes_with_jit->len; i++)
+    stk_jit_frames_update (((StkResolvedProcess *) self->processes_with_jit->pdata[i])->jit);
+}
+
+void
+stk_resolver_finish (StkResolver *self, GCancellable *cancellable)
+{
+  stk_resolver_update (self);
+  stk_namer_finish (self->namer, cancellable);
+  stk_code_files_report_missing (self->files);
+}
