@@ -1,4 +1,4 @@
-# Each folder may use only those that docs/architecture.md allows it; build-aux/lint checks that.
+# Each folder may use only those that docs/internals/architecture.md allows it; build-aux/lint checks that.
 subdir('base')
 subdir('profile')
 subdir('capture')

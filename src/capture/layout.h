@@ -1,4 +1,4 @@
-/* What the capture's reader and writer agree on. docs/capture-format.md explains it. */
+/* What the capture's reader and writer agree on. docs/internals/capture-format.md explains it. */
 #pragma once
 
 #include "profile/schema.h"

@@ -1,5 +1,5 @@
 /* Reads a .stoker capture from bytes as they come, so a file that still grows can be followed.
- * docs/capture-format.md describes the format.
+ * docs/internals/capture-format.md describes the format.
  */
 #pragma once
 

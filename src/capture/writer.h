@@ -1,5 +1,5 @@
 /* Writes a .stoker capture, append-only, so the stream may be a pipe.
- * docs/capture-format.md describes the format.
+ * docs/internals/capture-format.md describes the format.
  */
 #pragma once
 

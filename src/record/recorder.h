@@ -1,4 +1,4 @@
-/* Runs one recording from start to end. docs/recording.md describes how it behaves. */
+/* Runs one recording from start to end. docs/manual/recording.md describes how it behaves. */
 #pragma once
 
 #include "record/session/options.h"

@@ -3,7 +3,7 @@
  * The rule for each code address is compiled from the module's call frame information (CFI) on
  * first use and kept in a cache that the caller owns. Nothing here allocates, locks, sets errno or
  * makes a system call, so all of it may run in a signal handler or inside malloc. Modules and
- * stacks are untrusted. docs/unwinding.md has the method and its limits.
+ * stacks are untrusted. docs/internals/unwinding.md has the method and its limits.
  */
 #pragma once
 

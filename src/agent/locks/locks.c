@@ -1,4 +1,4 @@
-/* The hooks of the locks feature. docs/locks.md describes how its parts work together. */
+/* The hooks of the locks feature. docs/manual/locks.md describes how its parts work together. */
 #include "agent/locks/mutex.h"
 #include "agent/locks/rwlock.h"
 

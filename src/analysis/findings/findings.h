@@ -1,4 +1,4 @@
-/* What is wrong with a program, in plain sentences. docs/findings.md gives the rules. */
+/* What is wrong with a program, in plain sentences. docs/manual/findings.md gives the rules. */
 #pragma once
 
 #include "analysis/metrics/metric.h"
