@@ -131,7 +131,7 @@ take_chunk (StkCaptureReader *self, const guint8 *bytes, gsize size, GError **er
       != header.plain_size)
     return fail_chunk (error, _ ("a chunk does not decompress"));
 
-  if (!stk_record_decoder_take_chunk (&self->decoder, (StkSpan){ plain, plain + header.plain_size },
+  if (!stk_record_decoder_take_chunk (&self->decoder, stk_cursor_make (plain, header.plain_size, 0),
                                       error))
     return -1;
   self->n_chunks++;

@@ -82,7 +82,7 @@ check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, g
 }
 
 static gboolean
-decode_rows (StkRecordDecoder *self, StkTableId table, StkSpan record, guint n_rows)
+decode_rows (StkRecordDecoder *self, StkTableId table, StkCursor record, guint n_rows)
 {
   const StkTableSchema *schema = &stk_table_schemas[table];
   gsize row_size = schema->row_size;
@@ -93,7 +93,7 @@ decode_rows (StkRecordDecoder *self, StkTableId table, StkSpan record, guint n_r
     {
       StkField field = schema->fields[f];
 
-      if (!stk_span_take_column (&record, self->values, n_rows)
+      if (!stk_column_read (&record, self->values, n_rows)
           || !check_values (self, table, &field, n_rows))
         return FALSE;
       for (guint i = 0; i < n_rows; i++)
@@ -103,14 +103,14 @@ decode_rows (StkRecordDecoder *self, StkTableId table, StkSpan record, guint n_r
 }
 
 static gboolean
-take_row_count (StkSpan *record, guint64 *n_rows)
+take_row_count (StkCursor *record, guint64 *n_rows)
 {
-  return stk_span_take_varint (record, n_rows) && *n_rows > 0
-         && *n_rows <= STK_CAPTURE_MAX_RECORD_ROWS;
+  *n_rows = stk_cursor_read_varint (record);
+  return *n_rows > 0 && *n_rows <= STK_CAPTURE_MAX_RECORD_ROWS;
 }
 
 static gboolean
-take_rows (StkRecordDecoder *self, StkTableId table, StkSpan record, GError **error)
+take_rows (StkRecordDecoder *self, StkTableId table, StkCursor record, GError **error)
 {
   guint32 first = count_rows (self, table);
   guint64 n_rows;
@@ -129,18 +129,18 @@ take_rows (StkRecordDecoder *self, StkTableId table, StkSpan record, GError **er
 }
 
 static gboolean
-take_edits (StkRecordDecoder *self, StkSpan record)
+take_edits (StkRecordDecoder *self, StkCursor record)
 {
-  guint64 table;
+  guint64 table = stk_cursor_read_varint (&record);
   guint64 n_rows;
   gsize row_size;
 
-  if (!stk_span_take_varint (&record, &table))
+  if (record.overrun)
     return FALSE;
   if (table >= STK_N_TABLES || !stk_table_schemas[table].editable)
     return TRUE;
 
-  if (!take_row_count (&record, &n_rows) || !stk_span_take_column (&record, self->indices, n_rows)
+  if (!take_row_count (&record, &n_rows) || !stk_column_read (&record, self->indices, n_rows)
       || !are_all_below (self->indices, n_rows, count_rows (self, table))
       || !decode_rows (self, table, record, n_rows))
     return FALSE;
@@ -160,13 +160,13 @@ report_work (StkRecordDecoder *self, gsize n_made, GError **error)
 }
 
 static gboolean
-take_strings (StkRecordDecoder *self, StkSpan record, GError **error)
+take_strings (StkRecordDecoder *self, StkCursor record, GError **error)
 {
   while (record.at < record.end)
     {
-      StkSpan text;
+      StkCursor text = stk_cursor_read_sized (&record);
 
-      if (!stk_span_take_span (&record, &text))
+      if (record.overrun)
         return fail (error, stk_table_schemas[STK_TABLE_STRINGS].name);
       if (!report_work (self, sizeof (char *), error)
           || !stk_builder_reserve (self->builder, STK_TABLE_STRINGS, 1, error))
@@ -177,12 +177,11 @@ take_strings (StkRecordDecoder *self, StkSpan record, GError **error)
 }
 
 static void
-take_info (StkRecordDecoder *self, StkSpan record)
+take_info (StkRecordDecoder *self, StkCursor record)
 {
-  guint64 value;
-
-  for (guint i = 0; i < STK_N_INFO_FIELDS && stk_span_take_varint (&record, &value); i++)
+  for (guint i = 0; i < STK_N_INFO_FIELDS && record.at < record.end; i++)
     {
+      guint64 value = stk_cursor_read_varint (&record);
       const StkField *field = &stk_capture_info_fields[i];
 
       stk_field_set (field, stk_builder_get_info (self->builder),
@@ -191,7 +190,7 @@ take_info (StkRecordDecoder *self, StkSpan record)
 }
 
 static gboolean
-take_record (StkRecordDecoder *self, guint64 kind, StkSpan record, GError **error)
+take_record (StkRecordDecoder *self, guint64 kind, StkCursor record, GError **error)
 {
   switch (kind)
     {
@@ -215,14 +214,14 @@ take_record (StkRecordDecoder *self, guint64 kind, StkSpan record, GError **erro
 }
 
 gboolean
-stk_record_decoder_take_chunk (StkRecordDecoder *self, StkSpan chunk, GError **error)
+stk_record_decoder_take_chunk (StkRecordDecoder *self, StkCursor chunk, GError **error)
 {
   while (chunk.at < chunk.end && !self->has_ended)
     {
-      guint64 kind;
-      StkSpan record;
+      guint64 kind = stk_cursor_read_varint (&chunk);
+      StkCursor record = stk_cursor_read_sized (&chunk);
 
-      if (!stk_span_take_varint (&chunk, &kind) || !stk_span_take_span (&chunk, &record))
+      if (chunk.overrun)
         {
           g_set_error_literal (error, STK_ERROR, STK_ERROR_CORRUPT,
                                _ ("a record overruns its chunk"));

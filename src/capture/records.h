@@ -21,4 +21,4 @@ typedef struct
 /* A record is taken whole or not at all, so after a failure the builder is still sound. A
  * malformed record gives STK_ERROR_CORRUPT, with a message that continues "… is damaged: ".
  */
-gboolean stk_record_decoder_take_chunk (StkRecordDecoder *self, StkSpan chunk, GError **error);
+gboolean stk_record_decoder_take_chunk (StkRecordDecoder *self, StkCursor chunk, GError **error);

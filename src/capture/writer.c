@@ -106,7 +106,7 @@ static void
 add_record (StkCaptureWriter *self, guint kind)
 {
   stk_varint_append (self->chunk, kind);
-  stk_span_append (self->chunk, self->record->data, self->record->len);
+  stk_sized_append (self->chunk, self->record->data, self->record->len);
   g_byte_array_set_size (self->record, 0);
 }
 
@@ -125,8 +125,8 @@ write_new_strings (StkCaptureWriter *self, const StkProfile *profile, GError **e
   while (*next < profile->n_strings)
     {
       for (; *next < profile->n_strings && self->record->len < CHUNK_TARGET_SIZE; ++*next)
-        stk_span_append (self->record, (const guint8 *) profile->strings[*next],
-                         strnlen (profile->strings[*next], STK_MAX_TEXT_SIZE));
+        stk_sized_append (self->record, (const guint8 *) profile->strings[*next],
+                          strnlen (profile->strings[*next], STK_MAX_TEXT_SIZE));
       if (!add_record_within_size (self, STK_TABLE_STRINGS, error))
         return FALSE;
     }

@@ -1,5 +1,7 @@
 #include "symbols/go-table.h"
 
+#include "base/cursor.h"
+
 #include "symbols/unaligned.h"
 
 #define MAGIC_1_18 0xfffffff0
@@ -134,38 +136,23 @@ stk_go_table_find_function (const StkGoTable *self, guint64 address, StkSymbol *
   return symbol->name[0] != '\0';
 }
 
-static guint32
-read_varint (const StkGoTable *self, guint64 *position)
-{
-  guint32 value = 0;
-
-  for (guint shift = 0; shift < 32 && *position < self->size; shift += 7)
-    {
-      guint8 byte = self->data[(*position)++];
-
-      value |= (guint32) (byte & 0x7f) << shift;
-      if (byte < 0x80)
-        break;
-    }
-  return value;
-}
-
 /* A program is pairs of (change of value, instructions it holds for). Returns -1 for no value. */
 static gint32
 evaluate (const StkGoTable *self, guint32 program, guint64 offset_in_function)
 {
-  guint64 position = self->header.value_programs + program;
+  StkCursor pairs = stk_cursor_make (self->data, self->size, 0);
   guint64 reached = 0;
   guint32 value = -1;
 
-  while (program != 0 && position < self->size)
+  stk_cursor_take (&pairs, self->header.value_programs + program);
+  while (program != 0 && pairs.at < pairs.end)
     {
-      guint32 change = read_varint (self, &position);
+      guint32 change = stk_cursor_read_varint (&pairs);
 
       if (change == 0 && reached > 0)
         break;
-      value += change & 1 ? ~(change >> 1) : change >> 1;
-      reached += (guint64) read_varint (self, &position) * self->header.instruction_size;
+      value += stk_zigzag_decode (change);
+      reached += stk_cursor_read_varint (&pairs) * self->header.instruction_size;
       if (offset_in_function < reached)
         return value;
     }

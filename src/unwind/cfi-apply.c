@@ -182,7 +182,7 @@ run_binary_operation (Evaluator *self, uint8_t opcode)
 
 /* Returns the value that the operation leaves on top. */
 static uint64_t
-run_value_operation (Evaluator *self, uint8_t opcode, StkUnwindCursor *cursor)
+run_value_operation (Evaluator *self, uint8_t opcode, StkCursor *cursor)
 {
   switch (opcode)
     {
@@ -192,30 +192,30 @@ run_value_operation (Evaluator *self, uint8_t opcode, StkUnwindCursor *cursor)
     case OP_REG0 ... OP_REG31:
       return get_register (self, opcode - OP_REG0);
     case OP_REGX:
-      return get_register (self, stk_unwind_cursor_uleb (cursor));
+      return get_register (self, stk_cursor_read_varint (cursor));
     case OP_BREG0 ... OP_BREG31:
-      return get_register (self, opcode - OP_BREG0) + stk_unwind_cursor_sleb (cursor);
+      return get_register (self, opcode - OP_BREG0) + stk_cursor_read_leb128 (cursor, true);
     case OP_BREGX:
       {
-        uint64_t base = get_register (self, stk_unwind_cursor_uleb (cursor));
+        uint64_t base = get_register (self, stk_cursor_read_varint (cursor));
 
-        return base + stk_unwind_cursor_sleb (cursor);
+        return base + stk_cursor_read_leb128 (cursor, true);
       }
     case OP_CONST1U ... OP_CONST8S:
       {
         size_t size = 1U << (opcode - OP_CONST1U) / 2;
 
-        return opcode % 2 ? (uint64_t) stk_unwind_cursor_signed (cursor, size)
-                          : stk_unwind_cursor_unsigned (cursor, size);
+        return opcode % 2 ? (uint64_t) stk_cursor_read_signed (cursor, size)
+                          : stk_cursor_read_unsigned (cursor, size);
       }
     case OP_CONSTU:
     case OP_CONSTS:
-      return stk_unwind_cursor_leb (cursor, opcode == OP_CONSTS);
+      return stk_cursor_read_leb128 (cursor, opcode == OP_CONSTS);
     case OP_DEREF:
       return load (self, pop (self));
     case OP_DEREF_SIZE:
       {
-        uint8_t size = stk_unwind_cursor_byte (cursor);
+        uint8_t size = stk_cursor_read_u8 (cursor);
 
         if (size == 0 || size > STK_UNWIND_WORD_SIZE)
           return fail (self, STK_UNWIND_STEP_FAILED);
@@ -228,13 +228,13 @@ run_value_operation (Evaluator *self, uint8_t opcode, StkUnwindCursor *cursor)
     case OP_OVER:
       return peek (self, 1);
     case OP_PICK:
-      return peek (self, stk_unwind_cursor_byte (cursor));
+      return peek (self, stk_cursor_read_u8 (cursor));
     case OP_NEG:
       return -pop (self);
     case OP_NOT:
       return ~pop (self);
     case OP_PLUS_UCONST:
-      return pop (self) + stk_unwind_cursor_uleb (cursor);
+      return pop (self) + stk_cursor_read_varint (cursor);
     default:
       return run_binary_operation (self, opcode);
     }
@@ -243,27 +243,27 @@ run_value_operation (Evaluator *self, uint8_t opcode, StkUnwindCursor *cursor)
 static uint64_t
 evaluate (Evaluator *self, int32_t offset, bool starts_with_cfa)
 {
-  StkUnwindCursor block = stk_unwind_cursor_at (self->fde->program.section, offset);
-  StkUnwindCursor start = stk_unwind_cursor_take (&block, stk_unwind_cursor_uleb (&block));
-  StkUnwindCursor cursor = start;
+  StkCursor block = stk_unwind_cursor_at (self->fde->section, offset);
+  StkCursor start = stk_cursor_read_sized (&block);
+  StkCursor cursor = start;
 
   self->depth = 0;
   if (starts_with_cfa)
     push (self, self->cfa);
 
-  for (size_t i = 0; i < MAX_OPERATIONS && cursor.offset < cursor.end; i++)
+  for (size_t i = 0; i < MAX_OPERATIONS && cursor.at < cursor.end; i++)
     {
-      uint8_t opcode = stk_unwind_cursor_byte (&cursor);
+      uint8_t opcode = stk_cursor_read_u8 (&cursor);
 
       if (opcode == OP_SKIP || opcode == OP_BRA)
         {
-          uint64_t target = stk_unwind_cursor_signed (&cursor, 2);
+          uint64_t target = stk_cursor_read_signed (&cursor, 2);
 
-          target += cursor.offset - start.offset;
-          if ((opcode == OP_SKIP || pop (self) != 0) && !cursor.failed)
+          target += cursor.at - start.at;
+          if ((opcode == OP_SKIP || pop (self) != 0) && !cursor.overrun)
             {
               cursor = start;
-              stk_unwind_cursor_skip (&cursor, target);
+              stk_cursor_take (&cursor, target);
             }
         }
       else if (opcode == OP_DROP)
@@ -272,8 +272,8 @@ evaluate (Evaluator *self, int32_t offset, bool starts_with_cfa)
         push (self, run_value_operation (self, opcode, &cursor));
     }
 
-  return cursor.failed || cursor.offset < cursor.end ? fail (self, STK_UNWIND_STEP_FAILED)
-                                                     : pop (self);
+  return cursor.overrun || cursor.at < cursor.end ? fail (self, STK_UNWIND_STEP_FAILED)
+                                                  : pop (self);
 }
 
 /* Compilers do not note each pop of an epilogue. A slot that is no longer within the frame belongs

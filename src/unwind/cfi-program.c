@@ -42,7 +42,7 @@ enum
 typedef struct
 {
   const StkUnwindFde *fde;
-  StkUnwindCursor cursor;
+  StkCursor cursor;
   uint64_t location;
   StkUnwindRow *row;
   StkUnwindRow initial;
@@ -54,22 +54,22 @@ static int32_t
 narrow (Machine *self, uint64_t value)
 {
   if ((int64_t) value != (int32_t) value)
-    stk_unwind_cursor_fail (&self->cursor);
+    stk_cursor_fail (&self->cursor);
   return (int32_t) value;
 }
 
 static uint64_t
 read_factored (Machine *self, bool is_signed)
 {
-  return stk_unwind_cursor_leb (&self->cursor, is_signed) * self->fde->data_alignment;
+  return stk_cursor_read_leb128 (&self->cursor, is_signed) * self->fde->data_alignment;
 }
 
 static uint64_t
 skip_expression (Machine *self)
 {
-  uint64_t offset = self->cursor.offset;
+  uint64_t offset = stk_cursor_get_offset (&self->cursor);
 
-  stk_unwind_cursor_skip (&self->cursor, stk_unwind_cursor_uleb (&self->cursor));
+  stk_cursor_read_sized (&self->cursor);
   return offset;
 }
 
@@ -93,7 +93,7 @@ restore_rule (Machine *self, uint64_t column)
 static void
 read_cfa_register (Machine *self)
 {
-  uint64_t column = stk_unwind_cursor_uleb (&self->cursor);
+  uint64_t column = stk_cursor_read_varint (&self->cursor);
 
   self->row->cfa_register = column < STK_UNWIND_N_REGISTERS ? column : STK_UNWIND_N_REGISTERS;
   self->row->cfa_expression = 0;
@@ -103,7 +103,7 @@ read_cfa_register (Machine *self)
 static void
 run_register_instruction (Machine *self, uint8_t opcode)
 {
-  uint64_t column = stk_unwind_cursor_uleb (&self->cursor);
+  uint64_t column = stk_cursor_read_varint (&self->cursor);
 
   switch (opcode)
     {
@@ -130,7 +130,7 @@ run_register_instruction (Machine *self, uint8_t opcode)
       set_rule (self, column, STK_UNWIND_SAME, 0);
       break;
     case CFA_REGISTER:
-      set_rule (self, column, STK_UNWIND_IN_REGISTER, stk_unwind_cursor_uleb (&self->cursor));
+      set_rule (self, column, STK_UNWIND_IN_REGISTER, stk_cursor_read_varint (&self->cursor));
       break;
     case CFA_EXPRESSION:
       set_rule (self, column, STK_UNWIND_AT_EXPRESSION, skip_expression (self));
@@ -139,46 +139,47 @@ run_register_instruction (Machine *self, uint8_t opcode)
       set_rule (self, column, STK_UNWIND_IS_EXPRESSION, skip_expression (self));
       break;
     default:
-      stk_unwind_cursor_fail (&self->cursor);
+      stk_cursor_fail (&self->cursor);
     }
 }
 
 static void
 run_extended_instruction (Machine *self, uint8_t opcode)
 {
-  StkUnwindCursor *cursor = &self->cursor;
+  StkCursor *cursor = &self->cursor;
 
   switch (opcode)
     {
     case CFA_NOP:
       break;
     case CFA_GNU_ARGS_SIZE:
-      stk_unwind_cursor_uleb (cursor);
+      stk_cursor_read_varint (cursor);
       break;
     case CFA_SET_LOC:
-      self->location = stk_unwind_read_pointer (cursor, self->fde->pointer_encoding);
+      self->location =
+          stk_unwind_read_pointer (cursor, self->fde->section, self->fde->pointer_encoding);
       break;
     case CFA_ADVANCE_LOC1:
     case CFA_ADVANCE_LOC2:
     case CFA_ADVANCE_LOC4:
       self->location += self->fde->code_alignment
-                        * stk_unwind_cursor_unsigned (cursor, 1U << (opcode - CFA_ADVANCE_LOC1));
+                        * stk_cursor_read_unsigned (cursor, 1U << (opcode - CFA_ADVANCE_LOC1));
       break;
     case CFA_REMEMBER_STATE:
       if (self->n_remembered < MAX_REMEMBERED_ROWS)
         self->remembered[self->n_remembered++] = *self->row;
       else
-        stk_unwind_cursor_fail (cursor);
+        stk_cursor_fail (cursor);
       break;
     case CFA_RESTORE_STATE:
       if (self->n_remembered > 0)
         *self->row = self->remembered[--self->n_remembered];
       else
-        stk_unwind_cursor_fail (cursor);
+        stk_cursor_fail (cursor);
       break;
     case CFA_DEF_CFA:
       read_cfa_register (self);
-      self->row->cfa_offset = narrow (self, stk_unwind_cursor_uleb (cursor));
+      self->row->cfa_offset = narrow (self, stk_cursor_read_varint (cursor));
       break;
     case CFA_DEF_CFA_SF:
       read_cfa_register (self);
@@ -188,7 +189,7 @@ run_extended_instruction (Machine *self, uint8_t opcode)
       read_cfa_register (self);
       break;
     case CFA_DEF_CFA_OFFSET:
-      self->row->cfa_offset = narrow (self, stk_unwind_cursor_uleb (cursor));
+      self->row->cfa_offset = narrow (self, stk_cursor_read_varint (cursor));
       break;
     case CFA_DEF_CFA_OFFSET_SF:
       self->row->cfa_offset = narrow (self, read_factored (self, true));
@@ -202,13 +203,13 @@ run_extended_instruction (Machine *self, uint8_t opcode)
 }
 
 static bool
-run (Machine *self, StkUnwindCursor program, uint64_t address)
+run (Machine *self, StkCursor program, uint64_t address)
 {
   self->cursor = program;
 
-  while (self->cursor.offset < self->cursor.end && self->location <= address)
+  while (self->cursor.at < self->cursor.end && self->location <= address)
     {
-      uint8_t opcode = stk_unwind_cursor_byte (&self->cursor);
+      uint8_t opcode = stk_cursor_read_u8 (&self->cursor);
       uint8_t operand = opcode & CFA_OPERAND_MASK;
 
       if (opcode >= CFA_RESTORE)
@@ -221,7 +222,7 @@ run (Machine *self, StkUnwindCursor program, uint64_t address)
         run_extended_instruction (self, opcode);
     }
 
-  return !self->cursor.failed;
+  return !self->cursor.overrun;
 }
 
 bool

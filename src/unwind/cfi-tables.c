@@ -25,36 +25,36 @@ enum
 #define HEADER_ENTRY_SIZE 8
 
 static uint64_t
-read_number (StkUnwindCursor *cursor, uint8_t encoding)
+read_number (StkCursor *cursor, uint8_t encoding)
 {
   switch (encoding & ENCODING_FORMAT_MASK)
     {
     case ENCODING_ABSOLUTE:
     case ENCODING_U64:
     case ENCODING_S64:
-      return stk_unwind_cursor_unsigned (cursor, 8);
+      return stk_cursor_read_unsigned (cursor, 8);
     case ENCODING_ULEB:
-      return stk_unwind_cursor_uleb (cursor);
+      return stk_cursor_read_varint (cursor);
     case ENCODING_SLEB:
-      return stk_unwind_cursor_sleb (cursor);
+      return stk_cursor_read_leb128 (cursor, true);
     case ENCODING_U16:
-      return stk_unwind_cursor_unsigned (cursor, 2);
+      return stk_cursor_read_unsigned (cursor, 2);
     case ENCODING_S16:
-      return stk_unwind_cursor_signed (cursor, 2);
+      return stk_cursor_read_signed (cursor, 2);
     case ENCODING_U32:
-      return stk_unwind_cursor_unsigned (cursor, 4);
+      return stk_cursor_read_unsigned (cursor, 4);
     case ENCODING_S32:
-      return stk_unwind_cursor_signed (cursor, 4);
+      return stk_cursor_read_signed (cursor, 4);
     default:
-      stk_unwind_cursor_fail (cursor);
+      stk_cursor_fail (cursor);
       return 0;
     }
 }
 
 uint64_t
-stk_unwind_read_pointer (StkUnwindCursor *cursor, uint8_t encoding)
+stk_unwind_read_pointer (StkCursor *cursor, const StkUnwindSection *section, uint8_t encoding)
 {
-  uint64_t here = stk_unwind_cursor_get_address (cursor);
+  uint64_t here = section->address + stk_cursor_get_offset (cursor);
   uint64_t value = read_number (cursor, encoding);
 
   switch (encoding & ENCODING_BASE_MASK)
@@ -64,55 +64,55 @@ stk_unwind_read_pointer (StkUnwindCursor *cursor, uint8_t encoding)
     case ENCODING_FROM_HERE:
       return here + value;
     case ENCODING_FROM_SECTION:
-      return cursor->section->address + value;
+      return section->address + value;
     default:
-      stk_unwind_cursor_fail (cursor);
+      stk_cursor_fail (cursor);
       return 0;
     }
 }
 
 typedef struct
 {
-  StkUnwindCursor body;
+  StkCursor body;
   bool is_cie;
   uint64_t cie_offset;
 } Record;
 
 /* Steps over one CIE or FDE. Returns false at the end of the table. */
 static bool
-read_record (StkUnwindCursor *cursor, bool in_debug_frame, Record *record)
+read_record (StkCursor *cursor, bool in_debug_frame, Record *record)
 {
-  uint64_t length = stk_unwind_cursor_unsigned (cursor, 4);
+  uint64_t length = stk_cursor_read_unsigned (cursor, 4);
   bool is_wide = length == UINT32_MAX;
   uint64_t id_offset, id;
 
   if (is_wide)
-    length = stk_unwind_cursor_unsigned (cursor, 8);
-  id_offset = cursor->offset;
-  record->body = stk_unwind_cursor_take (cursor, length);
+    length = stk_cursor_read_unsigned (cursor, 8);
+  id_offset = stk_cursor_get_offset (cursor);
+  record->body = stk_cursor_split (cursor, length);
 
   if (in_debug_frame)
     {
-      id = is_wide ? stk_unwind_cursor_signed (&record->body, 8)
-                   : stk_unwind_cursor_signed (&record->body, 4);
+      id = is_wide ? stk_cursor_read_signed (&record->body, 8)
+                   : stk_cursor_read_signed (&record->body, 4);
       record->is_cie = id == UINT64_MAX;
       record->cie_offset = id;
     }
   else
     {
-      id = stk_unwind_cursor_unsigned (&record->body, 4);
+      id = stk_cursor_read_unsigned (&record->body, 4);
       record->is_cie = id == 0;
       record->cie_offset = id_offset - id;
     }
 
-  return !record->body.failed;
+  return !record->body.overrun;
 }
 
 static bool
-read_augmentation (StkUnwindCursor *body, StkUnwindCursor letters, StkUnwindFde *fde)
+read_augmentation (StkCursor *body, StkCursor letters, StkUnwindFde *fde)
 {
-  uint8_t letter = stk_unwind_cursor_byte (&letters);
-  StkUnwindCursor data;
+  uint8_t letter = stk_cursor_read_u8 (&letters);
+  StkCursor data;
 
   fde->pointer_encoding = ENCODING_ABSOLUTE;
   fde->is_signal_frame = letter == 'S';
@@ -120,78 +120,84 @@ read_augmentation (StkUnwindCursor *body, StkUnwindCursor letters, StkUnwindFde 
   if (letter != 'z')
     return letter == '\0' || letter == 'S';
 
-  data = stk_unwind_cursor_take (body, stk_unwind_cursor_uleb (body));
-  while ((letter = stk_unwind_cursor_byte (&letters)) != '\0')
+  data = stk_cursor_read_sized (body);
+  while ((letter = stk_cursor_read_u8 (&letters)) != '\0')
     {
       if (letter == 'R')
-        fde->pointer_encoding = stk_unwind_cursor_byte (&data);
+        fde->pointer_encoding = stk_cursor_read_u8 (&data);
       else if (letter == 'P')
-        read_number (&data, stk_unwind_cursor_byte (&data));
+        read_number (&data, stk_cursor_read_u8 (&data));
       else if (letter == 'L')
-        stk_unwind_cursor_skip (&data, 1);
+        stk_cursor_take (&data, 1);
       else if (letter == 'S')
         fde->is_signal_frame = true;
       else
         break;
     }
 
-  return !data.failed;
+  return !data.overrun;
 }
 
 static bool
-read_cie (StkUnwindCursor body, StkUnwindFde *fde)
+read_cie (StkCursor body, StkUnwindFde *fde)
 {
-  uint8_t version = stk_unwind_cursor_byte (&body);
-  StkUnwindCursor letters = body;
+  uint8_t version = stk_cursor_read_u8 (&body);
+  StkCursor letters = body;
   uint64_t return_column;
 
   if (version != 1 && version != 3 && version != 4)
     return false;
-  for (size_t i = 0; stk_unwind_cursor_byte (&body) != '\0'; i++)
+  for (size_t i = 0; stk_cursor_read_u8 (&body) != '\0'; i++)
     if (i == MAX_AUGMENTATION_LENGTH)
       return false;
   /* The sizes of an address and of a segment selector. */
-  if (version == 4 && stk_unwind_cursor_unsigned (&body, 2) != STK_UNWIND_WORD_SIZE)
+  if (version == 4 && stk_cursor_read_unsigned (&body, 2) != STK_UNWIND_WORD_SIZE)
     return false;
 
-  fde->code_alignment = stk_unwind_cursor_uleb (&body);
-  fde->data_alignment = stk_unwind_cursor_sleb (&body);
-  return_column = version == 1 ? stk_unwind_cursor_byte (&body) : stk_unwind_cursor_uleb (&body);
+  fde->code_alignment = stk_cursor_read_varint (&body);
+  fde->data_alignment = stk_cursor_read_leb128 (&body, true);
+  return_column = version == 1 ? stk_cursor_read_u8 (&body) : stk_cursor_read_varint (&body);
   if (return_column != STK_UNWIND_PC || !read_augmentation (&body, letters, fde))
     return false;
 
   fde->initial_program = body;
-  return !body.failed;
+  return !body.overrun;
 }
 
-static StkUnwindCursor
+static const StkUnwindSection *
+get_section (const StkUnwindModule *module, uint64_t location)
+{
+  return location & IN_DEBUG_FRAME ? &module->debug_frame : &module->eh_frame;
+}
+
+static StkCursor
 cursor_at_location (const StkUnwindModule *module, uint64_t location)
 {
-  return stk_unwind_cursor_at (location & IN_DEBUG_FRAME ? &module->debug_frame : &module->eh_frame,
-                               location & ~IN_DEBUG_FRAME);
+  return stk_unwind_cursor_at (get_section (module, location), location & ~IN_DEBUG_FRAME);
 }
 
 static bool
 read_fde (const StkUnwindModule *module, uint64_t location, StkUnwindFde *fde)
 {
-  StkUnwindCursor cursor = cursor_at_location (module, location);
+  StkCursor cursor = cursor_at_location (module, location);
   bool in_debug_frame = location & IN_DEBUG_FRAME;
   Record record, cie;
 
   if (!read_record (&cursor, in_debug_frame, &record) || record.is_cie)
     return false;
-  cursor = stk_unwind_cursor_at (cursor.section, record.cie_offset);
+  fde->section = get_section (module, location);
+  cursor = stk_unwind_cursor_at (fde->section, record.cie_offset);
   if (!read_record (&cursor, in_debug_frame, &cie) || !cie.is_cie || !read_cie (cie.body, fde))
     return false;
 
-  fde->start = stk_unwind_read_pointer (&record.body, fde->pointer_encoding);
+  fde->start = stk_unwind_read_pointer (&record.body, fde->section, fde->pointer_encoding);
   fde->end = fde->start + read_number (&record.body, fde->pointer_encoding);
   if (fde->has_augmentation_data)
-    stk_unwind_cursor_skip (&record.body, stk_unwind_cursor_uleb (&record.body));
+    stk_cursor_read_sized (&record.body);
   fde->program = record.body;
 
   /* Linkers leave the entries of discarded functions at address 0. */
-  return !record.body.failed && fde->start != 0 && fde->start < fde->end;
+  return !record.body.overrun && fde->start != 0 && fde->start < fde->end;
 }
 
 static bool
@@ -213,21 +219,21 @@ typedef struct
 static Header
 read_header (const StkUnwindSection *section)
 {
-  StkUnwindCursor cursor = stk_unwind_cursor_at (section, 0);
-  uint8_t version = stk_unwind_cursor_byte (&cursor);
-  uint8_t address_encoding = stk_unwind_cursor_byte (&cursor);
-  uint8_t count_encoding = stk_unwind_cursor_byte (&cursor);
-  uint8_t table_encoding = stk_unwind_cursor_byte (&cursor);
+  StkCursor cursor = stk_unwind_cursor_at (section, 0);
+  uint8_t version = stk_cursor_read_u8 (&cursor);
+  uint8_t address_encoding = stk_cursor_read_u8 (&cursor);
+  uint8_t count_encoding = stk_cursor_read_u8 (&cursor);
+  uint8_t table_encoding = stk_cursor_read_u8 (&cursor);
   Header header = { 0 };
 
   if (version != 1)
     return header;
 
-  header.eh_frame_address = stk_unwind_read_pointer (&cursor, address_encoding);
-  header.n_entries = stk_unwind_read_pointer (&cursor, count_encoding);
-  header.table_offset = cursor.offset;
+  header.eh_frame_address = stk_unwind_read_pointer (&cursor, section, address_encoding);
+  header.n_entries = stk_unwind_read_pointer (&cursor, section, count_encoding);
+  header.table_offset = stk_cursor_get_offset (&cursor);
   if (table_encoding != (ENCODING_FROM_SECTION | ENCODING_S32)
-      || header.n_entries > (cursor.end - cursor.offset) / HEADER_ENTRY_SIZE)
+      || header.n_entries > stk_cursor_get_remaining (&cursor) / HEADER_ENTRY_SIZE)
     header.n_entries = 0;
   return header;
 }
@@ -241,9 +247,9 @@ stk_unwind_get_eh_frame_address (const StkUnwindSection *header)
 static uint64_t
 read_header_word (const StkUnwindSection *section, size_t offset)
 {
-  StkUnwindCursor cursor = stk_unwind_cursor_at (section, offset);
+  StkCursor cursor = stk_unwind_cursor_at (section, offset);
 
-  return section->address + stk_unwind_cursor_signed (&cursor, 4);
+  return section->address + stk_cursor_read_signed (&cursor, 4);
 }
 
 static bool
@@ -296,14 +302,14 @@ fde_iter_next (FdeIter *self)
 {
   for (;;)
     {
-      StkUnwindCursor cursor = cursor_at_location (self->module, self->next);
+      StkCursor cursor = cursor_at_location (self->module, self->next);
       uint64_t table = self->next & IN_DEBUG_FRAME;
       Record record;
 
       if (read_record (&cursor, table != 0, &record))
         {
           self->location = self->next;
-          self->next = table | cursor.offset;
+          self->next = table | stk_cursor_get_offset (&cursor);
           if (!record.is_cie)
             return true;
         }

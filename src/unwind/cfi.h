@@ -10,8 +10,9 @@ typedef struct
 {
   uint64_t start;
   uint64_t end;
-  StkUnwindCursor initial_program;
-  StkUnwindCursor program;
+  const StkUnwindSection *section;
+  StkCursor initial_program;
+  StkCursor program;
   uint64_t code_alignment;
   uint64_t data_alignment;
   uint8_t pointer_encoding;
@@ -49,7 +50,8 @@ typedef enum
   STK_UNWIND_STEP_FAILED,
 } StkUnwindStep;
 
-uint64_t stk_unwind_read_pointer (StkUnwindCursor *cursor, uint8_t encoding);
+uint64_t
+stk_unwind_read_pointer (StkCursor *cursor, const StkUnwindSection *section, uint8_t encoding);
 
 /* The address of .eh_frame that @header gives, or 0. */
 uint64_t stk_unwind_get_eh_frame_address (const StkUnwindSection *header);

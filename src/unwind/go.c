@@ -31,9 +31,9 @@ enum
 static uint64_t
 read_at (const StkUnwindSection *table, uint64_t offset, size_t size)
 {
-  StkUnwindCursor cursor = stk_unwind_cursor_at (table, offset);
+  StkCursor cursor = stk_unwind_cursor_at (table, offset);
 
-  return stk_unwind_cursor_unsigned (&cursor, size);
+  return stk_cursor_read_unsigned (&cursor, size);
 }
 
 bool
@@ -81,12 +81,12 @@ find_frame_size (StkUnwindGoFunction *function, uint64_t address)
 
   while (end <= address)
     {
-      uint32_t change = stk_unwind_cursor_uleb (&function->frame_sizes);
+      uint32_t change = stk_cursor_read_varint (&function->frame_sizes);
 
       if (change == 0)
         return -1;
-      size += change >> 1 ^ -(change & 1);
-      end += stk_unwind_cursor_uleb (&function->frame_sizes);
+      size += stk_zigzag_decode (change);
+      end += stk_cursor_read_varint (&function->frame_sizes);
     }
 
   return (int32_t) size;
@@ -97,9 +97,9 @@ is_root (const StkUnwindGoFunction *function)
 {
   /* mcall leaves the goroutine for good and starts the scheduler's stack afresh. The signal
    * handler is a top frame only to Go, which does not read signal contexts. */
-  return STK_UNWIND_HAS_STRING (function->name, "runtime.mcall")
+  return STK_CURSOR_HAS_STRING (function->name, "runtime.mcall")
          || (function->flags & FLAG_TOP_FRAME
-             && !STK_UNWIND_HAS_STRING (function->name, "runtime.sigtramp"));
+             && !STK_CURSOR_HAS_STRING (function->name, "runtime.sigtramp"));
 }
 
 StkUnwindRule
@@ -121,7 +121,7 @@ stk_unwind_compile_go (const StkUnwindModule *module, uint64_t address)
 
   rule = stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_SP, size + (int64_t) STK_UNWIND_WORD_SIZE,
                                    size > 0 ? 2 * STK_UNWIND_WORD_SIZE : 0);
-  if (STK_UNWIND_HAS_STRING (function.name, "runtime.asyncPreempt"))
+  if (STK_CURSOR_HAS_STRING (function.name, "runtime.asyncPreempt"))
     rule.flags = STK_UNWIND_RULE_INTERRUPTS;
   return rule;
 }

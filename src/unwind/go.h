@@ -9,8 +9,8 @@ typedef struct
 {
   uint64_t start;
   uint64_t end;
-  StkUnwindCursor name;
-  StkUnwindCursor frame_sizes;
+  StkCursor name;
+  StkCursor frame_sizes;
   uint8_t flags;
 } StkUnwindGoFunction;
 

@@ -17,18 +17,18 @@ typedef struct
 static bool
 copy_item (const Image *self, uint64_t table_offset, uint64_t index, void *item, size_t size)
 {
-  StkUnwindCursor cursor = stk_unwind_cursor_at (&self->bytes, table_offset);
+  StkCursor cursor = stk_unwind_cursor_at (&self->bytes, table_offset);
 
-  stk_unwind_cursor_skip (&cursor, (index + 1) * size);
-  if (!cursor.failed)
-    __builtin_memcpy (item, self->bytes.data + cursor.offset - size, size);
-  return !cursor.failed;
+  stk_cursor_take (&cursor, (index + 1) * size);
+  if (!cursor.overrun)
+    __builtin_memcpy (item, cursor.at - size, size);
+  return !cursor.overrun;
 }
 
 static bool
 read_header (Image *self)
 {
-  return STK_UNWIND_HAS_PREFIX (stk_unwind_cursor_at (&self->bytes, 0), ELFMAG)
+  return STK_CURSOR_HAS_PREFIX (stk_unwind_cursor_at (&self->bytes, 0), ELFMAG)
          && copy_item (self, 0, 0, &self->header, sizeof self->header)
          && self->header.e_ident[EI_CLASS] == ELFCLASS64
          && self->header.e_machine == STK_UNWIND_ELF_MACHINE;
@@ -115,20 +115,20 @@ read_sections (StkUnwindModule *self, const Image *image)
 
   for (size_t i = 0; get_section (image, i, &section); i++)
     {
-      StkUnwindCursor name = stk_unwind_cursor_at (&names, section.sh_name);
+      StkCursor name = stk_unwind_cursor_at (&names, section.sh_name);
       StkUnwindSection bytes =
           view_file (image, section.sh_offset, section.sh_size, section.sh_addr);
 
       if (section.sh_type == SHT_NOBITS || section.sh_flags & SHF_COMPRESSED)
         continue;
-      if (STK_UNWIND_HAS_STRING (name, ".eh_frame") && self->eh_frame.size == 0)
+      if (STK_CURSOR_HAS_STRING (name, ".eh_frame") && self->eh_frame.size == 0)
         self->eh_frame = bytes;
-      else if (STK_UNWIND_HAS_STRING (name, ".debug_frame"))
+      else if (STK_CURSOR_HAS_STRING (name, ".debug_frame"))
         self->debug_frame = bytes;
-      else if (STK_UNWIND_HAS_STRING (name, ".gopclntab")
-               || STK_UNWIND_HAS_STRING (name, ".data.rel.ro.gopclntab"))
+      else if (STK_CURSOR_HAS_STRING (name, ".gopclntab")
+               || STK_CURSOR_HAS_STRING (name, ".data.rel.ro.gopclntab"))
         self->go_table = bytes;
-      else if (STK_UNWIND_HAS_STRING (name, ".text"))
+      else if (STK_CURSOR_HAS_STRING (name, ".text"))
         self->text = bytes.address;
     }
 }

@@ -132,7 +132,7 @@ compile (const StkUnwindModule *module, uint64_t pc, bool is_exact)
                                     STK_UNWIND_RULE_TRAMPOLINE | STK_UNWIND_RULE_INTERRUPTS);
   if (stk_unwind_arch_is_coroutine_root (module, pc))
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_ROOT, STK_UNWIND_RULE_TRAMPOLINE);
-  if (!is_exact && !stk_unwind_cursor_at_code (module, address).failed
+  if (!is_exact && !stk_unwind_cursor_at_code (module, address).overrun
       && !stk_unwind_arch_follows_call (module, pc))
     return compile_without_call (module, pc);
 

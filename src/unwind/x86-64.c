@@ -64,7 +64,7 @@ stk_unwind_arch_leave_signal (StkUnwindMemory *memory, StkUnwindRegisters *regis
 }
 
 #define HAS_CODE(module, address, bytes)                                                           \
-  STK_UNWIND_HAS_PREFIX (stk_unwind_cursor_at_code (module, address), bytes)
+  STK_CURSOR_HAS_PREFIX (stk_unwind_cursor_at_code (module, address), bytes)
 
 static uint64_t
 skip_endbr (const StkUnwindModule *module, uint64_t address)
@@ -190,16 +190,16 @@ typedef struct
 
 /* Returns the opcode's form. */
 static char
-read_opcode (StkUnwindCursor *cursor, Fields *fields)
+read_opcode (StkCursor *cursor, Fields *fields)
 {
-  uint8_t byte = stk_unwind_cursor_byte (cursor);
+  uint8_t byte = stk_cursor_read_u8 (cursor);
 
   for (size_t i = 0; one_byte_forms[byte] == 'p' && i < MAX_INSTRUCTION_SIZE; i++)
     {
       fields->rex = (byte & 0xf0) == 0x40 ? byte : 0;
       fields->has_short_operand |= byte == 0x66;
       fields->has_short_address |= byte == 0x67;
-      byte = stk_unwind_cursor_byte (cursor);
+      byte = stk_cursor_read_u8 (cursor);
     }
 
   fields->opcode = byte;
@@ -208,15 +208,15 @@ read_opcode (StkUnwindCursor *cursor, Fields *fields)
 
   fields->map = MAP_0F;
   if (byte == 0xc5) /* Two-byte VEX */
-    stk_unwind_cursor_skip (cursor, 1);
+    stk_cursor_take (cursor, 1);
   else if (byte != 0x0f) /* Three-byte VEX, or EVEX */
-    fields->map = stk_unwind_cursor_unsigned (cursor, byte == 0xc4 ? 2 : 3) & 7;
+    fields->map = stk_cursor_read_unsigned (cursor, byte == 0xc4 ? 2 : 3) & 7;
 
-  fields->opcode = stk_unwind_cursor_byte (cursor);
+  fields->opcode = stk_cursor_read_u8 (cursor);
   if (byte == 0x0f && two_byte_forms[fields->opcode] == 'x')
     {
       fields->map = fields->opcode == 0x38 ? MAP_0F38 : MAP_0F3A;
-      fields->opcode = stk_unwind_cursor_byte (cursor);
+      fields->opcode = stk_cursor_read_u8 (cursor);
     }
 
   if (fields->map == MAP_0F)
@@ -231,9 +231,9 @@ extend (const Fields *fields, uint8_t number, uint8_t rex_bit)
 }
 
 static void
-read_modrm (StkUnwindCursor *cursor, Fields *fields)
+read_modrm (StkCursor *cursor, Fields *fields)
 {
-  uint8_t modrm = stk_unwind_cursor_byte (cursor);
+  uint8_t modrm = stk_cursor_read_u8 (cursor);
   uint8_t mode = modrm >> 6;
   bool has_sib = (modrm & 7) == RSP;
   uint8_t base;
@@ -245,17 +245,17 @@ read_modrm (StkUnwindCursor *cursor, Fields *fields)
       return;
     }
 
-  base = has_sib ? stk_unwind_cursor_byte (cursor) : modrm;
+  base = has_sib ? stk_cursor_read_u8 (cursor) : modrm;
   if (mode == 0 && (base & 7) == RBP)
     {
       fields->base = has_sib ? NO_REGISTER : RIP;
-      fields->displacement = stk_unwind_cursor_signed (cursor, 4);
+      fields->displacement = stk_cursor_read_signed (cursor, 4);
       return;
     }
 
   if (!has_sib || extend (fields, base >> 3, REX_X) == RSP)
     fields->base = extend (fields, base, REX_B);
-  fields->displacement = stk_unwind_cursor_signed (cursor, mode == 2 ? 4 : mode);
+  fields->displacement = stk_cursor_read_signed (cursor, mode == 2 ? 4 : mode);
 }
 
 static size_t
@@ -289,7 +289,7 @@ get_value_size (const Fields *fields, char form)
 }
 
 static bool
-read_fields (StkUnwindCursor *cursor, Fields *fields)
+read_fields (StkCursor *cursor, Fields *fields)
 {
   char form;
 
@@ -297,13 +297,13 @@ read_fields (StkUnwindCursor *cursor, Fields *fields)
   form = read_opcode (cursor, fields);
   if (form == 'm' || form == 'B' || form == 'Z' || form == 't')
     read_modrm (cursor, fields);
-  fields->value = stk_unwind_cursor_signed (cursor, get_value_size (fields, form));
+  fields->value = stk_cursor_read_signed (cursor, get_value_size (fields, form));
 
   /* Zeros are an instruction too, but no code has it. */
   if (fields->map == MAP_ONE_BYTE && fields->opcode == 0 && fields->reg == 0 && fields->base == 0
       && fields->displacement == 0)
     return false;
-  return !cursor->failed && form != '?' && form != 'p' && form != 'x';
+  return !cursor->overrun && form != '?' && form != 'p' && form != 'x';
 }
 
 static StkUnwindInstruction
@@ -455,24 +455,24 @@ classify (const Fields *fields, uint64_t next)
 static bool
 is_jump_to_resolver (const StkUnwindModule *module, uint64_t address, uint64_t got_slot)
 {
-  StkUnwindCursor push = stk_unwind_cursor_at_code (module, address - 6);
+  StkCursor push = stk_unwind_cursor_at_code (module, address - 6);
 
-  return stk_unwind_cursor_unsigned (&push, 2) == 0x35ff
-         && address + stk_unwind_cursor_signed (&push, 4) + 8 == got_slot;
+  return stk_cursor_read_unsigned (&push, 2) == 0x35ff
+         && address + stk_cursor_read_signed (&push, 4) + 8 == got_slot;
 }
 
 StkUnwindInstruction
 stk_unwind_arch_decode (const StkUnwindModule *module, uint64_t address)
 {
-  StkUnwindCursor cursor = stk_unwind_cursor_at_code (module, address);
+  StkCursor cursor = stk_unwind_cursor_at_code (module, address);
   StkUnwindInstruction instruction;
   Fields fields;
 
   if (!read_fields (&cursor, &fields))
     return does (STK_UNWIND_DOES_UNKNOWN, 0);
 
-  instruction = classify (&fields, stk_unwind_cursor_get_address (&cursor));
-  instruction.next = stk_unwind_cursor_get_address (&cursor);
+  instruction = classify (&fields, stk_cursor_get_offset (&cursor));
+  instruction.next = stk_cursor_get_offset (&cursor);
   if (instruction.effect == STK_UNWIND_DOES_TAIL_CALL
       && is_jump_to_resolver (module, address, instruction.next + fields.displacement))
     instruction.operand = 16;
@@ -482,13 +482,13 @@ stk_unwind_arch_decode (const StkUnwindModule *module, uint64_t address)
 uint64_t
 stk_unwind_arch_get_callee (const StkUnwindModule *module, uint64_t return_address)
 {
-  StkUnwindCursor call = stk_unwind_cursor_at_code (module, return_address - 5);
+  StkCursor call = stk_unwind_cursor_at_code (module, return_address - 5);
   uint64_t target;
 
-  if (stk_unwind_cursor_byte (&call) != 0xe8)
+  if (stk_cursor_read_u8 (&call) != 0xe8)
     return 0;
-  target = return_address + stk_unwind_cursor_signed (&call, 4);
-  return stk_unwind_cursor_at_code (module, target).failed ? 0 : target;
+  target = return_address + stk_cursor_read_signed (&call, 4);
+  return stk_unwind_cursor_at_code (module, target).overrun ? 0 : target;
 }
 
 bool

@@ -15,7 +15,7 @@ fuzz_capture_records (const guint8 *data, gsize size)
   decoder.builder = builder;
   decoder.rows = rows;
   decoder.has_ended = FALSE;
-  stk_record_decoder_take_chunk (&decoder, (StkSpan){ data, data + size }, NULL);
+  stk_record_decoder_take_chunk (&decoder, stk_cursor_make (data, size, 0), NULL);
   profile = stk_builder_snapshot (builder);
   check_profile (profile);
   use_profile (profile, size);

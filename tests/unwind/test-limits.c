@@ -133,7 +133,7 @@ test_rare_operations (void)
     {
       StkUnwindSection section = { (const uint8_t *) cases[i].expression,
                                    strlen (cases[i].expression) };
-      StkUnwindFde fde = { .program = stk_unwind_cursor_at (&section, 0) };
+      StkUnwindFde fde = { .section = &section };
       StkUnwindRow row = { .cfa_register = STK_UNWIND_SP, .cfa_offset = 8 };
       StkUnwindRegisters registers;
       StkUnwindMemory memory;

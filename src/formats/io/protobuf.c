@@ -24,7 +24,7 @@ stk_proto_next (StkCursor *message, StkProtoField *field)
   if (type == WIRE_VARINT)
     field->value = stk_cursor_read_varint (message);
   else if (type == WIRE_SIZED)
-    field->body = stk_cursor_split (message, stk_cursor_read_varint (message));
+    field->body = stk_cursor_read_sized (message);
   else if (type == WIRE_64_BITS || type == WIRE_32_BITS)
     field->body = stk_cursor_split (message, type == WIRE_64_BITS ? 8 : 4);
   else
@@ -69,9 +69,9 @@ stk_proto_read_repeated (const StkProtoField *field, GArray *values, guint max_l
 void
 stk_proto_add_varint (GString *message, guint64 value)
 {
-  for (; value >= 0x80; value >>= 7)
-    g_string_append_c (message, (char) (value | 0x80));
-  g_string_append_c (message, (char) value);
+  guint8 bytes[STK_MAX_VARINT_SIZE];
+
+  g_string_append_len (message, (const char *) bytes, stk_varint_put (bytes, value) - bytes);
 }
 
 void

@@ -1,6 +1,8 @@
 /* The wire format of protocol buffers, as far as pprof uses it. */
 #pragma once
 
+#include <glib.h>
+
 #include "base/cursor.h"
 
 typedef struct
