@@ -10,6 +10,7 @@ analysis_lib = static_library(
   'findings/find-hot-code.c',
   'findings/find-waiting.c',
   'findings/findings.c',
+  'findings/notices.c',
   'findings/quality.c',
   'heap/cross-thread.c',
   'heap/heap-chart.c',

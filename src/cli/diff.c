@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/findings/quality.h"
 #include "analysis/query/names.h"
 #include "analysis/query/units.h"
 #include "analysis/trees/diff.h"
@@ -98,58 +99,118 @@ print_diff (const StkReport *report, const StkDiff *diff)
   stk_report_print_rest (n_rows, n_changed);
 }
 
-static gboolean
-load_side (const StkInputOptions *input,
-           const char *path,
-           StkProfile **profile,
-           StkSelection **selection,
-           GError **error)
+typedef struct
 {
-  *profile = stk_input_options_load (input, path, error);
-  if (*profile == NULL)
-    return FALSE;
+  const char *path;
+  StkProfile *profile;
+  StkSelection *selection;
+} Side;
 
-  stk_warn_if_incomplete (*profile, path);
-  *selection = stk_input_options_select (input, *profile, error);
-  if (*selection == NULL)
-    g_prefix_error (error, "%s: ", path);
-  return *selection != NULL;
+static void
+clear_side (Side *side)
+{
+  g_clear_pointer (&side->selection, stk_selection_free);
+  g_clear_pointer (&side->profile, stk_profile_unref);
 }
 
-static StkDiff *
-compare (
-    const StkInputOptions *input, char **paths, StkOutputFormat format, int limit, GError **error)
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Side, clear_side)
+
+static gboolean
+load_side (Side *side, const StkInputOptions *input, GError **error)
 {
-  g_autoptr (StkProfile) before = NULL;
-  g_autoptr (StkProfile) after = NULL;
-  g_autoptr (StkSelection) earlier = NULL;
-  g_autoptr (StkSelection) later = NULL;
-  g_autoptr (StkData) data = stk_data_new (format);
-  StkDiff *diff;
+  if ((side->profile = stk_input_options_load (input, side->path, error)) == NULL)
+    return FALSE;
+  if ((side->selection = stk_input_options_select (input, side->profile, error)) == NULL)
+    g_prefix_error (error, "%s: ", side->path);
+  return side->selection != NULL;
+}
 
-  if (!load_side (input, paths[0], &before, &earlier, error)
-      || !load_side (input, paths[1], &after, &later, error))
-    return NULL;
+static gboolean
+has_match (const StkTransform *transform, const StkProfile *profile)
+{
+  g_autofree guint8 *matches = stk_transform_match (transform, profile);
 
-  diff = stk_diff_new (before, earlier, after, later, NULL, error);
-  if (diff != NULL)
-    (data != NULL ? add_diff : print_diff) (&(StkReport){ after, later, paths[1], data, limit },
-                                            diff);
-  return diff;
+  return memchr (matches, TRUE, profile->n_functions) != NULL;
+}
+
+/* A total that did not grow proves nothing if there was nothing to measure. Returns why, or NULL.
+ */
+static char *
+find_blind_spot (const StkDiff *diff, const Side *before, const Side *after)
+{
+  const GArray *transforms = after->selection->transforms;
+  StkTopic topic = diff->metric->topic;
+
+  if (after->profile->info.truncated)
+    return g_strdup_printf (_ ("“%s” is truncated"), after->path);
+  if (stk_profile_is_empty (after->profile))
+    return g_strdup_printf (_ ("“%s” is empty"), after->path);
+  if (after->selection->from_ns >= MAX (after->profile->info.duration_ns, 1))
+    return g_strdup_printf (_ ("“%s” ends before --from"), after->path);
+
+  for (guint i = 0; i < transforms->len; i++)
+    {
+      const StkTransform *transform = &g_array_index (transforms, StkTransform, i);
+
+      if (transform->kind == STK_TRANSFORM_FOCUS && !has_match (transform, before->profile)
+          && !has_match (transform, after->profile))
+        return g_strdup_printf (_ ("neither profile has a function that matches “%s”"),
+                                transform->pattern);
+    }
+
+  /* No leak and no wait are results. Code that ran has used the CPU. */
+  if (topic == STK_TOPIC_CPU && diff->before == 0 && diff->after == 0)
+    return g_strdup (_ ("the selection is empty in both profiles"));
+  return NULL;
 }
 
 static int
-judge (const StkDiff *diff, double threshold)
+judge (const StkDiff *diff, const Side *before, const Side *after, double threshold)
 {
-  g_autofree char *before = stk_format_value (diff->before, diff->metric->unit);
-  g_autofree char *after = stk_format_value (diff->after, diff->metric->unit);
+  g_autofree char *earlier = stk_format_value (diff->before, diff->metric->unit);
+  g_autofree char *later = stk_format_value (diff->after, diff->metric->unit);
+  g_autofree char *blind_spot = find_blind_spot (diff, before, after);
 
-  if (!stk_diff_exceeds (diff, threshold))
-    return EXIT_SUCCESS;
   fflush (stdout);
-  stk_cli_note (_ ("Regression: %s went from %s to %s, which is up by more than %g %%"),
-                diff->metric->name, before, after, threshold);
-  return STK_EXIT_REGRESSION;
+  if (stk_diff_exceeds (diff, threshold))
+    {
+      stk_cli_note (_ ("Regression: %s went from %s to %s, which is up by more than %g %%"),
+                    diff->metric->name, earlier, later, threshold);
+      return STK_EXIT_REGRESSION;
+    }
+  if (blind_spot == NULL)
+    return EXIT_SUCCESS;
+  stk_cli_note (_ ("Cannot check for a regression: %s"), blind_spot);
+  return STK_EXIT_FAILURE;
+}
+
+/* @threshold is NULL without --fail-above. */
+static int
+compare (const StkInputOptions *input,
+         char **paths,
+         StkOutputFormat format,
+         int limit,
+         const double *threshold)
+{
+  g_auto (Side) before = { paths[0] };
+  g_auto (Side) after = { paths[1] };
+  g_autoptr (GError) error = NULL;
+  g_autoptr (StkDiff) diff = NULL;
+  StkData *data;
+
+  if (!load_side (&before, input, &error) || !load_side (&after, input, &error)
+      || (diff = stk_diff_new (before.profile, before.selection, after.profile, after.selection,
+                               NULL, &error))
+             == NULL)
+    return stk_cli_fail (error);
+
+  stk_warn_if_incomplete (before.profile, before.path, 1U << diff->metric->topic);
+  stk_warn_if_incomplete (after.profile, after.path, 1U << diff->metric->topic);
+  data = stk_data_new (format);
+  (data != NULL ? add_diff : print_diff) (
+      &(StkReport){ after.profile, after.selection, after.path, data, limit }, diff);
+  g_clear_pointer (&data, stk_data_free);
+  return threshold != NULL ? judge (diff, &before, &after, *threshold) : EXIT_SUCCESS;
 }
 
 int
@@ -158,7 +219,6 @@ stk_command_diff (int argc, char **argv)
   g_autoptr (GOptionContext) context = g_option_context_new (N_ ("BEFORE AFTER"));
   g_auto (StkInputOptions) input = { 0 };
   g_autoptr (GError) error = NULL;
-  g_autoptr (StkDiff) diff = NULL;
   g_autofree char *format_name = NULL;
   g_autofree char *fail_above = NULL;
   StkOutputFormat format;
@@ -188,8 +248,5 @@ stk_command_diff (int argc, char **argv)
     return stk_cli_fail_usage (_ ("--fail-above needs a percentage such as 5, not “%s”"),
                                fail_above);
 
-  diff = compare (&input, argv + 1, format, limit, &error);
-  if (diff == NULL)
-    return stk_cli_fail (error);
-  return fail_above != NULL ? judge (diff, threshold) : EXIT_SUCCESS;
+  return compare (&input, argv + 1, format, limit, fail_above != NULL ? &threshold : NULL);
 }

@@ -43,7 +43,7 @@ static gboolean export(const StkInputOptions *input,
       || (selection = stk_input_options_select (input, profile, error)) == NULL)
     return FALSE;
 
-  stk_warn_if_incomplete (profile, path);
+  stk_warn_if_incomplete (profile, path, stk_selection_get_topics (selection, profile));
   return stk_export_to_path (format,
                              &(StkExport){ .profile = profile,
                                            .selection = selection,

@@ -236,23 +236,23 @@ stk_input_options_select (const StkInputOptions *self, const StkProfile *profile
 }
 
 void
-stk_warn_if_incomplete (const StkProfile *profile, const char *path)
+stk_warn_if_incomplete (const StkProfile *profile, const char *path, StkTopics topics)
 {
+  g_auto (GStrv) notices = stk_notices_list (profile, topics);
+
   if (profile->info.truncated)
     stk_cli_note (_ ("“%s” is truncated; this is what it holds"), path);
   if (profile->info.skipped_lines > 0)
     stk_cli_note (_ ("Some lines of “%s” made no sense and were skipped; its summary says more"),
                   path);
+  for (char **notice = notices; *notice != NULL; notice++)
+    stk_cli_note ("%s", *notice);
 }
 
-void
-stk_warn_of_lock_notices (const StkProfile *profile)
+StkTopics
+stk_selection_get_topics (const StkSelection *selection, const StkProfile *profile)
 {
-  for (guint32 i = 0; i < profile->n_notices; i++)
-    {
-      const StkNotice *notice = &profile->notices[i];
+  const StkMetric *metric = stk_metric_find (profile, selection->metric, NULL);
 
-      if (strstr (profile->strings[notice->kind], "lock") != NULL)
-        stk_cli_note ("%s %s", profile->strings[notice->text], profile->strings[notice->remedy]);
-    }
+  return metric != NULL ? 1U << metric->topic : 0;
 }

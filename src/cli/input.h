@@ -1,7 +1,7 @@
 /* The options that say how to load a profile and what to select in it. */
 #pragma once
 
-#include "analysis/query/selection.h"
+#include "analysis/findings/notices.h"
 
 typedef struct
 {
@@ -23,10 +23,12 @@ StkProfile *stk_input_options_load (const StkInputOptions *self, const char *pat
 StkSelection *
 stk_input_options_select (const StkInputOptions *self, const StkProfile *profile, GError **error);
 
-/* Says on standard error if @profile lacks part of its file, for output that has no room for it. */
-void stk_warn_if_incomplete (const StkProfile *profile, const char *path);
-/* The same for what it says about its locks, such as an overflow. */
-void stk_warn_of_lock_notices (const StkProfile *profile);
+/* Says on standard error if @profile lacks part of its file, and gives its notices that affect
+ * @topics. It is for output that has no room for them.
+ */
+void stk_warn_if_incomplete (const StkProfile *profile, const char *path, StkTopics topics);
+/* The topic of the selection's metric. */
+StkTopics stk_selection_get_topics (const StkSelection *selection, const StkProfile *profile);
 
 /* Reads a number that has a point as its decimal mark, and perhaps @suffix after it. */
 gboolean stk_parse_number (const char *text, const char *suffix, double *value);

@@ -102,8 +102,7 @@ load (const StkLockstatOptions *options, GError **error)
   if (profile == NULL)
     return NULL;
 
-  stk_warn_if_incomplete (profile, path);
-  stk_warn_of_lock_notices (profile);
+  stk_warn_if_incomplete (profile, path, 1U << STK_TOPIC_LOCKS);
   return profile;
 }
 

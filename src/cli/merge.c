@@ -25,7 +25,7 @@ merge (const StkInputOptions *input, const char *const *paths, const char *outpu
 
       if (profile == NULL)
         return FALSE;
-      stk_warn_if_incomplete (profile, *path);
+      stk_warn_if_incomplete (profile, *path, 0);
       g_ptr_array_add (profiles, profile);
       g_ptr_array_add (names, g_filename_display_basename (*path));
     }

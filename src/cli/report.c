@@ -13,11 +13,16 @@ static const struct
 {
   const char *name;
   gboolean (*show) (const StkReport *report, GError **error);
+  StkTopics topics; /* whose notices it shows; 0 for that of the metric */
 } views[] = {
-  { "summary", stk_report_summary }, { "functions", stk_report_functions },
-  { "tree", stk_report_tree },       { "threads", stk_report_threads },
-  { "heap", stk_report_heap },       { "cross-thread", stk_report_cross_thread },
-  { "locks", stk_report_locks },     { "marks", stk_report_marks },
+  { "summary", stk_report_summary, STK_TOPICS_ALL },
+  { "functions", stk_report_functions },
+  { "tree", stk_report_tree },
+  { "threads", stk_report_threads, 1U << STK_TOPIC_CPU | 1U << STK_TOPIC_WAITING },
+  { "heap", stk_report_heap, 1U << STK_TOPIC_MEMORY },
+  { "cross-thread", stk_report_cross_thread, 1U << STK_TOPIC_CROSS_THREAD },
+  { "locks", stk_report_locks, 1U << STK_TOPIC_LOCKS },
+  { "marks", stk_report_marks, 1U << STK_TOPIC_OTHER },
 };
 
 typedef struct
@@ -93,7 +98,10 @@ report (const Options *options, const StkInputOptions *input, const char *path)
       || (selection = stk_input_options_select (input, profile, &error)) == NULL)
     return stk_cli_fail (error);
   if (views[view].show != stk_report_summary || format == STK_OUTPUT_CSV)
-    stk_warn_if_incomplete (profile, path);
+    stk_warn_if_incomplete (profile, path,
+                            views[view].topics != 0
+                                ? views[view].topics
+                                : stk_selection_get_topics (selection, profile));
 
   data = stk_data_new (format);
   if (!views[view].show (&(StkReport){ profile, selection, path, data, MAX (options->limit, -1),

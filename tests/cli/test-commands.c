@@ -86,6 +86,68 @@ test_diff (void)
   STOKER ("diff", before, after, "--fail-above", "0", "--drop", "c");
 }
 
+static void
+test_diff_of_nothing (void)
+{
+  const char *path = stk_test_write ("gate.folded", "main;a 50\nmain;b 50\n", -1);
+  const char *gone = stk_test_write ("gone.folded", "main;b 50\n", -1);
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_TIMES | STK_DATA_CPU, 10 * MS);
+  const char *empty = save_capture (builder, "empty.stoker");
+  const char *whole;
+
+  fixture_spend (builder, MAIN, "main", STK_STATE_RUNNING, 0, 10 * MS);
+  whole = save_capture (builder, "whole.stoker");
+  stk_builder_get_info (builder)->truncated = TRUE;
+
+#define assert_blind(message, ...)                                                                 \
+  stk_assert_contains (                                                                            \
+      run_stoker (1, STK_ARGV ("stoker", "diff", __VA_ARGS__, "--fail-above", "5"))->err, message)
+  assert_blind ("neither profile", path, path, "--focus", "no_such_function");
+  assert_blind ("empty in both", path, path, "--drop", "main");
+  assert_blind ("is empty", whole, empty);
+  assert_blind ("ends before", whole, whole, "--from", "1");
+  assert_blind ("Cannot check", whole, save_capture (builder, "cut.stoker"));
+  STOKER ("diff", path, gone, "--focus", "^a$", "--fail-above", "5");
+  STOKER ("diff", path, path, "--focus", "no_such_function");
+}
+
+static gboolean
+view_mentions (const char *path, const char *view, const char *text)
+{
+  return strstr (run_stoker (0, STK_ARGV ("stoker", "report", path, "--view", view))->err, text)
+         != NULL;
+}
+
+static void
+test_notices_by_topic (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_CPU | STK_DATA_HEAP | STK_DATA_LOCKS, MS);
+  g_autoptr (JsonObject) summary = NULL;
+  JsonArray *affects;
+  const char *path;
+
+  stk_builder_add_notice (builder, "static-program", "ldconfig is static.", NULL);
+  stk_builder_add_notice (builder, "sampler-blocked", "A signal was held back.", NULL);
+  stk_builder_add_notice (builder, "from-the-future", "Something new.", NULL);
+  path = save_capture (builder, "notices.stoker");
+  g_assert_true (view_mentions (path, "locks", "ldconfig"));
+  g_assert_true (view_mentions (path, "heap", "ldconfig"));
+  g_assert_false (view_mentions (path, "functions", "ldconfig"));
+  g_assert_false (view_mentions (path, "locks", "held back"));
+  g_assert_true (view_mentions (path, "functions", "held back"));
+  g_assert_true (view_mentions (path, "locks", "Something new"));
+
+  summary = stk_test_report (path, NULL);
+  affects = json_object_get_array_member (
+      stk_test_find_row (summary, "notices", "kind", "static-program"), "affects");
+  g_assert_cmpuint (json_array_get_length (affects), ==, 2);
+  g_assert_cmpstr (json_array_get_string_element (affects, 1), ==, "locks");
+
+  /* Without perf, the agent takes the CPU samples too. */
+  stk_builder_add_notice (builder, "no-perf", "No perf.", NULL);
+  g_assert_true (view_mentions (save_capture (builder, "no-perf.stoker"), "functions", "ldconfig"));
+}
+
 void
 add_command_tests (void)
 {
@@ -94,4 +156,6 @@ add_command_tests (void)
   g_test_add_func ("/commands/export", test_export);
   g_test_add_func ("/commands/merge", test_merge);
   g_test_add_func ("/commands/diff", test_diff);
+  g_test_add_func ("/commands/diff-of-nothing", test_diff_of_nothing);
+  g_test_add_func ("/commands/notices-by-topic", test_notices_by_topic);
 }

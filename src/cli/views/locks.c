@@ -7,7 +7,6 @@
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
 #include "analysis/query/units.h"
-#include "cli/input.h"
 #include "cli/report.h"
 
 #define TEXT_LIMIT 15
@@ -246,7 +245,6 @@ stk_report_locks (const StkReport *self, GError **error)
   g_autoptr (StkLockReport) locks =
       stk_lock_report_new (self->profile, self->selection, NULL, error);
 
-  stk_warn_of_lock_notices (self->profile);
   if (locks != NULL)
     (self->data != NULL ? add_locks : print_locks) (self, locks);
   return locks != NULL;

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/findings/notices.h"
 #include "analysis/findings/quality.h"
 #include "analysis/query/names.h"
 #include "analysis/query/units.h"
@@ -46,8 +47,10 @@ add_metrics (const StkReport *report)
 }
 
 static void
-add_quality (StkData *data, const StkProfileInfo *info, const GPtrArray *notes)
+add_quality (StkData *data, const StkProfile *profile, const GPtrArray *notes)
 {
+  const StkProfileInfo *info = &profile->info;
+
   stk_data_begin_object (data, "quality");
   stk_data_add_integer (data, "lost_samples", stk_to_signed (info->lost_samples));
   stk_data_add_integer (data, "lost_records", stk_to_signed (info->lost_records));
@@ -60,11 +63,17 @@ add_quality (StkData *data, const StkProfileInfo *info, const GPtrArray *notes)
   for (guint i = 0; i < notes->len; i++)
     {
       const StkQualityNote *note = notes->pdata[i];
+      g_autofree const char **topics =
+          stk_topics_list_names (stk_notice_get_topics (profile, note->kind));
 
       stk_data_begin_object (data, NULL);
       stk_data_add_text (data, "kind", note->kind);
       stk_data_add_text (data, "text", note->text);
       stk_data_add_text (data, "remedy", note->remedy);
+      stk_data_begin_list (data, "affects");
+      for (const char **topic = topics; *topic != NULL; topic++)
+        stk_data_add_text (data, NULL, *topic);
+      stk_data_end (data);
       stk_data_end (data);
     }
   stk_data_end (data);
@@ -117,7 +126,7 @@ add_summary (const Summary *self)
     }
   stk_data_end (data);
 
-  add_quality (data, &profile->info, self->notes);
+  add_quality (data, profile, self->notes);
   add_findings (data, profile, self->findings);
 }
 
