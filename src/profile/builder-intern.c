@@ -11,7 +11,7 @@ get_key_size (StkTableId table, gconstpointer row)
     case STK_TABLE_MODULES:
       return G_STRUCT_OFFSET (StkModule, name);
     case STK_TABLE_FUNCTIONS:
-      return G_STRUCT_OFFSET (StkFunction, flags);
+      return G_STRUCT_OFFSET (StkFunction, origin);
     case STK_TABLE_FRAMES:
       return ((const StkFrame *) row)->offset == STK_OFFSET_NONE
                  ? G_STRUCT_OFFSET (StkFrame, function_offset)
@@ -184,14 +184,32 @@ stk_builder_intern_module (StkBuilder *self,
 }
 
 StkFunctionId
+stk_builder_intern_source_function (StkBuilder *self, const StkFunction *function)
+{
+  StkFunction row = *function;
+  const StkFunction *known;
+  StkFunctionId id;
+
+  g_return_val_if_fail (row.language < STK_N_LANGUAGES && row.origin < STK_N_ORIGINS, 0);
+
+  id = intern_row (self, STK_TABLE_FUNCTIONS, &row, sizeof row);
+  known = stk_table_get_row (&self->tables[STK_TABLE_FUNCTIONS], id);
+  row.flags |= known->flags;
+  if (known->origin != STK_ORIGIN_UNKNOWN)
+    row.origin = known->origin;
+  if (row.flags != known->flags || row.origin != known->origin)
+    *(StkFunction *) stk_builder_edit_row (self, STK_TABLE_FUNCTIONS, id) = row;
+  return id;
+}
+
+StkFunctionId
 stk_builder_intern_function (StkBuilder *self,
                              StkStringId name,
                              StkModuleId module,
                              StkFunctionFlags flags)
 {
-  StkFunction function = { name, module, flags };
-
-  return intern_row (self, STK_TABLE_FUNCTIONS, &function, sizeof function);
+  return stk_builder_intern_source_function (
+      self, &(StkFunction){ .name = name, .module = module, .flags = flags });
 }
 
 StkFunctionId

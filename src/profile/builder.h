@@ -30,13 +30,15 @@ void stk_builder_set_property (StkBuilder *self, const char *key, const char *va
 void
 stk_builder_add_notice (StkBuilder *self, const char *kind, const char *text, const char *remedy);
 
-/* Equal arguments give the same id. Flags add up for a module; a function keeps its first. */
+/* Equal arguments give the same id. Flags add up, and the first origin that is stated stays. */
 StkStringId stk_builder_intern (StkBuilder *self, const char *text);
 StkStringId stk_builder_intern_len (StkBuilder *self, const char *text, gsize length);
 StkModuleId stk_builder_intern_module (StkBuilder *self,
                                        const char *path,
                                        const char *build_id,
                                        StkModuleFlags flags);
+StkFunctionId stk_builder_intern_source_function (StkBuilder *self, const StkFunction *function);
+/* A function of which no source file or language is known. */
 StkFunctionId stk_builder_intern_function (StkBuilder *self,
                                            StkStringId name,
                                            StkModuleId module,

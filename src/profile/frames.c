@@ -19,6 +19,15 @@ stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, 
 }
 
 StkFrameId
+stk_intern_source_frame (StkBuilder *builder, const StkFunction *function, gint64 line)
+{
+  StkStringId file = function->file;
+  StkFunctionId id = stk_builder_intern_source_function (builder, function);
+
+  return stk_builder_intern_location_frame (builder, stk_intern_line (builder, id, file, line, 0));
+}
+
+StkFrameId
 stk_intern_named_frame (StkBuilder *builder, StkFrame frame)
 {
   if (frame.offset != STK_OFFSET_NONE)

@@ -14,6 +14,8 @@ StkLocationId stk_intern_line (StkBuilder *builder,
 /* The frame of a line of a function that has no module. */
 StkFrameId
 stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, gint64 line);
+/* The frame of @function at a @line of its own file, which may be 0. */
+StkFrameId stk_intern_source_frame (StkBuilder *builder, const StkFunction *function, gint64 line);
 /* A named frame at an offset. It loses the offset if that has another name already. */
 StkFrameId stk_intern_named_frame (StkBuilder *builder, StkFrame frame);
 /* Adds to @caller a function that is inlined into its innermost one. */

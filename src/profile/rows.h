@@ -47,6 +47,7 @@ typedef enum
   STK_MODULE_KERNEL = 1 << 0,
   STK_MODULE_JIT = 1 << 1,
   STK_MODULE_PROGRAM = 1 << 2, /* a process's executable, as opposed to a library */
+  STK_MODULE_RUNTIME = 1 << 3, /* an interpreter or a virtual machine, even as the executable */
 } StkModuleFlags;
 
 typedef struct
@@ -59,16 +60,56 @@ typedef struct
 
 typedef enum
 {
-  STK_FUNCTION_UNNAMED = 1 << 0, /* the name is "module+0xoffset" */
-  STK_FUNCTION_PSEUDO = 1 << 1,  /* no code, but a label such as "[cut stack]" */
+  STK_FUNCTION_UNNAMED = 1 << 0,   /* the name is "module+0xoffset" */
+  STK_FUNCTION_PSEUDO = 1 << 1,    /* no code, but a label such as "[cut stack]" */
+  STK_FUNCTION_MACHINERY = 1 << 2, /* a runtime's means of running code: its eval loop, a stub */
+  STK_FUNCTION_SHARED = 1 << 3,    /* a linker folded equal functions, so it may be any of them */
 } StkFunctionFlags;
 
-/* One function for each name in a module, however often it was inlined or cloned. */
+typedef enum
+{
+  STK_LANGUAGE_UNKNOWN,
+  STK_LANGUAGE_C,
+  STK_LANGUAGE_CXX,
+  STK_LANGUAGE_RUST,
+  STK_LANGUAGE_GO,
+  STK_LANGUAGE_PYTHON,
+  STK_LANGUAGE_JAVASCRIPT, /* also TypeScript */
+  STK_LANGUAGE_JAVA,       /* also the JVM's other languages */
+  STK_LANGUAGE_RUBY,
+  STK_LANGUAGE_PHP,
+  STK_LANGUAGE_CSHARP, /* also .NET's other languages */
+  STK_LANGUAGE_PERL,
+  STK_LANGUAGE_LUA,
+  STK_N_LANGUAGES
+} StkLanguage;
+
+/* Whose code a function is. */
+typedef enum
+{
+  STK_ORIGIN_UNKNOWN,
+  STK_ORIGIN_USER,
+  STK_ORIGIN_LIBRARY,
+  STK_ORIGIN_RUNTIME, /* libc, an interpreter, a language's standard library */
+  STK_ORIGIN_KERNEL,
+  STK_N_ORIGINS
+} StkOrigin;
+
+/* The first five fields are a function's identity. So its inlined copies, a compiler's clones and a
+ * JIT's tiers are one row, and two functions that only share a name are two.
+ *
+ * A source states the language and the origin only if it knows them. Analysis works out the rest
+ * from the module, the file and the name.
+ */
 typedef struct
 {
   StkStringId name;
   StkModuleId module;
-  guint32 flags; /* StkFunctionFlags */
+  StkStringId file; /* that defines it, if known */
+  guint32 line;     /* on which its definition starts, or 0; never the line that ran */
+  guint32 language; /* StkLanguage */
+  guint32 origin;   /* StkOrigin */
+  guint32 flags;    /* StkFunctionFlags */
 } StkFunction;
 
 /* A line of a function. In inlined code, inlined_into leads outwards to the real function. */

@@ -23,6 +23,10 @@ static const StkField functions_fields[] = {
   ID (StkFunction, name, STRINGS),
   ID (StkFunction, module, MODULES),
   NUMBER (StkFunction, flags),
+  ID (StkFunction, file, STRINGS),
+  NUMBER (StkFunction, line),
+  ENUM (StkFunction, language, STK_N_LANGUAGES),
+  ENUM (StkFunction, origin, STK_N_ORIGINS),
 };
 
 static const StkField locations_fields[] = {
@@ -168,7 +172,7 @@ static const StkField logs_fields[] = {
 const StkTableSchema stk_table_schemas[STK_N_TABLES] = {
   [STK_TABLE_STRINGS] = { PLACE (const char *, strings) },
   [STK_TABLE_MODULES] = { TABLE (StkModule, modules), .editable = TRUE },
-  [STK_TABLE_FUNCTIONS] = { TABLE (StkFunction, functions) },
+  [STK_TABLE_FUNCTIONS] = { TABLE (StkFunction, functions), .editable = TRUE },
   [STK_TABLE_LOCATIONS] = { TABLE (StkLocation, locations) },
   [STK_TABLE_FRAMES] = { TABLE (StkFrame, frames), .editable = TRUE },
   [STK_TABLE_STACKS] = { TABLE (StkStack, stacks) },

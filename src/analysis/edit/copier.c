@@ -75,8 +75,7 @@ add_definition (StkBuilder *builder, StkTableId table, const StkAnyRow *row)
                                         stk_builder_get_string (builder, row->module.build_id),
                                         row->module.flags);
     case STK_TABLE_FUNCTIONS:
-      return stk_builder_intern_function (builder, row->function.name, row->function.module,
-                                          row->function.flags);
+      return stk_builder_intern_source_function (builder, &row->function);
     case STK_TABLE_LOCATIONS:
       return stk_builder_intern_location (builder, &row->location);
     case STK_TABLE_FRAMES:
