@@ -13,7 +13,7 @@
 #include "analysis/metrics/metric.h"
 #include "base/error.h"
 #include "base/text.h"
-#include "formats/io/span.h"
+#include "formats/io/str.h"
 
 #define BUFFER_SIZE (64 << 10)
 
@@ -63,7 +63,7 @@ find_descriptor (const char *path)
   if (g_str_equal (path, "/dev/stderr"))
     return STDERR_FILENO;
   if ((g_str_has_prefix (path, "/dev/fd/") || g_str_has_prefix (path, "/proc/self/fd/"))
-      && stk_span_parse_integer (stk_span_of (strrchr (path, '/') + 1), 10, &fd) && fd <= G_MAXINT)
+      && stk_str_parse_integer (stk_str_of (strrchr (path, '/') + 1), 10, &fd) && fd <= G_MAXINT)
     return (int) fd;
   return -1;
 }
@@ -161,6 +161,8 @@ stk_export_to_path (const StkFormat *format,
                     GError **error)
 {
   g_autofree char *name = NULL;
+
+  g_return_val_if_fail (format->write != NULL && path != NULL, FALSE);
 
   if (write_to_path (format, export, path, input_paths, error))
     return TRUE;

@@ -3,22 +3,19 @@
 #include <glib/gi18n.h>
 
 #include "base/error.h"
-#include "formats/format-list.h"
-#include "formats/native-formats.h"
+#include "formats/format.h"
+#include "formats/table.h"
 
-/* The native formats go first. Those that are hardest to tell go last. */
-static const StkFormat *const formats[] = {
-  &stk_format_stoker, &stk_format_firefox,     &stk_format_gecko,     &stk_format_speedscope,
-  &stk_format_v8,     &stk_format_trace_event, &stk_format_heaptrack, &stk_format_perf_script,
-  &stk_format_folded, &stk_format_pprof,       &stk_format_svg,
-};
+#define FORMAT(name) extern const StkFormat stk_format_##name;
+STK_FORMATS
+#undef FORMAT
+
+#define FORMAT(name) &stk_format_##name,
+static const StkFormat *const formats[] = { STK_FORMATS };
 
 const StkFormat *
 stk_format_get (guint index)
 {
-  for (const StkFormat *const *native = stk_native_formats; *native != NULL; native++, index--)
-    if (index == 0)
-      return *native;
   return index < G_N_ELEMENTS (formats) ? formats[index] : NULL;
 }
 
@@ -26,6 +23,8 @@ const StkFormat *
 stk_format_find (const char *name)
 {
   const StkFormat *format;
+
+  g_return_val_if_fail (name != NULL, NULL);
 
   for (guint i = 0; (format = stk_format_get (i)) != NULL; i++)
     if (g_str_equal (format->name, name))

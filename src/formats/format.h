@@ -1,45 +1,10 @@
-/* What a file format provides, and the table of all formats. A new format is one file that defines
- * a StkFormat and one line in format.c. To open or write a file, see load.h and export.h.
+/* Stoker opens and writes many formats, and nothing else should have to know them. So each defines
+ * a StkFormat named stk_format_NAME in its own files, and has one line in the table in meson.build.
+ * To open or write a file, see load.h and export.h.
  */
 #pragma once
 
-#include "formats/io/input.h"
-#include "profile/builder.h"
-
-/* The first bytes of a file, unwrapped: at least 64 KiB, unless the file is shorter. */
-typedef struct
-{
-  const guint8 *bytes;
-  gsize size;
-  gboolean is_whole;
-} StkHead;
-
-typedef struct
-{
-  const char *const *symbol_folders; /* binaries and debug files to name frames from, or NULL */
-  const char *sysroot;               /* a copy of the recording machine's file system, or NULL */
-  StkProgressFunc progress;          /* called on the loading thread */
-  gpointer progress_data;
-} StkLoadOptions;
-
-/* How the frames that a reader leaves unnamed get their names. */
-typedef enum
-{
-  STK_NAMING_ON_REQUEST, /* only if the options give symbol folders or a sysroot */
-  STK_NAMING_OFFSETS,    /* always; the frames hold file offsets */
-  STK_NAMING_RELATIVE,   /* always; they hold addresses less that of the module's first segment */
-  STK_NAMING_DONE,       /* the reader has seen to it */
-} StkNaming;
-
-/* One reading of a file. */
-typedef struct
-{
-  StkInput *input; /* at offset 0 */
-  StkBuilder *builder;
-  const StkLoadOptions *options; /* never NULL */
-  GCancellable *cancellable;
-  StkNaming naming; /* for the reader to set */
-} StkImport;
+#include "formats/io/import.h"
 
 typedef struct _StkExport StkExport;
 
@@ -76,8 +41,3 @@ const StkFormat *stk_format_find (const char *name);
 const StkFormat *stk_format_find_writer (const char *name, GError **error);
 /* The format written to files whose names end as @path does, or NULL. */
 const StkFormat *stk_format_find_writer_for_path (const char *path);
-
-/* Marks the profile as truncated, with a notice that says where the file stops making sense. */
-void stk_import_mark_truncated (StkImport *self, guint64 offset);
-/* Counts the line just read as one that made no sense. The first one gets a notice. */
-void stk_import_skip_line (StkImport *self);

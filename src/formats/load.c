@@ -12,7 +12,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "formats/io/load-limits.h"
-#include "formats/native-formats.h"
+#include "formats/io/naming.h"
 #include "formats/recognise.h"
 
 static gboolean
@@ -69,7 +69,7 @@ load_stream (GInputStream *stream,
   if (!read_any_format (&import, error))
     return NULL;
   if (needs_naming (&import))
-    stk_native_name_frames (&import);
+    stk_import_name_frames (&import);
   if (!stk_input_check (input, error))
     return NULL;
   return stk_builder_snapshot (builder);
@@ -111,12 +111,14 @@ stk_load_path (const char *path,
                GCancellable *cancellable,
                GError **error)
 {
-  gboolean is_standard_input = g_str_equal (path, "-");
-  /* Opening a FIFO would wait for its writer beyond any cancelling; polling it doesn't. */
-  int fd =
-      is_standard_input ? STDIN_FILENO : open (path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+  gboolean is_standard_input = g_strcmp0 (path, "-") == 0;
   StkProfile *profile = NULL;
+  int fd;
 
+  g_return_val_if_fail (path != NULL, NULL);
+
+  /* Opening a FIFO would wait for its writer beyond any cancelling; polling it doesn't. */
+  fd = is_standard_input ? STDIN_FILENO : open (path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
   if (fd < 0)
     {
       int code = errno;
@@ -140,6 +142,8 @@ stk_load_file (GFile *file,
   g_autoptr (GFileInputStream) stream = NULL;
   g_autofree char *name = NULL;
   StkProfile *profile = NULL;
+
+  g_return_val_if_fail (G_IS_FILE (file), NULL);
 
   if (g_file_is_native (file))
     return stk_load_path (g_file_peek_path (file), options, cancellable, error);

@@ -13,57 +13,55 @@ svg_resources = import('gnome').compile_resources(
   c_name: 'stk_svg',
 )
 
+# Every format, as the name of its StkFormat and its sources, in the order in which they are tried.
+# Those that are hardest to tell go last.
+formats = [
+  ['stoker', 'stoker/stoker.c'],
+  ['syscap', 'sysprof/syscap-read.c', 'sysprof/syscap-frames.c', 'sysprof/syscap-heap.c', 'sysprof/syscap-names.c', 'sysprof/syscap-write.c'],
+  ['perf_data', 'perf/perf-data.c', 'perf/perf-file.c', 'perf/perf-kernel.c', 'perf/perf-replay.c', 'perf/perf-sample.c', 'perf/perf-tally.c'],
+  ['gperftools_cpu', 'gperftools/gperftools.c'],
+  ['gperftools_heap'],
+  ['firefox', 'firefox/firefox.c', 'firefox/firefox-tables.c', 'firefox/firefox-threads.c', 'firefox/firefox-write.c'],
+  ['gecko', 'firefox/gecko.c'],
+  ['speedscope', 'speedscope/speedscope.c', 'speedscope/speedscope-write.c'],
+  ['v8', 'v8/v8.c', 'v8/v8-tree.c'],
+  ['trace_event', 'v8/trace-event.c'],
+  ['heaptrack', 'heaptrack/heaptrack.c'],
+  ['perf_script', 'perf/perf-script.c', 'perf/perf-script-line.c'],
+  ['folded', 'text/folded.c', 'text/folded-write.c'],
+  ['pprof', 'pprof/pprof.c', 'pprof/pprof-labels.c', 'pprof/pprof-schema.c', 'pprof/pprof-write.c'],
+  ['svg', 'svg/svg.c'],
+]
+
+format_table = ''
+format_sources = []
+foreach format : formats
+  format_table += ' FORMAT (@0@)'.format(format[0])
+  foreach i : range(1, format.length())
+    format_sources += format[i]
+  endforeach
+endforeach
+
 formats_lib = static_library(
   'stoker-formats',
   'export.c',
   'extract.c',
-  'firefox/firefox-tables.c',
-  'firefox/firefox-threads.c',
-  'firefox/firefox-write.c',
-  'firefox/firefox.c',
-  'firefox/gecko.c',
   'format.c',
-  'gperftools/gperftools.c',
-  'heaptrack/heaptrack.c',
   'io/import.c',
   'io/input.c',
   'io/json.c',
   'io/lifetimes.c',
   'io/load-limits.c',
+  'io/naming.c',
   'io/output.c',
   'io/protobuf.c',
   'io/slices.c',
-  'io/span.c',
+  'io/str.c',
   'io/unwrap.c',
   'load.c',
-  'native-formats.c',
-  'perf/perf-data.c',
-  'perf/perf-file.c',
-  'perf/perf-kernel.c',
-  'perf/perf-replay.c',
-  'perf/perf-sample.c',
-  'perf/perf-script-line.c',
-  'perf/perf-script.c',
-  'perf/perf-tally.c',
-  'pprof/pprof-labels.c',
-  'pprof/pprof-schema.c',
-  'pprof/pprof-write.c',
-  'pprof/pprof.c',
   'recognise.c',
-  'speedscope/speedscope-write.c',
-  'speedscope/speedscope.c',
-  'stoker/stoker.c',
-  'svg/svg.c',
-  'sysprof/syscap-frames.c',
-  'sysprof/syscap-heap.c',
-  'sysprof/syscap-names.c',
-  'sysprof/syscap-read.c',
-  'sysprof/syscap-write.c',
-  'text/folded-write.c',
-  'text/folded.c',
-  'v8/trace-event.c',
-  'v8/v8-tree.c',
-  'v8/v8.c',
+  configure_file(output: 'table.h', configuration: {'STK_FORMATS': format_table}),
+  format_sources,
   svg_resources,
   c_pch: gio_pch,
   include_directories: src_inc,

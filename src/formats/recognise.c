@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "formats/io/import.h"
 #include "formats/io/load-limits.h"
-#include "formats/io/span.h"
+#include "formats/io/str.h"
 
 #define FIRST_HEAD_SIZE (64 << 10)
 #define HEAD_GROWTH 8
@@ -128,13 +128,16 @@ describe_stranger (const StkHead *head)
     { "FLR", N_ ("It is a Java flight recording; convert it to folded stacks first") },
     { "{\"snapshot\"", N_ ("It is a V8 heap snapshot, which has no stacks; use --heap-prof") },
   };
-  StkSpan text = { (const char *) head->bytes, (const char *) head->bytes + head->size };
+  StkStr text = { (const char *) head->bytes, (const char *) head->bytes + head->size };
 
-  if (stk_span_is_empty (stk_span_strip (text)))
+  if (stk_str_is_empty (stk_str_strip (text)))
     return _ ("The file is empty");
   for (guint i = 0; i < G_N_ELEMENTS (strangers); i++)
-    if (stk_span_has_prefix (text, strangers[i].start))
+    if (stk_str_has_prefix (text, strangers[i].start))
       return _ (strangers[i].message);
+  if (stk_str_find (text, '\n') == NULL && stk_str_find (text, '\0') == NULL
+      && stk_str_find (stk_str_strip (text), '\r') != NULL)
+    return _ ("Its lines end in a carriage return alone; convert it with “tr '\\r' '\\n'”");
   return NULL;
 }
 
@@ -148,7 +151,7 @@ stk_recognise (StkInput *input, GError **error)
   for (gsize n_wanted = FIRST_HEAD_SIZE; n_wanted <= STK_LIMIT_LINE_BYTES; n_wanted *= HEAD_GROWTH)
     {
       const StkFormat *format;
-      StkSpan lines, line;
+      StkStr lines, line;
 
       head.bytes = stk_input_peek (input, n_wanted, &head.size);
       head.is_whole = head.size < n_wanted;
@@ -162,7 +165,7 @@ stk_recognise (StkInput *input, GError **error)
       /* Only more JSON, or the first line after long comments or of a deep stack, can tell more. */
       lines = stk_head_get_lines (&head);
       if (head.is_whole || memchr (head.bytes, '\0', head.size) != NULL
-          || (!is_json && stk_span_take_content_line (&lines, &line)))
+          || (!is_json && stk_str_take_content_line (&lines, &line)))
         break;
     }
 
@@ -171,6 +174,10 @@ stk_recognise (StkInput *input, GError **error)
       stk_fail_cut_short (error, head.size);
       return NULL;
     }
+  if (message == NULL && head.size >= 4 && (head.bytes[0] == 0) == (head.bytes[2] == 0)
+      && (head.bytes[1] == 0) == (head.bytes[3] == 0)
+      && (head.bytes[0] == 0) != (head.bytes[1] == 0))
+    message = _ ("It looks like UTF-16 without a byte-order mark; save it as UTF-8");
   if (message == NULL)
     message = is_json ? _ ("It is JSON, but not a profile in a format that Stoker reads")
                       : _ ("It is not a profile in a format that Stoker reads");

@@ -1,4 +1,6 @@
-/* Tells a file's format by its first bytes. Text is read further until something in it decides. */
+/* A file's name says little, and a pipe has none. So a format is told by the first bytes, and text
+ * is read further until something in it decides.
+ */
 #pragma once
 
 #include "formats/format.h"

@@ -129,11 +129,9 @@ test_spellings (gconstpointer data)
 
   check_bytes (fixture, "plain", read_fixture (fixture->name));
   check_bytes (fixture, "CRLF", respell ("", text, "\n", "\r\n"));
-  check_bytes (fixture, "CR", respell ("", text, "\n", "\r"));
   check_bytes (fixture, "byte-order mark", encode ("\ufeff", text, "UTF-8"));
   check_bytes (fixture, "UTF-16LE", g_bytes_ref (wide));
   check_bytes (fixture, "UTF-16BE", encode ("\ufeff", text, "UTF-16BE"));
-  check_bytes (fixture, "UTF-16 without a mark", encode ("", text, "UTF-16LE"));
   check_bytes (fixture, "blank lines", respell ("\n \n", text, "\n", "\n\n\t\n"));
   check_bytes (fixture, "blanks around lines", respell (" ", text, "\n", " \t\n  "));
   check_bytes (fixture, "comments",

@@ -36,6 +36,17 @@ test_strangers (void)
 }
 
 static void
+test_encodings (void)
+{
+  g_autoptr (GBytes) unmarked = g_bytes_new_static ("a\0;\0b\0 \0001\0\n\0", 12);
+  g_autoptr (GBytes) half_a_pair = g_bytes_new_static ("\xff\xfe\0\xd8 \0001\0\n\0", 10);
+
+  assert_bytes_refused (unmarked, STK_ERROR_UNKNOWN_FORMAT, "byte-order mark");
+  assert_bytes_refused (half_a_pair, STK_ERROR_CORRUPT, "UTF-16");
+  assert_refused ("a;b 1\ra;c 2\r", STK_ERROR_UNKNOWN_FORMAT, "carriage return");
+}
+
+static void
 test_bad_paths (void)
 {
   g_autoptr (GError) error = NULL;
@@ -132,6 +143,7 @@ add_input_tests (void)
 {
   g_test_add_func ("/input/cursor", test_cursor);
   g_test_add_func ("/input/strangers", test_strangers);
+  g_test_add_func ("/input/encodings", test_encodings);
   g_test_add_func ("/input/bad-paths", test_bad_paths);
   g_test_add_func ("/input/pipe", test_pipe);
   g_test_add_func ("/input/cancel", test_cancel);

@@ -15,7 +15,7 @@ LLVMFuzzerInitialize (int *argc, char ***argv)
   if (target != NULL)
     return 0;
 
-  for (target = fuzz_targets; target->name != NULL; target++)
+  for (target = fuzz_list_targets (); target->name != NULL; target++)
     printf ("%s %zu\n", target->name, target->max_size);
   exit (0);
 }

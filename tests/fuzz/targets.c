@@ -5,8 +5,8 @@
 
 #include "analysis/heap/suppressions.h"
 #include "base/text.h"
-#include "formats/io/load-limits.h"
-#include "formats/native-formats.h"
+#include "formats/format.h"
+#include "formats/io/naming.h"
 #include "fuzz/checks.h"
 #include "stacks/mapping.h"
 #include "support/support.h"
@@ -76,33 +76,41 @@ fuzz_lines (const guint8 *data, gsize size)
   g_free (stk_demangle (text));
 }
 
-const FuzzTarget fuzz_targets[] = {
+/* Every other format that is read gets a target of the usual size. */
+static const FuzzTarget special_targets[] = {
   { "stoker", 4 * KIB, fuzz_capture_records },
   { "syscap", 8 * KIB },
   { "perf-data", 12 * KIB },
-  { "gperftools", 1 * KIB },
-  { "pprof", 2 * KIB },
-  { "heaptrack", 2 * KIB },
-  { "perf-script", 2 * KIB },
-  { "folded", 1 * KIB },
   { "firefox", 6 * KIB },
-  { "gecko", 4 * KIB },
-  { "speedscope", 2 * KIB },
-  { "cpuprofile", 2 * KIB },
-  { "trace-event", 3 * KIB },
   { "wrappers", 2 * KIB, check_loading }, /* gzip, zstd, UTF-16, chunks, and telling formats */
   { "cfi", 4 * KIB, fuzz_cfi },
   { "elf", 24 * KIB, fuzz_elf },
   { "rings", 3 * KIB, fuzz_rings },
   { "jit", 1 * KIB, fuzz_jit },
   { "lines", 1 * KIB, fuzz_lines },
-  { NULL },
 };
+
+const FuzzTarget *
+fuzz_list_targets (void)
+{
+  static GArray *targets;
+  const StkFormat *format;
+
+  if (targets == NULL)
+    {
+      targets = g_array_new (TRUE, TRUE, sizeof (FuzzTarget));
+      g_array_append_vals (targets, special_targets, G_N_ELEMENTS (special_targets));
+      for (guint i = 0; (format = stk_format_get (i)) != NULL; i++)
+        if (format->read != NULL && fuzz_find_target (format->name) == NULL)
+          g_array_append_vals (targets, &(FuzzTarget){ format->name, 3 * KIB }, 1);
+    }
+  return (const FuzzTarget *) targets->data;
+}
 
 const FuzzTarget *
 fuzz_find_target (const char *name)
 {
-  for (const FuzzTarget *target = fuzz_targets; target->name != NULL; target++)
+  for (const FuzzTarget *target = fuzz_list_targets (); target->name != NULL; target++)
     if (g_strcmp0 (target->name, name) == 0)
       return target;
   return NULL;
@@ -126,7 +134,7 @@ read_as (const StkFormat *format, const guint8 *data, gsize size)
       return;
     }
   if (import.naming != STK_NAMING_DONE)
-    stk_native_name_frames (&import);
+    stk_import_name_frames (&import);
   profile = stk_builder_snapshot (builder);
   check_profile (profile);
   use_profile (profile, size);

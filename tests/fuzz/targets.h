@@ -13,7 +13,7 @@ typedef struct
 } FuzzTarget;
 
 /* Ends with an entry that has no name. */
-extern const FuzzTarget fuzz_targets[];
+const FuzzTarget *fuzz_list_targets (void);
 
 const FuzzTarget *fuzz_find_target (const char *name);
 void fuzz_run (const FuzzTarget *target, const guint8 *data, gsize size);

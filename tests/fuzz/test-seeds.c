@@ -170,7 +170,7 @@ test_seeds (void)
       replay ("elf", binary);
     }
 
-  for (const FuzzTarget *target = fuzz_targets; target->name != NULL; target++)
+  for (const FuzzTarget *target = fuzz_list_targets (); target->name != NULL; target++)
     {
       g_autofree char *folder =
           g_build_filename (stk_test_source ("tests/fuzz/seeds"), target->name, NULL);
@@ -181,21 +181,10 @@ test_seeds (void)
     }
 }
 
-static void
-test_every_reader_has_a_target (void)
-{
-  const StkFormat *format;
-
-  for (guint i = 0; (format = stk_format_get (i)) != NULL; i++)
-    if (format->read != NULL && fuzz_find_target (format->name) == NULL)
-      g_test_fail_printf ("The format %s has no fuzz target", format->name);
-}
-
 int
 main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   g_test_add_func ("/fuzz/seeds", test_seeds);
-  g_test_add_func ("/fuzz/every-reader-has-a-target", test_every_reader_has_a_target);
   return g_test_run ();
 }

@@ -9,7 +9,7 @@
 #include "base/arithmetic.h"
 #include "formats/extract.h"
 #include "formats/firefox/firefox-tables.h"
-#include "formats/format-list.h"
+#include "formats/firefox/firefox-write.h"
 #include "formats/io/import.h"
 
 #define VERSIONS "\"preprocessedProfileVersion\":62,\"version\":33"

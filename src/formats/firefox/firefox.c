@@ -6,7 +6,7 @@
 #include <glib/gi18n.h>
 
 #include "formats/firefox/firefox-threads.h"
-#include "formats/format-list.h"
+#include "formats/firefox/firefox-write.h"
 #include "formats/io/import.h"
 
 #define NEWEST_VERSION 76

@@ -5,9 +5,9 @@
 
 #include "base/arithmetic.h"
 #include "formats/firefox/firefox-threads.h"
-#include "formats/format-list.h"
+#include "formats/format.h"
 #include "formats/io/import.h"
-#include "formats/io/span.h"
+#include "formats/io/str.h"
 
 #define NEWEST_VERSION 37
 
@@ -78,17 +78,16 @@ intern_address (StkImport *import, const GArray *libraries, guint64 address)
 
 /* Takes ":LINE" or ":LINE:COLUMN" off the end of @place, and returns the line, or -1. */
 static gint64
-take_line_number (StkSpan *place)
+take_line_number (StkStr *place)
 {
   gint64 line = -1;
 
   for (guint i = 0; i < 2; i++)
     {
-      const char *colon = stk_span_find_last (*place, ':');
+      const char *colon = stk_str_find_last (*place, ':');
       guint64 number;
 
-      if (colon == NULL
-          || !stk_span_parse_integer ((StkSpan){ colon + 1, place->end }, 10, &number))
+      if (colon == NULL || !stk_str_parse_integer ((StkStr){ colon + 1, place->end }, 10, &number))
         break;
       line = stk_to_signed (number);
       place->end = colon;
@@ -103,30 +102,30 @@ intern_description (StkBuilder *builder, const char *text, gint64 line)
   const char *open = g_strrstr (text, " (in ");
   const char *close = open != NULL ? strchr (open, ')') : strrchr (text, ')');
   g_autofree char *owner = NULL;
-  StkSpan name = stk_span_of (text);
+  StkStr name = stk_str_of (text);
   StkStringId file = 0;
   StkFunctionId function;
 
   if (open != NULL && close != NULL)
     {
-      owner = stk_span_dup ((StkSpan){ open + strlen (" (in "), close });
+      owner = stk_str_dup ((StkStr){ open + strlen (" (in "), close });
       name.end = open;
     }
   else if (close != NULL && (close[1] == '\0' || close[1] == '[')
            && (open = g_strrstr_len (text, close - text, " (")) != NULL)
     {
-      StkSpan url = { open + strlen (" ("), close };
+      StkStr url = { open + strlen (" ("), close };
       gint64 first_line = take_line_number (&url);
 
       if (first_line >= 0)
         {
-          owner = stk_span_dup (url);
-          file = stk_span_intern (url, builder);
+          owner = stk_str_dup (url);
+          file = stk_str_intern (url, builder);
           line = line > 0 ? line : first_line;
           name.end = open;
         }
     }
-  function = stk_builder_intern_function (builder, stk_span_intern (name, builder),
+  function = stk_builder_intern_function (builder, stk_str_intern (name, builder),
                                           stk_builder_intern_module (builder, owner, NULL, 0), 0);
   return stk_builder_intern_location_frame (builder,
                                             stk_intern_line (builder, function, file, line, 0));
@@ -148,7 +147,7 @@ intern_frames (StkFirefoxReader *reader, const GArray *libraries, StkJson table)
       if (text.type != STK_JSON_STRING)
         continue;
       if (g_str_has_prefix (text.text, "0x")
-          && stk_span_parse_integer (stk_span_of (text.text + 2), 16, &address))
+          && stk_str_parse_integer (stk_str_of (text.text + 2), 16, &address))
         frames[i] = intern_address (reader->import, libraries, address);
       else
         frames[i].innermost = frames[i].calling = intern_description (

@@ -9,9 +9,10 @@
 #include <math.h>
 
 #include "base/cursor.h"
+#include "formats/format.h"
 #include "formats/io/import.h"
-#include "formats/io/span.h"
-#include "formats/native-formats.h"
+#include "formats/io/naming.h"
+#include "formats/io/str.h"
 #include "stacks/resolver.h"
 
 #define HEAP_HEADING "heap profile:"
@@ -67,11 +68,11 @@ read_mappings (Reader *self)
 {
   StkInput *input = self->import->input;
   gboolean has_mappings = FALSE;
-  StkSpan line;
+  StkStr line;
 
   while (stk_import_read_line (self->import, &line))
     {
-      g_autofree char *text = stk_span_dup (line);
+      g_autofree char *text = stk_str_dup (line);
       StkMapping mapping;
 
       if (!stk_mapping_parse (text, &mapping))
@@ -213,10 +214,10 @@ read_cpu (StkImport *import, GError **error)
 static gboolean
 recognise_heap (const StkHead *head)
 {
-  StkSpan lines = stk_head_get_lines (head), line;
+  StkStr lines = stk_head_get_lines (head), line;
 
-  return stk_span_take_content_line (&lines, &line) && stk_span_has_prefix (line, HEAP_HEADING)
-         && stk_span_find (line, '@') != NULL;
+  return stk_str_take_content_line (&lines, &line) && stk_str_has_prefix (line, HEAP_HEADING)
+         && stk_str_find (line, '@') != NULL;
 }
 
 /* Returns what follows the "@", or NULL. */
@@ -264,11 +265,11 @@ static gboolean
 read_heap_entries (Reader *self, GError **error)
 {
   StkInput *input = self->import->input;
-  StkSpan line;
+  StkStr line;
 
   while (stk_import_read_line (self->import, &line))
     {
-      g_autofree char *text = stk_span_dup (line);
+      g_autofree char *text = stk_str_dup (line);
       guint n_addresses = self->addresses->len;
 
       if (g_str_has_prefix (text, "MAPPED_LIBRARIES:") || g_str_has_prefix (text, "--- Memory map"))
@@ -330,11 +331,11 @@ read_heap (StkImport *import, GError **error)
   guint64 totals[N_HEAP_NUMBERS];
   const char *kind = NULL;
   double interval;
-  StkSpan line;
+  StkStr line;
 
   while (heading == NULL && stk_import_read_line (import, &line))
-    if (stk_span_has_prefix (line, HEAP_HEADING))
-      heading = stk_span_dup (line);
+    if (stk_str_has_prefix (line, HEAP_HEADING))
+      heading = stk_str_dup (line);
   if (heading == NULL
       || (kind = parse_heap_numbers (heading + strlen (HEAP_HEADING), totals)) == NULL)
     return stk_fail_damaged (error, _ ("its first line lacks the four totals"));

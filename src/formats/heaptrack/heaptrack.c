@@ -9,9 +9,9 @@
 
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "formats/format-list.h"
+#include "formats/format.h"
 #include "formats/io/import.h"
-#include "formats/io/span.h"
+#include "formats/io/str.h"
 #include "profile/heap-tracker.h"
 
 #define MAX_EVENT_BYTES 10
@@ -61,7 +61,7 @@ parse_digits (const char *c, const char *end, guint64 *value)
 }
 
 static inline gboolean
-take_number (StkSpan *line, guint64 *value)
+take_number (StkStr *line, guint64 *value)
 {
   const char *c = line->start;
   const char *first;
@@ -75,7 +75,7 @@ take_number (StkSpan *line, guint64 *value)
 
 /* Takes an index into @table, and gives what the table holds there. */
 static gboolean
-take_id (StkSpan *line, const GArray *table, guint32 *id)
+take_id (StkStr *line, const GArray *table, guint32 *id)
 {
   guint64 index;
 
@@ -86,38 +86,38 @@ take_id (StkSpan *line, const GArray *table, guint32 *id)
 }
 
 static gboolean
-parse_version (StkSpan line, guint64 *version)
+parse_version (StkStr line, guint64 *version)
 {
   guint64 release;
 
-  if (!stk_span_equals (stk_span_take_word (&line), "v") || !take_number (&line, &release)
+  if (!stk_str_equals (stk_str_take_word (&line), "v") || !take_number (&line, &release)
       || release < 0x100)
     return FALSE;
   *version = release == RELEASE_THAT_MEANS_VERSION_1;
-  return stk_span_is_empty (line) || (take_number (&line, version) && stk_span_is_empty (line));
+  return stk_str_is_empty (line) || (take_number (&line, version) && stk_str_is_empty (line));
 }
 
 static gboolean
 recognise_heaptrack (const StkHead *head)
 {
-  StkSpan lines = stk_head_get_lines (head);
-  StkSpan line;
+  StkStr lines = stk_head_get_lines (head);
+  StkStr line;
   guint64 version;
 
-  return stk_span_take_content_line (&lines, &line) && parse_version (line, &version)
-         && (!stk_span_take_content_line (&lines, &line)
-             || stk_span_length (stk_span_take_word (&line)) == 1);
+  return stk_str_take_content_line (&lines, &line) && parse_version (line, &version)
+         && (!stk_str_take_content_line (&lines, &line)
+             || stk_str_length (stk_str_take_word (&line)) == 1);
 }
 
 static gboolean
-read_string (Reader *self, StkSpan line)
+read_string (Reader *self, StkStr line)
 {
   guint64 length;
   StkStringId string;
 
   if (self->version >= SIZED_STRINGS_VERSION && !take_number (&line, &length))
     return FALSE;
-  string = stk_span_intern (stk_span_strip (line), self->builder);
+  string = stk_str_intern (stk_str_strip (line), self->builder);
   g_array_append_val (self->strings, string);
   return TRUE;
 }
@@ -152,7 +152,7 @@ intern_function (Reader *self, StkStringId name, StkModuleId module, guint64 add
 }
 
 static gboolean
-read_code_address (Reader *self, StkSpan line)
+read_code_address (Reader *self, StkStr line)
 {
   g_autoptr (GArray) places = g_array_new (FALSE, FALSE, sizeof (StkLocation));
   StkLocationId location = 0;
@@ -171,9 +171,9 @@ read_code_address (Reader *self, StkSpan line)
       StkStringId name = 0;
       guint64 number = 0;
 
-      if (!(stk_span_is_empty (line) || take_id (&line, self->strings, &name))
-          || !(stk_span_is_empty (line) || take_id (&line, self->strings, &place.file))
-          || !(stk_span_is_empty (line) || take_number (&line, &number)))
+      if (!(stk_str_is_empty (line) || take_id (&line, self->strings, &name))
+          || !(stk_str_is_empty (line) || take_id (&line, self->strings, &place.file))
+          || !(stk_str_is_empty (line) || take_number (&line, &number)))
         return FALSE;
       if (is_operator_new (self, name))
         continue;
@@ -181,7 +181,7 @@ read_code_address (Reader *self, StkSpan line)
       place.line = MIN (number, G_MAXUINT32);
       g_array_append_val (places, place);
     }
-  while (!stk_span_is_empty (line) && places->len <= STK_LIMIT_INLINE_DEPTH + 1);
+  while (!stk_str_is_empty (line) && places->len <= STK_LIMIT_INLINE_DEPTH + 1);
 
   for (guint i = places->len; i-- > 0;)
     {
@@ -195,7 +195,7 @@ read_code_address (Reader *self, StkSpan line)
 }
 
 static gboolean
-read_stack (Reader *self, StkSpan line)
+read_stack (Reader *self, StkStr line)
 {
   StkFrameId frame;
   StkStackId stack;
@@ -209,14 +209,14 @@ read_stack (Reader *self, StkSpan line)
 }
 
 static gboolean
-take_kind (Reader *self, StkSpan *line, Kind *kind)
+take_kind (Reader *self, StkStr *line, Kind *kind)
 {
   *kind = (Kind){ 0 };
   return take_number (line, &kind->size) && take_id (line, self->stacks, &kind->stack);
 }
 
 static gboolean
-read_kind (Reader *self, StkSpan line)
+read_kind (Reader *self, StkStr line)
 {
   Kind kind;
 
@@ -284,7 +284,7 @@ add_event (Reader *self, gboolean is_allocation, guint64 index)
 }
 
 static gboolean
-read_event (Reader *self, gboolean is_allocation, StkSpan line)
+read_event (Reader *self, gboolean is_allocation, StkStr line)
 {
   guint64 index;
 
@@ -318,7 +318,7 @@ read_plain_events (Reader *self)
 }
 
 static gboolean
-read_event_with_pointer (Reader *self, gboolean is_allocation, StkSpan line)
+read_event_with_pointer (Reader *self, gboolean is_allocation, StkStr line)
 {
   StkBlockHandle *block;
   guint64 pointer;
@@ -334,7 +334,7 @@ read_event_with_pointer (Reader *self, gboolean is_allocation, StkSpan line)
 }
 
 static gboolean
-read_clock (Reader *self, StkSpan line)
+read_clock (Reader *self, StkStr line)
 {
   guint64 time_ms;
 
@@ -345,7 +345,7 @@ read_clock (Reader *self, StkSpan line)
 }
 
 static gboolean
-read_resident_size (Reader *self, StkSpan line)
+read_resident_size (Reader *self, StkStr line)
 {
   StkCounter counter = { stk_builder_intern (self->builder, "Memory"),
                          stk_builder_intern (self->builder, "Resident"), self->process,
@@ -362,14 +362,14 @@ read_resident_size (Reader *self, StkSpan line)
 
 /* A second one starts another recording, whose indexes would be taken for the first one's. */
 static gboolean
-read_command (Reader *self, StkSpan line)
+read_command (Reader *self, StkStr line)
 {
-  g_autofree char *command = stk_span_dup (stk_span_strip (line));
-  StkSpan program = stk_span_take_word (&line);
-  const char *slash = stk_span_find_last (program, '/');
+  g_autofree char *command = stk_str_dup (stk_str_strip (line));
+  StkStr program = stk_str_take_word (&line);
+  const char *slash = stk_str_find_last (program, '/');
   StkStringId command_line = stk_builder_intern (self->builder, command);
-  StkStringId name = stk_span_intern (
-      (StkSpan){ slash != NULL ? slash + 1 : program.start, program.end }, self->builder);
+  StkStringId name = stk_str_intern (
+      (StkStr){ slash != NULL ? slash + 1 : program.start, program.end }, self->builder);
 
   if (stk_builder_edit_process (self->builder, self->process)->command_line != 0)
     return FALSE;
@@ -380,9 +380,9 @@ read_command (Reader *self, StkSpan line)
 }
 
 static void
-read_suppression (Reader *self, StkSpan line)
+read_suppression (Reader *self, StkStr line)
 {
-  g_autofree char *rule = stk_span_dup (stk_span_strip (line));
+  g_autofree char *rule = stk_str_dup (stk_str_strip (line));
 
   if (g_str_has_prefix (rule, "leak:"))
     stk_builder_set_property (self->builder, STK_PROPERTY_LEAK_SUPPRESSIONS,
@@ -391,11 +391,11 @@ read_suppression (Reader *self, StkSpan line)
 
 /* Returns FALSE for a fault that would put everything after it out of step. */
 static gboolean
-read_line (Reader *self, StkSpan line)
+read_line (Reader *self, StkStr line)
 {
   char letter = *line.start++;
 
-  if (G_UNLIKELY (!stk_span_is_empty (line) && !g_ascii_isspace (*line.start)) && letter != '#')
+  if (G_UNLIKELY (!stk_str_is_empty (line) && !g_ascii_isspace (*line.start)) && letter != '#')
     letter = '?';
   switch (letter)
     {
@@ -418,7 +418,7 @@ read_line (Reader *self, StkSpan line)
     case 'I':
       return take_number (&line, &self->page_size);
     case 'v':
-      return parse_version ((StkSpan){ line.start - 1, line.end }, &self->version)
+      return parse_version ((StkStr){ line.start - 1, line.end }, &self->version)
              && self->version <= NEWEST_VERSION;
     case 'x':
     case 'm':
@@ -435,7 +435,7 @@ read_line (Reader *self, StkSpan line)
                               _ ("Record the program from its start."));
       break;
     case '#':
-      self->has_end |= stk_span_has_prefix (stk_span_strip (line), "strings:");
+      self->has_end |= stk_str_has_prefix (stk_str_strip (line), "strings:");
       break;
     default:
       stk_import_skip_line (self->import);
@@ -444,7 +444,7 @@ read_line (Reader *self, StkSpan line)
 }
 
 static gboolean
-explain_fault (Reader *self, StkSpan line, GError **error)
+explain_fault (Reader *self, StkStr line, GError **error)
 {
   if (self->version > NEWEST_VERSION)
     return stk_fail_newer (error, "heaptrack", stk_to_signed (self->version), NEWEST_VERSION);
@@ -462,7 +462,7 @@ static gboolean
 read_lines (Reader *self, GError **error)
 {
   StkInput *input = self->import->input;
-  StkSpan line;
+  StkStr line;
 
   while (stk_import_read_line (self->import, &line))
     {

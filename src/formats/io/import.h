@@ -1,9 +1,11 @@
-/* What the readers of several formats need. */
+/* A file may be damaged, cut short or made to exhaust memory, and every format must deal with that
+ * alike. An import is one reading of a file: the input, the builder, and what all readers need.
+ */
 #pragma once
 
 #include "base/arithmetic.h"
 #include "base/id-map.h"
-#include "formats/format.h"
+#include "formats/io/input.h"
 #include "formats/io/load-limits.h"
 #include "profile/frames.h"
 
@@ -11,8 +13,39 @@
 #define STK_NS_PER_MS 1000000
 #define STK_NS_PER_S 1000000000
 
+typedef struct
+{
+  const char *const *symbol_folders; /* binaries and debug files to name frames from, or NULL */
+  const char *sysroot;               /* a copy of the recording machine's file system, or NULL */
+  StkProgressFunc progress;          /* called on the loading thread */
+  gpointer progress_data;
+} StkLoadOptions;
+
+/* How the frames that a reader leaves unnamed get their names. */
+typedef enum
+{
+  STK_NAMING_ON_REQUEST, /* only if the options give symbol folders or a sysroot */
+  STK_NAMING_OFFSETS,    /* always; the frames hold file offsets */
+  STK_NAMING_RELATIVE,   /* always; they hold addresses less that of the module's first segment */
+  STK_NAMING_DONE,       /* the reader has seen to it */
+} StkNaming;
+
+/* One reading of a file. */
+typedef struct
+{
+  StkInput *input; /* at offset 0 */
+  StkBuilder *builder;
+  const StkLoadOptions *options; /* never NULL */
+  GCancellable *cancellable;
+  StkNaming naming; /* for the reader to set */
+} StkImport;
+
+/* Marks the profile as truncated, with a notice that says where the file stops making sense. */
+void stk_import_mark_truncated (StkImport *self, guint64 offset);
+/* Counts the line just read as one that made no sense. The first one gets a notice. */
+void stk_import_skip_line (StkImport *self);
 /* Takes the next line that is not blank, and gives it without blanks around it. */
-gboolean stk_import_read_line (StkImport *self, StkSpan *line);
+gboolean stk_import_read_line (StkImport *self, StkStr *line);
 
 /* For each round of a loop over what is in memory, or whose work its own bytes don't bound. It
  * counts a row, the text that was looked up, and @n_made other bytes. On FALSE, just stop: the
@@ -28,6 +61,9 @@ stk_import_has_room_for_stack (StkImport *self, gsize depth)
 
   return G_LIKELY (depth < 4096) || stk_input_has_room (self->input, depth * bytes_per_frame);
 }
+
+/* Checks all that was read. A reader checks for itself only where it would else run wild. */
+gboolean stk_import_check_limits (StkImport *self, GError **error);
 
 /* These set an error and return FALSE. */
 gboolean stk_fail_damaged (GError **error, const char *format, ...) G_GNUC_PRINTF (2, 3);

@@ -47,15 +47,17 @@ struct _StkInput
   guint64 n_made;
 
   guint64 line_number;
-  char line_end;
   gboolean is_line_unfinished;
 };
 
 StkInput *
 stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellable *cancellable)
 {
-  StkInput *self = g_new0 (StkInput, 1);
+  StkInput *self;
 
+  g_return_val_if_fail (G_IS_INPUT_STREAM (stream), NULL);
+
+  self = g_new0 (StkInput, 1);
   self->top = &self->layers[0];
   self->stream = g_object_ref (stream);
   self->path = g_strdup (path);
@@ -202,7 +204,7 @@ read_wrapped (StkInput *self, Layer *layer)
         fail_for_memory (self);
       else if (damage != NULL)
         g_set_error (&self->error, STK_ERROR, STK_ERROR_CORRUPT,
-                     _ ("Its compressed data is damaged near offset %llu (%s); get another copy"),
+                     _ ("It is damaged near offset %llu (%s); get another copy"),
                      (unsigned long long) get_layer_offset (source), damage);
       else if (step.in_size == n_offered && step.out_size == READ_SIZE)
         {
@@ -328,16 +330,8 @@ fill_line (StkInput *self)
     {
       gsize size;
       const char *text = (const char *) stk_input_peek (self, n_searched + READ_SIZE, &size);
-      const char *end;
+      const char *end = memchr (text + n_searched, '\n', size - n_searched);
 
-      /* Lines end with a carriage return alone only in a file that starts with no line feed. */
-      if (self->line_end == '\0' && memchr (text + n_searched, '\n', size - n_searched) != NULL)
-        self->line_end = '\n';
-      else if (self->line_end == '\0' && size > 0 && memchr (text, '\r', size - 1) != NULL)
-        self->line_end = '\r';
-
-      end = memchr (text + n_searched, self->line_end != '\0' ? self->line_end : '\n',
-                    size - n_searched);
       if (end != NULL || self->top->has_ended)
         return end;
       if (size > STK_LIMIT_LINE_BYTES && self->error == NULL)
@@ -349,13 +343,13 @@ fill_line (StkInput *self)
 }
 
 gboolean
-stk_input_read_line (StkInput *self, StkSpan *line)
+stk_input_read_line (StkInput *self, StkStr *line)
 {
   Layer *top = self->top;
   const char *end = NULL;
 
-  if (G_LIKELY (self->line_end != '\0' && top->start < top->end))
-    end = memchr (top->buffer + top->start, self->line_end, top->end - top->start);
+  if (G_LIKELY (top->start < top->end))
+    end = memchr (top->buffer + top->start, '\n', top->end - top->start);
   if (G_UNLIKELY (end == NULL))
     {
       end = fill_line (self);

@@ -1,4 +1,5 @@
-/* A buffered input, from a file or a pipe, with gzip, zstd, UTF-16 and byte-order marks unwrapped.
+/* Profiles arrive through pipes, compressed, and larger than memory. An input gives their bytes or
+ * lines a piece at a time, with gzip, zstd, UTF-16 and byte-order marks unwrapped.
  *
  * A failure or cancellation looks like the end of the input, and is kept for stk_input_check(), so
  * parsers have one case to handle. Offsets count unwrapped bytes. A pointer into the input lasts
@@ -8,17 +9,12 @@
 
 #include <gio/gio.h>
 
+#include "formats/io/str.h"
+
 typedef struct _StkInput StkInput;
 
 /* Counts the file's own bytes. @total is 0 for a pipe. */
 typedef void (*StkProgressFunc) (guint64 done, guint64 total, gpointer data);
-
-/* A piece of text, not terminated. */
-typedef struct
-{
-  const char *start;
-  const char *end;
-} StkSpan;
 
 /* @path is where the stream comes from, or NULL. @size is its length, or 0. */
 StkInput *
@@ -38,7 +34,7 @@ gboolean stk_input_skip (StkInput *self, guint64 size);
 GBytes *stk_input_read_all (StkInput *self);
 
 /* Takes a line, and gives it without its end and trailing blanks. Returns FALSE after the last. */
-gboolean stk_input_read_line (StkInput *self, StkSpan *line);
+gboolean stk_input_read_line (StkInput *self, StkStr *line);
 /* Takes @size peeked bytes that make @n_lines whole lines. */
 void stk_input_skip_lines (StkInput *self, gsize size, gsize n_lines);
 /* Whether the line just read stopped at the end of the input, with no line end. */

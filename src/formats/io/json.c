@@ -9,7 +9,7 @@
 #include "base/error.h"
 #include "formats/io/import.h"
 #include "formats/io/load-limits.h"
-#include "formats/io/span.h"
+#include "formats/io/str.h"
 
 #define MAX_STREAM_DEPTH 4
 #define MAX_EXACT_DIGITS 15
@@ -408,7 +408,7 @@ stk_json_parse_number (StkJson self, double *value)
   double number = stk_json_number (self, NAN);
 
   if (self.type == STK_JSON_STRING
-      && !stk_span_parse_real (stk_span_strip (stk_span_of (self.text)), &number))
+      && !stk_str_parse_real (stk_str_strip (stk_str_of (self.text)), &number))
     return FALSE;
   if (isfinite (number))
     *value = number;

@@ -8,7 +8,7 @@
 #pragma once
 
 #include "base/arena.h"
-#include "formats/format.h"
+#include "formats/io/import.h"
 
 typedef enum
 {

@@ -1,7 +1,8 @@
-/* What a file may ask for. Past a limit, loading fails with STK_ERROR_LIMIT. */
+/* A small file can ask for any amount of memory and time. Past a limit, loading fails with
+ * STK_ERROR_LIMIT. */
 #pragma once
 
-#include "formats/format.h"
+#include <glib.h>
 
 #define STK_LIMIT_LINE_BYTES (256U << 20) /* also of a JSON string or a pprof record */
 #define STK_LIMIT_STACK_DEPTH (1U << 20)  /* frames in one stack, with the inlined ones */
@@ -14,6 +15,3 @@
 
 gboolean stk_check_stack_depth (gsize depth, GError **error);
 gboolean stk_check_inline_depth (gsize depth, GError **error);
-
-/* Checks all that was read. A reader checks for itself only where it would else run wild. */
-gboolean stk_import_check_limits (StkImport *self, GError **error);

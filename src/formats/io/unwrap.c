@@ -1,5 +1,6 @@
 #include "formats/io/unwrap.h"
 
+#include <errno.h>
 #include <string.h>
 #define ZLIB_CONST
 #include <zlib.h>
@@ -8,7 +9,6 @@
 
 #define GZIP_WINDOW_BITS (MAX_WBITS + 16)
 #define ZSTD_WINDOW_LOG 31 /* "zstd --long=31" goes beyond the decoder's default */
-#define N_TELLING_UNITS 8
 
 const char stk_unwrap_no_memory[] = "no memory";
 
@@ -119,62 +119,32 @@ new_zstd (void)
 typedef struct
 {
   StkUnwrapper base;
-  guint high_byte; /* 0 for big-endian, 1 for little-endian */
+  GIConv converter;
 } Utf16;
 
-static gunichar
-get_unit (const guint8 *bytes, guint high_byte)
-{
-  return (gunichar) bytes[high_byte] << 8 | bytes[1 - high_byte];
-}
-
-/* Unlike iconv, this goes on after half a surrogate pair, which JavaScript's names can hold. */
 static const char *
 convert_utf16 (StkUnwrapper *base, StkUnwrapStep *step)
 {
-  guint high_byte = ((Utf16 *) base)->high_byte;
+  gssize status = (gssize) g_iconv (((Utf16 *) base)->converter, (char **) &step->in,
+                                    &step->in_size, (char **) &step->out, &step->out_size);
 
-  while (step->in_size >= 2 && step->out_size >= 4)
-    {
-      gunichar c = get_unit (step->in, high_byte);
-      gsize n_read = 2;
-
-      if ((c & 0xfc00) == 0xd800)
-        {
-          if (step->in_size < 4)
-            break;
-          if ((get_unit (step->in + 2, high_byte) & 0xfc00) == 0xdc00)
-            {
-              c = 0x10000 + ((c & 0x3ff) << 10 | (get_unit (step->in + 2, high_byte) & 0x3ff));
-              n_read = 4;
-            }
-        }
-      advance (step, n_read, g_unichar_to_utf8 (c, (char *) step->out));
-    }
   base->is_whole = step->in_size == 0;
-  return NULL;
+  return status < 0 && errno == EILSEQ ? "invalid UTF-16" : NULL;
 }
 
 static void
 free_utf16 (StkUnwrapper *base)
 {
+  g_iconv_close (((Utf16 *) base)->converter);
   g_free (base);
 }
 
-static gboolean
-is_utf16 (const guint8 *head, gsize size, guint high_byte)
+static StkUnwrapper *
+new_utf16 (void)
 {
-  if (size >= 2 && get_unit (head, high_byte) == 0xfeff)
-    return TRUE;
+  Utf16 self = { { convert_utf16, free_utf16 }, g_iconv_open ("UTF-8", "UTF-16") };
 
-  for (gsize i = 0; i < N_TELLING_UNITS; i++)
-    {
-      gunichar c = 2 * i + 2 <= size ? get_unit (head + 2 * i, high_byte) : 0;
-
-      if (c >= 0x80 || !(g_ascii_isprint (c) || g_ascii_isspace (c)))
-        return FALSE;
-    }
-  return TRUE;
+  return (gintptr) self.converter != -1 ? g_memdup2 (&self, sizeof self) : NULL;
 }
 
 static gboolean
@@ -193,13 +163,7 @@ stk_unwrapper_new (const guint8 *head, gsize size)
     return new_gzip ();
   if (is_zstd (head, size))
     return new_zstd ();
-
-  for (guint high_byte = 0; high_byte < 2; high_byte++)
-    if (is_utf16 (head, size, high_byte))
-      {
-        Utf16 self = { { convert_utf16, free_utf16 }, high_byte };
-
-        return g_memdup2 (&self, sizeof self);
-      }
+  if (size >= 2 && (memcmp (head, "\xff\xfe", 2) == 0 || memcmp (head, "\xfe\xff", 2) == 0))
+    return new_utf16 ();
   return NULL;
 }

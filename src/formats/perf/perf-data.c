@@ -3,9 +3,10 @@
 
 #include <glib/gi18n.h>
 
+#include "formats/format.h"
 #include "formats/io/import.h"
 #include "formats/io/lifetimes.h"
-#include "formats/native-formats.h"
+#include "formats/io/naming.h"
 #include "formats/perf/fields.h"
 #include "formats/perf/perf-kernel.h"
 #include "formats/perf/perf-sample.h"

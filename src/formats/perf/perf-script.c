@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/metrics/metric.h"
-#include "formats/format-list.h"
+#include "formats/format.h"
 #include "formats/io/import.h"
 #include "formats/perf/perf-script-line.h"
 #include "formats/perf/perf-tally.h"
@@ -41,29 +41,29 @@ typedef struct
 static gboolean
 is_other_record (const StkPerfHeading *heading)
 {
-  return stk_span_has_prefix (heading->event, "PERF_RECORD_")
-         || stk_span_has_prefix (heading->rest, "PERF_RECORD_");
+  return stk_str_has_prefix (heading->event, "PERF_RECORD_")
+         || stk_str_has_prefix (heading->rest, "PERF_RECORD_");
 }
 
 static gboolean
 recognise_perf_script (const StkHead *head)
 {
-  StkSpan lines = stk_head_get_lines (head);
+  StkStr lines = stk_head_get_lines (head);
   StkPerfHeading heading;
   StkPerfFrame frame;
-  StkSpan line;
+  StkStr line;
 
-  for (guint i = 0; i < MAX_LINES_BEFORE_HEADING && stk_span_take_content_line (&lines, &line); i++)
+  for (guint i = 0; i < MAX_LINES_BEFORE_HEADING && stk_str_take_content_line (&lines, &line); i++)
     if (stk_perf_heading_parse (line, &heading))
       {
-        StkSpan next = lines;
+        StkStr next = lines;
 
         /* One of the two alone could be a log or a folded stack; a frame then settles it. */
-        if (heading.time_ns >= 0 && heading.tid >= 0 && !stk_span_is_empty (heading.event))
+        if (heading.time_ns >= 0 && heading.tid >= 0 && !stk_str_is_empty (heading.event))
           return TRUE;
         if (stk_perf_frame_parse (heading.rest, &frame) && frame.has_object)
           return TRUE;
-        if (stk_span_is_empty (heading.rest) && stk_span_take_content_line (&next, &line)
+        if (stk_str_is_empty (heading.rest) && stk_str_take_content_line (&next, &line)
             && stk_perf_frame_parse (line, &frame))
           return TRUE;
       }
@@ -71,13 +71,13 @@ recognise_perf_script (const StkHead *head)
 }
 
 static StkModuleId
-intern_module (Reader *self, StkSpan path)
+intern_module (Reader *self, StkStr path)
 {
-  StkModuleId *module = stk_id_map_slot (&self->modules, stk_span_intern (path, self->builder), 0);
+  StkModuleId *module = stk_id_map_slot (&self->modules, stk_str_intern (path, self->builder), 0);
 
-  if (*module == 0 && !stk_span_is_empty (path) && !stk_span_equals (path, "[unknown]"))
+  if (*module == 0 && !stk_str_is_empty (path) && !stk_str_equals (path, "[unknown]"))
     {
-      g_autofree char *text = stk_span_dup (path);
+      g_autofree char *text = stk_str_dup (path);
       StkModuleFlags flags = 0;
 
       if (g_str_has_prefix (text, "[kernel") || strstr (text, "vmlinux") != NULL
@@ -104,15 +104,15 @@ intern_unnamed (Reader *self, StkModuleId module, const StkPerfFrame *text)
 static Frame
 intern_frame (Reader *self, const StkPerfFrame *text)
 {
-  gboolean is_inlined = stk_span_equals (text->object, "inlined");
+  gboolean is_inlined = stk_str_equals (text->object, "inlined");
   StkModuleId module = is_inlined ? 0 : intern_module (self, text->object);
 
   self->has_objects |= text->has_object;
-  if (stk_span_is_empty (text->symbol) || stk_span_equals (text->symbol, "[unknown]"))
+  if (stk_str_is_empty (text->symbol) || stk_str_equals (text->symbol, "[unknown]"))
     return (Frame){ text->address, intern_unnamed (self, module, text) };
   return (Frame){ text->address,
                   stk_builder_intern_function (
-                      self->builder, stk_span_intern (text->symbol, self->builder), module, 0),
+                      self->builder, stk_str_intern (text->symbol, self->builder), module, 0),
                   is_inlined };
 }
 
@@ -155,17 +155,17 @@ finish_sample (Reader *self)
 static guint32
 intern_event (Reader *self, const StkPerfHeading *heading)
 {
-  StkStringId name = stk_span_intern (heading->event, self->builder);
+  StkStringId name = stk_str_intern (heading->event, self->builder);
   guint32 number = stk_id_map_intern (&self->event_numbers, name, 0);
 
   if (number >= self->events->len)
     {
-      gboolean is_clock = stk_span_has_prefix (heading->event, "cpu-clock")
-                          || stk_span_has_prefix (heading->event, "task-clock");
+      gboolean is_clock = stk_str_has_prefix (heading->event, "cpu-clock")
+                          || stk_str_has_prefix (heading->event, "task-clock");
 
       *(StkTalliedEvent *) stk_array_slot (self->events, number) =
           (StkTalliedEvent){ name, is_clock,
-                             is_clock || stk_span_equals (heading->event, "offcpu-time") };
+                             is_clock || stk_str_equals (heading->event, "offcpu-time") };
     }
   return number;
 }
@@ -173,7 +173,7 @@ intern_event (Reader *self, const StkPerfHeading *heading)
 static StkThreadId
 intern_thread (Reader *self, const StkPerfHeading *heading)
 {
-  StkStringId name = stk_span_intern (heading->command, self->builder);
+  StkStringId name = stk_str_intern (heading->command, self->builder);
   StkProcessId process =
       heading->pid >= 0 ? stk_thread_table_get_process (&self->threads, heading->pid) : 0;
   StkThreadId *by_name;
@@ -198,12 +198,12 @@ intern_thread (Reader *self, const StkPerfHeading *heading)
 }
 
 static void
-count_lost_samples (Reader *self, StkSpan record)
+count_lost_samples (Reader *self, StkStr record)
 {
   guint64 n_lost;
 
-  if (stk_span_has_prefix (record, "PERF_RECORD_LOST")
-      && stk_span_parse_integer (stk_span_take_last_word (&record), 10, &n_lost))
+  if (stk_str_has_prefix (record, "PERF_RECORD_LOST")
+      && stk_str_parse_integer (stk_str_take_last_word (&record), 10, &n_lost))
     stk_builder_get_info (self->builder)->lost_samples += n_lost;
 }
 
@@ -232,27 +232,27 @@ start_sample (Reader *self, const StkPerfHeading *heading)
 
 /* "file.c:12" or "libc.so.6[9c1a2]", which "-F +srcline" puts under a frame. */
 static gboolean
-is_source_line (StkSpan line)
+is_source_line (StkStr line)
 {
-  const char *colon = stk_span_find_last (line, ':');
+  const char *colon = stk_str_find_last (line, ':');
 
-  return stk_span_has_suffix (line, "]") || stk_span_has_suffix (line, "(inlined)")
+  return stk_str_has_suffix (line, "]") || stk_str_has_suffix (line, "(inlined)")
          || (colon != NULL && colon + 1 < line.end
              && (g_ascii_isdigit (colon[1]) || colon[1] == '?'));
 }
 
 /* A whole last line may lack its line end, but not the object that the lines before it had. */
 static gboolean
-is_stump (Reader *self, StkSpan line)
+is_stump (Reader *self, StkStr line)
 {
   return stk_input_is_line_unfinished (self->import->input) && self->has_objects
-         && !stk_span_has_suffix (line, ")");
+         && !stk_str_has_suffix (line, ")");
 }
 
 static gboolean
 read_samples (Reader *self, GError **error)
 {
-  StkSpan line;
+  StkStr line;
 
   while (stk_import_read_line (self->import, &line))
     {

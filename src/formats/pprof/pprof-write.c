@@ -1,6 +1,6 @@
+#include "formats/pprof/pprof-write.h"
 #include "analysis/query/units.h"
 #include "formats/extract.h"
-#include "formats/format-list.h"
 #include "formats/io/import.h"
 #include "formats/io/output.h"
 #include "formats/io/protobuf.h"

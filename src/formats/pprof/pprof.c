@@ -6,12 +6,12 @@
 #include <glib/gi18n.h>
 
 #include "base/error.h"
-#include "formats/format-list.h"
 #include "formats/io/import.h"
 #include "formats/io/load-limits.h"
 #include "formats/io/protobuf.h"
 #include "formats/pprof/pprof-labels.h"
 #include "formats/pprof/pprof-schema.h"
+#include "formats/pprof/pprof-write.h"
 
 #define LAST_LIKELY_FIELD 31
 

@@ -9,9 +9,9 @@
 #include "base/arithmetic.h"
 #include "base/error.h"
 #include "formats/extract.h"
-#include "formats/format-list.h"
 #include "formats/io/import.h"
 #include "formats/io/output.h"
+#include "formats/speedscope/speedscope-write.h"
 
 /* speedscope tells its own files by this. */
 #define SCHEMA "https://www.speedscope.app/file-format-schema.json"

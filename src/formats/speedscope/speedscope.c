@@ -6,10 +6,10 @@
 #include "analysis/metrics/metric.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
-#include "formats/format-list.h"
 #include "formats/io/import.h"
 #include "formats/io/json.h"
 #include "formats/io/slices.h"
+#include "formats/speedscope/speedscope-write.h"
 
 #define MAX_MISNESTING 256 /* how far out a frame that closes too early is looked for */
 

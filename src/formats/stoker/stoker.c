@@ -7,7 +7,7 @@
 #include "capture/reader.h"
 #include "capture/writer.h"
 #include "formats/export.h"
-#include "formats/format-list.h"
+#include "formats/format.h"
 
 static gboolean
 recognise_capture (const StkHead *head)

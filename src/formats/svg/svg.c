@@ -7,7 +7,7 @@
 #include "analysis/query/names.h"
 #include "analysis/query/units.h"
 #include "analysis/trees/flame.h"
-#include "formats/format-list.h"
+#include "formats/format.h"
 #include "formats/io/output.h"
 #include "svg-resources.h"
 

@@ -9,9 +9,10 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
+#include "formats/format.h"
 #include "formats/io/import.h"
 #include "formats/io/lifetimes.h"
-#include "formats/native-formats.h"
+#include "formats/io/naming.h"
 #include "formats/sysprof/syscap-heap.h"
 #include "formats/sysprof/syscap-names.h"
 #include "formats/sysprof/syscap.h"
@@ -489,7 +490,7 @@ read_syscap (StkImport *import, GError **error)
                   .heap_events = heap_events };
 
   if (version > STK_SYSCAP_VERSION)
-    return stk_fail_newer (error, _ (stk_format_syscap.title), version, STK_SYSCAP_VERSION);
+    return stk_fail_newer (error, "Sysprof", version, STK_SYSCAP_VERSION);
   if (file.end_offset < STK_SYSCAP_HEADER_SIZE)
     return stk_fail_cut_short (error, file.end_offset);
 

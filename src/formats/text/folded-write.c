@@ -1,5 +1,5 @@
+#include "formats/text/folded-write.h"
 #include "analysis/trees/call-tree.h"
-#include "formats/format-list.h"
 #include "formats/io/output.h"
 
 /* Lines share their start, which is kept up to this size: a long name may recur at every depth. */

@@ -9,10 +9,10 @@
 #include <math.h>
 
 #include "analysis/metrics/metric.h"
-#include "formats/format-list.h"
 #include "formats/io/import.h"
 #include "formats/io/load-limits.h"
-#include "formats/io/span.h"
+#include "formats/io/str.h"
+#include "formats/text/folded-write.h"
 
 #define SUFFIX_LENGTH 4 /* of "_[k]" */
 #define MAX_COUNT 9e18
@@ -50,14 +50,14 @@ typedef struct
 } Reader;
 
 static gboolean
-parse_count (StkSpan text, Count *count)
+parse_count (StkStr text, Count *count)
 {
   guint64 whole;
   double real;
 
-  if (stk_span_parse_integer (text, 10, &whole) && whole <= G_MAXINT64)
+  if (stk_str_parse_integer (text, 10, &whole) && whole <= G_MAXINT64)
     *count = (Count){ (gint64) whole, 0 };
-  else if (stk_span_parse_real (text, &real) && fabs (real) < MAX_COUNT)
+  else if (stk_str_parse_real (text, &real) && fabs (real) < MAX_COUNT)
     *count = (Count){ (gint64) real, real - trunc (real) };
   else
     return FALSE;
@@ -66,55 +66,55 @@ parse_count (StkSpan text, Count *count)
 
 /* Leaves the stack in @line. */
 static gboolean
-take_count (StkSpan *line, Count *count)
+take_count (StkStr *line, Count *count)
 {
-  return parse_count (stk_span_take_last_word (line), count) && !stk_span_is_empty (*line);
+  return parse_count (stk_str_take_last_word (line), count) && !stk_str_is_empty (*line);
 }
 
 static gboolean
-is_comment (StkSpan line)
+is_comment (StkStr line)
 {
-  return stk_span_has_prefix (line, "#") || stk_span_has_prefix (line, "// ");
+  return stk_str_has_prefix (line, "#") || stk_str_has_prefix (line, "// ");
 }
 
 /* Prose has lines that end in a number too, so either all lines fit or enough have a stack. */
 static gboolean
 recognise_folded (const StkHead *head)
 {
-  StkSpan lines = stk_head_get_lines (head);
+  StkStr lines = stk_head_get_lines (head);
   guint n_lines = 0, n_counted = 0, n_stacks = 0;
-  StkSpan line;
+  StkStr line;
   Count count;
 
-  while (stk_span_take_content_line (&lines, &line))
+  while (stk_str_take_content_line (&lines, &line))
     {
       n_lines += !is_comment (line);
       if (!is_comment (line) && take_count (&line, &count))
         {
           n_counted++;
-          n_stacks += stk_span_find (line, ';') != NULL && line.end[-1] != ';';
+          n_stacks += stk_str_find (line, ';') != NULL && line.end[-1] != ';';
         }
     }
   return n_counted > 0 && (n_counted >= n_lines - n_lines / 8 || n_stacks >= (n_lines + 3) / 4);
 }
 
 static StkFrameId
-intern_named_frame (Reader *self, StkSpan name, StkModuleId module)
+intern_named_frame (Reader *self, StkStr name, StkModuleId module)
 {
-  StkStringId text = stk_span_intern (name, self->builder);
+  StkStringId text = stk_str_intern (name, self->builder);
 
   return stk_builder_intern_function_frame (
       self->builder, stk_builder_intern_function (self->builder, text, module, 0));
 }
 
 static StkFrameId
-intern_frame (Reader *self, StkSpan name)
+intern_frame (Reader *self, StkStr name)
 {
   StkModuleId module = 0;
 
-  if (stk_span_has_suffix (name, "_[k]"))
+  if (stk_str_has_suffix (name, "_[k]"))
     module = stk_builder_intern_module (self->builder, STK_NAME_KERNEL, NULL, STK_MODULE_KERNEL);
-  else if (stk_span_has_suffix (name, "_[j]"))
+  else if (stk_str_has_suffix (name, "_[j]"))
     module = stk_builder_intern_module (self->builder, "[jit]", NULL, STK_MODULE_JIT);
   if (module != 0)
     name.end -= SUFFIX_LENGTH;
@@ -132,28 +132,28 @@ add_stack (Reader *self, StkStackId caller, StkFrameId frame)
 }
 
 static StkStackId
-push_inlined (Reader *self, StkStackId caller, StkSpan name)
+push_inlined (Reader *self, StkStackId caller, StkStr name)
 {
   StkStackId stack =
-      stk_push_inlined_name (self->builder, caller, stk_span_intern (name, self->builder));
+      stk_push_inlined_name (self->builder, caller, stk_str_intern (name, self->builder));
 
   self->n_stacks = stk_builder_peek (self->builder)->n_stacks;
   return stack;
 }
 
 static StkStackId
-push_frame (Reader *self, StkStackId caller, StkSpan name, Digest digest)
+push_frame (Reader *self, StkStackId caller, StkStr name, Digest digest)
 {
   StkFrameId frame = stk_id_map_lookup (&self->frames, digest.first, digest.second);
 
   if (G_LIKELY (frame != 0))
     return add_stack (self, caller, frame);
 
-  name = stk_span_strip (name);
-  if (stk_span_is_empty (name))
+  name = stk_str_strip (name);
+  if (stk_str_is_empty (name))
     return caller;
-  if (stk_span_has_suffix (name, "_[i]"))
-    return push_inlined (self, caller, (StkSpan){ name.start, name.end - SUFFIX_LENGTH });
+  if (stk_str_has_suffix (name, "_[i]"))
+    return push_inlined (self, caller, (StkStr){ name.start, name.end - SUFFIX_LENGTH });
 
   frame = intern_frame (self, name);
   *stk_id_map_slot (&self->frames, digest.first, digest.second) = frame;
@@ -167,9 +167,9 @@ add_to_digest (Digest digest, guint64 first, guint64 second)
 }
 
 static inline Digest
-digest_name (StkSpan name)
+digest_name (StkStr name)
 {
-  gsize length = stk_span_length (name);
+  gsize length = stk_str_length (name);
   Digest digest = add_to_digest ((Digest){ 0 }, length, ~length);
   guint64 word = 0;
 
@@ -187,17 +187,17 @@ digest_name (StkSpan name)
 
 /* Returns the number of frames, or more than the limit. */
 static guint
-list_prefixes (Reader *self, StkSpan line)
+list_prefixes (Reader *self, StkStr line)
 {
   Prefix prefix = { 0 };
   guint n_prefixes = 0;
 
   for (; n_prefixes <= STK_LIMIT_STACK_DEPTH; line.start = prefix.end + 1)
     {
-      const char *end = stk_span_find (line, ';');
+      const char *end = stk_str_find (line, ';');
 
       prefix.end = end != NULL ? end : line.end;
-      prefix.last_name = digest_name ((StkSpan){ line.start, prefix.end });
+      prefix.last_name = digest_name ((StkStr){ line.start, prefix.end });
       prefix.whole = add_to_digest (prefix.whole, prefix.last_name.first, prefix.last_name.second);
       if (n_prefixes == self->prefixes->len)
         g_array_set_size (self->prefixes, n_prefixes + 1);
@@ -209,7 +209,7 @@ list_prefixes (Reader *self, StkSpan line)
 }
 
 static gboolean
-intern_stack (Reader *self, StkSpan line, StkStackId *stack, GError **error)
+intern_stack (Reader *self, StkStr line, StkStackId *stack, GError **error)
 {
   guint depth = list_prefixes (self, line);
   const Prefix *first = (const Prefix *) self->prefixes->data;
@@ -230,7 +230,7 @@ intern_stack (Reader *self, StkSpan line, StkStackId *stack, GError **error)
   for (; next < first + depth; next++)
     {
       *stack = push_frame (self, *stack,
-                           (StkSpan){ next > first ? next[-1].end + 1 : line.start, next->end },
+                           (StkStr){ next > first ? next[-1].end + 1 : line.start, next->end },
                            next->last_name);
       *stk_id_map_slot (&self->stacks, next->whole.first, next->whole.second) = *stack;
     }
@@ -263,7 +263,7 @@ add_counts (Reader *self)
 static gboolean
 read_lines (Reader *self, GError **error)
 {
-  StkSpan line;
+  StkStr line;
 
   while (stk_import_read_line (self->import, &line))
     {

@@ -9,10 +9,10 @@
 
 #include "analysis/metrics/metric.h"
 #include "base/arithmetic.h"
-#include "formats/format-list.h"
+#include "formats/format.h"
 #include "formats/io/import.h"
 #include "formats/io/slices.h"
-#include "formats/io/span.h"
+#include "formats/io/str.h"
 #include "formats/v8/v8-tree.h"
 
 #define FIRST_MADE_UP_ID 1000000000 /* for processes and threads that have a name for an id */
@@ -65,7 +65,7 @@ get_id (Reader *self, StkJson id)
 
   if (id.type != STK_JSON_STRING)
     return stk_json_integer (id, 0);
-  if (stk_span_parse_integer (stk_span_of (id.text), 10, &number))
+  if (stk_str_parse_integer (stk_str_of (id.text), 10, &number))
     return stk_to_signed (number);
   return FIRST_MADE_UP_ID + (gint64) stk_json_intern (id, self->builder);
 }

@@ -6,7 +6,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/metrics/metric.h"
-#include "formats/format-list.h"
+#include "formats/format.h"
 #include "formats/io/import.h"
 #include "formats/v8/v8-tree.h"
 

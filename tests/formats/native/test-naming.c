@@ -1,5 +1,5 @@
 /* Naming the frames of a profile that was loaded without names. */
-#include "formats/native-formats.h"
+#include "formats/io/naming.h"
 #include "formats/native/native-test.h"
 
 #define ELSEWHERE "/on/another/machine/plugin.so"
@@ -31,7 +31,7 @@ name (const Case *c)
           stk_builder_intern_function (builder, stk_builder_intern (builder, c->name), module, 0);
       stk_builder_name_frame (builder, frame, stk_builder_intern_location (builder, &location), 0);
     }
-  stk_native_name_frames (&(StkImport){ NULL, builder, &options, NULL, c->naming });
+  stk_import_name_frames (&(StkImport){ NULL, builder, &options, NULL, c->naming });
   return stk_builder_snapshot (builder);
 }
 

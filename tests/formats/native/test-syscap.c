@@ -4,7 +4,6 @@
 
 #include "base/error.h"
 #include "formats/export.h"
-#include "formats/native-formats.h"
 #include "formats/native/native-test.h"
 
 #define BASE 0x10000000
@@ -76,7 +75,7 @@ export_profile (const StkProfile *profile, const char *metric)
   const char *path = stk_test_scratch ("exported.syscap");
   g_autoptr (GError) error = NULL;
 
-  stk_export_to_path (&stk_format_syscap, &export, path, NULL, &error);
+  stk_export_to_path (stk_format_find ("syscap"), &export, path, NULL, &error);
   g_assert_no_error (error);
   return path;
 }

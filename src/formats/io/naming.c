@@ -1,14 +1,6 @@
-#include "formats/native-formats.h"
+#include "formats/io/naming.h"
 
 #include "stacks/namer.h"
-
-const StkFormat *const stk_native_formats[] = {
-  &stk_format_syscap,
-  &stk_format_perf_data,
-  &stk_format_gperftools_cpu,
-  &stk_format_gperftools_heap,
-  NULL,
-};
 
 typedef struct
 {
@@ -75,7 +67,7 @@ can_gain_lines (const StkProfile *profile, StkFrameId id)
 }
 
 void
-stk_native_name_frames (StkImport *import)
+stk_import_name_frames (StkImport *import)
 {
   StkBuilder *builder = import->builder;
   g_autoptr (StkDebugSearch) search = stk_import_make_search (import);
