@@ -1,5 +1,6 @@
 # Each folder may use only those that docs/internals/architecture.md allows it; build-aux/lint checks that.
 subdir('base')
+subdir('arch')
 subdir('profile')
 subdir('capture')
 subdir('analysis')

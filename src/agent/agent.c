@@ -3,6 +3,7 @@
 
 #include <dlfcn.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <linux/futex.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
@@ -130,7 +131,7 @@ stk_agent_begin_image (StkWriter *writer, bool is_fork)
   if (stk_agent.region != NULL)
     {
       /* Without /proc, as in a chroot, the parent's is the best guess. */
-      if (stk_syscall (SYS_stat, "/proc/self/ns/pid", &status) == 0)
+      if (stk_syscall (SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0)
         stk_agent_pid_namespace = status.st_ino;
       *stk_agent.image = atomic_fetch_add (&stk_agent.region->n_images, 1) + 1;
     }
@@ -187,7 +188,7 @@ resolve (void)
 static void
 connect_to_recorder (void)
 {
-  void *image_page = stk_agent_map_unforked (STK_PAGE_SIZE);
+  void *image_page = stk_agent_map_unforked (stk_arch_get_page_size ());
 
   if (image_page == NULL)
     return;

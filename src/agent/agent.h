@@ -34,7 +34,6 @@
 #define STK_LIKELY(condition) __builtin_expect (!!(condition), 1)
 #define STK_UNLIKELY(condition) __builtin_expect (!!(condition), 0)
 #define STK_N_ELEMENTS(array) (sizeof (array) / sizeof *(array))
-#define STK_PAGE_SIZE ((size_t) 4096)
 
 #pragma GCC visibility push(hidden)
 
@@ -254,7 +253,7 @@ stk_writer_begin (StkWriter *self, uint16_t kind, uint32_t value, size_t size)
 
   message = (StkMessage *) self->cursor;
   /* The recorder had these lines last, and each atomic operation would wait for them. */
-  __asm__("prefetchw 256(%0)" : : "r"(message));
+  stk_arch_prefetch_for_writing (self->cursor + 256);
   message->size = size;
   message->kind = kind;
   message->value = value;

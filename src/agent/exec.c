@@ -71,8 +71,10 @@ stk_exec_resolve (void)
     {
       const char *name = searches ? "posix_spawnp" : "posix_spawn";
 
-      real.spawn[searches][false] = stk_agent_find_version (name, "GLIBC_2.15", "GLIBC_2.2.5");
-      real.spawn[searches][true] = stk_agent_find_version (name, "GLIBC_2.2.5", "GLIBC_2.15");
+      real.spawn[searches][false] =
+          stk_agent_find_version (name, "GLIBC_2.15", STK_ARCH_FIRST_GLIBC);
+      real.spawn[searches][true] =
+          stk_agent_find_version (name, STK_ARCH_FIRST_GLIBC, "GLIBC_2.15");
     }
 }
 
@@ -137,7 +139,7 @@ check_reach (void)
   if (stk_syscall (SYS_shmctl, stk_handover.segment, IPC_STAT, &status) != 0)
     return STK_REFUSAL_UNREACHABLE;
 
-  fd = stk_syscall (SYS_open, stk_handover.agent_path, O_RDONLY | O_CLOEXEC);
+  fd = stk_syscall (SYS_openat, AT_FDCWD, stk_handover.agent_path, O_RDONLY | O_CLOEXEC);
   if (fd < 0)
     return STK_REFUSAL_UNREACHABLE;
   stk_syscall (SYS_close, fd);
@@ -431,7 +433,7 @@ stk_exec_by_number (long number, long a, long b, long c, long d, long e)
   }                                                                                                \
   __asm__(".symver versioned_" #name "_" #is_old "," #name version)
 
-DEFINE_SPAWN (posix_spawn, CALL_SPAWN, true, "@GLIBC_2.2.5");
+DEFINE_SPAWN (posix_spawn, CALL_SPAWN, true, "@" STK_ARCH_FIRST_GLIBC);
 DEFINE_SPAWN (posix_spawn, CALL_SPAWN, false, "@@GLIBC_2.15");
-DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, true, "@GLIBC_2.2.5");
+DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, true, "@" STK_ARCH_FIRST_GLIBC);
 DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, false, "@@GLIBC_2.15");

@@ -41,8 +41,8 @@ stk_agent_unmap (void *pages, size_t size)
 bool
 stk_agent_is_readable (uintptr_t address)
 {
-  return address >= STK_PAGE_SIZE
-         && stk_syscall (SYS_rt_sigprocmask, -1, address & ~(STK_PAGE_SIZE - 1), NULL, 8)
+  return address >= STK_ARCH_MIN_PAGE_SIZE
+         && stk_syscall (SYS_rt_sigprocmask, -1, address & ~(STK_ARCH_MIN_PAGE_SIZE - 1), NULL, 8)
                 == -EINVAL;
 }
 

@@ -34,6 +34,7 @@ subdir('sampler')
 agent_lib = shared_library(
   'stoker-agent',
   agent_sources,
+  arch_sources,
   protocol_sources,
   unwind_sources,
   c_args: [

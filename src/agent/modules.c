@@ -7,6 +7,7 @@
 #include "agent/private.h"
 
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <link.h>
 #include <string.h>
@@ -49,7 +50,7 @@ stk_modules_resolve (void)
   STK_RESOLVE (real, dlclose);
   STK_RESOLVE (real, _dl_find_object);
   program_map = _r_debug.r_map;
-  program_header = (const Elf64_Ehdr *) (getauxval (AT_PHDR) & ~(STK_PAGE_SIZE - 1));
+  program_header = (const Elf64_Ehdr *) (getauxval (AT_PHDR) & ~(stk_arch_get_page_size () - 1));
 }
 
 void
@@ -100,8 +101,9 @@ get_segments (const Elf64_Ehdr *header)
 static bool
 has_segments (const Elf64_Ehdr *header)
 {
-  return memcmp (header->e_ident, ELFMAG, SELFMAG) == 0 && header->e_phoff < STK_PAGE_SIZE
-         && header->e_phnum * sizeof (Elf64_Phdr) <= STK_PAGE_SIZE - header->e_phoff;
+  return memcmp (header->e_ident, ELFMAG, SELFMAG) == 0
+         && header->e_phoff < stk_arch_get_page_size ()
+         && header->e_phnum * sizeof (Elf64_Phdr) <= stk_arch_get_page_size () - header->e_phoff;
 }
 
 static const Elf64_Phdr *
@@ -231,7 +233,8 @@ static size_t
 read_path (const Object *object, const Elf64_Phdr *segment, char *path)
 {
   uintptr_t start = object->map->l_addr + segment->p_vaddr;
-  uintptr_t end = (start + segment->p_filesz + STK_PAGE_SIZE - 1) & ~(STK_PAGE_SIZE - 1);
+  uintptr_t end = (start + segment->p_filesz + stk_arch_get_page_size () - 1)
+                  & ~(stk_arch_get_page_size () - 1);
   char link[64];
   char *cursor;
   long length;
@@ -240,11 +243,12 @@ read_path (const Object *object, const Elf64_Phdr *segment, char *path)
     return stpcpy (path, "[vdso]") - path;
 
   cursor = stpcpy (link, "/proc/self/map_files/");
-  cursor = stk_format_number (cursor, start & ~(STK_PAGE_SIZE - 1), 16);
+  cursor = stk_format_number (cursor, start & ~(stk_arch_get_page_size () - 1), 16);
   stk_format_number (stpcpy (cursor, "-"), end, 16);
-  length = stk_syscall (SYS_readlink, link, path, MAX_PATH_SIZE - 1);
+  length = stk_syscall (SYS_readlinkat, AT_FDCWD, link, path, MAX_PATH_SIZE - 1);
   if (length <= 0 && object->map == program_map)
-    length = stk_syscall (SYS_readlink, "/proc/thread-self/exe", path, MAX_PATH_SIZE - 1);
+    length =
+        stk_syscall (SYS_readlinkat, AT_FDCWD, "/proc/thread-self/exe", path, MAX_PATH_SIZE - 1);
   if (length <= 0)
     {
       const char *name =

@@ -6,7 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-#define STK_SCRATCH_SIZE (4 * STK_PAGE_SIZE)
+#define STK_SCRATCH_SIZE ((size_t) 16384)
 #define STK_MAX_FRAMES ((uint32_t) (STK_SCRATCH_SIZE / sizeof (uint64_t)))
 #define STK_PRELOAD_PREFIX "LD_PRELOAD="
 

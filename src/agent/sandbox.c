@@ -60,7 +60,7 @@ judge (struct seccomp_data call, bool is_for_now)
 {
   Verdict verdict = VERDICT_ALLOWED;
 
-  call.arch = AUDIT_ARCH_X86_64;
+  call.arch = STK_ARCH_AUDIT;
   call.instruction_pointer = (uintptr_t) judge;
   for (Filter *filter = filters; filter != NULL && verdict != VERDICT_FATAL;
        filter = filter->earlier)
@@ -118,8 +118,8 @@ stk_sandbox_spares_new_agent (void)
     { SYS_nanosleep },
     { SYS_sched_yield },
     { SYS_getppid },
-    { SYS_stat },
-    { SYS_readlink },
+    { SYS_newfstatat },
+    { SYS_readlinkat },
   };
 
   for (size_t i = 0; stk_is_sandboxed && i < STK_N_ELEMENTS (calls); i++)
@@ -137,7 +137,7 @@ stk_sandbox_spares_new_agent (void)
 static bool
 can_read (const void *start, size_t size)
 {
-  for (size_t offset = 0; offset < size; offset += STK_PAGE_SIZE)
+  for (size_t offset = 0; offset < size; offset += STK_ARCH_MIN_PAGE_SIZE)
     if (!stk_agent_is_readable ((uintptr_t) start + offset))
       return false;
   return stk_agent_is_readable ((uintptr_t) start + size - 1);

@@ -12,7 +12,7 @@
 
 #define SHELL_PATH "/bin/sh"
 /* The kernel's limit for one argument. */
-#define MAX_COMMAND_SIZE (32 * STK_PAGE_SIZE)
+#define MAX_COMMAND_SIZE (32 * stk_arch_get_page_size ())
 
 typedef struct
 {

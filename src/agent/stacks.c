@@ -48,7 +48,7 @@ is_readable (void *user_data, uint64_t address, size_t size)
 {
   const StkAgentThread *thread = &stk_agent_thread;
   uint64_t *last_page = user_data;
-  uint64_t page = address & ~(STK_PAGE_SIZE - 1);
+  uint64_t page = address & ~(STK_ARCH_MIN_PAGE_SIZE - 1);
 
   if (address >= thread->stack_low && address < thread->stack_top)
     return true;
@@ -63,12 +63,12 @@ static __attribute__ ((noinline)) void
 explore_stack (StkAgentThread *thread, uintptr_t sp)
 {
   const uintptr_t max_step = (uintptr_t) 64 << 20;
-  uintptr_t low = sp & ~(STK_PAGE_SIZE - 1);
+  uintptr_t low = sp & ~(STK_ARCH_MIN_PAGE_SIZE - 1);
 
   if (thread->stack_low - low > max_step)
     return;
 
-  for (uintptr_t page = low; page < thread->stack_low; page += STK_PAGE_SIZE)
+  for (uintptr_t page = low; page < thread->stack_low; page += STK_ARCH_MIN_PAGE_SIZE)
     if (!stk_agent_is_readable (page))
       {
         thread->stack_floor = page;

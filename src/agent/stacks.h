@@ -2,7 +2,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "unwind/registers.h"
+#include "arch/arch.h"
 
 #pragma GCC visibility push(hidden)
 

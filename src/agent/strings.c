@@ -3,8 +3,8 @@
  * Those of libc can be interposed. A sanitizer that is linked into the program does that, and would
  * report the agent's memory, which it knows nothing of.
  */
-#include <stdbool.h>
-#include <stdint.h>
+#include "arch/arch.h"
+
 #include <string.h>
 
 __asm__(".hidden memcmp, memcpy, memmove, mempcpy, memset, stpcpy, strchr, strchrnul\n"
@@ -14,13 +14,6 @@ __asm__(".hidden memcmp, memcpy, memmove, mempcpy, memset, stpcpy, strchr, strch
 #define OPAQUE(variable) __asm__("" : "+r"(variable))
 
 typedef uint64_t Word __attribute__ ((may_alias, aligned (1)));
-
-static inline void *
-copy (void *to, const void *from, size_t size)
-{
-  __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(size) : : "memory");
-  return to;
-}
 
 /* The number of bytes before @wanted or the NUL, up to @max_length. */
 static inline size_t
@@ -45,14 +38,14 @@ compare (const unsigned char *a, const unsigned char *b, size_t size, bool stops
 void *
 memcpy (void *dest, const void *src, size_t n)
 {
-  copy (dest, src, n);
+  stk_arch_copy (dest, src, n);
   return dest;
 }
 
 void *
 mempcpy (void *dest, const void *src, size_t n)
 {
-  return copy (dest, src, n);
+  return stk_arch_copy (dest, src, n);
 }
 
 void *
@@ -62,7 +55,7 @@ memmove (void *dest, const void *src, size_t n)
   char *to = dest;
 
   if ((uintptr_t) to - (uintptr_t) from >= n)
-    return (char *) copy (dest, src, n) - n;
+    return (char *) stk_arch_copy (dest, src, n) - n;
 
   while (n % sizeof (Word) != 0)
     {
@@ -82,9 +75,7 @@ memmove (void *dest, const void *src, size_t n)
 void *
 memset (void *s, int c, size_t n)
 {
-  void *to = s;
-
-  __asm__ volatile("rep stosb" : "+D"(to), "+c"(n) : "a"(c) : "memory");
+  stk_arch_fill (s, c, n);
   return s;
 }
 
@@ -121,13 +112,13 @@ strnlen (const char *string, size_t maxlen)
 char *
 stpcpy (char *dest, const char *src)
 {
-  return (char *) copy (dest, src, scan (src, '\0', SIZE_MAX) + 1) - 1;
+  return (char *) stk_arch_copy (dest, src, scan (src, '\0', SIZE_MAX) + 1) - 1;
 }
 
 char *
 strcpy (char *dest, const char *src)
 {
-  copy (dest, src, scan (src, '\0', SIZE_MAX) + 1);
+  stk_arch_copy (dest, src, scan (src, '\0', SIZE_MAX) + 1);
   return dest;
 }
 

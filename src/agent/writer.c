@@ -113,7 +113,7 @@ move_to_chunk (StkWriter *self, int chunk)
   self->cursor = stk_agent.region->chunks[chunk];
   self->chunk_end = self->cursor + STK_CHUNK_SIZE - sizeof (StkMessage);
   for (int offset = 64; offset < 256; offset += 64)
-    __asm__("prefetchw (%0)" : : "r"(self->cursor + offset));
+    stk_arch_prefetch_for_writing (self->cursor + offset);
 }
 
 StkRing *

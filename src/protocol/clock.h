@@ -5,7 +5,8 @@
  */
 #pragma once
 
-#include <stdint.h>
+#include "arch/arch.h"
+
 #include <time.h>
 
 typedef struct
@@ -13,19 +14,11 @@ typedef struct
   uint64_t ns_per_tick; /* with 32 bits of fraction; 0 to use CLOCK_MONOTONIC */
 } StkClock;
 
-/* Keeps a reading of the counter in order with loads, so that effects are later than their causes.
- */
-static inline void
-stk_clock_fence (void)
-{
-  __builtin_ia32_lfence ();
-}
-
 static inline uint64_t
 stk_clock_read_ticks (void)
 {
-  stk_clock_fence ();
-  return __builtin_ia32_rdtsc ();
+  stk_arch_fence_ticks ();
+  return stk_arch_read_ticks ();
 }
 
 static inline uint64_t
@@ -43,12 +36,12 @@ stk_clock_read_unfenced_ns (const StkClock *self)
 {
   if (self->ns_per_tick == 0)
     return stk_clock_read_monotonic_ns ();
-  return (uint64_t) ((unsigned __int128) __builtin_ia32_rdtsc () * self->ns_per_tick >> 32);
+  return (uint64_t) ((unsigned __int128) stk_arch_read_ticks () * self->ns_per_tick >> 32);
 }
 
 static inline uint64_t
 stk_clock_read_ns (const StkClock *self)
 {
-  stk_clock_fence ();
+  stk_arch_fence_ticks ();
   return stk_clock_read_unfenced_ns (self);
 }

@@ -119,7 +119,7 @@ check_elf (int fd)
   char loader[FIRST_LINE_SIZE];
 
   if (!read_at (fd, 0, &header, sizeof header) || header.e_ident[EI_CLASS] != ELFCLASS64
-      || header.e_machine != EM_X86_64)
+      || header.e_machine != STK_ARCH_ELF_MACHINE)
     return STK_REFUSAL_FOREIGN;
   if (!find_segment (fd, &header, PT_INTERP, 0, &interpreter))
     return STK_REFUSAL_STATIC;

@@ -1,6 +1,7 @@
 #include "config.h"
 
 #include "stacks/code-files.h"
+#include "unwind/load.h"
 
 #include <elf.h>
 #include <glib/gi18n.h>
@@ -368,7 +369,7 @@ get_unwind_module (StkCodeFile *self)
 
   if (self->has_unwind_module)
     return module;
-  if (binary == NULL || stk_binary_get_machine (binary) != EM_X86_64)
+  if (binary == NULL || stk_binary_get_machine (binary) != STK_ARCH_ELF_MACHINE)
     return NULL;
 
   sections = stk_binary_get_unwind_sections (binary);

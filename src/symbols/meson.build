@@ -1,5 +1,6 @@
 symbols_args = []
 symbols_deps = [
+  arch_dep,
   base_dep,
   dependency('libdw', include_type: 'system'),
   dependency('libelf', include_type: 'system'),

@@ -1,5 +1,6 @@
 #include "symbols/plt.h"
 
+#include "arch/arch.h"
 #include "symbols/demangle.h"
 #include "symbols/unaligned.h"
 
@@ -7,7 +8,6 @@
 #define SHORT_STUB_SIZE 8
 
 static const char *const section_names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
-static const guint8 endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
 
 struct _StkPlt
 {
@@ -27,7 +27,7 @@ stk_plt_new (const StkElfFile *file, StkSymbolTable *functions)
   self->file = file;
   self->functions = functions;
   self->names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
-  if (file->header.e_machine == EM_X86_64 && file->is_64_bit)
+  if (file->header.e_machine == STK_ARCH_ELF_MACHINE && file->is_64_bit)
     for (guint i = 0; i < G_N_ELEMENTS (section_names); i++)
       self->sections[i] = stk_elf_file_find_section (file, section_names[i]);
   return self;
@@ -69,32 +69,22 @@ find_relocation (StkPlt *self, gboolean lazy, guint64 slot)
   return NULL;
 }
 
-/* @code has zeros after the stub, so that the longest sequence stays within it. */
 static const Elf64_Rela *
-decode_stub (StkPlt *self, const guint8 *code, guint64 address)
+decode_stub (StkPlt *self, const guint8 *bytes, gsize size, guint64 address)
 {
+  const StkUnwindSegment code[STK_UNWIND_MAX_CODE_SEGMENTS] = { { { bytes, size, address } } };
+  StkArchStub stub = stk_arch_decode_stub (code, address);
   const Elf64_Rela *relocation;
-  gsize at = 0, count;
+  gsize count;
 
-  if (memcmp (code, endbr64, sizeof endbr64) == 0)
-    at += sizeof endbr64;
-  if (code[at] == 0x41 && code[at + 1] == 0xbb) /* mov $index, %r11d */
-    at += 6;
-  if (code[at] == 0xf2) /* bnd */
-    at++;
-
-  if (code[at] == 0xff && code[at + 1] == 0x25) /* jmp *slot(%rip) */
+  if (stub.slot != 0)
     {
-      guint64 slot = address + at + 6 + (gint32) stk_load_u32 (code + at + 2);
-
-      relocation = find_relocation (self, TRUE, slot);
-      return relocation != NULL ? relocation : find_relocation (self, FALSE, slot);
+      relocation = find_relocation (self, TRUE, stub.slot);
+      return relocation != NULL ? relocation : find_relocation (self, FALSE, stub.slot);
     }
 
   relocation = get_relocations (self, TRUE, &count);
-  if (code[at] == 0x68 && stk_load_u32 (code + at + 1) < count) /* push $index */
-    return &relocation[stk_load_u32 (code + at + 1)];
-  return NULL;
+  return (guint64) stub.index < count ? &relocation[stub.index] : NULL;
 }
 
 static char *
@@ -125,10 +115,10 @@ name_stub (StkPlt *self, const Elf64_Shdr *section, guint64 start, guint size)
   StkSymbol resolver;
 
   if (!stk_elf_file_read (self->file, section->sh_offset + (start - section->sh_addr), code, size)
-      || (relocation = decode_stub (self, code, start)) == NULL)
+      || (relocation = decode_stub (self, code, size, start)) == NULL)
     return NULL;
 
-  if (ELF64_R_TYPE (relocation->r_info) != R_X86_64_IRELATIVE)
+  if (ELF64_R_TYPE (relocation->r_info) != STK_ARCH_ELF_IRELATIVE)
     target = dup_dynamic_symbol_name (self->file, ELF64_R_SYM (relocation->r_info));
   else if (stk_symbol_table_find (self->functions, relocation->r_addend, &resolver))
     target = g_strdup (resolver.name);
@@ -136,15 +126,14 @@ name_stub (StkPlt *self, const Elf64_Shdr *section, guint64 start, guint size)
   return target != NULL ? g_strconcat (target, "@plt", NULL) : NULL;
 }
 
-/* Linkers don't agree on setting sh_entsize. A short stub is a jump and two bytes of padding. */
+/* Linkers don't agree on setting sh_entsize. */
 static guint
 get_stub_size (StkPlt *self, const Elf64_Shdr *section)
 {
   guint8 code[SHORT_STUB_SIZE];
 
-  if (stk_elf_file_read (self->file, section->sh_offset, code, sizeof code) && code[0] == 0xff
-      && code[1] == 0x25 && (code[6] == 0x66 || code[6] == 0xcc)
-      && section->sh_entsize != STUB_SIZE)
+  if (stk_elf_file_read (self->file, section->sh_offset, code, sizeof code)
+      && stk_arch_is_short_stub (code) && section->sh_entsize != STUB_SIZE)
     return SHORT_STUB_SIZE;
   return STUB_SIZE;
 }

@@ -1,5 +1,4 @@
 /* Applies a whole CFI row, DWARF expressions included. Only unusual frames come this way. */
-#include "unwind/arch.h"
 #include "unwind/cfi.h"
 
 enum

@@ -2,7 +2,7 @@
  * row for one address, and applying that row to registers. Addresses are as linked. */
 #pragma once
 
-#include "unwind/cursor.h"
+#include "arch/code.h"
 #include "unwind/memory.h"
 
 /* An FDE together with what its CIE says. */
@@ -65,3 +65,11 @@ StkUnwindStep stk_unwind_apply_row (const StkUnwindFde *fde,
                                     const StkUnwindRow *row,
                                     StkUnwindMemory *memory,
                                     StkUnwindRegisters *registers);
+
+/* Tables that .eh_frame_hdr does not cover (static programs, .debug_frame) are searched from end
+ * to end unless they have an index. The count is 0 for most files. @entries must outlive the
+ * module and its copies. */
+size_t stk_unwind_module_count_index (const StkUnwindModule *self);
+void stk_unwind_module_build_index (StkUnwindModule *self,
+                                    StkUnwindIndexEntry *entries,
+                                    size_t n_entries);

@@ -2,7 +2,7 @@
  * pointer it is right in prologues and in functions that have no frame. */
 #pragma once
 
-#include "unwind/cursor.h"
+#include "arch/code.h"
 #include "unwind/rule.h"
 
 typedef struct

@@ -1,7 +1,5 @@
 #include "unwind/inspect.h"
 
-#include "unwind/arch.h"
-
 #define MAX_SEARCH_STEPS 4096
 #define MAX_OPEN_PATHS 8
 #define MAX_JUMP_TARGETS 24
@@ -150,7 +148,7 @@ follow (Search *self, Path path)
 
   while (self->n_steps++ < MAX_SEARCH_STEPS)
     {
-      StkUnwindInstruction instruction = stk_unwind_arch_decode (self->module, path.pc);
+      StkUnwindInstruction instruction = stk_arch_decode (self->module->code, path.pc);
 
       path.pc = instruction.next;
       switch (instruction.effect)
@@ -187,7 +185,7 @@ follow (Search *self, Path path)
       /* The frame is gone, and a virtual machine may go on to move the return address. But a
        * function that realigned its stack has yet to undo that. */
       if (path.saved_fp.base == STK_UNWIND_RULE_FROM_FP && path.saved_fp.offset == 0
-          && stk_unwind_arch_decode (self->module, path.pc).effect != STK_UNWIND_DOES_LOSE_SP)
+          && stk_arch_decode (self->module->code, path.pc).effect != STK_UNWIND_DOES_LOSE_SP)
         return conclude (&path);
     }
 
@@ -232,12 +230,12 @@ stk_unwind_inspect_is_entry (const StkUnwindModule *module, uint64_t address)
 {
   StkUnwindInstruction instruction = { .next = module->entry };
 
-  if (address < module->entry || !stk_unwind_arch_has_start_code (module))
+  if (address < module->entry || !stk_arch_is_start_code (module->code, module->entry))
     return false;
 
   for (size_t i = 0; i < MAX_ENTRY_STEPS && !ends_flow (instruction.effect); i++)
     {
-      instruction = stk_unwind_arch_decode (module, instruction.next);
+      instruction = stk_arch_decode (module->code, instruction.next);
       if (address < instruction.next)
         return true;
     }
@@ -254,7 +252,7 @@ find_set_fp (const StkUnwindModule *module, uint64_t start, size_t max_steps)
 
   for (size_t i = 0; i < max_steps && instruction.effect != STK_UNWIND_DOES_UNKNOWN; i++)
     {
-      instruction = stk_unwind_arch_decode (module, instruction.next);
+      instruction = stk_arch_decode (module->code, instruction.next);
       if (has_pushed_fp && instruction.effect == STK_UNWIND_DOES_SET_FP && instruction.operand == 0)
         return instruction.next;
       if (instruction.effect != STK_UNWIND_DOES_NOTHING)
@@ -272,7 +270,7 @@ stk_unwind_inspect_sets_fp (const StkUnwindModule *module, uint64_t start)
 
   /* A short function's neighbour does not count. */
   while (instruction.next < end && !ends_flow (instruction.effect))
-    instruction = stk_unwind_arch_decode (module, instruction.next);
+    instruction = stk_arch_decode (module->code, instruction.next);
   return end != 0 && instruction.next == end;
 }
 
@@ -292,7 +290,7 @@ measure_locals (const StkUnwindModule *module, uint64_t address, uint64_t end)
 
   while (address < end)
     {
-      StkUnwindInstruction instruction = stk_unwind_arch_decode (module, address);
+      StkUnwindInstruction instruction = stk_arch_decode (module->code, address);
 
       if (reserves_locals (&instruction))
         return size - instruction.operand;
@@ -334,7 +332,7 @@ stk_unwind_inspect_shape (const StkUnwindModule *module, uint64_t start, uint64_
 
   for (uint64_t address = start; address < end;)
     {
-      StkUnwindInstruction instruction = stk_unwind_arch_decode (module, address);
+      StkUnwindInstruction instruction = stk_arch_decode (module->code, address);
       StkUnwindEffect effect = instruction.effect;
       bool is_unknown =
           effect == STK_UNWIND_DOES_UNKNOWN || address - start > STK_UNWIND_MAX_FUNCTION_SIZE;

@@ -2,9 +2,8 @@
  * caller's stack, or in a live process the pages that is_readable has last vouched for. */
 #pragma once
 
-#include "unwind/unwind.h"
+#include "unwind/unwinder.h"
 
-#define STK_UNWIND_PAGE_SIZE UINT64_C (4096)
 #define STK_UNWIND_WORD_SIZE UINT64_C (8)
 
 /* No stack lies above this, so adding a frame's size to a stack address cannot wrap. */
@@ -61,7 +60,7 @@ static inline bool
 stk_unwind_memory_move_window (StkUnwindMemory *self, uint64_t address)
 {
   const StkUnwinder *unwinder = self->unwinder;
-  uint64_t page = address & -STK_UNWIND_PAGE_SIZE;
+  uint64_t page = address & -STK_ARCH_MIN_PAGE_SIZE;
 
   if (stk_unwind_window_holds (&self->given, address))
     {
@@ -70,12 +69,12 @@ stk_unwind_memory_move_window (StkUnwindMemory *self, uint64_t address)
     }
 
   if (unwinder->is_readable == NULL || page == 0 || page >= STK_UNWIND_ADDRESS_LIMIT
-      || !unwinder->is_readable (unwinder->user_data, page, STK_UNWIND_PAGE_SIZE))
+      || !unwinder->is_readable (unwinder->user_data, page, STK_ARCH_MIN_PAGE_SIZE))
     return false;
 
   if (page != self->window.high)
     self->window.low = page;
-  self->window.high = page + STK_UNWIND_PAGE_SIZE;
+  self->window.high = page + STK_ARCH_MIN_PAGE_SIZE;
   self->window.displacement = 0;
   return stk_unwind_window_holds (&self->window, address);
 }

@@ -5,13 +5,12 @@ unwind_sources = files(
   'cfi-tables.c',
   'go.c',
   'inspect.c',
-  'module.c',
+  'load.c',
   'rule.c',
   'search.c',
   'unwind.c',
-  'x86-64.c',
 )
 
 unwind_lib = static_library('unwind', unwind_sources, include_directories: src_inc)
 
-unwind_dep = declare_dependency(link_with: unwind_lib, include_directories: src_inc)
+unwind_dep = declare_dependency(link_with: [unwind_lib, arch_lib], include_directories: src_inc)

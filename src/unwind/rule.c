@@ -1,6 +1,5 @@
 #include "unwind/rule.h"
 
-#include "unwind/arch.h"
 #include "unwind/cfi.h"
 #include "unwind/go.h"
 #include "unwind/inspect.h"
@@ -127,13 +126,13 @@ compile (const StkUnwindModule *module, uint64_t pc, bool is_exact)
   uint64_t address = pc - !is_exact;
   StkUnwindRule rule;
 
-  if (stk_unwind_arch_is_signal_return (module, pc))
+  if (stk_arch_is_signal_return (module->code, pc))
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_SIGNAL,
                                     STK_UNWIND_RULE_TRAMPOLINE | STK_UNWIND_RULE_INTERRUPTS);
-  if (stk_unwind_arch_is_coroutine_root (module, pc))
+  if (stk_arch_is_coroutine_root (module->code, pc))
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_ROOT, STK_UNWIND_RULE_TRAMPOLINE);
-  if (!is_exact && !stk_unwind_cursor_at_code (module, address).overrun
-      && !stk_unwind_arch_follows_call (module, pc))
+  if (!is_exact && !stk_unwind_cursor_at_code (module->code, address).overrun
+      && !stk_arch_follows_call (module->code, pc))
     return compile_without_call (module, pc);
 
   rule = compile_tables (module, address);
@@ -153,16 +152,16 @@ is_unlisted_code (const StkUnwinder *self, uint64_t pc, bool is_exact, StkUnwind
 {
   uint64_t start = pc - STK_UNWIND_MAX_CALL_SIZE;
 
-  if (self->is_readable == NULL || pc < STK_UNWIND_PAGE_SIZE || pc >= STK_UNWIND_ADDRESS_LIMIT
+  if (self->is_readable == NULL || pc < STK_ARCH_MIN_PAGE_SIZE || pc >= STK_UNWIND_ADDRESS_LIMIT
       || !self->is_readable (self->user_data, pc - !is_exact, 1))
     return false;
   if (is_exact)
     return true;
 
   if (!self->is_readable (self->user_data, start, 1))
-    start = pc & -STK_UNWIND_PAGE_SIZE;
+    start = pc & -STK_ARCH_MIN_PAGE_SIZE;
   *scratch = (StkUnwindModule){ .code[0].bytes = { (const uint8_t *) start, pc - start, start } };
-  return stk_unwind_arch_follows_call (scratch, pc);
+  return stk_arch_follows_call (scratch->code, pc);
 }
 
 static __attribute__ ((noinline)) StkUnwindRule

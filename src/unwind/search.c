@@ -6,8 +6,8 @@
  * reserves, and it takes a candidate only if its call can have led to this function and if the
  * stack beyond it is whole and does not contradict it.
  */
-#include "unwind/arch.h"
 #include "unwind/inspect.h"
+#include "unwind/load.h"
 #include "unwind/walk.h"
 
 /* How far above the locals to look: in a frame of fixed size, and in any other. */
@@ -49,7 +49,7 @@ describe_function (const StkUnwinder *unwinder, uint64_t address)
       /* A caller may load code only around the addresses that it is asked about. */
       for (uint64_t offset = 0;
            offset < function.end - function.start && offset < STK_UNWIND_MAX_FUNCTION_SIZE;
-           offset += STK_UNWIND_PAGE_SIZE)
+           offset += STK_ARCH_MIN_PAGE_SIZE)
         stk_unwind_find_module (unwinder, function.start + offset, &module);
 
       function.shape = stk_unwind_inspect_shape (&module, function.start - module.bias,
@@ -68,7 +68,7 @@ get_callee (const StkUnwinder *unwinder, uint64_t return_address)
 
   if (!stk_unwind_find_module (unwinder, return_address - 1, &module))
     return 0;
-  callee = stk_unwind_arch_get_callee (&module, return_address - module.bias);
+  callee = stk_arch_get_callee (module.code, return_address - module.bias);
   return callee != 0 ? callee + module.bias : 0;
 }
 
@@ -79,7 +79,7 @@ measure_interrupted (const StkUnwinder *unwinder, uint64_t pc, Function *functio
 
   if (!stk_unwind_find_module (unwinder, pc, &module))
     return false;
-  if (stk_unwind_arch_follows_system_call (&module, pc - module.bias))
+  if (stk_arch_follows_system_call (module.code, pc - module.bias))
     return true;
 
   /* A page fault can stop a function when its frame is only half there. */
@@ -111,7 +111,7 @@ judge_call (const StkUnwinder *unwinder, const Function *function, uint64_t retu
   uint64_t callee;
   Function other;
 
-  if (return_address < STK_UNWIND_PAGE_SIZE
+  if (return_address < STK_ARCH_MIN_PAGE_SIZE
       || stk_unwind_get_rule (unwinder, return_address, false).kind == STK_UNWIND_RULE_IMPOSSIBLE)
     return CALL_LEADS_ELSEWHERE;
 

@@ -1,6 +1,5 @@
 #include "unwind/unwind.h"
 
-#include "unwind/arch.h"
 #include "unwind/cfi.h"
 #include "unwind/inspect.h"
 #include "unwind/walk.h"
@@ -125,7 +124,7 @@ returns_from_other_function (const StkUnwinder *unwinder, uint64_t return_addres
       || !stk_unwind_find_module (unwinder, return_address - 1, &module))
     return false;
 
-  callee = stk_unwind_arch_get_callee (&module, return_address - module.bias);
+  callee = stk_arch_get_callee (module.code, return_address - module.bias);
   if (callee == 0)
     return false;
 
@@ -205,6 +204,20 @@ step_by_unusual_row (StkUnwindWalk *self)
 }
 
 static StkUnwindStep
+leave_signal (StkUnwindWalk *self)
+{
+  uint64_t sp = self->registers.values[STK_UNWIND_SP];
+
+  for (unsigned i = 0; i < STK_UNWIND_N_REGISTERS; i++)
+    if (!stk_unwind_memory_read (&self->memory, sp + stk_arch_get_context_offset (i),
+                                 &self->registers.values[i]))
+      return STK_UNWIND_STEP_OUTSIDE_STACK;
+
+  self->registers.known = UINT32_MAX >> (32 - STK_UNWIND_N_REGISTERS);
+  return STK_UNWIND_STEP_DONE;
+}
+
+static StkUnwindStep
 step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
 {
   switch (rule.kind)
@@ -217,9 +230,7 @@ step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
     case STK_UNWIND_RULE_WHOLE_ROW:
       return step_by_unusual_row (self);
     case STK_UNWIND_RULE_SIGNAL:
-      return stk_unwind_arch_leave_signal (&self->memory, &self->registers)
-                 ? STK_UNWIND_STEP_DONE
-                 : STK_UNWIND_STEP_OUTSIDE_STACK;
+      return leave_signal (self);
     case STK_UNWIND_RULE_GUESS_FP:
       return step_by_guess (self);
     case STK_UNWIND_RULE_OTHER_STACK:
@@ -237,7 +248,7 @@ may_be_interpreter (const StkUnwindWalk *self, uint64_t pc)
   StkUnwindModule module;
 
   return self->n_before_guess == self->n_frames && unwinder->is_readable != NULL
-         && pc >= STK_UNWIND_PAGE_SIZE && pc < STK_UNWIND_ADDRESS_LIMIT
+         && pc >= STK_ARCH_MIN_PAGE_SIZE && pc < STK_UNWIND_ADDRESS_LIMIT
          && (pc < self->memory.window.low || pc > self->memory.window.high)
          && !stk_unwind_find_module (unwinder, pc, &module)
          && unwinder->is_readable (unwinder->user_data, pc, 1);
@@ -262,8 +273,8 @@ stk_unwind_walk_run (StkUnwindWalk *self)
           if (!may_be_interpreter (self, pc))
             return STK_UNWIND_NO_RULE;
           rule = stk_unwind_rule_of_kind (STK_UNWIND_RULE_GUESS_FP, 0);
-          if (self->n_before_doubt == 0)
-            self->n_before_doubt = self->n_frames;
+          if (self->n_before_unproven == 0)
+            self->n_before_unproven = self->n_frames;
         }
       if (self->n_frames == self->max_frames)
         return STK_UNWIND_TOO_DEEP;
@@ -310,7 +321,7 @@ stk_unwind (const StkUnwinder *self,
       walk.needs_register = false;
       walk.n_frames = 0;
       walk.n_before_guess = 0;
-      walk.n_before_doubt = 0;
+      walk.n_before_unproven = 0;
 
       end = stk_unwind_walk_run (&walk);
       if (!walk.needs_register || walk.n_frames <= walk.n_thorough)
@@ -320,7 +331,7 @@ stk_unwind (const StkUnwinder *self,
   /* A guess that led to a dead end may have been wrong. */
   if (end == STK_UNWIND_NO_RULE && walk.n_before_guess > 0)
     walk.n_frames = walk.n_before_guess;
-  if (end != STK_UNWIND_ROOT && end != STK_UNWIND_TOO_DEEP && walk.n_before_doubt > 0)
-    return (StkUnwindResult){ walk.n_before_doubt, STK_UNWIND_NO_RULE, walk.last_sp };
+  if (end != STK_UNWIND_ROOT && end != STK_UNWIND_TOO_DEEP && walk.n_before_unproven > 0)
+    return (StkUnwindResult){ walk.n_before_unproven, STK_UNWIND_NO_RULE, walk.last_sp };
   return (StkUnwindResult){ walk.n_frames, end, walk.last_sp };
 }

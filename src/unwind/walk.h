@@ -17,8 +17,8 @@ typedef struct
   uint64_t *frames;
   uint32_t n_frames;
   uint32_t max_frames;
-  uint32_t n_before_guess; /* Frames listed before the last guess at a frame pointer, or 0. */
-  uint32_t n_before_doubt; /* Frames listed before the first that follows no call, or 0. */
+  uint32_t n_before_guess;    /* Frames listed before the last guess at a frame pointer, or 0. */
+  uint32_t n_before_unproven; /* Frames listed before the first that follows no call, or 0. */
   uint64_t last_sp;
 } StkUnwindWalk;
 

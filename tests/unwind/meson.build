@@ -47,6 +47,7 @@ endforeach
 
 unwind_programs += shared_module(
   'freestanding',
+  arch_sources,
   unwind_sources,
   c_args: ['-fno-stack-protector', '-U_FORTIFY_SOURCE'],
   link_args: '-nostdlib',

@@ -5,9 +5,9 @@
 #include <inttypes.h>
 
 #include "support/support.h"
-#include "unwind/arch.h"
 #include "unwind/cfi.h"
 #include "unwind/inspect.h"
+#include "unwind/load.h"
 
 #define N_ADDRESSES 40000
 
@@ -194,9 +194,9 @@ decode_function (const Binary *binary, const StkUnwindFde *fde, Tally *tally)
 
   while (instruction.next < fde->end && instruction.effect != STK_UNWIND_DOES_UNKNOWN)
     {
-      instruction = stk_unwind_arch_decode (&binary->module, instruction.next);
+      instruction = stk_arch_decode (binary->module.code, instruction.next);
       if (instruction.effect == STK_UNWIND_DOES_CALL)
-        g_assert_true (stk_unwind_arch_follows_call (&binary->module, instruction.next));
+        g_assert_true (stk_arch_follows_call (binary->module.code, instruction.next));
 
       /* Only a branch is sure to be followed by code rather than by padding. */
       if (instruction.effect == STK_UNWIND_DOES_BRANCH && instruction.next < fde->end

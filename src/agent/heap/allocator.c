@@ -8,7 +8,6 @@
 #include <sys/mman.h>
 
 #define ARENA_ALIGNMENT 16
-#define FIRST_VERSION "GLIBC_2.2.5"
 
 static void *early_malloc (size_t size);
 static void early_free (void *block);
@@ -135,7 +134,7 @@ withdraw_missing_functions (void)
   Elf64_Sym *symbols = find_own_table (DT_SYMTAB);
   const char *names = find_own_table (DT_STRTAB);
   uint32_t n_symbols = ((const uint32_t *) find_own_table (DT_HASH))[1];
-  uintptr_t start = (uintptr_t) symbols & ~(STK_PAGE_SIZE - 1);
+  uintptr_t start = (uintptr_t) symbols & ~(stk_arch_get_page_size () - 1);
   size_t size = (uintptr_t) (symbols + n_symbols) - start;
 
   if (stk_syscall (SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
@@ -187,11 +186,11 @@ find_function (const char *name, const char *version)
 static void
 resolve_extras (void)
 {
-  stk_allocator_extras.posix_memalign = find_function ("posix_memalign", FIRST_VERSION);
+  stk_allocator_extras.posix_memalign = find_function ("posix_memalign", STK_ARCH_FIRST_GLIBC);
   stk_allocator_extras.aligned_alloc = find_function ("aligned_alloc", "GLIBC_2.16");
-  stk_allocator_extras.memalign = find_function ("memalign", FIRST_VERSION);
-  stk_allocator_extras.valloc = find_function ("valloc", FIRST_VERSION);
-  stk_allocator_extras.pvalloc = find_function ("pvalloc", FIRST_VERSION);
+  stk_allocator_extras.memalign = find_function ("memalign", STK_ARCH_FIRST_GLIBC);
+  stk_allocator_extras.valloc = find_function ("valloc", STK_ARCH_FIRST_GLIBC);
+  stk_allocator_extras.pvalloc = find_function ("pvalloc", STK_ARCH_FIRST_GLIBC);
   STK_RESOLVE (stk_allocator_extras, free_sized);
   STK_RESOLVE (stk_allocator_extras, free_aligned_sized);
   STK_RESOLVE (stk_allocator_extras, dallocx);
@@ -203,10 +202,10 @@ stk_allocator_resolve (void)
 {
   StkAllocator found;
 
-  found.malloc = find_function ("malloc", FIRST_VERSION);
-  found.free = find_function ("free", FIRST_VERSION);
-  found.calloc = find_function ("calloc", FIRST_VERSION);
-  found.realloc = find_function ("realloc", FIRST_VERSION);
+  found.malloc = find_function ("malloc", STK_ARCH_FIRST_GLIBC);
+  found.free = find_function ("free", STK_ARCH_FIRST_GLIBC);
+  found.calloc = find_function ("calloc", STK_ARCH_FIRST_GLIBC);
+  found.realloc = find_function ("realloc", STK_ARCH_FIRST_GLIBC);
   allocator_object = stk_agent_find_object ((uintptr_t) found.malloc);
   resolve_extras ();
   stk_operators_resolve (allocator_object);

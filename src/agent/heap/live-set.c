@@ -14,7 +14,7 @@
 #define OWNER_SHIFT 51
 #define KEY_MASK ((UINT64_C (1) << OWNER_SHIFT) - 1)
 
-_Alignas(STK_PAGE_SIZE) _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
+_Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
 
 static _Atomic uint64_t *_Atomic levels[N_LEVELS];
 
@@ -31,9 +31,10 @@ static size_t
 find_first_slot (uintptr_t address, unsigned level)
 {
   unsigned n_bits = FIRST_LEVEL_BITS + 2 * level;
-  uint64_t page_hash = (address / STK_PAGE_SIZE) * 0x9e3779b97f4a7c15U >> (64 - n_bits);
+  uint64_t page_hash = (address / STK_ARCH_MIN_PAGE_SIZE) * 0x9e3779b97f4a7c15U >> (64 - n_bits);
 
-  return ((page_hash + address / LINE_SIZE % (STK_PAGE_SIZE / LINE_SIZE)) & ((1U << n_bits) - 1))
+  return ((page_hash + address / LINE_SIZE % (STK_ARCH_MIN_PAGE_SIZE / LINE_SIZE))
+          & ((1U << n_bits) - 1))
              * SLOTS_PER_BUCKET
          + address % LINE_SIZE / (LINE_SIZE / SLOTS_PER_BUCKET);
 }

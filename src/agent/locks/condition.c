@@ -249,7 +249,7 @@ call_destroy (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
 
 /* With only one of them, a caller that names no version would mix ours with glibc's other one. */
 #define EXPORT_BOTH_VERSIONS(name, parameters, ...)                                                \
-  EXPORT_VERSION (name, STK_ABI_OLD, "@GLIBC_2.2.5", parameters, __VA_ARGS__);                     \
+  EXPORT_VERSION (name, STK_ABI_OLD, "@" STK_ARCH_FIRST_GLIBC, parameters, __VA_ARGS__);           \
   EXPORT_VERSION (name, STK_ABI_CURRENT, "@@GLIBC_2.3.2", parameters, __VA_ARGS__)
 
 EXPORT_BOTH_VERSIONS (wait, (pthread_cond_t * cond, pthread_mutex_t *mutex), cond, mutex);

@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <string.h>
 #include <sys/prctl.h>
 
 #define MUTEX_CONTENDED 2U
@@ -22,7 +21,6 @@
 #define RWLOCK_WRITERS_WAITING 0x80000000U
 #define RWLOCK_MAX_LIKELY_READERS 4096
 
-#define MOVE_TO_FOURTH_ARGUMENT 0xb9 /* mov $imm32, %ecx */
 #define ARGUMENT_SETUP_SIZE 40
 #define MAX_RETRY_GAP_NS 10000000
 
@@ -68,16 +66,10 @@ static bool
 passes_constant (const Call *call)
 {
   const uint8_t *start = call->caller - ARGUMENT_SETUP_SIZE;
-  uint32_t value = call->value;
 
-  if (!stk_agent_is_readable ((uintptr_t) start)
-      || !stk_agent_is_readable ((uintptr_t) call->caller - 1))
-    return false;
-
-  for (const uint8_t *code = start; code + 1 + sizeof value < call->caller; code++)
-    if (*code == MOVE_TO_FOURTH_ARGUMENT && memcmp (code + 1, &value, sizeof value) == 0)
-      return true;
-  return false;
+  return stk_agent_is_readable ((uintptr_t) start)
+         && stk_agent_is_readable ((uintptr_t) call->caller - 1)
+         && stk_arch_sets_fourth_argument (start, call->caller, call->value);
 }
 
 static bool

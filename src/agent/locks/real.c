@@ -12,8 +12,8 @@ static const char *const names[STK_N_REAL] = { STK_REAL_CONDITION_FUNCTIONS (NAM
 static void *
 find_condition_function (const char *name, StkConditionAbi abi)
 {
-  return abi == STK_ABI_OLD ? stk_agent_find_version (name, "GLIBC_2.2.5", "GLIBC_2.3.2")
-                            : stk_agent_find_version (name, "GLIBC_2.3.2", "GLIBC_2.2.5");
+  return abi == STK_ABI_OLD ? stk_agent_find_version (name, STK_ARCH_FIRST_GLIBC, "GLIBC_2.3.2")
+                            : stk_agent_find_version (name, "GLIBC_2.3.2", STK_ARCH_FIRST_GLIBC);
 }
 
 void *
@@ -32,5 +32,5 @@ stk_real_resolve_all (void)
   for (StkRealId id = 0; id < STK_N_REAL; id++)
     stk_real_get (id);
   stk_real_is_glibc_mutex = stk_real[STK_REAL_pthread_mutex_lock]
-                            == stk_agent_find_next ("__pthread_mutex_lock", "GLIBC_2.2.5");
+                            == stk_agent_find_next ("__pthread_mutex_lock", STK_ARCH_FIRST_GLIBC);
 }

@@ -20,8 +20,8 @@ typedef struct
   _Atomic StkStackKey stack;
 } Entry;
 
-static _Alignas(STK_PAGE_SIZE) Entry sites[1 << SITE_BITS];
-static _Alignas(STK_PAGE_SIZE) Entry origins[1 << ORIGIN_BUCKET_BITS][ORIGIN_WAYS];
+static _Alignas(STK_ARCH_MAX_PAGE_SIZE) Entry sites[1 << SITE_BITS];
+static _Alignas(STK_ARCH_MAX_PAGE_SIZE) Entry origins[1 << ORIGIN_BUCKET_BITS][ORIGIN_WAYS];
 static STK_THREAD_LOCAL StkBudget budgets[STK_N_SITE_KINDS];
 
 static StkStackKey

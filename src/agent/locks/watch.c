@@ -8,8 +8,8 @@
 
 #define N_BUCKETS (1 << STK_WATCH_BUCKET_BITS)
 
-_Alignas(STK_PAGE_SIZE) _Atomic uintptr_t stk_watch_keys[N_BUCKETS][STK_WATCH_WAYS];
-static _Alignas(STK_PAGE_SIZE) StkWatch watches[N_BUCKETS][STK_WATCH_WAYS];
+_Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic uintptr_t stk_watch_keys[N_BUCKETS][STK_WATCH_WAYS];
+static _Alignas(STK_ARCH_MAX_PAGE_SIZE) StkWatch watches[N_BUCKETS][STK_WATCH_WAYS];
 
 StkWatch *
 stk_watch_find (const volatile void *lock)

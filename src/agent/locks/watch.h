@@ -80,7 +80,7 @@ stk_watch_now_ns (void)
 {
   unsigned __int128 ns_per_tick = stk_agent.clock.ns_per_tick;
 
-  return ns_per_tick != 0 ? (uint64_t) (ns_per_tick * __builtin_ia32_rdtsc () >> 32)
+  return ns_per_tick != 0 ? (uint64_t) (ns_per_tick * stk_arch_read_ticks () >> 32)
                           : stk_agent_now_ns ();
 }
 

@@ -8,34 +8,23 @@
 #include <errno.h>
 #include <linux/futex.h>
 
-#define SYSCALL_SIZE 2
-
-/* The instruction leaves its return address in rcx, and the flags in r11. */
-static bool
-is_restarting (const greg_t *registers)
-{
-  return registers[REG_RCX] == registers[REG_RIP] + SYSCALL_SIZE
-         && registers[REG_R11] == registers[REG_EFL];
-}
-
 /* Some calls, such as fork, are restarted whatever the handler says. */
 static bool
-heeds_sa_restart (const greg_t *registers)
+heeds_sa_restart (const StkArchCall *call)
 {
   static const int numbers[] = {
-    SYS_read,     SYS_readv,    SYS_pread64,  SYS_preadv,   SYS_preadv2,      SYS_write,
-    SYS_writev,   SYS_pwrite64, SYS_pwritev,  SYS_pwritev2, SYS_ioctl,        SYS_open,
-    SYS_openat,   SYS_wait4,    SYS_waitid,   SYS_accept,   SYS_accept4,      SYS_connect,
-    SYS_recvfrom, SYS_recvmsg,  SYS_recvmmsg, SYS_sendto,   SYS_sendmsg,      SYS_sendmmsg,
-    SYS_flock,    SYS_fcntl,    SYS_splice,   SYS_sendfile, SYS_mq_timedsend, SYS_mq_timedreceive,
+    SYS_read,    SYS_readv,    SYS_pread64,  SYS_preadv,       SYS_preadv2,         SYS_write,
+    SYS_writev,  SYS_pwrite64, SYS_pwritev,  SYS_pwritev2,     SYS_ioctl,           SYS_openat,
+    SYS_wait4,   SYS_waitid,   SYS_accept,   SYS_accept4,      SYS_connect,         SYS_recvfrom,
+    SYS_recvmsg, SYS_recvmmsg, SYS_sendto,   SYS_sendmsg,      SYS_sendmmsg,        SYS_flock,
+    SYS_fcntl,   SYS_splice,   SYS_sendfile, SYS_mq_timedsend, SYS_mq_timedreceive,
   };
-  int operation = (int) registers[REG_RSI] & FUTEX_CMD_MASK;
+  int operation = (int) call->arguments[1] & FUTEX_CMD_MASK;
 
   for (size_t i = 0; i < STK_N_ELEMENTS (numbers); i++)
-    if (registers[REG_RAX] == numbers[i])
+    if (stk_arch_get_generic_call (call->number) == numbers[i])
       return true;
-  return registers[REG_RAX] == SYS_futex
-         && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
+  return call->number == SYS_futex && (operation == FUTEX_WAIT || operation == FUTEX_WAIT_BITSET);
 }
 
 static bool
@@ -58,12 +47,9 @@ does_next_handler_interrupt (uint64_t mask)
 void
 stk_restart_correct (ucontext_t *context)
 {
-  greg_t *registers = context->uc_mcontext.gregs;
+  StkArchCall call = stk_arch_get_call (context);
 
-  if (is_restarting (registers) && heeds_sa_restart (registers)
+  if (call.is_restarting && heeds_sa_restart (&call)
       && does_next_handler_interrupt (context->uc_sigmask.__val[0]))
-    {
-      registers[REG_RIP] += SYSCALL_SIZE;
-      registers[REG_RAX] = -EINTR;
-    }
+    stk_arch_end_call (context, -EINTR);
 }

@@ -14,8 +14,6 @@
 #define CLOCK_THREAD_TICKS ((clockid_t) -4)
 /* A sample that is this late says little about where the time went. */
 #define MAX_DELAY_NS 50000000
-/* The kernel's ucontext is shorter than glibc's. */
-#define KERNEL_CONTEXT_SIZE 304
 
 typedef struct
 {
@@ -80,29 +78,22 @@ delete_timer (void)
 static const ucontext_t *
 skip_unstarted_handlers (const ucontext_t *context)
 {
-  for (;;)
-    {
-      const greg_t *registers = context->uc_mcontext.gregs;
+  const ucontext_t *beneath;
 
-      if (registers[REG_RDX] != registers[REG_RSP] + 8 || registers[REG_RAX] != 0
-          || registers[REG_RSI] != registers[REG_RDX] + KERNEL_CONTEXT_SIZE
-          || (uint64_t) registers[REG_RDI] - 1 >= NSIG - 1
-          || !stk_agent_is_readable (registers[REG_RSI]))
-        return context;
-      context = (const ucontext_t *) registers[REG_RDX];
-    }
+  while ((beneath = stk_arch_get_unstarted_context (context)) != NULL
+         && stk_agent_is_readable ((uintptr_t) &beneath->uc_sigmask))
+    context = beneath;
+  return context;
 }
 
-/* The instruction leaves its return address in rcx. A call that sets the mask is known by the size
- * in its last argument.
- */
+/* A call that sets the mask is known by the size in its last argument. */
 static bool
 has_just_set_mask (const ucontext_t *context)
 {
-  const greg_t *registers = context->uc_mcontext.gregs;
+  StkArchCall call = stk_arch_get_call (context);
 
-  return registers[REG_RCX] == registers[REG_RIP] && registers[REG_R10] == sizeof (uint64_t)
-         && registers[REG_RAX] == 0 && (uint32_t) registers[REG_RDI] <= SIG_SETMASK;
+  return call.has_returned && call.result == 0 && call.arguments[3] == sizeof (uint64_t)
+         && (uint32_t) call.arguments[0] <= SIG_SETMASK;
 }
 
 static void

@@ -8,10 +8,10 @@
 #include <sys/auxv.h>
 #include <sys/mman.h>
 
-#define GUARD_SIZE STK_PAGE_SIZE
+#define GUARD_SIZE stk_arch_get_page_size ()
 /* The program's SA_ONSTACK handlers run here too, if it has no signal stack of its own. */
-#define SIGNAL_STACK_SIZE (56 * STK_PAGE_SIZE)
-#define WORK_STACK_SIZE (7 * STK_PAGE_SIZE)
+#define SIGNAL_STACK_SIZE (56 * stk_arch_get_page_size ())
+#define WORK_STACK_SIZE (7 * stk_arch_get_page_size ())
 #define BLOCK_SIZE (GUARD_SIZE + SIGNAL_STACK_SIZE + WORK_STACK_SIZE)
 
 /* Enough for AVX-512. Once a program uses AMX, the kernel refuses stacks that are too small. */

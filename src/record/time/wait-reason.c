@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "arch/arch.h"
 #include "record/time/wait-reason.h"
 
 #define MAX_FRAMES_SEARCHED 5
@@ -85,7 +86,7 @@ StkThreadState
 stk_wait_reason_find (
     const StkSystemCall *call, pid_t pid, pid_t tid, StkBuilder *builder, StkStackId stack)
 {
-  switch (call->number)
+  switch (stk_arch_get_generic_call (call->number))
     {
     case SYS_futex:
       return classify_futex (call, builder, stack);
@@ -100,18 +101,14 @@ stk_wait_reason_find (
 
     case SYS_nanosleep:
     case SYS_clock_nanosleep:
-    case SYS_pause:
     case SYS_rt_sigsuspend:
     case SYS_rt_sigtimedwait:
       return STK_STATE_SLEEP;
 
-    case SYS_select:
     case SYS_pselect6:
       return call->arguments[0] == 0 ? STK_STATE_SLEEP : STK_STATE_POLL;
-    case SYS_poll:
     case SYS_ppoll:
       return call->arguments[1] == 0 ? STK_STATE_SLEEP : STK_STATE_POLL;
-    case SYS_epoll_wait:
     case SYS_epoll_pwait:
     case SYS_epoll_pwait2:
     case SYS_io_uring_enter:
@@ -157,25 +154,18 @@ stk_wait_reason_find (
     case SYS_fallocate:
     case SYS_ftruncate:
     case SYS_io_getevents:
-    case SYS_open:
     case SYS_openat:
-    case SYS_stat:
-    case SYS_lstat:
     case SYS_newfstatat:
     case SYS_statx:
     case SYS_getdents64:
-    case SYS_mkdir:
     case SYS_mkdirat:
-    case SYS_rename:
     case SYS_renameat:
     case SYS_renameat2:
-    case SYS_unlink:
     case SYS_unlinkat:
       return STK_STATE_DISK;
 
     case SYS_wait4:
     case SYS_waitid:
-    case SYS_vfork:
     case SYS_clone:
     case SYS_clone3:
       return STK_STATE_CHILD;

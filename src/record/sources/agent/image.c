@@ -3,7 +3,7 @@
 #include "record/sources/agent/namespaces.h"
 #include "stacks/resolver.h"
 
-#define PAGE_MASK ((guint64) 4095)
+#define PAGE_MASK ((guint64) stk_arch_get_page_size () - 1)
 #define FIRST_MADE_UP_PID (1 << 22)
 
 pid_t

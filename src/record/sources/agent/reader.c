@@ -198,7 +198,7 @@ stk_ring_reader_begin_round (StkRingReader *self)
   guint n_candidates;
 
   self->horizon_ns = stk_clock_read_ns (&self->clock);
-  stk_clock_fence ();
+  stk_arch_fence_ticks ();
 
   self->n_queued = 0;
   for (guint i = 0; i < G_N_ELEMENTS (self->region->taken_rings); i++)

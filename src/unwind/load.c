@@ -1,9 +1,7 @@
-#include "unwind/module.h"
+#include "unwind/load.h"
 
 #include <elf.h>
 
-#include "unwind/arch.h"
-#include "unwind/cfi.h"
 #include "unwind/go.h"
 
 typedef struct
@@ -31,7 +29,7 @@ read_header (Image *self)
   return STK_CURSOR_HAS_PREFIX (stk_unwind_cursor_at (&self->bytes, 0), ELFMAG)
          && copy_item (self, 0, 0, &self->header, sizeof self->header)
          && self->header.e_ident[EI_CLASS] == ELFCLASS64
-         && self->header.e_machine == STK_UNWIND_ELF_MACHINE;
+         && self->header.e_machine == STK_ARCH_ELF_MACHINE;
 }
 
 static bool
@@ -150,7 +148,7 @@ stk_unwind_module_init_file (StkUnwindModule *self, const void *data, size_t siz
 bool
 stk_unwind_module_init_loaded (StkUnwindModule *self, const void *header)
 {
-  Image image = { .bytes = { header, STK_UNWIND_PAGE_SIZE }, .is_loaded = true };
+  Image image = { .bytes = { header, STK_ARCH_MIN_PAGE_SIZE }, .is_loaded = true };
   Elf64_Phdr segment;
 
   *self = (StkUnwindModule){ 0 };
@@ -158,7 +156,7 @@ stk_unwind_module_init_loaded (StkUnwindModule *self, const void *header)
     return false;
 
   for (size_t i = 0; get_segment (&image, i, &segment); i++)
-    if (segment.p_type == PT_LOAD && segment.p_offset < STK_UNWIND_PAGE_SIZE)
+    if (segment.p_type == PT_LOAD && segment.p_offset < STK_ARCH_MIN_PAGE_SIZE)
       {
         self->bias = image.bias = (uintptr_t) header + segment.p_offset - segment.p_vaddr;
         read_segments (self, &image);
@@ -176,7 +174,7 @@ stk_unwind_module_place (StkUnwindModule *self, uint64_t address, uint64_t file_
       const StkUnwindSegment *code = &self->code[i];
 
       /* A mapping starts at a page boundary, which may be before its segment. */
-      if (code->bytes.size > 0 && file_offset >= (code->file_offset & -STK_UNWIND_PAGE_SIZE)
+      if (code->bytes.size > 0 && file_offset >= (code->file_offset & -STK_ARCH_MAX_PAGE_SIZE)
           && file_offset < code->file_offset + code->bytes.size)
         {
           self->bias = address - (code->bytes.address + file_offset - code->file_offset);
@@ -212,11 +210,11 @@ stk_unwind_module_find_function (const StkUnwindModule *self,
 uint64_t
 stk_unwind_module_find_callee (const StkUnwindModule *self, uint64_t return_address)
 {
-  uint64_t callee = stk_unwind_arch_get_callee (self, return_address - self->bias);
+  uint64_t callee = stk_arch_get_callee (self->code, return_address - self->bias);
   uint64_t start;
   uint64_t end;
 
-  if (callee == 0 || stk_unwind_arch_is_stub (self, callee)
+  if (callee == 0 || stk_arch_decode_stub (self->code, callee).slot != 0
       || !stk_unwind_module_find_function (self, callee + self->bias, &start, &end))
     return 0;
   return start == callee + self->bias ? start : 0;

@@ -1,108 +1,48 @@
-/* All that is particular to x86-64: register numbers, well-known code, and enough of the
- * instruction set to tell an instruction's length and what it does to the stack. */
-#include "unwind/arch.h"
+/* Well-known code, and enough of the instruction set to tell an instruction's length and what it
+ * does to the stack.
+ */
+#include "arch/arch.h"
 
-#define ALL_REGISTERS ((1U << STK_UNWIND_N_REGISTERS) - 1)
-
-/* Both by DWARF's number. */
-static const uint8_t perf_numbers[STK_UNWIND_N_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,  7, 16,
-                                                              17, 18, 19, 20, 21, 22, 23, 8 };
-static const uint8_t context_numbers[STK_UNWIND_N_REGISTERS] = {
-  REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-};
-
-/* The builtin would need libgcc. */
-static size_t
-count_bits (uint64_t bits)
-{
-  size_t count = 0;
-
-  for (; bits != 0; bits >>= 1)
-    count += bits & 1;
-  return count;
-}
-
-void
-stk_unwind_registers_from_perf (StkUnwindRegisters *self, uint64_t mask, const void *values)
-{
-  *self = (StkUnwindRegisters){ .known = 0 };
-
-  for (size_t i = 0; i < STK_UNWIND_N_REGISTERS; i++)
-    {
-      uint64_t bit = UINT64_C (1) << perf_numbers[i];
-
-      if (mask & bit)
-        {
-          __builtin_memcpy (&self->values[i],
-                            (const uint8_t *) values + 8 * count_bits (mask & (bit - 1)), 8);
-          self->known |= 1U << i;
-        }
-    }
-}
-
-void
-stk_unwind_registers_from_context (StkUnwindRegisters *self, const ucontext_t *context)
-{
-  for (size_t i = 0; i < STK_UNWIND_N_REGISTERS; i++)
-    self->values[i] = context->uc_mcontext.gregs[context_numbers[i]];
-  self->known = ALL_REGISTERS;
-}
-
-bool
-stk_unwind_arch_leave_signal (StkUnwindMemory *memory, StkUnwindRegisters *registers)
-{
-  uint64_t saved = registers->values[STK_UNWIND_SP] + offsetof (ucontext_t, uc_mcontext.gregs);
-
-  for (size_t i = 0; i < STK_UNWIND_N_REGISTERS; i++)
-    if (!stk_unwind_memory_read (memory, saved + sizeof (greg_t) * context_numbers[i],
-                                 &registers->values[i]))
-      return false;
-
-  registers->known = ALL_REGISTERS;
-  return true;
-}
-
-#define HAS_CODE(module, address, bytes)                                                           \
-  STK_CURSOR_HAS_PREFIX (stk_unwind_cursor_at_code (module, address), bytes)
+#define HAS_CODE(code, address, bytes)                                                             \
+  STK_CURSOR_HAS_PREFIX (stk_unwind_cursor_at_code (code, address), bytes)
 
 static uint64_t
-skip_endbr (const StkUnwindModule *module, uint64_t address)
+skip_endbr (const StkUnwindSegment *code, uint64_t address)
 {
-  return HAS_CODE (module, address, "\xf3\x0f\x1e\xfa") ? address + 4 : address;
+  return HAS_CODE (code, address, "\xf3\x0f\x1e\xfa") ? address + 4 : address;
 }
 
 /* mov $SYS_rt_sigreturn,%rax; syscall */
 #define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
 
 bool
-stk_unwind_arch_is_signal_return (const StkUnwindModule *module, uint64_t pc)
+stk_arch_is_signal_return (const StkUnwindSegment *code, uint64_t pc)
 {
   /* At its start, at the system call, or inside that. */
-  return HAS_CODE (module, pc, SIGNAL_RETURN) || HAS_CODE (module, pc - 7, SIGNAL_RETURN)
-         || HAS_CODE (module, pc - 9, SIGNAL_RETURN);
+  return HAS_CODE (code, pc, SIGNAL_RETURN) || HAS_CODE (code, pc - 7, SIGNAL_RETURN)
+         || HAS_CODE (code, pc - 9, SIGNAL_RETURN);
 }
 
 bool
-stk_unwind_arch_is_coroutine_root (const StkUnwindModule *module, uint64_t pc)
+stk_arch_is_coroutine_root (const StkUnwindSegment *code, uint64_t pc)
 {
   /* makecontext's: mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi; je over the call */
-  if (HAS_CODE (module, skip_endbr (module, pc),
+  if (HAS_CODE (code, skip_endbr (code, pc),
                 "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff\x74\x08\xe8"))
     return true;
 
   /* Go's goexit, entered after its first byte: int3 padding; nop; call; nop; int3 padding */
-  return HAS_CODE (module, pc - 2, "\xcc\x90\xe8") && HAS_CODE (module, pc + 5, "\x90\xcc");
+  return HAS_CODE (code, pc - 2, "\xcc\x90\xe8") && HAS_CODE (code, pc + 5, "\x90\xcc");
 }
 
 bool
-stk_unwind_arch_has_start_code (const StkUnwindModule *module)
+stk_arch_is_start_code (const StkUnwindSegment *code, uint64_t entry)
 {
-  uint64_t entry = skip_endbr (module, module->entry);
+  entry = skip_endbr (code, entry);
 
   /* The loader's mov %rsp,%rdi; call. Or the xor of the frame pointer that the ABI asks for. */
-  return HAS_CODE (module, entry, "\x48\x89\xe7\xe8") || HAS_CODE (module, entry, "\x31\xed")
-         || HAS_CODE (module, entry, "\x48\x31\xed");
+  return HAS_CODE (code, entry, "\x48\x89\xe7\xe8") || HAS_CODE (code, entry, "\x31\xed")
+         || HAS_CODE (code, entry, "\x48\x31\xed");
 }
 
 /* What follows each opcode:
@@ -453,18 +393,18 @@ classify (const Fields *fields, uint64_t next)
 /* Every linker's PLT enters the lazy resolver by "push GOT[1]; jmp *GOT[2]", with a relocation's
  * index pushed before that. */
 static bool
-is_jump_to_resolver (const StkUnwindModule *module, uint64_t address, uint64_t got_slot)
+is_jump_to_resolver (const StkUnwindSegment *code, uint64_t address, uint64_t got_slot)
 {
-  StkCursor push = stk_unwind_cursor_at_code (module, address - 6);
+  StkCursor push = stk_unwind_cursor_at_code (code, address - 6);
 
   return stk_cursor_read_unsigned (&push, 2) == 0x35ff
          && address + stk_cursor_read_signed (&push, 4) + 8 == got_slot;
 }
 
 StkUnwindInstruction
-stk_unwind_arch_decode (const StkUnwindModule *module, uint64_t address)
+stk_arch_decode (const StkUnwindSegment *code, uint64_t address)
 {
-  StkCursor cursor = stk_unwind_cursor_at_code (module, address);
+  StkCursor cursor = stk_unwind_cursor_at_code (code, address);
   StkUnwindInstruction instruction;
   Fields fields;
 
@@ -474,42 +414,60 @@ stk_unwind_arch_decode (const StkUnwindModule *module, uint64_t address)
   instruction = classify (&fields, stk_cursor_get_offset (&cursor));
   instruction.next = stk_cursor_get_offset (&cursor);
   if (instruction.effect == STK_UNWIND_DOES_TAIL_CALL
-      && is_jump_to_resolver (module, address, instruction.next + fields.displacement))
+      && is_jump_to_resolver (code, address, instruction.next + fields.displacement))
     instruction.operand = 16;
   return instruction;
 }
 
 uint64_t
-stk_unwind_arch_get_callee (const StkUnwindModule *module, uint64_t return_address)
+stk_arch_get_callee (const StkUnwindSegment *code, uint64_t return_address)
 {
-  StkCursor call = stk_unwind_cursor_at_code (module, return_address - 5);
+  StkCursor call = stk_unwind_cursor_at_code (code, return_address - 5);
   uint64_t target;
 
   if (stk_cursor_read_u8 (&call) != 0xe8)
     return 0;
   target = return_address + stk_cursor_read_signed (&call, 4);
-  return stk_unwind_cursor_at_code (module, target).overrun ? 0 : target;
+  return stk_unwind_cursor_at_code (code, target).overrun ? 0 : target;
 }
 
-bool
-stk_unwind_arch_is_stub (const StkUnwindModule *module, uint64_t address)
+StkArchStub
+stk_arch_decode_stub (const StkUnwindSegment *code, uint64_t address)
 {
-  address = skip_endbr (module, address);
-  if (HAS_CODE (module, address, "\x41\xbb")) /* mold's mov $index, %r11d */
+  StkCursor cursor;
+
+  address = skip_endbr (code, address);
+  if (HAS_CODE (code, address, "\x41\xbb")) /* mold's mov $index, %r11d */
     address += 6;
-  return HAS_CODE (module, address, "\xff\x25") || HAS_CODE (module, address, "\xf2\xff\x25");
+  address += HAS_CODE (code, address, "\xf2"); /* bnd */
+
+  cursor = stk_unwind_cursor_at_code (code, address + 2);
+  if (HAS_CODE (code, address, "\xff\x25")) /* jmp *slot(%rip) */
+    return (StkArchStub){ address + 6 + stk_cursor_read_signed (&cursor, 4), -1 };
+
+  cursor = stk_unwind_cursor_at_code (code, address);
+  if (stk_cursor_read_u8 (&cursor) == 0x68) /* push $index */
+    return (StkArchStub){ 0, stk_cursor_read_signed (&cursor, 4) };
+  return (StkArchStub){ 0, -1 };
+}
+
+/* A jump, and two bytes of padding. */
+bool
+stk_arch_is_short_stub (const uint8_t *stub)
+{
+  return stub[0] == 0xff && stub[1] == 0x25 && (stub[6] == 0x66 || stub[6] == 0xcc);
 }
 
 bool
-stk_unwind_arch_follows_call (const StkUnwindModule *module, uint64_t return_address)
+stk_arch_follows_call (const StkUnwindSegment *code, uint64_t return_address)
 {
-  if (HAS_CODE (module, return_address - 5, "\xe8"))
+  if (HAS_CODE (code, return_address - 5, "\xe8"))
     return true;
 
   for (uint64_t size = 2; size <= STK_UNWIND_MAX_CALL_SIZE; size++)
-    if (HAS_CODE (module, return_address - size, "\xff"))
+    if (HAS_CODE (code, return_address - size, "\xff"))
       {
-        StkUnwindInstruction instruction = stk_unwind_arch_decode (module, return_address - size);
+        StkUnwindInstruction instruction = stk_arch_decode (code, return_address - size);
 
         if (instruction.effect == STK_UNWIND_DOES_CALL && instruction.next == return_address)
           return true;
@@ -519,7 +477,21 @@ stk_unwind_arch_follows_call (const StkUnwindModule *module, uint64_t return_add
 }
 
 bool
-stk_unwind_arch_follows_system_call (const StkUnwindModule *module, uint64_t pc)
+stk_arch_follows_system_call (const StkUnwindSegment *code, uint64_t pc)
 {
-  return HAS_CODE (module, pc - 2, "\x0f\x05");
+  return HAS_CODE (code, pc - 2, "\x0f\x05");
+}
+
+typedef uint32_t __attribute__ ((aligned (1), may_alias)) UnalignedNumber;
+
+/* mov $imm32, %ecx */
+#define MOVE_TO_FOURTH_ARGUMENT 0xb9
+
+bool
+stk_arch_sets_fourth_argument (const uint8_t *start, const uint8_t *end, uint32_t value)
+{
+  for (const uint8_t *at = start; at + 1 + sizeof value < end; at++)
+    if (*at == MOVE_TO_FOURTH_ARGUMENT && *(const UnalignedNumber *) (at + 1) == value)
+      return true;
+  return false;
 }

@@ -1,0 +1,118 @@
+/* Registers as perf and signals give them, and what they tell about the kernel's last move. */
+#include "arch/arch.h"
+
+#include <signal.h>
+
+/* The kernel's ucontext is shorter than glibc's. */
+#define KERNEL_CONTEXT_SIZE 304
+#define SYSCALL_SIZE 2
+#define ALL_REGISTERS ((1U << STK_UNWIND_N_REGISTERS) - 1)
+
+/* Both by DWARF's number. */
+static const uint8_t perf_numbers[STK_UNWIND_N_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,  7, 16,
+                                                              17, 18, 19, 20, 21, 22, 23, 8 };
+static const uint8_t context_numbers[STK_UNWIND_N_REGISTERS] = {
+  REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
+};
+
+/* The builtin would need libgcc. */
+static size_t
+count_bits (uint64_t bits)
+{
+  size_t count = 0;
+
+  for (; bits != 0; bits >>= 1)
+    count += bits & 1;
+  return count;
+}
+
+void
+stk_unwind_registers_from_perf (StkUnwindRegisters *self, uint64_t mask, const void *values)
+{
+  *self = (StkUnwindRegisters){ .known = 0 };
+
+  for (size_t i = 0; i < STK_UNWIND_N_REGISTERS; i++)
+    {
+      uint64_t bit = UINT64_C (1) << perf_numbers[i];
+
+      if (mask & bit)
+        {
+          __builtin_memcpy (&self->values[i],
+                            (const uint8_t *) values + 8 * count_bits (mask & (bit - 1)), 8);
+          self->known |= 1U << i;
+        }
+    }
+}
+
+void
+stk_unwind_registers_from_context (StkUnwindRegisters *self, const ucontext_t *context)
+{
+  for (size_t i = 0; i < STK_UNWIND_N_REGISTERS; i++)
+    self->values[i] = context->uc_mcontext.gregs[context_numbers[i]];
+  self->known = ALL_REGISTERS;
+}
+
+size_t
+stk_arch_get_context_offset (unsigned number)
+{
+  return offsetof (ucontext_t, uc_mcontext.gregs) + sizeof (greg_t) * context_numbers[number];
+}
+
+const ucontext_t *
+stk_arch_get_unstarted_context (const ucontext_t *context)
+{
+  const greg_t *registers = context->uc_mcontext.gregs;
+  bool is_entry = registers[REG_RDX] == registers[REG_RSP] + 8 && registers[REG_RAX] == 0
+                  && registers[REG_RSI] == registers[REG_RDX] + KERNEL_CONTEXT_SIZE
+                  && (uint64_t) registers[REG_RDI] - 1 < NSIG - 1;
+
+  return is_entry ? (const ucontext_t *) registers[REG_RDX] : NULL;
+}
+
+/* The instruction leaves its return address in rcx, and the flags in r11. */
+StkArchCall
+stk_arch_get_call (const ucontext_t *context)
+{
+  const greg_t *registers = context->uc_mcontext.gregs;
+
+  return (StkArchCall){
+    .has_returned = registers[REG_RCX] == registers[REG_RIP],
+    .is_restarting = registers[REG_RCX] == registers[REG_RIP] + SYSCALL_SIZE
+                     && registers[REG_R11] == registers[REG_EFL],
+    .number = registers[REG_RAX],
+    .result = registers[REG_RAX],
+    .arguments = { registers[REG_RDI], registers[REG_RSI], registers[REG_RDX], registers[REG_R10],
+                   registers[REG_R8], registers[REG_R9] },
+  };
+}
+
+void
+stk_arch_end_call (ucontext_t *context, long result)
+{
+  context->uc_mcontext.gregs[REG_RIP] += SYSCALL_SIZE;
+  context->uc_mcontext.gregs[REG_RAX] = result;
+}
+
+long
+stk_arch_get_generic_call (long number)
+{
+  static const long pairs[][2] = {
+    { SYS_epoll_wait, SYS_epoll_pwait },
+    { SYS_lstat, SYS_newfstatat },
+    { SYS_mkdir, SYS_mkdirat },
+    { SYS_open, SYS_openat },
+    { SYS_pause, SYS_rt_sigsuspend },
+    { SYS_poll, SYS_ppoll },
+    { SYS_rename, SYS_renameat },
+    { SYS_select, SYS_pselect6 },
+    { SYS_stat, SYS_newfstatat },
+    { SYS_unlink, SYS_unlinkat },
+    { SYS_vfork, SYS_clone },
+  };
+
+  for (size_t i = 0; i < sizeof pairs / sizeof *pairs; i++)
+    if (pairs[i][0] == number)
+      return pairs[i][1];
+  return number;
+}

@@ -1,0 +1,29 @@
+/* The same ELF file is met as bytes on disk, in the recorder, and as a loaded object, in the agent.
+ * These make a module of either, and find the functions in it.
+ */
+#pragma once
+
+#include "unwind/cfi.h"
+
+/* From the bytes of a whole file, or of the vdso, which must outlive the module. Returns false,
+ * and leaves a module with no tables, if they are no ELF file of this architecture. */
+bool stk_unwind_module_init_file (StkUnwindModule *self, const void *data, size_t size);
+
+/* From an object loaded into this process. @header is its ELF header, the start of its first
+ * mapping (dlfo_map_start). Sets the bias too, and is cheap enough for every find_module call. */
+bool stk_unwind_module_init_loaded (StkUnwindModule *self, const void *header);
+
+/* Sets the bias, given that the code at @file_offset is mapped at @address. Returns false if the
+ * file has no code there. */
+bool stk_unwind_module_place (StkUnwindModule *self, uint64_t address, uint64_t file_offset);
+
+/* Finds the bounds [@start, @end) of the function that holds @address, by its unwind table entry.
+ * All three include the bias. */
+bool stk_unwind_module_find_function (const StkUnwindModule *self,
+                                      uint64_t address,
+                                      uint64_t *start,
+                                      uint64_t *end);
+
+/* The function of this module that the call before @return_address leads to. Returns 0 if the call
+ * is indirect or goes through the PLT. Both addresses include the bias. */
+uint64_t stk_unwind_module_find_callee (const StkUnwindModule *self, uint64_t return_address);

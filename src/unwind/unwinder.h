@@ -1,0 +1,54 @@
+/* The unwinder serves a process that walks its own stack and a recorder that has a copy of
+ * another's. These types hide the difference: an address space behind callbacks, and stack bytes.
+ */
+#pragma once
+
+#include "unwind/module.h"
+
+/* Rules by address and generation. Any number of threads and signal handlers may share one cache.
+ * Zero bytes are an empty cache; only the pages that get used are touched. */
+#define STK_UNWIND_CACHE_SLOTS 16384
+
+typedef struct
+{
+  uint64_t words[2 * STK_UNWIND_CACHE_SLOTS];
+} StkUnwindCache;
+
+/* One address space. It is only read, and cheap to fill in for each stack. */
+typedef struct
+{
+  StkUnwindCache *cache;
+
+  /* Names this state of this address space among all that share the cache. Take a value not used
+   * before when code is unmapped or replaced (dlclose, exec); added code needs no new one. */
+  uint64_t generation;
+
+  /* Returns whether @address is executable. If a file backs it, also fills in @module, which
+   * arrives zeroed, and is left so for JIT code. Called only when the cache has no answer.
+   * Code further than 4 KiB from every address asked about may be left as zeros. */
+  bool (*find_module) (void *user_data, uint64_t address, StkUnwindModule *module);
+
+  /* Only for a process that unwinds itself, else NULL: may this range, which lies within one page,
+   * be read? Lets the unwinder leave the given stack (sigaltstack, coroutines), and recognise JIT
+   * code that find_module does not know. */
+  bool (*is_readable) (void *user_data, uint64_t address, size_t size);
+
+  void *user_data;
+} StkUnwinder;
+
+/* @size bytes at @data hold what the target has at @address. For a copy, @address is the stack
+ * pointer. For a live stack, @data and @address are both its lowest address; it may be empty. */
+typedef struct
+{
+  const void *data;
+  uint64_t address;
+  size_t size;
+} StkUnwindStack;
+
+typedef enum
+{
+  STK_UNWIND_ROOT,      /* Whole: it ends where the program, thread or coroutine began. */
+  STK_UNWIND_TRUNCATED, /* The next frame lies outside the stack bytes. */
+  STK_UNWIND_NO_RULE,   /* No caller could be found that is certain enough. */
+  STK_UNWIND_TOO_DEEP,  /* There are more frames than room for them. */
+} StkUnwindEnd;
