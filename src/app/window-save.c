@@ -33,6 +33,7 @@ write_file (const StkAnswer *asked, GCancellable *cancellable, GError **error)
     .selection = destination->is_whole ? all : asked->selection,
     .title = destination->title,
     .cancellable = cancellable,
+    .full_command_lines = destination->is_whole,
   };
 
   if (path == NULL)

@@ -9,7 +9,6 @@
 #include "base/procfs.h"
 
 #define PATH_SIZE 96
-#define MAX_COMMAND_LINE 4096
 #define SPARE_DESCRIPTORS 128
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
@@ -157,53 +156,6 @@ stk_proc_read_status (pid_t pid, pid_t tid, const char *key)
   *strchrnul (++line, '\n') = '\0';
   line = strrchr (line, '\t');
   return line != NULL ? g_ascii_strtoll (line, NULL, 10) : -1;
-}
-
-static void
-append_argument (GString *line, const char *argument)
-{
-  if (line->len > 0)
-    g_string_append_c (line, ' ');
-
-  if (*argument != '\0' && strpbrk (argument, " \t\n\"'`\\$&|;<>()*?[]{}#~!") == NULL)
-    g_string_append (line, argument);
-  else
-    {
-      g_autofree char *quoted = g_shell_quote (argument);
-
-      g_string_append (line, quoted);
-    }
-}
-
-char *
-stk_quote_command (const char *const *argv)
-{
-  GString *line = g_string_new (NULL);
-
-  for (; *argv != NULL; argv++)
-    append_argument (line, *argv);
-  return g_string_free (line, FALSE);
-}
-
-char *
-stk_proc_read_command_line (pid_t pid, pid_t tid)
-{
-  char text[MAX_COMMAND_LINE];
-  gssize length = stk_proc_read (pid, tid, "cmdline", text, sizeof text);
-  GString *line;
-
-  /* A program that sets its own title pads it with NULs. */
-  while (length > 0 && text[length - 1] == '\0')
-    length--;
-  if (length <= 0)
-    return NULL;
-  if (strlen (text) == (gsize) length)
-    return g_strdup (text);
-
-  line = g_string_new (NULL);
-  for (const char *argument = text; argument < text + length; argument += strlen (argument) + 1)
-    append_argument (line, argument);
-  return g_string_free (line, FALSE);
 }
 
 static GArray *

@@ -52,10 +52,6 @@ gboolean stk_proc_read_schedstat (StkProcFile *file, pid_t pid, pid_t tid, StkSc
 /* The last number on the line of /proc/PID/status that starts with @key, or -1. */
 gint64 stk_proc_read_status (pid_t pid, pid_t tid, const char *key);
 
-/* Returns the arguments, quoted as for a shell, or NULL. */
-char *stk_proc_read_command_line (pid_t pid, pid_t tid);
-char *stk_quote_command (const char *const *argv);
-
 /* Arrays of pid_t, which are empty after a failure. */
 GArray *stk_proc_list_processes (void);
 GArray *stk_proc_list_threads (pid_t pid);

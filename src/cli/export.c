@@ -32,6 +32,7 @@ static gboolean export(const StkInputOptions *input,
                        const char *path,
                        const char *format_name,
                        const char *output,
+                       gboolean full_command_lines,
                        GError **error)
 {
   const StkFormat *format = choose_format (format_name, output, error);
@@ -47,6 +48,7 @@ static gboolean export(const StkInputOptions *input,
   return stk_export_to_path (format,
                              &(StkExport){ .profile = profile,
                                            .selection = selection,
+                                           .full_command_lines = full_command_lines,
                                            .only_metric = selection->metric != NULL,
                                            .title = g_str_equal (path, "-") ? NULL : title },
                              output, (const char *const[]){ path, NULL }, error);
@@ -60,12 +62,15 @@ stk_command_export (int argc, char **argv)
   g_autoptr (GError) error = NULL;
   g_autofree char *format = NULL;
   g_autofree char *output = NULL;
+  gboolean full_command_lines = FALSE;
   const GOptionEntry entries[] = {
     { "format", 0, 0, G_OPTION_ARG_FILENAME, &format,
       N_ ("folded, pprof, firefox, speedscope, syscap, svg or stoker; by default as OUT ends"),
       N_ ("FORMAT") },
     { "output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
       N_ ("Write to this file, not to standard output"), N_ ("OUT") },
+    { "full-command-lines", 0, 0, G_OPTION_ARG_NONE, &full_command_lines,
+      N_ ("Keep every argument that the profile holds, though some may be secret") },
     { NULL },
   };
 
@@ -78,7 +83,7 @@ stk_command_export (int argc, char **argv)
 
   if (argc != 2)
     return stk_cli_fail_usage (_ ("Name one file to export"));
-  if (!export(&input, argv[1], format, output != NULL ? output : "-", &error))
+  if (!export(&input, argv[1], format, output != NULL ? output : "-", full_command_lines, &error))
     return stk_cli_fail (error);
   return EXIT_SUCCESS;
 }

@@ -33,9 +33,10 @@ merge (const StkInputOptions *input, const char *const *paths, const char *outpu
   merged = stk_merge ((const StkProfile *const *) profiles->pdata,
                       (const char *const *) names->pdata, profiles->len, NULL, error);
   return merged != NULL
-         && stk_export_to_path (stk_format_find ("stoker"),
-                                &(StkExport){ .profile = merged, .selection = all }, output, paths,
-                                error);
+         && stk_export_to_path (
+             stk_format_find ("stoker"),
+             &(StkExport){ .profile = merged, .selection = all, .full_command_lines = TRUE },
+             output, paths, error);
 }
 
 int

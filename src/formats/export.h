@@ -13,6 +13,7 @@ struct _StkExport
   const char *title; /* such as the input's name, or NULL */
   GOutputStream *stream;
   GCancellable *cancellable;
+  gboolean full_command_lines; /* see redact.h */
 };
 
 /* Writes to the export's stream and flushes it, but doesn't close it. */

@@ -97,6 +97,7 @@ stk_extract_new (const StkExport *export,
   gboolean is_scanned = TRUE;
   StkExtract *extract;
 
+  stk_copier_omit_command_lines (copier);
   stk_id_map_init (&self.row_numbers);
   for (; self.metric < n_metrics && is_scanned; self.metric++)
     {

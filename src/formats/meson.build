@@ -60,6 +60,7 @@ formats_lib = static_library(
   'io/unwrap.c',
   'load.c',
   'recognise.c',
+  'redact.c',
   configure_file(output: 'table.h', configuration: {'STK_FORMATS': format_table}),
   format_sources,
   svg_resources,

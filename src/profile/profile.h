@@ -48,6 +48,8 @@ typedef struct
 #define STK_PROPERTY_HEAP_INTERVAL "heap-interval" /* the largest mean interval used, in bytes */
 #define STK_PROPERTY_LEAK_SUPPRESSIONS "leak-suppressions" /* every row with this key counts */
 #define STK_PROPERTY_RECORDER "recorder"
+#define STK_PROPERTY_REDACTED                                                                      \
+  "redacted" /* if it is there, processes' command lines hold no secret */
 
 #define STK_PROFILE_TABLE(Type, name)                                                              \
   const Type *name;                                                                                \

@@ -20,6 +20,7 @@ record_lib = static_library(
   'launch/takeover.c',
   'recorder.c',
   'session/clock.c',
+  'session/command-line.c',
   'session/destination.c',
   'session/options.c',
   'session/permissions.c',

@@ -8,6 +8,7 @@
 #include "record/launch/control.h"
 #include "record/recorder.h"
 #include "record/session/clock.h"
+#include "record/session/command-line.h"
 #include "record/session/destination.h"
 #include "record/session/permissions.h"
 #include "record/session/session-private.h"
@@ -111,12 +112,16 @@ open_destination (Recorder *self, GError **error)
 static void
 describe_recording (Recorder *self)
 {
-  g_autofree char *command = self->launch != NULL ? stk_quote_command (self->options.command)
-                                                  : stk_proc_read_command_line (self->pid, 0);
+  g_autofree char *command =
+      self->launch != NULL
+          ? stk_quote_command (self->options.command)
+          : stk_command_line_read (self->pid, self->pid, self->options.full_command_lines);
 
   stk_builder_get_info (self->builder)->data |= STK_DATA_TIMES;
   stk_builder_set_property (self->builder, STK_PROPERTY_RECORDER, "stoker " STK_VERSION);
   set_number (self, STK_PROPERTY_CPUS, sysconf (_SC_NPROCESSORS_ONLN));
+  if (!self->options.full_command_lines)
+    stk_builder_set_property (self->builder, STK_PROPERTY_REDACTED, "yes");
   if (command != NULL)
     stk_builder_set_property (self->builder, STK_PROPERTY_COMMAND, command);
 
@@ -132,7 +137,9 @@ fork_command (Recorder *self, GError **error)
 {
   StkTasks *tasks = stk_session_get_tasks (self->session);
   g_autofree char *name = name_target (self);
-  g_autofree char *command = stk_quote_command (self->options.command);
+  g_autofree char *command = self->options.full_command_lines
+                                 ? stk_quote_command (self->options.command)
+                                 : stk_command_line_redact (self->options.command, getpid ());
   StkStringId command_line = stk_builder_intern (self->builder, command);
   StkTrackedThread *thread;
 

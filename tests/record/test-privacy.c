@@ -1,4 +1,4 @@
-/* What a root recorder does about other users: their links, and what their programs tell it. */
+/* What stays out of captures and exports, and what a root recorder does about other users. */
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -156,6 +156,72 @@ test_environment_stays_out (void)
   g_assert_false (has_string (recording->profile, "swordfish"));
 }
 
+static gboolean
+has_command_line (const StkProfile *profile, const char *line)
+{
+  for (guint32 i = 1; i < profile->n_processes; i++)
+    if (g_str_equal (profile->strings[profile->processes[i].command_line], line))
+      return TRUE;
+  return FALSE;
+}
+
+/* Each child stays until the recorder has had a look at it. */
+static const char *
+write_secretive_script (void)
+{
+  return stk_test_write ("secretive.sh",
+                         "cd \"${0%/*}\"\n"
+                         "sh -c 'sleep 0.3; :' secretive.sh --password=swordfish swordfish &\n"
+                         "perl -e '$0 = q(worker: shard 3 --key swordfish); sleep 1' swordfish &\n"
+                         "sleep 0.3; kill $!; wait\n",
+                         -1);
+}
+
+static void
+test_arguments_stay_out (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("sh", write_secretive_script ()));
+  g_assert_false (has_string (recording->profile, "swordfish"));
+  g_assert_true (has_command_line (recording->profile, "sh secretive.sh"));
+  g_assert_true (has_command_line (recording->profile, "worker: shard 3"));
+}
+
+static gboolean
+export_tells (const char *capture, const char *format, const char *option)
+{
+  g_autoptr (StkRun) run = stk_test_run (
+      NULL, STK_ARGV ("sh", "-c", "\"$0\" export \"$@\" | gzip -dcf",
+                      stk_test_built ("src/cli/stoker"), capture, "--format", format, option));
+  g_autoptr (StkProfile) profile = load_capture (run->out_path);
+
+  return has_string (profile, "swordfish")
+         || memmem (run->out, run->out_size, "swordfish", strlen ("swordfish")) != NULL;
+}
+
+static void
+test_arguments_stay_out_of_exports (void)
+{
+  static const char *const formats[] = { "pprof", "firefox", "speedscope", "syscap", "stoker" };
+  g_autoptr (Recording) whole =
+      record (NULL, STK_ARGV ("--full-command-lines", "sh", write_secretive_script ()));
+  g_autoptr (Recording) typed = record (NULL, STK_ARGV ("sh", "-c", "sleep 0.05", "swordfish"));
+
+  g_assert_true (has_command_line (whole->profile, "worker: shard 3 --key swordfish"));
+  stk_assert_contains (stk_profile_get_property (typed->profile, STK_PROPERTY_COMMAND),
+                       "swordfish");
+  for (guint i = 0; i < G_N_ELEMENTS (formats); i++)
+    {
+      g_assert_false (export_tells (whole->path, formats[i], NULL));
+      g_assert_false (export_tells (typed->path, formats[i], NULL));
+    }
+  g_assert_true (export_tells (whole->path, "syscap", "--full-command-lines"));
+  g_assert_true (export_tells (typed->path, "stoker", "--full-command-lines"));
+}
+
 void
 add_privacy_tests (void)
 {
@@ -163,4 +229,6 @@ add_privacy_tests (void)
   g_test_add_func ("/privacy/own-links", test_own_links);
   g_test_add_func ("/privacy/other-users-command", test_other_users_command);
   g_test_add_func ("/privacy/environment-stays-out", test_environment_stays_out);
+  add_user_tests ("/privacy/arguments-stay-out", test_arguments_stay_out);
+  g_test_add_func ("/privacy/arguments-stay-out-of-exports", test_arguments_stay_out_of_exports);
 }

@@ -31,7 +31,7 @@ test_identity (gconstpointer options)
   g_assert_cmpint (first->pid, ==, stk_run_get_number (recording->run, "child"));
   g_assert_cmpuint (first->parent, ==, 1);
   g_assert_cmpstr (profile->strings[first->name], ==, "exe");
-  g_assert_cmpstr (profile->strings[first->command_line], ==, "executed executed");
+  g_assert_cmpstr (profile->strings[first->command_line], ==, "executed");
   g_assert_cmpint (first->end_ns, <=, profile->info.duration_ns);
   assert_time (weigh (profile, .thread = "last-name", .states = RUNNING), 2 * WORK_NS, TOLERANCE);
   if (options == &without_perf)

@@ -10,6 +10,7 @@ struct _StkCopier
   guint32 *new_ids[STK_N_TABLES]; /* plus one; 0 for what is not copied yet */
   StkPaths *paths;                /* NULL without transforms */
   StkStackId *stack_of_path;
+  gboolean omits_command_lines;
 };
 
 StkCopier *
@@ -140,10 +141,18 @@ stk_copier_map (StkCopier *self, StkTableId table, guint32 id)
 }
 
 void
+stk_copier_omit_command_lines (StkCopier *self)
+{
+  self->omits_command_lines = TRUE;
+}
+
+void
 stk_copier_map_row (StkCopier *self, StkTableId table, gpointer row)
 {
   const StkTableSchema *schema = &stk_table_schemas[table];
 
+  if (table == STK_TABLE_PROCESSES && self->omits_command_lines)
+    ((StkProcess *) row)->command_line = 0;
   for (const StkField *field = schema->fields; field < schema->fields + schema->n_fields; field++)
     if (field->kind == STK_FIELD_ID)
       stk_field_set (field, row, stk_copier_map (self, field->target, stk_field_get (field, row)));

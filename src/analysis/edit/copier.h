@@ -12,6 +12,8 @@ typedef struct _StkCopier StkCopier;
 StkCopier *
 stk_copier_new (const StkProfile *profile, const StkSelection *selection, StkBuilder *builder);
 void stk_copier_free (StkCopier *self);
+/* From now on, processes are copied without their command lines. */
+void stk_copier_omit_command_lines (StkCopier *self);
 
 /* Returns the builder's id for a definition. */
 guint32 stk_copier_map (StkCopier *self, StkTableId table, guint32 id);

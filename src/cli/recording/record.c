@@ -5,10 +5,10 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/procfs.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/recording/record.h"
+#include "record/session/command-line.h"
 
 #define MAX_FREQUENCY_HZ 100000
 #define MAX_DURATION_S 1e9
@@ -69,6 +69,8 @@ parse_words (
     { "env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->environment,
       N_ ("Set a variable for the command alone"), N_ ("NAME=VALUE") },
     { "user", 0, 0, text, &arguments->user, N_ ("As root, run the command as USER"), N_ ("USER") },
+    { "full-command-lines", 0, 0, flag, &options->full_command_lines,
+      N_ ("Keep every argument of every process, though some may be secret") },
     { "reuse-threads", 0, 0, flag, &options->reuse_threads,
       N_ ("Let a new thread or process continue an ended one of the same name") },
     { "fold-recursive-prefix", 0, 0, flag, &options->fold_recursive_prefix,

@@ -10,11 +10,12 @@
 
 typedef struct
 {
-  const StkProfile *profile; /* whose ids of strings, modules and frames the file keeps */
+  const StkProfile *profile; /* whose ids of modules and frames the file keeps */
   StkOutput output;
   GString *record;
-  GPtrArray *more_strings;
-  StkIdMap functions; /* pprof has one for each function and file */
+  GPtrArray *strings;
+  guint32 *string_indices; /* by the profile's ids; 0 until the string is used */
+  StkIdMap functions;      /* pprof has one for each function and file */
 } Writer;
 
 static void
@@ -28,8 +29,16 @@ write_record (Writer *self, guint field)
 static guint64
 add_string (Writer *self, const char *text)
 {
-  g_ptr_array_add (self->more_strings, (gpointer) text);
-  return self->profile->n_strings + self->more_strings->len - 1;
+  g_ptr_array_add (self->strings, (gpointer) text);
+  return self->strings->len - 1;
+}
+
+static guint64
+use_string (Writer *self, StkStringId id)
+{
+  if (id != 0 && self->string_indices[id] == 0)
+    self->string_indices[id] = add_string (self, self->profile->strings[id]);
+  return self->string_indices[id];
 }
 
 /* Returns the index of its name. */
@@ -92,7 +101,8 @@ add_labels (Writer *self, GString *sample, StkThreadId id, guint64 first_key)
 {
   const StkThread *thread = &self->profile->threads[id];
   const StkProcess *process = &self->profile->processes[thread->process];
-  const guint64 contents[] = { thread->name, process->name, thread->tid, process->pid };
+  const guint64 contents[] = { use_string (self, thread->name), use_string (self, process->name),
+                               thread->tid, process->pid };
 
   for (guint i = 0; i < G_N_ELEMENTS (contents); i++)
     if (contents[i] != 0)
@@ -142,8 +152,8 @@ write_mappings (Writer *self, gboolean programs)
       StkProtoNumbers mapping = { {
           [STK_PPROF_ID] = id,
           [STK_PPROF_MAPPING_END] = G_MAXUINT64,
-          [STK_PPROF_MAPPING_PATH] = module->path,
-          [STK_PPROF_MAPPING_BUILD_ID] = module->build_id,
+          [STK_PPROF_MAPPING_PATH] = use_string (self, module->path),
+          [STK_PPROF_MAPPING_BUILD_ID] = use_string (self, module->build_id),
           [STK_PPROF_MAPPING_HAS_FUNCTIONS] = TRUE,
           [STK_PPROF_MAPPING_HAS_FILES] = TRUE,
           [STK_PPROF_MAPPING_HAS_LINES] = TRUE,
@@ -188,8 +198,9 @@ write_functions (Writer *self)
       const StkIdEntry *entry = stk_id_map_get_entry (&self->functions, id);
       StkProtoNumbers function = { {
           [STK_PPROF_ID] = id,
-          [STK_PPROF_FUNCTION_NAME] = self->profile->functions[entry->first].name,
-          [STK_PPROF_FUNCTION_FILE] = entry->second,
+          [STK_PPROF_FUNCTION_NAME] =
+              use_string (self, self->profile->functions[entry->first].name),
+          [STK_PPROF_FUNCTION_FILE] = use_string (self, entry->second),
       } };
 
       stk_proto_add_numbers (self->record, &function);
@@ -198,11 +209,11 @@ write_functions (Writer *self)
 }
 
 static void
-write_strings (Writer *self, const char *const *strings, gsize n_strings)
+write_strings (Writer *self)
 {
-  for (gsize i = 0; i < n_strings; i++)
+  for (guint i = 0; i < self->strings->len; i++)
     {
-      g_string_append (self->record, strings[i]);
+      g_string_append (self->record, self->strings->pdata[i]);
       write_record (self, STK_PPROF_STRING);
     }
 }
@@ -213,10 +224,12 @@ write_profile (const StkExport *export,
                const GPtrArray *metrics,
                GError **error)
 {
-  g_autoptr (GPtrArray) more_strings = g_ptr_array_new ();
+  g_autoptr (GPtrArray) strings = g_ptr_array_new ();
+  g_autofree guint32 *string_indices = g_new0 (guint32, extract->profile->n_strings);
   g_autoptr (GString) record = g_string_new (NULL);
-  Writer self = { extract->profile, stk_output_start (export), record, more_strings };
+  Writer self = { extract->profile, stk_output_start (export), record, strings, string_indices };
 
+  add_string (&self, "");
   stk_id_map_init (&self.functions);
   write_head (&self, export, metrics);
   write_samples (&self, extract, metrics->len);
@@ -226,8 +239,7 @@ write_profile (const StkExport *export,
   for (StkFrameId id = 1; id < self.profile->n_frames; id++)
     write_location (&self, id);
   write_functions (&self);
-  write_strings (&self, self.profile->strings, self.profile->n_strings);
-  write_strings (&self, (const char *const *) more_strings->pdata, more_strings->len);
+  write_strings (&self);
   stk_id_map_clear (&self.functions);
   return stk_output_finish (&self.output, error);
 }

@@ -8,6 +8,7 @@
 #include "capture/writer.h"
 #include "formats/export.h"
 #include "formats/format.h"
+#include "formats/redact.h"
 
 static gboolean
 recognise_capture (const StkHead *head)
@@ -45,8 +46,16 @@ write_capture (const StkExport *export, GError **error)
 {
   g_autoptr (StkProfile) trimmed =
       stk_trim (export->profile, export->selection, export->cancellable, error);
+  g_autoptr (GPtrArray) strings = NULL;
+  StkProfile redacted;
 
-  return trimmed != NULL && stk_capture_write (trimmed, export->stream, export->cancellable, error);
+  if (trimmed == NULL)
+    return FALSE;
+
+  strings = stk_redact_strings (export, trimmed);
+  redacted = *trimmed;
+  redacted.strings = (const char *const *) strings->pdata;
+  return stk_capture_write (&redacted, export->stream, export->cancellable, error);
 }
 
 const StkFormat stk_format_stoker = {

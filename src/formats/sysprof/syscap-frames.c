@@ -5,6 +5,7 @@
 #include "base/arithmetic.h"
 #include "formats/io/import.h"
 #include "formats/io/output.h"
+#include "formats/redact.h"
 
 /* Sysprof takes a time of 0 for none. */
 #define ORIGIN_NS STK_NS_PER_S
@@ -110,11 +111,10 @@ write_header (StkSyscapOutput *self)
 }
 
 static void
-write_process (StkSyscapOutput *self, StkProcessId id)
+write_process (StkSyscapOutput *self, StkProcessId id, const GPtrArray *strings)
 {
   const StkProcess *process = &self->profile->processes[id];
-  const char *name =
-      self->profile->strings[process->command_line ? process->command_line : process->name];
+  const char *name = strings->pdata[process->command_line ? process->command_line : process->name];
 
   if (name[0] == '\0' && self->export->title != NULL)
     name = self->export->title;
@@ -149,6 +149,7 @@ StkSyscapOutput *
 stk_syscap_output_new (const StkProfile *profile, const StkExport *export)
 {
   StkSyscapOutput *self = g_new0 (StkSyscapOutput, 1);
+  g_autoptr (GPtrArray) strings = stk_redact_strings (export, profile);
 
   self->profile = profile;
   self->export = export;
@@ -158,7 +159,7 @@ stk_syscap_output_new (const StkProfile *profile, const StkExport *export)
 
   write_header (self);
   for (StkProcessId id = profile->n_processes > 1; id < profile->n_processes; id++)
-    write_process (self, id);
+    write_process (self, id, strings);
   for (StkCounterId id = 1; id < profile->n_counters; id++)
     define_counter (self, id);
   return self;

@@ -15,6 +15,8 @@ void stk_session_free (StkSession *self);
 void stk_session_set_user (StkSession *self, uid_t uid);
 void stk_session_start_clock (StkSession *self);
 
+void stk_session_read_command_line (StkSession *self, StkTrackedProcess *process);
+
 /* Says how CPU samples will arrive. Perf is in use unless they are delayed. */
 void stk_session_set_sampling (StkSession *self, StkSampling sampling, gint64 period_ns);
 const StkLedgerRules *stk_session_get_rules (StkSession *self);

@@ -2,6 +2,7 @@
 
 #include "protocol/region.h"
 #include "record/session/clock.h"
+#include "record/session/command-line.h"
 #include "record/session/session-private.h"
 
 struct _StkSession
@@ -120,6 +121,21 @@ stk_session_start_clock (StkSession *self)
   self->epoch_ns = stk_clock_read_kernel ();
   stk_builder_get_info (self->builder)->started_at_us = g_get_real_time ();
   stk_resolver_set_epoch (self->resolver, stk_clock_read (CLOCK_MONOTONIC));
+}
+
+void
+stk_session_read_command_line (StkSession *self, StkTrackedProcess *process)
+{
+  const StkTrackedThread *thread = g_queue_peek_head (&process->threads);
+  g_autofree char *text =
+      stk_command_line_read (process->pid, thread->tid, self->options->full_command_lines);
+  StkStringId id = stk_builder_intern (self->builder, text);
+
+  if (text == NULL)
+    return;
+  if (id != stk_builder_peek (self->builder)->processes[process->row.id].command_line)
+    stk_builder_edit_process (self->builder, process->row.id)->command_line = id;
+  process->needs_command_line = FALSE;
 }
 
 gint64

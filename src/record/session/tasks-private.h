@@ -95,7 +95,6 @@ void stk_tasks_rename_thread (StkTasks *self,
 StkTrackedThread *stk_tasks_exec (StkTasks *self, pid_t pid, gint64 time_ns, const char *name);
 
 void stk_tasks_set_parent (StkTasks *self, StkTrackedProcess *process, pid_t parent_pid);
-void stk_tasks_read_command_line (StkTasks *self, StkTrackedProcess *process);
 
 /* Call it before each chunk. Threads are closed a chunk after their end, when late reports are in,
  * and forgotten a few seconds later. Only chunks before which all sources caught up count.

@@ -353,19 +353,6 @@ stk_tasks_exec (StkTasks *self, pid_t pid, gint64 time_ns, const char *name)
   return leader;
 }
 
-void
-stk_tasks_read_command_line (StkTasks *self, StkTrackedProcess *process)
-{
-  const StkTrackedThread *thread = g_queue_peek_head (&process->threads);
-  g_autofree char *text = stk_proc_read_command_line (process->pid, thread->tid);
-  StkStringId id = stk_builder_intern (self->builder, text);
-
-  if (text == NULL)
-    return;
-  stk_builder_edit_process (self->builder, process->row.id)->command_line = id;
-  process->needs_command_line = FALSE;
-}
-
 /* Closing and forgetting. */
 
 static void

@@ -1,12 +1,14 @@
 /* Each process's resident memory, CPU use and I/O over time, and its command line. */
 
 #include "record/session/clock.h"
+#include "record/session/command-line.h"
 #include "record/session/session-private.h"
 #include "record/sources/sources.h"
 
 #include <unistd.h>
 
 #define INTERVAL (50 * STK_MILLISECOND)
+#define MAX_ROUNDS_BETWEEN_TITLES 64
 #define INTERVAL_PER_PROCESS (2 * STK_MILLISECOND)
 
 typedef enum
@@ -49,6 +51,7 @@ typedef struct
 {
   pid_t pid;
   guint round;
+  guint n_busy_rounds;
   gint64 read_ns;
   Series series[N_KINDS];
 
@@ -214,6 +217,17 @@ measure (CounterSource *self, const StkTrackedProcess *process, Meter *meter, gb
   meter->read_ns = now_ns;
 }
 
+/* A title is mostly set early, so the looks at it get rarer. */
+static gboolean
+may_have_new_title (const StkTrackedProcess *process, Meter *meter)
+{
+  const StkTrackedThread *thread = process->threads.head->data;
+  guint n = ++meter->n_busy_rounds;
+
+  return ((n & (n - 1)) == 0 || n % MAX_ROUNDS_BETWEEN_TITLES == 0)
+         && stk_command_line_is_title (process->pid, thread->tid);
+}
+
 static gboolean
 is_stale (gpointer key, gpointer value, gpointer data)
 {
@@ -234,6 +248,7 @@ counters_drain (StkSource *source, gint64 deadline_ns)
       StkTrackedProcess *process = processes->pdata[i];
       Meter *meter = g_hash_table_lookup (self->meters, GUINT_TO_POINTER (process->row.id));
       gboolean is_new = meter == NULL || meter->pid != process->pid;
+      gint64 cpu_ns = is_new ? 0 : meter->series[CPU].total;
 
       if (is_new)
         {
@@ -245,8 +260,10 @@ counters_drain (StkSource *source, gint64 deadline_ns)
       meter->round = self->round;
       measure (self, process, meter, is_new && !is_launch && process->start_ns == 0);
 
-      if (process->needs_command_line && (is_new || meter->series[MEMORY].total > 0))
-        stk_tasks_read_command_line (tasks, process);
+      if (process->needs_command_line
+              ? is_new || meter->series[MEMORY].total > 0
+              : meter->series[CPU].total != cpu_ns && may_have_new_title (process, meter))
+        stk_session_read_command_line (self->session, process);
     }
 
   g_hash_table_foreach_remove (self->meters, is_stale, self);

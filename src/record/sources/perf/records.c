@@ -240,7 +240,7 @@ decode_map (const StkPerfDecoder *self, guint16 misc, const MapRecord *record, g
 
   stk_resolver_map (self->resolver, process->row.id, time_ns, &mapping);
   if (process->needs_command_line)
-    stk_tasks_read_command_line (self->tasks, process);
+    stk_session_read_command_line (self->session, process);
 }
 
 void

@@ -1,0 +1,126 @@
+#include "record/session/command-line.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/procfs.h"
+
+/* A compiler gets its source file after all the options. */
+#define MAX_SIZE (64 << 10)
+/* A linker may get thousands of files, and each costs a look-up. */
+#define MAX_LOOKUPS 128
+
+static void
+append_argument (GString *line, const char *argument)
+{
+  g_autofree char *quoted = g_shell_quote (argument);
+  gboolean is_plain =
+      *argument != '\0' && strpbrk (argument, " \t\n\"'`\\$&|;<>()*?[]{}#~!") == NULL;
+
+  g_string_append_printf (line, "%s%s", line->len > 0 ? " " : "", is_plain ? argument : quoted);
+}
+
+char *
+stk_quote_command (const char *const *argv)
+{
+  GString *line;
+
+  g_return_val_if_fail (argv != NULL, NULL);
+
+  for (line = g_string_new (NULL); *argv != NULL; argv++)
+    append_argument (line, *argv);
+  return g_string_free (line, FALSE);
+}
+
+static gboolean
+names_file (const char *argument, pid_t pid)
+{
+  g_autofree char *path =
+      g_strdup_printf ("/proc/%d/%s/%s", pid, *argument == '/' ? "root" : "cwd", argument);
+  const int flags = AT_NO_AUTOMOUNT | AT_SYMLINK_NOFOLLOW;
+  struct stat status;
+
+  /* The second look is for a process that has just ended. */
+  return fstatat (AT_FDCWD, path, &status, flags) == 0
+         || (*argument == '/' && fstatat (AT_FDCWD, argument, &status, flags) == 0);
+}
+
+static void
+append_files (GString *line, const char *const *arguments, pid_t pid)
+{
+  for (guint n_lookups = 0; *arguments != NULL && n_lookups < MAX_LOOKUPS; arguments++)
+    if (**arguments != '\0' && **arguments != '-' && (n_lookups++, names_file (*arguments, pid)))
+      append_argument (line, *arguments);
+}
+
+char *
+stk_command_line_redact (const char *const *argv, pid_t pid)
+{
+  GString *line;
+
+  g_return_val_if_fail (argv != NULL && argv[0] != NULL, NULL);
+
+  line = g_string_new (NULL);
+  append_argument (line, argv[0]);
+  append_files (line, argv + 1, pid);
+  return g_string_free (line, FALSE);
+}
+
+/* Some titles repeat the arguments: all of them after the program's path, as Chromium's does, or
+ * after some words, as nginx's does. So a title ends at its first option or address.
+ */
+static char *
+redact_title (const char *title, pid_t pid)
+{
+  g_auto (GStrv) words = g_strsplit (title, " ", -1);
+  GString *line = g_string_new (words[0]);
+  gboolean starts_with_path = strchr (words[0], '/') != NULL && names_file (words[0], pid);
+  char **word = words + 1;
+
+  for (; *word != NULL && !starts_with_path; word++)
+    {
+      if (((*word)[0] == '-' && (*word)[1] != '\0') || strstr (*word, "://") != NULL)
+        break;
+      g_string_append_printf (line, " %s", *word);
+    }
+  append_files (line, (const char *const *) word, pid);
+  return g_strchomp (g_string_free (line, FALSE));
+}
+
+/* Returns the length without the NULs that end the last argument or pad a title. */
+static gssize
+read_text (pid_t pid, pid_t tid, char text[MAX_SIZE])
+{
+  gssize length = stk_proc_read (pid, tid, "cmdline", text, MAX_SIZE);
+
+  while (length > 0 && text[length - 1] == '\0')
+    length--;
+  return length;
+}
+
+gboolean
+stk_command_line_is_title (pid_t pid, pid_t tid)
+{
+  g_autofree char *text = g_malloc (MAX_SIZE);
+
+  return read_text (pid, tid, text) == (gssize) strlen (text);
+}
+
+char *
+stk_command_line_read (pid_t pid, pid_t tid, gboolean whole)
+{
+  g_autofree char *text = g_malloc (MAX_SIZE);
+  g_autoptr (GPtrArray) argv = g_ptr_array_new ();
+  gssize length = read_text (pid, tid, text);
+
+  if (length <= 0)
+    return NULL;
+  if (strlen (text) == (gsize) length)
+    return whole ? g_strdup (text) : redact_title (text, tid);
+
+  for (char *argument = text; argument < text + length; argument += strlen (argument) + 1)
+    g_ptr_array_add (argv, argument);
+  g_ptr_array_add (argv, NULL);
+  return whole ? stk_quote_command ((const char *const *) argv->pdata)
+               : stk_command_line_redact ((const char *const *) argv->pdata, tid);
+}
