@@ -1,6 +1,7 @@
 formats_deps = [
   analysis_dep,
   capture_dep,
+  perf_dep,
   stacks_dep,
   gio_unix_dep,
   dependency('yajl', include_type: 'system'),
@@ -18,7 +19,7 @@ svg_resources = import('gnome').compile_resources(
 formats = [
   ['stoker', 'stoker/stoker.c'],
   ['syscap', 'sysprof/syscap-read.c', 'sysprof/syscap-frames.c', 'sysprof/syscap-heap.c', 'sysprof/syscap-names.c', 'sysprof/syscap-write.c'],
-  ['perf_data', 'perf/perf-data.c', 'perf/perf-file.c', 'perf/perf-kernel.c', 'perf/perf-replay.c', 'perf/perf-sample.c', 'perf/perf-tally.c'],
+  ['perf_data', 'perf/perf-data.c', 'perf/perf-file.c', 'perf/perf-kernel.c', 'perf/perf-replay.c', 'perf/perf-stacks.c', 'perf/perf-tally.c'],
   ['gperftools_cpu', 'gperftools/gperftools.c'],
   ['gperftools_heap'],
   ['firefox', 'firefox/firefox.c', 'firefox/firefox-tables.c', 'firefox/firefox-threads.c', 'firefox/firefox-write.c'],
@@ -50,7 +51,6 @@ formats_lib = static_library(
   'io/import.c',
   'io/input.c',
   'io/json.c',
-  'io/lifetimes.c',
   'io/load-limits.c',
   'io/naming.c',
   'io/output.c',

@@ -6,16 +6,16 @@
 #include "record/sources/agent/install.h"
 #include "record/sources/kernel-locks/source.h"
 
-static StkAbility
+static StkAbilityCheck
 require (const char *name, StkObstacle obstacle)
 {
-  return (StkAbility){ name, obstacle.reason == NULL, NULL, obstacle };
+  return (StkAbilityCheck){ name, obstacle.reason == NULL, NULL, obstacle };
 }
 
-static StkAbility
+static StkAbilityCheck
 prefer (const char *name, StkObstacle obstacle, const char *limit)
 {
-  return (StkAbility){ name, TRUE, obstacle.reason != NULL ? limit : NULL, obstacle };
+  return (StkAbilityCheck){ name, TRUE, obstacle.reason != NULL ? limit : NULL, obstacle };
 }
 
 static StkObstacle
@@ -28,7 +28,7 @@ check_agent (void)
   return (StkObstacle){ _ ("Stoker's agent library is missing"), _ ("Install Stoker again.") };
 }
 
-static StkAbility
+static StkAbilityCheck
 check_attaching (StkObstacle perf)
 {
   StkObstacle tracing = stk_permissions_check_attaching ();
@@ -41,7 +41,7 @@ check_attaching (StkObstacle perf)
 }
 
 void
-stk_abilities_check (StkAbility abilities[STK_N_ABILITIES])
+stk_abilities_check (StkAbilityCheck abilities[STK_N_ABILITIES])
 {
   StkObstacle perf = stk_permissions_check_perf (STK_PERF_OWN_PROCESSES);
   StkObstacle schedstat = stk_permissions_check_schedstat ();

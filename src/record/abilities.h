@@ -25,6 +25,6 @@ typedef struct
   gboolean is_available;
   const char *limit;    /* a clause on how it works less well, or NULL */
   StkObstacle obstacle; /* why it is missing or limited */
-} StkAbility;
+} StkAbilityCheck;
 
-void stk_abilities_check (StkAbility abilities[STK_N_ABILITIES]);
+void stk_abilities_check (StkAbilityCheck abilities[STK_N_ABILITIES]);

@@ -9,6 +9,8 @@ stacks_lib = static_library(
   'namer.c',
   'resolver-stacks.c',
   'resolver.c',
+  'task-rows.c',
+  'tasks.c',
   c_pch: gio_pch,
   include_directories: src_inc,
   dependencies: stacks_deps,

@@ -12,7 +12,6 @@
 #define QUEUE_SIZE (1 << 20)
 #define STACK_WORDS 1024
 #define OWN_PID 99
-#define WEIGHT 0xabcdef
 
 typedef struct
 {
@@ -32,13 +31,12 @@ set_up (Fixture *self, gconstpointer keep_stacks_whole)
                                       (guint8 *) self->data[i], RING_SIZE };
 
   self->attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
-  self->attr.sample_type |=
-      PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | PERF_SAMPLE_WEIGHT;
+  self->attr.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   self->attr.sample_regs_user = 3;
-  self->reader =
-      stk_perf_reader_new (&(StkPerfReaderOptions){ self->rings, N_RINGS, &self->attr, QUEUE_SIZE,
-                                                    OWN_PID, keep_stacks_whole != NULL },
-                           NULL);
+  self->reader = stk_perf_reader_new (
+      &(StkPerfReaderOptions){ self->rings, N_RINGS, stk_perf_layout_from_attr (&self->attr),
+                               QUEUE_SIZE, OWN_PID, keep_stacks_whole != NULL },
+      NULL);
 }
 
 static void
@@ -77,26 +75,26 @@ static void
 put_sample (Fixture *self, int ring, guint64 pid, guint64 time, guint64 n_valid)
 {
   /* A call chain of one, and two registers. */
-  guint64 body[STACK + STACK_WORDS + 2] = { pid, time, 1, 0, PERF_SAMPLE_REGS_ABI_64 };
+  guint64 body[STACK + STACK_WORDS + 1] = { pid, time, 1, 0, PERF_SAMPLE_REGS_ABI_64 };
 
   body[STACK_SIZE] = STACK_WORDS * 8;
   for (guint i = 0; i < STACK_WORDS; i++)
     body[STACK + i] = time + i;
   body[STACK + STACK_WORDS] = n_valid;
-  body[STACK + STACK_WORDS + 1] = WEIGHT;
+
   put (self, ring, PERF_RECORD_SAMPLE, body, G_N_ELEMENTS (body));
 }
 
 /* Checks that a sample is intact, and returns how much of its stack is valid. */
 static guint64
-check_sample (const struct perf_event_header *record)
+check_sample (StkPerfRecord record)
 {
-  const guint64 *body = (gconstpointer) (record + 1);
+  const guint64 *body = (gconstpointer) record.body.at;
   guint64 n_words = body[STACK_SIZE] / 8;
 
-  g_assert_cmpuint (record->size, ==, (1 + STACK + n_words + 2) * 8);
+  g_assert_cmpuint (stk_cursor_get_remaining (&record.body), ==, (STACK + n_words + 1) * 8);
   g_assert_cmpuint (body[STACK + n_words - 1], ==, body[TIME] + n_words - 1);
-  g_assert_cmpuint (body[STACK + n_words + 1], ==, WEIGHT);
+
   g_assert_cmpuint (n_words, ==, MAX ((body[STACK + n_words] + 7) / 8, 1));
   return body[STACK + n_words];
 }
@@ -104,7 +102,7 @@ check_sample (const struct perf_event_header *record)
 static void
 test_merge (Fixture *self, gconstpointer data)
 {
-  const struct perf_event_header *record;
+  StkPerfRecord record;
   guint64 time = 1;
 
   for (guint64 i = 1; i <= 300; i++)
@@ -112,10 +110,10 @@ test_merge (Fixture *self, gconstpointer data)
   put_other (self, 0, PERF_RECORD_FORK, G_MAXINT64);
 
   stk_perf_reader_sync (self->reader, &self->losses);
-  for (; (record = stk_perf_reader_peek (self->reader)) != NULL; time++)
+  for (; stk_perf_reader_peek (self->reader, &record); time++)
     {
-      g_assert_cmpuint (((const guint64 *) record)[4], ==, time);
-      stk_perf_reader_pop (self->reader, record);
+      g_assert_cmpuint (((const guint64 *) record.body.at)[3], ==, time);
+      stk_perf_reader_pop (self->reader);
     }
   g_assert_cmpuint (time, ==, 301);
 }
@@ -125,7 +123,7 @@ static void
 test_full_ring (Fixture *self, gconstpointer data)
 {
   const guint n_fitting = RING_SIZE / 40;
-  const struct perf_event_header *record;
+  StkPerfRecord record;
   guint position = 0;
 
   for (guint i = 0; i < n_fitting; i++)
@@ -133,11 +131,11 @@ test_full_ring (Fixture *self, gconstpointer data)
   put_other (self, 1, PERF_RECORD_FORK, n_fitting);
 
   stk_perf_reader_sync (self->reader, &self->losses);
-  for (; (record = stk_perf_reader_peek (self->reader)) != NULL; position++)
+  for (; stk_perf_reader_peek (self->reader, &record); position++)
     {
-      g_assert_cmpuint (record->type, ==,
+      g_assert_cmpuint (record.type, ==,
                         position == n_fitting ? STK_PERF_RECORD_GAP : PERF_RECORD_FORK);
-      stk_perf_reader_pop (self->reader, record);
+      stk_perf_reader_pop (self->reader);
     }
   g_assert_cmpuint (position, ==, n_fitting + 2);
 }
@@ -150,16 +148,16 @@ test_trimming (Fixture *self, gconstpointer data)
   /* Enough rounds for records to wrap at many places. */
   for (guint i = 0; i < 200; i++)
     {
-      const struct perf_event_header *record;
+      StkPerfRecord record;
 
       put_sample (self, 0, OWN_PID, i, 64);
       put_sample (self, 0, 1, i, sizes[i % 4][0]);
       stk_perf_reader_sync (self->reader, &self->losses);
 
-      record = stk_perf_reader_peek (self->reader);
+      g_assert_true (stk_perf_reader_peek (self->reader, &record));
       g_assert_cmpuint (check_sample (record), ==, sizes[i % 4][1]);
-      stk_perf_reader_pop (self->reader, record);
-      g_assert_null (stk_perf_reader_peek (self->reader));
+      stk_perf_reader_pop (self->reader);
+      g_assert_false (stk_perf_reader_peek (self->reader, &record));
     }
   g_assert_cmpuint (self->losses.cut_stacks + self->losses.lost_samples, ==, 0);
 }
@@ -182,7 +180,7 @@ test_stalled_consumer (Fixture *self, gconstpointer keep_stacks_whole)
 {
   const guint n_rounds = 300;
   const guint n_switches = 3000;
-  const struct perf_event_header *record;
+  StkPerfRecord record;
   guint counts[PERF_RECORD_MAX + 1] = { 0 };
   guint n_cut = 0;
 
@@ -203,11 +201,10 @@ test_stalled_consumer (Fixture *self, gconstpointer keep_stacks_whole)
   put_other (self, 0, PERF_RECORD_LOST, n_rounds + n_switches);
   stk_perf_reader_sync (self->reader, &self->losses);
 
-  for (; (record = stk_perf_reader_peek (self->reader)) != NULL;
-       stk_perf_reader_pop (self->reader, record))
+  for (; stk_perf_reader_peek (self->reader, &record); stk_perf_reader_pop (self->reader))
     {
-      counts[MIN (record->type, PERF_RECORD_MAX)]++;
-      if (record->type == PERF_RECORD_SAMPLE && (check_sample (record) < 8192 || n_cut > 0))
+      counts[MIN (record.type, PERF_RECORD_MAX)]++;
+      if (record.type == PERF_RECORD_SAMPLE && (check_sample (record) < 8192 || n_cut > 0))
         {
           g_assert_cmpuint (check_sample (record), ==, 1024);
           n_cut++;

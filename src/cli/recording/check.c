@@ -25,7 +25,7 @@ static const char *const descriptions[STK_N_ABILITIES] = {
 };
 
 static char *
-dup_reason (const StkAbility *ability)
+dup_reason (const StkAbilityCheck *ability)
 {
   if (ability->obstacle.reason == NULL)
     return g_strdup ("");
@@ -34,7 +34,7 @@ dup_reason (const StkAbility *ability)
 }
 
 static void
-print_ability (const StkAbility *ability, const char *description)
+print_ability (const StkAbilityCheck *ability, const char *description)
 {
   g_autofree char *reason = dup_reason (ability);
   const char *verdict = ability->limit != NULL ? _ ("limited") : _ ("yes");
@@ -60,10 +60,13 @@ print_ability (const StkAbility *ability, const char *description)
 }
 
 static void
-write_abilities (StkData *data, const char *key, const StkAbility *first, const StkAbility *end)
+write_abilities (StkData *data,
+                 const char *key,
+                 const StkAbilityCheck *first,
+                 const StkAbilityCheck *end)
 {
   stk_data_begin_list (data, key);
-  for (const StkAbility *ability = first; ability < end; ability++)
+  for (const StkAbilityCheck *ability = first; ability < end; ability++)
     {
       g_autofree char *reason = dup_reason (ability);
 
@@ -80,10 +83,10 @@ write_abilities (StkData *data, const char *key, const StkAbility *first, const 
 }
 
 static void
-write_json (const StkAbility *abilities)
+write_json (const StkAbilityCheck *abilities)
 {
   g_autoptr (StkData) data = stk_data_new (STK_OUTPUT_JSON);
-  const StkAbility *features = abilities + STK_ABILITY_FIRST_FEATURE;
+  const StkAbilityCheck *features = abilities + STK_ABILITY_FIRST_FEATURE;
   gint64 paranoid;
 
   write_abilities (data, "kinds", abilities, features);
@@ -106,7 +109,7 @@ stk_command_check (int argc, char **argv)
     { "format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, N_ ("text or json"), N_ ("FORMAT") },
     G_OPTION_ENTRY_NULL,
   };
-  StkAbility abilities[STK_N_ABILITIES];
+  StkAbilityCheck abilities[STK_N_ABILITIES];
   int format = STK_OUTPUT_TEXT;
 
   g_option_context_set_summary (

@@ -228,41 +228,6 @@ stk_import_start_at_zero (StkImport *self)
   return origin_ns;
 }
 
-void
-stk_thread_table_init (StkThreadTable *self, StkBuilder *builder)
-{
-  self->builder = builder;
-  stk_id_map_init (&self->processes);
-  stk_id_map_init (&self->threads);
-}
-
-void
-stk_thread_table_clear (StkThreadTable *self)
-{
-  stk_id_map_clear (&self->processes);
-  stk_id_map_clear (&self->threads);
-}
-
-StkProcessId
-stk_thread_table_get_process (StkThreadTable *self, gint64 pid)
-{
-  StkProcessId *process = stk_id_map_slot (&self->processes, pid, 0);
-
-  if (*process == 0)
-    *process = stk_builder_add_process (self->builder, pid, NULL, 0);
-  return *process;
-}
-
-StkThreadId
-stk_thread_table_get_thread (StkThreadTable *self, StkProcessId process, gint64 tid)
-{
-  StkThreadId *thread = stk_id_map_slot (&self->threads, process, tid);
-
-  if (*thread == 0)
-    *thread = stk_builder_add_thread (self->builder, process, tid, NULL, 0);
-  return *thread;
-}
-
 gboolean
 stk_parse_unit (const char *name, StkUnit *unit, gint64 *factor)
 {

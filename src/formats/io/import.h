@@ -78,19 +78,6 @@ gint64 stk_import_start_at_zero (StkImport *self);
  */
 #define STK_NOTE_KEY "stoker"
 
-/* Finds or adds the threads and processes of a file that never uses an id twice. */
-typedef struct
-{
-  StkBuilder *builder;
-  StkIdMap processes;
-  StkIdMap threads;
-} StkThreadTable;
-
-void stk_thread_table_init (StkThreadTable *self, StkBuilder *builder);
-void stk_thread_table_clear (StkThreadTable *self);
-StkProcessId stk_thread_table_get_process (StkThreadTable *self, gint64 pid);
-StkThreadId stk_thread_table_get_thread (StkThreadTable *self, StkProcessId process, gint64 tid);
-
 /* Knows the names of units of time and of memory. @factor leads to @unit. */
 gboolean stk_parse_unit (const char *name, StkUnit *unit, gint64 *factor);
 

@@ -5,29 +5,11 @@
 
 #include "formats/format.h"
 #include "formats/io/import.h"
-#include "formats/io/lifetimes.h"
 #include "formats/io/naming.h"
-#include "formats/perf/fields.h"
 #include "formats/perf/perf-kernel.h"
-#include "formats/perf/perf-sample.h"
+#include "formats/perf/perf-stacks.h"
 #include "formats/perf/perf-tally.h"
-#include "symbols/build-id.h"
-
-#define MISC_HAS_BUILD_ID (1 << 14)
-#define MAX_BUILD_ID_SIZE 20
-
-/* Offsets in the body of a mapping's record, in its first and its second form. */
-enum
-{
-  MAP_START = 8,
-  MAP_SIZE = 16,
-  MAP_OFFSET = 24,
-  MAP_PATH = 32,
-  MAP2_BUILD_ID_SIZE = 32,
-  MAP2_BUILD_ID = 36,
-  MAP2_INODE = 40,
-  MAP2_PATH = 64,
-};
+#include "stacks/tasks.h"
 
 typedef struct
 {
@@ -35,7 +17,7 @@ typedef struct
   StkBuilder *builder;
   StkPerfFile *file;
   StkResolver *resolver;
-  StkLifetimes lifetimes;
+  StkTasks *tasks;
   StkPerfStacks stacks;
   StkPerfTally tally;
   StkTalliedEvent *events;
@@ -88,7 +70,7 @@ describe_events (Reader *self)
       };
       if (is_clock (event))
         info->data |= STK_DATA_CPU;
-      if (event->sample_type & PERF_SAMPLE_TIME)
+      if (event->layout.sample_type & PERF_SAMPLE_TIME)
         info->data |= STK_DATA_TIMES;
     }
 }
@@ -101,15 +83,19 @@ add_sample (Reader *self, guint event, StkSample sample, guint64 period, gboolea
 
 /* A leader's sample has the running counts of its whole group, each kept by thread if inherited. */
 static gboolean
-add_group_samples (Reader *self, StkPerfSample *parsed, StkSample sample, gboolean is_cut)
+add_group_samples (Reader *self,
+                   const StkPerfEvent *leader,
+                   StkPerfSample *parsed,
+                   StkSample sample,
+                   gboolean is_cut)
 {
   gboolean has_counts = FALSE;
   guint64 id, count;
 
   while (stk_perf_sample_take_count (parsed, &id, &count))
     {
-      guint32 number = stk_id_map_intern (&self->counter_numbers, id,
-                                          parsed->event->is_inherited ? sample.thread : 0);
+      guint32 number =
+          stk_id_map_intern (&self->counter_numbers, id, leader->is_inherited ? sample.thread : 0);
       guint64 *last = stk_array_slot (self->last_counts, number);
       int event = stk_perf_file_find_event (self->file, id);
 
@@ -124,32 +110,25 @@ add_group_samples (Reader *self, StkPerfSample *parsed, StkSample sample, gboole
 static void
 read_sample (Reader *self, const StkPerfRecord *record, gint64 time_ns)
 {
-  int event = stk_perf_file_identify (self->file, record);
-  StkSample sample = { .time_ns = MAX (time_ns, 0) };
+  int index = stk_perf_file_identify (self->file, record);
+  const StkPerfEvent *event = stk_perf_file_get_event (self->file, MAX (index, 0));
+  StkSample sample = { .time_ns = time_ns };
   StkPerfSample parsed;
   gboolean is_cut;
 
-  if (event < 0
-      || !stk_perf_sample_parse (&parsed, stk_perf_file_get_event (self->file, event), record))
+  if (index < 0 || !stk_perf_sample_parse (&parsed, &event->layout, record))
     {
       self->n_unreadable++;
       return;
     }
 
-  if (parsed.tid >= 0)
-    sample.thread = stk_lifetimes_get_thread (
-        &self->lifetimes, stk_lifetimes_get_process (&self->lifetimes, parsed.pid, G_MAXINT64),
-        parsed.tid);
-  sample.stack = stk_perf_stacks_intern (&self->stacks, &parsed, sample.thread, time_ns, &is_cut);
-  if (!add_group_samples (self, &parsed, sample, is_cut))
-    add_sample (self, event, sample, parsed.period, is_cut);
-}
-
-static StkProcessId
-get_process (Reader *self, const StkPerfRecord *record, gsize offset)
-{
-  return stk_lifetimes_get_process (&self->lifetimes, stk_field_u32 (record->body, offset),
-                                    G_MAXINT64);
+  if (parsed.origin.tid >= 0)
+    sample.thread =
+        stk_tasks_get_thread (self->tasks, parsed.origin.pid, parsed.origin.tid, time_ns);
+  sample.stack = stk_perf_stacks_intern (&self->stacks, &parsed, event->max_stack, sample.thread,
+                                         time_ns, &is_cut);
+  if (!add_group_samples (self, event, &parsed, sample, is_cut))
+    add_sample (self, index, sample, parsed.period, is_cut);
 }
 
 static const char *
@@ -165,70 +144,65 @@ find_build_id (Reader *self, const char *path)
 static void
 read_mapping (Reader *self, const StkPerfRecord *record, gint64 time_ns)
 {
-  StkCursor body = record->body;
-  gboolean is_second_form = record->type == PERF_RECORD_MMAP2;
-  g_autofree char *path =
-      stk_field_dup_text (body, is_second_form ? MAP2_PATH : MAP_PATH, G_MAXSIZE);
-  g_autofree char *own_build_id = NULL;
-  StkMapping mapping = { .start = stk_field_u64 (body, MAP_START),
-                         .offset = stk_field_u64 (body, MAP_OFFSET),
-                         .path = path,
-                         .build_id = find_build_id (self, path) };
-  gsize id_size = MIN (stk_field_u8 (body, MAP2_BUILD_ID_SIZE), MAX_BUILD_ID_SIZE);
+  StkPerfMapping found = stk_perf_record_get_mapping (record);
+  gboolean has_build_id = found.build_id[0] != '\0';
+  StkMapping mapping = { found.start,
+                         found.end,
+                         found.offset,
+                         found.path,
+                         has_build_id ? found.build_id : find_build_id (self, found.path),
+                         found.inode };
   guint mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
   if (record->misc & PERF_RECORD_MISC_MMAP_DATA)
     return;
 
-  mapping.end = mapping.start + stk_field_u64 (body, MAP_SIZE);
-  if (is_second_form && !(record->misc & MISC_HAS_BUILD_ID))
-    mapping.inode = stk_field_u64 (body, MAP2_INODE);
-  else if (is_second_form && path[0] != '\0' && id_size > 0)
-    mapping.build_id = own_build_id = stk_build_id_from_bytes (body.at + MAP2_BUILD_ID, id_size);
-
   if (mode == PERF_RECORD_MISC_USER || mode == PERF_RECORD_MISC_CPUMODE_UNKNOWN)
-    stk_resolver_map (self->resolver, get_process (self, record, 0), time_ns, &mapping);
-  else if (mode == PERF_RECORD_MISC_KERNEL && g_str_has_prefix (path, STK_PERF_KERNEL_PATH))
+    stk_resolver_map (self->resolver, stk_tasks_get_process (self->tasks, found.pid, time_ns),
+                      time_ns, &mapping);
+  else if (mode == PERF_RECORD_MISC_KERNEL && g_str_has_prefix (found.path, STK_PERF_KERNEL_PATH))
     {
-      if (own_build_id != NULL)
+      if (has_build_id)
         g_hash_table_insert (self->file->build_ids, g_strdup (STK_PERF_KERNEL_PATH),
-                             g_strdup (own_build_id));
+                             g_strdup (found.build_id));
       stk_perf_find_kernel_names (self->file, self->import->options, &mapping, self->resolver);
     }
 }
 
-/* PID TID NAME */
 static void
 read_name (Reader *self, const StkPerfRecord *record, gint64 time_ns)
 {
-  g_autofree char *text = stk_field_dup_text (record->body, 8, G_MAXSIZE);
-  StkStringId name = stk_builder_intern (self->builder, text);
-  StkProcessId process = get_process (self, record, 0);
-  guint32 tid = stk_field_u32 (record->body, 4);
+  StkPerfName name = stk_perf_record_get_name (record);
 
-  stk_lifetimes_name_thread (&self->lifetimes, process, tid, name);
-  if (tid == stk_field_u32 (record->body, 0) && process != 0)
-    stk_builder_edit_process (self->builder, process)->name = name;
-  if (record->misc & PERF_RECORD_MISC_COMM_EXEC)
-    stk_resolver_exec (self->resolver, process, time_ns);
+  if (name.is_exec)
+    stk_tasks_exec (self->tasks, name.pid, time_ns, name.name);
+  else
+    stk_tasks_rename_thread (self->tasks,
+                             stk_tasks_ensure_thread_at (self->tasks, name.pid, name.tid, time_ns),
+                             time_ns, name.name);
 }
 
-/* PID PARENT_PID TID PARENT_TID */
 static void
-read_fork (Reader *self, const StkPerfRecord *record, gint64 time_ns)
+read_task (Reader *self, const StkPerfRecord *record, gint64 time_ns)
 {
-  StkProcessId parent = get_process (self, record, 4), process;
-  gint32 pid = stk_field_u32 (record->body, 0);
-  gint32 tid = stk_field_u32 (record->body, 8);
+  StkPerfTask task = stk_perf_record_get_task (record);
+  StkTrackedThread *thread;
 
+  if (record->type == PERF_RECORD_EXIT)
+    {
+      stk_tasks_end_thread (self->tasks,
+                            stk_tasks_ensure_thread_at (self->tasks, task.pid, task.tid, time_ns),
+                            time_ns);
+      return;
+    }
+
+  thread = stk_tasks_start_thread (
+      self->tasks,
+      stk_tasks_ensure_thread_at (self->tasks, task.parent_pid, task.parent_tid, time_ns), task.pid,
+      task.tid, time_ns);
   /* perf makes these up for what was already running, and then lists its own mappings. */
-  if (pid == tid)
-    process = stk_lifetimes_fork (&self->lifetimes, parent, pid, time_ns,
-                                  !(record->misc & PERF_RECORD_MISC_FORK_EXEC));
-  else
-    process = get_process (self, record, 0);
-  stk_lifetimes_start_thread (&self->lifetimes, process, tid, parent,
-                              stk_field_u32 (record->body, 12), time_ns);
+  if (task.pid == task.tid && (record->misc & PERF_RECORD_MISC_FORK_EXEC))
+    stk_resolver_forget_process (self->resolver, thread->process->row.id);
 }
 
 static gint64
@@ -243,10 +217,10 @@ convert_time (Reader *self, guint64 time_ns)
 }
 
 static void
-read_record (const StkPerfRecord *record, gpointer data)
+read_record (const StkPerfRecord *record, guint64 file_time_ns, gpointer data)
 {
   Reader *self = data;
-  gint64 time_ns = convert_time (self, record->time_ns);
+  gint64 time_ns = convert_time (self, file_time_ns);
 
   switch (record->type)
     {
@@ -261,17 +235,14 @@ read_record (const StkPerfRecord *record, gpointer data)
       read_name (self, record, time_ns);
       break;
     case PERF_RECORD_FORK:
-      read_fork (self, record, time_ns);
-      break;
     case PERF_RECORD_EXIT:
-      stk_lifetimes_end_thread (&self->lifetimes, get_process (self, record, 0),
-                                stk_field_u32 (record->body, 8), time_ns);
+      read_task (self, record, time_ns);
       break;
     case PERF_RECORD_LOST:
-      self->n_lost_records += stk_field_u64 (record->body, 8);
+      self->n_lost_records += stk_perf_record_count_lost (record);
       break;
     case PERF_RECORD_LOST_SAMPLES:
-      self->n_lost_samples += stk_field_u64 (record->body, 0);
+      self->n_lost_samples += stk_perf_record_count_lost (record);
       break;
     default:
       break;
@@ -350,7 +321,7 @@ read_records (StkImport *import, StkPerfFile *file)
   self.stacks = (StkPerfStacks){ resolver, .user = user, .kernel = kernel };
   self.stacks.can_unwind =
       !file->swapped && (file->architecture == NULL || g_str_equal (file->architecture, "x86_64"));
-  stk_lifetimes_init (&self.lifetimes, self.builder, resolver);
+  self.tasks = stk_tasks_new_for_file (self.builder, resolver);
   stk_id_map_init (&self.counter_numbers);
   describe_events (&self);
 
@@ -362,7 +333,7 @@ read_records (StkImport *import, StkPerfFile *file)
     }
 
   stk_id_map_clear (&self.counter_numbers);
-  stk_lifetimes_clear (&self.lifetimes);
+  stk_tasks_free (self.tasks);
 }
 
 static gboolean

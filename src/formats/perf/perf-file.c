@@ -13,7 +13,6 @@
 #define OLDEST_ATTRIBUTE_SIZE 64
 #define MAGIC_AS_NUMBER G_GUINT64_CONSTANT (0x32454c4946524550)
 #define BUILD_ID_HAS_SIZE (1 << 15)
-#define MAX_BUILD_ID_SIZE 20
 #define UPDATE_OF_NAME 2
 #define DEFAULT_MAX_STACK 127
 
@@ -69,17 +68,12 @@ stk_perf_file_clear (StkPerfFile *self)
 }
 
 gboolean
-stk_perf_take_record (StkCursor *records, StkPerfRecord *record)
+stk_perf_file_take_record (StkCursor *records, StkPerfRecord *record)
 {
   StkCursor rest = *records;
-  guint16 size;
 
-  record->type = stk_cursor_read_u32 (&rest);
-  record->misc = stk_cursor_read_u16 (&rest);
-  size = stk_cursor_read_u16 (&rest);
-  if (size < sizeof (struct perf_event_header))
+  if (!stk_perf_record_take (&rest, record))
     return FALSE;
-  record->body = stk_cursor_split (&rest, size - sizeof (struct perf_event_header));
 
   /* These two are followed by data that their size leaves out. */
   if (record->type == STK_PERF_RECORD_TRACING_DATA)
@@ -98,29 +92,13 @@ stk_perf_file_find_event (const StkPerfFile *self, guint64 id)
   return (int) stk_id_map_lookup (&self->events_by_id, id, 0) - 1;
 }
 
-/* All events of a file have their id in the same place. */
 int
 stk_perf_file_identify (const StkPerfFile *self, const StkPerfRecord *record)
 {
-  const StkPerfEvent *first = stk_perf_file_get_event (self, 0);
-  gboolean is_sample = record->type == PERF_RECORD_SAMPLE;
-  gsize last_word = stk_cursor_get_remaining (&record->body) - sizeof (guint64);
-  guint64 offset, id;
+  guint64 id = self->events->len > 1
+                   ? stk_perf_record_get_id (record, &stk_perf_file_get_event (self, 0)->layout)
+                   : 0;
 
-  if (self->events->len == 1 || !(is_sample || first->has_trailers))
-    return 0;
-
-  if (first->sample_type & PERF_SAMPLE_IDENTIFIER)
-    offset = is_sample ? 0 : last_word;
-  else if (!(first->sample_type & PERF_SAMPLE_ID))
-    return 0;
-  else if (is_sample)
-    offset = stk_perf_event_measure (first, PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME
-                                                | PERF_SAMPLE_ADDR);
-  else
-    offset = last_word - stk_perf_event_measure (first, PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_CPU);
-
-  id = stk_field_u64 (record->body, offset);
   return id != 0 ? stk_perf_file_find_event (self, id) : 0;
 }
 
@@ -159,17 +137,17 @@ add_event (StkPerfFile *self, StkCursor attribute, StkCursor ids)
   StkPerfEvent event = {
     .type = stk_field_u32 (attribute, ATTRIBUTE (type)),
     .config = stk_field_u64 (attribute, ATTRIBUTE (config)),
-    .sample_type = stk_field_u64 (attribute, ATTRIBUTE (sample_type)),
-    .read_format = stk_field_u64 (attribute, ATTRIBUTE (read_format)),
-    .branch_sample_type = stk_field_u64 (attribute, ATTRIBUTE (branch_sample_type)),
-    .user_registers = stk_field_u64 (attribute, ATTRIBUTE (sample_regs_user)),
+    .layout.sample_type = stk_field_u64 (attribute, ATTRIBUTE (sample_type)),
+    .layout.read_format = stk_field_u64 (attribute, ATTRIBUTE (read_format)),
+    .layout.branch_sample_type = stk_field_u64 (attribute, ATTRIBUTE (branch_sample_type)),
+    .layout.user_registers = stk_field_u64 (attribute, ATTRIBUTE (sample_regs_user)),
     .max_stack = stk_field_u16 (attribute, ATTRIBUTE (sample_max_stack)),
     .is_inherited = has_flag (attribute, FLAG_INHERIT),
-    .has_trailers = has_flag (attribute, FLAG_SAMPLE_ID_ALL),
+    .layout.has_trailers = has_flag (attribute, FLAG_SAMPLE_ID_ALL),
   };
 
   if (!has_flag (attribute, FLAG_FREQUENCY))
-    event.period = stk_field_u64 (attribute, ATTRIBUTE (sample_period));
+    event.layout.period = stk_field_u64 (attribute, ATTRIBUTE (sample_period));
   if (event.max_stack == 0)
     event.max_stack = DEFAULT_MAX_STACK;
   event.name = make_event_name (&event);
@@ -211,13 +189,14 @@ static void
 read_build_id (StkPerfFile *self, const StkPerfRecord *record)
 {
   StkCursor id = stk_field_at (record->body, 4);
-  gsize size = record->misc & BUILD_ID_HAS_SIZE ? stk_field_u8 (id, MAX_BUILD_ID_SIZE) : G_MAXSIZE;
+  gsize size =
+      record->misc & BUILD_ID_HAS_SIZE ? stk_field_u8 (id, STK_PERF_MAX_BUILD_ID_SIZE) : G_MAXSIZE;
   guint mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
 
   if (stk_cursor_get_remaining (&id) > 24 && size > 0 && mode != PERF_RECORD_MISC_GUEST_KERNEL
       && mode != PERF_RECORD_MISC_GUEST_USER)
     g_hash_table_insert (self->build_ids, stk_field_dup_text (id, 24, G_MAXSIZE),
-                         stk_build_id_from_bytes (id.at, MIN (size, MAX_BUILD_ID_SIZE)));
+                         stk_build_id_from_bytes (id.at, MIN (size, STK_PERF_MAX_BUILD_ID_SIZE)));
 }
 
 static void
@@ -269,7 +248,7 @@ read_feature (StkPerfFile *self, guint64 number, StkCursor feature)
   switch (number)
     {
     case FEATURE_BUILD_IDS:
-      while (stk_perf_take_record (&feature, &record))
+      while (stk_perf_file_take_record (&feature, &record))
         read_build_id (self, &record);
       break;
     case FEATURE_HOST_NAME:
@@ -306,7 +285,7 @@ read_pipe_header (StkPerfFile *self)
   StkCursor records = self->records;
   StkPerfRecord record;
 
-  while (stk_perf_take_record (&records, &record))
+  while (stk_perf_file_take_record (&records, &record))
     {
       StkCursor body = record.body;
       guint32 size = MAX (stk_field_u32 (body, ATTRIBUTE (size)), OLDEST_ATTRIBUTE_SIZE);

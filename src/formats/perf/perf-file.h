@@ -5,25 +5,18 @@
  */
 #pragma once
 
-#include <linux/perf_event.h>
-
-#include "base/cursor.h"
 #include "base/id-map.h"
 #include "formats/format.h"
+#include "perf/records.h"
 
 typedef struct
 {
   char *name;
   guint32 type;
   guint64 config;
-  guint64 period; /* 0 if it varies */
-  guint64 sample_type;
-  guint64 read_format;
-  guint64 branch_sample_type;
-  guint64 user_registers;
+  StkPerfLayout layout;
   guint max_stack;
   gboolean is_inherited;
-  gboolean has_trailers; /* other records end with some of a sample's fields */
 } StkPerfEvent;
 
 typedef struct
@@ -43,23 +36,16 @@ typedef struct
   StkCursor records;
 } StkPerfFile;
 
-typedef struct
-{
-  guint32 type;
-  guint16 misc;
-  guint64 time_ns; /* on the file's clock; 0 for what was there before the recording */
-  StkCursor body;
-} StkPerfRecord;
-
-typedef void (*StkPerfRecordFunc) (const StkPerfRecord *record, gpointer data);
+/* @time_ns is on the file's clock, and 0 for what was there before the recording. */
+typedef void (*StkPerfRecordFunc) (const StkPerfRecord *record, guint64 time_ns, gpointer data);
 
 /* @contents must outlive @self, which must be cleared even after a failure. */
 gboolean
 stk_perf_file_init (StkPerfFile *self, StkImport *import, GBytes *contents, GError **error);
 void stk_perf_file_clear (StkPerfFile *self);
 
-/* Takes the next record, without its time. Returns FALSE, and takes nothing, unless it is whole. */
-gboolean stk_perf_take_record (StkCursor *records, StkPerfRecord *record);
+/* Like stk_perf_record_take(), but it knows the records that perf adds. */
+gboolean stk_perf_file_take_record (StkCursor *records, StkPerfRecord *record);
 
 /* Returns the index of the event with this id, or -1. */
 int stk_perf_file_find_event (const StkPerfFile *self, guint64 id);
@@ -74,13 +60,6 @@ static inline const StkPerfEvent *
 stk_perf_file_get_event (const StkPerfFile *self, guint index)
 {
   return &g_array_index (self->events, StkPerfEvent, index);
-}
-
-/* The size of those of @fields that @event's samples have, if each is one word. */
-static inline gsize
-stk_perf_event_measure (const StkPerfEvent *event, guint64 fields)
-{
-  return sizeof (guint64) * __builtin_popcountll (event->sample_type & fields);
 }
 
 /* The records that perf adds to the kernel's. */

@@ -45,22 +45,12 @@ static guint64
 get_time (Replay *self, const StkPerfRecord *record)
 {
   int index = stk_perf_file_identify (self->file, record);
-  const StkPerfEvent *event = stk_perf_file_get_event (self->file, MAX (index, 0));
-  guint64 offset, time_ns;
+  const StkPerfLayout *layout = &stk_perf_file_get_event (self->file, MAX (index, 0))->layout;
+  guint64 time_ns = stk_perf_record_get_origin (record, layout).time_ns;
 
-  if (!(event->sample_type & PERF_SAMPLE_TIME)
-      || !(record->type == PERF_RECORD_SAMPLE || event->has_trailers))
+  if (!(layout->sample_type & PERF_SAMPLE_TIME)
+      || !(record->type == PERF_RECORD_SAMPLE || layout->has_trailers))
     return self->last_ns;
-
-  if (record->type == PERF_RECORD_SAMPLE)
-    offset =
-        stk_perf_event_measure (event, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID);
-  else
-    offset =
-        stk_cursor_get_remaining (&record->body)
-        - stk_perf_event_measure (event, PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID
-                                             | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER);
-  time_ns = stk_field_u64 (record->body, offset);
   return time_ns < LATEST_REAL_TIME ? time_ns : self->newest_ns;
 }
 
@@ -91,7 +81,7 @@ deliver_until (Replay *self, guint64 time_ns)
     {
       const Queued *queued = &g_array_index (self->queue, Queued, count);
       StkCursor bytes = stk_cursor_make (queued->record, sizeof (struct perf_event_header), 0);
-      StkPerfRecord record = { .time_ns = queued->time_ns };
+      StkPerfRecord record;
 
       if (queued->time_ns > time_ns)
         break;
@@ -100,8 +90,8 @@ deliver_until (Replay *self, guint64 time_ns)
       bytes.end = bytes.at + stk_field_u16 (bytes, offsetof (struct perf_event_header, size));
       if (!may_continue (self, stk_cursor_get_remaining (&bytes)))
         return;
-      if (stk_perf_take_record (&bytes, &record))
-        self->func (&record, self->data);
+      if (stk_perf_file_take_record (&bytes, &record))
+        self->func (&record, queued->time_ns, self->data);
     }
   g_array_remove_range (self->queue, 0, count);
 }
@@ -180,7 +170,7 @@ unpack (Replay *self, const StkPerfRecord *wrapper)
       records = stk_cursor_make ((guint8 *) self->block.dst + self->n_parsed,
                                  self->block.pos - self->n_parsed, 0);
       records.swapped = self->file->swapped;
-      while (stk_perf_take_record (&records, &record))
+      while (stk_perf_file_take_record (&records, &record))
         enqueue (self, &record);
       self->n_parsed = self->block.pos - stk_cursor_get_remaining (&records);
     }
@@ -194,7 +184,7 @@ replay (Replay *self)
   StkPerfRecord record;
   gboolean is_intact = TRUE;
 
-  while (is_intact && may_continue (self, 0) && stk_perf_take_record (&records, &record))
+  while (is_intact && may_continue (self, 0) && stk_perf_file_take_record (&records, &record))
     {
       if (record.type == STK_PERF_RECORD_COMPRESSED
           || record.type == STK_PERF_RECORD_COMPRESSED_ALIGNED)

@@ -8,6 +8,7 @@
 #include "formats/io/import.h"
 #include "formats/perf/perf-script-line.h"
 #include "formats/perf/perf-tally.h"
+#include "stacks/tasks.h"
 
 #define MAX_LINES_BEFORE_HEADING 16 /* perf's own warnings may have got in */
 
@@ -22,9 +23,10 @@ typedef struct
 {
   StkImport *import;
   StkBuilder *builder;
-  StkThreadTable threads;
-  StkIdMap event_numbers; /* by name */
-  GArray *events;         /* StkTalliedEvent, by number */
+  StkTasks *tasks;
+  StkIdMap threads_by_name; /* those without an id */
+  StkIdMap event_numbers;   /* by name */
+  GArray *events;           /* StkTalliedEvent, by number */
   StkPerfTally tally;
   StkIdMap modules; /* by path */
   gboolean has_objects;
@@ -174,20 +176,20 @@ static StkThreadId
 intern_thread (Reader *self, const StkPerfHeading *heading)
 {
   StkStringId name = stk_str_intern (heading->command, self->builder);
-  StkProcessId process =
-      heading->pid >= 0 ? stk_thread_table_get_process (&self->threads, heading->pid) : 0;
+  gint64 pid = MAX (heading->pid, STK_NO_PID);
+  StkProcessId process = stk_tasks_get_process (self->tasks, pid, 0);
   StkThreadId *by_name;
   StkThreadId thread;
 
   if (heading->tid < 0)
     {
-      by_name = stk_id_map_slot (&self->threads.threads, G_MAXUINT64, name);
+      by_name = stk_id_map_slot (&self->threads_by_name, name, 0);
       if (*by_name == 0)
         *by_name = stk_builder_add_thread (self->builder, 0, 0, NULL, 0);
       thread = *by_name;
     }
   else
-    thread = stk_thread_table_get_thread (&self->threads, process, heading->tid);
+    thread = stk_tasks_get_thread (self->tasks, pid, heading->tid, 0);
 
   stk_builder_edit_thread (self->builder, thread)->name = name;
   if (process != 0
@@ -298,13 +300,15 @@ read_perf_script (StkImport *import, GError **error)
   gboolean is_read;
 
   stk_builder_get_info (self.builder)->data = STK_DATA_SAMPLES;
-  stk_thread_table_init (&self.threads, self.builder);
+  self.tasks = stk_tasks_new_for_file (self.builder, NULL);
+  stk_id_map_init (&self.threads_by_name);
   stk_id_map_init (&self.event_numbers);
   stk_id_map_init (&self.modules);
   is_read = read_samples (&self, error);
   stk_id_map_clear (&self.modules);
   stk_id_map_clear (&self.event_numbers);
-  stk_thread_table_clear (&self.threads);
+  stk_tasks_free (self.tasks);
+  stk_id_map_clear (&self.threads_by_name);
   return is_read;
 }
 

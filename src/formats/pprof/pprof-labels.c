@@ -1,6 +1,7 @@
 #include "formats/pprof/pprof-labels.h"
 
 #include "formats/io/import.h"
+#include "stacks/tasks.h"
 
 #define MAX_LABEL_SETS 4096
 #define MAX_NAME_BYTES 1024
@@ -8,7 +9,7 @@
 struct _StkPprofLabels
 {
   StkBuilder *builder;
-  StkThreadTable processes;
+  StkTasks *tasks;
   StkIdMap threads; /* by process and name, and tid */
 
   GString *name;
@@ -24,7 +25,7 @@ stk_pprof_labels_new (StkBuilder *builder)
 
   self->builder = builder;
   self->name = g_string_new (NULL);
-  stk_thread_table_init (&self->processes, builder);
+  self->tasks = stk_tasks_new_for_file (builder, NULL);
   stk_id_map_init (&self->threads);
   return self;
 }
@@ -33,7 +34,7 @@ void
 stk_pprof_labels_free (StkPprofLabels *self)
 {
   g_string_free (self->name, TRUE);
-  stk_thread_table_clear (&self->processes);
+  stk_tasks_free (self->tasks);
   stk_id_map_clear (&self->threads);
   g_free (self);
 }
@@ -72,8 +73,8 @@ intern_thread (StkPprofLabels *self)
   StkThreadId *thread;
 
   if (self->pid != 0 || self->process_name != 0)
-    process = stk_thread_table_get_process (&self->processes, self->pid);
-  if (self->process_name != 0)
+    process = stk_tasks_get_process (self->tasks, self->pid, 0);
+  if (self->process_name != 0 && process != 0)
     stk_builder_edit_process (self->builder, process)->name = self->process_name;
 
   /* Labels such as the ids of requests would give as many threads as samples. */

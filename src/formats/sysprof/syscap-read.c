@@ -11,11 +11,11 @@
 
 #include "formats/format.h"
 #include "formats/io/import.h"
-#include "formats/io/lifetimes.h"
 #include "formats/io/naming.h"
 #include "formats/sysprof/syscap-heap.h"
 #include "formats/sysprof/syscap-names.h"
 #include "formats/sysprof/syscap.h"
+#include "stacks/tasks.h"
 #include "symbols/build-id.h"
 
 typedef struct
@@ -30,7 +30,7 @@ typedef struct
   StkBuilder *builder;
   StkResolver *resolver;
   StkSyscapNames *names;
-  StkLifetimes lifetimes;
+  StkTasks *tasks;
   gboolean swapped;
 
   GArray *descriptions;
@@ -82,6 +82,12 @@ get_counter_id (StkCursor definition)
   return is_big_endian ? word >> 8 : word & 0xffffff;
 }
 
+static gint64
+get_pid (StkCursor frame)
+{
+  return MAX ((gint32) stk_field_u32 (frame, STK_SYSCAP_FRAME_PID), STK_NO_PID);
+}
+
 static void
 define_counters (Reader *self, StkCursor frame)
 {
@@ -94,8 +100,7 @@ define_counters (Reader *self, StkCursor frame)
       StkCounter counter = {
         .category = intern_text (self, entry, 0, STK_SYSCAP_COUNTER_TEXT_SIZE),
         .name = intern_text (self, entry, STK_SYSCAP_COUNTER_NAME, STK_SYSCAP_COUNTER_TEXT_SIZE),
-        .process = stk_lifetimes_get_process (
-            &self->lifetimes, stk_field_u32 (frame, STK_SYSCAP_FRAME_PID), G_MAXINT64),
+        .process = stk_tasks_get_process (self->tasks, get_pid (frame), G_MAXINT64),
       };
       const char *category = stk_builder_get_string (self->builder, counter.category);
 
@@ -243,7 +248,7 @@ apply_description (Reader *self, StkCursor frame, gint64 time_ns)
 
   /* New threads are reported as forks too, and only the other frames tell them from processes. */
   if (stk_id_map_lookup (&self->pids, pid, 0) != 0)
-    process = stk_lifetimes_get_process (&self->lifetimes, pid, G_MAXINT64);
+    process = stk_tasks_get_process (self->tasks, get_pid (frame), G_MAXINT64);
 
   if (type == STK_SYSCAP_COUNTERS)
     define_counters (self, frame);
@@ -253,25 +258,25 @@ apply_description (Reader *self, StkCursor frame, gint64 time_ns)
     name_process (self, frame, process);
   else if (type == STK_SYSCAP_FORK && child != pid
            && stk_id_map_lookup (&self->pids, child, 0) != 0)
-    stk_lifetimes_fork (&self->lifetimes, process, child, time_ns, TRUE);
+    stk_tasks_start_thread (
+        self->tasks,
+        process != 0 ? stk_tasks_ensure_thread_at (self->tasks, pid, pid, G_MAXINT64) : NULL,
+        (gint32) child, (gint32) child, time_ns);
   else if (type == STK_SYSCAP_EXIT && process != 0)
-    {
-      StkProcess *row = stk_builder_edit_process (self->builder, process);
-
-      row->end_ns = MAX (time_ns, row->start_ns);
-    }
+    stk_tasks_end_process (self->tasks, stk_tasks_lookup_process (self->tasks, pid), time_ns);
 }
 
 /* An event may be stamped after the exit of its process, which then has to end later. */
 static StkThreadId
-get_thread (Reader *self, StkProcessId process, gint32 tid, gint64 time_ns)
+get_thread (Reader *self, StkCursor frame, gsize tid_offset, gint64 time_ns)
 {
-  StkThreadId thread = stk_lifetimes_get_thread (&self->lifetimes, process, tid);
+  StkThreadId thread = stk_tasks_get_thread (self->tasks, get_pid (frame),
+                                             (gint32) stk_field_u32 (frame, tid_offset), time_ns);
   const StkProfile *profile = stk_builder_peek (self->builder);
 
   if (profile->threads[thread].end_ns < time_ns)
     {
-      StkProcess *row = stk_builder_edit_process (self->builder, process);
+      StkProcess *row = stk_builder_edit_process (self->builder, profile->threads[thread].process);
 
       row->end_ns = MAX (row->end_ns, time_ns);
       stk_builder_edit_thread (self->builder, thread)->end_ns = time_ns;
@@ -285,7 +290,7 @@ read_sample (Reader *self, StkCursor frame, StkProcessId process, gint64 time_ns
   StkSample sample = {
     .time_ns = time_ns,
     .weight_ns = self->is_value_cpu_time ? self->sample_value : 0,
-    .thread = get_thread (self, process, stk_field_u32 (frame, STK_SYSCAP_SAMPLE_TID), time_ns),
+    .thread = get_thread (self, frame, STK_SYSCAP_SAMPLE_TID, time_ns),
     .count = 1,
   };
 
@@ -307,7 +312,7 @@ read_allocation (Reader *self, StkCursor frame, StkProcessId process, gint64 tim
     .time_ns = time_ns,
     .address = stk_field_u64 (frame, STK_SYSCAP_FRAME_BODY),
     .size = MAX ((gint64) stk_field_u64 (frame, STK_SYSCAP_ALLOCATION_SIZE), 0),
-    .thread = get_thread (self, process, stk_field_u32 (frame, STK_SYSCAP_ALLOCATION_TID), time_ns),
+    .thread = get_thread (self, frame, STK_SYSCAP_ALLOCATION_TID, time_ns),
   };
 
   event.stack =
@@ -361,7 +366,7 @@ read_mark (Reader *self, StkCursor frame, StkProcessId process, gint64 time_ns)
 
   /* A mark has no thread, so it goes to its process's first. */
   if (process != 0)
-    mark.thread = get_thread (self, process, stk_field_u32 (frame, STK_SYSCAP_FRAME_PID), time_ns);
+    mark.thread = get_thread (self, frame, STK_SYSCAP_FRAME_PID, time_ns);
   stk_builder_add_mark (self->builder, &mark);
 }
 
@@ -382,8 +387,7 @@ read_log (Reader *self, StkCursor frame, StkProcessId process, gint64 time_ns)
 static void
 apply_event (Reader *self, StkCursor frame, gint64 time_ns)
 {
-  StkProcessId process = stk_lifetimes_get_process (
-      &self->lifetimes, stk_field_u32 (frame, STK_SYSCAP_FRAME_PID), time_ns);
+  StkProcessId process = stk_tasks_get_process (self->tasks, get_pid (frame), time_ns);
 
   time_ns = MAX (time_ns, 0);
   switch (stk_field_u8 (frame, STK_SYSCAP_FRAME_TYPE))
@@ -496,13 +500,13 @@ read_syscap (StkImport *import, GError **error)
 
   import->naming = STK_NAMING_DONE;
   file.swapped = self.swapped = stk_field_u32 (file, 0) != STK_SYSCAP_MAGIC;
-  stk_lifetimes_init (&self.lifetimes, self.builder, resolver);
+  self.tasks = stk_tasks_new_for_file (self.builder, resolver);
   stk_id_map_init (&self.pids);
   stk_id_map_init (&self.counters);
   read_frames (&self, file);
   stk_id_map_clear (&self.counters);
   stk_id_map_clear (&self.pids);
-  stk_lifetimes_clear (&self.lifetimes);
+  stk_tasks_free (self.tasks);
   return TRUE;
 }
 

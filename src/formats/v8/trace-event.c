@@ -14,6 +14,7 @@
 #include "formats/io/slices.h"
 #include "formats/io/str.h"
 #include "formats/v8/v8-tree.h"
+#include "stacks/tasks.h"
 
 #define FIRST_MADE_UP_ID 1000000000 /* for processes and threads that have a name for an id */
 #define UNFINISHED (-1.0)           /* a duration; Chrome leaves it out instead */
@@ -39,7 +40,7 @@ typedef struct
 {
   StkImport *import;
   StkBuilder *builder;
-  StkThreadTable threads;
+  StkTasks *tasks;
   StkIdMap thread_names; /* by process and tid, as most named threads have no events */
   StkIdMap tracks;
   StkIdMap profile_numbers;
@@ -101,8 +102,7 @@ parse_event (Reader *self, StkJson json)
   StkJson pid = stk_json_get (json, "pid");
   StkJson tid = stk_json_or (stk_json_get (json, "tid"), pid);
   Event event = { json, stk_json_get (json, "args"), get_time (self, stk_json_get (json, "ts")),
-                  stk_thread_table_get_process (&self->threads, get_id (self, pid)),
-                  get_id (self, tid) };
+                  stk_tasks_get_process (self->tasks, get_id (self, pid), 0), get_id (self, tid) };
 
   if (pid.type == STK_JSON_STRING && get_id (self, pid) >= FIRST_MADE_UP_ID)
     stk_builder_edit_process (self->builder, event.process)->name = get_string (self, json, "pid");
@@ -115,7 +115,10 @@ parse_event (Reader *self, StkJson json)
 static StkThreadId
 get_thread (Reader *self, const Event *event)
 {
-  return stk_thread_table_get_thread (&self->threads, event->process, event->tid);
+  gint64 pid = event->process != 0 ? stk_builder_peek (self->builder)->processes[event->process].pid
+                                   : STK_NO_PID;
+
+  return stk_tasks_get_thread (self->tasks, pid, event->tid, 0);
 }
 
 static void
@@ -238,7 +241,7 @@ add_metadata (Reader *self, const Event *event)
 
   if (stk_json_is (kind, "thread_name"))
     *stk_id_map_slot (&self->thread_names, event->process, event->tid) = name;
-  else if (stk_json_is (kind, "process_name"))
+  else if (stk_json_is (kind, "process_name") && event->process != 0)
     stk_builder_edit_process (self->builder, event->process)->name = name;
 }
 
@@ -424,12 +427,11 @@ add_listed_samples (Reader *self, StkJson root)
 static void
 name_threads (Reader *self)
 {
-  for (guint32 i = 1; i <= stk_id_map_get_size (&self->threads.threads); i++)
+  for (StkThreadId id = 1; id < stk_builder_peek (self->builder)->n_threads; id++)
     {
-      const StkIdEntry *thread = stk_id_map_get_entry (&self->threads.threads, i);
+      StkThread *thread = stk_builder_edit_thread (self->builder, id);
 
-      stk_builder_edit_thread (self->builder, thread->value)->name =
-          stk_id_map_lookup (&self->thread_names, thread->first, thread->second);
+      thread->name = stk_id_map_lookup (&self->thread_names, thread->process, thread->tid);
     }
 }
 
@@ -487,7 +489,7 @@ read_trace (StkImport *import, GError **error)
 
   g_array_set_clear_func (profiles, clear_profile);
   stk_builder_get_info (self.builder)->data = STK_DATA_TIMES;
-  stk_thread_table_init (&self.threads, self.builder);
+  self.tasks = stk_tasks_new_for_file (self.builder, NULL);
   stk_id_map_init (&self.thread_names);
   stk_id_map_init (&self.tracks);
   stk_id_map_init (&self.profile_numbers);
@@ -495,7 +497,7 @@ read_trace (StkImport *import, GError **error)
   stk_id_map_clear (&self.profile_numbers);
   stk_id_map_clear (&self.tracks);
   stk_id_map_clear (&self.thread_names);
-  stk_thread_table_clear (&self.threads);
+  stk_tasks_free (self.tasks);
   return is_read;
 }
 

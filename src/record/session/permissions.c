@@ -6,8 +6,8 @@
 
 #include "base/error.h"
 #include "base/procfs.h"
+#include "perf/open.h"
 #include "record/session/permissions.h"
-#include "record/sources/perf/events.h"
 
 #define YAMA_DESCENDANTS_ONLY 1
 #define YAMA_NOBODY 3

@@ -1,11 +1,28 @@
-/* The session as the recorder and the keeper of tasks see it. */
+/* The session as the recorder sees it, and the source that follows threads from start to end. */
 #pragma once
 
+#include "base/procfs.h"
 #include "record/session/session.h"
-#include "record/session/tasks-private.h"
+#include "record/time/ledger.h"
 
 /* The most that is read of a sleeping thread's stack. */
 #define STK_STACK_BUFFER_SIZE ((gsize) 1 << 20)
+
+struct _StkThreadAccount
+{
+  StkLedger ledger;
+  gboolean is_in_exec; /* it may not have reached its new program yet */
+};
+
+/* The source that measures each thread's time: perf or, failing that, /proc. */
+typedef struct
+{
+  /* Accounts for the rest of the thread's time, up to @end_ns, and frees its state. */
+  void (*close_thread) (gpointer data, StkTrackedThread *thread, gint64 end_ns);
+  /* These may be NULL. */
+  void (*report_cpu_clock) (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint64 cpu_ns);
+  void (*report_exec) (gpointer data, StkTrackedThread *main_thread, gint64 time_ns);
+} StkThreadMonitor;
 
 /* @options must outlive the session. */
 StkSession *stk_session_new (const StkRecordOptions *options);
@@ -15,6 +32,8 @@ void stk_session_free (StkSession *self);
 void stk_session_set_user (StkSession *self, uid_t uid);
 void stk_session_start_clock (StkSession *self);
 
+/* @data must last until the tasks are closed. */
+void stk_session_set_monitor (StkSession *self, const StkThreadMonitor *monitor, gpointer data);
 void stk_session_read_command_line (StkSession *self, StkTrackedProcess *process);
 
 /* Says how CPU samples will arrive. Perf is in use unless they are delayed. */

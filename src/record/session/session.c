@@ -11,6 +11,8 @@ struct _StkSession
   StkBuilder *builder;
   StkResolver *resolver;
   StkTasks *tasks;
+  const StkThreadMonitor *monitor;
+  gpointer monitor_data;
   StkLedgerRules rules;
   StkLedgerTotals totals;
   gint64 epoch_ns; /* on the kernel's clock; the largest value until the clock starts */
@@ -18,6 +20,47 @@ struct _StkSession
   guint8 *stack_buffer;
   GArray *frames;
 };
+
+static void
+open_row (gpointer data, StkTrackedThread *thread)
+{
+  if (thread->account == NULL)
+    thread->account = g_new0 (StkThreadAccount, 1);
+  else
+    stk_ledger_close (&thread->account->ledger);
+  thread->account->ledger.rules = &((StkSession *) data)->rules;
+  thread->account->ledger.thread = thread->row.id;
+}
+
+static void
+see_exec (gpointer data, StkTrackedThread *thread, gint64 time_ns)
+{
+  StkSession *self = data;
+
+  if (self->monitor != NULL && self->monitor->report_exec != NULL)
+    self->monitor->report_exec (self->monitor_data, thread, time_ns);
+  thread->account->is_in_exec = TRUE;
+  stk_ledger_see_exec (&thread->account->ledger);
+}
+
+static void
+flush_thread (gpointer data, StkTrackedThread *thread, gint64 now_ns)
+{
+  stk_ledger_flush (&thread->account->ledger, now_ns);
+}
+
+static void
+close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
+{
+  StkSession *self = data;
+
+  if (self->monitor != NULL)
+    self->monitor->close_thread (self->monitor_data, thread, end_ns);
+  stk_ledger_close (&thread->account->ledger);
+  g_clear_pointer (&thread->account, g_free);
+}
+
+static const StkTaskObserver observer = { open_row, see_exec, flush_thread, close_thread };
 
 StkSession *
 stk_session_new (const StkRecordOptions *options)
@@ -34,7 +77,8 @@ stk_session_new (const StkRecordOptions *options)
     .records_cpu = (options->collect & (STK_COLLECT_CPU | STK_COLLECT_WALL)) != 0,
     .records_waits = (options->collect & STK_COLLECT_WALL) != 0,
   };
-  self->tasks = stk_tasks_new (&self->rules, self->resolver, options->reuse_threads);
+  self->tasks =
+      stk_tasks_new_live (self->builder, self->resolver, options->reuse_threads, &observer, self);
   self->epoch_ns = G_MAXINT64;
   self->user = geteuid ();
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
@@ -82,6 +126,15 @@ const StkLedgerRules *
 stk_session_get_rules (StkSession *self)
 {
   return &self->rules;
+}
+
+void
+stk_session_set_monitor (StkSession *self, const StkThreadMonitor *monitor, gpointer data)
+{
+  g_return_if_fail (self->monitor == NULL && monitor->close_thread != NULL);
+
+  self->monitor = monitor;
+  self->monitor_data = data;
 }
 
 void
@@ -240,7 +293,7 @@ stk_session_add_cpu_sample (
 
   /* A closed thread's time has been written already. */
   if (tracked != NULL)
-    stk_ledger_add_sample (&tracked->ledger, &sample);
+    stk_ledger_add_sample (&tracked->account->ledger, &sample);
   else
     stk_builder_get_info (self->builder)->lost_samples++;
 }
@@ -252,16 +305,15 @@ stk_session_add_cpu_time (
   StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
 
   if (tracked != NULL)
-    stk_ledger_place_run (&tracked->ledger, stk_stretch_between (time_ns - weight_ns, time_ns),
-                          stack);
+    stk_ledger_place_run (&tracked->account->ledger,
+                          stk_stretch_between (time_ns - weight_ns, time_ns), stack);
 }
 
 void
 stk_session_report_cpu_clock (StkSession *self, StkThreadId thread, gint64 time_ns, gint64 cpu_ns)
 {
   StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
-  const StkTaskKeeper *keeper = stk_tasks_get_keeper (self->tasks);
 
-  if (tracked != NULL && keeper->report_cpu_clock != NULL)
-    keeper->report_cpu_clock (keeper->data, tracked, time_ns, cpu_ns);
+  if (tracked != NULL && self->monitor != NULL && self->monitor->report_cpu_clock != NULL)
+    self->monitor->report_cpu_clock (self->monitor_data, tracked, time_ns, cpu_ns);
 }

@@ -1,4 +1,7 @@
-/* What the event sources of one recording share. For the recorder's main thread only. */
+/* Several event sources fill one profile, and must agree on its clock, its tasks and their address
+ * spaces, and count no CPU time twice. The session is what they share. For the recorder's main
+ * thread only.
+ */
 #pragma once
 
 #include "record/session/options.h"

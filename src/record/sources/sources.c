@@ -95,7 +95,7 @@ stk_sources_drain (StkSources *self, const struct pollfd *files)
   gint64 now_ns = stk_session_get_time (self->session);
   gboolean wanted[STK_MAX_SOURCES] = { FALSE };
 
-  /* The others look up tasks, so the keeper must not be behind them. */
+  /* The others look up tasks, so the first must not be behind them. */
   for (guint i = 0; i < self->n_sources; i++)
     if (files[i].revents != 0 || is_due (self, i, now_ns))
       wanted[0] = wanted[i] = TRUE;

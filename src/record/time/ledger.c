@@ -14,7 +14,7 @@
 #define SHORTEST_SLEEP_CLASS (16 * STK_MICROSECOND)
 #define SIMILAR_CLASSES 2
 #define DELAYED_CLASSES 11 /* a busy machine may delay a waking by so much */
-#define CATCHES_FOR_A_HABIT 3
+#define PROBES_FOR_A_HABIT 3
 #define LONG_WAIT STK_MILLISECOND /* has a row to itself */
 #define PATIENCE (200 * STK_MILLISECOND)
 
@@ -189,21 +189,21 @@ stk_ledger_add_preemption (StkLedger *self, StkStretch wait)
     stk_stretch_extend (&self->preempted, wait);
 }
 
-/* If a thread keeps sleeping in one place, then sleeps that seem longer and are never caught are
+/* If a thread keeps sleeping in one place, then sleeps that seem longer and are never probed are
  * the same ones, followed by a wait for a CPU.
  */
 static void
 follow_habit (StkLedger *self, const StkSleepClass *class)
 {
-  if (class->site.stack != self->last_caught_stack)
-    self->n_caught_in_a_row = 0;
-  self->last_caught_stack = class->site.stack;
-  if (++self->n_caught_in_a_row < CATCHES_FOR_A_HABIT)
+  if (class->site.stack != self->last_probed_stack)
+    self->n_probed_in_a_row = 0;
+  self->last_probed_stack = class->site.stack;
+  if (++self->n_probed_in_a_row < PROBES_FOR_A_HABIT)
     return;
 
   for (gsize i = class - self->sleeps + 1; i < DELAYED_CLASSES; i++)
     if (!self->sleeps[i].has_site || self->sleeps[i].site.stack == class->site.stack)
-      write_row (self, &self->sleeps[i].uncaught, class->site.stack, class->site.state);
+      write_row (self, &self->sleeps[i].unprobed, class->site.stack, class->site.state);
 }
 
 void
@@ -218,13 +218,13 @@ stk_ledger_add_sleep (StkLedger *self, StkStretch sleep, gint64 length_ns, const
   if (site != NULL && sleep.weight_ns >= LONG_WAIT)
     write_row (self, &sleep, site->stack, site->state);
   else if (sleep.weight_ns > 0)
-    stk_stretch_extend (&class->uncaught, sleep);
+    stk_stretch_extend (&class->unprobed, sleep);
 
   if (site != NULL)
     {
       class->site = *site;
       class->has_site = TRUE;
-      write_row (self, &class->uncaught, site->stack, site->state);
+      write_row (self, &class->unprobed, site->stack, site->state);
       follow_habit (self, class);
     }
 }
@@ -271,15 +271,22 @@ write_waits_before (StkLedger *self, gint64 time_ns)
 
   for (int i = 0; i < STK_SLEEP_CLASSES; i++)
     {
-      StkStretch *uncaught = &self->sleeps[i].uncaught;
+      StkStretch *unprobed = &self->sleeps[i].unprobed;
 
-      if (uncaught->weight_ns > 0 && uncaught->start_ns < time_ns)
+      if (unprobed->weight_ns > 0 && unprobed->start_ns < time_ns)
         {
           StkSleepSite site = find_similar_site (self, i);
 
-          write_row (self, uncaught, site.stack, site.state);
+          write_row (self, unprobed, site.stack, site.state);
         }
     }
+}
+
+void
+stk_ledger_see_exec (StkLedger *self)
+{
+  self->has_timer = FALSE;
+  self->last_stack = self->last_whole_stack = 0;
 }
 
 void

@@ -1,8 +1,8 @@
-/* Accounts for one thread's time, and writes it as sample rows that add up to its lifetime.
+/* How long a thread ran, slept or was preempted is measured; where it did so is only sampled. The
+ * ledger joins the two, and writes sample rows that add up to the thread's lifetime.
  *
- * How long a thread ran, slept or was preempted is measured; where it did so is only sampled. The
- * ledger joins the two. Measured CPU time is a credit that each sample draws on, and what no sample
- * claims is written as kernel or unknown time. A sleep whose stack was not caught goes to a caught
+ * Measured CPU time is a credit that each sample draws on, and what no sample
+ * claims is written as kernel or unknown time. A sleep whose stack was not probed goes to a caught
  * sleep of about the same length: the next one or, if none comes soon, the last.
  */
 #pragma once
@@ -52,7 +52,7 @@ typedef struct
 
 typedef struct
 {
-  StkStretch uncaught;
+  StkStretch unprobed;
   StkSleepSite site;
   gboolean has_site;
 } StkSleepClass;
@@ -70,8 +70,8 @@ typedef struct
   StkStackId last_stack;
   StkStackId last_whole_stack;
   StkStretch preempted;
-  StkStackId last_caught_stack;
-  guint n_caught_in_a_row;
+  StkStackId last_probed_stack;
+  guint n_probed_in_a_row;
   StkSleepClass sleeps[STK_SLEEP_CLASSES]; /* each twice as long as the one before */
 } StkLedger;
 
@@ -111,7 +111,7 @@ void stk_ledger_place_run (StkLedger *self, StkStretch run, StkStackId stack);
 void stk_ledger_add_preemption (StkLedger *self, StkStretch wait);
 
 /* @sleep is all or a piece of a sleep that has lasted @length_ns. Without a @site, it was not
- * caught.
+ * probed.
  */
 void stk_ledger_add_sleep (StkLedger *self,
                            StkStretch sleep,
@@ -122,6 +122,9 @@ void stk_ledger_add_sleep (StkLedger *self,
 void stk_ledger_add_unknown_wait (StkLedger *self, StkStretch wait);
 /* Time of which only the amount of running is known. */
 void stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns);
+
+/* The stacks so far belong to a program that is gone. */
+void stk_ledger_see_exec (StkLedger *self);
 
 /* Writes what has waited too long for a stack. */
 void stk_ledger_flush (StkLedger *self, gint64 now_ns);

@@ -1,4 +1,6 @@
-/* How often threads are looked at, and how often their unfinished sleeps are written. */
+/* Short sleeps are seen only by frequent looks, but each look wakes the recorder. This sets how
+ * often threads are looked at, and how often their unfinished sleeps are written.
+ */
 #pragma once
 
 #include "record/session/clock.h"
@@ -7,7 +9,7 @@
 #define STK_PACE_MAX_HURRY (100 * STK_MILLISECOND)
 #define STK_PACE_THREADS_PER_CHUNK 64
 
-/* Ticks are quick only while there are short sleeps to catch, as each costs a wake-up. */
+/* Ticks are quick only while there are short sleeps to probe, as each costs a wake-up. */
 typedef struct
 {
   gint64 quick_until_ns;

@@ -27,7 +27,7 @@ read_memory (const StkTrackedThread *thread, guint64 address, void *buffer, gsiz
   if (n_read >= 0 || (errno != EPERM && errno != ENOSYS))
     return n_read;
 
-  g_snprintf (path, sizeof path, "/proc/%d/mem", thread->tid);
+  g_snprintf (path, sizeof path, "/proc/%d/mem", (int) thread->tid);
   if ((fd = open (path, O_RDONLY | O_CLOEXEC)) < 0)
     return -1;
   n_read = pread (fd, buffer, size, (off_t) address);
@@ -126,7 +126,7 @@ stk_sleep_probe_look (StkSleepProbe *self,
   if (!stk_system_call_parse (line, &call))
     return STK_PROBE_RUNNABLE;
 
-  if (call.sp != 0 && thread->ledger.rules->records_waits)
+  if (call.sp != 0 && thread->account->ledger.rules->records_waits)
     {
       site->stack = unwind (self, session, thread, &call);
       site->state = stk_wait_reason_find (&call, pid, thread->tid,

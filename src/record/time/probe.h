@@ -1,4 +1,5 @@
-/* Takes the stack of a sleeping thread without stopping or signalling it.
+/* A sleeping thread is never sampled, and a signal or ptrace would cut its system call short. So a
+ * probe takes its stack from outside.
  *
  * /proc gives the system call, the stack pointer and the pc, and process_vm_readv the stack. The
  * thread may wake at any moment, so the caller must check afterwards that it has not run.

@@ -1,4 +1,6 @@
-/* Tells why a thread sleeps, from its system call and the functions that made it. */
+/* The kernel tells a user that a thread sleeps, but not why. This infers the reason from the system
+ * call and the functions that made it.
+ */
 #pragma once
 
 #include <sys/types.h>

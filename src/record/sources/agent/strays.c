@@ -1,6 +1,6 @@
 #include "record/sources/agent/strays.h"
 
-#include "record/session/tasks-private.h"
+#include "base/procfs.h"
 #include "record/sources/agent/feature.h"
 
 /* By the second poll, a refusal that the parent sent before the exec has been read. */

@@ -18,28 +18,16 @@ typedef struct
   StkSource parent;
   StkSession *session;
   StkTracepoints *tracepoints;
-  struct perf_event_attr attr;
+  StkPerfLayout layout;
   StkPerfEvents *events;
   StkPerfReader *reader;
   StkPerfLosses losses;
+  GArray *chain;
 
   StkLockQuota quota;
   StkLockBook *book;
   StkPairing *pairing;
 } KernelLocks;
-
-/* The raw data follows the frames: its size in 32 bits, and then its bytes. */
-typedef struct
-{
-  struct perf_event_header header;
-  guint32 pid;
-  guint32 tid;
-  guint64 time;
-  guint32 cpu;
-  guint32 reserved;
-  guint64 n_frames;
-  guint64 frames[];
-} Sample;
 
 StkObstacle
 stk_kernel_locks_check (void)
@@ -80,6 +68,7 @@ kernel_locks_create (StkSession *session, GError **error)
   StkBuilder *builder = stk_session_get_builder (session);
   g_autoptr (StkTracepoints) tracepoints = NULL;
   StkPerfEvents *events = NULL;
+  struct perf_event_attr attr;
   StkObstacle obstacle;
   KernelLocks *self;
 
@@ -97,7 +86,9 @@ kernel_locks_create (StkSession *session, GError **error)
   self->parent = (StkSource){ &stk_kernel_locks_source_class, -1, DRAIN_INTERVAL_NS };
   self->session = session;
   self->tracepoints = g_steal_pointer (&tracepoints);
-  self->attr = stk_tracepoints_get_attr (self->tracepoints, STK_TRACEPOINT_BEGIN);
+  attr = stk_tracepoints_get_attr (self->tracepoints, STK_TRACEPOINT_BEGIN);
+  self->layout = stk_perf_layout_from_attr (&attr);
+  self->chain = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->events = events;
   stk_lock_quota_init (&self->quota, options->lock_capacity);
   self->book = stk_lock_book_new (builder, &self->quota, name_lock, session);
@@ -108,7 +99,7 @@ kernel_locks_create (StkSession *session, GError **error)
 
 /* The end goes first, so that no beginning is seen without it. */
 static gboolean
-watch_thread (KernelLocks *self, pid_t tid, GError **error)
+open_on_thread (KernelLocks *self, pid_t tid, GError **error)
 {
   const StkRecordOptions *options = stk_session_get_options (self->session);
 
@@ -131,7 +122,7 @@ kernel_locks_start (StkSource *source, pid_t pid, GError **error)
   const StkRecordOptions *options = stk_session_get_options (self->session);
   g_autoptr (GArray) tids = NULL;
   StkPerfReaderOptions reading = {
-    .attr = &self->attr,
+    .layout = self->layout,
     .queue_size = stk_perf_reader_choose_queue_size (options->system),
     .excluded_pid = getpid (),
   };
@@ -142,40 +133,38 @@ kernel_locks_start (StkSource *source, pid_t pid, GError **error)
   source->wake_fd = stk_perf_reader_get_fd (self->reader);
 
   if (options->system || options->command != NULL)
-    return watch_thread (self, pid, error);
+    return open_on_thread (self, pid, error);
 
   tids = stk_proc_list_threads (pid);
   for (guint i = 0; i < tids->len; i++)
-    if (!watch_thread (self, g_array_index (tids, pid_t, i), error))
+    if (!open_on_thread (self, g_array_index (tids, pid_t, i), error))
       return FALSE;
   return TRUE;
 }
 
 static void
-begin_wait (KernelLocks *self, const Sample *sample, StkContentionEvent *event)
+begin_wait (KernelLocks *self, const StkPerfSample *sample, StkContentionEvent *event)
 {
-  guint n_markers = sample->n_frames > 0 && sample->frames[0] >= (guint64) PERF_CONTEXT_MAX;
-
-  if ((pid_t) sample->pid > 0 && (pid_t) sample->tid > 0)
-    event->thread = stk_tasks_get_thread (stk_session_get_tasks (self->session),
-                                          (pid_t) sample->pid, (pid_t) sample->tid, event->time_ns);
+  if (sample->origin.pid > 0 && sample->origin.tid > 0)
+    event->thread = stk_tasks_get_thread (stk_session_get_tasks (self->session), sample->origin.pid,
+                                          sample->origin.tid, event->time_ns);
+  stk_perf_sample_split_chain (sample, self->chain, self->chain);
   event->stack =
       stk_resolver_push_kernel_frames (stk_session_get_resolver (self->session), 0,
-                                       sample->frames + n_markers, sample->n_frames - n_markers);
+                                       (gconstpointer) self->chain->data, self->chain->len);
   stk_pairing_begin (self->pairing, event);
 }
 
 static void
-decode_sample (KernelLocks *self, const Sample *sample)
+decode_sample (KernelLocks *self, const StkPerfSample *sample)
 {
-  const guint8 *raw = (const guint8 *) (sample->frames + sample->n_frames) + sizeof (guint32);
-  const guint8 *end = (const guint8 *) sample + sample->header.size;
   StkContentionEvent event = {
-    .time_ns = stk_session_convert_time (self->session, sample->time),
-    .tid = sample->tid,
+    .time_ns = stk_session_convert_time (self->session, sample->origin.time_ns),
+    .tid = sample->origin.tid,
     .cpu = sample->cpu,
   };
-  StkTracepointId id = stk_tracepoints_decode (self->tracepoints, raw, MAX (end - raw, 0), &event);
+  StkTracepointId id = stk_tracepoints_decode (self->tracepoints, sample->raw.at,
+                                               stk_cursor_get_remaining (&sample->raw), &event);
 
   if (id == STK_TRACEPOINT_BEGIN)
     begin_wait (self, sample, &event);
@@ -188,19 +177,21 @@ kernel_locks_drain (StkSource *source, gint64 deadline_ns)
 {
   KernelLocks *self = (KernelLocks *) source;
   guint64 n_dropped = self->losses.lost_samples;
-  const struct perf_event_header *record;
+  StkPerfRecord record;
+  StkPerfSample sample;
 
   stk_perf_reader_sync (self->reader, &self->losses);
   if (self->losses.lost_samples != n_dropped)
     stk_pairing_forget (self->pairing);
 
-  for (guint i = 1; (record = stk_perf_reader_peek (self->reader)) != NULL; i++)
+  for (guint i = 1; stk_perf_reader_peek (self->reader, &record); i++)
     {
-      if (record->type == PERF_RECORD_SAMPLE)
-        decode_sample (self, (const Sample *) record);
-      else if (record->type == PERF_RECORD_LOST)
+      if (record.type == PERF_RECORD_SAMPLE
+          && stk_perf_sample_parse (&sample, &self->layout, &record))
+        decode_sample (self, &sample);
+      else if (record.type == PERF_RECORD_LOST)
         stk_pairing_forget (self->pairing);
-      stk_perf_reader_pop (self->reader, record);
+      stk_perf_reader_pop (self->reader);
 
       if (i % RECORDS_BETWEEN_CLOCK_READS == 0
           && stk_session_get_time (self->session) > deadline_ns)
@@ -259,6 +250,7 @@ kernel_locks_free (StkSource *source)
   g_clear_pointer (&self->reader, stk_perf_reader_free);
   stk_perf_events_free (self->events);
   stk_tracepoints_free (self->tracepoints);
+  g_array_unref (self->chain);
   g_free (self);
 }
 

@@ -4,18 +4,16 @@
 #include <glib/gi18n.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/procfs.h"
+#include "perf/records.h"
 #include "record/launch/holder.h"
 #include "record/sources/perf/events.h"
 
 #define MAX_RING_PAGES 1024
 #define MIN_RING_PAGES 4
 #define MIN_FDS_FOR_HOLDER 16
-#define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, from Linux 6.0 */
 
 struct _StkPerfEvents
 {
@@ -24,43 +22,6 @@ struct _StkPerfEvents
   GArray *holder_fds;
   gboolean counts_losses;
 };
-
-struct perf_event_attr
-stk_perf_attr_new (guint32 type, guint64 config)
-{
-  return (struct perf_event_attr){
-    .size = sizeof (struct perf_event_attr),
-    .type = type,
-    .config = config,
-    .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
-    .sample_id_all = 1,
-    .use_clockid = 1,
-    .clockid = CLOCK_MONOTONIC,
-    .exclude_hv = 1,
-  };
-}
-
-static int
-open_event (const struct perf_event_attr *attr, pid_t pid, int cpu)
-{
-  /* The kernel may write to it. */
-  struct perf_event_attr copy = *attr;
-
-  return (int) syscall (SYS_perf_event_open, &copy, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-}
-
-int
-stk_perf_try (const struct perf_event_attr *attr, pid_t pid)
-{
-  struct perf_event_attr idle = *attr;
-  int fd;
-
-  idle.disabled = 1;
-  if ((fd = open_event (&idle, pid, pid == -1 ? MAX (sched_getcpu (), 0) : -1)) < 0)
-    return errno;
-  close (fd);
-  return 0;
-}
 
 static void
 clear_ring (gpointer data)
@@ -118,7 +79,7 @@ add_ring (StkPerfEvents *self, int cpu, gsize size, StkObstacle *obstacle)
   attr.exclude_kernel = 1;
   attr.watermark = 1;
   attr.wakeup_watermark = size / 4;
-  if ((ring.fd = open_event (&attr, 0, cpu)) < 0)
+  if ((ring.fd = stk_perf_open (&attr, 0, cpu)) < 0)
     {
       *obstacle = stk_permissions_explain_perf (STK_PERF_OWN_PROCESSES, errno);
       return FALSE;
@@ -171,7 +132,7 @@ stk_perf_events_new (StkObstacle *obstacle)
   self->holder_fds = array_new (sizeof (int), clear_fd);
 
   attr.exclude_kernel = 1;
-  attr.read_format = FORMAT_LOST;
+  attr.read_format = STK_PERF_FORMAT_LOST;
   self->counts_losses = stk_perf_try (&attr, 0) == 0;
 
   return map_rings (self, obstacle) ? g_steal_pointer (&self) : NULL;
@@ -213,11 +174,11 @@ stk_perf_events_add (StkPerfEvents *self,
 {
   struct perf_event_attr chosen = *attr;
 
-  chosen.read_format = self->counts_losses ? FORMAT_LOST : 0;
+  chosen.read_format = self->counts_losses ? STK_PERF_FORMAT_LOST : 0;
   for (guint i = 0; i < self->rings->len; i++)
     {
       const StkKernelRing *ring = &g_array_index (self->rings, StkKernelRing, i);
-      int fd = open_event (&chosen, tid, ring->cpu);
+      int fd = stk_perf_open (&chosen, tid, ring->cpu);
 
       if (fd < 0 && errno == ESRCH)
         return TRUE;

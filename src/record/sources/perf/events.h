@@ -1,14 +1,12 @@
-/* Perf events and the kernel's rings that they write to: one ring for each CPU, shared by all.
+/* A user may lock little memory, far too little for a ring to each event. So all perf events share
+ * one ring for each CPU.
  *
  * Each ring belongs to an idle event of the recorder itself, so it can be sized before the real
  * events are chosen, and outlives any thread of the target.
  */
 #pragma once
 
-#include <glib.h>
-#include <linux/perf_event.h>
-#include <sys/types.h>
-
+#include "perf/open.h"
 #include "record/session/permissions.h"
 
 typedef struct
@@ -21,12 +19,6 @@ typedef struct
 } StkKernelRing;
 
 typedef struct _StkPerfEvents StkPerfEvents;
-
-/* The parts of an event that all have in common: the clock, and tid and time in every record. */
-struct perf_event_attr stk_perf_attr_new (guint32 type, guint64 config);
-
-/* Returns 0 if such an event can be opened on @pid (0 for this thread, -1 for all), else errno. */
-int stk_perf_try (const struct perf_event_attr *attr, pid_t pid);
 
 /* Maps the largest rings that the limits allow. Returns NULL, with @obstacle set, if even the
  * smallest don't fit.

@@ -1,4 +1,5 @@
-/* The recorder's own ring of perf records, for one producer and one consumer.
+/* The thread that empties the kernel's rings must never wait for the recorder. This is the
+ * lock-free ring of perf records between them, for one producer and one consumer.
  *
  * Records are contiguous. A zeroed header, or the ring's end, says that the next one is at the
  * start. The producer never quite catches up with the consumer, so equal positions mean empty.

@@ -16,26 +16,25 @@
 #define CUT_STACK_SIZE 1024
 #define HIGHEST_PRIORITY (-20)
 #define WORD sizeof (guint64)
+#define MAX_RECORD_SIZE ((gsize) 1 << 16)
+#define HEADER_SIZE sizeof (struct perf_event_header)
 #define ROOM_FOR_A_SWITCH 256 /* and for the record of earlier losses that would go before it */
 
-/* A kernel ring during one pass, with the header and time of its next record. */
+/* A kernel ring during one pass, with its next record. */
 typedef struct
 {
   const StkKernelRing *ring;
   guint64 position;
   guint64 end;
-  guint64 time;
-  struct perf_event_header header;
-  pid_t pid;
+  const guint8 *bytes; /* of the next record */
+  StkPerfRecord record;
+  StkPerfOrigin origin;
   gboolean was_full;
 } Cursor;
 
 struct _StkPerfReader
 {
   StkPerfReaderOptions options;
-  guint64 sample_type;
-  gsize registers_size;
-  gsize id_size; /* of the pid, time and so on that end every record but a sample */
 
   /* The free space in the queue below which these happen. */
   gsize cut_stacks_below;
@@ -49,104 +48,83 @@ struct _StkPerfReader
 
   GMutex producer_lock; /* guards all below */
   Cursor *cursors;      /* a heap, with the earliest first */
+  guint8 *unwrapped;    /* for each ring, room for the record that lies across its end */
   StkPerfLosses losses;
   gboolean is_notified;
   gboolean is_in_gap;
 };
 
-/* Records are aligned, so a word never wraps. */
-static inline guint64
-read_word (const Cursor *cursor, gsize offset)
+static gsize
+get_size (const Cursor *cursor)
 {
-  guint64 word;
-
-  memcpy (&word, cursor->ring->data + ((cursor->position + offset) & (cursor->ring->size - 1)),
-          sizeof word);
-  return word;
-}
-
-static void
-copy_out (const Cursor *cursor, gsize offset, gsize size, guint8 *destination)
-{
-  gsize start = (cursor->position + offset) & (cursor->ring->size - 1);
-  gsize first_part = MIN (size, cursor->ring->size - start);
-
-  memcpy (destination, cursor->ring->data + start, first_part);
-  memcpy (destination + first_part, cursor->ring->data, size - first_part);
-}
-
-static guint32
-read_half_word (const Cursor *cursor, gsize offset)
-{
-  guint32 value;
-
-  copy_out (cursor, offset, sizeof value, (guint8 *) &value);
-  return value;
+  return HEADER_SIZE + stk_cursor_get_remaining (&cursor->record.body);
 }
 
 /* Returns FALSE if the ring has no more records from before @horizon. */
 static gboolean
 load_next (StkPerfReader *self, Cursor *cursor, guint64 horizon)
 {
-  gsize id_offset = WORD;
+  const StkKernelRing *ring = cursor->ring;
+  gsize start = cursor->position & (ring->size - 1);
+  gsize size;
+  StkCursor bytes;
 
   if (cursor->position >= cursor->end)
     return FALSE;
 
-  copy_out (cursor, 0, sizeof cursor->header, (guint8 *) &cursor->header);
-  if (cursor->header.type != PERF_RECORD_SAMPLE)
-    id_offset = cursor->header.size - self->id_size;
-  cursor->pid = (pid_t) read_half_word (cursor, id_offset);
-  cursor->time = read_word (cursor, id_offset + WORD);
-  return cursor->time <= horizon;
+  /* Records are aligned, so a header never wraps. */
+  cursor->bytes = ring->data + start;
+  size = ((const struct perf_event_header *) (gconstpointer) cursor->bytes)->size;
+  if (start + size > ring->size)
+    {
+      guint8 *whole = self->unwrapped + (ring - self->options.rings) * MAX_RECORD_SIZE;
+
+      memcpy (whole, cursor->bytes, ring->size - start);
+      memcpy (whole + ring->size - start, ring->data, start + size - ring->size);
+      cursor->bytes = whole;
+    }
+
+  bytes = stk_cursor_make (cursor->bytes, size, 0);
+  if (!stk_perf_record_take (&bytes, &cursor->record))
+    return FALSE;
+  cursor->origin = stk_perf_record_get_origin (&cursor->record, &self->options.layout);
+  return cursor->origin.time_ns <= horizon;
 }
 
-static gsize
-find_stack_offset (StkPerfReader *self, const Cursor *cursor)
+static gboolean
+push (StkPerfReader *self, gconstpointer bytes, gsize size)
 {
-  gsize offset = WORD + self->id_size;
+  guint8 *record = stk_perf_queue_reserve (&self->queue, size);
 
-  if (self->sample_type & PERF_SAMPLE_PERIOD)
-    offset += WORD;
-  if (self->sample_type & PERF_SAMPLE_CALLCHAIN)
-    offset += WORD + read_word (cursor, offset) * WORD;
-  if (self->sample_type & PERF_SAMPLE_RAW)
-    offset += sizeof (guint32) + read_half_word (cursor, offset);
-  if (self->sample_type & PERF_SAMPLE_REGS_USER)
-    offset +=
-        WORD + (read_word (cursor, offset) != PERF_SAMPLE_REGS_ABI_NONE) * self->registers_size;
-  return offset;
+  if (record == NULL)
+    return FALSE;
+  memcpy (record, bytes, size);
+  stk_perf_queue_push (&self->queue, record, size);
+  return TRUE;
 }
 
 static gboolean
 move_whole (StkPerfReader *self, const Cursor *cursor)
 {
-  guint8 *record = stk_perf_queue_reserve (&self->queue, cursor->header.size);
-
-  if (record == NULL)
-    return FALSE;
-  copy_out (cursor, 0, cursor->header.size, record);
-  stk_perf_queue_push (&self->queue, record, cursor->header.size);
-  return TRUE;
+  return push (self, cursor->bytes, get_size (cursor));
 }
 
-/* A stack is its size, that many bytes, and how many of them are valid. */
+/* A stack copy is its size, that many bytes, and how many of them are valid. */
 static gboolean
 move_sample (StkPerfReader *self, const Cursor *cursor, gsize free_space)
 {
-  gsize stack_offset = find_stack_offset (self, cursor);
-  guint64 size = self->sample_type & PERF_SAMPLE_STACK_USER ? read_word (cursor, stack_offset) : 0;
-  gsize rest_offset = stack_offset + WORD + size + WORD;
-  struct perf_event_header header = cursor->header;
-  guint64 valid;
-  guint64 kept;
+  StkPerfSample sample;
+  guint64 valid, kept;
+  gsize offset;
+  guint16 size;
   guint8 *record;
 
-  if (size == 0)
+  if (!stk_perf_sample_parse (&sample, &self->options.layout, &cursor->record)
+      || sample.stack.at == NULL || sample.stack.at == cursor->record.body.end)
     return move_whole (self, cursor);
 
   /* It is 0 while the stack's page is being faulted in. The bytes are then some older record's. */
-  valid = MIN (read_word (cursor, rest_offset - WORD), size);
+  valid = stk_cursor_get_remaining (&sample.stack);
   if (valid > CUT_STACK_SIZE && free_space < self->cut_stacks_below)
     {
       valid = CUT_STACK_SIZE;
@@ -154,17 +132,16 @@ move_sample (StkPerfReader *self, const Cursor *cursor, gsize free_space)
     }
   kept = MAX ((valid + WORD - 1) / WORD, 1) * WORD;
 
-  header.size -= size - kept;
-  if ((record = stk_perf_queue_reserve (&self->queue, header.size)) == NULL)
+  offset = sample.stack.at - cursor->bytes;
+  size = offset + kept + WORD;
+  if ((record = stk_perf_queue_reserve (&self->queue, size)) == NULL)
     return FALSE;
 
-  copy_out (cursor, 0, stack_offset + WORD + kept, record);
-  memcpy (record, &header, sizeof header);
-  memcpy (record + stack_offset, &kept, WORD);
-  memcpy (record + stack_offset + WORD + kept, &valid, WORD);
-  copy_out (cursor, rest_offset, cursor->header.size - rest_offset,
-            record + stack_offset + WORD + kept + WORD);
-  stk_perf_queue_push (&self->queue, record, header.size);
+  memcpy (record, cursor->bytes, offset + kept);
+  memcpy (record + offsetof (struct perf_event_header, size), &size, sizeof size);
+  memcpy (record + offset - WORD, &kept, WORD);
+  memcpy (record + offset + kept, &valid, WORD);
+  stk_perf_queue_push (&self->queue, record, size);
   return TRUE;
 }
 
@@ -172,22 +149,18 @@ static void
 mark_gap (StkPerfReader *self)
 {
   static const struct perf_event_header gap = { STK_PERF_RECORD_GAP, 0, sizeof gap };
-  guint8 *record;
 
-  if ((record = stk_perf_queue_reserve (&self->queue, sizeof gap)) == NULL)
-    return;
-  memcpy (record, &gap, sizeof gap);
-  stk_perf_queue_push (&self->queue, record, sizeof gap);
-  self->is_in_gap = TRUE;
+  self->is_in_gap |= push (self, &gap, sizeof gap);
 }
 
 static void
 move_record (StkPerfReader *self, const Cursor *cursor)
 {
-  gboolean is_excluded = cursor->pid == self->options.excluded_pid && cursor->pid != 0;
+  gboolean is_excluded =
+      cursor->origin.pid == self->options.excluded_pid && cursor->origin.pid != 0;
   gsize free_space = stk_perf_queue_get_free (&self->queue);
 
-  switch (cursor->header.type)
+  switch (cursor->record.type)
     {
     case PERF_RECORD_SAMPLE:
       if (!is_excluded
@@ -210,7 +183,7 @@ move_record (StkPerfReader *self, const Cursor *cursor)
       return;
 
     case PERF_RECORD_LOST:
-      self->losses.lost_in_kernel += read_word (cursor, 2 * WORD);
+      self->losses.lost_in_kernel += stk_perf_record_count_lost (&cursor->record);
       break;
 
     default:
@@ -228,9 +201,9 @@ sift_down (Cursor *heap, guint n_cursors, guint parent)
     {
       Cursor moved = heap[parent];
 
-      if (child + 1 < n_cursors && heap[child + 1].time < heap[child].time)
+      if (child + 1 < n_cursors && heap[child + 1].origin.time_ns < heap[child].origin.time_ns)
         child++;
-      if (moved.time <= heap[child].time)
+      if (moved.origin.time_ns <= heap[child].origin.time_ns)
         return;
       heap[parent] = heap[child];
       heap[child] = moved;
@@ -263,7 +236,7 @@ move_records (StkPerfReader *self)
   while (n_cursors > 0)
     {
       move_record (self, heap);
-      heap->position += heap->header.size;
+      heap->position += get_size (heap);
       __atomic_store_n (&heap->ring->control->data_tail, heap->position, __ATOMIC_RELEASE);
       /* The kernel will tell of its losses too, but only after other rings' later records. */
       if (heap->was_full && heap->position == heap->end)
@@ -338,12 +311,13 @@ set_up_queue (StkPerfReader *self)
 StkPerfReader *
 stk_perf_reader_new (const StkPerfReaderOptions *options, GError **error)
 {
-  g_autoptr (StkPerfReader) self = g_new0 (StkPerfReader, 1);
+  g_autoptr (StkPerfReader) self = NULL;
 
+  g_return_val_if_fail (options != NULL && options->n_rings > 0, NULL);
+
+  self = g_new0 (StkPerfReader, 1);
   self->options = *options;
-  self->sample_type = options->attr->sample_type;
-  self->registers_size = __builtin_popcountll (options->attr->sample_regs_user) * WORD;
-  self->id_size = (self->sample_type & PERF_SAMPLE_CPU ? 3 : 2) * WORD;
+  self->unwrapped = g_malloc (options->n_rings * MAX_RECORD_SIZE);
   self->cursors = g_new (Cursor, options->n_rings);
   self->stop_fd = eventfd (0, EFD_CLOEXEC);
   self->notify_fd = eventfd (0, EFD_CLOEXEC | EFD_NONBLOCK);
@@ -376,6 +350,7 @@ stk_perf_reader_free (StkPerfReader *self)
   stk_perf_queue_clear (&self->queue);
   g_mutex_clear (&self->producer_lock);
   g_free (self->cursors);
+  g_free (self->unwrapped);
   g_free (self);
 }
 
@@ -404,14 +379,17 @@ stk_perf_reader_sync (StkPerfReader *self, StkPerfLosses *losses)
   return horizon;
 }
 
-const struct perf_event_header *
-stk_perf_reader_peek (StkPerfReader *self)
+gboolean
+stk_perf_reader_peek (StkPerfReader *self, StkPerfRecord *record)
 {
-  return stk_perf_queue_peek (&self->queue);
+  const struct perf_event_header *header = stk_perf_queue_peek (&self->queue);
+  StkCursor bytes = stk_cursor_make (header, header != NULL ? header->size : 0, 0);
+
+  return stk_perf_record_take (&bytes, record);
 }
 
 void
-stk_perf_reader_pop (StkPerfReader *self, const struct perf_event_header *record)
+stk_perf_reader_pop (StkPerfReader *self)
 {
-  stk_perf_queue_pop (&self->queue, record);
+  stk_perf_queue_pop (&self->queue, stk_perf_queue_peek (&self->queue));
 }

@@ -1,15 +1,17 @@
-/* The thread that moves records out of the kernel's small rings into a large queue, in time order,
- * so that a consumer that is busy for a while loses nothing. It does nothing else.
+/* The kernel's rings hold a few milliseconds of samples, and the recorder may be busy for longer,
+ * as when it opens a large binary. So a thread that does nothing else moves the records into a
+ * large queue, in time order.
  *
  * Stack copies shrink to the part that the kernel filled. When the queue runs low, they are first
  * cut to 1 KiB; then samples are dropped, and then context switches. That leaves room for the
  * records of mappings and tasks, without which all later samples would be misread.
  *
- * All events must come from stk_perf_attr_new() and have the same sample type, which may add only
- * the CPU, period, call chain, raw data, user registers, user stack and what follows that.
+ * All events must come from stk_perf_attr_new() and have the same layout, in which a stack copy is
+ * the last field.
  */
 #pragma once
 
+#include "perf/records.h"
 #include "record/sources/perf/events.h"
 
 /* A record of the reader's own, with no body, that stands where context switches were dropped. */
@@ -29,7 +31,7 @@ typedef struct
 {
   const StkKernelRing *rings; /* these must outlive the reader */
   guint n_rings;
-  const struct perf_event_attr *attr;
+  StkPerfLayout layout;
   gsize queue_size;
   pid_t excluded_pid; /* whose samples and switches are left out, or 0 */
   gboolean keep_stacks_whole;
@@ -51,8 +53,8 @@ int stk_perf_reader_get_fd (StkPerfReader *self);
  */
 guint64 stk_perf_reader_sync (StkPerfReader *self, StkPerfLosses *losses);
 
-/* Returns the oldest record, or NULL. It lasts until it is popped. */
-const struct perf_event_header *stk_perf_reader_peek (StkPerfReader *self);
-void stk_perf_reader_pop (StkPerfReader *self, const struct perf_event_header *record);
+/* Gives the oldest record, which lasts until it is popped. Returns FALSE if there is none. */
+gboolean stk_perf_reader_peek (StkPerfReader *self, StkPerfRecord *record);
+void stk_perf_reader_pop (StkPerfReader *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkPerfReader, stk_perf_reader_free)

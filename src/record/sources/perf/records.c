@@ -6,73 +6,21 @@
 #include "record/sources/perf/reader.h"
 #include "record/sources/perf/records.h"
 
-#define MAX_BUILD_ID_SIZE 20
-
-/* Starts a sample, and ends every other record. */
-typedef struct
-{
-  guint32 pid;
-  guint32 tid;
-  guint64 time;
-} Origin;
-
-typedef struct
-{
-  guint32 pid;
-  guint32 parent_pid;
-  guint32 tid;
-  guint32 parent_tid;
-} TaskRecord;
-
-typedef struct
-{
-  guint32 pid;
-  guint32 tid;
-  char name[];
-} NameRecord;
-
-typedef struct
-{
-  guint32 pid;
-  guint32 tid;
-  guint64 start;
-  guint64 size;
-  guint64 offset;
-  union
-  {
-    struct
-    {
-      guint32 device[2];
-      guint64 inode;
-      guint64 inode_generation;
-    };
-    struct
-    {
-      guint8 build_id_size;
-      guint8 reserved[3];
-      guint8 build_id[MAX_BUILD_ID_SIZE];
-    };
-  };
-  guint32 protection;
-  guint32 flags;
-  char path[];
-} MapRecord;
-
 /* Returns NULL for what is no thread of the profile: an idle CPU, a task outside this pid
  * namespace, and a thread on its way out after its exit record.
  */
 static StkTrackedThread *
-get_thread (const StkPerfDecoder *self, guint32 pid, guint32 tid, gint64 time_ns)
+get_thread (const StkPerfDecoder *self, pid_t pid, pid_t tid, gint64 time_ns)
 {
-  StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, (pid_t) tid);
+  StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, tid);
   StkTaskStat stat;
 
-  if (thread != NULL || (pid_t) pid <= 0 || (pid_t) tid <= 0)
+  if (thread != NULL || pid <= 0 || tid <= 0)
     return stk_tracked_thread_is_alive (thread) ? thread : NULL;
 
   /* Its fork record was lost. */
-  thread = stk_tasks_ensure_thread (self->tasks, (pid_t) pid, (pid_t) tid, time_ns);
-  if (stk_proc_read_stat ((pid_t) pid, (pid_t) tid, &stat))
+  thread = stk_tasks_ensure_thread (self->tasks, pid, tid, time_ns);
+  if (stk_proc_read_stat (pid, tid, &stat))
     stk_tasks_rename_thread (self->tasks, thread, time_ns, stat.name);
   return thread;
 }
@@ -80,26 +28,21 @@ get_thread (const StkPerfDecoder *self, guint32 pid, guint32 tid, gint64 time_ns
 static StkStackId
 unwind_user_part (const StkPerfDecoder *self,
                   const StkTrackedThread *thread,
-                  const guint64 *words,
+                  const StkPerfSample *record,
                   StkCpuSample *sample)
 {
-  guint64 abi = *words++;
   StkUnwindRegisters registers;
-  StkUnwindStack bytes = { 0 };
+  StkUnwindStack bytes = { record->stack.at };
   StkUnwindResult result;
   StkStackId stack;
 
   /* A kernel thread has no registers of this kind. */
-  if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+  if (stk_cursor_get_remaining (&record->registers) == 0)
     return 0;
 
-  stk_unwind_registers_from_perf (&registers, STK_UNWIND_PERF_REGISTER_MASK, words);
-  words += __builtin_popcountll (STK_UNWIND_PERF_REGISTER_MASK);
-
+  stk_unwind_registers_from_perf (&registers, self->layout.user_registers, record->registers.at);
   bytes.address = registers.values[STK_UNWIND_SP];
-  bytes.data = words + 1;
-  if (words[0] != 0 && abi == PERF_SAMPLE_REGS_ABI_64)
-    bytes.size = words[1 + words[0] / sizeof *words];
+  bytes.size = record->is_64_bit ? stk_cursor_get_remaining (&record->stack) : 0;
 
   stack = stk_session_unwind (self->session, thread, sample->time_ns, &registers, &bytes, &result);
   sample->is_cut = result.end != STK_UNWIND_ROOT;
@@ -107,39 +50,36 @@ unwind_user_part (const StkPerfDecoder *self,
 }
 
 static void
-decode_sample (const StkPerfDecoder *self, const Origin *origin)
+decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 time_ns)
 {
-  StkCpuSample sample = { .time_ns = stk_session_convert_time (self->session, origin->time) };
-  StkTrackedThread *thread = get_thread (self, origin->pid, origin->tid, sample.time_ns);
-  const guint64 *words = (gconstpointer) (origin + 1);
-  const guint64 *chain = words + 1;
-  guint64 chain_length = self->has_kernel_stacks ? *words++ : 0;
+  StkTrackedThread *thread = get_thread (self, record->origin.pid, record->origin.tid, time_ns);
+  StkCpuSample sample = { .time_ns = time_ns };
+  GArray *chain = self->kernel_chain;
 
   if (thread == NULL || sample.time_ns == 0)
     return;
 
   stk_schedule_see_running (self->schedule, thread, sample.time_ns);
-  sample.stack = sample.user_stack = unwind_user_part (self, thread, words + chain_length, &sample);
+  sample.stack = sample.user_stack = unwind_user_part (self, thread, record, &sample);
 
-  for (; chain_length > 0 && *chain >= (guint64) PERF_CONTEXT_MAX; chain_length--)
-    chain++;
+  stk_perf_sample_split_chain (record, chain, self->user_chain);
 
   /* Until an exec is through, the registers are those of a program that is no longer there. */
-  thread->is_in_exec &= sample.is_cut && chain_length > 0;
-  if (thread->is_in_exec)
+  thread->account->is_in_exec &= sample.is_cut && chain->len > 0;
+  if (thread->account->is_in_exec)
     sample = (StkCpuSample){ .time_ns = sample.time_ns };
 
-  if (chain_length > 0)
-    sample.stack =
-        stk_resolver_push_kernel_frames (self->resolver, sample.stack, chain, chain_length);
+  if (chain->len > 0)
+    sample.stack = stk_resolver_push_kernel_frames (self->resolver, sample.stack,
+                                                    (gconstpointer) chain->data, chain->len);
 
-  stk_ledger_add_sample (&thread->ledger, &sample);
+  stk_ledger_add_sample (&thread->account->ledger, &sample);
 }
 
 static void
-decode_switch (const StkPerfDecoder *self, guint16 misc, const Origin *origin, gint64 time_ns)
+decode_switch (const StkPerfDecoder *self, guint16 misc, StkPerfOrigin origin, gint64 time_ns)
 {
-  StkTrackedThread *thread = get_thread (self, origin->pid, origin->tid, time_ns);
+  StkTrackedThread *thread = get_thread (self, origin.pid, origin.tid, time_ns);
   StkActivity next = STK_ACTIVITY_RUNNING;
 
   if (misc & PERF_RECORD_MISC_SWITCH_OUT)
@@ -149,19 +89,18 @@ decode_switch (const StkPerfDecoder *self, guint16 misc, const Origin *origin, g
 }
 
 static void
-decode_fork (const StkPerfDecoder *self, const TaskRecord *record, gint64 time_ns)
+decode_fork (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
 {
-  StkTrackedThread *parent = stk_tasks_lookup_thread (self->tasks, (pid_t) record->parent_tid);
-  StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, (pid_t) record->tid);
+  StkTrackedThread *parent = stk_tasks_lookup_thread (self->tasks, task.parent_tid);
+  StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, task.tid);
 
   /* A thread that started while attaching may have been found in /proc first. */
-  if ((pid_t) record->pid <= 0 || (time_ns == 0 && thread != NULL))
+  if (task.pid <= 0 || (time_ns == 0 && thread != NULL))
     return;
-  if (record->pid == (guint32) getpid ())
+  if (task.pid == getpid ())
     return;
 
-  thread = stk_tasks_start_thread (self->tasks, parent, (pid_t) record->pid, (pid_t) record->tid,
-                                   time_ns);
+  thread = stk_tasks_start_thread (self->tasks, parent, task.pid, task.tid, time_ns);
   if (self->has_switches)
     stk_schedule_switch (self->schedule, thread, time_ns, STK_ACTIVITY_RUNNABLE);
 }
@@ -185,9 +124,9 @@ check_for_privilege (const StkPerfDecoder *self, pid_t pid)
 }
 
 static void
-decode_exit (const StkPerfDecoder *self, const TaskRecord *record, gint64 time_ns)
+decode_exit (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
 {
-  StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, (pid_t) record->tid);
+  StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, task.tid);
 
   if (!stk_tracked_thread_is_alive (thread))
     return;
@@ -195,48 +134,42 @@ decode_exit (const StkPerfDecoder *self, const TaskRecord *record, gint64 time_n
     stk_schedule_see_running (self->schedule, thread, time_ns);
   stk_tasks_end_thread (self->tasks, thread, time_ns);
 
-  if (!stk_tracked_process_is_alive (thread->process) && record->tid == record->pid
+  if (!stk_tracked_process_is_alive (thread->process) && task.tid == task.pid
       && !stk_session_get_options (self->session)->system)
     check_for_privilege (self, thread->tid);
 }
 
 static void
-decode_name (const StkPerfDecoder *self, guint16 misc, const NameRecord *record, gint64 time_ns)
+decode_name (const StkPerfDecoder *self, StkPerfName task, gint64 time_ns)
 {
   StkTrackedThread *thread;
 
-  if ((pid_t) record->pid <= 0 || record->pid == (guint32) getpid ())
+  if (task.pid <= 0 || task.pid == getpid ())
     return;
 
-  if (misc & PERF_RECORD_MISC_COMM_EXEC)
+  if (task.is_exec)
     {
-      thread = stk_tasks_exec (self->tasks, (pid_t) record->pid, time_ns, record->name);
+      thread = stk_tasks_exec (self->tasks, task.pid, time_ns, task.name);
       if (self->has_switches)
         stk_schedule_see_running (self->schedule, thread, time_ns);
     }
-  else if ((thread = get_thread (self, record->pid, record->tid, time_ns)) != NULL)
-    stk_tasks_rename_thread (self->tasks, thread, time_ns, record->name);
+  else if ((thread = get_thread (self, task.pid, task.tid, time_ns)) != NULL)
+    stk_tasks_rename_thread (self->tasks, thread, time_ns, task.name);
 }
 
 static void
-decode_map (const StkPerfDecoder *self, guint16 misc, const MapRecord *record, gint64 time_ns)
+decode_map (const StkPerfDecoder *self, StkPerfMapping found, gint64 time_ns)
 {
-  StkMapping mapping = { record->start, record->start + record->size, record->offset,
-                         record->path };
-  StkTrackedProcess *process = stk_tasks_lookup_process (self->tasks, (pid_t) record->pid);
-  char build_id[2 * MAX_BUILD_ID_SIZE + 1];
+  StkMapping mapping = { found.start,
+                         found.end,
+                         found.offset,
+                         found.path,
+                         found.build_id[0] != '\0' ? found.build_id : NULL,
+                         found.inode };
+  StkTrackedProcess *process = stk_tasks_lookup_process (self->tasks, found.pid);
 
   if (!stk_tracked_process_is_alive (process))
     return;
-
-  if ((misc & PERF_RECORD_MISC_MMAP_BUILD_ID) == 0)
-    mapping.inode = record->inode;
-  else
-    for (guint i = 0; i < MIN (record->build_id_size, MAX_BUILD_ID_SIZE); i++)
-      {
-        g_snprintf (build_id + 2 * i, 3, "%02x", record->build_id[i]);
-        mapping.build_id = build_id;
-      }
 
   stk_resolver_map (self->resolver, process->row.id, time_ns, &mapping);
   if (process->needs_command_line)
@@ -244,42 +177,37 @@ decode_map (const StkPerfDecoder *self, guint16 misc, const MapRecord *record, g
 }
 
 void
-stk_perf_decode (const StkPerfDecoder *self, const struct perf_event_header *record)
+stk_perf_decode (const StkPerfDecoder *self, const StkPerfRecord *record)
 {
-  gconstpointer body = record + 1;
-  const Origin *origin;
-  gint64 time_ns;
+  StkPerfOrigin origin = stk_perf_record_get_origin (record, &self->layout);
+  gint64 time_ns = stk_session_convert_time (self->session, origin.time_ns);
+  StkPerfSample sample;
 
-  if (record->type == PERF_RECORD_SAMPLE)
-    {
-      decode_sample (self, body);
-      return;
-    }
-  if (record->type == PERF_RECORD_LOST || record->type == STK_PERF_RECORD_GAP)
-    {
-      stk_schedule_see_loss (self->schedule, record->type == STK_PERF_RECORD_GAP);
-      return;
-    }
-
-  origin = (gconstpointer) ((const guint8 *) record + record->size - sizeof *origin);
-  time_ns = stk_session_convert_time (self->session, origin->time);
   switch (record->type)
     {
+    case PERF_RECORD_SAMPLE:
+      if (stk_perf_sample_parse (&sample, &self->layout, record))
+        decode_sample (self, &sample, time_ns);
+      break;
+    case PERF_RECORD_LOST:
+    case STK_PERF_RECORD_GAP:
+      stk_schedule_see_loss (self->schedule, record->type == STK_PERF_RECORD_GAP);
+      break;
     case PERF_RECORD_SWITCH:
     case PERF_RECORD_SWITCH_CPU_WIDE:
       decode_switch (self, record->misc, origin, time_ns);
       break;
     case PERF_RECORD_FORK:
-      decode_fork (self, body, time_ns);
+      decode_fork (self, stk_perf_record_get_task (record), time_ns);
       break;
     case PERF_RECORD_EXIT:
-      decode_exit (self, body, time_ns);
+      decode_exit (self, stk_perf_record_get_task (record), time_ns);
       break;
     case PERF_RECORD_COMM:
-      decode_name (self, record->misc, body, time_ns);
+      decode_name (self, stk_perf_record_get_name (record), time_ns);
       break;
     case PERF_RECORD_MMAP2:
-      decode_map (self, record->misc, body, time_ns);
+      decode_map (self, stk_perf_record_get_mapping (record), time_ns);
       break;
     default:
       break;

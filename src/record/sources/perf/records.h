@@ -1,8 +1,9 @@
-/* Turns the records of the recorder's main perf event into tasks, mappings and samples. */
+/* Applies the records of the recorder's main perf event to the session, as tasks, mappings and
+ * samples. Any record may have been lost, so none relies on an earlier one.
+ */
 #pragma once
 
-#include <linux/perf_event.h>
-
+#include "perf/records.h"
 #include "record/sources/perf/schedule.h"
 
 typedef struct
@@ -11,8 +12,10 @@ typedef struct
   StkTasks *tasks;
   StkResolver *resolver;
   StkSchedule *schedule;
-  gboolean has_kernel_stacks;
+  StkPerfLayout layout;
+  GArray *kernel_chain; /* of the present sample */
+  GArray *user_chain;
   gboolean has_switches;
 } StkPerfDecoder;
 
-void stk_perf_decode (const StkPerfDecoder *self, const struct perf_event_header *record);
+void stk_perf_decode (const StkPerfDecoder *self, const StkPerfRecord *record);

@@ -1,5 +1,9 @@
-/* Follows each thread on and off the CPU through perf's context-switch records, and catches the
- * stacks of those that sleep. The records also prove a catch good: no switch fell inside it.
+/* Samples say where a thread runs, but nothing of the time between. This follows each thread on and
+ * off the CPU through perf's context-switch records, and gives its ledger every stretch as running,
+ * preempted or asleep.
+ *
+ * A sleeper's stack is probed from outside; the records prove a probe good, if no switch fell
+ * inside it. Where records were lost, the thread's CPU clock says how much of the gap was running.
  */
 #pragma once
 
@@ -14,7 +18,7 @@ typedef enum
   STK_ACTIVITY_ASLEEP,
 } StkActivity;
 
-/* Becomes the keeper of the session's tasks, so free it only once they are closed. */
+/* Becomes the session's monitor of threads, so free it only once they are closed. */
 StkSchedule *stk_schedule_new (StkSession *session);
 void stk_schedule_free (StkSchedule *self);
 
@@ -34,5 +38,5 @@ gint64 stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
 
 /* Accounts for the time up to the last tick. */
 void stk_schedule_flush (StkSchedule *self);
-/* Catches whatever still sleeps, at any cost. */
+/* Probes whatever still sleeps, at any cost. */
 void stk_schedule_finish (StkSchedule *self);

@@ -171,7 +171,9 @@ perf_create (StkSession *session, GError **error)
     .tasks = stk_session_get_tasks (session),
     .resolver = stk_session_get_resolver (session),
     .schedule = stk_schedule_new (session),
-    .has_kernel_stacks = !self->attr.exclude_kernel,
+    .layout = stk_perf_layout_from_attr (&self->attr),
+    .kernel_chain = g_array_new (FALSE, FALSE, sizeof (guint64)),
+    .user_chain = g_array_new (FALSE, FALSE, sizeof (guint64)),
     .has_switches = self->attr.context_switch,
   };
   return &self->parent;
@@ -183,15 +185,15 @@ decode_records (PerfSource *self, gint64 deadline_ns)
 {
   guint64 n_lost = self->losses.lost_samples;
   guint64 horizon = stk_perf_reader_sync (self->reader, &self->losses);
-  const struct perf_event_header *record;
+  StkPerfRecord record;
 
   if (self->losses.lost_samples != n_lost)
     stk_schedule_see_loss (self->decoder.schedule, FALSE);
 
-  for (guint i = 1; (record = stk_perf_reader_peek (self->reader)) != NULL; i++)
+  for (guint i = 1; stk_perf_reader_peek (self->reader, &record); i++)
     {
-      stk_perf_decode (&self->decoder, record);
-      stk_perf_reader_pop (self->reader, record);
+      stk_perf_decode (&self->decoder, &record);
+      stk_perf_reader_pop (self->reader);
       if (i % RECORDS_BETWEEN_CLOCK_READS == 0
           && stk_session_get_time (self->session) > deadline_ns)
         return -1;
@@ -258,7 +260,7 @@ attach (PerfSource *self, pid_t pid, GError **error)
 
 /* Maps are read when an address first needs them, so most processes' binaries are never opened. */
 static gboolean
-watch_system (PerfSource *self, GError **error)
+open_on_all_cpus (PerfSource *self, GError **error)
 {
   g_autoptr (GArray) pids = NULL;
 
@@ -283,7 +285,7 @@ perf_start (StkSource *source, pid_t pid, GError **error)
   PerfSource *self = (PerfSource *) source;
   const StkRecordOptions *options = stk_session_get_options (self->session);
   StkPerfReaderOptions reading = {
-    .attr = &self->attr,
+    .layout = self->decoder.layout,
     .queue_size = stk_perf_reader_choose_queue_size (options->system),
     .excluded_pid = getpid (),
     .keep_stacks_whole = options->keep_stacks_whole,
@@ -295,7 +297,7 @@ perf_start (StkSource *source, pid_t pid, GError **error)
   source->wake_fd = stk_perf_reader_get_fd (self->reader);
 
   if (options->system)
-    return watch_system (self, error);
+    return open_on_all_cpus (self, error);
   if (options->command == NULL)
     return attach (self, pid, error);
 
@@ -371,6 +373,8 @@ perf_free (StkSource *source)
   g_clear_pointer (&self->reader, stk_perf_reader_free);
   stk_perf_events_free (self->events);
   stk_schedule_free (self->decoder.schedule);
+  g_array_unref (self->decoder.kernel_chain);
+  g_array_unref (self->decoder.user_chain);
   g_free (self);
 }
 

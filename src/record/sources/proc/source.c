@@ -8,7 +8,7 @@
 
 #include "record/session/clock.h"
 #include "record/session/permissions.h"
-#include "record/sources/proc/watch.h"
+#include "record/sources/proc/poller.h"
 #include "record/sources/sources.h"
 
 /* Containers may fake the latest pid, so a search is also made now and then without cause. */
@@ -20,7 +20,7 @@ typedef struct
   StkSource parent;
   StkSession *session;
   StkTasks *tasks;
-  StkProcWatch *watch;
+  StkProcPoller *poller;
 
   int loadavg_fd;
   gint64 latest_pid; /* that the system had given out at the last search */
@@ -52,7 +52,7 @@ add_thread (ProcSource *self, pid_t pid, pid_t tid)
   /* It is at least as old as the time that it has run or waited to. */
   stk_proc_read_schedstat (NULL, pid, tid, &totals);
   now_ns = stk_session_get_time (self->session);
-  start_ns = MIN (now_ns - totals.run_ns - stk_proc_watch_get_queued_since_start (&totals),
+  start_ns = MIN (now_ns - totals.run_ns - stk_proc_poller_get_queued_since_start (&totals),
                   now_ns - MIN ((now_ns - self->searched_ns) / 2, STK_MILLISECOND));
   start_ns = MAX (start_ns, 0);
   thread = stk_tasks_ensure_thread (self->tasks, pid, tid, start_ns);
@@ -160,7 +160,7 @@ proc_create (StkSession *session, GError **error)
   obstacle = stk_permissions_check_schedstat ();
   if (obstacle.reason == NULL)
     {
-      self->watch = stk_proc_watch_new (session, find_threads, self);
+      self->poller = stk_proc_poller_new (session, find_threads, self);
       info->data |= rules->records_waits ? STK_DATA_OFF_CPU | STK_DATA_WALL : 0;
     }
   else if (rules->records_waits)
@@ -179,9 +179,9 @@ proc_start (StkSource *source, pid_t pid, GError **error)
 
   find_children (self);
   find_threads (self, pid);
-  if (self->watch != NULL)
+  if (self->poller != NULL)
     for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
-      stk_proc_watch_adopt (self->watch, link->data);
+      stk_proc_poller_adopt (self->poller, link->data);
   return TRUE;
 }
 
@@ -208,7 +208,7 @@ proc_drain (StkSource *source, gint64 deadline_ns)
 
   search_if_due (self);
   source->interval_ns =
-      self->watch != NULL ? stk_proc_watch_tick (self->watch, deadline_ns) : MAX_SEARCH_INTERVAL;
+      self->poller != NULL ? stk_proc_poller_tick (self->poller, deadline_ns) : MAX_SEARCH_INTERVAL;
   return FALSE;
 }
 
@@ -217,8 +217,8 @@ proc_flush (StkSource *source)
 {
   ProcSource *self = (ProcSource *) source;
 
-  if (self->watch != NULL)
-    stk_proc_watch_flush (self->watch);
+  if (self->poller != NULL)
+    stk_proc_poller_flush (self->poller);
   else
     find_ends (self);
 }
@@ -228,8 +228,8 @@ proc_finish (StkSource *source)
 {
   ProcSource *self = (ProcSource *) source;
 
-  if (self->watch != NULL)
-    stk_proc_watch_finish (self->watch);
+  if (self->poller != NULL)
+    stk_proc_poller_finish (self->poller);
 }
 
 static void
@@ -240,7 +240,7 @@ proc_free (StkSource *source)
   if (self->loadavg_fd >= 0)
     close (self->loadavg_fd);
   g_clear_pointer (&self->seen_pids, g_hash_table_unref);
-  g_clear_pointer (&self->watch, stk_proc_watch_free);
+  g_clear_pointer (&self->poller, stk_proc_poller_free);
   g_free (self);
 }
 

@@ -1,4 +1,4 @@
-#include "record/session/task-rows.h"
+#include "stacks/task-rows.h"
 
 void
 stk_task_rows_init (StkTaskRows *self, StkBuilder *builder, gboolean reuse)
@@ -51,7 +51,7 @@ keep_ended (StkTaskRows *self, StkProcessId process, StkStringId name, guint32 r
 }
 
 StkProcessId
-stk_task_rows_open_process (StkTaskRows *self, pid_t pid, StkStringId name, gint64 time_ns)
+stk_task_rows_open_process (StkTaskRows *self, gint64 pid, StkStringId name, gint64 time_ns)
 {
   StkProcessId id = take_ended (self, 0, name);
   StkProcess *row;
@@ -68,7 +68,7 @@ stk_task_rows_open_process (StkTaskRows *self, pid_t pid, StkStringId name, gint
 
 StkThreadId
 stk_task_rows_open_thread (
-    StkTaskRows *self, StkProcessId process, pid_t tid, StkStringId name, gint64 time_ns)
+    StkTaskRows *self, StkProcessId process, gint64 tid, StkStringId name, gint64 time_ns)
 {
   StkThreadId id = take_ended (self, process, name);
   StkThread *row;

@@ -1,0 +1,81 @@
+#include "formats/perf/perf-stacks.h"
+
+#include "formats/perf/fields.h"
+
+#define BRANCH_SIZE (3 * sizeof (guint64))
+
+/* With `--call-graph lbr` the processor's record of calls replaces the user's callers. */
+static void
+take_callers_from_branches (StkPerfStacks *self, const StkPerfSample *sample)
+{
+  gsize size = stk_cursor_get_remaining (&sample->branches);
+
+  if (size == 0 || self->user->len == 0
+      || !(sample->layout->branch_sample_type & PERF_SAMPLE_BRANCH_CALL_STACK))
+    return;
+
+  g_array_set_size (self->user, 1);
+  for (gsize offset = 0; offset < size; offset += BRANCH_SIZE)
+    {
+      guint64 after_call = stk_field_u64 (sample->branches, offset) + 1;
+
+      g_array_append_val (self->user, after_call);
+    }
+}
+
+static gboolean
+unwind (StkPerfStacks *self,
+        const StkPerfSample *sample,
+        StkThreadId thread,
+        gint64 time_ns,
+        StkStackId *stack,
+        gboolean *is_cut)
+{
+  const guint32 needed = 1U << STK_UNWIND_PC | 1U << STK_UNWIND_SP;
+  StkUnwindRegisters registers;
+  StkUnwindResult result;
+
+  if (!(sample->layout->sample_type & PERF_SAMPLE_STACK_USER)
+      || stk_cursor_get_remaining (&sample->registers) == 0)
+    return FALSE;
+
+  stk_unwind_registers_from_perf (&registers, sample->layout->user_registers, sample->registers.at);
+  if (!self->can_unwind || !sample->is_64_bit || (registers.known & needed) != needed)
+    {
+      *is_cut = self->has_skipped_unwinding = TRUE;
+      return FALSE;
+    }
+
+  *stack =
+      stk_resolver_unwind (self->resolver, thread, time_ns, &registers,
+                           &(StkUnwindStack){ sample->stack.at, registers.values[STK_UNWIND_SP],
+                                              stk_cursor_get_remaining (&sample->stack) },
+                           &result);
+  *is_cut = result.end != STK_UNWIND_ROOT;
+  return TRUE;
+}
+
+StkStackId
+stk_perf_stacks_intern (StkPerfStacks *self,
+                        const StkPerfSample *sample,
+                        guint max_stack,
+                        StkThreadId thread,
+                        gint64 time_ns,
+                        gboolean *is_cut)
+{
+  GArray *innermost = sample->mode == PERF_RECORD_MISC_KERNEL ? self->kernel : self->user;
+  StkStackId stack;
+
+  *is_cut = !stk_perf_sample_split_chain (sample, self->kernel, self->user)
+            || self->kernel->len + self->user->len >= max_stack;
+  if (innermost->len == 0 && (sample->layout->sample_type & PERF_SAMPLE_IP))
+    g_array_append_val (innermost, sample->ip);
+  take_callers_from_branches (self, sample);
+
+  if (!unwind (self, sample, thread, time_ns, &stack, is_cut))
+    stack = stk_resolver_intern_stack (
+        self->resolver, thread, time_ns, (const guint64 *) self->user->data, self->user->len,
+        STK_ADDRESSES_CALLERS_RETURN | (*is_cut ? STK_ADDRESSES_CUT : 0));
+  return stk_resolver_push_kernel_frames (self->resolver, stack,
+                                          (const guint64 *) self->kernel->data, self->kernel->len);
+}

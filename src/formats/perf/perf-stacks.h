@@ -1,0 +1,25 @@
+/* A sample of perf.data may hold its stack in three ways: as a call chain, as the processor's
+ * record of branches, or as registers and a copy of the stack. This makes one stack of whichever it
+ * has.
+ */
+#pragma once
+
+#include "perf/records.h"
+#include "stacks/resolver.h"
+
+typedef struct
+{
+  StkResolver *resolver;
+  gboolean can_unwind; /* the file is from this architecture */
+  gboolean has_skipped_unwinding;
+  GArray *user;
+  GArray *kernel;
+} StkPerfStacks;
+
+/* A call chain of @max_stack addresses counts as cut. */
+StkStackId stk_perf_stacks_intern (StkPerfStacks *self,
+                                   const StkPerfSample *sample,
+                                   guint max_stack,
+                                   StkThreadId thread,
+                                   gint64 time_ns,
+                                   gboolean *is_cut);
