@@ -55,7 +55,6 @@ src_inc = include_directories('.', 'src')
 glib_dep = dependency('glib-2.0', version: '>= 2.74', include_type: 'system')
 gio_dep = dependency('gio-2.0', include_type: 'system')
 gio_unix_dep = dependency('gio-unix-2.0', include_type: 'system')
-json_glib_dep = dependency('json-glib-1.0', include_type: 'system')
 math_dep = cc.find_library('m')
 threads_dep = dependency('threads')
 

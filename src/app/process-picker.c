@@ -21,13 +21,6 @@ G_DEFINE_FINAL_TYPE (StkProcessPicker, stk_process_picker, GTK_TYPE_BOX)
 
 static guint changed_signal;
 
-enum
-{
-  COLUMN_PID,
-  COLUMN_CPU,
-  COLUMN_NAME,
-};
-
 static gpointer
 list_processes (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
@@ -49,21 +42,21 @@ list_processes (const StkAnswer *asked, GCancellable *cancellable, GError **erro
 
 static const StkQuestion question = { list_processes, (GDestroyNotify) g_array_unref, g_free };
 
-static void
-fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
-{
-  const StkRunningProcess *process = row;
+static const StkColumnSpec columns[] = {
+  { "pid", N_ ("PID"), STK_CELL_ID, offsetof (StkRunningProcess, pid), stk_fill_uint32 },
+  { "cpu_ns", N_ ("CPU Time"), STK_CELL_VALUE, offsetof (StkRunningProcess, cpu_ns), NULL,
+    STK_UNIT_NANOSECONDS },
+  { "name", N_ ("Process"), STK_CELL_TEXT, offsetof (StkRunningProcess, name), stk_fill_text },
+  { "command", NULL, STK_CELL_TEXT, offsetof (StkRunningProcess, command_line), stk_fill_text },
+  { NULL },
+};
 
-  cell->dimmed = !process->is_own;
-  if (column == COLUMN_PID)
-    cell->value = process->pid;
-  else if (column == COLUMN_CPU)
-    stk_cell_set_value (cell, STK_UNIT_NANOSECONDS, process->cpu_ns, 0);
-  else
-    {
-      cell->text = process->name;
-      cell->note = process->command_line;
-    }
+static const StkTableSpec table = { columns, "pid,cpu_ns,name+command" };
+
+static void
+decorate (const StkAnswer *answer, gconstpointer row, StkCellContent *content)
+{
+  content->cell.dimmed = !((const StkRunningProcess *) row)->is_own;
 }
 
 static guint64
@@ -72,17 +65,11 @@ identify (gconstpointer row)
   return ((const StkRunningProcess *) row)->pid;
 }
 
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Processes"),
   .empty_text = N_ ("No such process"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("PID"), STK_CELL_ID, 76 },
-          { N_ ("CPU Time"), STK_CELL_VALUE, 90 },
-          { N_ ("Process"), STK_CELL_TEXT, -200 },
-          { NULL },
-      },
-  .fill = fill,
+  .table = &table,
+  .decorate = decorate,
   .identify = identify,
 };
 
@@ -97,7 +84,8 @@ listed_cb (gpointer owner, StkAnswer *answer)
 {
   StkProcessPicker *self = owner;
 
-  stk_table_view_show (self->table, answer, answer->result);
+  stk_table_view_show (self->table, answer,
+                       (StkTableRows){ STK_ROWS_OF (&table, (GArray *) answer->result) });
   if (stk_table_view_get_n_rows (self->table) == 1)
     stk_table_view_choose (self->table, 0);
 }

@@ -77,7 +77,7 @@ is_privileged (StkRecordDialog *self)
 static gboolean
 check_ability (StkRecordDialog *self, const char *name, const char **limit)
 {
-  const StkAbility *ability = stk_abilities_get (self->abilities, name);
+  const StkHostAbility *ability = stk_host_abilities_get (self->abilities, name);
   gboolean is_lifted = ability->needs_privilege && is_privileged (self);
 
   *limit = !is_lifted && *ability->explanation != '\0' ? ability->explanation : NULL;
@@ -313,7 +313,7 @@ choose_folder_cb (GtkWidget *self)
 static gpointer
 check_abilities (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
-  return stk_abilities_check (cancellable, error);
+  return stk_host_abilities_check (cancellable, error);
 }
 
 static const StkQuestion question = { check_abilities, (GDestroyNotify) g_hash_table_unref };

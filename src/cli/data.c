@@ -3,37 +3,17 @@
 #include <glib/gi18n.h>
 #include <math.h>
 #include <stdio.h>
+#include <yajl/yajl_gen.h>
 
 #include "analysis/query/names.h"
 #include "cli/cli.h"
 #include "cli/data.h"
 
-#define MAX_DEPTH 8
-
-/* In JSON, the members of the result and the rows of its lists each get a line. */
-enum
-{
-  DEPTH_RESULT,
-  DEPTH_TABLE,
-  DEPTH_ROW,
-  DEPTH_CELL,
-};
-
-typedef struct
-{
-  gboolean is_list;
-  guint n_members;
-} Level;
-
 struct _StkData
 {
-  gboolean is_csv;
-  Level levels[MAX_DEPTH];
-  guint depth;
-
-  const char *header;    /* while in the table */
-  const char *next_keys; /* the rest of the header */
-  GString *cell;         /* while in a list that is a column */
+  yajl_gen json; /* NULL for CSV */
+  guint lists;   /* a bit for each open level, the innermost lowest, which is set for a list */
+  gboolean has_members;
 };
 
 gboolean
@@ -46,40 +26,219 @@ stk_output_format_parse (const char *name, StkOutputFormat *format, GError **err
   return index >= 0;
 }
 
+static void
+write_output (void *stream, const char *text, size_t length)
+{
+  fwrite (text, 1, length, stream);
+}
+
 StkData *
 stk_data_new (StkOutputFormat format)
 {
-  StkData *self;
+  StkData *self = format != STK_OUTPUT_TEXT ? g_new0 (StkData, 1) : NULL;
 
-  if (format == STK_OUTPUT_TEXT)
-    return NULL;
-  self = g_new0 (StkData, 1);
-  self->is_csv = format == STK_OUTPUT_CSV;
+  if (format == STK_OUTPUT_JSON)
+    {
+      self->json = yajl_gen_alloc (NULL);
+      yajl_gen_config (self->json, yajl_gen_print_callback, write_output, stdout);
+      yajl_gen_config (self->json, yajl_gen_beautify, 1);
+      yajl_gen_config (self->json, yajl_gen_indent_string, "  ");
+    }
   return self;
 }
 
 void
 stk_data_free (StkData *self)
 {
-  if (!self->is_csv && self->levels[DEPTH_RESULT].n_members > 0)
-    fputs ("\n}\n", stdout);
+  if (self->has_members)
+    yajl_gen_map_close (self->json);
+  g_clear_pointer (&self->json, yajl_gen_free);
   g_free (self);
 }
 
 static void
-write_json_text (const char *text)
+write_string (StkData *self, const char *text)
 {
-  putchar ('"');
-  while (*text != '\0')
-    {
-      gsize length = strcspn (text, "\"\\");
+  yajl_gen_string (self->json, (const unsigned char *) text, strlen (text));
+}
 
-      fwrite (text, 1, length, stdout);
-      text += length;
-      if (*text != '\0')
-        printf ("\\%c", *text++);
+/* Writes what comes before a value, and returns whether the value is wanted. */
+static gboolean
+begin_member (StkData *self, const char *key)
+{
+  g_return_val_if_fail ((key == NULL) == (self->lists & 1), FALSE);
+
+  if (self->json == NULL)
+    return FALSE;
+  if (!self->has_members)
+    yajl_gen_map_open (self->json);
+  self->has_members = TRUE;
+  if (key != NULL)
+    write_string (self, key);
+  return TRUE;
+}
+
+void
+stk_data_begin_list (StkData *self, const char *key)
+{
+  if (begin_member (self, key))
+    yajl_gen_array_open (self->json);
+  self->lists = self->lists << 1 | 1;
+}
+
+void
+stk_data_begin_object (StkData *self, const char *key)
+{
+  if (begin_member (self, key))
+    yajl_gen_map_open (self->json);
+  self->lists <<= 1;
+}
+
+void
+stk_data_end (StkData *self)
+{
+  if (self->json != NULL)
+    (self->lists & 1 ? yajl_gen_array_close : yajl_gen_map_close) (self->json);
+  self->lists >>= 1;
+}
+
+void
+stk_data_add_text (StkData *self, const char *key, const char *text)
+{
+  if (!begin_member (self, key))
+    return;
+  if (text != NULL)
+    write_string (self, text);
+  else
+    yajl_gen_null (self->json);
+}
+
+void
+stk_data_add_integer (StkData *self, const char *key, gint64 value)
+{
+  if (begin_member (self, key))
+    yajl_gen_integer (self->json, value);
+}
+
+void
+stk_data_add_boolean (StkData *self, const char *key, gboolean value)
+{
+  if (begin_member (self, key))
+    yajl_gen_bool (self->json, value);
+}
+
+/* YAJL's own call would use the locale's decimal mark. */
+static void
+add_real (StkData *self, const char *key, double value)
+{
+  char digits[G_ASCII_DTOSTR_BUF_SIZE];
+
+  g_ascii_formatd (digits, sizeof digits, "%.15g", value);
+  if (!isfinite (value))
+    stk_data_add_text (self, key, NULL);
+  else if (begin_member (self, key))
+    yajl_gen_number (self->json, digits, strlen (digits));
+}
+
+void
+stk_data_add_histogram (StkData *self, const char *key, const StkHistogram *histogram)
+{
+  stk_data_begin_list (self, key);
+  for (guint bucket = 0; bucket < STK_HISTOGRAM_BUCKETS; bucket++)
+    if (histogram->counts[bucket] != 0)
+      {
+        stk_data_begin_object (self, NULL);
+        stk_data_add_integer (self, "up_to", stk_histogram_get_limit (bucket));
+        stk_data_add_integer (self, "count", histogram->counts[bucket]);
+        stk_data_end (self);
+      }
+  stk_data_end (self);
+}
+
+/* From the root. Free only the array. */
+static const char **
+list_stack_names (const StkCell *cell)
+{
+  g_autoptr (GArray) functions = stk_stack_get_functions (cell->profile, cell->value);
+  const char **names = g_new0 (const char *, functions->len + 1);
+
+  for (guint i = 0; i < functions->len; i++)
+    names[i] = stk_function_get_name (cell->profile, g_array_index (functions, StkFunctionId, i));
+  return names;
+}
+
+static void
+add_cell (StkData *self, const StkTableRows *rows, guint index, const StkColumnSpec *column)
+{
+  g_auto (StkCell) cell = stk_table_get_cell (rows, index, column);
+  g_autofree const char **names = NULL;
+
+  if (cell.absent)
+    return;
+
+  switch (cell.kind)
+    {
+    case STK_CELL_TEXT:
+    case STK_CELL_FUNCTION:
+      stk_data_add_text (self, column->name, stk_cell_peek_text (&cell));
+      break;
+    case STK_CELL_READING:
+      add_real (self, column->name, cell.reading);
+      break;
+    case STK_CELL_BOOLEAN:
+      stk_data_add_boolean (self, column->name, cell.value != 0);
+      break;
+    case STK_CELL_STATES:
+      stk_data_begin_object (self, column->name);
+      for (StkThreadState state = 0; state < STK_N_STATES; state++)
+        stk_data_add_integer (self, stk_state_get_name (state),
+                              ((const gint64 *) cell.data)[state]);
+      stk_data_end (self);
+      break;
+    case STK_CELL_STACK:
+      names = list_stack_names (&cell);
+      stk_data_begin_list (self, column->name);
+      for (const char **name = names; *name != NULL; name++)
+        stk_data_add_text (self, NULL, *name);
+      stk_data_end (self);
+      break;
+    case STK_CELL_HISTOGRAM:
+      stk_data_add_histogram (self, column->name, cell.data);
+      break;
+    case STK_CELL_TABLE:
+      stk_data_add_table (self, column->name,
+                          (StkTableRows){ STK_ROWS_OF (column->nested, (GArray *) cell.data),
+                                          rows->profile, rows->metric });
+      break;
+    default:
+      stk_data_add_integer (self, column->name, cell.value);
     }
-  putchar ('"');
+}
+
+void
+stk_data_add_cells (StkData *self, StkTableRows rows, guint index, const char *names)
+{
+  const StkLayout layout = stk_layout_parse (rows.spec, names);
+
+  g_return_if_fail (index < rows.n_rows);
+
+  for (guint i = 0; i < layout.n_columns; i++)
+    add_cell (self, &rows, index, layout.columns[i]);
+}
+
+void
+stk_data_add_table (StkData *self, const char *key, StkTableRows rows)
+{
+  stk_data_begin_list (self, key);
+  for (guint i = 0; i < rows.n_rows && self->json != NULL; i++)
+    {
+      stk_data_begin_object (self, NULL);
+      for (const StkColumnSpec *column = rows.spec->columns; column->name != NULL; column++)
+        if (!(column->flags & STK_COLUMN_FOR_PEOPLE))
+          add_cell (self, &rows, i, column);
+      stk_data_end (self);
+    }
+  stk_data_end (self);
 }
 
 static gboolean
@@ -110,184 +269,45 @@ write_csv_text (const char *text)
     putchar ('"');
 }
 
-static gboolean
-begin_csv_cell (StkData *self, const char *key)
-{
-  gsize length;
-
-  if (self->header == NULL || self->depth != DEPTH_ROW)
-    return FALSE;
-
-  length = strcspn (self->next_keys, ",");
-  if (strlen (key) != length || strncmp (self->next_keys, key, length) != 0)
-    return FALSE;
-  if (self->next_keys != self->header)
-    putchar (',');
-  self->next_keys += length + (self->next_keys[length] == ',');
-  return TRUE;
-}
-
-/* Writes what comes before a value, and returns whether the value is wanted. */
-static gboolean
-begin_member (StkData *self, const char *key)
-{
-  Level *level = &self->levels[self->depth];
-  gboolean is_first = level->n_members++ == 0;
-
-  if (self->is_csv)
-    return begin_csv_cell (self, key);
-
-  if (self->depth == DEPTH_RESULT)
-    fputs (is_first ? "{\n  " : ",\n  ", stdout);
-  else if (self->depth == DEPTH_TABLE && level->is_list)
-    fputs (is_first ? "\n    " : ",\n    ", stdout);
-  else if (!is_first)
-    fputs (", ", stdout);
-  if (key != NULL)
-    printf ("\"%s\": ", key);
-  return TRUE;
-}
-
 static void
-begin_level (StkData *self, const char *key, gboolean is_list)
+write_csv_cell (const StkCell *cell)
 {
-  gboolean is_wanted = begin_member (self, key);
-
-  g_assert (self->depth + 1 < MAX_DEPTH);
-
-  self->levels[++self->depth] = (Level){ is_list };
-  if (!self->is_csv)
-    putchar (is_list ? '[' : '{');
-  else if (is_wanted)
-    self->cell = g_string_new (NULL);
-  else if (self->depth == DEPTH_ROW)
-    self->next_keys = self->header;
-}
-
-void
-stk_data_begin_table (StkData *self, const char *key, const char *header)
-{
-  begin_level (self, key, TRUE);
-  if (self->is_csv)
-    puts (self->header = header);
-}
-
-void
-stk_data_begin_list (StkData *self, const char *key)
-{
-  begin_level (self, key, TRUE);
-}
-
-void
-stk_data_begin_object (StkData *self, const char *key)
-{
-  begin_level (self, key, FALSE);
-}
-
-void
-stk_data_end (StkData *self)
-{
-  const Level *level = &self->levels[self->depth];
-
-  if (!self->is_csv)
+  if (cell->kind == STK_CELL_STACK)
     {
-      if (self->depth == DEPTH_TABLE && level->is_list && level->n_members > 0)
-        fputs ("\n  ", stdout);
-      putchar (level->is_list ? ']' : '}');
-    }
-  else if (self->depth == DEPTH_CELL && self->cell != NULL)
-    {
-      write_csv_text (self->cell->str);
-      g_string_free (g_steal_pointer (&self->cell), TRUE);
-    }
-  else if (self->depth == DEPTH_ROW && self->header != NULL)
-    {
-      g_assert (*self->next_keys == '\0');
-      putchar ('\n');
-    }
-  else if (self->depth == DEPTH_TABLE)
-    self->header = NULL;
-  self->depth--;
-}
+      g_autofree const char **names = list_stack_names (cell);
+      g_autofree char *joined = g_strjoinv (";", (char **) names);
 
-void
-stk_data_add_text (StkData *self, const char *key, const char *text)
-{
-  if (self->cell != NULL)
-    g_string_append_printf (self->cell, "%s%s", self->cell->len > 0 ? ";" : "", text);
-  if (!begin_member (self, key))
-    return;
-
-  if (self->is_csv)
-    write_csv_text (text != NULL ? text : "");
-  else if (text != NULL)
-    write_json_text (text);
+      write_csv_text (joined);
+    }
+  else if (cell->kind == STK_CELL_BOOLEAN)
+    fputs (cell->value != 0 ? "true" : "false", stdout);
+  else if (stk_cell_kind_is_numeric (cell->kind))
+    printf ("%" G_GINT64_FORMAT, cell->value);
   else
-    fputs ("null", stdout);
+    write_csv_text (stk_cell_peek_text (cell));
 }
 
 void
-stk_data_add_integer (StkData *self, const char *key, gint64 value)
+stk_data_add_main_table (StkData *self, const char *key, StkTableRows rows)
 {
-  if (begin_member (self, key))
-    printf ("%" G_GINT64_FORMAT, value);
-}
+  StkLayout layout;
 
-void
-stk_data_add_real (StkData *self, const char *key, double value)
-{
-  char digits[G_ASCII_DTOSTR_BUF_SIZE];
+  g_return_if_fail (rows.spec->csv != NULL);
 
-  if (!isfinite (value))
-    stk_data_add_text (self, key, NULL);
-  else if (begin_member (self, key))
-    fputs (g_ascii_formatd (digits, sizeof digits, "%.15g", value), stdout);
-}
+  if (self->json != NULL)
+    {
+      stk_data_add_table (self, key, rows);
+      return;
+    }
 
-void
-stk_data_add_boolean (StkData *self, const char *key, gboolean value)
-{
-  if (begin_member (self, key))
-    fputs (value ? "true" : "false", stdout);
-}
-
-void
-stk_data_add_function (StkData *self, const StkProfile *profile, StkFunctionId function)
-{
-  stk_data_add_text (self, "function", stk_function_get_name (profile, function));
-  stk_data_add_text (self, "module", stk_profile_get_module_name (profile, function));
-}
-
-void
-stk_data_add_stack (StkData *self, const char *key, const StkProfile *profile, StkStackId stack)
-{
-  g_autoptr (GArray) functions = stk_stack_get_functions (profile, stack);
-
-  stk_data_begin_list (self, key);
-  for (guint i = 0; i < functions->len; i++)
-    stk_data_add_text (
-        self, NULL, stk_function_get_name (profile, g_array_index (functions, StkFunctionId, i)));
-  stk_data_end (self);
-}
-
-void
-stk_data_add_location (StkData *self, const StkProfile *profile, StkLocationId location)
-{
-  stk_data_add_text (self, "file", profile->strings[profile->locations[location].file]);
-  stk_data_add_integer (self, "line", profile->locations[location].line);
-}
-
-void
-stk_data_add_histogram (StkData *self, const char *key, const StkHistogram *histogram)
-{
-  stk_data_begin_list (self, key);
-  for (guint bucket = 0; bucket < STK_HISTOGRAM_BUCKETS; bucket++)
-    if (histogram->counts[bucket] != 0)
+  layout = stk_layout_parse (rows.spec, rows.spec->csv);
+  puts (rows.spec->csv);
+  for (guint row = 0; row < rows.n_rows; row++)
+    for (guint i = 0; i < layout.n_columns; i++)
       {
-        stk_data_begin_object (self, NULL);
-        stk_data_add_integer (self, "up_to", stk_histogram_get_limit (bucket));
-        stk_data_add_integer (self, "count", histogram->counts[bucket]);
-        stk_data_end (self);
+        g_auto (StkCell) cell = stk_table_get_cell (&rows, row, layout.columns[i]);
+
+        write_csv_cell (&cell);
+        putchar (i + 1 < layout.n_columns ? ',' : '\n');
       }
-  stk_data_end (self);
 }

@@ -4,9 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/findings/quality.h"
-#include "analysis/query/names.h"
 #include "analysis/query/units.h"
-#include "analysis/trees/diff.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -23,80 +21,28 @@ add_diff (const StkReport *report, const StkDiff *diff)
   stk_data_add_text (data, "unit", stk_unit_get_name (diff->metric->unit));
   stk_data_add_integer (data, "before", diff->before);
   stk_data_add_integer (data, "after", diff->after);
-  stk_data_begin_table (data, "rows", "function,module,before,after,total_before,total_after");
-  for (guint i = 0; i < stk_report_limit (report, diff->rows->len, 0); i++)
-    {
-      const StkDiffRow *row = &g_array_index (diff->rows, StkDiffRow, i);
-
-      stk_data_begin_object (data, NULL);
-      stk_data_add_function (data, diff->profile, row->function);
-      stk_data_add_integer (data, "before", row->self_before);
-      stk_data_add_integer (data, "after", row->self_after);
-      stk_data_add_integer (data, "total_before", row->total_before);
-      stk_data_add_integer (data, "total_after", row->total_after);
-      stk_data_end (data);
-    }
-  stk_data_end (data);
-}
-
-static char *
-describe_change (gint64 before, gint64 after)
-{
-  g_autofree char *percent =
-      stk_format_percent (stk_magnitude (stk_subtract (after, before)), stk_magnitude (before));
-
-  if (before == after)
-    return g_strdup (_ ("unchanged"));
-  if (before == 0 || after == 0)
-    return g_strdup (before == 0 ? _ ("new") : _ ("gone"));
-  return g_strconcat (after > before ? "+" : "-", percent, NULL);
+  stk_data_add_main_table (data, "rows", stk_report_limit_rows (report, stk_change_rows (diff)));
 }
 
 static void
 print_diff (const StkReport *report, const StkDiff *diff)
 {
-  static const StkSheetColumn columns[] = {
-    { N_ ("Change") },
-    { NULL },
-    { N_ ("Before") },
-    { N_ ("After") },
-    { N_ ("Function"), STK_SHEET_NAME },
-    { N_ ("Module"), STK_SHEET_NAME, STK_STYLE_DIM },
-  };
   StkUnit unit = diff->metric->unit;
   const StkDiffRow *rows = (const StkDiffRow *) diff->rows->data;
-  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
   g_autofree char *before = stk_format_value (diff->before, unit);
   g_autofree char *after = stk_format_value (diff->after, unit);
-  g_autofree char *change = describe_change (diff->before, diff->after);
+  g_autofree char *change = stk_describe_change (diff->before, diff->after);
   guint n_changed = 0;
-  guint n_rows;
 
   while (n_changed < diff->rows->len && rows[n_changed].self_before != rows[n_changed].self_after)
     n_changed++;
-  n_rows = stk_report_limit (report, n_changed, TEXT_LIMIT);
-
-  for (guint i = 0; i < n_rows; i++)
-    {
-      const StkDiffRow *row = &rows[i];
-
-      stk_sheet_take (sheet,
-                      stk_format_change (stk_subtract (row->self_after, row->self_before), unit));
-      stk_sheet_set_style (sheet,
-                           row->self_after > row->self_before ? STK_STYLE_BAD : STK_STYLE_GOOD);
-      stk_sheet_take (sheet, describe_change (row->self_before, row->self_after));
-      stk_sheet_add_value (sheet, row->self_before, unit);
-      stk_sheet_add_value (sheet, row->self_after, unit);
-      stk_sheet_add (sheet, stk_function_get_name (diff->profile, row->function));
-      stk_sheet_add (sheet, stk_profile_get_module_name (diff->profile, row->function));
-    }
 
   stk_print_line (STK_STYLE_BOLD, "%s: %s → %s (%s)", diff->metric->title, before, after, change);
   stk_report_print_selection (report);
-  if (n_rows > 0)
+  if (n_changed > 0)
     putchar ('\n');
-  stk_sheet_print (sheet);
-  stk_report_print_rest (n_rows, n_changed);
+  stk_report_print_table (report, NULL, stk_table_slice (stk_change_rows (diff), 0, n_changed),
+                          NULL, TEXT_LIMIT);
 }
 
 typedef struct

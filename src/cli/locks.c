@@ -12,7 +12,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/lockstat/claim.h"
+#include "cli/lockstat/pid-file.h"
 #include "cli/lockstat/symbol-file.h"
 #include "cli/lockstat/table.h"
 #include "cli/recording/record.h"
@@ -74,28 +74,28 @@ record (const StkLockstatOptions *options, int *status, GError **error)
 {
   StkRecordOptions recording = STK_RECORD_OPTIONS_INIT;
   g_auto (StkRecordResult) result = { 0 };
-  g_autoptr (StkClaim) claim = stk_claim_new (error);
+  g_autoptr (StkPidFile) pid_file = stk_pid_file_new (error);
   gboolean is_whole;
 
-  if (claim == NULL)
+  if (pid_file == NULL)
     return NULL;
 
   recording.command = (const char *const *) options->command;
-  recording.output = claim->capture_path;
+  recording.output = pid_file->capture_path;
   recording.collect = choose_kinds (options->types);
   recording.lock_capacity = options->capacity;
   is_whole = stk_cli_record (&recording, &result);
   *status = result.exit_status;
-  stk_claim_end_recording (claim);
-  return is_whole ? stk_input_options_load (&(StkInputOptions){ 0 }, claim->capture_path, error)
+  stk_pid_file_end_recording (pid_file);
+  return is_whole ? stk_input_options_load (&(StkInputOptions){ 0 }, pid_file->capture_path, error)
                   : NULL;
 }
 
 static StkProfile *
 load (const StkLockstatOptions *options, GError **error)
 {
-  g_autoptr (StkClaim) claim = options->stop ? stk_claim_stop_other (error) : NULL;
-  const char *path = claim != NULL ? claim->capture_path : options->input;
+  g_autoptr (StkPidFile) pid_file = options->stop ? stk_pid_file_stop_other (error) : NULL;
+  const char *path = pid_file != NULL ? pid_file->capture_path : options->input;
   StkProfile *profile =
       path != NULL ? stk_input_options_load (&(StkInputOptions){ 0 }, path, error) : NULL;
 

@@ -6,7 +6,7 @@ cli_sources = files(
   'findings.c',
   'input.c',
   'locks.c',
-  'lockstat/claim.c',
+  'lockstat/pid-file.c',
   'lockstat/options.c',
   'lockstat/sites.c',
   'lockstat/symbol-file.c',
@@ -27,7 +27,7 @@ cli_sources = files(
   'views/threads.c',
   'views/tree.c',
 )
-cli_deps = [analysis_dep, formats_dep]
+cli_deps = [formats_dep, tables_dep, dependency('yajl', include_type: 'system')]
 
 subdir('recording')
 

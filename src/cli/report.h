@@ -1,10 +1,9 @@
 /* The views of "stoker report". Each prints text, or describes its result to the data writer. */
 #pragma once
 
-#include "analysis/locks/locks.h"
-#include "analysis/trees/functions.h"
 #include "cli/data.h"
 #include "cli/sheet.h"
+#include "tables/tables.h"
 
 typedef struct
 {
@@ -29,6 +28,16 @@ gboolean stk_report_marks (const StkReport *self, GError **error);
 
 /* How many of @n_rows to show. Unless told otherwise that is all, or in text @text_limit. */
 guint stk_report_limit (const StkReport *self, guint n_rows, guint text_limit);
+/* The first of @rows, as many as JSON or CSV is to have. */
+StkTableRows stk_report_limit_rows (const StkReport *self, StkTableRows rows);
+/* Prints @rows, if there are any, below @heading, which may be NULL. The layout is @names, or with
+ * NULL their table's own.
+ */
+void stk_report_print_table (const StkReport *self,
+                             const char *heading,
+                             StkTableRows rows,
+                             const char *names,
+                             guint text_limit);
 /* Says how many rows were left out, if any. */
 void stk_report_print_rest (guint n_shown, guint n_rows);
 /* A line such as "CPU Time: 1.2 s", and one on what is selected. */
@@ -38,9 +47,7 @@ void stk_report_print_selection (const StkReport *self);
 void stk_report_print_empty (const StkReport *self);
 /* The members "metric", "unit", "total" and "estimated". */
 void stk_report_add_total (const StkReport *self, const StkMetric *metric, gint64 total);
-/* The members "pid", "tid" and "name". */
-void stk_report_add_thread (const StkReport *self, StkThreadId thread);
-void stk_report_print_functions (const StkFunctionList *list, guint n_rows);
+
 /* "1.2 MiB", or for an estimate "≈ 1.2 MiB ± 4 %". */
 char *stk_format_total (const StkMetric *metric, StkTotal total);
 /* A bar for each range of values, which are in @unit. */

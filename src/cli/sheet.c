@@ -21,7 +21,7 @@ typedef struct
 
 struct _StkSheet
 {
-  const StkSheetColumn *columns;
+  StkSheetColumn *columns;
   guint n_columns;
   GArray *cells; /* the first row holds the titles */
   gboolean has_titles;
@@ -42,11 +42,12 @@ stk_sheet_new (const StkSheetColumn *columns, guint n_columns)
 {
   StkSheet *self = g_new (StkSheet, 1);
 
-  *self = (StkSheet){ columns, n_columns, g_array_new (FALSE, FALSE, sizeof (Cell)) };
+  *self = (StkSheet){ g_memdup2 (columns, n_columns * sizeof *columns), n_columns,
+                      g_array_new (FALSE, FALSE, sizeof (Cell)) };
   g_array_set_clear_func (self->cells, clear_cell);
   for (guint i = 0; i < n_columns; i++)
     {
-      stk_sheet_add (self, columns[i].title != NULL ? _ (columns[i].title) : "");
+      stk_sheet_add (self, columns[i].title != NULL ? columns[i].title : "");
       stk_sheet_set_style (self, STK_STYLE_DIM);
       self->has_titles |= columns[i].title != NULL;
     }
@@ -57,6 +58,7 @@ void
 stk_sheet_free (StkSheet *self)
 {
   g_array_unref (self->cells);
+  g_free (self->columns);
   g_free (self);
 }
 
@@ -75,21 +77,9 @@ stk_sheet_add (StkSheet *self, const char *text)
 }
 
 void
-stk_sheet_add_id (StkSheet *self, gint64 id)
-{
-  stk_sheet_take (self, id != 0 ? g_strdup_printf ("%" G_GINT64_FORMAT, id) : g_strdup (""));
-}
-
-void
 stk_sheet_add_value (StkSheet *self, gint64 value, StkUnit unit)
 {
   stk_sheet_take (self, value != 0 ? stk_format_value (value, unit) : g_strdup (""));
-}
-
-void
-stk_sheet_add_percent (StkSheet *self, gint64 part, gint64 whole)
-{
-  stk_sheet_take (self, part != 0 && whole != 0 ? stk_format_percent (part, whole) : g_strdup (""));
 }
 
 void
@@ -105,13 +95,6 @@ stk_sheet_add_bar (StkSheet *self, gint64 part, gint64 whole)
 }
 
 void
-stk_sheet_end_row (StkSheet *self)
-{
-  while (self->cells->len % self->n_columns != 0)
-    stk_sheet_add (self, "");
-}
-
-void
 stk_sheet_set_style (StkSheet *self, StkStyle style)
 {
   g_array_index (self->cells, Cell, self->cells->len - 1).style = style;
@@ -124,6 +107,69 @@ stk_sheet_set_affixes (StkSheet *self, const char *prefix, const char *suffix)
 
   cell->prefix = g_strdup (prefix);
   cell->suffix = g_strdup (suffix);
+}
+
+/* In a terminal a cell takes up to four columns: itself, its percentage, its bar and its note. */
+#define COLUMNS_PER_CELL 4
+
+static void
+add_table_cell (StkSheet *self, StkCell *cell, const char *indent, gboolean has_bar)
+{
+  const gboolean has_share = cell->kind == STK_CELL_SHARE && cell->value != 0 && cell->whole != 0;
+
+  /* The line above a table says once that it is estimated. */
+  cell->estimated = FALSE;
+  stk_sheet_take (self, stk_cell_to_string (cell));
+  if (cell->kind == STK_CELL_FUNCTION)
+    stk_sheet_set_affixes (self, indent, cell->inlined ? _ (" (inlined)") : NULL);
+
+  if (cell->dimmed || cell->emphasized)
+    stk_sheet_set_style (self, cell->dimmed ? STK_STYLE_DIM : STK_STYLE_WARNING);
+  else if (cell->kind == STK_CELL_CHANGE)
+    stk_sheet_set_style (self, cell->value > 0 ? STK_STYLE_BAD : STK_STYLE_GOOD);
+
+  stk_sheet_take (self, has_share ? stk_format_percent (cell->value, cell->whole) : g_strdup (""));
+  stk_sheet_add_bar (self, has_share && has_bar ? cell->value : 0, cell->whole);
+}
+
+StkSheet *
+stk_sheet_new_for_table (StkTableRows rows, const char *names, char **indents)
+{
+  const StkLayout layout = stk_layout_parse (rows.spec, names);
+  StkSheetColumn columns[STK_MAX_COLUMNS][COLUMNS_PER_CELL] = { 0 };
+  guint bar_column = G_MAXUINT;
+  StkSheet *self;
+
+  for (guint i = 0; i < layout.n_columns; i++)
+    {
+      const StkColumnSpec *column = layout.columns[i], *note = layout.notes[i];
+
+      columns[i][0].title = stk_column_get_title (column, &rows);
+      if (!stk_cell_kind_is_numeric (column->kind))
+        columns[i][0].kind = column->kind == STK_CELL_FUNCTION ? STK_SHEET_NAME : STK_SHEET_TEXT;
+      columns[i][2] = (StkSheetColumn){ NULL, STK_SHEET_TEXT, STK_STYLE_ACCENT };
+      columns[i][3] = (StkSheetColumn){ note != NULL ? stk_column_get_title (note, &rows) : NULL,
+                                        STK_SHEET_TEXT, STK_STYLE_DIM };
+      /* One bar is enough, and a tree needs the room. */
+      if (column->kind == STK_CELL_SHARE && indents == NULL)
+        bar_column = MIN (bar_column, i);
+    }
+
+  self = stk_sheet_new ((const StkSheetColumn *) columns, layout.n_columns * COLUMNS_PER_CELL);
+  for (guint row = 0; row < rows.n_rows; row++)
+    for (guint i = 0; i < layout.n_columns; i++)
+      {
+        g_auto (StkCell) cell = { 0 };
+        g_auto (StkCell) note = { 0 };
+
+        if (stk_column_is_telling (layout.columns[i], &rows))
+          cell = stk_table_get_cell (&rows, row, layout.columns[i]);
+        if (layout.notes[i] != NULL)
+          note = stk_table_get_cell (&rows, row, layout.notes[i]);
+        add_table_cell (self, &cell, indents != NULL ? indents[row] : NULL, i == bar_column);
+        stk_sheet_take (self, stk_cell_to_string (&note));
+      }
+  return self;
 }
 
 static guint
@@ -168,7 +214,7 @@ fit_columns (const StkSheet *self, guint *widths)
       guint *widest = NULL;
 
       for (guint i = 0; i < self->n_columns; i++)
-        if (self->columns[i].kind == STK_SHEET_NAME && widths[i] > MIN_NAME_WIDTH
+        if (self->columns[i].kind != STK_SHEET_NUMBER && widths[i] > MIN_NAME_WIDTH
             && (widest == NULL || widths[i] > *widest))
           widest = &widths[i];
       if (widest == NULL)
@@ -182,9 +228,8 @@ static void
 print_cell (const Cell *cell, StkSheetKind kind, guint width, guint *n_spaces)
 {
   guint room = width - MIN (width, measure_affixes (cell));
-  g_autofree char *text = kind == STK_SHEET_NAME
-                              ? stk_name_shorten (cell->text, MAX (room, MIN_NAME_WIDTH))
-                              : g_strdup (cell->text);
+  g_autofree char *text = (kind == STK_SHEET_NAME ? stk_name_shorten : stk_text_ellipsize) (
+      cell->text, MAX (room, MIN_NAME_WIDTH));
   guint padding = room - MIN (room, stk_text_get_width (text));
 
   *n_spaces += GAP + (kind == STK_SHEET_NUMBER ? padding : 0);
@@ -209,7 +254,6 @@ stk_sheet_print (StkSheet *self)
   if (self->cells->len == self->n_columns)
     return;
 
-  stk_sheet_end_row (self);
   fit_columns (self, widths);
   for (guint row = self->has_titles ? 0 : self->n_columns; row < self->cells->len;
        row += self->n_columns)

@@ -77,16 +77,16 @@ test_recorder_arguments (void)
 static void
 test_abilities (void)
 {
-  g_autoptr (GHashTable) denied = stk_abilities_parse (
+  g_autoptr (GHashTable) denied = stk_host_abilities_parse (
       "{\"features\": [{\"name\": \"system\", \"available\": false, \"needs_privilege\": true,"
       " \"reason\": \"No.\", \"remedy\": \"Ask.\"}]}",
       NULL);
-  g_autoptr (GHashTable) real = stk_abilities_check (NULL, NULL);
+  g_autoptr (GHashTable) real = stk_host_abilities_check (NULL, NULL);
 
-  g_assert_false (stk_abilities_get (denied, "system")->available);
-  g_assert_true (stk_abilities_get (denied, "system")->needs_privilege);
-  g_assert_cmpstr (stk_abilities_get (denied, "system")->explanation, ==, "No. Ask.");
-  g_assert_true (stk_abilities_get (NULL, "cpu")->available);
+  g_assert_false (stk_host_abilities_get (denied, "system")->available);
+  g_assert_true (stk_host_abilities_get (denied, "system")->needs_privilege);
+  g_assert_cmpstr (stk_host_abilities_get (denied, "system")->explanation, ==, "No. Ask.");
+  g_assert_true (stk_host_abilities_get (NULL, "cpu")->available);
 
   for (const char *const *name = STK_ARGV ("cpu", "wall", "heap", "locks", "attach", "system");
        *name != NULL; name++)

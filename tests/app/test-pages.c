@@ -178,7 +178,7 @@ test_compare (void)
   stk_assert_contains (stk_canvas_get_status (find_widget (window, "StkFlameGraph")), "45 → 100");
 
   act (window, "win.view::changes");
-  assert_row ("Changes", 0, 5, "+40|20|60|+40|scan");
+  assert_row ("Changes", 0, 6, "scan|+40|+200 %|20|60|+40");
   stk_table_view_choose (find_table (window, "Changes"), 0);
   g_assert_cmpstr (get_chosen (window), ==, "scan");
 

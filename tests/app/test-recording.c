@@ -1,6 +1,7 @@
 /* Recording through the real recorder. */
 #include "config.h"
 
+#include <fcntl.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -237,14 +238,23 @@ test_target_crashes (void)
 static void
 test_recorder_is_killed (void)
 {
-  StkWindow *window = record (STK_ARGV ("sh", "-c", "echo up; sleep 1; kill -KILL $PPID"));
+  const char *gate = stk_test_scratch ("gate");
+  const char *const *command = STK_ARGV ("sh", "-c", "echo up; : <\"$0\"; kill -KILL $PPID", gate);
+  StkWindow *window;
+
+  g_assert_no_errno (mkfifo (gate, 0600));
+  window = stk_window_record (
+      harness_get_application (),
+      &(StkRecordRequest){ .name = "target", .command = command, .directory = "/" });
+  wait_until (stk_window_get_document (window) != NULL
+              && get_state (window)->subject.profile->n_logs > 0);
+  g_assert_no_errno (close (open (gate, O_WRONLY)));
+  wait_until (!is_recording (window));
+  settle (window);
 
   g_assert_nonnull (find_text (window, "The recorder was ended by a signal"));
-  if (stk_window_get_document (window) != NULL)
-    {
-      g_assert_true (get_state (window)->subject.profile->info.truncated);
-      close_and_answer (window, "Discard");
-    }
+  g_assert_true (get_state (window)->subject.profile->info.truncated);
+  close_and_answer (window, "Discard");
 }
 
 /* A stand-in for pkexec that refuses, as when the user dismisses its dialog. */

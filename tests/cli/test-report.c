@@ -45,8 +45,9 @@ test_text (void)
                    "  Self                Total        Function\n"
                    "     6  60 %  ██████      6  60 %  scan\n"
                    "… and 3 more; --limit 0 shows all.\n");
-  stk_assert_contains (STOKER ("report", path, "--function", "parse"),
-                       "Callees\n  6  75 %  ███████▌  scan\n");
+  stk_assert_contains (
+      STOKER ("report", path, "--function", "parse"),
+      "Callees\n  Total                  Function\n      6  75 %  ███████▌  scan\n");
   assert_fails (1, "did you mean “parse”", "report", path, "--function", "prase");
 }
 
@@ -76,25 +77,36 @@ test_selection (void)
   assert_fails (2, "--from", "report", path, "--from", "2", "--to", "1");
 }
 
+/* A view's JSON without its white space. It lasts until the next call. */
+static const char *
+get_json (const char *path, const char *view)
+{
+  static char *text;
+  g_autoptr (JsonNode) root =
+      json_from_string (STOKER ("report", path, "--view", view, "--format", "json"), NULL);
+
+  g_free (text);
+  return text = json_to_string (root, FALSE);
+}
+
 static void
 test_members_for_scripts (void)
 {
   const char *path = save_everything ("work", 2000 * MS);
 
   stk_assert_contains (
-      STOKER ("report", path, "--format", "json"),
-      "{\"name\": \"cpu\", \"unit\": \"nanoseconds\", \"total\": 2000000000, \"estimated\": false");
+      get_json (path, "summary"),
+      "{\"name\":\"cpu\",\"unit\":\"nanoseconds\",\"total\":2000000000,\"estimated\":false");
   stk_assert_contains (STOKER ("report", path, "--view", "threads", "--format", "csv"),
                        "pid,tid,name,process,start_ns,end_ns,cpu_ns,off_cpu_ns,value\n100,100,app,"
                        "app,0,2000000000,2000000000,0,");
-  stk_assert_contains (
-      STOKER ("report", path, "--view", "cross-thread", "--format", "json"),
-      "\"alloc_stack\": [\"main\", \"work\"], \"free_stack\": [\"run\", \"consume\"]");
+  stk_assert_contains (get_json (path, "cross-thread"),
+                       "\"alloc_stack\":[\"main\",\"work\"],\"free_stack\":[\"run\",\"consume\"]");
   g_assert_cmpstr (STOKER ("report", path, "--view", "cross-thread", "--list"), ==,
                    "Alloc-Thread=100 Free-Thread=101 Size=24\n");
   stk_assert_contains (
-      STOKER ("report", path, "--view", "locks", "--format", "json"),
-      "\"holders\": [{\"function\": \"work\", \"module\": \"\", \"wait_ns\": 2000000000");
+      get_json (path, "locks"),
+      "\"holders\":[{\"function\":\"work\",\"module\":\"\",\"wait_ns\":2000000000");
   stk_assert_contains (STOKER ("report", path, "--view", "heap", "--format", "csv",
                                "--suppressions", stk_test_write ("leaks.supp", "leak:work\n", -1)),
                        "work,,,0,124,2,124,100,1,0,0,suppressed,main;work\n");

@@ -1,3 +1,5 @@
+json_glib_dep = dependency('json-glib-1.0', include_type: 'system')
+
 support_lib = static_library(
   'test-support',
   'checks.c',

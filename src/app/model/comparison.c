@@ -5,7 +5,7 @@
 #include "analysis/query/names.h"
 
 static void
-select_namesakes (StkSelection *selection, const StkProfile *before, const StkProfile *after)
+select_threads_by_name (StkSelection *selection, const StkProfile *before, const StkProfile *after)
 {
   g_autoptr (GHashTable) names = g_hash_table_new (g_str_hash, g_str_equal);
   g_autofree StkThreadId *threads = g_new (StkThreadId, before->n_threads);
@@ -31,7 +31,7 @@ stk_compare (const StkProfile *before,
   g_autoptr (StkSelection) earlier = stk_selection_copy (selection);
 
   if (selection->threads != NULL)
-    select_namesakes (earlier, before, after);
+    select_threads_by_name (earlier, before, after);
 
   /* A rebuilt program or another format may call its modules differently. */
   for (guint i = 0; i < earlier->transforms->len; i++)

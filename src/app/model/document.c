@@ -262,7 +262,9 @@ stk_document_choose_function (StkDocument *self, StkFunctionId function)
 }
 
 void
-stk_document_choose_namesake (StkDocument *self, const StkProfile *profile, StkFunctionId function)
+stk_document_choose_equivalent (StkDocument *self,
+                                const StkProfile *profile,
+                                StkFunctionId function)
 {
   const StkProfile *own = self->state.subject.profile;
   const char *name = stk_function_get_name (profile, function);

@@ -70,8 +70,9 @@ void stk_document_undo_steps (StkDocument *self, guint first, guint end);
 
 void stk_document_choose_function (StkDocument *self, StkFunctionId function);
 /* The same for a function of @profile, which may be that of a comparison. */
-void
-stk_document_choose_namesake (StkDocument *self, const StkProfile *profile, StkFunctionId function);
+void stk_document_choose_equivalent (StkDocument *self,
+                                     const StkProfile *profile,
+                                     StkFunctionId function);
 /* Shows @function on @page's first view, with @selection. */
 void stk_document_follow (StkDocument *self,
                           StkPageId page,

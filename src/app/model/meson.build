@@ -1,5 +1,5 @@
 # All of the window that needs no display.
-app_model_deps = [analysis_dep, formats_dep, gio_unix_dep, json_glib_dep]
+app_model_deps = [formats_dep, tables_dep, gio_unix_dep, dependency('yajl', include_type: 'system')]
 
 app_model_lib = static_library(
   'stoker-app-model',

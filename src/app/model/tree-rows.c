@@ -135,11 +135,15 @@ compute_rows (const StkAnswer *asked, GCancellable *cancellable, GError **error)
   else if (request->opening == STK_TREE_REVEAL_FUNCTION)
     target = stk_find_heaviest_call (searched->tree, asked->function);
 
-  self = g_new (StkTreeRows, 1);
+  self = g_new0 (StkTreeRows, 1);
   self->searched = searched;
   self->open_paths = g_hash_table_ref (request->open_paths);
   self->target = open_down_to (searched->tree, target, self->open_paths);
   self->rows = list_rows (searched->tree, self->open_paths);
+  for (guint i = 0; i < self->rows->len; i++)
+    self->max_depth =
+        MAX (self->max_depth,
+             searched->tree->nodes[g_array_index (self->rows, StkTreeRow, i).node].depth);
   return self;
 }
 

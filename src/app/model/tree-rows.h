@@ -9,10 +9,10 @@
 
 typedef struct
 {
-  guint64 path;
-  guint64 parent_path;
   StkNodeId node;
   gboolean is_open;
+  guint64 path;
+  guint64 parent_path;
 } StkTreeRow;
 
 typedef enum
@@ -35,6 +35,7 @@ typedef struct
   StkSearchedTree *searched;
   GArray *rows;           /* StkTreeRow, without the root */
   GHashTable *open_paths; /* with what was opened */
+  guint max_depth;        /* of the rows */
   guint64 target;         /* the row at which the opening ended, or 0 */
 } StkTreeRows;
 

@@ -6,7 +6,6 @@
 #include <glib/gi18n.h>
 
 #include "analysis/query/names.h"
-#include "analysis/trees/functions.h"
 #include "app/model/wording.h"
 #include "app/panes/panes.h"
 #include "app/widgets/helpers.h"
@@ -82,36 +81,18 @@ free_result (gpointer data)
 
 static const StkQuestion question = { compute, free_result, NULL, STK_TURN_AFTER };
 
-static void
-fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
-{
-  const Result *result = answer->result;
-  const StkFunctionCost *cost = row;
-
-  if (cell->kind == STK_CELL_FUNCTION)
-    stk_cell_set_function (cell, answer->profile, cost->function);
-  else if (result->list != NULL)
-    stk_cell_set_amount (cell, result->list->metric, cost->self, result->list->total);
-  else
-    stk_cell_set_amount (cell, result->details->metric, cost->total, result->details->cost.total);
-}
-
-#define TABLE_SPEC(title, value_title, empty)                                                      \
+#define TABLE_SPEC(title, names, empty)                                                            \
   {                                                                                                \
-    .name = (title), .empty_text = (empty), .fill = fill, .fixed_order = TRUE,                     \
-    .has_functions = TRUE, .chooses_on_click = TRUE,                                               \
-    .columns = (const StkColumnSpec[]){                                                            \
-      { (title), STK_CELL_FUNCTION, -110 },                                                        \
-      { (value_title), STK_CELL_SHARE, 128 },                                                      \
-      { NULL },                                                                                    \
-    },                                                                                             \
+    .name = (title), .empty_text = (empty), .table = &stk_function_table, .layout = (names),       \
+    .fixed_order = TRUE, .has_functions = TRUE, .chooses_on_click = TRUE                           \
   }
 
-static const StkTableSpec heaviest_spec = TABLE_SPEC (N_ ("Heaviest Functions"), N_ ("Self"), NULL);
-static const StkTableSpec callers_spec =
-    TABLE_SPEC (N_ ("Callers"), N_ ("Total"), N_ ("No callers"));
-static const StkTableSpec callees_spec =
-    TABLE_SPEC (N_ ("Callees"), N_ ("Total"), N_ ("No callees"));
+static const StkTableViewSpec heaviest_spec =
+    TABLE_SPEC (N_ ("Heaviest Functions"), "function+module,self", NULL);
+static const StkTableViewSpec callers_spec =
+    TABLE_SPEC (N_ ("Callers"), "function+module,total", N_ ("No callers"));
+static const StkTableViewSpec callees_spec =
+    TABLE_SPEC (N_ ("Callees"), "function+module,total", N_ ("No callees"));
 
 /* GtkSourceView takes most of a frame's time to set up, so that waits until it is needed, and has a
  * turn of the main loop to itself. */
@@ -144,8 +125,8 @@ show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *det
                                                               details->selection_total));
   stk_label_take_text (self->self_label, stk_describe_share (details->metric, details->cost.self,
                                                              details->selection_total));
-  stk_table_view_show (self->callers, answer, details->callers);
-  stk_table_view_show (self->callees, answer, details->callees);
+  stk_table_view_show (self->callers, answer, stk_call_rows (details, details->callers));
+  stk_table_view_show (self->callees, answer, stk_call_rows (details, details->callees));
 }
 
 static void
@@ -157,7 +138,8 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
   if (result->details != NULL)
     show_details (self, answer, result->details);
   else
-    stk_table_view_show (self->heaviest, answer, result->list != NULL ? result->list->rows : NULL);
+    stk_table_view_show (self->heaviest, answer,
+                         result->list != NULL ? stk_function_rows (result->list) : STK_NO_ROWS);
 
   gtk_stack_set_visible_child_name (self->stack, result->details != NULL ? "function" : "heaviest");
 }
@@ -203,4 +185,7 @@ stk_details_init (StkDetails *self)
   stk_table_view_set_spec (self->heaviest, &heaviest_spec);
   stk_table_view_set_spec (self->callers, &callers_spec);
   stk_table_view_set_spec (self->callees, &callees_spec);
+  stk_table_view_set_column_title (self->heaviest, 0, _ (heaviest_spec.name));
+  stk_table_view_set_column_title (self->callers, 0, _ (callers_spec.name));
+  stk_table_view_set_column_title (self->callees, 0, _ (callees_spec.name));
 }

@@ -6,7 +6,6 @@
 #include "app/model/comparison.h"
 #include "app/views/views.h"
 #include "app/widgets/table-panel.h"
-#include "base/arithmetic.h"
 
 G_DECLARE_FINAL_TYPE (StkChangesView, stk_changes_view, STK, CHANGES_VIEW, StkTablePanel)
 
@@ -16,15 +15,6 @@ struct _StkChangesView
 };
 
 G_DEFINE_FINAL_TYPE (StkChangesView, stk_changes_view, STK_TYPE_TABLE_PANEL)
-
-enum
-{
-  COLUMN_SELF_CHANGE,
-  COLUMN_BEFORE,
-  COLUMN_AFTER,
-  COLUMN_TOTAL_CHANGE,
-  COLUMN_FUNCTION,
-};
 
 static gpointer
 compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
@@ -37,42 +27,16 @@ compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 
 static const StkQuestion question = { compute, (GDestroyNotify) stk_diff_free };
 
-static GArray *
-get_rows (gpointer diff)
+static StkTableRows
+get_rows (const StkAnswer *answer)
 {
-  return ((StkDiff *) diff)->rows;
+  return stk_change_rows (answer->result);
 }
 
-static void
-fill (const StkAnswer *answer, gconstpointer data, guint column, StkCell *cell)
-{
-  const StkDiff *diff = answer->result;
-  const StkDiffRow *row = data;
-  const gint64 values[] = {
-    [COLUMN_SELF_CHANGE] = stk_subtract (row->self_after, row->self_before),
-    [COLUMN_BEFORE] = row->self_before,
-    [COLUMN_AFTER] = row->self_after,
-    [COLUMN_TOTAL_CHANGE] = stk_subtract (row->total_after, row->total_before),
-  };
-
-  if (column == COLUMN_FUNCTION)
-    stk_cell_set_function (cell, diff->profile, row->function);
-  else
-    stk_cell_set_amount (cell, diff->metric, values[column], MAX (diff->before, diff->after));
-}
-
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Changes"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Self Change"), STK_CELL_CHANGE, 130 },
-          { N_ ("Before"), STK_CELL_VALUE, 90 },
-          { N_ ("After"), STK_CELL_VALUE, 90 },
-          { N_ ("Total Change"), STK_CELL_CHANGE, 130 },
-          { N_ ("Function"), STK_CELL_FUNCTION, -160 },
-          { NULL },
-      },
-  .fill = fill,
+  .table = &stk_change_table,
+  .layout = "function+module,change,percent,before,after,total_change",
   .has_functions = TRUE,
 };
 

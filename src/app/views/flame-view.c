@@ -191,8 +191,8 @@ select_node (StkFlameGraph *self, StkNodeId node)
 
   self->selected = node;
   self->is_choosing = TRUE;
-  stk_document_choose_namesake (stk_panel_get_document (self), self->tree->profile,
-                                node != STK_NODE_NONE ? self->tree->nodes[node].function : 0);
+  stk_document_choose_equivalent (stk_panel_get_document (self), self->tree->profile,
+                                  node != STK_NODE_NONE ? self->tree->nodes[node].function : 0);
   self->is_choosing = FALSE;
   self->hovered = STK_NODE_NONE;
   update_status (self);

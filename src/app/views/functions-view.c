@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/trees/functions.h"
 #include "app/model/searched-tree.h"
 #include "app/views/views.h"
 #include "app/widgets/table-panel.h"
@@ -16,14 +15,6 @@ struct _StkFunctionsView
 };
 
 G_DEFINE_FINAL_TYPE (StkFunctionsView, stk_functions_view, STK_TYPE_TABLE_PANEL)
-
-enum
-{
-  COLUMN_SELF,
-  COLUMN_TOTAL,
-  COLUMN_FUNCTION,
-  COLUMN_MODULE,
-};
 
 static void
 keep_found (GArray *rows, const StkFlameSearch *search)
@@ -56,31 +47,10 @@ list_functions (const StkAnswer *asked, GCancellable *cancellable, GError **erro
   return list;
 }
 
-static GArray *
-get_rows (gpointer list)
+static StkTableRows
+get_rows (const StkAnswer *answer)
 {
-  return ((StkFunctionList *) list)->rows;
-}
-
-static void
-fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
-{
-  const StkFunctionList *list = answer->result;
-  const StkFunctionCost *cost = row;
-
-  if (column == COLUMN_FUNCTION)
-    {
-      cell->profile = list->profile;
-      cell->function = cost->function;
-    }
-  else if (column == COLUMN_MODULE)
-    {
-      cell->text = stk_profile_get_module_name (list->profile, cost->function);
-      cell->dimmed = TRUE;
-    }
-  else
-    stk_cell_set_amount (cell, list->metric, column == COLUMN_SELF ? cost->self : cost->total,
-                         list->total);
+  return stk_function_rows (answer->result);
 }
 
 static guint64
@@ -91,17 +61,9 @@ identify (gconstpointer row)
 
 static const StkQuestion question = { list_functions, (GDestroyNotify) stk_function_list_free };
 
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Functions"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Self"), STK_CELL_SHARE, 140 },
-          { N_ ("Total"), STK_CELL_SHARE, 140 },
-          { N_ ("Function"), STK_CELL_FUNCTION, -160 },
-          { N_ ("Module"), STK_CELL_TEXT, 150 },
-          { NULL },
-      },
-  .fill = fill,
+  .table = &stk_function_table,
   .identify = identify,
   .has_functions = TRUE,
 };

@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/query/names.h"
 #include "app/views/views.h"
 #include "app/widgets/figures.h"
 #include "app/widgets/helpers.h"
@@ -24,15 +23,6 @@ struct _StkHandoffsView
 
 G_DEFINE_FINAL_TYPE (StkHandoffsView, stk_handoffs_view, STK_TYPE_PANEL)
 
-enum
-{
-  COLUMN_ALLOCATED,
-  COLUMN_FREED,
-  COLUMN_COUNT,
-  COLUMN_BYTES,
-  COLUMN_LIFETIME,
-};
-
 static gpointer
 compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
@@ -40,29 +30,6 @@ compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 }
 
 static const StkQuestion question = { compute, (GDestroyNotify) stk_cross_thread_report_free };
-
-static void
-fill (const StkAnswer *answer, gconstpointer data, guint column, StkCell *cell)
-{
-  const StkCrossThreadReport *report = answer->result;
-  const StkCrossThreadRow *row = data;
-  const gboolean is_free = column == COLUMN_FREED;
-
-  cell->estimated = report->estimated && (column == COLUMN_COUNT || column == COLUMN_BYTES);
-  if (column == COLUMN_COUNT)
-    stk_cell_set_value (cell, STK_UNIT_COUNT, row->count, report->count);
-  else if (column == COLUMN_BYTES)
-    stk_cell_set_value (cell, STK_UNIT_BYTES, row->bytes, report->bytes);
-  else if (column == COLUMN_LIFETIME)
-    stk_cell_set_value (cell, STK_UNIT_NANOSECONDS, row->mean_lifetime_ns, 0);
-  else
-    {
-      stk_cell_set_function (cell, report->profile,
-                             is_free ? row->free_function : row->alloc_function);
-      cell->owned_note =
-          stk_thread_describe (report->profile, is_free ? row->free_thread : row->alloc_thread);
-    }
-}
 
 static guint64
 identify (gconstpointer data)
@@ -74,19 +41,10 @@ identify (gconstpointer data)
          ^ threads * G_GUINT64_CONSTANT (0x9e3779b97f4a7c15);
 }
 
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Handoffs"),
   .empty_text = N_ ("No thread freed another’s blocks in this selection"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Allocated In"), STK_CELL_FUNCTION, -120 },
-          { N_ ("Freed In"), STK_CELL_FUNCTION, -120 },
-          { N_ ("Blocks"), STK_CELL_SHARE, 84 },
-          { N_ ("Bytes"), STK_CELL_SHARE, 84 },
-          { N_ ("Lifetime"), STK_CELL_VALUE, 76 },
-          { NULL },
-      },
-  .fill = fill,
+  .table = &stk_handoff_table,
   .identify = identify,
   .selects_first = TRUE,
   .has_functions = TRUE,
@@ -108,7 +66,9 @@ show_rows (StkHandoffsView *self)
     }
 
   stk_table_view_show (self->table, stk_panel_get_answer (self),
-                       report != NULL && picked == NULL ? report->rows : rows);
+                       report != NULL
+                           ? stk_handoff_rows (report, picked != NULL ? rows : report->rows)
+                           : STK_NO_ROWS);
 }
 
 static void

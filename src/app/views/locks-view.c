@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/locks/locks.h"
 #include "app/views/views.h"
 #include "app/widgets/figures.h"
 #include "app/widgets/helpers.h"
@@ -29,21 +28,6 @@ struct _StkLocksView
 
 G_DEFINE_FINAL_TYPE (StkLocksView, stk_locks_view, STK_TYPE_PANEL)
 
-/* A site with what its share is measured against. */
-typedef struct
-{
-  StkLockSite site;
-  gint64 whole_ns;
-} SiteRow;
-
-enum
-{
-  COLUMN_LOCK,
-  COLUMN_TOTAL,
-  COLUMN_COUNT,
-  COLUMN_LONGEST,
-};
-
 static gpointer
 compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
@@ -51,40 +35,6 @@ compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 }
 
 static const StkQuestion question = { compute, (GDestroyNotify) stk_lock_report_free };
-
-static char *
-describe_kind (const StkProfile *profile, const StkLockCost *lock)
-{
-  const char *detail = NULL;
-
-  if (lock->is_idle)
-    detail = _ ("idle");
-  else if (profile->locks[lock->lock].type == STK_LOCK_RWLOCK)
-    detail = lock->event == STK_WAIT_SLEEP_SHARED ? _ ("readers") : _ ("writers");
-
-  return g_strjoin (", ", stk_lock_get_kind (profile, lock->lock), detail, NULL);
-}
-
-static void
-fill_lock (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
-{
-  const StkLockReport *report = answer->result;
-  const StkLockCost *lock = *(const StkLockCost *const *) row;
-
-  cell->dimmed = lock->is_idle;
-  if (column == COLUMN_LOCK)
-    {
-      cell->text = lock->name;
-      cell->owned_note = describe_kind (report->profile, lock);
-    }
-  else if (column == COLUMN_TOTAL)
-    stk_cell_set_value (cell, STK_UNIT_NANOSECONDS, lock->wait_ns,
-                        lock->is_idle ? 0 : report->wait_ns);
-  else if (column == COLUMN_COUNT)
-    stk_cell_set_value (cell, STK_UNIT_COUNT, lock->count, 0);
-  else
-    stk_cell_set_value (cell, STK_UNIT_NANOSECONDS, lock->max_ns, 0);
-}
 
 static guint64
 identify_lock (gconstpointer row)
@@ -94,53 +44,36 @@ identify_lock (gconstpointer row)
   return (guint64) lock->lock << 32 | lock->event;
 }
 
-static const StkTableSpec locks_spec = {
+static const StkTableViewSpec locks_spec = {
   .name = N_ ("Locks"),
   .empty_text = N_ ("No thread waited for a lock in this selection"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Lock"), STK_CELL_TEXT, -150 },
-          { N_ ("Total Wait"), STK_CELL_SHARE, 140 },
-          { N_ ("Waits"), STK_CELL_VALUE, 80 },
-          { N_ ("Longest"), STK_CELL_VALUE, 80 },
-          { NULL },
-      },
-  .fill = fill_lock,
+  .table = &stk_lock_table,
   .identify = identify_lock,
   .selects_first = TRUE,
 };
 
-static void
-fill_site (const StkAnswer *answer, gconstpointer data, guint column, StkCell *cell)
-{
-  const SiteRow *row = data;
-
-  if (cell->kind == STK_CELL_FUNCTION)
-    stk_cell_set_function (cell, answer->profile, row->site.function);
-  else
-    stk_cell_set_value (cell, STK_UNIT_NANOSECONDS, row->site.wait_ns, row->whole_ns);
-}
-
 static guint64
 identify_site (gconstpointer row)
 {
-  return ((const SiteRow *) row)->site.function;
+  return ((const StkLockSite *) row)->function;
 }
 
-#define SITES_SPEC(title, value_title, empty)                                                      \
-  {                                                                                                \
-    .name = (title), .empty_text = (empty), .fill = fill_site, .identify = identify_site,          \
-    .fixed_order = TRUE, .has_functions = TRUE,                                                    \
-    .columns = (const StkColumnSpec[]){                                                            \
-      { (title), STK_CELL_FUNCTION, -110 },                                                        \
-      { (value_title), STK_CELL_SHARE, 128 },                                                      \
-      { NULL },                                                                                    \
-    },                                                                                             \
-  }
+static const StkTableViewSpec waiters_spec = {
+  .name = N_ ("Waiters"),
+  .table = &stk_waiter_table,
+  .identify = identify_site,
+  .fixed_order = TRUE,
+  .has_functions = TRUE,
+};
 
-static const StkTableSpec waiters_spec = SITES_SPEC (N_ ("Waiters"), N_ ("Waited"), NULL);
-static const StkTableSpec holders_spec =
-    SITES_SPEC (N_ ("Holders"), N_ ("Waiting Caused"), N_ ("No holder is known"));
+static const StkTableViewSpec holders_spec = {
+  .name = N_ ("Holders"),
+  .empty_text = N_ ("No holder is known"),
+  .table = &stk_holder_table,
+  .identify = identify_site,
+  .fixed_order = TRUE,
+  .has_functions = TRUE,
+};
 
 static const StkLockCost *
 get_selected_lock (StkLocksView *self)
@@ -156,12 +89,12 @@ show_stack (StkLocksView *self)
 {
   const StkLockCost *lock = get_selected_lock (self);
   gboolean of_waiter = self->shows_waiter_stack || lock == NULL || lock->holders->len == 0;
-  const SiteRow *row = stk_table_view_get_selected (of_waiter ? self->waiters : self->holders);
+  const StkLockSite *row = stk_table_view_get_selected (of_waiter ? self->waiters : self->holders);
   const GArray *sites = lock == NULL ? NULL : of_waiter ? lock->callers : lock->holders;
   StkLockSite site = { 0 };
 
   if (row != NULL)
-    site = row->site;
+    site = *row;
   else if (sites != NULL && sites->len > 0)
     site = g_array_index (sites, StkLockSite, 0);
 
@@ -180,30 +113,16 @@ site_chosen_cb (StkLocksView *self, gconstpointer row, StkTableView *table)
 }
 
 static void
-show_sites (StkLocksView *self, StkTableView *table, const GArray *sites, gint64 whole_ns)
-{
-  g_autoptr (GArray) rows = g_array_new (FALSE, FALSE, sizeof (SiteRow));
-
-  for (guint i = 0; sites != NULL && i < sites->len; i++)
-    {
-      SiteRow row = { g_array_index (sites, StkLockSite, i), whole_ns };
-
-      g_array_append_val (rows, row);
-    }
-
-  stk_table_view_show (table, stk_table_view_get_answer (self->locks), rows);
-}
-
-static void
 show_lock (StkLocksView *self)
 {
-  static const StkLockCost none;
-  const StkLockCost *selected = get_selected_lock (self);
-  const StkLockCost *lock = selected != NULL ? selected : &none;
+  const StkLockCost *lock = get_selected_lock (self);
+  StkAnswer *answer = stk_table_view_get_answer (self->locks);
 
-  stk_histogram_figure_show (self->histogram, &lock->waits);
-  show_sites (self, self->waiters, lock->callers, lock->wait_ns);
-  show_sites (self, self->holders, lock->holders, lock->wait_ns);
+  stk_histogram_figure_show (self->histogram, lock != NULL ? &lock->waits : NULL);
+  stk_table_view_show (self->waiters, answer,
+                       lock != NULL ? stk_waiter_rows (answer->profile, lock) : STK_NO_ROWS);
+  stk_table_view_show (self->holders, answer,
+                       lock != NULL ? stk_holder_rows (answer->profile, lock) : STK_NO_ROWS);
   show_stack (self);
 }
 
@@ -245,12 +164,9 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
 {
   StkLocksView *self = STK_LOCKS_VIEW (panel);
   const StkLockReport *report = answer->result;
-  g_autoptr (GArray) rows = g_array_new (FALSE, FALSE, sizeof (StkLockCost *));
 
-  if (report != NULL)
-    g_array_append_vals (rows, report->locks->pdata, report->locks->len);
   show_deadlocks (self, report);
-  stk_table_view_show (self->locks, answer, rows);
+  stk_table_view_show (self->locks, answer, report != NULL ? stk_lock_rows (report) : STK_NO_ROWS);
 }
 
 static void

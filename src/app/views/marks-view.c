@@ -3,8 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/query/names.h"
-#include "analysis/timeline/marks.h"
 #include "app/model/colors.h"
 #include "app/views/views.h"
 #include "app/widgets/helpers.h"
@@ -29,24 +27,6 @@ typedef struct
   GArray *groups;
   GHashTable *members; /* a group's key to the indices of its marks */
 } Result;
-
-enum
-{
-  GROUP_NAME,
-  GROUP_COUNT,
-  GROUP_TOTAL,
-  GROUP_SHORTEST,
-  GROUP_MEDIAN,
-  GROUP_LONGEST,
-};
-
-enum
-{
-  MARK_TIME,
-  MARK_DURATION,
-  MARK_THREAD,
-  MARK_MESSAGE,
-};
 
 static guint64
 make_key (StkStringId category, StkStringId name)
@@ -102,39 +82,16 @@ free_result (gpointer data)
 static const StkQuestion question = { compute, free_result };
 
 static void
-fill_group (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
+decorate_group (const StkAnswer *answer, gconstpointer row, StkCellContent *content)
 {
-  const StkMarkGroup *group = row;
-  const char *name = answer->profile->strings[group->name];
-  const gint64 values[] = {
-    [GROUP_COUNT] = group->count,     [GROUP_TOTAL] = group->total_ns,
-    [GROUP_SHORTEST] = group->min_ns, [GROUP_MEDIAN] = group->median_ns,
-    [GROUP_LONGEST] = group->max_ns,
-  };
-
-  stk_cell_set_value (cell, column == GROUP_COUNT ? STK_UNIT_COUNT : STK_UNIT_NANOSECONDS,
-                      values[column], 0);
-  if (column == GROUP_NAME)
-    {
-      cell->text = name;
-      cell->note = answer->profile->strings[group->category];
-      cell->series = stk_series_for_name (name) + 1;
-    }
+  if (content->cell.kind == STK_CELL_TEXT)
+    content->series = stk_series_for_name (content->cell.text) + 1;
 }
 
-static const StkTableSpec groups_spec = {
+static const StkTableViewSpec groups_spec = {
   .name = N_ ("Marks by Name"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Name"), STK_CELL_TEXT, -160 },
-          { N_ ("Count"), STK_CELL_VALUE, 90 },
-          { N_ ("Total"), STK_CELL_VALUE, 90 },
-          { N_ ("Shortest"), STK_CELL_VALUE, 90 },
-          { N_ ("Median"), STK_CELL_VALUE, 90 },
-          { N_ ("Longest"), STK_CELL_VALUE, 90 },
-          { NULL },
-      },
-  .fill = fill_group,
+  .table = &stk_mark_group_table,
+  .decorate = decorate_group,
   .identify = identify_group,
   .selects_first = TRUE,
 };
@@ -145,31 +102,10 @@ identify_mark (gconstpointer row)
   return *(const guint32 *) row;
 }
 
-static void
-fill_mark (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
-{
-  const StkMark *mark = &answer->profile->marks[identify_mark (row)];
-
-  if (column == MARK_THREAD && mark->thread != 0)
-    cell->owned_text = stk_thread_describe (answer->profile, mark->thread);
-  else if (column == MARK_MESSAGE)
-    cell->text = answer->profile->strings[mark->message];
-  else
-    stk_cell_set_value (cell, STK_UNIT_NANOSECONDS,
-                        column == MARK_TIME ? mark->time_ns : mark->span_ns, 0);
-}
-
-static const StkTableSpec marks_spec = {
+static const StkTableViewSpec marks_spec = {
   .name = N_ ("Marks"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Time"), STK_CELL_TIME, 100 },
-          { N_ ("Duration"), STK_CELL_VALUE, 90 },
-          { N_ ("Thread"), STK_CELL_TEXT, 170 },
-          { N_ ("Message"), STK_CELL_TEXT, -160 },
-          { NULL },
-      },
-  .fill = fill_mark,
+  .table = &stk_mark_table,
+  .layout = "time_ns,duration_ns,thread,message",
   .identify = identify_mark,
 };
 
@@ -182,7 +118,9 @@ show_marks (StkMarksView *self)
 
   stk_table_view_show (
       self->marks, answer,
-      group != NULL ? g_hash_table_lookup (((Result *) answer->result)->members, &key) : NULL);
+      group != NULL ? stk_mark_rows (
+          answer->profile, g_hash_table_lookup (((Result *) answer->result)->members, &key))
+                    : STK_NO_ROWS);
 }
 
 static void
@@ -202,7 +140,8 @@ mark_activated_cb (StkMarksView *self, gconstpointer row)
 static void
 answered (StkPanel *self, StkAnswer *answer, StkAnswer *previous)
 {
-  stk_table_view_show (STK_MARKS_VIEW (self)->groups, answer, ((Result *) answer->result)->groups);
+  stk_table_view_show (STK_MARKS_VIEW (self)->groups, answer,
+                       stk_mark_group_rows (answer->profile, ((Result *) answer->result)->groups));
 }
 
 static void

@@ -15,52 +15,31 @@ struct _StkOutputView
 
 G_DEFINE_FINAL_TYPE (StkOutputView, stk_output_view, STK_TYPE_TABLE_PANEL)
 
-enum
-{
-  COLUMN_TIME,
-  COLUMN_STREAM,
-  COLUMN_TEXT,
-};
-
 static gpointer
 list_lines (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
   const StkProfile *profile = asked->profile;
-  GArray *lines = g_array_new (FALSE, FALSE, sizeof (const StkLog *));
+  GArray *lines = g_array_new (FALSE, FALSE, sizeof (guint32));
 
-  for (const StkLog *log = profile->logs; log < profile->logs + profile->n_logs; log++)
-    if (log->time_ns >= asked->selection->from_ns && log->time_ns < asked->selection->to_ns)
-      g_array_append_val (lines, log);
+  for (guint32 i = 0; i < profile->n_logs; i++)
+    if (profile->logs[i].time_ns >= asked->selection->from_ns
+        && profile->logs[i].time_ns < asked->selection->to_ns)
+      g_array_append_val (lines, i);
 
   return lines;
 }
 
-static void
-fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
+static StkTableRows
+get_rows (const StkAnswer *answer)
 {
-  static const char *const streams[STK_N_LOG_STREAMS] = { "stdout", "stderr", "log" };
-  const StkLog *log = *(const StkLog *const *) row;
-
-  cell->dimmed = column != COLUMN_TEXT;
-  if (column == COLUMN_TIME)
-    cell->value = log->time_ns;
-  else
-    cell->text =
-        column == COLUMN_STREAM ? streams[log->stream] : answer->profile->strings[log->text];
+  return stk_log_rows (answer->profile, answer->result);
 }
 
 static const StkQuestion question = { list_lines, (GDestroyNotify) g_array_unref };
 
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Output"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Time"), STK_CELL_TIME, 110 },
-          { N_ ("Stream"), STK_CELL_TEXT, 80 },
-          { N_ ("Line"), STK_CELL_TEXT, -200 },
-          { NULL },
-      },
-  .fill = fill,
+  .table = &stk_log_table,
   .fixed_order = TRUE,
 };
 
@@ -82,6 +61,7 @@ stk_output_view_class_init (StkOutputViewClass *klass)
   STK_PANEL_CLASS (klass)->question = &question;
   STK_PANEL_CLASS (klass)->answered = answered;
   STK_TABLE_PANEL_CLASS (klass)->spec = &table_spec;
+  STK_TABLE_PANEL_CLASS (klass)->get_rows = get_rows;
 }
 
 static void

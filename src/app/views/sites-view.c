@@ -3,7 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/query/own-code.h"
 #include "app/views/views.h"
 #include "app/widgets/figures.h"
 #include "app/widgets/helpers.h"
@@ -29,17 +28,6 @@ typedef struct
   StkHeapReport *report;
   StkHeapChart *chart;
 } Result;
-
-enum
-{
-  COLUMN_SITE,
-  COLUMN_LEAKED,
-  COLUMN_PATTERN,
-  COLUMN_PEAK,
-  COLUMN_ALLOCATED,
-  COLUMN_COUNT,
-  COLUMN_TEMPORARY,
-};
 
 static gpointer
 compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
@@ -69,52 +57,19 @@ static const StkQuestion question = { compute, free_result };
 
 /* The table is the chart's legend: a site has its layer's colour. */
 static void
-fill_site (const Result *result, const StkHeapSite *site, StkCell *cell)
-{
-  const guint index = (guint) (site - (const StkHeapSite *) result->report->sites->data);
-
-  stk_cell_set_function (cell, result->report->profile, site->function);
-  if (result->report->profile->locations[site->location].line != 0)
-    cell->owned_note = stk_location_describe (result->report->profile, site->location);
-
-  cell->series = STK_SERIES_OTHER;
-  for (guint layer = 0; result->chart != NULL && layer < result->chart->n_sites; layer++)
-    if (result->chart->sites[layer] == index)
-      cell->series = layer + 1;
-}
-
-static void
-fill (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell)
+decorate (const StkAnswer *answer, gconstpointer row, StkCellContent *content)
 {
   const Result *result = answer->result;
-  const StkHeapSite *site = row, *total = &result->report->total;
+  const guint index =
+      (guint) ((const StkHeapSite *) row - (const StkHeapSite *) result->report->sites->data);
 
-  cell->estimated = result->report->estimated && stk_cell_kind_is_numeric (cell->kind);
-  switch (column)
-    {
-    case COLUMN_SITE:
-      fill_site (result, site, cell);
-      break;
-    case COLUMN_LEAKED:
-      stk_cell_set_value (cell, STK_UNIT_BYTES, site->leaked_bytes, total->leaked_bytes);
-      break;
-    case COLUMN_PATTERN:
-      cell->text = site->leak != STK_LEAK_NONE ? stk_leak_kind_get_title (site->leak) : "";
-      cell->found = site->leak == STK_LEAK_STEADY;
-      cell->dimmed = site->leak > STK_LEAK_PASSING;
-      break;
-    case COLUMN_PEAK:
-      stk_cell_set_value (cell, STK_UNIT_BYTES, site->peak_bytes, total->peak_bytes);
-      break;
-    case COLUMN_ALLOCATED:
-      stk_cell_set_value (cell, STK_UNIT_BYTES, site->alloc_bytes, total->alloc_bytes);
-      break;
-    case COLUMN_COUNT:
-      stk_cell_set_value (cell, STK_UNIT_COUNT, site->alloc_count, total->alloc_count);
-      break;
-    default:
-      stk_cell_set_value (cell, STK_UNIT_COUNT, site->temporary_count, total->temporary_count);
-    }
+  if (content->cell.kind != STK_CELL_FUNCTION)
+    return;
+
+  content->series = STK_SERIES_OTHER;
+  for (guint layer = 0; result->chart != NULL && layer < result->chart->n_sites; layer++)
+    if (result->chart->sites[layer] == index)
+      content->series = layer + 1;
 }
 
 static guint64
@@ -125,20 +80,10 @@ identify (gconstpointer row)
   return (guint64) site->function << 32 | site->location;
 }
 
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Allocation Sites"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Site"), STK_CELL_FUNCTION, -160 },
-          { N_ ("Not Freed"), STK_CELL_SHARE, 88 },
-          { N_ ("Pattern"), STK_CELL_TEXT, 134 },
-          { N_ ("Peak"), STK_CELL_SHARE, 88 },
-          { N_ ("Allocated"), STK_CELL_SHARE, 88 },
-          { N_ ("Blocks"), STK_CELL_SHARE, 94 },
-          { N_ ("Temporary"), STK_CELL_SHARE, 94 },
-          { NULL },
-      },
-  .fill = fill,
+  .table = &stk_site_table,
+  .decorate = decorate,
   .identify = identify,
   .has_functions = TRUE,
 };
@@ -150,7 +95,9 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
   const Result *result = answer->result != NULL ? answer->result : &(Result){ NULL };
 
   stk_heap_figure_show (self->figure, result->report, result->chart);
-  stk_table_view_show (self->table, answer, result->report != NULL ? result->report->sites : NULL);
+  stk_table_view_show (
+      self->table, answer,
+      result->report != NULL ? stk_site_rows (result->report, result->report->sites) : STK_NO_ROWS);
 }
 
 static void

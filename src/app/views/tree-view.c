@@ -10,9 +10,6 @@
 #include "app/widgets/panel.h"
 #include "app/widgets/table.h"
 
-/* What the other columns and the selected row's name need. */
-#define RESERVED_WIDTH 520
-
 G_DECLARE_FINAL_TYPE (StkTreeView, stk_tree_view, STK, TREE_VIEW, StkPanel)
 
 struct _StkTreeView
@@ -27,36 +24,23 @@ struct _StkTreeView
 
 G_DEFINE_FINAL_TYPE (StkTreeView, stk_tree_view, STK_TYPE_PANEL)
 
-enum
-{
-  COLUMN_TOTAL,
-  COLUMN_SELF,
-  COLUMN_FUNCTION,
-};
-
 static void
-fill (const StkAnswer *answer, gconstpointer data, guint column, StkCell *cell)
+decorate (const StkAnswer *answer, gconstpointer data, StkCellContent *content)
 {
-  const StkSearchedTree *searched = ((const StkTreeRows *) answer->result)->searched;
-  const StkCallTree *tree = searched->tree;
+  const StkTreeRows *result = answer->result;
   const StkTreeRow *row = data;
-  const StkNode *node = &tree->nodes[row->node];
+  const StkNode *node = &result->searched->tree->nodes[row->node];
 
-  if (column != COLUMN_FUNCTION)
-    {
-      stk_cell_set_amount (cell, tree->metric, column == COLUMN_TOTAL ? node->total : node->self,
-                           tree->nodes[STK_NODE_ROOT].total);
-      return;
-    }
+  if (content->cell.kind != STK_CELL_FUNCTION)
+    return;
 
-  stk_cell_set_function (cell, tree->profile, node->function);
-  cell->indent = node->depth - 1;
-  cell->inlined = (node->flags & STK_NODE_INLINED) != 0;
-  cell->found = stk_searched_tree_is_found (searched, row->node);
+  content->depth = node->depth;
+  content->max_depth = result->max_depth;
+  content->cell.emphasized = stk_searched_tree_is_found (result->searched, row->node);
   if (node->n_children == 0)
-    cell->expander = STK_EXPANDER_LEAF;
+    content->expander = STK_EXPANDER_LEAF;
   else
-    cell->expander = row->is_open ? STK_EXPANDER_OPEN : STK_EXPANDER_CLOSED;
+    content->expander = row->is_open ? STK_EXPANDER_OPEN : STK_EXPANDER_CLOSED;
 }
 
 static guint64
@@ -65,16 +49,10 @@ identify (gconstpointer row)
   return ((const StkTreeRow *) row)->path;
 }
 
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Call Tree"),
-  .columns =
-      (const StkColumnSpec[]){
-          { N_ ("Total"), STK_CELL_SHARE, 140 },
-          { N_ ("Self"), STK_CELL_SHARE, 140 },
-          { N_ ("Function"), STK_CELL_FUNCTION, -160 },
-          { NULL },
-      },
-  .fill = fill,
+  .table = &stk_node_table,
+  .decorate = decorate,
   .identify = identify,
   .fixed_order = TRUE,
   .has_functions = TRUE,
@@ -103,8 +81,9 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
   StkTreeOpening opening = self->opening;
   const StkTreeRow *row;
 
-  stk_table_view_show_column (self->table, COLUMN_SELF, !answer->selection->invert);
-  stk_table_view_show (self->table, answer, result != NULL ? result->rows : NULL);
+  stk_table_view_show (self->table, answer,
+                       result != NULL ? stk_node_rows (result->searched->tree, result->rows)
+                                      : STK_NO_ROWS);
   if (result == NULL || result->rows->len == 0)
     return;
 
@@ -149,20 +128,6 @@ toggle_row (StkTreeView *self, const StkTreeRow *row)
   if (!g_hash_table_remove (self->open_paths, &row->path))
     stk_path_set_add (self->open_paths, row->path);
   stk_panel_refresh (self);
-}
-
-/* Deep rows would start beyond the edge, so all rows move left with the selected one. */
-static void
-shown_cb (StkTreeView *self)
-{
-  const StkTreeRow *row = stk_table_view_get_selected (self->table);
-  guint n_levels =
-      MAX (gtk_widget_get_width (GTK_WIDGET (self)) - RESERVED_WIDTH, 60) / STK_CELL_INDENT_WIDTH;
-  guint depth = row != NULL ? get_tree (self)->nodes[row->node].depth : 0;
-  guint step = n_levels / 2;
-
-  stk_table_view_set_outdent (self->table,
-                              depth > n_levels ? (depth - n_levels + step) / step * step : 0);
 }
 
 static void
@@ -255,8 +220,7 @@ stk_tree_view_init (StkTreeView *self)
   self->table = stk_table_view_new (&table_spec);
   stk_panel_set_child (self, GTK_WIDGET (self->table));
   g_object_connect (self->table, "swapped-signal::row-toggled", toggle_row, self,
-                    "swapped-signal::row-activated", toggle_row, self, "swapped-signal::shown",
-                    shown_cb, self, NULL);
+                    "swapped-signal::row-activated", toggle_row, self, NULL);
 
   gtk_event_controller_set_propagation_phase (keys, GTK_PHASE_CAPTURE);
   g_signal_connect_swapped (keys, "key-pressed", G_CALLBACK (key_pressed_cb), self);

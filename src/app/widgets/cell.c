@@ -14,124 +14,42 @@
 #define EXPANDER_WIDTH 18
 #define SWATCH_SIZE 10
 #define GAP 6
-#define TIME_RESOLUTION_NS 100000
+#define INDENT_WIDTH 12
+#define NAME_ROOM 170 /* that indents leave */
 
 struct _StkCellView
 {
   GtkWidget parent_instance;
 
-  StkCell cell;
+  StkCellContent content;
+  gboolean has_percent;
   char *spoken;
 };
 
 G_DEFINE_FINAL_TYPE (StkCellView, stk_cell_view, GTK_TYPE_WIDGET)
 
 void
-stk_cell_set_function (StkCell *self, const StkProfile *profile, StkFunctionId function)
+stk_cell_content_clear (StkCellContent *self)
 {
-  self->profile = profile;
-  self->function = function;
-  self->note = stk_profile_get_module_name (profile, function);
-}
-
-void
-stk_cell_set_value (StkCell *self, StkUnit unit, gint64 value, gint64 whole)
-{
-  self->unit = unit;
-  self->value = value;
-  self->whole = whole;
-}
-
-void
-stk_cell_set_amount (StkCell *self, const StkMetric *metric, gint64 value, gint64 whole)
-{
-  stk_cell_set_value (self, metric->unit, value, whole);
-  self->estimated = metric->estimated;
-}
-
-void
-stk_cell_clear (StkCell *self)
-{
-  g_clear_pointer (&self->owned_text, g_free);
-  g_clear_pointer (&self->owned_note, g_free);
-}
-
-gboolean
-stk_cell_kind_is_numeric (StkCellKind kind)
-{
-  return kind != STK_CELL_TEXT && kind != STK_CELL_FUNCTION;
-}
-
-const char *
-stk_cell_peek_text (const StkCell *self)
-{
-  if (self->owned_text != NULL)
-    return self->owned_text;
-  if (self->text != NULL)
-    return self->text;
-
-  return self->profile != NULL ? stk_function_get_name (self->profile, self->function) : "";
-}
-
-static char *
-format_amount (const StkCell *self)
-{
-  g_autofree char *amount = self->kind == STK_CELL_CHANGE
-                                ? stk_format_change (self->value, self->unit)
-                                : stk_format_value (self->value, self->unit);
-
-  if (self->value == 0)
-    return g_strdup ("–");
-
-  return g_strconcat (self->estimated ? "≈ " : "", amount, NULL);
-}
-
-static char *
-describe_states (const StkCell *self)
-{
-  GString *text = g_string_new (NULL);
-
-  for (StkThreadState state = 0; state < STK_N_STATES; state++)
-    if (self->parts[state] > 0)
-      {
-        g_autofree char *time = stk_format_value (self->parts[state], STK_UNIT_NANOSECONDS);
-
-        g_string_append_printf (text, "%s%s %s", text->len > 0 ? ", " : "",
-                                stk_state_get_title (state), time);
-      }
-
-  return g_string_free (text, FALSE);
+  stk_cell_clear (&self->cell);
+  stk_cell_clear (&self->note);
 }
 
 char *
-stk_cell_to_string (const StkCell *self)
+stk_cell_describe (const StkCell *cell)
 {
-  switch (self->kind)
-    {
-    case STK_CELL_TEXT:
-    case STK_CELL_FUNCTION:
-      return g_strdup (stk_cell_peek_text (self));
-    case STK_CELL_ID:
-      return g_strdup_printf ("%" G_GINT64_FORMAT, self->value);
-    case STK_CELL_TIME:
-      return stk_format_time (self->value, TIME_RESOLUTION_NS);
-    case STK_CELL_STATES:
-      return describe_states (self);
-    default:
-      return format_amount (self);
-    }
+  return cell->kind >= STK_CELL_VALUE && cell->value == 0 ? g_strdup ("–")
+                                                          : stk_cell_to_string (cell);
 }
 
 void
-stk_cell_view_show (StkCellView *self, StkCell *cell)
+stk_cell_view_show (StkCellView *self, const StkCellContent *content, gboolean has_percent)
 {
-  g_autofree char *spoken = stk_cell_to_string (cell);
+  g_autofree char *spoken = stk_cell_describe (&content->cell);
 
-  stk_cell_clear (&self->cell);
-  self->cell = *cell;
-  if (cell->owned_note != NULL)
-    self->cell.note = cell->owned_note;
-  cell->owned_text = cell->owned_note = NULL;
+  stk_cell_content_clear (&self->content);
+  self->content = *content;
+  self->has_percent = has_percent;
 
   if (g_strcmp0 (spoken, self->spoken) != 0)
     {
@@ -140,27 +58,34 @@ stk_cell_view_show (StkCellView *self, StkCell *cell)
       stk_widget_set_accessible_name (self, self->spoken);
       stk_widget_forget_text (GTK_WIDGET (self));
     }
-  if (cell->expander >= STK_EXPANDER_CLOSED)
+  if (content->expander >= STK_EXPANDER_CLOSED)
     gtk_accessible_update_state (GTK_ACCESSIBLE (self), GTK_ACCESSIBLE_STATE_EXPANDED,
-                                 cell->expander == STK_EXPANDER_OPEN, -1);
-  else if (cell->expander == STK_EXPANDER_LEAF)
+                                 content->expander == STK_EXPANDER_OPEN, -1);
+  else if (content->expander == STK_EXPANDER_LEAF)
     gtk_accessible_reset_state (GTK_ACCESSIBLE (self), GTK_ACCESSIBLE_STATE_EXPANDED);
 
   gtk_widget_queue_draw (GTK_WIDGET (self));
 }
 
-/* However deep the row is, some of its name stays in sight. */
+/* The deepest row keeps room for its name, and every child is further in than its parent. */
+static float
+get_indent_step (StkCellView *self)
+{
+  const float room = fmaxf ((float) gtk_widget_get_width (GTK_WIDGET (self)) - NAME_ROOM, 30);
+
+  return fminf (INDENT_WIDTH, room / (float) MAX (self->content.max_depth, 1));
+}
+
 static float
 get_indent (StkCellView *self)
 {
-  return fminf ((float) self->cell.indent * STK_CELL_INDENT_WIDTH,
-                fmaxf ((float) gtk_widget_get_width (GTK_WIDGET (self)) - 140, 0));
+  return floorf ((float) (MAX (self->content.depth, 1) - 1) * get_indent_step (self));
 }
 
 gboolean
 stk_cell_view_has_expander_at (StkCellView *self, double x)
 {
-  return self->cell.expander >= STK_EXPANDER_CLOSED && x < get_indent (self) + EXPANDER_WIDTH;
+  return self->content.expander >= STK_EXPANDER_CLOSED && x < get_indent (self) + EXPANDER_WIDTH;
 }
 
 static void
@@ -183,27 +108,38 @@ paint_expander (const StkPainter *painter, gboolean is_open, float x)
 static void
 paint_name (StkCellView *self, const StkPainter *painter)
 {
-  const StkCell *cell = &self->cell;
-  StkTextFlags flags = (cell->dimmed ? STK_TEXT_DIM : 0) | (cell->found ? STK_TEXT_BOLD : 0)
+  const StkCellContent *content = &self->content;
+  const StkCell *cell = &content->cell;
+  StkTextFlags flags = (cell->dimmed ? STK_TEXT_DIM : 0) | (cell->emphasized ? STK_TEXT_BOLD : 0)
                        | (cell->inlined ? STK_TEXT_ITALIC : 0)
                        | (cell->kind == STK_CELL_FUNCTION ? STK_TEXT_FUNCTION : 0);
   float x = get_indent (self);
 
-  if (cell->expander >= STK_EXPANDER_CLOSED)
-    paint_expander (painter, cell->expander == STK_EXPANDER_OPEN, x);
-  if (cell->expander != STK_EXPANDER_NONE)
+  if (content->expander >= STK_EXPANDER_CLOSED)
+    paint_expander (painter, content->expander == STK_EXPANDER_OPEN, x);
+  if (content->expander != STK_EXPANDER_NONE)
     x += EXPANDER_WIDTH;
 
-  if (cell->series != 0 || (cell->kind == STK_CELL_FUNCTION && cell->profile != NULL))
+  /* Steps this small can't be counted by eye. */
+  if (content->depth > 0 && get_indent_step (self) < INDENT_WIDTH / 2.0)
     {
-      StkColor color = cell->series != 0
-                           ? stk_series_get_color (cell->series - 1, painter->dark)
+      g_autofree char *depth = g_strdup_printf ("%u", content->depth);
+
+      x += stk_paint_text (painter, depth, STK_TEXT_DIM,
+                           STK_RECT (x, 0, painter->width - x, painter->height))
+           + GAP;
+    }
+
+  if (content->series != 0 || (cell->kind == STK_CELL_FUNCTION && cell->profile != NULL))
+    {
+      StkColor color = content->series != 0
+                           ? stk_series_get_color (content->series - 1, painter->dark)
                            : stk_function_get_color (cell->profile, cell->function, painter->dark);
 
       stk_paint_rounded (
           painter,
-          cell->series == STK_SERIES_OTHER ? stk_rgba_fade (painter->text_color, 0.25f)
-                                           : stk_rgba (color, 1),
+          content->series == STK_SERIES_OTHER ? stk_rgba_fade (painter->text_color, 0.25f)
+                                              : stk_rgba (color, 1),
           STK_RECT (x, floorf ((painter->height - SWATCH_SIZE) / 2), SWATCH_SIZE, SWATCH_SIZE));
       x += SWATCH_SIZE + GAP;
     }
@@ -212,7 +148,7 @@ paint_name (StkCellView *self, const StkPainter *painter)
                        STK_RECT (x, 0, painter->width - x, painter->height))
        + GAP;
   if (painter->width - x > 40)
-    stk_paint_text (painter, cell->note, STK_TEXT_DIM,
+    stk_paint_text (painter, stk_cell_peek_text (&content->note), STK_TEXT_DIM,
                     STK_RECT (x, 0, painter->width - x, painter->height));
 }
 
@@ -233,22 +169,22 @@ paint_bar (const StkCell *cell, const StkPainter *painter)
 static void
 paint_number (StkCellView *self, const StkPainter *painter)
 {
-  const StkCell *cell = &self->cell;
-  const float percent_width = painter->height * 2.1f;
+  const StkCell *cell = &self->content.cell;
+
   gboolean dimmed = cell->dimmed || (cell->value == 0 && cell->kind != STK_CELL_TIME);
   float width = painter->width - 2;
 
-  if (cell->kind == STK_CELL_SHARE || cell->kind == STK_CELL_CHANGE)
+  if (cell->kind >= STK_CELL_PART && cell->kind <= STK_CELL_CHANGE)
     paint_bar (cell, painter);
 
-  if (cell->kind == STK_CELL_SHARE && width > 2.3f * percent_width)
+  if (cell->kind == STK_CELL_SHARE && self->has_percent)
     {
       g_autofree char *percent = stk_format_percent (cell->value, cell->whole);
 
       if (cell->value != 0 && cell->whole != 0)
         stk_paint_text (painter, percent, STK_TEXT_END | STK_TEXT_DIM,
                         STK_RECT (0, 0, width, painter->height));
-      width -= percent_width;
+      width -= (float) stk_painter_measure (painter, STK_PERCENT_SAMPLE);
     }
 
   stk_paint_text (painter, self->spoken, STK_TEXT_END | (dimmed ? STK_TEXT_DIM : 0),
@@ -258,11 +194,12 @@ paint_number (StkCellView *self, const StkPainter *painter)
 static void
 paint_states (const StkCell *cell, const StkPainter *painter)
 {
+  const gint64 *state_ns = cell->data;
   double x = 0;
 
   for (StkThreadState state = 0; state < STK_N_STATES; state++)
     {
-      double width = CLAMP (stk_fraction (cell->parts[state], cell->whole), 0, 1) * painter->width;
+      double width = CLAMP (stk_fraction (state_ns[state], cell->whole), 0, 1) * painter->width;
 
       width = fmin (width, painter->width - x);
       stk_paint_rect (painter, stk_rgba (stk_state_get_color (state, painter->dark), 1),
@@ -277,9 +214,9 @@ stk_cell_view_snapshot (GtkWidget *widget, GtkSnapshot *snapshot)
   StkCellView *self = STK_CELL_VIEW (widget);
   StkPainter painter = stk_painter_begin (widget, snapshot);
 
-  if (self->cell.kind == STK_CELL_STATES)
-    paint_states (&self->cell, &painter);
-  else if (stk_cell_kind_is_numeric (self->cell.kind))
+  if (self->content.cell.kind == STK_CELL_STATES)
+    paint_states (&self->content.cell, &painter);
+  else if (stk_cell_kind_is_numeric (self->content.cell.kind))
     paint_number (self, &painter);
   else
     paint_name (self, &painter);
@@ -305,7 +242,8 @@ is_cut (StkCellView *self)
   GtkWidget *widget = GTK_WIDGET (self);
   const float room = (float) gtk_widget_get_width (widget) - get_indent (self) - EXPANDER_WIDTH
                      - SWATCH_SIZE - 2 * GAP;
-  g_autofree char *text = g_strjoin (" ", self->spoken, self->cell.note, NULL);
+  g_autofree char *text =
+      g_strjoin (" ", self->spoken, stk_cell_peek_text (&self->content.note), NULL);
   g_autofree char *bounded = stk_text_ellipsize (text, (guint) fmaxf (room, 1));
   g_autoptr (PangoLayout) layout = gtk_widget_create_pango_layout (widget, bounded);
   int width;
@@ -319,14 +257,14 @@ stk_cell_view_query_tooltip (
     GtkWidget *widget, int x, int y, gboolean keyboard, GtkTooltip *tooltip)
 {
   StkCellView *self = STK_CELL_VIEW (widget);
-  const StkCell *cell = &self->cell;
+  const StkCell *cell = &self->content.cell;
   g_autoptr (GString) markup = g_string_new (NULL);
 
   if (cell->kind == STK_CELL_STATES
       || (!stk_cell_kind_is_numeric (cell->kind) && self->spoken != NULL && is_cut (self)))
     {
       stk_markup_add_line (markup, NULL, self->spoken);
-      stk_markup_add_line (markup, "small", cell->note != NULL ? cell->note : "");
+      stk_markup_add_line (markup, "small", stk_cell_peek_text (&self->content.note));
     }
   if (cell->inlined)
     stk_markup_add_line (markup, "small", _ ("Inlined into its caller"));
@@ -342,7 +280,7 @@ stk_cell_view_finalize (GObject *object)
 {
   StkCellView *self = STK_CELL_VIEW (object);
 
-  stk_cell_clear (&self->cell);
+  stk_cell_content_clear (&self->content);
   g_free (self->spoken);
 
   G_OBJECT_CLASS (stk_cell_view_parent_class)->finalize (object);

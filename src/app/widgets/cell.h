@@ -1,23 +1,11 @@
-/* What a table's cell holds, and the widget that draws it.
+/* A table has thousands of cells in sight, and labels, bars and icons for each would be too slow.
  *
- * One description serves drawing, sorting, tooltips, copying and screen readers.
+ * So one light widget draws a whole cell, and also gives its tooltip and its accessible name.
  */
 #pragma once
 
-#include "analysis/metrics/metric.h"
 #include "app/compat.h"
-
-typedef enum
-{
-  STK_CELL_TEXT,
-  STK_CELL_FUNCTION, /* with its colour */
-  STK_CELL_ID,       /* a number that is a name, such as a pid */
-  STK_CELL_TIME,     /* a moment */
-  STK_CELL_VALUE,
-  STK_CELL_SHARE,  /* a value, with its part of a whole as a percentage and a bar */
-  STK_CELL_CHANGE, /* a signed value, with a red or blue bar */
-  STK_CELL_STATES, /* a bar of parts, one for each StkThreadState; sorted by the value */
-} StkCellKind;
+#include "tables/cell.h"
 
 typedef enum
 {
@@ -30,49 +18,29 @@ typedef enum
 /* A series that has no colour of its own. */
 #define STK_SERIES_OTHER 0xff
 
+/* A cell with what only the window adds to it. */
 typedef struct
 {
-  StkCellKind kind;
-  const char *text;
-  char *owned_text; /* stands in for the text */
-  const char *note; /* dimmed, after the text */
-  char *owned_note;
-
-  const StkProfile *profile;
-  StkFunctionId function;
-
-  gint64 value;
-  gint64 whole;
-  StkUnit unit;
-  const gint64 *parts;
-
-  guint indent;
+  StkCell cell;
+  StkCell note;    /* dimmed, after the text */
+  guint depth;     /* in a tree, from 1 */
+  guint max_depth; /* of the tree's open rows */
   StkExpander expander;
   guint8 series; /* 1 + the index of a colour to show before the text, or 0 */
-  guint8 estimated;
-  guint8 inlined;
-  guint8 dimmed;
-  guint8 found; /* by the search */
-} StkCell;
+} StkCellContent;
 
-/* Its module is the note. */
-void stk_cell_set_function (StkCell *self, const StkProfile *profile, StkFunctionId function);
-void stk_cell_set_value (StkCell *self, StkUnit unit, gint64 value, gint64 whole);
-void stk_cell_set_amount (StkCell *self, const StkMetric *metric, gint64 value, gint64 whole);
-void stk_cell_clear (StkCell *self);
-/* Whether cells of this kind sort by their value. */
-gboolean stk_cell_kind_is_numeric (StkCellKind kind);
-/* Of a text or a function. */
-const char *stk_cell_peek_text (const StkCell *self);
-char *stk_cell_to_string (const StkCell *self);
+void stk_cell_content_clear (StkCellContent *self);
+/* As stk_cell_to_string(), with a dash for an amount of nothing. */
+char *stk_cell_describe (const StkCell *cell);
 
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StkCell, stk_cell_clear)
-
-#define STK_CELL_INDENT_WIDTH 12
+/* The widest percentage, with the gap before it. */
+#define STK_PERCENT_SAMPLE "  <0.1 %"
 
 #define STK_TYPE_CELL_VIEW (stk_cell_view_get_type ())
 G_DECLARE_FINAL_TYPE (StkCellView, stk_cell_view, STK, CELL_VIEW, GtkWidget)
 
-/* Takes what @cell owns. What it borrows must last until the next call. */
-void stk_cell_view_show (StkCellView *self, StkCell *cell);
+/* Takes what @content owns. What it borrows must last until the next call. */
+void stk_cell_view_show (StkCellView *self, const StkCellContent *content, gboolean has_percent);
 gboolean stk_cell_view_has_expander_at (StkCellView *self, double x);
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StkCellContent, stk_cell_content_clear)

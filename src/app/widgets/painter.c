@@ -169,6 +169,15 @@ stk_widget_get_line_height (GtkWidget *widget)
   return height;
 }
 
+int
+stk_painter_measure (const StkPainter *self, const char *text)
+{
+  int width;
+
+  pango_layout_get_pixel_size (get_layout (self->widget, text, 0, 0), &width, NULL);
+  return width;
+}
+
 static GdkRGBA
 choose_text_color (const StkPainter *self, StkTextFlags flags)
 {

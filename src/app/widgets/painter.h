@@ -59,6 +59,8 @@ float stk_paint_text (const StkPainter *self,
                       StkTextFlags flags,
                       const graphene_rect_t *rect);
 
+/* The width of a short text that is measured often. */
+int stk_painter_measure (const StkPainter *self, const char *text);
 /* Says, in the middle of the widget, that the selection has nothing for it. */
 void stk_paint_empty (const StkPainter *self);
 

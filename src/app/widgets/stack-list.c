@@ -4,7 +4,6 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/query/own-code.h"
 #include "app/widgets/helpers.h"
 
 typedef struct
@@ -14,23 +13,16 @@ typedef struct
 } Row;
 
 static void
-fill (const StkAnswer *answer, gconstpointer data, guint column, StkCell *cell)
+decorate (const StkAnswer *answer, gconstpointer row, StkCellContent *content)
 {
-  const Row *row = data;
-  const StkLocation *location = &answer->profile->locations[row->location];
-
-  stk_cell_set_function (cell, answer->profile, location->function);
-  cell->inlined = location->inlined_into != 0;
-  cell->dimmed = row->is_foreign;
-  if (location->line != 0)
-    cell->owned_note = stk_location_describe (answer->profile, row->location);
+  content->cell.dimmed = ((const Row *) row)->is_foreign;
 }
 
-static const StkTableSpec table_spec = {
+static const StkTableViewSpec table_spec = {
   .name = N_ ("Stack"),
   .empty_text = N_ ("No stack"),
-  .columns = (const StkColumnSpec[]){ { N_ ("Stack"), STK_CELL_FUNCTION, -120 }, { NULL } },
-  .fill = fill,
+  .table = &stk_frame_table,
+  .decorate = decorate,
   .fixed_order = TRUE,
   .has_functions = TRUE,
   .copies_as_stack = TRUE,
@@ -63,5 +55,5 @@ stk_stack_list_show (StkTableView *self,
         g_array_append_val (rows, row);
       }
 
-  stk_table_view_show (self, answer, answer != NULL ? rows : NULL);
+  stk_table_view_show (self, answer, stk_frame_rows (profile, rows));
 }

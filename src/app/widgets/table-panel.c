@@ -14,11 +14,9 @@ static void
 answered (StkPanel *self, StkAnswer *answer, StkAnswer *previous)
 {
   StkTablePanelClass *klass = STK_TABLE_PANEL_GET_CLASS (self);
-  GArray *rows = answer->result;
 
-  if (answer->result != NULL && klass->get_rows != NULL)
-    rows = klass->get_rows (answer->result);
-  stk_table_view_show (stk_table_panel_get_table (self), answer, rows);
+  stk_table_view_show (stk_table_panel_get_table (self), answer,
+                       answer->result != NULL ? klass->get_rows (answer) : STK_NO_ROWS);
 }
 
 static void

@@ -11,9 +11,9 @@ struct _StkTablePanelClass
 {
   StkPanelClass parent_class;
 
-  const StkTableSpec *spec;
-  /* NULL if the result is the array itself. */
-  GArray *(*get_rows) (gpointer result);
+  const StkTableViewSpec *spec;
+  /* Of an answer that has a result. */
+  StkTableRows (*get_rows) (const StkAnswer *answer);
   /* May be NULL. */
   void (*row_activated) (StkTablePanel *self, gconstpointer row);
 };

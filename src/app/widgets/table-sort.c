@@ -26,17 +26,16 @@ static gpointer
 sort_rows (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
   const StkTableSort *sort = asked->parameters;
-  const guint n_rows = sort->rows->len;
-  const StkCellKind kind = sort->spec->columns[sort->column].kind;
+  const guint n_rows = sort->rows.n_rows;
+  const StkCellKind kind = sort->column->kind;
   g_autofree gint64 *values = stk_cell_kind_is_numeric (kind) ? g_new (gint64, n_rows) : NULL;
   g_auto (GStrv) texts = values == NULL ? g_new0 (char *, n_rows + 1) : NULL;
   GArray *order = g_array_sized_new (FALSE, FALSE, sizeof (guint), n_rows);
 
   for (guint i = 0; i < n_rows; i++)
     {
-      g_auto (StkCell) cell = { kind };
+      g_auto (StkCell) cell = stk_table_get_cell (&sort->rows, i, sort->column);
 
-      sort->spec->fill (sort->answer, stk_array_get_row (sort->rows, i), sort->column, &cell);
       if (values != NULL)
         values[i] = cell.value;
       else
@@ -45,7 +44,7 @@ sort_rows (const StkAnswer *asked, GCancellable *cancellable, GError **error)
     }
 
   g_array_sort_with_data (order, compare_rows,
-                          &(Keys){ sort->order == GTK_SORT_ASCENDING ? 1 : -1, values, texts });
+                          &(Keys){ sort->is_descending ? -1 : 1, values, texts });
   return order;
 }
 
@@ -53,7 +52,8 @@ StkTableSort *
 stk_table_sort_copy (const StkTableSort *sort)
 {
   stk_answer_ref (sort->answer);
-  g_array_ref (sort->rows);
+  if (sort->rows.array != NULL)
+    g_array_ref (sort->rows.array);
   return g_memdup2 (sort, sizeof *sort);
 }
 
@@ -62,7 +62,7 @@ free_sort (gpointer data)
 {
   StkTableSort *sort = data;
 
-  g_array_unref (sort->rows);
+  g_clear_pointer (&sort->rows.array, g_array_unref);
   stk_answer_unref (sort->answer);
   g_free (sort);
 }

@@ -1,24 +1,18 @@
-/* Sorting a table's rows, as a question for a worker. */
+/* Sorting a million rows takes longer than a frame, so it is a question for a worker. */
 #pragma once
 
-#include "app/widgets/table.h"
+#include "app/model/query.h"
+#include "tables/table.h"
 
 typedef struct
 {
-  const StkTableSpec *spec;
-  StkAnswer *answer;
-  GArray *rows;
-  guint column;
-  GtkSortType order;
+  StkAnswer *answer; /* which the rows borrow from */
+  StkTableRows rows;
+  const StkColumnSpec *column;
+  gboolean is_descending;
 } StkTableSort;
 
 /* Its parameters are a StkTableSort, and its result a GArray of the rows' indices. */
 extern const StkQuestion stk_table_sort_question;
 
 StkTableSort *stk_table_sort_copy (const StkTableSort *sort);
-
-static inline gconstpointer
-stk_array_get_row (GArray *rows, guint index)
-{
-  return rows->data + (gsize) index * g_array_get_element_size (rows);
-}

@@ -4,6 +4,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/query/names.h"
 #include "app/widgets/helpers.h"
 #include "app/widgets/painter.h"
 #include "app/widgets/panel.h"
@@ -14,24 +15,31 @@
 #define ITEM_KEY "stk-list-item"
 #define N_ROWS_WHILE_HIDDEN 32
 #define TITLE_SCALE 0.82 /* of the font, in Adwaita */
-#define TITLE_PADDING 14
+#define CELL_SCALE 0.88  /* the same in style.css */
+#define PADDING 16
+#define N_MEASURED_ROWS 40
+#define NAME_SAMPLE "a_name_of_some_length"
+#define MAX_TEXT_COLUMNS 26
 
 struct _StkTableView
 {
   GtkWidget parent_instance;
 
-  const StkTableSpec *spec;
+  const StkTableViewSpec *spec;
   GtkColumnView *view;
   GtkWidget *empty_label;
   StkRowCount *count;
   GtkSingleSelection *selection;
   GHashTable *bound_items; /* GtkListItem, to its column */
-  guint outdent;
+  StkLayout layout;
+  int fitted_widths[STK_MAX_COLUMNS];
+  gboolean is_compact; /* there is no room for percentages */
+  guint fit_source;
 
   StkTableSort latest; /* what was last given */
   StkQuery sorting;
   StkAnswer *answer; /* and what is in sight */
-  GArray *rows;
+  StkTableRows rows;
   GArray *order; /* NULL for the rows' own */
 
   guint64 selected_identity;
@@ -57,7 +65,7 @@ static guint signals[N_SIGNALS];
 guint
 stk_table_view_get_n_rows (StkTableView *self)
 {
-  return self->rows != NULL ? self->rows->len : 0;
+  return self->rows.n_rows;
 }
 
 static guint
@@ -72,7 +80,7 @@ get_row (StkTableView *self, guint position)
   if (position >= stk_table_view_get_n_rows (self))
     return NULL;
 
-  return stk_array_get_row (self->rows, get_index (self, position));
+  return stk_table_get_element (&self->rows, get_index (self, position));
 }
 
 static guint64
@@ -82,25 +90,40 @@ get_identity (StkTableView *self, guint position)
                                       : get_index (self, position);
 }
 
-static void
-fill_cell (StkTableView *self, guint position, guint column, StkCell *cell)
+static StkCellContent
+get_content (StkTableView *self, guint position, guint column)
 {
   gconstpointer row = get_row (self, position);
+  StkCellContent content = { 0 };
 
   if (row == NULL)
-    return;
+    return content;
 
-  cell->kind = self->spec->columns[column].kind;
-  self->spec->fill (self->answer, row, column, cell);
+  content.cell =
+      stk_table_get_cell (&self->rows, get_index (self, position), self->layout.columns[column]);
+  if (self->layout.notes[column] != NULL)
+    content.note =
+        stk_table_get_cell (&self->rows, get_index (self, position), self->layout.notes[column]);
+  if (self->spec->decorate != NULL)
+    self->spec->decorate (self->answer, row, &content);
+  return content;
+}
+
+static GtkColumnViewColumn *
+get_column (StkTableView *self, guint index)
+{
+  g_autoptr (GtkColumnViewColumn) column =
+      g_list_model_get_item (gtk_column_view_get_columns (self->view), index);
+
+  return column;
 }
 
 char *
 stk_table_view_get_text (StkTableView *self, guint position, guint column)
 {
-  g_auto (StkCell) cell = { 0 };
+  g_auto (StkCellContent) content = get_content (self, position, column);
 
-  fill_cell (self, position, column, &cell);
-  return stk_cell_to_string (&cell);
+  return stk_cell_describe (&content.cell);
 }
 
 StkAnswer *
@@ -115,15 +138,44 @@ stk_table_view_get_selected (StkTableView *self)
   return get_row (self, gtk_single_selection_get_selected (self->selection));
 }
 
+static char *
+describe_row (StkTableView *self, guint position, const char *separator)
+{
+  GString *line = g_string_new (NULL);
+
+  for (guint column = 0; column < self->layout.n_columns; column++)
+    if (gtk_column_view_column_get_visible (get_column (self, column)))
+      {
+        g_autofree char *text = stk_table_view_get_text (self, position, column);
+
+        g_string_append_printf (line, "%s%s", line->len > 0 ? separator : "", text);
+      }
+  return g_string_free (line, FALSE);
+}
+
+/* NULL while GTK is still putting the row together. */
+static GtkWidget *
+get_row_widget (GtkListItem *item)
+{
+  GtkWidget *cell = gtk_widget_get_parent (gtk_list_item_get_child (item));
+
+  return cell != NULL ? gtk_widget_get_parent (cell) : NULL;
+}
+
 static void
 update_item (gpointer item, gpointer column, gpointer data)
 {
   StkTableView *self = data;
-  StkCell cell = { 0 };
+  const guint position = gtk_list_item_get_position (item);
+  StkCellContent content = get_content (self, position, GPOINTER_TO_UINT (column));
 
-  fill_cell (self, gtk_list_item_get_position (item), GPOINTER_TO_UINT (column), &cell);
-  cell.indent -= MIN (cell.indent, self->outdent);
-  stk_cell_view_show (STK_CELL_VIEW (gtk_list_item_get_child (item)), &cell);
+  stk_cell_view_show (STK_CELL_VIEW (gtk_list_item_get_child (item)), &content, !self->is_compact);
+  if (column == NULL && get_row_widget (item) != NULL)
+    {
+      g_autofree char *name = describe_row (self, position, ", ");
+
+      stk_widget_set_accessible_name (get_row_widget (item), name);
+    }
 }
 
 static void
@@ -165,25 +217,22 @@ scroll_to (StkTableView *self, guint position)
   while (g_hash_table_iter_next (&iter, &item, NULL))
     if (gtk_list_item_get_position (item) == position)
       {
-        GtkWidget *cell = gtk_widget_get_parent (gtk_list_item_get_child (item));
-
-        gtk_widget_grab_focus (gtk_widget_get_parent (cell));
+        gtk_widget_grab_focus (get_row_widget (item));
         return;
       }
 }
 
+/* Only its profile and its function are set. */
 static StkCell
 get_function_cell (StkTableView *self, guint position)
 {
-  StkCell cell = { 0 };
+  g_auto (StkCellContent) content = { 0 };
   guint column = 0;
 
-  while (self->spec->columns[column].kind != STK_CELL_FUNCTION)
+  while (self->layout.columns[column]->kind != STK_CELL_FUNCTION)
     column++;
-
-  fill_cell (self, position, column, &cell);
-  stk_cell_clear (&cell);
-  return cell;
+  content = get_content (self, position, column);
+  return (StkCell){ .profile = content.cell.profile, .function = content.cell.function };
 }
 
 static guint
@@ -243,11 +292,114 @@ set_array (GArray **slot, GArray *array)
 }
 
 static void
+set_rows (StkTableRows *slot, StkTableRows rows)
+{
+  set_array (&slot->array, rows.array);
+  *slot = rows;
+}
+
+static int
+measure_text (StkTableView *self, const char *text)
+{
+  return (int) (stk_widget_get_text_width (self, text, 0) * CELL_SCALE) + 1;
+}
+
+/* What a column needs for its title and its longest cell among the first, without a percentage. */
+static int
+measure_column (StkTableView *self, guint index)
+{
+  GtkColumnViewColumn *column = get_column (self, index);
+  const int title_width =
+      stk_widget_get_text_width (self, gtk_column_view_column_get_title (column), STK_TEXT_BOLD);
+  const gboolean expands = gtk_column_view_column_get_expand (column);
+  g_autofree char *longest = g_strdup (expands ? NAME_SAMPLE : "99.9 MiB");
+
+  for (guint position = 0; !expands && position < MIN (self->rows.n_rows, N_MEASURED_ROWS);
+       position++)
+    {
+      g_autofree char *text = stk_table_view_get_text (self, position, index);
+
+      if (g_utf8_strlen (text, -1) > g_utf8_strlen (longest, -1))
+        {
+          g_free (longest);
+          longest = stk_text_ellipsize (text, MAX_TEXT_COLUMNS);
+        }
+    }
+  return MAX (measure_text (self, longest), (int) (title_width * TITLE_SCALE)) + PADDING;
+}
+
+static void
+fit_columns (StkTableView *self)
+{
+  const double room =
+      gtk_adjustment_get_page_size (gtk_scrollable_get_hadjustment (GTK_SCROLLABLE (self->view)));
+  const int percent_width = measure_text (self, STK_PERCENT_SAMPLE);
+  int widths[STK_MAX_COLUMNS], total = 0;
+  gboolean was_compact = self->is_compact;
+
+  for (guint i = 0; i < self->layout.n_columns; i++)
+    {
+      widths[i] = measure_column (self, i);
+      if (gtk_column_view_column_get_visible (get_column (self, i)))
+        total += widths[i] + (self->layout.columns[i]->kind == STK_CELL_SHARE ? percent_width : 0);
+    }
+
+  self->is_compact = room > 0 && total > room;
+  for (guint i = 0; i < self->layout.n_columns; i++)
+    {
+      if (self->layout.columns[i]->kind == STK_CELL_SHARE && !self->is_compact)
+        widths[i] += percent_width;
+      if (self->is_compact && gtk_column_view_column_get_expand (get_column (self, i)))
+        widths[i] = widths[i] * 3 / 4;
+      /* They only grow, so that they neither flicker in a recording nor undo the user's drag. */
+      if (widths[i] > self->fitted_widths[i] || self->is_compact != was_compact)
+        gtk_column_view_column_set_fixed_width (get_column (self, i),
+                                                self->fitted_widths[i] = widths[i]);
+    }
+}
+
+static void
+refit (gpointer data)
+{
+  StkTableView *self = data;
+  gboolean was_compact = self->is_compact;
+
+  self->fit_source = 0;
+  fit_columns (self);
+  if (self->is_compact != was_compact)
+    g_hash_table_foreach (self->bound_items, update_item, self);
+}
+
+/* Columns may not change during a layout. */
+static void
+schedule_fitting (StkTableView *self)
+{
+  if (self->fit_source == 0 && self->view != NULL)
+    self->fit_source = g_idle_add_once (refit, self);
+}
+
+static void
+update_columns (StkTableView *self)
+{
+  for (guint i = 0; i < self->layout.n_columns && self->rows.spec != NULL; i++)
+    {
+      const StkColumnSpec *column = self->layout.columns[i];
+
+      gtk_column_view_column_set_visible (get_column (self, i),
+                                          stk_column_is_telling (column, &self->rows));
+      if (column->title == NULL)
+        stk_table_view_set_column_title (self, i, stk_column_get_title (column, &self->rows));
+    }
+  fit_columns (self);
+}
+
+static void
 display (StkTableView *self, GArray *order)
 {
   set_array (&self->order, order);
-  set_array (&self->rows, self->latest.rows);
+  set_rows (&self->rows, self->latest.rows);
   stk_answer_set (&self->answer, self->latest.answer);
+  update_columns (self);
 
   g_hash_table_foreach (self->bound_items, update_item, self);
   self->is_updating = TRUE;
@@ -267,20 +419,28 @@ sorted_cb (gpointer self, StkAnswer *answer)
 static void
 sort_and_display (StkTableView *self)
 {
+  GtkSortType order;
+  guint column;
+
   stk_query_cancel (&self->sorting);
-  if (self->latest.rows != NULL
-      && stk_compat_get_sort_column (self->view, &self->latest.column, &self->latest.order))
-    stk_query_start (&self->sorting, stk_widget_find_document (GTK_WIDGET (self)),
-                     &stk_table_sort_question, stk_table_sort_copy (&self->latest), sorted_cb,
-                     self);
-  else
-    display (self, NULL);
+  if (self->latest.rows.n_rows == 0 || !stk_compat_get_sort_column (self->view, &column, &order))
+    {
+      display (self, NULL);
+      return;
+    }
+
+  self->latest.column = self->layout.columns[column];
+  self->latest.is_descending = order == GTK_SORT_DESCENDING;
+  stk_query_start (&self->sorting, stk_widget_find_document (GTK_WIDGET (self)),
+                   &stk_table_sort_question, stk_table_sort_copy (&self->latest), sorted_cb, self);
 }
 
 void
-stk_table_view_show (StkTableView *self, StkAnswer *answer, GArray *rows)
+stk_table_view_show (StkTableView *self, StkAnswer *answer, StkTableRows rows)
 {
-  set_array (&self->latest.rows, rows);
+  g_return_if_fail (rows.spec == NULL || rows.spec == self->spec->table);
+
+  set_rows (&self->latest.rows, rows);
   stk_answer_set (&self->latest.answer, answer);
   sort_and_display (self);
 }
@@ -331,31 +491,6 @@ stk_table_view_choose (StkTableView *self, guint position)
 }
 
 void
-stk_table_view_set_outdent (StkTableView *self, guint levels)
-{
-  if (levels == self->outdent)
-    return;
-
-  self->outdent = levels;
-  g_hash_table_foreach (self->bound_items, update_item, self);
-}
-
-static GtkColumnViewColumn *
-get_column (StkTableView *self, guint index)
-{
-  g_autoptr (GtkColumnViewColumn) column =
-      g_list_model_get_item (gtk_column_view_get_columns (self->view), index);
-
-  return column;
-}
-
-void
-stk_table_view_show_column (StkTableView *self, guint column, gboolean shown)
-{
-  gtk_column_view_column_set_visible (get_column (self, column), shown);
-}
-
-void
 stk_table_view_set_column_title (StkTableView *self, guint column, const char *title)
 {
   gtk_column_view_column_set_title (get_column (self, column), title);
@@ -372,8 +507,8 @@ choose_function (StkTableView *self, guint position)
 {
   StkCell cell = get_function_cell (self, position);
 
-  stk_document_choose_namesake (stk_widget_find_document (GTK_WIDGET (self)), cell.profile,
-                                cell.function);
+  stk_document_choose_equivalent (stk_widget_find_document (GTK_WIDGET (self)), cell.profile,
+                                  cell.function);
 }
 
 static void
@@ -462,20 +597,10 @@ copy_row_action (GtkWidget *widget, const char *name, GVariant *parameter)
 {
   StkTableView *self = STK_TABLE_VIEW (widget);
   guint position = gtk_single_selection_get_selected (self->selection);
-  g_autoptr (GString) line = g_string_new (NULL);
+  g_autofree char *line = describe_row (self, position, "\t");
 
-  if (get_row (self, position) == NULL)
-    return;
-
-  for (guint column = 0; self->spec->columns[column].title != NULL; column++)
-    if (gtk_column_view_column_get_visible (get_column (self, column)))
-      {
-        g_autofree char *text = stk_table_view_get_text (self, position, column);
-
-        g_string_append_printf (line, "%s%s", line->len > 0 ? "\t" : "", text);
-      }
-
-  stk_widget_copy_text (widget, line->str);
+  if (get_row (self, position) != NULL)
+    stk_widget_copy_text (widget, line);
 }
 
 static void
@@ -503,21 +628,27 @@ add_stack_action (StkTableView *self)
   gtk_widget_insert_action_group (GTK_WIDGET (self), "view", G_ACTION_GROUP (group));
 }
 
-/* A translated title may need more than the column's values do. */
-static int
-choose_width (StkTableView *self, const StkColumnSpec *spec)
+/* Names take the spare room, or else the last column does. */
+static gboolean
+takes_spare_room (const StkLayout *layout, guint index)
 {
-  int title_width = stk_widget_get_text_width (self, _ (spec->title), STK_TEXT_BOLD);
+  const StkCellKind kind = layout->columns[index]->kind;
 
-  return MAX (ABS (spec->width), (int) (title_width * TITLE_SCALE) + TITLE_PADDING);
+  if (kind == STK_CELL_FUNCTION || kind == STK_CELL_STATES || layout->notes[index] != NULL)
+    return TRUE;
+  for (guint i = 0; i < index; i++)
+    if (layout->columns[i]->kind == STK_CELL_FUNCTION || layout->notes[i] != NULL)
+      return FALSE;
+  return index + 1 == layout->n_columns;
 }
 
 static void
 add_column (StkTableView *self, guint index)
 {
-  const StkColumnSpec *spec = &self->spec->columns[index];
+  const StkColumnSpec *spec = self->layout.columns[index];
   GtkListItemFactory *factory = gtk_signal_list_item_factory_new ();
-  g_autoptr (GtkColumnViewColumn) column = gtk_column_view_column_new (_ (spec->title), factory);
+  g_autoptr (GtkColumnViewColumn) column =
+      gtk_column_view_column_new (stk_column_get_title (spec, NULL), factory);
   g_autoptr (GtkSorter) sorter = stk_compat_column_sorter_new (
       index, spec->kind >= STK_CELL_VALUE ? GTK_SORT_DESCENDING : GTK_SORT_ASCENDING);
 
@@ -525,17 +656,20 @@ add_column (StkTableView *self, guint index)
   g_object_connect (factory, "swapped-object-signal::setup", setup_cb, self,
                     "swapped-object-signal::bind", bind_cb, self, "swapped-object-signal::unbind",
                     unbind_cb, self, NULL);
-  g_object_set (column, "fixed-width", choose_width (self, spec), "expand", spec->width < 0,
-                "resizable", TRUE, "sorter", self->spec->fixed_order ? NULL : sorter, NULL);
+  g_object_set (column, "expand", takes_spare_room (&self->layout, index), "resizable", TRUE,
+                "sorter", self->spec->fixed_order ? NULL : sorter, NULL);
   gtk_column_view_append_column (self->view, column);
   if (stk_cell_kind_is_numeric (spec->kind) && spec->kind != STK_CELL_STATES)
     stk_compat_align_last_title_to_end (self->view);
 }
 
 void
-stk_table_view_set_spec (StkTableView *self, const StkTableSpec *spec)
+stk_table_view_set_spec (StkTableView *self, const StkTableViewSpec *spec)
 {
-  self->spec = self->latest.spec = spec;
+  g_return_if_fail (self->spec == NULL);
+
+  self->spec = spec;
+  self->layout = stk_layout_parse (spec->table, spec->layout);
   gtk_widget_set_name (GTK_WIDGET (self), spec->name);
   stk_widget_set_accessible_name (self->view, _ (spec->name));
   gtk_column_view_set_single_click_activate (self->view, spec->chooses_on_click);
@@ -543,14 +677,15 @@ stk_table_view_set_spec (StkTableView *self, const StkTableSpec *spec)
   gtk_label_set_text (GTK_LABEL (self->empty_label), spec->empty_text != NULL
                                                          ? _ (spec->empty_text)
                                                          : _ ("Nothing in this selection"));
-  for (guint column = 0; spec->columns[column].title != NULL; column++)
+  for (guint column = 0; column < self->layout.n_columns; column++)
     add_column (self, column);
+  fit_columns (self);
   if (spec->copies_as_stack)
     add_stack_action (self);
 }
 
 StkTableView *
-stk_table_view_new (const StkTableSpec *spec)
+stk_table_view_new (const StkTableViewSpec *spec)
 {
   StkTableView *self = g_object_new (STK_TYPE_TABLE_VIEW, NULL);
 
@@ -588,6 +723,13 @@ stk_table_view_unmap (GtkWidget *widget)
 }
 
 static void
+stk_table_view_system_setting_changed (GtkWidget *widget, GtkSystemSetting setting)
+{
+  GTK_WIDGET_CLASS (stk_table_view_parent_class)->system_setting_changed (widget, setting);
+  schedule_fitting (STK_TABLE_VIEW (widget));
+}
+
+static void
 stk_table_view_dispose (GObject *object)
 {
   StkTableView *self = STK_TABLE_VIEW (object);
@@ -597,6 +739,7 @@ stk_table_view_dispose (GObject *object)
   if (self->view != NULL)
     g_signal_handlers_disconnect_by_data (gtk_column_view_get_sorter (self->view), self);
   self->view = NULL;
+  g_clear_handle_id (&self->fit_source, g_source_remove);
   stk_query_cancel (&self->sorting);
   while ((child = gtk_widget_get_first_child (GTK_WIDGET (self))) != NULL)
     gtk_widget_unparent (child);
@@ -611,8 +754,8 @@ stk_table_view_finalize (GObject *object)
 
   g_hash_table_unref (self->bound_items);
   set_array (&self->order, NULL);
-  set_array (&self->rows, NULL);
-  set_array (&self->latest.rows, NULL);
+  set_rows (&self->rows, STK_NO_ROWS);
+  set_rows (&self->latest.rows, STK_NO_ROWS);
   stk_answer_set (&self->answer, NULL);
   stk_answer_set (&self->latest.answer, NULL);
 
@@ -635,6 +778,7 @@ stk_table_view_class_init (StkTableViewClass *klass)
   G_OBJECT_CLASS (klass)->finalize = stk_table_view_finalize;
   widget_class->map = stk_table_view_map;
   widget_class->unmap = stk_table_view_unmap;
+  widget_class->system_setting_changed = stk_table_view_system_setting_changed;
 
   signals[ROW_CHOSEN] = add_row_signal ("row-chosen");
   signals[ROW_ACTIVATED] = add_row_signal ("row-activated");
@@ -677,6 +821,9 @@ stk_table_view_init (StkTableView *self)
                          GTK_WIDGET (self));
   gtk_widget_set_parent (self->empty_label, GTK_WIDGET (self));
 
+  g_signal_connect_object (gtk_scrollable_get_hadjustment (GTK_SCROLLABLE (self->view)),
+                           "notify::page-size", G_CALLBACK (schedule_fitting), self,
+                           G_CONNECT_SWAPPED);
   g_signal_connect_swapped (click, "pressed", G_CALLBACK (pressed_cb), self);
   gtk_widget_add_controller (GTK_WIDGET (self), click);
   g_signal_connect_swapped (self->view, "activate", G_CALLBACK (activated_cb), self);

@@ -1,8 +1,9 @@
-/* A column view over an array of rows, of which only those in sight get widgets.
+/* A table may have a million rows, which change ten times a second during a recording.
  *
- * It sorts in a worker, and keeps its selected row and scrolled position when new rows come.
+ * This is a column view over StkTableRows in which only the rows in sight get widgets. It sorts in
+ * a worker, and keeps its selected row and scrolled position when new rows come.
  *
- * Signals, each with the row as a pointer:
+ * Signals, each with the row's element as a pointer:
  *   "row-chosen"     the user has selected it
  *   "row-activated"  by Enter or a double click
  *   "row-toggled"    its expander was clicked
@@ -12,22 +13,16 @@
 
 #include "app/model/query.h"
 #include "app/widgets/cell.h"
-
-typedef struct
-{
-  const char *title; /* to be translated */
-  StkCellKind kind;
-  int width; /* in pixels; the negative of a least width for a column that takes spare room */
-} StkColumnSpec;
+#include "tables/tables.h"
 
 typedef struct
 {
   const char *name; /* to be translated */
   const char *empty_text;
-  const StkColumnSpec *columns; /* the last has no title */
-
-  /* May run in any thread. @cell comes with its kind set. */
-  void (*fill) (const StkAnswer *answer, gconstpointer row, guint column, StkCell *cell);
+  const StkTableSpec *table;
+  const char *layout; /* NULL for the table's own */
+  /* Adds to a cell what only this view knows; may be NULL. */
+  void (*decorate) (const StkAnswer *answer, gconstpointer row, StkCellContent *content);
   /* What makes a row the same one in a later answer; NULL if that is its index. */
   guint64 (*identify) (gconstpointer row);
 
@@ -36,22 +31,20 @@ typedef struct
   gboolean selects_first;    /* it always has a selected row */
   gboolean has_functions;    /* choosing a row chooses the function in its first such cell */
   gboolean chooses_on_click; /* or on Enter, but not as the keyboard moves: its rows are links */
-} StkTableSpec;
+} StkTableViewSpec;
 
 #define STK_TYPE_TABLE_VIEW (stk_table_view_get_type ())
 G_DECLARE_FINAL_TYPE (StkTableView, stk_table_view, STK, TABLE_VIEW, GtkWidget)
 
 /* Once, first of all. @spec must be static. */
-void stk_table_view_set_spec (StkTableView *self, const StkTableSpec *spec);
-StkTableView *stk_table_view_new (const StkTableSpec *spec);
+void stk_table_view_set_spec (StkTableView *self, const StkTableViewSpec *spec);
+StkTableView *stk_table_view_new (const StkTableViewSpec *spec);
 
-/* Keeps references to both. @rows may be NULL for none. */
-void stk_table_view_show (StkTableView *self, StkAnswer *answer, GArray *rows);
-void stk_table_view_show_column (StkTableView *self, guint column, gboolean shown);
+/* Keeps references to @answer and to the rows' array. STK_NO_ROWS shows none. */
+void stk_table_view_show (StkTableView *self, StkAnswer *answer, StkTableRows rows);
+#define STK_NO_ROWS ((StkTableRows){ NULL })
 void stk_table_view_set_column_title (StkTableView *self, guint column, const char *title);
 void stk_table_view_sort (StkTableView *self, guint column);
-/* Takes @levels off every cell's indent. */
-void stk_table_view_set_outdent (StkTableView *self, guint levels);
 
 /* The answer of the rows in sight, which may be older than the last one shown. */
 StkAnswer *stk_table_view_get_answer (StkTableView *self);

@@ -3,9 +3,6 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/heap/heap.h"
-#include "analysis/query/names.h"
-#include "analysis/query/own-code.h"
 #include "analysis/query/units.h"
 #include "cli/report.h"
 
@@ -14,40 +11,17 @@
 #define DATA_BINS 100
 
 static void
-add_figures (StkData *data, const StkHeapSite *site)
-{
-  stk_data_add_integer (data, "alloc_bytes", site->alloc_bytes);
-  stk_data_add_integer (data, "alloc_count", site->alloc_count);
-  stk_data_add_integer (data, "peak_bytes", site->peak_bytes);
-  stk_data_add_integer (data, "leaked_bytes", site->leaked_bytes);
-  stk_data_add_integer (data, "leaked_count", site->leaked_count);
-  stk_data_add_integer (data, "temporary_count", site->temporary_count);
-  stk_data_add_integer (data, "growth_bytes", site->growth_bytes);
-}
-
-static void
 add_heap (const StkReport *report, const StkHeapReport *heap, const StkHeapChart *chart)
 {
+  StkTableRows total = { &stk_site_table, &heap->total, 1 };
   StkData *data = report->data;
 
   stk_data_add_boolean (data, "estimated", heap->estimated);
-  add_figures (data, &heap->total);
-  stk_data_begin_table (data, "rows",
-                        "function,module,file,line,alloc_bytes,alloc_count,peak_bytes,leaked_bytes,"
-                        "leaked_count,temporary_count,growth_bytes,leak,stack");
-  for (guint i = 0; i < stk_report_limit (report, heap->sites->len, 0); i++)
-    {
-      const StkHeapSite *site = &g_array_index (heap->sites, StkHeapSite, i);
-
-      stk_data_begin_object (data, NULL);
-      stk_data_add_function (data, report->profile, site->function);
-      stk_data_add_location (data, report->profile, site->location);
-      add_figures (data, site);
-      stk_data_add_text (data, "leak", stk_leak_kind_get_name (site->leak));
-      stk_data_add_stack (data, "stack", report->profile, site->stack);
-      stk_data_end (data);
-    }
-  stk_data_end (data);
+  stk_data_add_cells (
+      data, total, 0,
+      "alloc_bytes,alloc_count,peak_bytes,leaked_bytes,leaked_count,temporary_count,growth_bytes");
+  stk_data_add_main_table (data, "rows",
+                           stk_report_limit_rows (report, stk_site_rows (heap, heap->sites)));
 
   stk_data_add_histogram (data, "sizes", &heap->sizes);
   stk_data_add_histogram (data, "lifetimes_ns", &heap->lifetimes);
@@ -85,55 +59,23 @@ print_chart (const StkHeapChart *chart)
 }
 
 static void
-add_place (StkSheet *sheet, const StkProfile *profile, const StkHeapSite *site)
-{
-  stk_sheet_add (sheet, stk_function_get_name (profile, site->function));
-  if (profile->locations[site->location].file != 0)
-    stk_sheet_take (sheet, stk_location_describe (profile, site->location));
-  else
-    stk_sheet_add (sheet, stk_profile_get_module_name (profile, site->function));
-}
-
-static void
 print_leaks (const StkReport *report, const StkHeapReport *heap)
 {
-  static const StkSheetColumn columns[] = {
-    { N_ ("Bytes") },
-    { N_ ("Blocks") },
-    { N_ ("Pattern"), STK_SHEET_TEXT },
-    { N_ ("Function"), STK_SHEET_NAME },
-    { N_ ("Place"), STK_SHEET_NAME, STK_STYLE_DIM },
-  };
-  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
   const StkHeapSite *sites = (const StkHeapSite *) heap->sites->data;
   guint n_leaks = 0;
-  guint n_rows;
 
   while (n_leaks < heap->sites->len && sites[n_leaks].leak != STK_LEAK_NONE)
     n_leaks++;
-  n_rows = stk_report_limit (report, n_leaks, TEXT_LIMIT);
-  if (n_rows == 0)
+  if (n_leaks == 0)
     return;
 
-  for (const StkHeapSite *site = sites; site < sites + n_rows; site++)
-    {
-      stk_sheet_add_value (sheet, site->leaked_bytes, STK_UNIT_BYTES);
-      stk_sheet_add_value (sheet, site->leaked_count, STK_UNIT_COUNT);
-      if (site->leak == STK_LEAK_ONCE && report->profile->n_allocations == 0)
-        stk_sheet_add (sheet, "");
-      else
-        stk_sheet_add (sheet, stk_leak_kind_get_title (site->leak));
-      stk_sheet_set_style (sheet, site->leak == STK_LEAK_STEADY ? STK_STYLE_WARNING
-                                  : site->leak > STK_LEAK_ONCE  ? STK_STYLE_DIM
-                                                                : STK_STYLE_PLAIN);
-      add_place (sheet, report->profile, site);
-    }
   stk_print_heading (_ ("Not Freed"));
   stk_print_line (STK_STYLE_DIM, "%s",
                   _ ("The program may still have needed this memory. What grows steadily is most "
                      "likely a leak."));
-  stk_sheet_print (sheet);
-  stk_report_print_rest (n_rows, n_leaks);
+  stk_report_print_table (report, NULL,
+                          stk_table_slice (stk_site_rows (heap, heap->sites), 0, n_leaks),
+                          "leaked_bytes,leaked_count,pattern,function+place", TEXT_LIMIT);
 }
 
 static int
@@ -149,35 +91,16 @@ print_top_sites (const StkReport *report,
                  const char *title,
                  gsize offset)
 {
-  static const StkSheetColumn columns[] = {
-    { N_ ("At Peak") },
-    { N_ ("Allocated") },
-    { N_ ("Blocks") },
-    { N_ ("Temporary") },
-    { N_ ("Function"), STK_SHEET_NAME },
-    { N_ ("Place"), STK_SHEET_NAME, STK_STYLE_DIM },
-  };
-  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
   g_autoptr (GArray) sorted = g_array_copy (heap->sites);
-
-  if (G_STRUCT_MEMBER (gint64, &heap->total, offset) <= 0)
-    return;
+  guint n_sites = 0;
 
   g_array_sort_with_data (sorted, compare_figure, GSIZE_TO_POINTER (offset));
-  for (guint i = 0; i < stk_report_limit (report, sorted->len, TEXT_LIMIT); i++)
-    {
-      const StkHeapSite *site = &g_array_index (sorted, StkHeapSite, i);
-
-      if (G_STRUCT_MEMBER (gint64, site, offset) <= 0)
-        break;
-      stk_sheet_add_value (sheet, site->peak_bytes, STK_UNIT_BYTES);
-      stk_sheet_add_value (sheet, site->alloc_bytes, STK_UNIT_BYTES);
-      stk_sheet_add_value (sheet, site->alloc_count, STK_UNIT_COUNT);
-      stk_sheet_add_value (sheet, site->temporary_count, STK_UNIT_COUNT);
-      add_place (sheet, report->profile, site);
-    }
-  stk_print_heading (title);
-  stk_sheet_print (sheet);
+  while (n_sites < stk_report_limit (report, sorted->len, TEXT_LIMIT)
+         && G_STRUCT_MEMBER (gint64, &g_array_index (sorted, StkHeapSite, n_sites), offset) > 0)
+    n_sites++;
+  stk_report_print_table (report, title, stk_table_slice (stk_site_rows (heap, sorted), 0, n_sites),
+                          "peak_bytes,alloc_bytes,alloc_count,temporary_count,function+place",
+                          TEXT_LIMIT);
 }
 
 static void

@@ -3,68 +3,13 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/locks/locks.h"
-#include "analysis/query/names.h"
-#include "analysis/query/own-code.h"
 #include "analysis/query/units.h"
 #include "cli/report.h"
 
 #define TEXT_LIMIT 15
 #define N_DETAILED_LOCKS 3
 #define MAX_SITE_LINES 5
-#define MAX_COMPARED_NAMES 1000
-
-static void
-add_sites (const StkReport *report, const char *key, const GArray *sites, gboolean has_counts)
-{
-  stk_data_begin_list (report->data, key);
-  for (guint i = 0; i < sites->len; i++)
-    {
-      const StkLockSite *site = &g_array_index (sites, StkLockSite, i);
-
-      stk_data_begin_object (report->data, NULL);
-      stk_data_add_function (report->data, report->profile, site->function);
-      if (has_counts)
-        stk_data_add_integer (report->data, "count", site->count);
-      stk_data_add_integer (report->data, "wait_ns", site->wait_ns);
-      stk_data_add_stack (report->data, "stack", report->profile, site->stack);
-      stk_data_end (report->data);
-    }
-  stk_data_end (report->data);
-}
-
-static const char *
-get_top_site (const StkProfile *profile, const GArray *sites)
-{
-  return sites->len > 0
-             ? stk_function_get_name (profile, g_array_index (sites, StkLockSite, 0).function)
-             : "";
-}
-
-static void
-add_lock (const StkReport *report, const StkLockCost *cost)
-{
-  const StkProfile *profile = report->profile;
-  const StkLock *lock = &profile->locks[cost->lock];
-  g_autofree char *address = g_strdup_printf ("0x%" G_GINT64_MODIFIER "x", lock->address);
-  StkData *data = report->data;
-
-  stk_data_begin_object (data, NULL);
-  stk_data_add_text (data, "lock", cost->name);
-  stk_data_add_text (data, "type", stk_lock_type_get_name (lock->type));
-  stk_data_add_text (data, "event", stk_wait_event_get_name (cost->event));
-  stk_data_add_integer (data, "count", cost->count);
-  stk_data_add_integer (data, "wait_ns", cost->wait_ns);
-  stk_data_add_integer (data, "max_ns", cost->max_ns);
-  stk_data_add_integer (data, "pid", profile->processes[lock->process].pid);
-  stk_data_add_text (data, "address", address);
-  stk_data_add_text (data, "top_caller", get_top_site (profile, cost->callers));
-  stk_data_add_text (data, "top_holder", get_top_site (profile, cost->holders));
-  add_sites (report, "callers", cost->callers, TRUE);
-  add_sites (report, "holders", cost->holders, FALSE);
-  stk_data_add_histogram (data, "waits_ns", &cost->waits);
-  stk_data_end (data);
-}
+#define LOCK_LAYOUT "wait_ns,count,max_ns,label+kind,top_caller,top_holder"
 
 static void
 add_locks (const StkReport *report, const StkLockReport *locks)
@@ -73,30 +18,9 @@ add_locks (const StkReport *report, const StkLockReport *locks)
 
   stk_data_add_integer (data, "count", locks->count);
   stk_data_add_integer (data, "wait_ns", locks->wait_ns);
-  stk_data_begin_table (data, "rows",
-                        "lock,type,event,count,wait_ns,max_ns,pid,address,top_caller,top_holder");
-  for (guint i = 0; i < stk_report_limit (report, locks->locks->len, 0); i++)
-    add_lock (report, locks->locks->pdata[i]);
-  stk_data_end (data);
-
+  stk_data_add_main_table (data, "rows", stk_report_limit_rows (report, stk_lock_rows (locks)));
   stk_data_add_integer (data, "deadlocks", locks->n_cycles);
-  stk_data_begin_list (data, "open_waits");
-  for (guint i = 0; i < locks->open_waits->len; i++)
-    {
-      const StkOpenWait *wait = &g_array_index (locks->open_waits, StkOpenWait, i);
-      g_autofree char *lock = stk_lock_describe (report->profile, wait->lock);
-
-      stk_data_begin_object (data, NULL);
-      stk_report_add_thread (report, wait->thread);
-      stk_data_add_text (data, "lock", lock);
-      stk_data_add_function (data, report->profile, wait->function);
-      stk_data_add_integer (data, "holder", report->profile->threads[wait->holder].tid);
-      stk_data_add_integer (data, "wait_ns", wait->waited_ns);
-      stk_data_add_integer (data, "deadlock", wait->cycle);
-      stk_data_add_stack (data, "stack", report->profile, wait->stack);
-      stk_data_end (data);
-    }
-  stk_data_end (data);
+  stk_data_add_table (data, "open_waits", stk_open_wait_rows (locks));
 }
 
 void
@@ -119,95 +43,39 @@ stk_print_open_waits (FILE *stream, const StkLockReport *locks)
     }
 }
 
-static char *
-describe_kind (const StkProfile *profile, const StkLockCost *cost)
-{
-  const char *kind = stk_lock_get_kind (profile, cost->lock);
-  StkLockType type = profile->locks[cost->lock].type;
-
-  if (cost->event == STK_WAIT_SLEEP_SHARED && !cost->is_idle)
-    return g_strdup_printf (_ ("%s, to read"), kind);
-  if (cost->event == STK_WAIT_SPIN && type != STK_LOCK_SPINLOCK)
-    return g_strdup_printf (_ ("%s, spinning"), kind);
-  return type == STK_LOCK_RWLOCK ? g_strdup_printf (_ ("%s, to write"), kind) : g_strdup (kind);
-}
-
-/* Locks that one place created share a name, and their addresses tell them apart. */
-static char *
-name_apart (const StkProfile *profile, StkLockCost **costs, guint n_costs, guint index)
-{
-  for (guint i = 0; i < n_costs; i++)
-    if (costs[i]->lock != costs[index]->lock && g_str_equal (costs[i]->name, costs[index]->name))
-      return g_strdup_printf ("%s (0x%" G_GINT64_MODIFIER "x)", costs[index]->name,
-                              profile->locks[costs[index]->lock].address);
-  return g_strdup (costs[index]->name);
-}
-
 static void
-print_table (const StkReport *report, StkLockCost **costs, guint n_costs, gint64 total_ns)
+print_sites (StkTableRows rows, const char *names)
 {
-  static const StkSheetColumn columns[] = {
-    { N_ ("Waited") },
-    { NULL, STK_SHEET_TEXT, STK_STYLE_ACCENT },
-    { N_ ("Waits") },
-    { N_ ("Longest") },
-    { N_ ("Lock"), STK_SHEET_TEXT },
-    { N_ ("Kind"), STK_SHEET_TEXT, STK_STYLE_DIM },
-    { N_ ("Mostly In"), STK_SHEET_NAME },
-    { N_ ("Mostly Held By"), STK_SHEET_NAME },
-  };
-  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
-  guint n_rows = stk_report_limit (report, n_costs, TEXT_LIMIT);
+  g_autoptr (StkSheet) sheet = stk_sheet_new_for_table (
+      stk_table_slice (rows, 0, MIN (rows.n_rows, MAX_SITE_LINES)), names, NULL);
 
-  for (guint i = 0; i < n_rows; i++)
-    {
-      stk_sheet_add_value (sheet, costs[i]->wait_ns, STK_UNIT_NANOSECONDS);
-      stk_sheet_add_bar (sheet, costs[i]->wait_ns, total_ns);
-      stk_sheet_add_value (sheet, costs[i]->count, STK_UNIT_COUNT);
-      stk_sheet_add_value (sheet, costs[i]->max_ns, STK_UNIT_NANOSECONDS);
-      stk_sheet_take (sheet,
-                      name_apart (report->profile, costs, MIN (n_rows, MAX_COMPARED_NAMES), i));
-      stk_sheet_take (sheet, describe_kind (report->profile, costs[i]));
-      stk_sheet_add (sheet, get_top_site (report->profile, costs[i]->callers));
-      stk_sheet_add (sheet, get_top_site (report->profile, costs[i]->holders));
-    }
   stk_sheet_print (sheet);
-  stk_report_print_rest (n_rows, n_costs);
-}
-
-static void
-print_sites (const StkProfile *profile, const char *title, const GArray *sites, gint64 total_ns)
-{
-  const StkSheetColumn columns[] = {
-    { N_ ("Time") },
-    { NULL },
-    { N_ ("Waits") },
-    { title, STK_SHEET_NAME },
-    { NULL, STK_SHEET_NAME, STK_STYLE_DIM },
-  };
-  g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));
-
-  for (guint i = 0; i < MIN (sites->len, MAX_SITE_LINES); i++)
-    {
-      const StkLockSite *site = &g_array_index (sites, StkLockSite, i);
-
-      stk_sheet_add_value (sheet, site->wait_ns, STK_UNIT_NANOSECONDS);
-      stk_sheet_add_percent (sheet, site->wait_ns, total_ns);
-      stk_sheet_add_value (sheet, site->count, STK_UNIT_COUNT);
-      stk_sheet_add (sheet, stk_function_get_name (profile, site->function));
-      stk_sheet_take (sheet,
-                      stk_location_describe (
-                          profile, stk_stack_find_location (profile, site->stack, site->function)));
-    }
-  stk_sheet_print (sheet);
-  if (sites->len > 0)
+  if (rows.n_rows > 0)
     putchar ('\n');
+}
+
+static void
+print_lock (const StkLockReport *locks, guint index)
+{
+  const StkTableRows rows = stk_lock_rows (locks);
+  const StkLayout layout = stk_layout_parse (rows.spec, "label,kind");
+  const StkLockCost *cost = locks->locks->pdata[index];
+  g_auto (StkCell) label = stk_table_get_cell (&rows, index, layout.columns[0]);
+  g_auto (StkCell) kind = stk_table_get_cell (&rows, index, layout.columns[1]);
+  g_autofree char *title =
+      g_strdup_printf ("%s: %s", stk_cell_peek_text (&label), stk_cell_peek_text (&kind));
+
+  stk_print_heading (title);
+  print_sites (stk_waiter_rows (locks->profile, cost), "wait_ns,count,function+place");
+  print_sites (stk_holder_rows (locks->profile, cost), "wait_ns,function+place");
+  stk_print_histogram (&cost->waits, STK_UNIT_NANOSECONDS);
 }
 
 static void
 print_locks (const StkReport *report, const StkLockReport *locks)
 {
   StkLockCost **costs = (StkLockCost **) locks->locks->pdata;
+  const StkTableRows rows = stk_lock_rows (locks);
   guint n_contended = 0;
 
   while (n_contended < locks->locks->len && !costs[n_contended]->is_idle)
@@ -217,26 +85,15 @@ print_locks (const StkReport *report, const StkLockReport *locks)
   stk_report_print_selection (report);
   if (n_contended == 0)
     printf ("  %s\n", _ ("No thread had to wait for a lock."));
-  print_table (report, costs, n_contended, locks->wait_ns);
+  stk_report_print_table (report, NULL, stk_table_slice (rows, 0, n_contended), LOCK_LAYOUT,
+                          TEXT_LIMIT);
   stk_print_open_waits (stdout, locks);
 
   for (guint i = 0; i < stk_report_limit (report, n_contended, N_DETAILED_LOCKS); i++)
-    {
-      g_autofree char *kind = describe_kind (report->profile, costs[i]);
-      g_autofree char *name =
-          name_apart (report->profile, costs, MIN (n_contended, MAX_COMPARED_NAMES), i);
-      g_autofree char *title = g_strdup_printf ("%s: %s", name, kind);
-
-      stk_print_heading (title);
-      print_sites (report->profile, N_ ("Waiter"), costs[i]->callers, costs[i]->wait_ns);
-      print_sites (report->profile, N_ ("Holder"), costs[i]->holders, costs[i]->wait_ns);
-      stk_print_histogram (&costs[i]->waits, STK_UNIT_NANOSECONDS);
-    }
-
-  if (n_contended == locks->locks->len)
-    return;
-  stk_print_heading (_ ("Idle Waits, Which Are Not Contention"));
-  print_table (report, costs + n_contended, locks->locks->len - n_contended, 0);
+    print_lock (locks, i);
+  stk_report_print_table (report, _ ("Idle Waits, Which Are Not Contention"),
+                          stk_table_slice (rows, n_contended, rows.n_rows), LOCK_LAYOUT,
+                          TEXT_LIMIT);
 }
 
 gboolean

@@ -27,6 +27,29 @@ stk_report_print_rest (guint n_shown, guint n_rows)
     stk_print_line (STK_STYLE_DIM, _ ("… and %s more; --limit 0 shows all."), count);
 }
 
+StkTableRows
+stk_report_limit_rows (const StkReport *self, StkTableRows rows)
+{
+  return stk_table_slice (rows, 0, stk_report_limit (self, rows.n_rows, G_MAXUINT));
+}
+
+void
+stk_report_print_table (const StkReport *self,
+                        const char *heading,
+                        StkTableRows rows,
+                        const char *names,
+                        guint text_limit)
+{
+  const guint n_shown = stk_report_limit (self, rows.n_rows, text_limit);
+  g_autoptr (StkSheet) sheet =
+      stk_sheet_new_for_table (stk_table_slice (rows, 0, n_shown), names, NULL);
+
+  if (heading != NULL && n_shown > 0)
+    stk_print_heading (heading);
+  stk_sheet_print (sheet);
+  stk_report_print_rest (n_shown, rows.n_rows);
+}
+
 char *
 stk_format_total (const StkMetric *metric, StkTotal total)
 {
@@ -97,8 +120,8 @@ void
 stk_print_histogram (const StkHistogram *histogram, StkUnit unit)
 {
   const StkSheetColumn columns[] = {
-    { unit == STK_UNIT_BYTES ? N_ ("Size") : N_ ("Length") },
-    { N_ ("Count") },
+    { unit == STK_UNIT_BYTES ? _ ("Size") : _ ("Length") },
+    { _ ("Count") },
     { NULL, STK_SHEET_TEXT, STK_STYLE_ACCENT },
   };
   g_autoptr (StkSheet) sheet = stk_sheet_new (columns, G_N_ELEMENTS (columns));

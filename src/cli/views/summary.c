@@ -7,7 +7,6 @@
 #include "analysis/findings/quality.h"
 #include "analysis/query/names.h"
 #include "analysis/query/units.h"
-#include "analysis/timeline/threads.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "cli/findings.h"
@@ -19,31 +18,40 @@ typedef struct
 {
   const StkReport *report;
   const StkFunctionList *functions;
-  const GArray *threads;
+  GArray *threads;
   const GPtrArray *notes;
   const GPtrArray *findings;
 } Summary;
 
+typedef struct
+{
+  const char *name;
+  const char *unit;
+  gint64 estimated;
+  StkTotal total;
+} MetricRow;
+
 static void
 add_metrics (const StkReport *report)
 {
+  static const StkColumnSpec columns[] = {
+    { "name", NULL, STK_CELL_TEXT, offsetof (MetricRow, name), stk_fill_text },
+    { "unit", NULL, STK_CELL_TEXT, offsetof (MetricRow, unit), stk_fill_text },
+    { "total", NULL, STK_CELL_VALUE, offsetof (MetricRow, total.value) },
+    { "estimated", NULL, STK_CELL_BOOLEAN, offsetof (MetricRow, estimated) },
+    { "error", NULL, STK_CELL_VALUE, offsetof (MetricRow, total.error) },
+    { NULL },
+  };
+  static const StkTableSpec table = { columns, NULL, "name,unit,total,estimated,error" };
   guint n_metrics;
   const StkMetric *metrics = stk_metric_list (report->profile, &n_metrics);
+  g_autofree MetricRow *rows = g_new (MetricRow, n_metrics);
 
-  stk_data_begin_table (report->data, "metrics", "name,unit,total,estimated,error");
-  for (const StkMetric *metric = metrics; metric < metrics + n_metrics; metric++)
-    {
-      StkTotal total = stk_report_get_total (report, metric);
-
-      stk_data_begin_object (report->data, NULL);
-      stk_data_add_text (report->data, "name", metric->name);
-      stk_data_add_text (report->data, "unit", stk_unit_get_name (metric->unit));
-      stk_data_add_integer (report->data, "total", total.value);
-      stk_data_add_boolean (report->data, "estimated", metric->estimated);
-      stk_data_add_integer (report->data, "error", total.error);
-      stk_data_end (report->data);
-    }
-  stk_data_end (report->data);
+  for (guint i = 0; i < n_metrics; i++)
+    rows[i] = (MetricRow){ metrics[i].name, stk_unit_get_name (metrics[i].unit),
+                           metrics[i].estimated, stk_report_get_total (report, &metrics[i]) };
+  stk_data_add_main_table (report->data, "metrics",
+                           (StkTableRows){ &table, rows, n_metrics, sizeof *rows });
 }
 
 static void
@@ -90,8 +98,11 @@ add_findings (StkData *data, const StkProfile *profile, const GPtrArray *finding
 
       stk_data_begin_object (data, NULL);
       stk_data_add_text (data, "kind", stk_finding_kind_get_name (finding->kind));
-      stk_data_add_function (data, profile, finding->function);
-      stk_data_add_location (data, profile, finding->location);
+      stk_data_add_text (data, "function", stk_function_get_name (profile, finding->function));
+      stk_data_add_text (data, "module", stk_profile_get_module_name (profile, finding->function));
+      stk_data_add_text (data, "file",
+                         profile->strings[profile->locations[finding->location].file]);
+      stk_data_add_integer (data, "line", profile->locations[finding->location].line);
       stk_data_add_text (data, "text", finding->text);
       stk_data_add_text (data, "advice", finding->advice);
       stk_data_add_integer (data, "cost", finding->cost);
@@ -106,6 +117,7 @@ static void
 add_summary (const Summary *self)
 {
   const StkProfile *profile = self->report->profile;
+  const StkTableRows threads = stk_thread_rows (profile, self->functions->metric, self->threads);
   StkData *data = self->report->data;
 
   stk_data_add_text (data, "format", profile->format);
@@ -121,7 +133,7 @@ add_summary (const Summary *self)
       if (thread == 0)
         continue;
       stk_data_begin_object (data, NULL);
-      stk_report_add_thread (self->report, thread);
+      stk_data_add_cells (data, threads, i, "pid,tid,name");
       stk_data_end (data);
     }
   stk_data_end (data);
@@ -200,9 +212,9 @@ print_summary (const Summary *self)
       stk_print_heading (_ ("Totals"));
       stk_report_print_totals (self->report, G_MAXUINT);
     }
-  if (n_rows > 0)
-    stk_print_heading (title);
-  stk_report_print_functions (self->functions, n_rows);
+  stk_report_print_table (self->report, title,
+                          stk_table_slice (stk_function_rows (self->functions), 0, n_rows), NULL,
+                          N_TOP_FUNCTIONS);
   print_notes (self->notes);
 }
 

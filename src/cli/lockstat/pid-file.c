@@ -9,14 +9,14 @@
 
 #include "base/error.h"
 #include "cli/cli.h"
-#include "cli/lockstat/claim.h"
+#include "cli/lockstat/pid-file.h"
 
 #define PREFIX "locks-"
 #define CAPTURE_SUFFIX ".stoker"
-/* A claim without a lock that is younger may be about to get one, or still be read. */
+/* A pid file without a lock that is younger may be about to get one, or still be read. */
 #define STALE_AFTER_S 3600
 
-/* The bytes of a claim file that are locked. */
+/* The bytes of a pid file that are locked. */
 enum
 {
   RECORDING,
@@ -72,56 +72,56 @@ get_recorder (int fd)
   return lock.l_pid > 0 ? lock.l_pid : -1;
 }
 
-static StkClaim *
+static StkPidFile *
 wrap (const char *path, int fd)
 {
-  StkClaim self = { g_strconcat (path, CAPTURE_SUFFIX, NULL), g_strdup (path), fd };
+  StkPidFile self = { g_strconcat (path, CAPTURE_SUFFIX, NULL), g_strdup (path), fd };
 
   return g_memdup2 (&self, sizeof self);
 }
 
-/* The newest claim of a running recording. Stale ones are removed on the way. */
-static StkClaim *
+/* The newest pid file of a running recording. Stale ones are removed on the way. */
+static StkPidFile *
 find_running (const char *folder, guint *n_running)
 {
   g_autoptr (GDir) entries = g_dir_open (folder, 0, NULL);
-  StkClaim *newest = NULL;
+  StkPidFile *newest = NULL;
   gint64 newest_ns = 0;
 
   *n_running = 0;
   for (const char *name; entries != NULL && (name = g_dir_read_name (entries)) != NULL;)
     {
       g_autofree char *path = g_build_filename (folder, name, NULL);
-      g_autoptr (StkClaim) claim = NULL;
+      g_autoptr (StkPidFile) pid_file = NULL;
       struct stat status;
       gint64 created_ns;
 
       if (!g_str_has_prefix (name, PREFIX) || strchr (name, '.') != NULL)
         continue;
-      claim = wrap (path, open (path, O_RDWR | O_CLOEXEC | O_NOFOLLOW));
-      if (fstat (claim->fd, &status) != 0)
+      pid_file = wrap (path, open (path, O_RDWR | O_CLOEXEC | O_NOFOLLOW));
+      if (fstat (pid_file->fd, &status) != 0)
         continue;
 
       created_ns = status.st_mtim.tv_sec * G_GINT64_CONSTANT (1000000000) + status.st_mtim.tv_nsec;
-      if (get_recorder (claim->fd) == 0)
-        claim->is_own = time (NULL) - status.st_mtime > STALE_AFTER_S;
-      else if (get_recorder (claim->fd) > 0 && (++*n_running == 1 || created_ns > newest_ns))
+      if (get_recorder (pid_file->fd) == 0)
+        pid_file->is_own = time (NULL) - status.st_mtime > STALE_AFTER_S;
+      else if (get_recorder (pid_file->fd) > 0 && (++*n_running == 1 || created_ns > newest_ns))
         {
-          g_clear_pointer (&newest, stk_claim_free);
-          newest = g_steal_pointer (&claim);
+          g_clear_pointer (&newest, stk_pid_file_free);
+          newest = g_steal_pointer (&pid_file);
           newest_ns = created_ns;
         }
     }
   return newest;
 }
 
-StkClaim *
-stk_claim_new (GError **error)
+StkPidFile *
+stk_pid_file_new (GError **error)
 {
   g_autofree char *folder = ensure_folder (error);
   g_autofree char *path = NULL;
-  g_autoptr (StkClaim) other = NULL;
-  g_autoptr (StkClaim) self = NULL;
+  g_autoptr (StkPidFile) other = NULL;
+  g_autoptr (StkPidFile) self = NULL;
   guint n_running;
   int fd;
 
@@ -142,17 +142,17 @@ stk_claim_new (GError **error)
 }
 
 void
-stk_claim_end_recording (StkClaim *self)
+stk_pid_file_end_recording (StkPidFile *self)
 {
   /* Whoever stops a recording is reading by then, so it can no longer be removed unread. */
   set_lock (self->fd, RECORDING, F_UNLCK);
 }
 
-StkClaim *
-stk_claim_stop_other (GError **error)
+StkPidFile *
+stk_pid_file_stop_other (GError **error)
 {
   g_autofree char *folder = ensure_folder (error);
-  g_autoptr (StkClaim) self = NULL;
+  g_autoptr (StkPidFile) self = NULL;
   guint n_running;
   pid_t recorder;
 
@@ -176,11 +176,11 @@ stk_claim_stop_other (GError **error)
 }
 
 void
-stk_claim_free (StkClaim *self)
+stk_pid_file_free (StkPidFile *self)
 {
   if (self->is_own)
     {
-      stk_claim_end_recording (self);
+      stk_pid_file_end_recording (self);
       set_lock (self->fd, READING, F_WRLCK);
       unlink (self->capture_path);
       unlink (self->path);
