@@ -50,6 +50,7 @@ formats_lib = static_library(
   'format.c',
   'io/import.c',
   'io/input.c',
+  'io/json-writer.c',
   'io/json.c',
   'io/load-limits.c',
   'io/naming.c',

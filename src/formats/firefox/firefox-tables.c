@@ -8,42 +8,37 @@
 #define RESOURCE_IS_LIBRARY "1"
 
 void
-stk_firefox_open_table (StkOutput *output, const char *name, guint32 n_rows)
+stk_firefox_open_table (StkJsonWriter *json, const char *name, guint32 n_rows)
 {
-  stk_output_comma (output);
-  g_string_append_printf (output->text, "\n\"%s\":{\"length\":%u", name, n_rows);
+  stk_json_open_object (json, name);
+  stk_json_put_integer (json, "length", n_rows);
 }
 
 static void
-write_number_or_null (StkOutput *output, gint64 number, gboolean exists)
+write_number_or_null (StkJsonWriter *json, gint64 number, gboolean exists)
 {
   if (exists)
-    stk_output_integer (output, number);
+    stk_json_put_integer (json, NULL, number);
   else
-    stk_output_text (output, "null");
+    stk_json_put_literal (json, NULL, "null");
 }
 
 static void
-write_library (StkOutput *output, const StkProfile *profile, const StkModule *module)
+write_library (StkJsonWriter *json, const StkProfile *profile, const StkModule *module)
 {
-  const char *const members[][2] = {
-    { "{\"name\":", profile->strings[module->name] },
-    { ",\"debugName\":", profile->strings[module->name] },
-    { ",\"path\":", profile->strings[module->path] },
-    { ",\"debugPath\":", profile->strings[module->path] },
-    { ",\"codeId\":", profile->strings[module->build_id] },
-  };
-
-  for (guint i = 0; i < G_N_ELEMENTS (members); i++)
-    {
-      stk_output_text (output, members[i][0]);
-      stk_output_json_string (output, members[i][1]);
-    }
-  stk_output_text (output, ",\"breakpadId\":\"\",\"arch\":null}");
+  stk_json_open_object (json, NULL);
+  stk_json_put_string (json, "name", profile->strings[module->name]);
+  stk_json_put_string (json, "debugName", profile->strings[module->name]);
+  stk_json_put_string (json, "path", profile->strings[module->path]);
+  stk_json_put_string (json, "debugPath", profile->strings[module->path]);
+  stk_json_put_string (json, "codeId", profile->strings[module->build_id]);
+  stk_json_put_string (json, "breakpadId", "");
+  stk_json_put_literal (json, "arch", "null");
+  stk_json_close_object (json);
 }
 
 static guint32 *
-write_stacks (StkOutput *output, const StkProfile *profile)
+write_stacks (StkJsonWriter *json, const StkProfile *profile)
 {
   g_autoptr (GArray) inlines = g_array_new (FALSE, FALSE, sizeof (StkLocationId));
   guint32 *rows = g_new0 (guint32, profile->n_stacks); /* one too high, until the end */
@@ -62,14 +57,14 @@ write_stacks (StkOutput *output, const StkProfile *profile)
         rows[id] = stk_id_map_intern (&table, rows[id], g_array_index (inlines, StkLocationId, i));
     }
 
-  stk_firefox_open_table (output, "stackTable", stk_id_map_get_size (&table));
+  stk_firefox_open_table (json, "stackTable", stk_id_map_get_size (&table));
   STK_FIREFOX_COLUMN (
-      output, "frame", stk_id_map_get_size (&table),
-      stk_output_integer (output, stk_id_map_get_entry (&table, i + 1)->second - 1));
-  STK_FIREFOX_COLUMN (output, "prefix", stk_id_map_get_size (&table),
-                      write_number_or_null (output, stk_id_map_get_entry (&table, i + 1)->first - 1,
+      json, "frame", stk_id_map_get_size (&table),
+      stk_json_put_integer (json, NULL, stk_id_map_get_entry (&table, i + 1)->second - 1));
+  STK_FIREFOX_COLUMN (json, "prefix", stk_id_map_get_size (&table),
+                      write_number_or_null (json, stk_id_map_get_entry (&table, i + 1)->first - 1,
                                             stk_id_map_get_entry (&table, i + 1)->first != 0));
-  stk_output_text (output, "}");
+  stk_json_close_object (json);
   for (StkStackId id = 0; id < profile->n_stacks; id++)
     rows[id]--;
   return rows;
@@ -89,7 +84,7 @@ get_category (const StkProfile *profile, StkFunctionId id)
 
 /* Numbers the pairs of a function and a file in @functions. */
 static void
-write_frames (StkOutput *output, const StkProfile *profile, StkIdMap *functions)
+write_frames (StkJsonWriter *json, const StkProfile *profile, StkIdMap *functions)
 {
   const StkLocation *frames = profile->locations + 1;
   guint32 n_frames = profile->n_locations - 1;
@@ -98,28 +93,29 @@ write_frames (StkOutput *output, const StkProfile *profile, StkIdMap *functions)
   for (StkLocationId id = 1; id < profile->n_locations; id++)
     depths[id] = depths[profile->locations[id].inlined_into] + 1;
 
-  stk_firefox_open_table (output, "frameTable", n_frames);
+  stk_firefox_open_table (json, "frameTable", n_frames);
   STK_FIREFOX_COLUMN (
-      output, "func", n_frames,
-      stk_output_integer (output,
-                          stk_id_map_intern (functions, frames[i].function, frames[i].file) - 1));
-  STK_FIREFOX_COLUMN (output, "line", n_frames,
-                      write_number_or_null (output, frames[i].line, frames[i].line != 0));
-  STK_FIREFOX_COLUMN (output, "inlineDepth", n_frames,
-                      stk_output_integer (output, depths[i + 1] - 1));
-  STK_FIREFOX_COLUMN (output, "category", n_frames,
-                      stk_output_integer (output, get_category (profile, frames[i].function)));
-  STK_FIREFOX_COLUMN (output, "subcategory", n_frames, stk_output_text (output, "0"));
-  STK_FIREFOX_COLUMN (output, "address", n_frames, stk_output_text (output, "-1"));
-  STK_FIREFOX_COLUMN (output, "nativeSymbol", n_frames, stk_output_text (output, "null"));
-  STK_FIREFOX_COLUMN (output, "innerWindowID", n_frames, stk_output_text (output, "0"));
-  STK_FIREFOX_COLUMN (output, "column", n_frames, stk_output_text (output, "null"));
-  stk_output_text (output, "}");
+      json, "func", n_frames,
+      stk_json_put_integer (json, NULL,
+                            stk_id_map_intern (functions, frames[i].function, frames[i].file) - 1));
+  STK_FIREFOX_COLUMN (json, "line", n_frames,
+                      write_number_or_null (json, frames[i].line, frames[i].line != 0));
+  STK_FIREFOX_COLUMN (json, "inlineDepth", n_frames,
+                      stk_json_put_integer (json, NULL, depths[i + 1] - 1));
+  STK_FIREFOX_COLUMN (
+      json, "category", n_frames,
+      stk_json_put_integer (json, NULL, get_category (profile, frames[i].function)));
+  STK_FIREFOX_COLUMN (json, "subcategory", n_frames, stk_json_put_literal (json, NULL, "0"));
+  STK_FIREFOX_COLUMN (json, "address", n_frames, stk_json_put_literal (json, NULL, "-1"));
+  STK_FIREFOX_COLUMN (json, "nativeSymbol", n_frames, stk_json_put_literal (json, NULL, "null"));
+  STK_FIREFOX_COLUMN (json, "innerWindowID", n_frames, stk_json_put_literal (json, NULL, "0"));
+  STK_FIREFOX_COLUMN (json, "column", n_frames, stk_json_put_literal (json, NULL, "null"));
+  stk_json_close_object (json);
 }
 
 /* Numbers the files in @sources. */
 static void
-write_functions (StkOutput *output,
+write_functions (StkJsonWriter *json,
                  const StkProfile *profile,
                  const StkIdMap *functions,
                  StkIdMap *sources)
@@ -127,55 +123,58 @@ write_functions (StkOutput *output,
   const StkIdEntry *pairs = (const StkIdEntry *) functions->entries->data;
   guint32 n_functions = stk_id_map_get_size (functions);
 
-  stk_firefox_open_table (output, "funcTable", n_functions);
-  STK_FIREFOX_COLUMN (output, "name", n_functions,
-                      stk_output_integer (output, profile->functions[pairs[i].first].name));
+  stk_firefox_open_table (json, "funcTable", n_functions);
+  STK_FIREFOX_COLUMN (json, "name", n_functions,
+                      stk_json_put_integer (json, NULL, profile->functions[pairs[i].first].name));
   STK_FIREFOX_COLUMN (
-      output, "resource", n_functions,
-      stk_output_integer (output, (gint64) profile->functions[pairs[i].first].module - 1));
+      json, "resource", n_functions,
+      stk_json_put_integer (json, NULL, (gint64) profile->functions[pairs[i].first].module - 1));
   STK_FIREFOX_COLUMN (
-      output, "source", n_functions,
+      json, "source", n_functions,
       write_number_or_null (
-          output, pairs[i].second != 0 ? stk_id_map_intern (sources, pairs[i].second, 0) - 1 : 0,
+          json, pairs[i].second != 0 ? stk_id_map_intern (sources, pairs[i].second, 0) - 1 : 0,
           pairs[i].second != 0));
-  STK_FIREFOX_COLUMN (output, "isJS", n_functions, stk_output_text (output, "false"));
-  STK_FIREFOX_COLUMN (output, "relevantForJS", n_functions, stk_output_text (output, "false"));
-  STK_FIREFOX_COLUMN (output, "lineNumber", n_functions, stk_output_text (output, "null"));
-  STK_FIREFOX_COLUMN (output, "columnNumber", n_functions, stk_output_text (output, "null"));
-  stk_output_text (output, "}");
+  STK_FIREFOX_COLUMN (json, "isJS", n_functions, stk_json_put_literal (json, NULL, "false"));
+  STK_FIREFOX_COLUMN (json, "relevantForJS", n_functions,
+                      stk_json_put_literal (json, NULL, "false"));
+  STK_FIREFOX_COLUMN (json, "lineNumber", n_functions, stk_json_put_literal (json, NULL, "null"));
+  STK_FIREFOX_COLUMN (json, "columnNumber", n_functions, stk_json_put_literal (json, NULL, "null"));
+  stk_json_close_object (json);
 }
 
 static void
-write_sources (StkOutput *output, const StkIdMap *sources)
+write_sources (StkJsonWriter *json, const StkIdMap *sources)
 {
   guint32 n_sources = stk_id_map_get_size (sources);
 
-  stk_firefox_open_table (output, "sources", n_sources);
-  STK_FIREFOX_COLUMN (output, "filename", n_sources,
-                      stk_output_integer (output, stk_id_map_get_entry (sources, i + 1)->first));
-  STK_FIREFOX_COLUMN (output, "id", n_sources, stk_output_text (output, "null"));
-  STK_FIREFOX_COLUMN (output, "startLine", n_sources, stk_output_text (output, "1"));
-  STK_FIREFOX_COLUMN (output, "startColumn", n_sources, stk_output_text (output, "1"));
-  STK_FIREFOX_COLUMN (output, "sourceMapURL", n_sources, stk_output_text (output, "null"));
-  stk_output_text (output, "}");
+  stk_firefox_open_table (json, "sources", n_sources);
+  STK_FIREFOX_COLUMN (
+      json, "filename", n_sources,
+      stk_json_put_integer (json, NULL, stk_id_map_get_entry (sources, i + 1)->first));
+  STK_FIREFOX_COLUMN (json, "id", n_sources, stk_json_put_literal (json, NULL, "null"));
+  STK_FIREFOX_COLUMN (json, "startLine", n_sources, stk_json_put_literal (json, NULL, "1"));
+  STK_FIREFOX_COLUMN (json, "startColumn", n_sources, stk_json_put_literal (json, NULL, "1"));
+  STK_FIREFOX_COLUMN (json, "sourceMapURL", n_sources, stk_json_put_literal (json, NULL, "null"));
+  stk_json_close_object (json);
 }
 
 static void
-write_resources (StkOutput *output, const StkProfile *profile)
+write_resources (StkJsonWriter *json, const StkProfile *profile)
 {
   guint32 n_modules = profile->n_modules - 1;
 
-  stk_firefox_open_table (output, "resourceTable", n_modules);
-  STK_FIREFOX_COLUMN (output, "name", n_modules,
-                      stk_output_integer (output, profile->modules[i + 1].name));
-  STK_FIREFOX_COLUMN (output, "lib", n_modules, stk_output_integer (output, i));
-  STK_FIREFOX_COLUMN (output, "type", n_modules, stk_output_text (output, RESOURCE_IS_LIBRARY));
-  STK_FIREFOX_COLUMN (output, "host", n_modules, stk_output_text (output, "null"));
-  stk_output_text (output, "}");
+  stk_firefox_open_table (json, "resourceTable", n_modules);
+  STK_FIREFOX_COLUMN (json, "name", n_modules,
+                      stk_json_put_integer (json, NULL, profile->modules[i + 1].name));
+  STK_FIREFOX_COLUMN (json, "lib", n_modules, stk_json_put_integer (json, NULL, i));
+  STK_FIREFOX_COLUMN (json, "type", n_modules,
+                      stk_json_put_literal (json, NULL, RESOURCE_IS_LIBRARY));
+  STK_FIREFOX_COLUMN (json, "host", n_modules, stk_json_put_literal (json, NULL, "null"));
+  stk_json_close_object (json);
 }
 
 guint32 *
-stk_firefox_write_tables (StkOutput *output, const StkProfile *profile)
+stk_firefox_write_tables (StkJsonWriter *json, const StkProfile *profile)
 {
   g_auto (StkIdMap) functions = { 0 };
   g_auto (StkIdMap) sources = { 0 };
@@ -183,18 +182,22 @@ stk_firefox_write_tables (StkOutput *output, const StkProfile *profile)
 
   stk_id_map_init (&functions);
   stk_id_map_init (&sources);
-  STK_FIREFOX_COLUMN (output, "libs", profile->n_modules - 1,
-                      write_library (output, profile, &profile->modules[i + 1]));
-  stk_output_text (output, ",\n\"shared\":{");
-  stack_rows = write_stacks (output, profile);
-  write_frames (output, profile, &functions);
-  write_functions (output, profile, &functions, &sources);
-  write_sources (output, &sources);
-  write_resources (output, profile);
-  stk_firefox_open_table (output, "nativeSymbols", 0);
-  stk_output_text (output, ",\"libIndex\":[],\"address\":[],\"name\":[],\"functionSize\":[]}");
-  STK_FIREFOX_COLUMN (output, "stringArray", profile->n_strings,
-                      stk_output_json_string (output, profile->strings[i]));
-  stk_output_text (output, "}");
+  STK_FIREFOX_COLUMN (json, "libs", profile->n_modules - 1,
+                      write_library (json, profile, &profile->modules[i + 1]));
+  stk_json_open_object (json, "shared");
+  stack_rows = write_stacks (json, profile);
+  write_frames (json, profile, &functions);
+  write_functions (json, profile, &functions, &sources);
+  write_sources (json, &sources);
+  write_resources (json, profile);
+  stk_firefox_open_table (json, "nativeSymbols", 0);
+  stk_json_put_literal (json, "libIndex", "[]");
+  stk_json_put_literal (json, "address", "[]");
+  stk_json_put_literal (json, "name", "[]");
+  stk_json_put_literal (json, "functionSize", "[]");
+  stk_json_close_object (json);
+  STK_FIREFOX_COLUMN (json, "stringArray", profile->n_strings,
+                      stk_json_put_string (json, NULL, profile->strings[i]));
+  stk_json_close_object (json);
   return stack_rows;
 }

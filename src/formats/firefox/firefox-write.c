@@ -12,7 +12,6 @@
 #include "formats/firefox/firefox-write.h"
 #include "formats/io/import.h"
 
-#define VERSIONS "\"preprocessedProfileVersion\":62,\"version\":33"
 #define MS_DECIMALS 6
 
 typedef struct
@@ -30,53 +29,80 @@ typedef struct
   const StkMetric *metrics[2];
   guint n_metrics;
   gboolean has_times;
-  StkOutput *output;
+  StkJsonWriter *json;
   guint32 *stack_rows;
   StkIdMap categories; /* of marks */
   GArray *threads;     /* those that are written, in order */
 } Writer;
 
 static void
-write_ms (StkOutput *output, gint64 time_ns)
+write_ms (StkJsonWriter *json, const char *key, gint64 time_ns)
 {
   if (time_ns == STK_TIME_OPEN)
-    stk_output_text (output, "null");
+    stk_json_put_literal (json, key, "null");
   else
-    stk_output_decimal (output, time_ns, MS_DECIMALS);
+    stk_json_put_decimal (json, key, time_ns, MS_DECIMALS);
 }
 
 static void
 write_pid (Writer *self, StkProcessId process)
 {
-  g_string_append_printf (self->output->text, ",\"pid\":\"%" G_GINT64_FORMAT "\"",
-                          self->profile->processes[process].pid);
+  g_autofree char *pid =
+      g_strdup_printf ("%" G_GINT64_FORMAT, self->profile->processes[process].pid);
+
+  stk_json_put_string (self->json, "pid", pid);
+}
+
+static void
+write_category (StkJsonWriter *json, const char *name, const char *colour)
+{
+  stk_json_open_object (json, NULL);
+  stk_json_put_string (json, "name", name);
+  stk_json_put_string (json, "color", colour);
+  stk_json_put_literal (json, "subcategories", "[\"Other\"]");
+  stk_json_close_object (json);
 }
 
 static void
 write_meta (Writer *self)
 {
-  const StkProfile *whole = self->export->profile;
-  StkOutput *output = self->output;
-
-  stk_output_text (output, "{\"meta\":{" VERSIONS ",\"product\":");
-  stk_output_json_string (output, self->export->title != NULL ? self->export->title : "Stoker");
-  stk_output_text (output, ",\"interval\":");
-  write_ms (output, stk_get_sampling_period (whole, STK_NS_PER_MS));
-  stk_output_text (output, ",\"startTime\":");
-  stk_output_decimal (output, whole->info.started_at_us, 3);
-  stk_output_text (output, ",\"" STK_NOTE_KEY "\":{\"metric\":");
-  stk_output_json_string (output, self->metrics[0]->name);
-  stk_output_text (output, self->has_times ? "}" : ",\"times\":false}");
-  stk_output_text (
-      output,
-      ",\n\"processType\":0,\"stackwalk\":1,\"symbolicated\":true,"
-      "\"importedFrom\":\"Stoker\",\"usesOnlyOneStackType\":true,"
-      "\"sourceCodeIsNotOnSearchfox\":true,"
-      "\"sampleUnits\":{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"},\n"
-      "\"markerSchema\":[{\"name\":\"Mark\",\"display\":[\"marker-chart\",\"marker-table\"],"
+  static const char *const constants[][2] = {
+    { "preprocessedProfileVersion", "62" },
+    { "version", "33" },
+    { "processType", "0" },
+    { "stackwalk", "1" },
+    { "symbolicated", "true" },
+    { "importedFrom", "\"Stoker\"" },
+    { "usesOnlyOneStackType", "true" },
+    { "sourceCodeIsNotOnSearchfox", "true" },
+    { "sampleUnits", "{\"time\":\"ms\",\"eventDelay\":\"ms\",\"threadCPUDelta\":\"ns\"}" },
+    { "markerSchema",
+      "[{\"name\":\"Mark\",\"display\":[\"marker-chart\",\"marker-table\"],"
       "\"chartLabel\":\"{marker.data.name}\",\"tableLabel\":\"{marker.data.name}\","
-      "\"fields\":[{\"key\":\"name\",\"label\":\"Message\",\"format\":\"string\"}]}],\n"
-      "\"categories\":[" STK_FIREFOX_CATEGORIES);
+      "\"fields\":[{\"key\":\"name\",\"label\":\"Message\",\"format\":\"string\"}]}]" },
+  };
+  static const char *const categories[STK_FIREFOX_N_CATEGORIES][2] = {
+    { "Other", "grey" }, { "Program", "yellow" }, { "Kernel", "orange" }, { "JIT", "green" }
+  };
+  const StkProfile *whole = self->export->profile;
+  StkJsonWriter *json = self->json;
+
+  stk_json_open_object (json, "meta");
+  for (guint i = 0; i < G_N_ELEMENTS (constants); i++)
+    stk_json_put_literal (json, constants[i][0], constants[i][1]);
+  stk_json_put_string (json, "product",
+                       self->export->title != NULL ? self->export->title : "Stoker");
+  write_ms (json, "interval", stk_get_sampling_period (whole, STK_NS_PER_MS));
+  stk_json_put_decimal (json, "startTime", whole->info.started_at_us, 3);
+  stk_json_open_object (json, STK_NOTE_KEY);
+  stk_json_put_string (json, "metric", self->metrics[0]->name);
+  if (!self->has_times)
+    stk_json_put_literal (json, "times", "false");
+  stk_json_close_object (json);
+
+  stk_json_open_array (json, "categories");
+  for (guint i = 0; i < G_N_ELEMENTS (categories); i++)
+    write_category (json, categories[i][0], categories[i][1]);
   for (guint32 i = 0; i < self->profile->n_marks; i++)
     {
       StkStringId name = self->profile->marks[i].category;
@@ -85,11 +111,10 @@ write_meta (Writer *self)
       if (*category != 0)
         continue;
       *category = STK_FIREFOX_N_CATEGORIES + stk_id_map_get_size (&self->categories) - 1;
-      stk_output_text (output, ",{\"name\":");
-      stk_output_json_string (output, name != 0 ? self->profile->strings[name] : "Marks");
-      stk_output_text (output, ",\"color\":\"blue\",\"subcategories\":[\"Other\"]}");
+      write_category (json, name != 0 ? self->profile->strings[name] : "Marks", "blue");
     }
-  stk_output_text (output, "]}");
+  stk_json_close_array (json);
+  stk_json_close_object (json);
 }
 
 static GArray *
@@ -116,51 +141,54 @@ static void
 write_samples (Writer *self, const Sample *samples, guint32 n_samples)
 {
   StkUnit unit = self->metrics[0]->unit;
-  StkOutput *output = self->output;
+  StkJsonWriter *json = self->json;
 
-  stk_firefox_open_table (output, "samples", n_samples);
-  stk_output_text (output, ",\"weightType\":");
-  stk_output_json_string (output, unit == STK_UNIT_NANOSECONDS ? "tracing-ms"
-                                  : unit == STK_UNIT_BYTES     ? "bytes"
-                                                               : "samples");
-  STK_FIREFOX_COLUMN (output, "stack", n_samples, stk_output_integer (output, samples[i].stack));
-  STK_FIREFOX_COLUMN (output, "time", n_samples,
-                      stk_output_decimal (output, samples[i].time_ns, MS_DECIMALS));
-  STK_FIREFOX_COLUMN (output, "weight", n_samples,
-                      stk_output_decimal (output, samples[i].values[0],
-                                          unit == STK_UNIT_NANOSECONDS ? MS_DECIMALS : 0));
+  stk_firefox_open_table (json, "samples", n_samples);
+  stk_json_put_string (json, "weightType",
+                       unit == STK_UNIT_NANOSECONDS ? "tracing-ms"
+                       : unit == STK_UNIT_BYTES     ? "bytes"
+                                                    : "samples");
+  STK_FIREFOX_COLUMN (json, "stack", n_samples,
+                      stk_json_put_integer (json, NULL, samples[i].stack));
+  STK_FIREFOX_COLUMN (json, "time", n_samples,
+                      stk_json_put_decimal (json, NULL, samples[i].time_ns, MS_DECIMALS));
+  STK_FIREFOX_COLUMN (json, "weight", n_samples,
+                      stk_json_put_decimal (json, NULL, samples[i].values[0],
+                                            unit == STK_UNIT_NANOSECONDS ? MS_DECIMALS : 0));
   if (self->n_metrics > 1)
-    STK_FIREFOX_COLUMN (output, "threadCPUDelta", n_samples,
-                        stk_output_integer (output, samples[i].values[1]));
-  stk_output_text (output, "}");
+    STK_FIREFOX_COLUMN (json, "threadCPUDelta", n_samples,
+                        stk_json_put_integer (json, NULL, samples[i].values[1]));
+  stk_json_close_object (json);
 }
 
 static void
 write_payload (Writer *self, const StkMark *mark)
 {
-  stk_output_text (self->output, "{\"type\":\"Mark\",\"name\":");
-  stk_output_json_string (self->output, self->profile->strings[mark->message]);
-  stk_output_text (self->output, "}");
+  stk_json_open_object (self->json, NULL);
+  stk_json_put_string (self->json, "type", "Mark");
+  stk_json_put_string (self->json, "name", self->profile->strings[mark->message]);
+  stk_json_close_object (self->json);
 }
 
 static void
 write_markers (Writer *self, const StkMark *marks, guint32 n_marks)
 {
-  StkOutput *output = self->output;
+  StkJsonWriter *json = self->json;
 
-  stk_firefox_open_table (output, "markers", n_marks);
-  STK_FIREFOX_COLUMN (output, "name", n_marks, stk_output_integer (output, marks[i].name));
-  STK_FIREFOX_COLUMN (output, "startTime", n_marks, write_ms (output, marks[i].time_ns));
-  STK_FIREFOX_COLUMN (output, "endTime", n_marks,
-                      write_ms (output, marks[i].span_ns > 0
-                                            ? stk_add (marks[i].time_ns, marks[i].span_ns)
-                                            : STK_TIME_OPEN));
-  STK_FIREFOX_COLUMN (output, "phase", n_marks, stk_output_integer (output, marks[i].span_ns > 0));
-  STK_FIREFOX_COLUMN (
-      output, "category", n_marks,
-      stk_output_integer (output, stk_id_map_lookup (&self->categories, marks[i].category, 0)));
-  STK_FIREFOX_COLUMN (output, "data", n_marks, write_payload (self, &marks[i]));
-  stk_output_text (output, "}");
+  stk_firefox_open_table (json, "markers", n_marks);
+  STK_FIREFOX_COLUMN (json, "name", n_marks, stk_json_put_integer (json, NULL, marks[i].name));
+  STK_FIREFOX_COLUMN (json, "startTime", n_marks, write_ms (json, NULL, marks[i].time_ns));
+  STK_FIREFOX_COLUMN (json, "endTime", n_marks,
+                      write_ms (json, NULL,
+                                marks[i].span_ns > 0 ? stk_add (marks[i].time_ns, marks[i].span_ns)
+                                                     : STK_TIME_OPEN));
+  STK_FIREFOX_COLUMN (json, "phase", n_marks,
+                      stk_json_put_integer (json, NULL, marks[i].span_ns > 0));
+  STK_FIREFOX_COLUMN (json, "category", n_marks,
+                      stk_json_put_integer (
+                          json, NULL, stk_id_map_lookup (&self->categories, marks[i].category, 0)));
+  STK_FIREFOX_COLUMN (json, "data", n_marks, write_payload (self, &marks[i]));
+  stk_json_close_object (json);
 }
 
 static void
@@ -169,25 +197,20 @@ open_thread (Writer *self, StkThreadId id)
   const StkThread *thread = &self->profile->threads[id];
   const StkProcess *process = &self->profile->processes[thread->process];
   const char *name = stk_thread_get_name (self->profile, id);
-  StkOutput *output = self->output;
+  StkJsonWriter *json = self->json;
 
-  stk_output_comma (output);
-  stk_output_text (output, "\n{\"name\":");
-  stk_output_json_string (output, *name != '\0' || id != 0 ? name : self->metrics[0]->name);
-  stk_output_text (output, ",\"processName\":");
-  stk_output_json_string (output, self->profile->strings[process->name]);
+  stk_json_open_object (json, NULL);
+  stk_json_put_string (json, "name", *name != '\0' || id != 0 ? name : self->metrics[0]->name);
+  stk_json_put_string (json, "processName", self->profile->strings[process->name]);
   write_pid (self, thread->process);
-  g_string_append_printf (output->text,
-                          ",\"tid\":%" G_GINT64_FORMAT ",\"isMainThread\":%s,"
-                          "\"processType\":\"default\",\"pausedRanges\":[],\"registerTime\":",
-                          thread->tid, thread->tid == process->pid ? "true" : "false");
-  write_ms (output, thread->start_ns);
-  stk_output_text (output, ",\"unregisterTime\":");
-  write_ms (output, thread->end_ns);
-  stk_output_text (output, ",\"processStartupTime\":");
-  write_ms (output, process->start_ns);
-  stk_output_text (output, ",\"processShutdownTime\":");
-  write_ms (output, process->end_ns);
+  stk_json_put_integer (json, "tid", thread->tid);
+  stk_json_put_literal (json, "isMainThread", thread->tid == process->pid ? "true" : "false");
+  stk_json_put_string (json, "processType", "default");
+  stk_json_put_literal (json, "pausedRanges", "[]");
+  write_ms (json, "registerTime", thread->start_ns);
+  write_ms (json, "unregisterTime", thread->end_ns);
+  write_ms (json, "processStartupTime", process->start_ns);
+  write_ms (json, "processShutdownTime", process->end_ns);
   g_array_append_val (self->threads, id);
 }
 
@@ -208,7 +231,7 @@ write_threads (Writer *self)
 
   g_array_append_vals (marks, self->profile->marks, self->profile->n_marks);
   g_array_sort (marks, compare_marks);
-  stk_output_text (self->output, ",\n\"threads\":[");
+  stk_json_open_array (self->json, "threads");
   for (StkThreadId id = 0; id < self->profile->n_threads; id++)
     {
       g_autoptr (GArray) samples = take_samples (self, id, &next_row);
@@ -221,20 +244,20 @@ write_threads (Writer *self)
       open_thread (self, id);
       write_samples (self, (const Sample *) samples->data, samples->len);
       write_markers (self, &g_array_index (marks, StkMark, first_mark), next_mark - first_mark);
-      stk_output_text (self->output, "}");
+      stk_json_close_object (self->json);
     }
-  stk_output_text (self->output, "]");
+  stk_json_close_array (self->json);
 }
 
 /* The viewer adds the changes up again. */
 static void
-write_change (StkOutput *output, const StkReading *readings, guint32 index)
+write_change (StkJsonWriter *json, const StkReading *readings, guint32 index)
 {
   double change = readings[index].value - (index > 0 ? readings[index - 1].value : 0);
   char text[G_ASCII_DTOSTR_BUF_SIZE];
 
-  stk_output_text (output,
-                   g_ascii_formatd (text, sizeof text, "%.15g", isfinite (change) ? change : 0));
+  stk_json_put_literal (
+      json, NULL, g_ascii_formatd (text, sizeof text, "%.15g", isfinite (change) ? change : 0));
 }
 
 /* A counter is shown with a thread, if possible one of its process. */
@@ -253,26 +276,28 @@ write_counter (Writer *self, const guint *hosts, const StkReading *readings, gui
 {
   const StkCounter *counter = &self->profile->counters[readings->counter];
   guint host = hosts[counter->process];
-  StkOutput *output = self->output;
+  StkJsonWriter *json = self->json;
 
-  stk_output_comma (output);
-  stk_output_text (output, "\n{\"description\":\"\",\"name\":");
-  stk_output_json_string (output, self->profile->strings[counter->name]);
-  stk_output_text (output, ",\"category\":");
-  stk_output_json_string (output, self->profile->strings[counter->category]);
+  stk_json_open_object (json, NULL);
+  stk_json_put_string (json, "description", "");
+  stk_json_put_string (json, "name", self->profile->strings[counter->name]);
+  stk_json_put_string (json, "category", self->profile->strings[counter->category]);
   write_pid (self,
              self->profile->threads[g_array_index (self->threads, StkThreadId, host)].process);
-  g_string_append_printf (output->text,
-                          ",\"mainThreadIndex\":%u,\"display\":{\"graphType\":\"line-accumulated\","
-                          "\"unit\":\"%s\",\"color\":\"orange\",\"markerSchemaLocation\":null,"
-                          "\"sortWeight\":50,\"label\":",
-                          host, counter->unit == STK_UNIT_BYTES ? "bytes" : "");
-  stk_output_json_string (output, self->profile->strings[counter->name]);
-  stk_output_text (output, "}");
-  stk_firefox_open_table (output, "samples", n_readings);
-  STK_FIREFOX_COLUMN (output, "time", n_readings, write_ms (output, readings[i].time_ns));
-  STK_FIREFOX_COLUMN (output, "count", n_readings, write_change (output, readings, i));
-  stk_output_text (output, "}}");
+  stk_json_put_integer (json, "mainThreadIndex", host);
+  stk_json_open_object (json, "display");
+  stk_json_put_string (json, "graphType", "line-accumulated");
+  stk_json_put_string (json, "unit", counter->unit == STK_UNIT_BYTES ? "bytes" : "");
+  stk_json_put_string (json, "color", "orange");
+  stk_json_put_literal (json, "markerSchemaLocation", "null");
+  stk_json_put_integer (json, "sortWeight", 50);
+  stk_json_put_string (json, "label", self->profile->strings[counter->name]);
+  stk_json_close_object (json);
+  stk_firefox_open_table (json, "samples", n_readings);
+  STK_FIREFOX_COLUMN (json, "time", n_readings, write_ms (json, NULL, readings[i].time_ns));
+  STK_FIREFOX_COLUMN (json, "count", n_readings, write_change (json, readings, i));
+  stk_json_close_object (json);
+  stk_json_close_object (json);
 }
 
 static int
@@ -294,14 +319,14 @@ write_counters (Writer *self)
   g_array_append_vals (sorted, self->profile->readings, self->profile->n_readings);
   g_array_sort (sorted, compare_readings);
   readings = (const StkReading *) sorted->data;
-  stk_output_text (self->output, ",\n\"counters\":[");
+  stk_json_open_array (self->json, "counters");
   for (guint first = 0, end = 0; first < sorted->len; first = end)
     {
       while (end < sorted->len && readings[end].counter == readings[first].counter)
         end++;
       write_counter (self, hosts, readings + first, end - first);
     }
-  stk_output_text (self->output, "]");
+  stk_json_close_array (self->json);
 }
 
 /* The viewer expects samples to be counted, with CPU time beside them. */
@@ -328,7 +353,7 @@ stk_firefox_write (const StkExport *export, GError **error)
   g_autoptr (StkExtract) extract = NULL;
   Writer self = { export, .has_times = (export->profile->info.data & STK_DATA_TIMES) != 0,
                   .threads = threads };
-  StkOutput output;
+  StkJsonWriter json;
 
   choose_metrics (&self);
   self.extract = extract = stk_extract_new (export, self.metrics, self.n_metrics,
@@ -336,16 +361,16 @@ stk_firefox_write (const StkExport *export, GError **error)
   if (extract == NULL)
     return FALSE;
 
-  output = stk_output_start (export);
-  self.output = &output;
+  stk_json_start (&json, export);
+  self.json = &json;
   self.profile = extract->profile;
   stk_id_map_init (&self.categories);
   write_meta (&self);
-  self.stack_rows = stk_firefox_write_tables (&output, self.profile);
+  self.stack_rows = stk_firefox_write_tables (&json, self.profile);
   write_threads (&self);
   write_counters (&self);
-  stk_output_text (&output, ",\"pages\":[]}\n");
+  stk_json_put_literal (&json, "pages", "[]");
   stk_id_map_clear (&self.categories);
   g_free (self.stack_rows);
-  return stk_output_finish (&output, error);
+  return stk_json_finish (&json, error);
 }

@@ -11,28 +11,27 @@ stk_output_start (const StkExport *export)
 }
 
 static void
-write_start (StkOutput *self, gsize size)
+write_text (StkOutput *self)
 {
   if (self->error == NULL
       && !g_cancellable_set_error_if_cancelled (self->cancellable, &self->error))
-    g_output_stream_write_all (self->stream, self->text->str, size, NULL, self->cancellable,
-                               &self->error);
-  g_string_erase (self->text, 0, (gssize) size);
+    g_output_stream_write_all (self->stream, self->text->str, self->text->len, NULL,
+                               self->cancellable, &self->error);
+  g_string_truncate (self->text, 0);
 }
 
 gboolean
 stk_output_pass_on (StkOutput *self)
 {
-  /* The last character stays, as it tells whether a comma is due. */
   if (self->text->len >= PIECE_SIZE)
-    write_start (self, self->text->len - 1);
+    write_text (self);
   return self->error == NULL;
 }
 
 gboolean
 stk_output_finish (StkOutput *self, GError **error)
 {
-  write_start (self, self->text->len);
+  write_text (self);
   g_string_free (g_steal_pointer (&self->text), TRUE);
   if (self->error == NULL)
     return TRUE;
@@ -40,22 +39,11 @@ stk_output_finish (StkOutput *self, GError **error)
   return FALSE;
 }
 
-void
-stk_output_comma (StkOutput *self)
-{
-  char last = self->text->str[self->text->len - 1];
-
-  if (last != '[' && last != '{')
-    g_string_append_c (self->text, ',');
-  stk_output_pass_on (self);
-}
-
-void
-stk_output_decimal (StkOutput *self, gint64 value, guint n_decimals)
+const char *
+stk_spell_decimal (char *digits, gint64 value, guint n_decimals)
 {
   guint64 rest = value < 0 ? -(guint64) value : (guint64) value;
-  char digits[48];
-  char *end = digits + sizeof digits, *start = end;
+  char *end = digits + STK_DECIMAL_SIZE, *start = end;
 
   for (; n_decimals > 0; n_decimals--, rest /= 10)
     if (start < end || rest % 10 != 0)
@@ -67,7 +55,16 @@ stk_output_decimal (StkOutput *self, gint64 value, guint n_decimals)
   while ((rest /= 10) != 0);
   if (value < 0)
     *--start = '-';
-  g_string_append_len (self->text, start, end - start);
+  return start;
+}
+
+void
+stk_output_decimal (StkOutput *self, gint64 value, guint n_decimals)
+{
+  char digits[STK_DECIMAL_SIZE];
+  const char *start = stk_spell_decimal (digits, value, n_decimals);
+
+  g_string_append_len (self->text, start, digits + sizeof digits - start);
 }
 
 void
@@ -76,39 +73,11 @@ stk_output_integer (StkOutput *self, gint64 value)
   stk_output_decimal (self, value, 0);
 }
 
-/* Each of the @special characters is written as the same entry of @spellings. */
-static void
-append_escaped (StkOutput *self,
-                const char *text,
-                const char *special,
-                const char *const *spellings)
-{
-  g_autofree char *clean = NULL;
-
-  if (!stk_text_is_clean (text, strlen (text)))
-    text = clean = stk_text_clean (text, -1);
-  for (;; text++)
-    {
-      gsize n_plain = strcspn (text, special);
-
-      g_string_append_len (self->text, text, (gssize) n_plain);
-      text += n_plain;
-      if (*text == '\0')
-        break;
-      g_string_append (self->text, spellings[strchr (special, *text) - special]);
-    }
-}
-
-void
-stk_output_json_string (StkOutput *self, const char *text)
-{
-  g_string_append_c (self->text, '"');
-  append_escaped (self, text, "\"\\", (const char *const[]){ "\\\"", "\\\\" });
-  g_string_append_c (self->text, '"');
-}
-
 void
 stk_output_xml_text (StkOutput *self, const char *text)
 {
-  append_escaped (self, text, "&<>\"", (const char *const[]){ "&amp;", "&lt;", "&gt;", "&quot;" });
+  g_autofree char *clean = stk_text_clean (text, -1);
+  g_autofree char *escaped = g_markup_escape_text (clean, -1);
+
+  stk_output_text (self, escaped);
 }

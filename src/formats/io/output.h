@@ -1,4 +1,6 @@
-/* Writes text in pieces. The first failure is kept for the end, and what follows it is dropped. */
+/* An export can be far larger than memory, and a check after every write buries its writer. So text
+ * goes out in pieces, and the first failure is kept for the end.
+ */
 #pragma once
 
 #include "formats/export.h"
@@ -23,11 +25,13 @@ stk_output_text (StkOutput *self, const char *text)
   g_string_append (self->text, text);
 }
 
-/* A comma, unless it would be the first thing in a JSON array or object. */
-void stk_output_comma (StkOutput *self);
-void stk_output_integer (StkOutput *self, gint64 value);
-/* @value divided by ten to the power of @n_decimals, exactly and in no locale. */
+#define STK_DECIMAL_SIZE 48
+
+/* Spells @value divided by ten to the power of @n_decimals, exactly and in no locale, at the end of
+ * STK_DECIMAL_SIZE @digits. Returns where the text starts; it is not terminated.
+ */
+const char *stk_spell_decimal (char *digits, gint64 value, guint n_decimals);
 void stk_output_decimal (StkOutput *self, gint64 value, guint n_decimals);
-/* These take any bytes. The first adds the quotes. */
-void stk_output_json_string (StkOutput *self, const char *text);
+void stk_output_integer (StkOutput *self, gint64 value);
+/* @text may be any bytes. */
 void stk_output_xml_text (StkOutput *self, const char *text);

@@ -10,7 +10,7 @@
 #include "base/error.h"
 #include "formats/extract.h"
 #include "formats/io/import.h"
-#include "formats/io/output.h"
+#include "formats/io/json-writer.h"
 #include "formats/speedscope/speedscope-write.h"
 
 /* speedscope tells its own files by this. */
@@ -53,7 +53,7 @@ list_samples (const StkExtract *extract, const StkPaths *paths, GError **error)
 
 /* A frame's index is its function's id. */
 static void
-write_frames (StkOutput *output, const StkProfile *profile)
+write_frames (StkJsonWriter *json, const StkProfile *profile)
 {
   g_autofree StkStringId *files = g_new0 (StkStringId, profile->n_functions);
 
@@ -62,40 +62,33 @@ write_frames (StkOutput *output, const StkProfile *profile)
       files[profile->locations[id].function] = profile->locations[id].file;
   for (StkFunctionId id = 0; id < profile->n_functions; id++)
     {
-      stk_output_comma (output);
-      stk_output_text (output, "\n{\"name\":");
-      stk_output_json_string (output, stk_function_get_name (profile, id));
+      stk_json_open_object (json, NULL);
+      stk_json_put_string (json, "name", stk_function_get_name (profile, id));
       if (files[id] != 0)
-        {
-          stk_output_text (output, ",\"file\":");
-          stk_output_json_string (output, profile->strings[files[id]]);
-        }
-      stk_output_text (output, "}");
+        stk_json_put_string (json, "file", profile->strings[files[id]]);
+      stk_json_close_object (json);
     }
 }
 
 static void
-write_stacks (StkOutput *output, const StkPaths *paths, const Sample *samples, guint n_samples)
+write_stacks (StkJsonWriter *json, const StkPaths *paths, const Sample *samples, guint n_samples)
 {
   g_autoptr (GArray) functions = g_array_new (FALSE, FALSE, sizeof (StkFunctionId));
 
-  for (guint i = 0; i < n_samples && output->error == NULL; i++)
+  for (guint i = 0; i < n_samples && json->output.error == NULL; i++)
     {
       g_array_set_size (functions, 0);
       for (StkPathId path = samples[i].path; path != 0; path = paths->parents[path])
         g_array_append_val (functions, paths->functions[path]);
-      stk_output_comma (output);
-      stk_output_text (output, "\n[");
+      stk_json_open_array (json, NULL);
       for (guint j = functions->len; j-- > 0;)
-        {
-          stk_output_integer (output, g_array_index (functions, StkFunctionId, j));
-          g_string_append_c (output->text, j > 0 ? ',' : ']');
-        }
+        stk_json_put_integer (json, NULL, g_array_index (functions, StkFunctionId, j));
+      stk_json_close_array (json);
     }
 }
 
 static void
-write_thread (StkOutput *output,
+write_thread (StkJsonWriter *json,
               const char *name,
               StkUnit unit,
               const StkPaths *paths,
@@ -104,29 +97,30 @@ write_thread (StkOutput *output,
 {
   gint64 total = 0;
 
-  stk_output_comma (output);
-  stk_output_text (output, "\n{\"type\":\"sampled\",\"name\":");
-  stk_output_json_string (output, name);
-  stk_output_text (output, ",\"unit\":");
-  stk_output_json_string (output, unit == STK_UNIT_NANOSECONDS ? "nanoseconds"
-                                  : unit == STK_UNIT_BYTES     ? "bytes"
-                                                               : "none");
-  stk_output_text (output, ",\"samples\":[");
-  write_stacks (output, paths, samples, n_samples);
-  stk_output_text (output, "],\n\"weights\":[");
+  stk_json_open_object (json, NULL);
+  stk_json_put_string (json, "type", "sampled");
+  stk_json_put_string (json, "name", name);
+  stk_json_put_string (json, "unit",
+                       unit == STK_UNIT_NANOSECONDS ? "nanoseconds"
+                       : unit == STK_UNIT_BYTES     ? "bytes"
+                                                    : "none");
+  stk_json_open_array (json, "samples");
+  write_stacks (json, paths, samples, n_samples);
+  stk_json_close_array (json);
+  stk_json_open_array (json, "weights");
   for (guint i = 0; i < n_samples; i++)
     {
-      stk_output_comma (output);
-      stk_output_integer (output, samples[i].weight);
+      stk_json_put_integer (json, NULL, samples[i].weight);
       stk_accumulate (&total, samples[i].weight);
     }
-  stk_output_text (output, "],\"startValue\":0,\"endValue\":");
-  stk_output_integer (output, total);
-  stk_output_text (output, "}");
+  stk_json_close_array (json);
+  stk_json_put_integer (json, "startValue", 0);
+  stk_json_put_integer (json, "endValue", total);
+  stk_json_close_object (json);
 }
 
 static void
-write_threads (StkOutput *output,
+write_threads (StkJsonWriter *json,
                const StkProfile *profile,
                const StkMetric *metric,
                const StkPaths *paths,
@@ -135,14 +129,14 @@ write_threads (StkOutput *output,
   const Sample *all = (const Sample *) samples->data;
 
   if (samples->len == 0)
-    write_thread (output, metric->name, metric->unit, paths, NULL, 0);
+    write_thread (json, metric->name, metric->unit, paths, NULL, 0);
   for (guint first = 0, end = 0; first < samples->len; first = end)
     {
       g_autofree char *name = stk_thread_describe (profile, all[first].thread);
 
       while (end < samples->len && all[end].thread == all[first].thread)
         end++;
-      write_thread (output, all[first].thread != 0 ? name : metric->name, metric->unit, paths,
+      write_thread (json, all[first].thread != 0 ? name : metric->name, metric->unit, paths,
                     all + first, end - first);
     }
 }
@@ -156,20 +150,24 @@ stk_speedscope_write (const StkExport *export, GError **error)
       stk_extract_new (export, &metric, 1, is_timed ? STK_EXTRACT_TIMES : 0, error);
   g_autoptr (StkPaths) paths = extract != NULL ? stk_paths_get (extract->profile, NULL) : NULL;
   g_autoptr (GArray) samples = extract != NULL ? list_samples (extract, paths, error) : NULL;
-  StkOutput output;
+  StkJsonWriter json;
 
   if (samples == NULL)
     return FALSE;
-  output = stk_output_start (export);
-  stk_output_text (&output,
-                   "{\"$schema\":\"" SCHEMA "\",\"exporter\":\"stoker@" STK_VERSION "\",\"name\":");
-  stk_output_json_string (&output, export->title != NULL ? export->title : metric->name);
-  stk_output_text (&output, ",\"" STK_NOTE_KEY "\":{\"metric\":");
-  stk_output_json_string (&output, metric->name);
-  stk_output_text (&output, "},\n\"shared\":{\"frames\":[");
-  write_frames (&output, extract->profile);
-  stk_output_text (&output, "]},\n\"profiles\":[");
-  write_threads (&output, extract->profile, metric, paths, samples);
-  stk_output_text (&output, "]}\n");
-  return stk_output_finish (&output, error);
+  stk_json_start (&json, export);
+  stk_json_put_string (&json, "$schema", SCHEMA);
+  stk_json_put_string (&json, "exporter", "stoker@" STK_VERSION);
+  stk_json_put_string (&json, "name", export->title != NULL ? export->title : metric->name);
+  stk_json_open_object (&json, STK_NOTE_KEY);
+  stk_json_put_string (&json, "metric", metric->name);
+  stk_json_close_object (&json);
+  stk_json_open_object (&json, "shared");
+  stk_json_open_array (&json, "frames");
+  write_frames (&json, extract->profile);
+  stk_json_close_array (&json);
+  stk_json_close_object (&json);
+  stk_json_open_array (&json, "profiles");
+  write_threads (&json, extract->profile, metric, paths, samples);
+  stk_json_close_array (&json);
+  return stk_json_finish (&json, error);
 }
