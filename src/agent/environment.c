@@ -1,11 +1,9 @@
-/* The two variables that bring the agent into a program. The program never sees them: they are
- * taken out before main(), and put back for each exec.
- *
- * This works on the array itself, because shells replace getenv() and its kin with their own.
- */
-#include "agent/private.h"
+#include "agent/environment.h"
 
-#include <elf.h>
+#include "agent/memory.h"
+#include "protocol/region.h"
+
+#include <link.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -55,6 +53,16 @@ stk_format_number (char *text, uint64_t number, unsigned base)
   return end;
 }
 
+static const char *
+find_own_path (void)
+{
+  const struct link_map *map = _r_debug.r_map;
+
+  while (map != NULL && map->l_ld != _DYNAMIC)
+    map = map->l_next;
+  return map != NULL ? map->l_name : NULL;
+}
+
 bool
 stk_environment_read_handover (void)
 {
@@ -70,7 +78,7 @@ stk_environment_read_handover (void)
   if (*text++ != ':')
     return false;
   stk_handover.cookie = parse_hexadecimal (&text);
-  stk_handover.agent_path = stk_modules_get_own_path ();
+  stk_handover.agent_path = find_own_path ();
   return stk_handover.agent_path != NULL;
 }
 

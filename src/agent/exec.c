@@ -1,10 +1,7 @@
-/* Follows exec and its kin: hands the agent on to each program that can take it.
- *
- * These may run after vfork, in the parent's memory, and on a crash handler's tiny stack.
- */
 #include "agent/exec.h"
 
-#include "agent/private.h"
+#include "agent/environment.h"
+#include "agent/sandbox.h"
 #include "protocol/target.h"
 
 #include <alloca.h>
@@ -61,8 +58,8 @@ static struct
   __typeof__ (posix_spawn) *spawn[2][2]; /* by whether it searches, and whether it is old */
 } real;
 
-void
-stk_exec_resolve (void)
+static void
+resolve (void)
 {
   STK_RESOLVE (real, execve);
   STK_RESOLVE (real, execvpe);
@@ -89,39 +86,23 @@ tell_recorder (uint16_t kind, uint32_t value, const char *text)
   stk_agent_leave (writer);
 }
 
-void
-stk_exec_begin_attempt (StkExecAttempt *self, bool is_spawn)
+/* Returns whether the call is to replace this process's program. */
+static bool
+announce_exec (void)
 {
   StkWriter *writer = stk_agent_enter_nested ();
-
   /* Entering has noticed any fork, so only a child of vfork still has another pid. */
-  if (writer != NULL)
-    stk_agent_leave (writer);
-  if (is_spawn)
-    self->kind = STK_EXEC_SPAWN;
-  else if (stk_agent.pid != stk_syscall (SYS_getpid))
-    self->kind = STK_EXEC_AFTER_VFORK;
-  else
-    self->kind = STK_EXEC_REPLACE;
+  bool is_replacing = stk_agent.pid == stk_syscall (SYS_getpid);
 
-  for (int id = 0; id < STK_N_FEATURES; id++)
-    if (STK_HAS_HOOK (id, before_exec))
-      self->saved[id] = stk_agent_hooks[id]->before_exec (self->kind);
-  if (self->kind == STK_EXEC_REPLACE)
-    tell_recorder (STK_MESSAGE_EXEC, 0, NULL);
-}
-
-void
-stk_exec_end_attempt (const StkExecAttempt *self)
-{
-  int saved_errno = errno;
-
-  if (self->kind == STK_EXEC_REPLACE)
-    tell_recorder (STK_MESSAGE_EXEC_FAILED, 0, NULL);
-  for (int id = 0; id < STK_N_FEATURES; id++)
-    if (STK_HAS_HOOK (id, after_exec))
-      stk_agent_hooks[id]->after_exec (self->kind, self->saved[id]);
-  errno = saved_errno;
+  if (writer == NULL)
+    return false;
+  if (is_replacing)
+    {
+      STK_RUN_HOOKS (before_exec, writer);
+      stk_writer_send_simple (writer, STK_MESSAGE_EXEC, 0, NULL);
+    }
+  stk_agent_leave (writer);
+  return is_replacing;
 }
 
 /* If the loader can't open the agent, it complains on the program's standard error. */
@@ -234,12 +215,11 @@ call_real (const Call *call, char *const *environment)
 static int
 attempt_call (const Call *call, char *const *environment)
 {
-  StkExecAttempt attempt = { 0 };
-  int result;
+  bool is_replacing = call->kind < CALL_SPAWN && announce_exec ();
+  int result = call_real (call, environment);
 
-  stk_exec_begin_attempt (&attempt, call->kind >= CALL_SPAWN);
-  result = call_real (call, environment);
-  stk_exec_end_attempt (&attempt);
+  if (is_replacing)
+    tell_recorder (STK_MESSAGE_EXEC_FAILED, 0, NULL);
   return result;
 }
 
@@ -284,8 +264,8 @@ release_pages (Pages *pages)
   *pages = (Pages){ 0 };
 }
 
-void
-stk_exec_thread_exit (void)
+static void
+thread_exit (StkWriter *writer)
 {
   release_pages (&left_behind);
 }
@@ -437,3 +417,8 @@ DEFINE_SPAWN (posix_spawn, CALL_SPAWN, true, "@" STK_ARCH_FIRST_GLIBC);
 DEFINE_SPAWN (posix_spawn, CALL_SPAWN, false, "@@GLIBC_2.15");
 DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, true, "@" STK_ARCH_FIRST_GLIBC);
 DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, false, "@@GLIBC_2.15");
+
+const StkAgentHooks stk_exec_hooks = {
+  .resolve = resolve,
+  .thread_exit = thread_exit,
+};

@@ -1,19 +1,16 @@
-/* What the wrappers of system() and popen() share with those of exec. */
+/* A new program starts without the agent, and some can't take it. So exec and its kin are wrapped,
+ * to look at the program and to put the agent's variables back in its environment.
+ *
+ * The wrappers may run after vfork, in the parent's memory, and on a crash handler's tiny stack.
+ */
 #pragma once
 
 #include "agent/agent.h"
 
 #pragma GCC visibility push(hidden)
 
-typedef struct
-{
-  StkExecKind kind;
-  uint64_t saved[STK_N_FEATURES];
-} StkExecAttempt;
-
-/* These tell the features and the recorder. The second is for a call that has returned. */
-void stk_exec_begin_attempt (StkExecAttempt *self, bool is_spawn);
-void stk_exec_end_attempt (const StkExecAttempt *self);
+/* For the wrapper of syscall(), whose result it gives: SYS_execve or SYS_execveat. */
+long stk_exec_by_number (long number, long a, long b, long c, long d, long e);
 
 /* With the program's own environment. A refusal is reported. */
 bool stk_exec_can_hand_over_to (const char *path);

@@ -1,5 +1,4 @@
-/* The agent's own memory, which never comes from the program's allocator. */
-#include "agent/private.h"
+#include "agent/memory.h"
 
 #include <errno.h>
 #include <sys/mman.h>

@@ -1,10 +1,12 @@
-/* The program's loaded objects, found without the loader's locks.
- *
- * glibc 2.35 has a function for that. Before it, the loader's list is walked, which is safe while
- * nothing is being unloaded. Only dlclose() is wrapped: dlopen() and dlsym() depend on their
- * caller.
- */
-#include "agent/private.h"
+#include "agent/modules.h"
+
+#include "agent/environment.h"
+#include "agent/hooks.h"
+#include "agent/lookup.h"
+#include "agent/memory.h"
+#include "agent/sent-keys.h"
+#include "agent/start.h"
+#include "unwind/load.h"
 
 #include <dlfcn.h>
 #include <fcntl.h>
@@ -44,8 +46,8 @@ static _Atomic uint64_t generation = 1;
 static _Atomic uint32_t n_closing;
 static _Atomic uint32_t n_walking;
 
-void
-stk_modules_resolve (void)
+static void
+resolve (void)
 {
   STK_RESOLVE (real, dlclose);
   STK_RESOLVE (real, _dl_find_object);
@@ -53,8 +55,8 @@ stk_modules_resolve (void)
   program_header = (const Elf64_Ehdr *) (getauxval (AT_PHDR) & ~(stk_arch_get_page_size () - 1));
 }
 
-void
-stk_modules_fork_child (void)
+static void
+fork_child (StkWriter *writer)
 {
   n_walking = 0;
   n_closing = stk_agent_thread.closing_generation != 0;
@@ -66,6 +68,12 @@ stk_modules_get_generation (void)
   if (STK_UNLIKELY (stk_agent_thread.closing_generation != 0))
     return stk_agent_thread.closing_generation;
   return atomic_load_explicit (&generation, memory_order_relaxed);
+}
+
+uint64_t
+stk_modules_get_salt (void)
+{
+  return stk_mix (stk_agent_thread.image << 40, stk_modules_get_generation ());
 }
 
 /* Another thread may load an object in the place of this one before the call returns. So the
@@ -166,14 +174,6 @@ stk_agent_find_object (uintptr_t address)
   Object object;
 
   return find_object (address, &object) ? object.header : NULL;
-}
-
-const char *
-stk_modules_get_own_path (void)
-{
-  Object object;
-
-  return find_object ((uintptr_t) stk_modules_get_own_path, &object) ? object.map->l_name : NULL;
 }
 
 bool
@@ -306,11 +306,17 @@ stk_writer_announce_module (StkWriter *self, uintptr_t address)
   if (!find_object (address, &object) || (segment = find_code (&object, address)) == NULL)
     return;
 
-  key = stk_mix (stk_mix (stk_told_get_salt (), (uintptr_t) object.map), (uintptr_t) segment);
-  if (stk_told_contains (key) || (path = stk_scratch_take ()) == NULL)
+  key = stk_mix (stk_mix (stk_modules_get_salt (), (uintptr_t) object.map), (uintptr_t) segment);
+  if (stk_sent_keys_contain (key) || (path = stk_scratch_take ()) == NULL)
     return;
 
   if (send_segment (self, &object, segment, path))
-    stk_told_add (key);
+    stk_sent_keys_add (key);
   stk_scratch_give (path);
 }
+
+const StkAgentHooks stk_modules_hooks = {
+  .resolve = resolve,
+  .works_without_recorder = true,
+  .fork_child = fork_child,
+};

@@ -1,9 +1,6 @@
-/* Keeps the agent within the seccomp filters that the program installs.
- *
- * A filter may kill for a call that the program never makes, but the agent does. So each is copied
- * on its way to the kernel, and asked before every call of the agent's. It counts for all threads.
- */
-#include "agent/private.h"
+#include "agent/sandbox.h"
+
+#include "agent/agent.h"
 #include "agent/seccomp.h"
 #include "protocol/target.h"
 
@@ -49,8 +46,8 @@ static struct
 
 STK_EXPORT int wrap_prctl (int option, long a, long b, long c, long d) __asm__("prctl");
 
-void
-stk_sandbox_resolve (void)
+static void
+resolve (void)
 {
   STK_RESOLVE (real, prctl);
 }
@@ -250,3 +247,7 @@ wrap_prctl (int option, long a, long b, long c, long d)
     return real.prctl (option, a, b, c, d);
   return (int) set_errno (stk_syscall6 (SYS_prctl, option, a, b, c, d, 0));
 }
+
+const StkAgentHooks stk_sandbox_hooks = {
+  .resolve = resolve,
+};

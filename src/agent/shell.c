@@ -1,8 +1,8 @@
 /* libc starts the shell for system() and popen() by a call that can't be wrapped, and with the
  * program's environment. So that shell is told to make way for one that has the agent.
  */
+#include "agent/environment.h"
 #include "agent/exec.h"
-#include "agent/private.h"
 
 #include <alloca.h>
 #include <stdio.h>
@@ -16,7 +16,6 @@
 
 typedef struct
 {
-  StkExecAttempt attempt;
   const char *command;
   char *pages;
   size_t size;
@@ -28,8 +27,8 @@ static struct
   __typeof__ (popen) *popen;
 } real;
 
-void
-stk_shell_resolve (void)
+static void
+resolve (void)
 {
   STK_RESOLVE (real, system);
   STK_RESOLVE (real, popen);
@@ -76,13 +75,11 @@ begin_shell_call (ShellCall *self, const char *command)
   if (command != NULL && command[0] != '-' && command[0] != '+'
       && stk_exec_can_hand_over_to (SHELL_PATH))
     wrap_command (self);
-  stk_exec_begin_attempt (&self->attempt, true);
 }
 
 static void
 end_shell_call (ShellCall *self)
 {
-  stk_exec_end_attempt (&self->attempt);
   if (self->pages != NULL)
     stk_agent_unmap (self->pages, self->size);
 }
@@ -110,3 +107,7 @@ popen (const char *command, const char *modes)
   end_shell_call (&call);
   return stream;
 }
+
+const StkAgentHooks stk_shell_hooks = {
+  .resolve = resolve,
+};

@@ -1,7 +1,7 @@
 #include "agent/stack-memo.h"
 
-#include "agent/private.h"
-#include "unwind/rule.h"
+#include "agent/memory.h"
+#include "unwind/compile.h"
 
 #include <string.h>
 

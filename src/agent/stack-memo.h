@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "agent/agent.h"
+#include "agent/state.h"
 #include "unwind/unwind.h"
 
 #pragma GCC visibility push(hidden)

@@ -1,47 +1,16 @@
-/* Captures stacks, and interns them.
- *
- * A stack's key is a 64-bit hash of its frames, so threads agree on it without sharing anything. A
- * fixed table remembers which keys the recorder has been sent. Forgetting one is harmless: the
- * stack is sent again.
- */
 #include "agent/stacks.h"
 
-#include "agent/private.h"
+#include "agent/memory.h"
+#include "agent/modules.h"
+#include "agent/sent-keys.h"
 #include "agent/stack-memo.h"
 
 #include <string.h>
 
-#define N_TOLD_KEYS 65536
 #define FRAMES_PER_MESSAGE 256
 #define STACKS_BEFORE_MEMO 4096
 
-static _Atomic uint64_t told_keys[N_TOLD_KEYS];
 static StkUnwindCache cache;
-
-uint64_t
-stk_told_get_salt (void)
-{
-  return stk_mix (stk_agent_thread.image << 40, stk_modules_get_generation ());
-}
-
-/* A key has two neighbouring places, so that two hot stacks don't keep evicting each other. */
-bool
-stk_told_contains (uint64_t key)
-{
-  size_t place = key % N_TOLD_KEYS;
-
-  return atomic_load_explicit (&told_keys[place], memory_order_acquire) == key
-         || atomic_load_explicit (&told_keys[place ^ 1], memory_order_acquire) == key;
-}
-
-void
-stk_told_add (uint64_t key)
-{
-  size_t place = key % N_TOLD_KEYS;
-
-  atomic_store_explicit (&told_keys[place ^ 1], atomic_exchange (&told_keys[place], key),
-                         memory_order_release);
-}
 
 static bool
 is_readable (void *user_data, uint64_t address, size_t size)
@@ -150,7 +119,7 @@ send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
     }
   while (n_left > 0);
 
-  stk_told_add (key);
+  stk_sent_keys_add (key);
   return true;
 }
 
@@ -158,7 +127,7 @@ StkStackKey
 stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
 {
   /* Two chains, because each step has to wait for a multiplication. */
-  uint64_t even = stk_told_get_salt ();
+  uint64_t even = stk_modules_get_salt ();
   uint64_t odd = 0x2d358dccaa6c78a5U + 2 * frames->count + frames->is_cut;
   StkStackKey key;
   uint32_t i = 0;
@@ -172,7 +141,7 @@ stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
     even = stk_mix (even, frames->addresses[i]);
 
   key = stk_mix (stk_mix (even, 1), odd);
-  return stk_told_contains (key) || send_stack (self, key, frames) ? key : 0;
+  return stk_sent_keys_contain (key) || send_stack (self, key, frames) ? key : 0;
 }
 
 static __attribute__ ((noinline)) StkStackKey
@@ -195,7 +164,7 @@ stk_writer_recognise_stack (StkWriter *self,
                             const StkUnwindRegisters *registers,
                             const void *caller)
 {
-  const StkMemoQuery query = { registers, (uintptr_t) caller, stk_told_get_salt () };
+  const StkMemoQuery query = { registers, (uintptr_t) caller, stk_modules_get_salt () };
   uint64_t sp = registers->values[STK_UNWIND_SP];
   bool is_on_own_stack = sp >= stk_agent_thread.stack_low && sp < stk_agent_thread.stack_top;
   StkStackKey key =

@@ -1,8 +1,9 @@
-/* The two halves of stk_writer_capture_stack(), for features that look at the frames between. */
+/* Most events carry a stack, and the same few recur. So a stack is sent once and then named by a
+ * key: a 64-bit hash of its frames, on which threads agree without sharing anything.
+ */
 #pragma once
 
-#include "agent/agent.h"
-#include "arch/arch.h"
+#include "agent/writer.h"
 
 #pragma GCC visibility push(hidden)
 
@@ -13,7 +14,16 @@ typedef struct
   bool is_cut;
 } StkFrames;
 
-/* Drops the agent's own frames, except the first with @keep_innermost. */
+/* The calling thread's stack without the agent's frames, made known to the recorder. These need
+ * about 4 KiB of stack.
+ */
+StkStackKey stk_writer_capture_stack (StkWriter *self);
+/* The stack that a signal interrupted. If that was in the agent, the innermost frame is kept. */
+StkStackKey stk_writer_capture_context (StkWriter *self, const ucontext_t *context);
+
+/* The two halves of a capture, for features that look at the frames between. The first drops the
+ * agent's own frames, except the first with @keep_innermost.
+ */
 StkFrames
 stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool keep_innermost);
 

@@ -1,5 +1,6 @@
-/* The writing side of the rings. */
-#include "agent/private.h"
+#include "agent/writer.h"
+
+#include "agent/memory.h"
 #include "agent/stack-memo.h"
 
 #include <string.h>
@@ -134,7 +135,7 @@ stk_writer_get_ring (StkWriter *self)
   ring = &stk_agent.region->rings[index];
   ring->first_chunk = chunk;
   ring->image = stk_agent_thread.image;
-  ring->pid_namespace = stk_agent_pid_namespace;
+  ring->pid_namespace = stk_agent.pid_namespace;
   ring->pid = stk_agent.pid;
   ring->tid = stk_agent_thread.tid;
   atomic_store_explicit (&ring->state, STK_RING_OPEN, memory_order_release);

@@ -3,6 +3,7 @@ unwind_sources = files(
   'cfi-apply.c',
   'cfi-program.c',
   'cfi-tables.c',
+  'compile.c',
   'go.c',
   'inspect.c',
   'load.c',

@@ -100,8 +100,3 @@ stk_unwind_cache_probe (const StkUnwindCache *self, uint64_t slot, uint64_t key,
 uint64_t stk_unwind_cache_lookup (const StkUnwindCache *self, uint64_t address, uint64_t salt);
 void
 stk_unwind_cache_insert (StkUnwindCache *self, uint64_t address, uint64_t salt, uint64_t value);
-
-bool stk_unwind_find_module (const StkUnwinder *self, uint64_t address, StkUnwindModule *module);
-
-/* From the cache, or else compiled. @pc is a return address unless @is_exact. */
-StkUnwindRule stk_unwind_get_rule (const StkUnwinder *self, uint64_t pc, bool is_exact);

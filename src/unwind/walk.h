@@ -1,7 +1,7 @@
 /* The state of one walk up a stack, shared by the walk and the search for a frame pointer. */
 #pragma once
 
-#include "unwind/rule.h"
+#include "unwind/compile.h"
 
 typedef struct
 {

@@ -5,7 +5,6 @@
  * address.
  */
 #include "agent/heap/live-set.h"
-#include "agent/private.h"
 #include "agent/stack-memo.h"
 #include "record/sources/agent/reader.h"
 
@@ -22,7 +21,6 @@ typedef struct
 
 StkAgent stk_agent;
 STK_THREAD_LOCAL StkAgentThread stk_agent_thread;
-uint64_t stk_agent_pid_namespace;
 
 enum
 {

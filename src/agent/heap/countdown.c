@@ -1,9 +1,9 @@
 #include "agent/heap/countdown.h"
 
-#include "agent/heap/profiler.h"
-
 /* A thread notices within this many bytes that another has started the profiler. */
 #define IDLE_GAP 65536
+
+#define DEFAULT_PROFILER_INTERVAL (128 * 1024)
 
 #define AIMED_NS_PER_SAMPLE 200000
 #define WINDOW_SAMPLES 256
@@ -13,6 +13,7 @@
 /* Below this, sampling saves nothing over recording every block. */
 #define MIN_INTERVAL 16
 
+StkProfilerSettings stk_profiler_settings = { .interval = DEFAULT_PROFILER_INTERVAL };
 STK_THREAD_LOCAL StkCountdown stk_countdown;
 
 /* wyrand */

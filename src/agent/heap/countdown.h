@@ -34,6 +34,15 @@ typedef struct
   bool is_for_recorder;
 } StkChoice;
 
+typedef struct
+{
+  _Atomic uint32_t n_starts;
+  _Atomic uint32_t interval;
+  _Atomic bool is_fixed;
+  _Atomic bool has_started;
+} StkProfilerSettings;
+
+extern StkProfilerSettings stk_profiler_settings;
 extern STK_THREAD_LOCAL StkCountdown stk_countdown;
 
 /* Returns false, and counts nothing, if stk_countdown_choose() has to be asked. */

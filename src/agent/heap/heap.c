@@ -333,6 +333,7 @@ on_thread_start (StkWriter *writer, uint64_t inherited)
 
 const StkAgentHooks stk_heap_hooks = {
   .resolve = stk_allocator_resolve,
+  .feature = STK_FEATURE_HEAP,
   .works_without_recorder = true,
   .start = on_start,
   .fork_child = on_fork_child,

@@ -7,7 +7,6 @@
 #include <linux/futex.h>
 #include <string.h>
 
-#define DEFAULT_INTERVAL (128 * 1024)
 #define MAX_OBSERVERS 32
 #define N_CHAINS 65536
 #define SLAB_SIZE ((size_t) 256 * 1024)
@@ -43,8 +42,6 @@ typedef struct
   size_t slab_left;
   StkProfilerSample *chains[N_CHAINS];
 } Store;
-
-StkProfilerSettings stk_profiler_settings = { .interval = DEFAULT_INTERVAL };
 
 static Store *_Atomic store;
 static uint64_t last_id;

@@ -6,17 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-typedef struct
-{
-  _Atomic uint32_t n_starts;
-  _Atomic uint32_t interval;
-  _Atomic bool is_fixed;
-  _Atomic bool has_started;
-} StkProfilerSettings;
-
 typedef struct _StkProfilerSample StkProfilerSample;
-
-extern StkProfilerSettings stk_profiler_settings;
 
 /* A sample is made inside the agent, where its frames are, and added outside, where observers may
  * run. Making gives NULL for an observer's own allocations, and for lack of memory.

@@ -5,9 +5,6 @@
 #include <errno.h>
 #include <linux/futex.h>
 
-/* A shorter hold may well be over before a woken thread even runs. */
-#define MIN_BLOCKING_HOLD_NS 100000
-
 #define ONE_WOKEN (UINT64_C (1) << 32)
 
 typedef struct
@@ -56,34 +53,6 @@ stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all)
       watch->signal_ns = stk_watch_now_ns ();
       watch->woken += n_woken;
     }
-}
-
-static bool
-has_been_tried (const pthread_mutex_t *mutex)
-{
-  unsigned word = __atomic_load_n (&mutex->__data.__lock, __ATOMIC_RELAXED);
-
-  return word == 2 || (word & FUTEX_WAITERS);
-}
-
-void
-stk_condition_find_blocked (const pthread_mutex_t *mutex, StkWatch *watch)
-{
-  uint64_t since_ns = watch->signal_ns > watch->handed_ns ? watch->signal_ns : watch->handed_ns;
-  uint64_t now_ns = stk_watch_now_ns ();
-  int32_t n_woken = watch->woken;
-
-  if (n_woken > 0 && now_ns >= since_ns + MIN_BLOCKING_HOLD_NS && has_been_tried (mutex))
-    {
-      int64_t later_ns = watch->n_blocked > 0 ? since_ns - watch->blocked_since_ns : 0;
-
-      watch->woken -= n_woken;
-      watch->blocked_since_ns =
-          since_ns - later_ns / (int64_t) (watch->n_blocked + n_woken) * (int64_t) watch->n_blocked;
-      watch->n_blocked += n_woken;
-      stk_watch_join (watch, n_woken, since_ns);
-    }
-  watch->handed_ns = now_ns;
 }
 
 /* Returns whether the sleeper counts as one of the woken. It does if no other is left to. */

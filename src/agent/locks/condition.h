@@ -19,7 +19,4 @@ int stk_condition_wait (pthread_cond_t *condition,
 /* Call it just before the real signal or broadcast. */
 void stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all);
 
-/* For the holder of a mutex that woken threads need, as it lets go. */
-void stk_condition_find_blocked (const pthread_mutex_t *mutex, StkWatch *watch);
-
 #pragma GCC visibility pop

@@ -6,8 +6,10 @@
  * - The readers of Rust's RwLock wait on its state, and its writers on the word after that.
  * Any other wait is idling. A lock's holder shows itself by waking a waiter.
  */
+#include "agent/exec.h"
 #include "agent/locks/real.h"
 #include "agent/locks/waits.h"
+#include "agent/sandbox.h"
 
 #include <errno.h>
 #include <linux/futex.h>

@@ -27,6 +27,7 @@ thread_create (const pthread_attr_t *attributes)
 
 const StkAgentHooks stk_locks_hooks = {
   .resolve = stk_real_resolve_all,
+  .feature = STK_FEATURE_LOCKS,
   .start = start,
   .fork_child = fork_child,
   .thread_create = thread_create,

@@ -7,8 +7,6 @@
  */
 #include "agent/locks/mutex.h"
 
-#include "agent/locks/condition.h"
-
 #include <errno.h>
 #include <linux/futex.h>
 #include <string.h>
@@ -18,6 +16,9 @@
 #define KIND_ROBUST 16
 #define KIND_PROCESS_SHARED 128
 #define KIND_NO_ELISION 512
+
+/* A shorter hold may well be over before a woken thread even runs. */
+#define MIN_BLOCKING_HOLD_NS 100000
 
 #define ALWAYS_INLINE inline __attribute__ ((always_inline))
 /* Exported only so that the name outlives stripping. */
@@ -96,6 +97,35 @@ stk_mutex_lock (pthread_mutex_t *mutex, StkDeadline deadline, const void *caller
 
   result = try_lock (mutex);
   return result == EBUSY || result == ETIMEDOUT ? wait_for_mutex (mutex, deadline, caller) : result;
+}
+
+static bool
+has_been_tried (const pthread_mutex_t *mutex)
+{
+  unsigned word = __atomic_load_n (&mutex->__data.__lock, __ATOMIC_RELAXED);
+
+  return word == 2 || (word & FUTEX_WAITERS);
+}
+
+/* For the holder of a mutex that threads woken by a condition need, as it lets go. */
+static void
+find_blocked (const pthread_mutex_t *mutex, StkWatch *watch)
+{
+  uint64_t since_ns = watch->signal_ns > watch->handed_ns ? watch->signal_ns : watch->handed_ns;
+  uint64_t now_ns = stk_watch_now_ns ();
+  int32_t n_woken = watch->woken;
+
+  if (n_woken > 0 && now_ns >= since_ns + MIN_BLOCKING_HOLD_NS && has_been_tried (mutex))
+    {
+      int64_t later_ns = watch->n_blocked > 0 ? since_ns - watch->blocked_since_ns : 0;
+
+      watch->woken -= n_woken;
+      watch->blocked_since_ns =
+          since_ns - later_ns / (int64_t) (watch->n_blocked + n_woken) * (int64_t) watch->n_blocked;
+      watch->n_blocked += n_woken;
+      stk_watch_join (watch, n_woken, since_ns);
+    }
+  watch->handed_ns = now_ns;
 }
 
 static ALWAYS_INLINE bool
@@ -234,7 +264,7 @@ stk_mutex_claim (pthread_mutex_t *mutex)
     return (StkClaim){ 0 };
 
   if (atomic_load_explicit (&watch->woken, memory_order_relaxed) > 0)
-    stk_condition_find_blocked (mutex, watch);
+    find_blocked (mutex, watch);
   return stk_watch_claim (watch);
 }
 
@@ -263,7 +293,7 @@ stoker_as_pthread_mutex_unlock (pthread_mutex_t *mutex)
   if (watch == NULL || !may_handle_directly (get_kind (mutex)))
     return unlock_watched (mutex);
   if (atomic_load_explicit (&watch->woken, memory_order_relaxed) > 0)
-    stk_condition_find_blocked (mutex, watch);
+    find_blocked (mutex, watch);
 
   mutex->__data.__owner = 0;
   mutex->__data.__nusers--;

@@ -3,8 +3,8 @@
 #include <string.h>
 
 #include "agent/locks/watch.h"
-#include "agent/private.h"
 #include "agent/stacks.h"
+#include "unwind/load.h"
 
 #define STACK_INTERVAL_NS 500000
 #define STACK_BURST 1000

@@ -4,6 +4,7 @@
  * but what the thread's clock has gained since the last one.
  */
 #include "agent/sampler/private.h"
+#include "agent/sandbox.h"
 
 #include <stdlib.h>
 #include <sys/prctl.h>
@@ -266,17 +267,10 @@ process_exit (StkWriter *writer)
 }
 
 /* The kernel deletes the timers in exec, and drops their pending signals. */
-static uint64_t
-before_exec (StkExecKind kind)
+static void
+before_exec (StkWriter *writer)
 {
-  StkWriter *writer = kind == STK_EXEC_REPLACE ? stk_agent_enter_nested () : NULL;
-
-  if (writer != NULL)
-    {
-      send_stop (writer, true);
-      stk_agent_leave (writer);
-    }
-  return 0;
+  send_stop (writer, true);
 }
 
 /* The handler's way in and out asks no filter. */
@@ -320,6 +314,7 @@ _Exit (int status)
 
 const StkAgentHooks stk_sampler_hooks = {
   .resolve = resolve,
+  .feature = STK_FEATURE_SAMPLER,
   .start = start,
   .fork_child = fork_child,
   .thread_create = thread_create,

@@ -1,0 +1,31 @@
+/* The two variables that bring the agent into a program. The program never sees them: they are
+ * taken out before main(), and put back for each exec.
+ *
+ * This works on the array itself, because shells replace getenv() and its kin with their own.
+ */
+#pragma once
+
+#include "agent/common.h"
+
+#pragma GCC visibility push(hidden)
+
+#define STK_PRELOAD_PREFIX "LD_PRELOAD="
+
+typedef struct
+{
+  const char *agent_path;
+  char variable[64]; /* NAME=VALUE */
+  int segment;
+  uint64_t cookie;
+} StkHandover;
+
+extern StkHandover stk_handover;
+
+/* @prefix is a name with its "=". Returns the value. */
+const char *stk_environment_get (char *const *environment, const char *prefix);
+bool stk_environment_read_handover (void);
+void stk_environment_hide_handover (void);
+/* Returns the end of the digits. */
+char *stk_format_number (char *text, uint64_t number, unsigned base);
+
+#pragma GCC visibility pop

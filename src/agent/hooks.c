@@ -1,0 +1,20 @@
+#include "agent/hooks.h"
+
+/* A failed look-up allocates, and allocators take locks. So locks come first and the heap last. */
+#define PARTS(X)                                                                                   \
+  X (locks)                                                                                        \
+  X (modules)                                                                                      \
+  X (sampler)                                                                                      \
+  X (threads)                                                                                      \
+  X (exec)                                                                                         \
+  X (shell)                                                                                        \
+  X (sandbox)                                                                                      \
+  X (heap)
+
+#define DECLARE(name) extern const StkAgentHooks stk_##name##_hooks;
+#define LIST(name) &stk_##name##_hooks,
+
+PARTS (DECLARE)
+
+const StkAgentHooks *const stk_agent_all_parts[STK_MAX_PARTS] = { PARTS (LIST) NULL };
+const StkAgentHooks *stk_agent_parts[STK_MAX_PARTS];

@@ -1,0 +1,13 @@
+/* A stack or a module should be sent once, not with each event. This fixed table remembers the keys
+ * of what has been sent. Forgetting one is harmless: the thing is sent again.
+ */
+#pragma once
+
+#include "agent/common.h"
+
+#pragma GCC visibility push(hidden)
+
+bool stk_sent_keys_contain (uint64_t key);
+void stk_sent_keys_add (uint64_t key);
+
+#pragma GCC visibility pop
