@@ -6,6 +6,7 @@ base_lib = static_library(
   'error.c',
   'hash-index.c',
   'id-map.c',
+  'language.c',
   'large.c',
   'memory-watch.c',
   'parallel.c',

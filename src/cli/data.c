@@ -163,7 +163,8 @@ list_stack_names (const StkCell *cell)
   const char **names = g_new0 (const char *, functions->len + 1);
 
   for (guint i = 0; i < functions->len; i++)
-    names[i] = stk_function_get_name (cell->profile, g_array_index (functions, StkFunctionId, i));
+    names[i] =
+        stk_function_get_plain_name (cell->profile, g_array_index (functions, StkFunctionId, i));
   return names;
 }
 
@@ -179,8 +180,13 @@ add_cell (StkData *self, const StkTableRows *rows, guint index, const StkColumnS
   switch (cell.kind)
     {
     case STK_CELL_TEXT:
-    case STK_CELL_FUNCTION:
       stk_data_add_text (self, column->name, stk_cell_peek_text (&cell));
+      break;
+    case STK_CELL_FUNCTION:
+      stk_data_add_text (self, column->name,
+                         cell.text == NULL && cell.owned_text == NULL
+                             ? stk_function_get_plain_name (cell.profile, cell.function)
+                             : stk_cell_peek_text (&cell));
       break;
     case STK_CELL_READING:
       add_real (self, column->name, cell.reading);

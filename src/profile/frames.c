@@ -4,18 +4,9 @@ StkLocationId
 stk_intern_line (
     StkBuilder *builder, StkFunctionId function, StkStringId file, gint64 line, StkLocationId outer)
 {
-  StkLocation location = { function, file, line > 0 && line <= G_MAXUINT32 ? line : 0, outer };
+  StkLocation location = { function, file, stk_to_line (line), outer };
 
   return stk_builder_intern_location (builder, &location);
-}
-
-StkFrameId
-stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, gint64 line)
-{
-  StkFunctionId function = stk_builder_intern_function (builder, name, 0, 0);
-
-  return stk_builder_intern_location_frame (builder,
-                                            stk_intern_line (builder, function, file, line, 0));
 }
 
 StkFrameId

@@ -5,15 +5,19 @@
 
 #include "profile/builder.h"
 
+/* A line number from a file, or 0 if it can be none. */
+static inline guint32
+stk_to_line (gint64 number)
+{
+  return number > 0 && number <= G_MAXUINT32 ? number : 0;
+}
+
 /* A line of a function. It is inlined into @outer, unless that is 0. */
 StkLocationId stk_intern_line (StkBuilder *builder,
                                StkFunctionId function,
                                StkStringId file,
                                gint64 line,
                                StkLocationId outer);
-/* The frame of a line of a function that has no module. */
-StkFrameId
-stk_intern_line_frame (StkBuilder *builder, StkStringId name, StkStringId file, gint64 line);
 /* The frame of @function at a @line of its own file, which may be 0. */
 StkFrameId stk_intern_source_frame (StkBuilder *builder, const StkFunction *function, gint64 line);
 /* A named frame at an offset. It loses the offset if that has another name already. */

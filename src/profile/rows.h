@@ -11,7 +11,7 @@
  */
 #pragma once
 
-#include <glib.h>
+#include "base/language.h"
 
 typedef guint32 StkStringId;
 typedef guint32 StkModuleId;
@@ -65,24 +65,6 @@ typedef enum
   STK_FUNCTION_MACHINERY = 1 << 2, /* a runtime's means of running code: its eval loop, a stub */
   STK_FUNCTION_SHARED = 1 << 3,    /* a linker folded equal functions, so it may be any of them */
 } StkFunctionFlags;
-
-typedef enum
-{
-  STK_LANGUAGE_UNKNOWN,
-  STK_LANGUAGE_C,
-  STK_LANGUAGE_CXX,
-  STK_LANGUAGE_RUST,
-  STK_LANGUAGE_GO,
-  STK_LANGUAGE_PYTHON,
-  STK_LANGUAGE_JAVASCRIPT, /* also TypeScript */
-  STK_LANGUAGE_JAVA,       /* also the JVM's other languages */
-  STK_LANGUAGE_RUBY,
-  STK_LANGUAGE_PHP,
-  STK_LANGUAGE_CSHARP, /* also .NET's other languages */
-  STK_LANGUAGE_PERL,
-  STK_LANGUAGE_LUA,
-  STK_N_LANGUAGES
-} StkLanguage;
 
 /* Whose code a function is. */
 typedef enum

@@ -153,9 +153,19 @@ set_function (StkBuilder *builder, StkFrameId frame, StkFunctionId function, gui
 }
 
 static StkFunctionId
-intern_function (StkBuilder *builder, const char *name, StkModuleId module)
+intern_function (StkBuilder *builder,
+                 const char *name,
+                 StkModuleId module,
+                 StkDefinition definition)
 {
-  return stk_builder_intern_function (builder, stk_builder_intern (builder, name), module, 0);
+  StkFunction function = { .name = stk_builder_intern (builder, name),
+                           .module = module,
+                           .file = stk_builder_intern (builder, definition.file),
+                           .line = definition.line,
+                           .language = definition.language,
+                           .flags = definition.is_shared ? STK_FUNCTION_SHARED : 0 };
+
+  return stk_builder_intern_source_function (builder, &function);
 }
 
 gboolean
@@ -177,7 +187,8 @@ stk_name_frame_plainly (StkBuilder *builder,
 {
   StkModuleId module = stk_builder_get_frame (builder, frame)->module;
 
-  set_function (builder, frame, intern_function (builder, function, module), function_offset);
+  set_function (builder, frame, intern_function (builder, function, module, (StkDefinition){ 0 }),
+                function_offset);
 }
 
 void
@@ -242,7 +253,8 @@ apply_answer (StkBuilder *builder, const Request *request, const StkSourceLocati
                                .inlined_into = innermost };
 
       if (found[i].function != NULL)
-        location.function = intern_function (builder, found[i].function, frame.module);
+        location.function =
+            intern_function (builder, found[i].function, frame.module, found[i].definition);
       else
         location.function = stk_builder_peek (builder)->locations[frame.location].function;
       innermost = stk_builder_intern_location (builder, &location);

@@ -410,7 +410,7 @@ stk_binary_find_locations (StkBinary *self,
 {
   G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->dwarf_lock);
   StkSourceLocation outermost = { 0 };
-  StkSymbol symbol;
+  StkSymbol symbol = { 0 };
   guint64 address;
 
   g_array_set_size (locations, 0);
@@ -426,6 +426,10 @@ stk_binary_find_locations (StkBinary *self,
   if (outermost.function == NULL && self->downloaded_functions != NULL
       && stk_symbol_table_find (self->downloaded_functions, address, &symbol))
     outermost.function = symbol.name;
+  outermost.definition =
+      (StkDefinition){ .language = symbol.language, .is_shared = symbol.is_shared };
+  if (self->dwarf == NULL)
+    outermost.definition.file = stk_symbol_table_find_file (self->functions, address);
   if (self->dwarf == NULL && self->go_table != NULL)
     stk_go_table_find_line (self->go_table, address, &outermost);
 

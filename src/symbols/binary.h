@@ -14,14 +14,7 @@
 #pragma once
 
 #include "symbols/debug-search.h"
-
-#define STK_SYMBOLS_ERROR (stk_symbols_error_quark ())
-
-typedef enum
-{
-  STK_SYMBOLS_ERROR_NOT_ELF,
-  STK_SYMBOLS_ERROR_MISMATCH,
-} StkSymbolsError;
+#include "symbols/symbol.h"
 
 typedef struct _StkBinary StkBinary;
 
@@ -32,41 +25,6 @@ typedef struct
   const char *root;     /* what the path is relative to, such as /proc/PID/root */
   StkDebugSearch *search;
 } StkBinaryOptions;
-
-typedef struct
-{
-  const guint8 *data; /* NULL if the binary has no such section */
-  gsize size;
-  guint64 address;
-} StkSection;
-
-#define STK_MAX_CODE_SEGMENTS 3
-
-typedef struct
-{
-  StkSection eh_frame_hdr;
-  StkSection eh_frame;
-  StkSection go_table;
-  /* The executable segments. They read as zeros until stk_binary_load_code() fills them in. */
-  StkSection code[STK_MAX_CODE_SEGMENTS];
-  guint64 entry_address; /* 0 if there is none */
-} StkUnwindSections;
-
-typedef struct
-{
-  const char *name; /* demangled, without version or clone suffix; not checked to be UTF-8 */
-  guint64 offset;   /* of what was looked up, from the start of the symbol */
-  guint64 size;     /* 0 if unknown */
-} StkSymbol;
-
-typedef struct
-{
-  const char *function; /* NULL only for the outermost, when nothing names it */
-  const char *file;     /* that @line is in, or NULL */
-  guint line;           /* being executed in this function: for all but the last, a call; or 0 */
-} StkSourceLocation;
-
-GQuark stk_symbols_error_quark (void);
 
 /* These return NULL with @error set in G_FILE_ERROR or STK_SYMBOLS_ERROR. Anything but a regular
  * file is refused unopened. @fd stays the caller's; its @path serves to find debug files. */
@@ -138,8 +96,7 @@ gboolean stk_binary_find_variable (StkBinary *self, guint64 address, StkSymbol *
 /**
  * stk_binary_find_locations:
  * @locations: (element-type StkSourceLocation): replaced by the function and those inlined into it
- * at
- *   @offset, outermost first
+ *   at @offset, outermost first
  * @cancellable: (nullable): stops a download; what is on this machine is still used
  *
  * The full look-up, for a worker thread. The first call loads the debug information, and may

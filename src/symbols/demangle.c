@@ -26,6 +26,19 @@ stk_is_mangled (const char *symbol)
   return symbol[0] == '_' && (symbol[1] == 'Z' || symbol[1] == 'R');
 }
 
+StkLanguage
+stk_get_mangled_language (const char *symbol)
+{
+  /* Rust's legacy symbols are C++ names whose last part is a hash. */
+  const char *hash = g_strrstr (symbol, "17h");
+
+  if (!stk_is_mangled (symbol))
+    return STK_LANGUAGE_UNKNOWN;
+  return symbol[1] == 'R' || (hash != NULL && strspn (hash + 3, "0123456789abcdef") == 16)
+             ? STK_LANGUAGE_RUST
+             : STK_LANGUAGE_CXX;
+}
+
 static gboolean
 is_clone_suffix (const char *word)
 {

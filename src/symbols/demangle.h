@@ -1,7 +1,7 @@
 /* Turns linker symbols into the names that people know. Thread-safe. */
 #pragma once
 
-#include <glib.h>
+#include "base/language.h"
 
 /* Demangles C++ (with parameters, without return type) and Rust (without hash), and drops symbol
  * versions and the suffixes of compiler-made clones. Any other name is returned as it is.
@@ -9,3 +9,5 @@
 char *stk_demangle (const char *symbol);
 
 gboolean stk_is_mangled (const char *symbol);
+/* C++ or Rust if @symbol is mangled. */
+StkLanguage stk_get_mangled_language (const char *symbol);

@@ -28,6 +28,7 @@ typedef struct
   Dwarf_Die die;
   GArray *calls;  /* NULL until an address falls into the function */
   GArray *ranges; /* a caller's come before those of its callees */
+  StkDefinition definition;
 } Function;
 
 typedef struct
@@ -38,6 +39,7 @@ typedef struct
   const char *name;       /* NULL until it is first needed, like the rest */
   const char *call_file;
   guint call_line;
+  StkDefinition definition;
 } InlinedCall;
 
 struct _StkDwarfIndex
@@ -341,8 +343,89 @@ find_unit (StkDwarfIndex *self, guint64 address)
   return unit;
 }
 
+static const char *
+get_name (StkDwarfIndex *self, Dwarf_Die *function)
+{
+  gpointer key = stk_dwarf_get_declaration (function).addr;
+  gpointer name;
+
+  if (!g_hash_table_lookup_extended (self->names, key, NULL, &name))
+    g_hash_table_insert (self->names, key, name = stk_dwarf_dup_function_name (function));
+  return name;
+}
+
+static const char *
+get_path (StkDwarfIndex *self, Dwarf_Die *unit, const char *file)
+{
+  const char *folder;
+  char *path;
+
+  if (file == NULL || (path = g_hash_table_lookup (self->paths, file)) != NULL)
+    return file != NULL ? path : NULL;
+
+  /* Distributions make even the build folder relative; then there is nothing to add. */
+  folder = get_string (unit, DW_AT_comp_dir);
+  if (folder != NULL && g_path_is_absolute (folder))
+    path = g_canonicalize_filename (file, folder);
+  else
+    path = g_strdup (file);
+  g_hash_table_insert (self->paths, (gpointer) file, path);
+  return path;
+}
+
+/* The root of the unit that holds @entries. Inlining at link time and dwz make it another than
+ * @unit. A split unit leaves its line table to @unit. */
+static Dwarf_Die
+get_root (Unit *unit, Dwarf_CU *entries)
+{
+  Dwarf_Die root;
+  guint8 type;
+
+  return dwarf_cu_info (entries, NULL, &type, &root, NULL, NULL, NULL, NULL) == 0
+                 && type != DW_UT_split_compile
+             ? root
+             : unit->die;
+}
+
+static const char *
+get_file (StkDwarfIndex *self, Unit *unit, Dwarf_Attribute *attribute)
+{
+  Dwarf_Files *files;
+  Dwarf_Word index;
+  Dwarf_Die root;
+  size_t n_files;
+
+  if (dwarf_formudata (attribute, &index) != 0)
+    return NULL;
+  root = get_root (unit, attribute->cu);
+  if (dwarf_getsrcfiles (&root, &files, &n_files) != 0 || index >= n_files)
+    return NULL;
+  return get_path (self, &root, dwarf_filesrc (files, index, NULL, NULL));
+}
+
+static StkDefinition
+get_definition (StkDwarfIndex *self, Unit *unit, Dwarf_Die *function)
+{
+  StkDefinition definition = { .language = stk_dwarf_get_language (function) };
+  Dwarf_Attribute attribute;
+  Dwarf_Die origin;
+  int line;
+
+  /* The units that dwz shares have no language. */
+  if (definition.language == STK_LANGUAGE_UNKNOWN)
+    definition.language = stk_dwarf_get_language (&unit->die);
+  /* Every copy of a function has the same abstract origin, and so must get the same answer. */
+  if (dwarf_formref_die (dwarf_attr (function, DW_AT_abstract_origin, &attribute), &origin) == NULL)
+    origin = *function;
+  definition.file =
+      get_file (self, unit, dwarf_attr_integrate (&origin, DW_AT_decl_file, &attribute));
+  if (dwarf_decl_line (&origin, &line) == 0)
+    definition.line = MAX (line, 0);
+  return definition;
+}
+
 static Function *
-find_function (Unit *unit, guint64 address)
+find_function (StkDwarfIndex *self, Unit *unit, guint64 address)
 {
   const Range *range = find_range (unit->ranges, address);
   Function *function;
@@ -356,58 +439,25 @@ find_function (Unit *unit, guint64 address)
       function->calls = g_array_new (FALSE, FALSE, sizeof (InlinedCall));
       function->ranges = g_array_new (FALSE, FALSE, sizeof (Range));
       collect_calls (function, &function->die, 0, 0);
+      function->definition = get_definition (self, unit, &function->die);
     }
   return function;
-}
-
-static const char *
-get_name (StkDwarfIndex *self, Dwarf_Die *function)
-{
-  gpointer key = stk_dwarf_get_declaration (function).addr;
-  gpointer name;
-
-  if (!g_hash_table_lookup_extended (self->names, key, NULL, &name))
-    g_hash_table_insert (self->names, key, name = stk_dwarf_dup_function_name (function));
-  return name;
-}
-
-static const char *
-get_path (StkDwarfIndex *self, Unit *unit, const char *file)
-{
-  const char *folder;
-  char *path;
-
-  if (file == NULL || (path = g_hash_table_lookup (self->paths, file)) != NULL)
-    return file != NULL ? path : NULL;
-
-  /* Distributions make even the build folder relative; then there is nothing to add. */
-  folder = get_string (&unit->die, DW_AT_comp_dir);
-  if (folder != NULL && g_path_is_absolute (folder))
-    path = g_canonicalize_filename (file, folder);
-  else
-    path = g_strdup (file);
-  g_hash_table_insert (self->paths, (gpointer) file, path);
-  return path;
 }
 
 static void
 describe_call (StkDwarfIndex *self, Unit *unit, const Dwarf_Die *caller, InlinedCall *call)
 {
-  Dwarf_Word file = get_number (&call->die, DW_AT_call_file, G_MAXUINT64);
   Dwarf_Die declaration = stk_dwarf_get_declaration (&call->die);
-  Dwarf_Files *files;
-  int own_line = 0;
-  size_t n_files;
+  Dwarf_Attribute attribute;
 
   call->name = get_name (self, &call->die);
+  call->definition = get_definition (self, unit, &call->die);
+  call->call_file = get_file (self, unit, dwarf_attr (&call->die, DW_AT_call_file, &attribute));
   call->call_line = get_number (&call->die, DW_AT_call_line, 0);
-  if (dwarf_getsrcfiles (&unit->die, &files, &n_files) == 0 && file < n_files)
-    call->call_file = get_path (self, unit, dwarf_filesrc (files, file, NULL, NULL));
 
   /* GCC splits a function and inlines the pieces again, as if its heading called itself. */
-  dwarf_decl_line (&call->die, &own_line);
   call->is_split_part = declaration.addr == stk_dwarf_get_declaration (caller).addr
-                        && (call->call_line == 0 || call->call_line == (guint) own_line);
+                        && (call->call_line == 0 || call->call_line == call->definition.line);
 }
 
 static StkSourceLocation *
@@ -443,7 +493,9 @@ append_calls (StkDwarfIndex *self, Unit *unit, Function *function, guint64 addre
       get_innermost (result)->line = call->call_line;
       if (call->name == NULL)
         return FALSE;
-      g_array_append_vals (result, &(StkSourceLocation){ .function = call->name }, 1);
+      g_array_append_vals (
+          result, &(StkSourceLocation){ .function = call->name, .definition = call->definition },
+          1);
     }
   return TRUE;
 }
@@ -452,14 +504,18 @@ void
 stk_dwarf_index_find (StkDwarfIndex *self, guint64 address, GArray *locations)
 {
   Unit *unit = find_unit (self, address);
-  Function *function = unit != NULL ? find_function (unit, address) : NULL;
+  Function *function = unit != NULL ? find_function (self, unit, address) : NULL;
   Dwarf_Line *row;
   int line;
 
   if (function != NULL)
     {
-      if (get_innermost (locations)->function == NULL)
-        get_innermost (locations)->function = get_name (self, &function->die);
+      StkSourceLocation *outermost = get_innermost (locations);
+
+      if (outermost->function == NULL)
+        outermost->function = get_name (self, &function->die);
+      function->definition.is_shared = outermost->definition.is_shared;
+      outermost->definition = function->definition;
       if (!append_calls (self, unit, function, address, locations))
         return;
     }
@@ -467,7 +523,8 @@ stk_dwarf_index_find (StkDwarfIndex *self, guint64 address, GArray *locations)
   if (unit != NULL && (row = dwarf_getsrc_die (&unit->die, address)) != NULL
       && dwarf_lineno (row, &line) == 0)
     {
-      get_innermost (locations)->file = get_path (self, unit, dwarf_linesrc (row, NULL, NULL));
+      get_innermost (locations)->file =
+          get_path (self, &unit->die, dwarf_linesrc (row, NULL, NULL));
       get_innermost (locations)->line = MAX (line, 0);
     }
 }

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "symbols/binary.h"
 #include "symbols/elf-file.h"
+#include "symbols/symbol.h"
 
 typedef struct _StkDwarfIndex StkDwarfIndex;
 

@@ -85,20 +85,37 @@ append_scope (GString *name, Dwarf_Die *scope)
   g_string_append (name, "::");
 }
 
-static gboolean
-has_scopes (Dwarf_Die *unit)
+StkLanguage
+stk_dwarf_get_language (const Dwarf_Die *function)
 {
-  switch (dwarf_srclang (unit))
+  Dwarf_Die declaration = stk_dwarf_get_declaration (function);
+  Dwarf_Die unit;
+
+  switch (dwarf_srclang (dwarf_diecu (&declaration, &unit, NULL, NULL)))
     {
     case DW_LANG_C:
     case DW_LANG_C89:
     case DW_LANG_C99:
     case DW_LANG_C11:
+      return STK_LANGUAGE_C;
+    case DW_LANG_C_plus_plus:
+    case DW_LANG_C_plus_plus_03:
+    case DW_LANG_C_plus_plus_11:
+    case DW_LANG_C_plus_plus_14:
+      return STK_LANGUAGE_CXX;
+    case DW_LANG_Rust:
+      return STK_LANGUAGE_RUST;
     case DW_LANG_Go:
-      return FALSE;
+      return STK_LANGUAGE_GO;
     default:
-      return TRUE;
+      return STK_LANGUAGE_UNKNOWN;
     }
+}
+
+static gboolean
+has_scopes (StkLanguage language)
+{
+  return language != STK_LANGUAGE_C && language != STK_LANGUAGE_GO;
 }
 
 char *
@@ -114,7 +131,8 @@ stk_dwarf_dup_function_name (Dwarf_Die *function)
 
   name = g_string_new (NULL);
   declaration = stk_dwarf_get_declaration (function);
-  if (dwarf_diecu (&declaration, &scope, NULL, NULL) != NULL && has_scopes (&scope))
+  if (dwarf_diecu (&declaration, &scope, NULL, NULL) != NULL
+      && has_scopes (stk_dwarf_get_language (function)))
     for (guint depth = 0; depth < MAX_SCOPE_DEPTH && step_towards (&scope, &declaration); depth++)
       append_scope (name, &scope);
 

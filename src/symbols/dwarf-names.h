@@ -2,7 +2,8 @@
 #pragma once
 
 #include <elfutils/libdw.h>
-#include <glib.h>
+
+#include "base/language.h"
 
 /* Returns the name as a symbol table would give it or, where the compiler left no linker name, with
  * its namespaces and classes. NULL if it has none. Free it with g_free(). */
@@ -10,3 +11,5 @@ char *stk_dwarf_dup_function_name (Dwarf_Die *function);
 
 /* Follows an inlined or out-of-line copy to the entry that declares the function. */
 Dwarf_Die stk_dwarf_get_declaration (const Dwarf_Die *function);
+
+StkLanguage stk_dwarf_get_language (const Dwarf_Die *function);

@@ -10,9 +10,9 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "symbols/binary.h"
 #include "symbols/build-id.h"
 #include "symbols/decompress.h"
+#include "symbols/symbol.h"
 #include "symbols/unaligned.h"
 
 #ifndef ELFCOMPRESS_ZSTD

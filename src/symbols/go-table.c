@@ -130,6 +130,7 @@ stk_go_table_find_function (const StkGoTable *self, guint64 address, StkSymbol *
   if (!find_record (self, address, &function, &end))
     return FALSE;
 
+  *symbol = (StkSymbol){ .language = STK_LANGUAGE_GO };
   symbol->name = stk_elf_get_string (self->bytes, self->header.function_names + function.name);
   symbol->offset = address - self->header.text_start - function.start;
   symbol->size = end - function.start;

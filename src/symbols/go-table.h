@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "symbols/binary.h"
 #include "symbols/elf-file.h"
+#include "symbols/symbol.h"
 
 typedef struct _StkGoTable StkGoTable;
 

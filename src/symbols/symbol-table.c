@@ -19,6 +19,7 @@ typedef struct
   guint8 is_label : 1;
   guint8 is_old_version : 1;
   guint8 has_all_neighbours : 1; /* its table also lists local functions */
+  guint16 file;                  /* of a local symbol, as an index into the files; or 0 */
 } Entry;
 
 struct _StkSymbolTable
@@ -28,7 +29,9 @@ struct _StkSymbolTable
   StkSection eh_frame_hdr;
   GArray *entries;
   GPtrArray *string_tables;
-  GHashTable *shown_names; /* by the address of the linker's name */
+  GPtrArray *files;
+  GHashTable *found;     /* StkSymbol, by Entry */
+  GHashTable *namesakes; /* the names that several files define; NULL until needed */
 };
 
 static Elf64_Sym
@@ -69,6 +72,7 @@ add_symbols (StkSymbolTable *self, const StkElfFile *file, guint section_type)
   const guint16 *version_of = NULL;
   gsize count, versions_size = 0;
   gboolean has_local_functions = FALSE;
+  guint16 source_file = 0;
   const void *data;
 
   if (names != NULL)
@@ -91,6 +95,12 @@ add_symbols (StkSymbolTable *self, const StkElfFile *file, guint section_type)
       guint64 room;
       Entry entry;
 
+      if (ELF64_ST_TYPE (symbol.st_info) == STT_FILE)
+        {
+          source_file =
+              symbol.st_name != 0 && self->files->len <= G_MAXUINT16 ? self->files->len : 0;
+          g_ptr_array_add (self->files, (gpointer) stk_elf_get_string (names, symbol.st_name));
+        }
       if (!is_wanted (self, file, &symbol))
         continue;
 
@@ -107,6 +117,7 @@ add_symbols (StkSymbolTable *self, const StkElfFile *file, guint section_type)
         .is_label = ELF64_ST_TYPE (symbol.st_info) == STT_NOTYPE,
         .is_old_version = i < versions_size / 2 && (version_of[i] & VERSION_HIDDEN),
         .has_all_neighbours = has_local_functions,
+        .file = ELF64_ST_BIND (symbol.st_info) == STB_LOCAL ? source_file : 0,
       };
 
       /* Assemblers mark code and data with labels such as `$x` and `.L5`. */
@@ -164,6 +175,13 @@ sort_entries (GArray *entries)
     memcpy (entries->data, spare, entries->len * sizeof (Entry));
 }
 
+static void
+free_symbol (gpointer data)
+{
+  g_free ((char *) ((StkSymbol *) data)->name);
+  g_free (data);
+}
+
 StkSymbolTable *
 stk_symbol_table_new (StkSymbolTableKind kind,
                       const StkElfFile *file,
@@ -178,7 +196,9 @@ stk_symbol_table_new (StkSymbolTableKind kind,
   self->eh_frame_hdr = *eh_frame_hdr;
   self->entries = g_array_new (FALSE, FALSE, sizeof (Entry));
   self->string_tables = g_ptr_array_new_with_free_func ((GDestroyNotify) g_bytes_unref);
-  self->shown_names = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->files = g_ptr_array_new ();
+  g_ptr_array_add (self->files, NULL);
+  self->found = g_hash_table_new_full (NULL, NULL, NULL, free_symbol);
 
   if (debug_file != NULL)
     add_symbols (self, debug_file, SHT_SYMTAB);
@@ -200,7 +220,9 @@ stk_symbol_table_free (StkSymbolTable *self)
 
   g_array_unref (self->entries);
   g_ptr_array_unref (self->string_tables);
-  g_hash_table_unref (self->shown_names);
+  g_ptr_array_unref (self->files);
+  g_hash_table_unref (self->found);
+  g_clear_pointer (&self->namesakes, g_hash_table_unref);
   g_free (self);
 }
 
@@ -323,22 +345,99 @@ make_shown_name (StkSymbolTable *self, const char *name)
   return g_strndup (name, strlen (name) - (g_str_has_suffix (name, ".abi0") ? 5 : 0));
 }
 
+/* A library's aliases in C are weak, of an old version, or have a reserved name. */
+static gboolean
+could_be_folded (const Entry *entry)
+{
+  return stk_is_mangled (entry->name)
+         || !(entry->name[0] == '_' || entry->binding == STB_WEAK || entry->is_label
+              || entry->is_old_version || strchr (entry->name, '@') != NULL);
+}
+
+/* Folding leaves the symbols of all equal functions at the one copy. */
+static gboolean
+is_shared (StkSymbolTable *self, const Entry *entry, const char *shown_name)
+{
+  const Entry *first = (const Entry *) self->entries->data;
+  const Entry *other = entry;
+
+  while (other > first && other[-1].address == entry->address)
+    other--;
+  for (; other < first + self->entries->len && other->address == entry->address; other++)
+    if (other != entry && other->size == entry->size && could_be_folded (other))
+      {
+        g_autofree char *name = make_shown_name (self, other->name);
+
+        if (!g_str_equal (name, shown_name))
+          return TRUE;
+      }
+  return FALSE;
+}
+
 gboolean
 stk_symbol_table_find (StkSymbolTable *self, guint64 address, StkSymbol *symbol)
 {
   const Entry *entry = find_entry (self, address);
-  char *name;
+  StkSymbol *found;
 
   if (entry == NULL || entry->name[0] == '\0')
     return FALSE;
 
-  name = g_hash_table_lookup (self->shown_names, entry->name);
-  if (name == NULL)
+  found = g_hash_table_lookup (self->found, entry);
+  if (found == NULL)
     {
-      name = make_shown_name (self, entry->name);
-      g_hash_table_insert (self->shown_names, (gpointer) entry->name, name);
+      found = g_new0 (StkSymbol, 1);
+      found->name = make_shown_name (self, entry->name);
+      found->size = entry->is_sizeless ? 0 : entry->size;
+      found->language = self->is_go && strchr (found->name, '.') != NULL
+                            ? STK_LANGUAGE_GO
+                            : stk_get_mangled_language (entry->name);
+      found->is_shared = could_be_folded (entry) && is_shared (self, entry, found->name);
+      g_hash_table_insert (self->found, (gpointer) entry, found);
     }
 
-  *symbol = (StkSymbol){ name, address - entry->address, entry->is_sizeless ? 0 : entry->size };
+  *symbol = *found;
+  symbol->offset = address - entry->address;
   return TRUE;
+}
+
+/* A clone such as `step.cold` is local even if its function is not, so it proves nothing. */
+static gboolean
+is_local_function (const Entry *entry)
+{
+  return entry->file != 0 && !entry->is_label && strchr (entry->name, '.') == NULL;
+}
+
+static GHashTable *
+find_namesakes (StkSymbolTable *self)
+{
+  g_autoptr (GHashTable) locals = g_hash_table_new (g_str_hash, g_str_equal);
+  GHashTable *namesakes = g_hash_table_new (g_str_hash, g_str_equal);
+  const Entry *entries = (const Entry *) self->entries->data;
+
+  for (guint i = 0; i < self->entries->len; i++)
+    if (is_local_function (&entries[i]))
+      g_hash_table_insert (locals, (gpointer) entries[i].name, (gpointer) &entries[i]);
+  for (guint i = 0; i < self->entries->len && g_hash_table_size (locals) > 0; i++)
+    {
+      const Entry *local = g_hash_table_lookup (locals, entries[i].name);
+
+      if (local != NULL && local->address != entries[i].address)
+        g_hash_table_add (namesakes, (gpointer) local->name);
+    }
+  return namesakes;
+}
+
+const char *
+stk_symbol_table_find_file (StkSymbolTable *self, guint64 address)
+{
+  const Entry *entry = find_entry (self, address);
+  g_autofree char *name = NULL;
+
+  if (entry == NULL || entry->file == 0 || self->is_go)
+    return NULL;
+  if (self->namesakes == NULL)
+    self->namesakes = find_namesakes (self);
+  name = g_strndup (entry->name, strcspn (entry->name, "."));
+  return g_hash_table_contains (self->namesakes, name) ? self->files->pdata[entry->file] : NULL;
 }

@@ -1,12 +1,13 @@
 /* The functions or the variables of a binary, by address.
  *
  * Loading copies and sorts the entries of its ELF symbol tables. Choosing among aliases and
- * demangling wait until an address is asked for. Not thread-safe.
+ * demangling wait until an address is asked for. Not thread-safe, except that one thread may call
+ * stk_symbol_table_find_file() beside another that finds symbols.
  */
 #pragma once
 
-#include "symbols/binary.h"
 #include "symbols/elf-file.h"
+#include "symbols/symbol.h"
 
 typedef enum
 {
@@ -25,3 +26,7 @@ StkSymbolTable *stk_symbol_table_new (StkSymbolTableKind kind,
 void stk_symbol_table_free (StkSymbolTable *self);
 
 gboolean stk_symbol_table_find (StkSymbolTable *self, guint64 address, StkSymbol *symbol);
+
+/* Without debug information, only the source file that the table lists above a static function
+ * tells it from others of its name. Returns that file if there are such others, and else NULL. */
+const char *stk_symbol_table_find_file (StkSymbolTable *self, guint64 address);

@@ -4,6 +4,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/query/origin.h"
 #include "analysis/query/units.h"
 #include "tables/tables.h"
 
@@ -13,9 +14,53 @@
     "total", N_ ("Total"), STK_CELL_SHARE, offsetof (Type, total), .flags = STK_COLUMN_OF_METRIC   \
   }
 
+static void
+fill_source_file (const StkTableRows *rows, gconstpointer id, StkCell *cell)
+{
+  cell->text = stk_function_get_file (rows->profile, *(const StkFunctionId *) id);
+}
+
+static void
+fill_first_line (const StkTableRows *rows, gconstpointer id, StkCell *cell)
+{
+  cell->value = rows->profile->functions[*(const StkFunctionId *) id].line;
+}
+
+static void
+fill_language (const StkTableRows *rows, gconstpointer id, StkCell *cell)
+{
+  cell->text = stk_language_get_name (
+      stk_function_get_language (rows->profile, *(const StkFunctionId *) id));
+}
+
+static void
+fill_origin (const StkTableRows *rows, gconstpointer id, StkCell *cell)
+{
+  cell->text =
+      stk_origin_get_name (stk_function_get_origin (rows->profile, *(const StkFunctionId *) id));
+}
+
+static void
+fill_shared (const StkTableRows *rows, gconstpointer id, StkCell *cell)
+{
+  cell->value = rows->profile->functions[*(const StkFunctionId *) id].flags & STK_FUNCTION_SHARED;
+  cell->absent = cell->value == 0;
+}
+
+/* The rest of a function's identity, for scripts. */
+#define DEFINITION_COLUMNS(Type)                                                                   \
+  { "file", NULL, STK_CELL_TEXT, offsetof (Type, function), fill_source_file },                    \
+      { "line", NULL, STK_CELL_ID, offsetof (Type, function), fill_first_line },                   \
+      { "language", NULL, STK_CELL_TEXT, offsetof (Type, function), fill_language },               \
+      { "origin", NULL, STK_CELL_TEXT, offsetof (Type, function), fill_origin },                   \
+  {                                                                                                \
+    "shared", NULL, STK_CELL_BOOLEAN, offsetof (Type, function), fill_shared                       \
+  }
+
 static const StkColumnSpec function_columns[] = {
   STK_FUNCTION_COLUMNS (offsetof (StkFunctionCost, function)),
   COST_COLUMNS (StkFunctionCost),
+  DEFINITION_COLUMNS (StkFunctionCost),
   { NULL },
 };
 
@@ -119,6 +164,7 @@ static const StkColumnSpec node_columns[] = {
     .flags = STK_COLUMN_OF_METRIC },
   { "inlined", NULL, STK_CELL_BOOLEAN, 0, fill_inlined },
   { "pruned", NULL, STK_CELL_BOOLEAN, 0, fill_pruned },
+  DEFINITION_COLUMNS (StkNode),
   { NULL },
 };
 
@@ -174,6 +220,7 @@ static const StkColumnSpec change_columns[] = {
     .flags = STK_COLUMN_OF_METRIC },
   { "total_before", NULL, STK_CELL_VALUE, offsetof (StkDiffRow, total_before) },
   { "total_after", NULL, STK_CELL_VALUE, offsetof (StkDiffRow, total_after) },
+  DEFINITION_COLUMNS (StkDiffRow),
   { "change", N_ ("Change"), STK_CELL_CHANGE, offsetof (StkDiffRow, self_before), fill_change,
     .flags = STK_COLUMN_OF_METRIC | STK_COLUMN_FOR_PEOPLE },
   { "total_change", N_ ("Total Change"), STK_CELL_CHANGE, offsetof (StkDiffRow, total_before),

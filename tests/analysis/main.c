@@ -7,6 +7,7 @@ main (int argc, char **argv)
   add_diff_tests ();
   add_finding_tests ();
   add_heap_tests ();
+  add_identity_tests ();
   add_lock_tests ();
   add_property_tests ();
   add_text_tests ();

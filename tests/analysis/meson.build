@@ -10,6 +10,7 @@ test_analysis = executable(
   'test-diff.c',
   'test-findings.c',
   'test-heap.c',
+  'test-identity.c',
   'test-locks.c',
   'test-properties.c',
   'test-text.c',

@@ -7,6 +7,7 @@
 void add_diff_tests (void);
 void add_finding_tests (void);
 void add_heap_tests (void);
+void add_identity_tests (void);
 void add_lock_tests (void);
 void add_property_tests (void);
 void add_text_tests (void);

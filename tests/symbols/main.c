@@ -141,8 +141,13 @@ subject_check_fully (const Subject *self, StkBinary *binary, Expectation expecta
       g_assert_cmpstr (found, ==, expected);
       for (guint i = 0; i < locations->len; i++)
         {
-          const char *file = g_array_index (locations, StkSourceLocation, i).file;
+          const StkSourceLocation *location = &g_array_index (locations, StkSourceLocation, i);
+          const char *file = location->file;
 
+          g_assert_cmpstr (location->definition.file, ==, file);
+          g_assert_cmpuint (location->definition.line, >, 0);
+          g_assert_cmpuint (location->definition.line, <=, location->line);
+          g_assert_cmpuint (location->definition.language, !=, STK_LANGUAGE_UNKNOWN);
           stk_assert_contains (file, "/tests/symbols/subject");
           g_assert_true (g_path_is_absolute (file) && g_file_test (file, G_FILE_TEST_EXISTS));
         }

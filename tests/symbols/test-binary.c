@@ -322,6 +322,53 @@ test_damaged (void)
   g_assert_cmpuint (n_named, >, 0);
 }
 
+/* Builds two files that each have a static `step`, and an equal function of their own. Returns the
+ * files of the `step`s, then the names that are shared.
+ */
+static char *
+describe_namesakes (const char *flag)
+{
+  static const char first[] = "static int step (int n) { return n * 3; }\n"
+                              "int pears (int n) { return n - 7; }\n"
+                              "int (*one) (int) = step;\n";
+  static const char second[] = "static int step (int n) { return n * 5; }\n"
+                               "int apples (int n) { return n - 7; }\n"
+                               "int main (int n, char **v) { return step (n); }\n";
+  g_autoptr (GArray) locations = g_array_new (FALSE, FALSE, sizeof (StkSourceLocation));
+  g_autoptr (GString) found = g_string_new (NULL);
+  g_autoptr (StkBinary) binary = NULL;
+  StkSymbol symbol;
+
+  if (stk_test_require_program ("ld.lld") == NULL
+      || !run_tool (STK_ARGV ("gcc", flag, "-ffunction-sections", "-fuse-ld=lld", "-Wl,--icf=all",
+                              stk_test_write ("a.c", first, -1), stk_test_write ("b.c", second, -1),
+                              "-o", stk_test_scratch ("namesakes"))))
+    return NULL;
+
+  binary = stk_binary_open (stk_test_scratch ("namesakes"), NULL, NULL);
+  for (guint64 offset = 0; offset < 8192; offset++)
+    if (stk_binary_find_function (binary, offset, &symbol) && symbol.offset == 0
+        && stk_binary_find_locations (binary, offset, locations, NULL))
+      {
+        StkDefinition definition = g_array_index (locations, StkSourceLocation, 0).definition;
+
+        if (definition.is_shared)
+          g_string_append_printf (found, "%s shared;", symbol.name);
+        else if (g_str_equal (symbol.name, "step"))
+          g_string_append_printf (found, "%s;", definition.file + strlen (definition.file) - 3);
+      }
+  return g_strdup (found->str);
+}
+
+static void
+test_namesakes (gconstpointer flag)
+{
+  g_autofree char *found = describe_namesakes (flag);
+
+  if (found != NULL)
+    g_assert_cmpstr (found, ==, "a.c;pears shared;b.c;");
+}
+
 void
 add_binary_tests (void)
 {
@@ -331,6 +378,8 @@ add_binary_tests (void)
 
       g_test_add_data_func (path, &variants[i], test_variant);
     }
+  g_test_add_data_func ("/binary/namesakes/with-dwarf", "-g", test_namesakes);
+  g_test_add_data_func ("/binary/namesakes/without-dwarf", "-g0", test_namesakes);
   g_test_add_func ("/binary/go", test_go);
   g_test_add_func ("/binary/never-a-neighbour", test_never_a_neighbour);
   g_test_add_func ("/binary/32-bit", test_32_bit);

@@ -2,6 +2,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/query/labels.h"
 #include "analysis/query/names.h"
 
 static const struct
@@ -24,11 +25,19 @@ static const struct
 };
 
 const char *
-stk_function_get_name (const StkProfile *profile, StkFunctionId function)
+stk_function_get_plain_name (const StkProfile *profile, StkFunctionId function)
 {
   const char *name = stk_profile_get_function_name (profile, function);
 
   return *name != '\0' ? name : STK_NAME_UNKNOWN;
+}
+
+const char *
+stk_function_get_name (const StkProfile *profile, StkFunctionId function)
+{
+  const char *label = stk_function_get_label (profile, function);
+
+  return label != NULL ? label : stk_function_get_plain_name (profile, function);
 }
 
 gboolean
@@ -37,18 +46,34 @@ stk_function_is (const StkProfile *profile,
                  const char *name,
                  const char *module)
 {
-  return g_str_equal (stk_function_get_name (profile, function), name)
+  const char *plain = stk_function_get_plain_name (profile, function);
+
+  return g_str_has_prefix (name, plain)
+         && (g_str_equal (plain, name)
+             || g_str_equal (stk_function_get_name (profile, function), name))
          && (module == NULL
              || g_str_equal (stk_profile_get_module_name (profile, function), module));
+}
+
+static gboolean
+is_better_known (const StkFunction *function, const StkFunction *other)
+{
+  return (function->file != 0 && other->file == 0)
+         || (function->language != 0 && other->language == 0);
 }
 
 StkFunctionId
 stk_function_find (const StkProfile *profile, const char *name, const char *module)
 {
+  StkFunctionId found = 0;
+
+  /* A frame is named before its debug information is read, which leaves a row without a file. */
   for (StkFunctionId function = 1; function < profile->n_functions; function++)
-    if (stk_function_is (profile, function, name, module))
-      return function;
-  return 0;
+    if (stk_function_is (profile, function, name, module)
+        && (found == 0
+            || is_better_known (&profile->functions[function], &profile->functions[found])))
+      found = function;
+  return found;
 }
 
 static gpointer
@@ -129,5 +154,6 @@ stk_name_is (const char *name, const char *wanted)
 {
   gsize length = strlen (wanted);
 
-  return strncmp (name, wanted, length) == 0 && (name[length] == '\0' || name[length] == '(');
+  return strncmp (name, wanted, length) == 0
+         && (name[length] == '\0' || name[length + (name[length] == ' ')] == '(');
 }

@@ -3,7 +3,9 @@
 
 #include "profile/profile.h"
 
-/* Never empty: function 0, which stands for the empty stack, is "[unknown]". */
+/* For scripts. Never empty: function 0, which stands for the empty stack, is "[unknown]". */
+const char *stk_function_get_plain_name (const StkProfile *profile, StkFunctionId function);
+/* For people: the same, or a label such as "step (a.c)" where the name alone would mislead. */
 const char *stk_function_get_name (const StkProfile *profile, StkFunctionId function);
 /* The function with this name in the module with this name (NULL for any), or 0. */
 StkFunctionId stk_function_find (const StkProfile *profile, const char *name, const char *module);
@@ -12,7 +14,7 @@ StkFunctionId stk_function_find (const StkProfile *profile, const char *name, co
  * return type, outer namespaces, and only then the end. It never splits a character.
  */
 char *stk_name_shorten (const char *name, guint max_columns);
-/* Whether @name is @wanted, or is that with the parameters of a C++ function. */
+/* Whether @name is @wanted, or is that with C++ parameters or a label's addition. */
 gboolean stk_name_is (const char *name, const char *wanted);
 /* The columns that @text takes in a terminal. */
 guint stk_text_get_width (const char *text);
@@ -31,7 +33,7 @@ const char *stk_state_get_title (StkThreadState state);
 /* The StkFunctionId of each function of a stack, from the root, inlined ones included. */
 GArray *stk_stack_get_functions (const StkProfile *profile, StkStackId stack);
 
-/* Whether a function has this name, in a module with this name (NULL for any). */
+/* Whether a function has this name or plain name, in a module with this name (NULL for any). */
 gboolean stk_function_is (const StkProfile *profile,
                           StkFunctionId function,
                           const char *name,

@@ -1,129 +1,62 @@
 #include "analysis/query/own-code.h"
 
+#include "analysis/query/conventions.h"
 #include "analysis/query/names.h"
 #include "analysis/query/paths.h"
 
-#define RUNTIME_MODULES                                                                            \
-  "^(ld(-linux.*|-musl.*|-2\\..*)\\.so|\\[?(linux-)?vdso"                                          \
-  "|lib(c|m|dl|rt|pthread|gcc_s|stdc\\+\\+|c\\+\\+(abi)?|jemalloc|tcmalloc.*|mimalloc|stoker-"     \
-  "agent"                                                                                          \
-  "|sysprof-memory.*|heaptrack.*)(-[0-9.]+)?\\.so)"
-
-#define SYSTEM_FOLDERS "^/(usr/)?lib(32|64)?/"
-
-/* These count wherever they are linked or inlined. A C++ template's name has its return type first.
- */
-#define RUNTIME_FUNCTIONS                                                                          \
-  "^([\\w:*& ]+ )?[<&]*(std|__gnu_cxx|__cxxabiv1|core|alloc|hashbrown|parking_lot\\w*)::"          \
-  "|^(runtime|sync|syscall|internal/\\w+|runtime/\\w+)\\.|^operator (new|delete)|^time\\.Sleep$"   \
-  "|^(_start|start_thread|clone3?|syscall|(clock_nano|nano|u)?sleep)$|@plt$"                       \
-  "|^(__libc_|__GI_|__gthread_|__rust_|__rdl_|__cxa_|__mem|__str|_*pthread_|_int_|_dl_|je_|tc_)"   \
+/* Whoever wrote these, they only pass on their caller's wish to allocate, lock or sleep. */
+#define WRAPPERS                                                                                   \
+  "^operator (new|delete)|^[<&]*(parking_lot\\w*|lock_api)::"                                      \
   "|^g_(rec_mutex|mutex|rw_lock|cond|slice|usleep|thread_join)"                                    \
   "|^(\\w?|z?try_?|x?safe_|do_x|g_(try_)?|sqlite3(_|Mem|Db)?|_?Py(Mem|Object)_(Raw)?|CRYPTO_)"     \
   "((?i)[mcz]alloc|realloc|free|strn?dup|memdup)(z|0|2|64|_n|0_n|_usable|_gently|Raw|RawNN|Zero)?" \
   "$"                                                                                              \
-  "|^(posix_memalign|aligned_alloc|memalign|sqlite3_mutex_\\w+|pthreadMutex\\w+)$"
+  "|^(posix_memalign|aligned_alloc|memalign|sqlite3_mutex_\\w+|pthreadMutex\\w+)$"                 \
+  "|^(_start|_int_malloc|_int_free|__libc_\\w+|__rust_\\w+|__rdl_\\w+)$"
 
-#define KERNEL_LOCK_FUNCTIONS                                                                      \
+#define KERNEL_WRAPPERS                                                                            \
   "^_*(raw_(spin|read|write)|(native_|pv_)*queued_|mutex_|rt_mutex|rwsem_|down(_|$)|percpu_"       \
-  "|osq_|trace_|perf_trace|traceiter)"
-
-#define RUNTIME_FILES "^/usr/(local/)?include/|^/usr/lib/(gcc|llvm)|^/rustc/"
-
-static GRegex *
-get_regex (GRegex **regex, const char *pattern)
-{
-  if (g_once_init_enter (regex))
-    g_once_init_leave (regex, g_regex_new (pattern, G_REGEX_OPTIMIZE, 0, NULL));
-  return *regex;
-}
-
-gboolean
-stk_module_is_runtime (const StkProfile *profile, StkModuleId module)
-{
-  static GRegex *regex;
-
-  return g_regex_match (get_regex (&regex, RUNTIME_MODULES),
-                        profile->strings[profile->modules[module].name], 0, NULL);
-}
+  "|osq_|trace_|perf_trace|traceiter)|^\\["
 
 static StkCodeKind
-classify_module (const StkProfile *profile, StkModuleId id)
+classify (const StkProfile *profile, StkFunctionId id, StkProvenance known, gboolean is_interpreter)
 {
-  static GRegex *regex;
-  const StkModule *module = &profile->modules[id];
-
-  if (module->flags & STK_MODULE_KERNEL)
-    return STK_CODE_KERNEL;
-  if (stk_module_is_runtime (profile, id))
-    return STK_CODE_RUNTIME;
-  if (!(module->flags & STK_MODULE_PROGRAM)
-      && g_regex_match (get_regex (&regex, SYSTEM_FOLDERS), profile->strings[module->path], 0,
-                        NULL))
-    return STK_CODE_LIBRARY;
-  return STK_CODE_OWN;
-}
-
-static StkCodeKind
-classify_function (const StkProfile *profile, StkFunctionId id, StkCodeKind module_kind)
-{
-  static GRegex *runtime;
-  static GRegex *kernel;
+  static GRegex *wrappers, *kernel_wrappers;
   const StkFunction *function = &profile->functions[id];
-  const char *name = stk_function_get_name (profile, id);
+  const char *name = profile->strings[function->name];
 
-  if (module_kind == STK_CODE_RUNTIME || (function->flags & STK_FUNCTION_PSEUDO) || name[0] == '[')
+  if (known.origin == STK_ORIGIN_KERNEL)
+    return g_regex_match (stk_regex_get (&kernel_wrappers, KERNEL_WRAPPERS), name, 0, NULL)
+               ? STK_CODE_RUNTIME
+               : STK_CODE_KERNEL;
+  if ((known.origin == STK_ORIGIN_RUNTIME && !is_interpreter)
+      || (function->flags & STK_FUNCTION_MACHINERY)
+      || (stk_language_is_native (known.language)
+          && g_regex_match (stk_regex_get (&wrappers, WRAPPERS), name, 0, NULL)))
     return STK_CODE_RUNTIME;
-  if (function->flags & STK_FUNCTION_UNNAMED)
-    return MIN (module_kind, STK_CODE_LIBRARY);
-  if (g_regex_match (module_kind == STK_CODE_KERNEL ? get_regex (&kernel, KERNEL_LOCK_FUNCTIONS)
-                                                    : get_regex (&runtime, RUNTIME_FUNCTIONS),
-                     name, 0, NULL))
-    return STK_CODE_RUNTIME;
-  return module_kind;
-}
-
-/* A function is the system's if all its lines are in the system's headers. */
-static void
-demote_header_functions (const StkProfile *profile, guint8 *kinds)
-{
-  enum
-  {
-    IN_HEADER = 1 << 0,
-    ELSEWHERE = 1 << 1,
-  };
-  static GRegex *regex;
-  g_autofree guint8 *of_file = g_new0 (guint8, profile->n_strings);
-  g_autofree guint8 *of_function = g_new0 (guint8, profile->n_functions);
-
-  for (StkLocationId id = 1; id < profile->n_locations; id++)
-    {
-      StkStringId file = profile->locations[id].file;
-
-      if (file != 0 && of_file[file] == 0)
-        of_file[file] =
-            g_regex_match (get_regex (&regex, RUNTIME_FILES), profile->strings[file], 0, NULL)
-                ? IN_HEADER
-                : ELSEWHERE;
-      of_function[profile->locations[id].function] |= of_file[file];
-    }
-  for (StkFunctionId function = 0; function < profile->n_functions; function++)
-    if (of_function[function] == IN_HEADER)
-      kinds[function] = STK_CODE_RUNTIME;
+  return known.origin == STK_ORIGIN_USER && !(function->flags & STK_FUNCTION_UNNAMED)
+             ? STK_CODE_OWN
+             : STK_CODE_LIBRARY;
 }
 
 static gpointer
 compute_kinds (const StkProfile *profile)
 {
-  g_autofree guint8 *of_module = g_new (guint8, profile->n_modules);
+  const StkProvenance *known = stk_provenances_get (profile);
+  g_autofree guint8 *is_interpreter = g_new (guint8, profile->n_modules);
   guint8 *kinds = g_new (guint8, profile->n_functions);
 
-  for (StkModuleId module = 0; module < profile->n_modules; module++)
-    of_module[module] = classify_module (profile, module);
-  for (StkFunctionId function = 0; function < profile->n_functions; function++)
-    kinds[function] =
-        classify_function (profile, function, of_module[profile->functions[function].module]);
-  demote_header_functions (profile, kinds);
+  /* Where a script's frames are missing, its interpreter's functions still say more than libc's. */
+  for (StkModuleId id = 0; id < profile->n_modules; id++)
+    is_interpreter[id] = stk_module_is_interpreter (profile, id);
+  for (StkFunctionId id = 0; id < profile->n_functions; id++)
+    if (known[id].origin != STK_ORIGIN_RUNTIME && !stk_language_is_native (known[id].language))
+      {
+        memset (is_interpreter, FALSE, profile->n_modules);
+        break;
+      }
+  for (StkFunctionId id = 0; id < profile->n_functions; id++)
+    kinds[id] = classify (profile, id, known[id], is_interpreter[profile->functions[id].module]);
   return kinds;
 }
 

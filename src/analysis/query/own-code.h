@@ -3,8 +3,10 @@
  */
 #pragma once
 
+#include "analysis/query/origin.h"
 #include "analysis/query/selection.h"
 
+/* How good a place a function is to point at, from the worst to the best. */
 typedef enum
 {
   STK_CODE_RUNTIME, /* libc, a language's standard library, a mere wrapper, a label */
@@ -17,8 +19,6 @@ typedef enum
 
 /* The StkCodeKind of each function. */
 const guint8 *stk_code_kinds_get (const StkProfile *profile);
-/* Whether a module is part of the C or C++ runtime. */
-gboolean stk_module_is_runtime (const StkProfile *profile, StkModuleId module);
 
 /* For each stack, the innermost function of the highest kind that the selection's transforms leave
  * in it, or STK_FUNCTION_DROPPED.

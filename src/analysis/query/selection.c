@@ -398,8 +398,9 @@ stk_transform_match (const StkTransform *self, const StkProfile *profile)
 
   for (StkFunctionId function = 0; function < profile->n_functions; function++)
     matches[function] =
-        regex != NULL ? g_regex_match (regex, stk_function_get_name (profile, function), 0, NULL)
-                      : self->function == NULL
-                            || stk_function_is (profile, function, self->function, self->module);
+        regex != NULL
+            ? g_regex_match (regex, stk_function_get_plain_name (profile, function), 0, NULL)
+            : self->function == NULL
+                  || stk_function_is (profile, function, self->function, self->module);
   return matches;
 }

@@ -5,17 +5,31 @@
 
 #include "analysis/metrics/weights.h"
 #include "analysis/query/names.h"
+#include "analysis/query/origin.h"
 #include "analysis/trees/call-tree-private.h"
 #include "analysis/trees/diff.h"
 #include "analysis/trees/functions.h"
+#include "analysis/trees/matching.h"
 #include "base/error.h"
 #include "profile/builder.h"
 
 typedef struct
 {
-  StkBuilder *builder;
-  GHashTable *frames; /* by the StkStringId of their function's name */
-} Copier;
+  const StkProfile *profile;
+  StkPathValues sums;
+  guint8 *has_value; /* for each path: in itself or below */
+  guint32 *numbers;  /* for each function; see StkMatchSide */
+} Side;
+
+static void
+side_clear (Side *self)
+{
+  stk_path_values_clear (&self->sums);
+  g_free (self->has_value);
+  g_free (self->numbers);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Side, side_clear)
 
 GPtrArray *
 stk_diff_list_metrics (const StkProfile *before, const StkProfile *after)
@@ -62,73 +76,70 @@ choose_metric (const StkProfile *before, const StkProfile *after, const char *na
   return NULL;
 }
 
-/* A name keeps the module in which it is first met. */
-static StkFrameId
-copy_function (Copier *self, const StkProfile *profile, StkFunctionId function)
-{
-  const StkFunction *row = &profile->functions[function];
-  const StkModule *module = &profile->modules[row->module];
-  StkStringId name = stk_builder_intern (self->builder, stk_function_get_name (profile, function));
-  StkFrameId frame = GPOINTER_TO_UINT (g_hash_table_lookup (self->frames, GUINT_TO_POINTER (name)));
-  StkModuleId copy;
-
-  if (frame != 0)
-    return frame;
-
-  copy = stk_builder_intern_module (self->builder, profile->strings[module->path], NULL,
-                                    module->flags);
-  frame = stk_builder_intern_function_frame (
-      self->builder, stk_builder_intern_function (self->builder, name, copy, row->flags));
-  g_hash_table_insert (self->frames, GUINT_TO_POINTER (name), GUINT_TO_POINTER (frame));
-  return frame;
-}
-
-static void
-copy_paths (Copier *self,
-            const StkProfile *profile,
-            const StkPaths *paths,
-            const gint64 *values,
-            StkColumnId column)
-{
-  g_autofree StkFrameId *frames = g_new0 (StkFrameId, profile->n_functions);
-  g_autofree StkStackId *stacks = g_new0 (StkStackId, paths->n_paths);
-  g_autofree guint8 *is_used = g_new0 (guint8, paths->n_paths);
-
-  for (StkPathId path = paths->n_paths - 1; path > 0; path--)
-    is_used[paths->parents[path]] |= is_used[path] |= values[path] != 0;
-
-  for (StkPathId path = 1; path < paths->n_paths; path++)
-    {
-      StkFunctionId function = paths->functions[path];
-
-      if (!is_used[path])
-        continue;
-      if (frames[function] == 0)
-        frames[function] = copy_function (self, profile, function);
-      stacks[path] =
-          stk_builder_intern_stack (self->builder, stacks[paths->parents[path]], frames[function]);
-      if (values[path] != 0)
-        stk_builder_add_value (self->builder, &(StkValue){ 0, values[path], column, stacks[path] });
-    }
-}
-
 static gboolean
-copy_side (Copier *self,
+side_init (Side *self,
            const StkProfile *profile,
            const StkSelection *selection,
-           const char *column_name,
+           const char *metric,
            GCancellable *cancellable,
            GError **error)
 {
-  g_auto (StkPathValues) sums = { 0 };
+  g_autoptr (StkSelection) chosen = stk_selection_copy_for_metric (selection, metric);
+  const StkPaths *paths;
 
-  if (!stk_path_values_init (&sums, profile, selection, cancellable, error))
+  if (!stk_path_values_init (&self->sums, profile, chosen, cancellable, error))
     return FALSE;
 
-  copy_paths (self, profile, sums.paths, sums.values,
-              stk_builder_intern_column (self->builder, column_name, sums.weights->metric->unit,
-                                         sums.weights->metric->estimated));
+  paths = self->sums.paths;
+  self->profile = profile;
+  self->has_value = g_new0 (guint8, paths->n_paths);
+  self->numbers = g_new0 (guint32, profile->n_functions);
+  for (StkPathId path = paths->n_paths - 1; path > 0; path--)
+    if (self->has_value[path] || self->sums.values[path] != 0)
+      self->numbers[paths->functions[path]] = self->has_value[path] =
+          self->has_value[paths->parents[path]] = TRUE;
   return TRUE;
+}
+
+static StkFrameId
+copy_function (StkBuilder *builder, const StkProfile *profile, StkFunctionId id)
+{
+  StkFunction function = profile->functions[id];
+  const StkModule *module = &profile->modules[function.module];
+
+  function.name = stk_builder_intern (builder, stk_function_get_plain_name (profile, id));
+  function.module =
+      stk_builder_intern_module (builder, profile->strings[module->path], NULL, module->flags);
+  function.file = stk_builder_intern (builder, profile->strings[function.file]);
+  function.language = stk_function_get_language (profile, id);
+  function.origin = stk_function_get_origin (profile, id);
+  return stk_builder_intern_function_frame (
+      builder, stk_builder_intern_source_function (builder, &function));
+}
+
+/* @frames are by the numbers of functions. Each describes the first of its matches to be copied. */
+static void
+copy_side (StkBuilder *builder, const Side *side, StkFrameId *frames, const char *column_name)
+{
+  const StkMetric *metric = side->sums.weights->metric;
+  const StkPaths *paths = side->sums.paths;
+  StkColumnId column =
+      stk_builder_intern_column (builder, column_name, metric->unit, metric->estimated);
+  g_autofree StkStackId *stacks = g_new0 (StkStackId, paths->n_paths);
+
+  for (StkPathId path = 1; path < paths->n_paths; path++)
+    {
+      StkFrameId *frame = &frames[side->numbers[paths->functions[path]]];
+      gint64 value = side->sums.values[path];
+
+      if (!side->has_value[path])
+        continue;
+      if (*frame == 0)
+        *frame = copy_function (builder, side->profile, paths->functions[path]);
+      stacks[path] = stk_builder_intern_stack (builder, stacks[paths->parents[path]], *frame);
+      if (value != 0)
+        stk_builder_add_value (builder, &(StkValue){ 0, value, column, stacks[path] });
+    }
 }
 
 static int
@@ -206,28 +217,30 @@ stk_diff_new (const StkProfile *before,
 {
   const StkMetric *metric = choose_metric (before, after, after_selection->metric, error);
   g_autoptr (StkBuilder) builder = stk_builder_new ();
-  g_autoptr (GHashTable) frames = g_hash_table_new (NULL, NULL);
-  g_autoptr (StkSelection) earlier = NULL;
-  g_autoptr (StkSelection) later = NULL;
+  g_auto (Side) earlier = { 0 };
+  g_auto (Side) later = { 0 };
   g_autoptr (StkDiff) self = NULL;
   g_autofree char *before_column = NULL;
-  Copier copier = { builder, frames };
+  g_autofree StkFrameId *frames = NULL;
+  guint32 n_numbers;
 
-  if (metric == NULL)
+  if (metric == NULL
+      || !side_init (&later, after, after_selection, metric->name, cancellable, error)
+      || !side_init (&earlier, before, before_selection, metric->name, cancellable, error))
     return NULL;
 
-  earlier = stk_selection_copy_for_metric (before_selection, metric->name);
-  later = stk_selection_copy_for_metric (after_selection, metric->name);
+  n_numbers = stk_match_functions (
+      (StkMatchSide[]){ { before, earlier.numbers }, { after, later.numbers } });
+  frames = g_new0 (StkFrameId, n_numbers + 1);
   before_column = g_strconcat (metric->name, " before", NULL);
-  if (!copy_side (&copier, after, later, metric->name, cancellable, error)
-      || !copy_side (&copier, before, earlier, before_column, cancellable, error))
-    return NULL;
+  copy_side (builder, &later, frames, metric->name);
+  copy_side (builder, &earlier, frames, before_column);
 
   self = g_new0 (StkDiff, 1);
   self->profile = stk_builder_snapshot (builder);
   self->metric = stk_metric_find (self->profile, metric->name, NULL);
   self->rows = g_array_new (FALSE, TRUE, sizeof (StkDiffRow));
-  if (!compare_columns (self, before_column, later->invert, cancellable, error))
+  if (!compare_columns (self, before_column, after_selection->invert, cancellable, error))
     return NULL;
   return g_steal_pointer (&self);
 }

@@ -1,4 +1,4 @@
-/* Compares two profiles of any formats. Functions are matched by name alone, so across rebuilds. */
+/* Compares two profiles of any formats. Functions are matched as matching.h describes. */
 #pragma once
 
 #include "analysis/trees/call-tree.h"

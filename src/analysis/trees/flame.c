@@ -148,7 +148,7 @@ get_hue (const StkProfile *profile, StkFunctionId function, double variation)
 StkColor
 stk_function_get_color (const StkProfile *profile, StkFunctionId function, gboolean dark)
 {
-  const char *name = stk_function_get_name (profile, function);
+  const char *name = stk_function_get_plain_name (profile, function);
   double variation = hash_to_fraction (name, strnlen (name, 256));
 
   if (function == 0 || (profile->functions[function].flags & STK_FUNCTION_PSEUDO))

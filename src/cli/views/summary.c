@@ -98,7 +98,8 @@ add_findings (StkData *data, const StkProfile *profile, const GPtrArray *finding
 
       stk_data_begin_object (data, NULL);
       stk_data_add_text (data, "kind", stk_finding_kind_get_name (finding->kind));
-      stk_data_add_text (data, "function", stk_function_get_name (profile, finding->function));
+      stk_data_add_text (data, "function",
+                         stk_function_get_plain_name (profile, finding->function));
       stk_data_add_text (data, "module", stk_profile_get_module_name (profile, finding->function));
       stk_data_add_text (data, "file",
                          profile->strings[profile->locations[finding->location].file]);

@@ -3,6 +3,8 @@
  */
 #include "formats/firefox/firefox-tables.h"
 
+#include "analysis/query/origin.h"
+
 #include "base/id-map.h"
 
 #define RESOURCE_IS_LIBRARY "1"
@@ -82,11 +84,12 @@ get_category (const StkProfile *profile, StkFunctionId id)
   return function->flags & STK_FUNCTION_PSEUDO ? STK_FIREFOX_OTHER : STK_FIREFOX_PROGRAM;
 }
 
-/* Numbers the pairs of a function and a file in @functions. */
+/* Numbers the pairs of a function and its file in @functions. A line in another file is lost. */
 static void
 write_frames (StkJsonWriter *json, const StkProfile *profile, StkIdMap *functions)
 {
   const StkLocation *frames = profile->locations + 1;
+  const StkProvenance *known = stk_provenances_get (profile);
   guint32 n_frames = profile->n_locations - 1;
   g_autofree guint32 *depths = g_new0 (guint32, profile->n_locations);
 
@@ -96,10 +99,13 @@ write_frames (StkJsonWriter *json, const StkProfile *profile, StkIdMap *function
   stk_firefox_open_table (json, "frameTable", n_frames);
   STK_FIREFOX_COLUMN (
       json, "func", n_frames,
-      stk_json_put_integer (json, NULL,
-                            stk_id_map_intern (functions, frames[i].function, frames[i].file) - 1));
+      stk_json_put_integer (
+          json, NULL,
+          stk_id_map_intern (functions, frames[i].function, known[frames[i].function].file) - 1));
   STK_FIREFOX_COLUMN (json, "line", n_frames,
-                      write_number_or_null (json, frames[i].line, frames[i].line != 0));
+                      write_number_or_null (
+                          json, frames[i].line,
+                          frames[i].line != 0 && frames[i].file == known[frames[i].function].file));
   STK_FIREFOX_COLUMN (json, "inlineDepth", n_frames,
                       stk_json_put_integer (json, NULL, depths[i + 1] - 1));
   STK_FIREFOX_COLUMN (
@@ -137,7 +143,9 @@ write_functions (StkJsonWriter *json,
   STK_FIREFOX_COLUMN (json, "isJS", n_functions, stk_json_put_literal (json, NULL, "false"));
   STK_FIREFOX_COLUMN (json, "relevantForJS", n_functions,
                       stk_json_put_literal (json, NULL, "false"));
-  STK_FIREFOX_COLUMN (json, "lineNumber", n_functions, stk_json_put_literal (json, NULL, "null"));
+  STK_FIREFOX_COLUMN (json, "lineNumber", n_functions,
+                      write_number_or_null (json, profile->functions[pairs[i].first].line,
+                                            profile->functions[pairs[i].first].line != 0));
   STK_FIREFOX_COLUMN (json, "columnNumber", n_functions, stk_json_put_literal (json, NULL, "null"));
   stk_json_close_object (json);
 }

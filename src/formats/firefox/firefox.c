@@ -85,14 +85,15 @@ intern_frame (Tables *self, StkJson row)
   StkJson name = stk_json_follow (self->strings, get_cell (self->functions, "name", function));
   StkJson resource =
       get_flagged_cell (self->functions, "resource", function, FUNCTION_HAS_RESOURCE);
-  StkJson line = stk_json_or (get_flagged_cell (self->frames, "line", row, HAS_LINE),
-                              get_flagged_cell (self->functions, "lineNumber", function, HAS_LINE));
+  StkJson first_line = get_flagged_cell (self->functions, "lineNumber", function, HAS_LINE);
+  StkJson line = stk_json_or (get_flagged_cell (self->frames, "line", row, HAS_LINE), first_line);
   gint64 address =
       stk_json_integer (get_flagged_cell (self->frames, "address", row, FRAME_HAS_ADDRESS), -1);
   StkModuleId module = get_library (
       self, stk_json_or (get_flagged_cell (self->frames, "lib", row, FRAME_HAS_ADDRESS),
                          get_cell (self->resources, "lib", resource)));
   StkLocationId location;
+  StkFunction identity;
 
   if (name.type != STK_JSON_STRING)
     return (Frame){ 0 };
@@ -108,9 +109,10 @@ intern_frame (Tables *self, StkJson row)
         stk_json_text (
             stk_json_follow (self->strings, get_cell (self->resources, "name", resource))),
         NULL, 0);
-  location = stk_intern_line (
-      builder, stk_builder_intern_function (builder, stk_json_intern (name, builder), module, 0),
-      get_file (self, function), stk_json_integer (line, 0), 0);
+  identity = (StkFunction){ stk_json_intern (name, builder), module, get_file (self, function),
+                            stk_to_line (stk_json_integer (first_line, 0)) };
+  location = stk_intern_line (builder, stk_builder_intern_source_function (builder, &identity),
+                              identity.file, stk_json_integer (line, 0), 0);
   if (stk_json_integer (get_cell (self->frames, "inlineDepth", row), 0) > 0
       || (stk_json_integer (get_cell (self->frames, "flags", row), 0) & FRAME_IS_INLINED))
     return (Frame){ .inlined = stk_builder_peek (builder)->locations[location] };

@@ -103,8 +103,7 @@ intern_description (StkBuilder *builder, const char *text, gint64 line)
   const char *close = open != NULL ? strchr (open, ')') : strrchr (text, ')');
   g_autofree char *owner = NULL;
   StkStr name = stk_str_of (text);
-  StkStringId file = 0;
-  StkFunctionId function;
+  StkFunction function = { 0 };
 
   if (open != NULL && close != NULL)
     {
@@ -120,15 +119,16 @@ intern_description (StkBuilder *builder, const char *text, gint64 line)
       if (first_line >= 0)
         {
           owner = stk_str_dup (url);
-          file = stk_str_intern (url, builder);
+          function.file = stk_str_intern (url, builder);
+          function.line = stk_to_line (first_line);
+          function.language = STK_LANGUAGE_JAVASCRIPT;
           line = line > 0 ? line : first_line;
           name.end = open;
         }
     }
-  function = stk_builder_intern_function (builder, stk_str_intern (name, builder),
-                                          stk_builder_intern_module (builder, owner, NULL, 0), 0);
-  return stk_builder_intern_location_frame (builder,
-                                            stk_intern_line (builder, function, file, line, 0));
+  function.name = stk_str_intern (name, builder);
+  function.module = stk_builder_intern_module (builder, owner, NULL, 0);
+  return stk_intern_source_frame (builder, &function, line);
 }
 
 static Frame *

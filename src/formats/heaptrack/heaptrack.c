@@ -138,12 +138,14 @@ is_operator_new (Reader *self, StkStringId name)
 }
 
 static StkFunctionId
-intern_function (Reader *self, StkStringId name, StkModuleId module, guint64 address)
+intern_function (
+    Reader *self, StkStringId name, StkModuleId module, StkStringId file, guint64 address)
 {
   g_autofree char *text = NULL;
 
+  /* Inlined functions are listed apart, so a call's file is that of its function. */
   if (name != 0)
-    return stk_builder_intern_function (self->builder, name, module, 0);
+    return stk_builder_intern_source_function (self->builder, &(StkFunction){ name, module, file });
 
   /* The file doesn't say where modules were mapped, so there is no offset to show. */
   text = g_strdup_printf ("0x%" G_GINT64_MODIFIER "x", address);
@@ -177,7 +179,7 @@ read_code_address (Reader *self, StkStr line)
         return FALSE;
       if (is_operator_new (self, name))
         continue;
-      place.function = intern_function (self, name, module, address);
+      place.function = intern_function (self, name, module, place.file, address);
       place.line = MIN (number, G_MAXUINT32);
       g_array_append_val (places, place);
     }

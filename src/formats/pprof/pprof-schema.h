@@ -74,6 +74,7 @@ enum
   STK_PPROF_FUNCTION_NAME = 2,
   STK_PPROF_FUNCTION_LINKER_NAME,
   STK_PPROF_FUNCTION_FILE,
+  STK_PPROF_FUNCTION_FIRST_LINE,
 };
 
 /* The names are those of Go's runtime, which stores of profiles expect. Any other stays as it is.

@@ -201,6 +201,7 @@ write_functions (Writer *self)
           [STK_PPROF_FUNCTION_NAME] =
               use_string (self, self->profile->functions[entry->first].name),
           [STK_PPROF_FUNCTION_FILE] = use_string (self, entry->second),
+          [STK_PPROF_FUNCTION_FIRST_LINE] = self->profile->functions[entry->first].line,
       } };
 
       stk_proto_add_numbers (self->record, &function);

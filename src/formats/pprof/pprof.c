@@ -32,6 +32,8 @@ typedef struct
 {
   StkStringId name;
   StkStringId file;
+  guint32 first_line;
+  gboolean is_defined_in_file;
   gboolean is_dropped; /* by the file's own patterns, along with all that it calls */
 } Function;
 
@@ -246,7 +248,7 @@ static gboolean
 read_function (Reader *self, StkCursor record)
 {
   StkProtoNumbers fields;
-  Function function;
+  Function function = { 0 };
 
   if (!stk_proto_read_numbers (record, &fields))
     return FALSE;
@@ -254,9 +256,43 @@ read_function (Reader *self, StkCursor record)
   if (function.name == 0)
     function.name = get_string (self, fields.of[STK_PPROF_FUNCTION_LINKER_NAME]);
   function.file = get_string (self, fields.of[STK_PPROF_FUNCTION_FILE]);
+  function.first_line = stk_to_line ((gint64) fields.of[STK_PPROF_FUNCTION_FIRST_LINE]);
   function.is_dropped = self->drop != NULL
                         && is_dropped (self, stk_builder_get_string (self->builder, function.name));
   table_add (&self->functions, fields.of[STK_PPROF_ID], &function);
+  return TRUE;
+}
+
+/* For native code, writers repeat a function for each file that it has lines in. So there the file
+ * counts only where a name has two first lines, or two C files.
+ */
+static gboolean
+find_definitions (Reader *self)
+{
+  Function *functions = (Function *) self->functions.rows->data;
+  guint32 n_strings = stk_builder_peek (self->builder)->n_strings;
+  g_autofree Function *by_name = g_new0 (Function, n_strings);
+  g_autofree guint8 *languages = g_new0 (guint8, n_strings); /* of files, plus one */
+
+  for (Function *row = functions; row < functions + self->functions.rows->len; row++)
+    {
+      Function *first = &by_name[row->name];
+      StkLanguage language;
+
+      if (languages[row->file] == 0)
+        languages[row->file] =
+            1 + stk_language_from_path (stk_builder_get_string (self->builder, row->file));
+      language = languages[row->file] - 1;
+      if (first->name == 0)
+        *first = (Function){ row->name, .first_line = row->first_line };
+      if (first->file == 0 && language == STK_LANGUAGE_C)
+        first->file = row->file;
+      first->is_defined_in_file |= !stk_language_is_native (language)
+                                   || first->first_line != row->first_line
+                                   || (language == STK_LANGUAGE_C && first->file != row->file);
+    }
+  for (Function *row = functions; row < functions + self->functions.rows->len; row++)
+    row->is_defined_in_file = by_name[row->name].is_defined_in_file;
   return TRUE;
 }
 
@@ -288,6 +324,7 @@ name_frame (Reader *self, StkFrame *frame, Location *location)
     {
       guint64 id = g_array_index (self->ids, guint64, i);
       const Function *function = table_find (&self->functions, id, sizeof *function);
+      StkFunction identity;
 
       if (function == NULL && id != 0)
         return FALSE;
@@ -296,9 +333,11 @@ name_frame (Reader *self, StkFrame *frame, Location *location)
       if (function->is_dropped && !location->has_dropped && frame->location != 0)
         location->kept = stk_builder_intern_location_frame (self->builder, frame->location);
       location->has_dropped |= function->is_dropped;
+      identity =
+          (StkFunction){ function->name, frame->module,
+                         function->is_defined_in_file ? function->file : 0, function->first_line };
       frame->location = stk_intern_line (
-          self->builder,
-          stk_builder_intern_function (self->builder, function->name, frame->module, 0),
+          self->builder, stk_builder_intern_source_function (self->builder, &identity),
           function->file, g_array_index (self->values, gint64, i), frame->location);
     }
   return TRUE;
@@ -452,7 +491,7 @@ read_profile (Reader *self, GError **error)
     compile_pattern (self, STK_PPROF_DROP_FRAMES, &self->drop);
   return read_records (self, STK_PPROF_SAMPLE_TYPE, read_type, error)
          && read_records (self, STK_PPROF_MAPPING, read_mapping, error)
-         && read_records (self, STK_PPROF_FUNCTION, read_function, error)
+         && read_records (self, STK_PPROF_FUNCTION, read_function, error) && find_definitions (self)
          && read_records (self, STK_PPROF_LOCATION, read_location, error)
          && read_records (self, STK_PPROF_SAMPLE, read_sample, error);
 }

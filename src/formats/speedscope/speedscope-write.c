@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/query/names.h"
+#include "analysis/query/origin.h"
 #include "analysis/query/paths.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -55,17 +56,14 @@ list_samples (const StkExtract *extract, const StkPaths *paths, GError **error)
 static void
 write_frames (StkJsonWriter *json, const StkProfile *profile)
 {
-  g_autofree StkStringId *files = g_new0 (StkStringId, profile->n_functions);
-
-  for (StkLocationId id = profile->n_locations; id-- > 1;)
-    if (profile->locations[id].file != 0)
-      files[profile->locations[id].function] = profile->locations[id].file;
   for (StkFunctionId id = 0; id < profile->n_functions; id++)
     {
       stk_json_open_object (json, NULL);
-      stk_json_put_string (json, "name", stk_function_get_name (profile, id));
-      if (files[id] != 0)
-        stk_json_put_string (json, "file", profile->strings[files[id]]);
+      stk_json_put_string (json, "name", stk_function_get_plain_name (profile, id));
+      if (*stk_function_get_file (profile, id) != '\0')
+        stk_json_put_string (json, "file", stk_function_get_file (profile, id));
+      if (profile->functions[id].line != 0)
+        stk_json_put_integer (json, "line", profile->functions[id].line);
       stk_json_close_object (json);
     }
 }

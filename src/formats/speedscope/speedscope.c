@@ -221,10 +221,36 @@ get_stack (Reader *self, guint32 path)
   return path != 0 ? stk_id_map_get_entry (&self->paths, path)->value : 0;
 }
 
+/* The format leaves open whether a frame's line is the first of its function or the one that ran.
+ * py-spy and rbspy mean the latter, and have a frame for each.
+ */
 static gboolean
-intern_stacks (Reader *self, StkJson frames, GError **error)
+has_first_lines (StkJson root, StkJson frames, const StkFunction *functions)
 {
+  const char *exporter = stk_json_text (stk_json_get (root, "exporter"));
+  g_auto (StkIdMap) names = { 0 };
+
+  if (g_str_has_prefix (exporter, "py-spy") || g_str_has_prefix (exporter, "rbspy"))
+    return FALSE;
+  if (g_str_has_prefix (exporter, "pyinstrument") || stk_json_get (root, STK_NOTE_KEY).type != 0)
+    return TRUE;
+
+  stk_id_map_init (&names);
+  for (guint32 i = 0; i < stk_json_count (frames); i++)
+    if (functions[i].line != 0
+        && stk_json_get (stk_json_at (frames, i), "col").type != STK_JSON_NUMBER
+        && (*stk_id_map_slot (&names, functions[i].name, functions[i].file))++ > 0)
+      return FALSE;
+  return TRUE;
+}
+
+static gboolean
+intern_stacks (Reader *self, StkJson root, GError **error)
+{
+  StkJson frames = stk_json_get (stk_json_get (root, "shared"), "frames");
+  g_autofree StkFunction *functions = g_new (StkFunction, stk_json_count (frames));
   g_autofree StkFrameId *ids = g_new (StkFrameId, stk_json_count (frames));
+  gboolean are_first_lines;
 
   for (guint32 i = 0; i < stk_json_count (frames); i++)
     {
@@ -232,10 +258,21 @@ intern_stacks (Reader *self, StkJson frames, GError **error)
 
       if (!stk_import_may_continue (self->import, 0))
         return FALSE;
-      ids[i] = stk_intern_line_frame (self->builder,
-                                      stk_json_intern (stk_json_get (frame, "name"), self->builder),
-                                      stk_json_intern (stk_json_get (frame, "file"), self->builder),
-                                      stk_json_integer (stk_json_get (frame, "line"), 0));
+      functions[i] = (StkFunction){
+        .name = stk_json_intern (stk_json_get (frame, "name"), self->builder),
+        .file = stk_json_intern (stk_json_get (frame, "file"), self->builder),
+        .line = stk_to_line (stk_json_integer (stk_json_get (frame, "line"), 0)),
+      };
+    }
+  are_first_lines = has_first_lines (root, frames, functions);
+  for (guint32 i = 0; i < stk_json_count (frames); i++)
+    {
+      guint32 line = functions[i].line;
+
+      if (!stk_import_may_continue (self->import, 0))
+        return FALSE;
+      functions[i].line = are_first_lines ? line : 0;
+      ids[i] = stk_intern_source_frame (self->builder, &functions[i], line);
     }
   for (guint32 path = 1; path <= stk_id_map_get_size (&self->paths); path++)
     {
@@ -301,7 +338,7 @@ read_speedscope (StkImport *import, GError **error)
 
   stk_id_map_init (&self.paths);
   is_read = stk_json_read (import, &(StkJsonReading){ streams, &self }, &arena, &root, error)
-            && intern_stacks (&self, stk_json_get (stk_json_get (root, "shared"), "frames"), error);
+            && intern_stacks (&self, root, error);
   if (is_read)
     {
       add_rows (&self, stk_json_text (stk_json_get (stk_json_get (root, STK_NOTE_KEY), "metric")));

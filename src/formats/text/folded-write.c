@@ -1,4 +1,5 @@
 #include "formats/text/folded-write.h"
+#include "analysis/query/names.h"
 #include "analysis/trees/call-tree.h"
 #include "formats/io/output.h"
 
@@ -19,12 +20,18 @@ append_name (GString *line, const char *name)
     *c = ':';
 }
 
+static const char *
+get_name (const StkCallTree *tree, StkNodeId node)
+{
+  return stk_function_get_plain_name (tree->profile, tree->nodes[node].function);
+}
+
 static void
 write_inverted_stack (StkOutput *output, const StkCallTree *tree, StkNodeId node)
 {
   for (; node != STK_NODE_ROOT && stk_output_pass_on (output); node = tree->nodes[node].parent)
     {
-      append_name (output->text, stk_call_tree_get_name (tree, node));
+      append_name (output->text, get_name (tree, node));
       if (tree->nodes[node].depth > 1)
         g_string_append_c (output->text, ';');
     }
@@ -36,7 +43,7 @@ write_callees (StkOutput *output, const StkCallTree *tree, const StkNodeId *node
   for (guint32 i = 0; i < n_nodes && stk_output_pass_on (output); i++)
     {
       g_string_append_c (output->text, ';');
-      append_name (output->text, stk_call_tree_get_name (tree, nodes[i]));
+      append_name (output->text, get_name (tree, nodes[i]));
     }
 }
 
@@ -60,7 +67,7 @@ write_lines (StkOutput *output, const StkCallTree *tree, gboolean invert)
         {
           if (node->depth > 1)
             g_string_append_c (stack, ';');
-          append_name (stack, stk_call_tree_get_name (tree, id));
+          append_name (stack, get_name (tree, id));
           lengths[++kept_depth] = stack->len;
         }
       if (node->self == 0)

@@ -134,8 +134,9 @@ get_frame (Reader *self, StkJson named)
 {
   StkStringId name = get_string (self, named, "name");
 
-  return stk_intern_line_frame (
-      self->builder, name != 0 ? name : stk_builder_intern (self->builder, STK_NAME_UNKNOWN), 0, 0);
+  if (name == 0)
+    name = stk_builder_intern (self->builder, STK_NAME_UNKNOWN);
+  return stk_intern_source_frame (self->builder, &(StkFunction){ name }, 0);
 }
 
 static StkMark

@@ -77,7 +77,7 @@ stk_v8_intern_frame (StkBuilder *builder, StkJson node)
   StkModuleId script = stk_builder_intern_module (builder, url, NULL, 0);
   g_autofree char *path = g_filename_from_uri (url, NULL, NULL);
   g_autofree char *anonymous = NULL;
-  StkFunctionId function;
+  StkFunction function = { .module = script, .language = STK_LANGUAGE_JAVASCRIPT };
 
   if (g_str_equal (name, "(root)"))
     return 0;
@@ -91,11 +91,10 @@ stk_v8_intern_frame (StkBuilder *builder, StkJson node)
       name = anonymous = g_strdup_printf ("(anonymous %s:%" G_GINT64_FORMAT ")",
                                           slash != NULL ? slash + 1 : url, line);
     }
-  function = stk_builder_intern_function (
-      builder, stk_builder_intern (builder, *name != '\0' ? name : "(anonymous)"), script, 0);
-  return stk_builder_intern_location_frame (
-      builder, stk_intern_line (builder, function,
-                                stk_builder_intern (builder, path != NULL ? path : url), line, 0));
+  function.name = stk_builder_intern (builder, *name != '\0' ? name : "(anonymous)");
+  function.file = stk_builder_intern (builder, path != NULL ? path : url);
+  function.line = stk_to_line (line);
+  return stk_intern_source_frame (builder, &function, line);
 }
 
 static guint32
