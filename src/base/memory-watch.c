@@ -4,23 +4,18 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
+
 #define RESERVE_BYTES (32 << 20) /* for what is taken between two looks */
 
 static StkMemoryUse
 get_use (void)
 {
-  guint64 page_size = sysconf (_SC_PAGESIZE);
-  g_autofree char *pages = NULL;
-  StkMemoryUse use = { 0 };
-  char *next;
+  StkMemoryStat stat;
 
-  if (g_file_get_contents ("/proc/self/statm", &pages, NULL, NULL))
-    {
-      use.mapped_bytes = g_ascii_strtoull (pages, &next, 10) * page_size;
-      use.own_bytes = g_ascii_strtoull (next, &next, 10) * page_size;
-      use.own_bytes -= g_ascii_strtoull (next, NULL, 10) * page_size;
-    }
-  return use;
+  stk_proc_read_memory (0, 0, &stat);
+  return (StkMemoryUse){ .mapped_bytes = stat.mapped_bytes,
+                         .own_bytes = stat.resident_bytes - stat.shared_bytes };
 }
 
 static rlim_t

@@ -12,21 +12,41 @@
 #define SPARE_DESCRIPTORS 128
 #define PF_EXITING 0x4
 #define PF_FORKNOEXEC 0x40
-#define STAT_FIELDS_FROM_PARENT_TO_FLAGS 5
-#define STAT_FIELDS_FROM_FLAGS_TO_CHILD_FAULTS 2
+#define NS_PER_SECOND G_GINT64_CONSTANT (1000000000)
 /* The status lists up to 65,536 groups. */
 #define MAX_STATUS_SIZE ((gsize) 1 << 20)
 
-static int
-open_task_file (pid_t pid, pid_t tid, const char *name)
+/* The numbers in a task's stat, counted from the one after its state. */
+enum
 {
-  char path[PATH_SIZE];
+  STAT_PARENT = 0,
+  STAT_FLAGS = 5,
+  STAT_CHILD_FAULTS = 7,
+  STAT_USER_TICKS = 10,
+  STAT_SYSTEM_TICKS = 11,
+  N_STAT_NUMBERS
+};
 
-  if (tid != 0)
-    g_snprintf (path, sizeof path, "/proc/%d/task/%d/%s", pid, tid, name);
+static const char *
+make_path (char path[PATH_SIZE], pid_t pid, pid_t tid, const char *name)
+{
+  if (pid == 0)
+    g_snprintf (path, PATH_SIZE, "/proc/self/%s", name);
+  else if (tid != 0)
+    g_snprintf (path, PATH_SIZE, "/proc/%d/task/%d/%s", pid, tid, name);
   else
-    g_snprintf (path, sizeof path, "/proc/%d/%s", pid, name);
-  return open (path, O_RDONLY | O_CLOEXEC);
+    g_snprintf (path, PATH_SIZE, "/proc/%d/%s", pid, name);
+  return path;
+}
+
+#define PATH(pid, tid, name) make_path ((char[PATH_SIZE]){ "" }, (pid), (tid), (name))
+
+/* Numbers that are missing read as 0. */
+static void
+parse_numbers (char *text, gint64 *numbers, guint n_numbers)
+{
+  for (guint i = 0; i < n_numbers; i++)
+    numbers[i] = (gint64) g_ascii_strtoull (text, &text, 0);
 }
 
 static gssize
@@ -61,22 +81,31 @@ stk_fd_is_affordable (int fd)
 gssize
 stk_proc_read (pid_t pid, pid_t tid, const char *name, char *buffer, gsize size)
 {
-  return read_and_close (open_task_file (pid, tid, name), buffer, size);
+  g_return_val_if_fail (name != NULL && size > 0, -1);
+
+  return read_and_close (open (PATH (pid, tid, name), O_RDONLY | O_CLOEXEC), buffer, size);
 }
 
-gssize
-stk_proc_file_read (
-    StkProcFile *self, pid_t pid, pid_t tid, const char *name, char *buffer, gsize size)
+static gssize
+read_again (StkProcFile *self, const char *path, char *buffer, gsize size)
 {
-  if (!self->is_open)
+  if (self == NULL || !self->is_open)
     {
-      int fd = open_task_file (pid, tid, name);
+      int fd = open (path, O_RDONLY | O_CLOEXEC);
 
-      if (fd < 0 || !stk_fd_is_affordable (fd))
+      if (fd < 0 || self == NULL || !stk_fd_is_affordable (fd))
         return read_and_close (fd, buffer, size);
       *self = (StkProcFile){ fd, TRUE };
     }
   return read_start (self->fd, buffer, size);
+}
+
+/* Making the path would cost as much as the read. */
+static gssize
+read_task_file (StkProcFile *self, pid_t pid, pid_t tid, const char *name, char *buffer, gsize size)
+{
+  return read_again (self, self != NULL && self->is_open ? NULL : PATH (pid, tid, name), buffer,
+                     size);
 }
 
 void
@@ -90,10 +119,10 @@ stk_proc_file_close (StkProcFile *self)
 gboolean
 stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
 {
-  char text[256];
+  gint64 numbers[N_STAT_NUMBERS];
+  char text[384];
   char *name;
   char *rest;
-  guint64 flags = 0;
 
   if (stk_proc_read (pid, tid, "stat", text, sizeof text) < 0)
     return FALSE;
@@ -110,29 +139,86 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
   *rest = '\0';
   g_strlcpy (stat->name, name + 1, sizeof stat->name);
   stat->state = rest[2];
-  stat->parent = (pid_t) strtol (rest + 3, &rest, 10);
-  for (guint i = 0; i < STAT_FIELDS_FROM_PARENT_TO_FLAGS; i++)
-    flags = strtoull (rest, &rest, 10);
-  stat->is_exiting = (flags & PF_EXITING) != 0;
-  stat->has_executed = (flags & PF_FORKNOEXEC) == 0;
-  for (guint i = 0; i < STAT_FIELDS_FROM_FLAGS_TO_CHILD_FAULTS; i++)
-    stat->n_child_faults = strtoull (rest, &rest, 10);
+  parse_numbers (rest + 3, numbers, N_STAT_NUMBERS);
+  stat->parent = numbers[STAT_PARENT];
+  stat->is_exiting = (numbers[STAT_FLAGS] & PF_EXITING) != 0;
+  stat->has_executed = (numbers[STAT_FLAGS] & PF_FORKNOEXEC) == 0;
+  stat->n_child_faults = numbers[STAT_CHILD_FAULTS];
+  stat->cpu_ns = (numbers[STAT_USER_TICKS] + numbers[STAT_SYSTEM_TICKS])
+                 * (NS_PER_SECOND / sysconf (_SC_CLK_TCK));
+  return TRUE;
+}
+
+gboolean
+stk_proc_read_name (pid_t pid, pid_t tid, char name[STK_TASK_NAME_SIZE])
+{
+  gssize length = stk_proc_read (pid, tid, "comm", name, STK_TASK_NAME_SIZE);
+
+  name[MAX (length - 1, 0)] = '\0';
+  return length > 0;
+}
+
+gboolean
+stk_proc_read_memory (pid_t pid, pid_t tid, StkMemoryStat *stat)
+{
+  gint64 size = getpagesize (), pages[3];
+  char text[128];
+  gssize length = stk_proc_read (pid, tid, "statm", text, sizeof text);
+
+  parse_numbers (text, pages, G_N_ELEMENTS (pages));
+  *stat = (StkMemoryStat){ pages[0] * size, pages[1] * size, pages[2] * size };
+  return length > 0;
+}
+
+gboolean
+stk_proc_read_io (pid_t pid, pid_t tid, StkIoStat *stat)
+{
+  char text[96];
+  char *written;
+
+  stk_proc_read (pid, tid, "io", text, sizeof text);
+  if (!g_str_has_prefix (text, "rchar:") || (written = strstr (text, "wchar:")) == NULL)
+    return FALSE;
+  parse_numbers (text + strlen ("rchar:"), &stat->read, 1);
+  parse_numbers (written + strlen ("wchar:"), &stat->written, 1);
+  return TRUE;
+}
+
+/* "running", or the number, six arguments unless that is -1, and the two registers. */
+gboolean
+stk_proc_read_system_call (StkProcFile *file, pid_t pid, pid_t tid, StkSystemCall *call)
+{
+  gint64 numbers[1 + G_N_ELEMENTS (call->arguments) + 2];
+  const gint64 *registers = numbers + 1;
+  char text[256];
+
+  if (read_task_file (file, pid, tid, "syscall", text, sizeof text) < 0)
+    return FALSE;
+  if (text[0] != '-' && !g_ascii_isdigit (text[0]))
+    {
+      errno = EAGAIN;
+      return FALSE;
+    }
+
+  parse_numbers (text, numbers, G_N_ELEMENTS (numbers));
+  *call = (StkSystemCall){ numbers[0] };
+  for (guint i = 0; call->number >= 0 && i < G_N_ELEMENTS (call->arguments); i++)
+    call->arguments[i] = *registers++;
+  call->sp = registers[0];
+  call->pc = registers[1];
   return TRUE;
 }
 
 gboolean
 stk_proc_read_schedstat (StkProcFile *file, pid_t pid, pid_t tid, StkSchedStat *stat)
 {
+  gint64 numbers[3];
   char text[96];
-  char *rest = text;
-  gssize length = file != NULL ? stk_proc_file_read (file, pid, tid, "schedstat", text, sizeof text)
-                               : stk_proc_read (pid, tid, "schedstat", text, sizeof text);
 
-  if (length < 0)
+  if (read_task_file (file, pid, tid, "schedstat", text, sizeof text) < 0)
     return FALSE;
-  stat->run_ns = strtoll (rest, &rest, 10);
-  stat->queued_ns = strtoll (rest, &rest, 10);
-  stat->n_runs = strtoll (rest, &rest, 10);
+  parse_numbers (text, numbers, G_N_ELEMENTS (numbers));
+  *stat = (StkSchedStat){ numbers[0], numbers[1], numbers[2] };
   return TRUE;
 }
 
@@ -156,6 +242,60 @@ stk_proc_read_status (pid_t pid, pid_t tid, const char *key)
   *strchrnul (++line, '\n') = '\0';
   line = strrchr (line, '\t');
   return line != NULL ? g_ascii_strtoll (line, NULL, 10) : -1;
+}
+
+GStrv
+stk_proc_read_list (pid_t pid, const char *name, char separator)
+{
+  g_autoptr (GStrvBuilder) items = g_strv_builder_new ();
+  g_autofree char *text = NULL;
+  gsize size;
+
+  if (!g_file_get_contents (PATH (pid, 0, name), &text, &size, NULL))
+    return NULL;
+
+  for (char *item = text; item < text + size; item += strlen (item) + 1)
+    {
+      *strchrnul (item, separator) = '\0';
+      g_strv_builder_add (items, item);
+    }
+  return g_strv_builder_end (items);
+}
+
+static gboolean
+has_memory (pid_t tid)
+{
+  char first_byte;
+
+  return readlink (PATH (tid, 0, "exe"), &first_byte, 1) > 0;
+}
+
+pid_t
+stk_proc_find_living_thread (pid_t pid)
+{
+  g_autoptr (GArray) tids = has_memory (pid) ? NULL : stk_proc_list_threads (pid);
+
+  /* The first is the main thread. If two more show nothing, we may not look. */
+  for (guint i = 1; tids != NULL && i < MIN (tids->len, 3); i++)
+    if (has_memory (g_array_index (tids, pid_t, i)))
+      return g_array_index (tids, pid_t, i);
+  return pid;
+}
+
+gint64
+stk_proc_read_owner (pid_t pid)
+{
+  struct stat status;
+
+  return stat (PATH (pid, 0, "environ"), &status) == 0 ? (gint64) status.st_uid : -1;
+}
+
+guint64
+stk_proc_read_pid_namespace (pid_t pid)
+{
+  struct stat status;
+
+  return stat (PATH (pid, 0, "ns/pid"), &status) == 0 ? status.st_ino : 0;
 }
 
 static GArray *
@@ -188,20 +328,16 @@ stk_proc_list_processes (void)
 GArray *
 stk_proc_list_threads (pid_t pid)
 {
-  char path[PATH_SIZE];
-
-  g_snprintf (path, sizeof path, "/proc/%d/task", pid);
-  return list_ids (path);
+  return list_ids (PATH (pid, 0, "task"));
 }
 
 guint
 stk_proc_count_threads (pid_t pid)
 {
-  char path[PATH_SIZE];
   struct stat status;
 
-  g_snprintf (path, sizeof path, "/proc/%d/task", pid);
-  return stat (path, &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2 : 0;
+  return stat (PATH (pid, 0, "task"), &status) == 0 && status.st_nlink > 2 ? status.st_nlink - 2
+                                                                           : 0;
 }
 
 gboolean
@@ -212,6 +348,29 @@ stk_proc_is_foreign (void)
   if (readlink ("/proc/self", link, sizeof link - 1) < 0)
     return access ("/proc/1", F_OK) == 0;
   return strtol (link, NULL, 10) != getpid ();
+}
+
+gint64
+stk_proc_read_latest_pid (StkProcFile *file)
+{
+  char text[128];
+  const char *last_field;
+
+  read_again (file, "/proc/loadavg", text, sizeof text);
+  last_field = strrchr (text, ' ');
+  return last_field != NULL ? strtoll (last_field, NULL, 10) : 0;
+}
+
+/* The file begins "monotonic SECONDS NANOSECONDS". */
+gint64
+stk_proc_read_clock_offset_ns (void)
+{
+  gint64 numbers[2];
+  char text[128];
+
+  stk_proc_read (0, 0, "timens_offsets", text, sizeof text);
+  parse_numbers (text + strcspn (text, " "), numbers, G_N_ELEMENTS (numbers));
+  return numbers[0] * NS_PER_SECOND + numbers[1];
 }
 
 gboolean

@@ -1,4 +1,8 @@
-/* Reading /proc. Tasks come and go, so every failure here is ordinary, and leaves errno set. */
+/* /proc is text in a dozen layouts, about tasks that may end at any moment. This is the one place
+ * that parses it. Every failure here is ordinary, and leaves errno set.
+ *
+ * A pid of 0 means this process, and a tid of 0 the process as a whole.
+ */
 #pragma once
 
 #include <glib.h>
@@ -14,6 +18,7 @@ typedef struct
   pid_t parent;
   gboolean is_exiting;
   gboolean has_executed;
+  gint64 cpu_ns;          /* in steps of a hundredth of a second */
   guint64 n_child_faults; /* it grows whenever the process has waited for a child */
 } StkTaskStat;
 
@@ -27,6 +32,29 @@ typedef struct
   gint64 n_runs;
 } StkSchedStat;
 
+typedef struct
+{
+  gint64 mapped_bytes;
+  gint64 resident_bytes;
+  gint64 shared_bytes; /* of those, what files back */
+} StkMemoryStat;
+
+/* Bytes that system calls have moved, through any kind of descriptor. */
+typedef struct
+{
+  gint64 read;
+  gint64 written;
+} StkIoStat;
+
+/* Where a sleeping thread is. */
+typedef struct
+{
+  gint64 number; /* -1 outside a system call, as in a page fault */
+  guint64 arguments[6];
+  guint64 sp;
+  guint64 pc;
+} StkSystemCall;
+
 /* A thread's file that is read again and again. It stays open while descriptors are plentiful, and
  * then can't be confused by a reused tid. Zero bytes are a closed file.
  */
@@ -36,21 +64,38 @@ typedef struct
   gboolean is_open;
 } StkProcFile;
 
-/* These fill @buffer with the start of a file and a NUL, and return the length or -1. With a @tid
- * of 0 the file is the process's own.
+/* Fills @buffer with the start of a file and a NUL, and returns the length or -1.
  */
 gssize stk_proc_read (pid_t pid, pid_t tid, const char *name, char *buffer, gsize size);
-gssize stk_proc_file_read (
-    StkProcFile *self, pid_t pid, pid_t tid, const char *name, char *buffer, gsize size);
 void stk_proc_file_close (StkProcFile *self);
 
 gboolean stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat);
 
-/* @file may be NULL. */
+gboolean stk_proc_read_name (pid_t pid, pid_t tid, char name[STK_TASK_NAME_SIZE]);
+gboolean stk_proc_read_memory (pid_t pid, pid_t tid, StkMemoryStat *stat);
+gboolean stk_proc_read_io (pid_t pid, pid_t tid, StkIoStat *stat);
+
+/* @file may be NULL. The first fails with EAGAIN unless the thread sleeps. */
+gboolean stk_proc_read_system_call (StkProcFile *file, pid_t pid, pid_t tid, StkSystemCall *call);
 gboolean stk_proc_read_schedstat (StkProcFile *file, pid_t pid, pid_t tid, StkSchedStat *stat);
 
 /* The last number on the line of /proc/PID/status that starts with @key, or -1. */
 gint64 stk_proc_read_status (pid_t pid, pid_t tid, const char *key);
+
+/* Splits a file at each @separator: "environ" and "cmdline" at NULs, "maps" into lines. Returns
+ * NULL after a failure.
+ */
+GStrv stk_proc_read_list (pid_t pid, const char *name, char separator);
+
+/* Once the main thread has ended, a process's memory and files show only through the others.
+ * Returns such a thread's tid, or else @pid.
+ */
+pid_t stk_proc_find_living_thread (pid_t pid);
+
+/* The owner of a process's files, who is root if it is privileged; or -1. */
+gint64 stk_proc_read_owner (pid_t pid);
+/* The inode that names its pid namespace, or 0. */
+guint64 stk_proc_read_pid_namespace (pid_t pid);
 
 /* Arrays of pid_t, which are empty after a failure. */
 GArray *stk_proc_list_processes (void);
@@ -61,6 +106,11 @@ guint stk_proc_count_threads (pid_t pid);
 
 /* Whether /proc is that of another pid namespace. */
 gboolean stk_proc_is_foreign (void);
+
+/* The pid that the system gave out last, or 0. */
+gint64 stk_proc_read_latest_pid (StkProcFile *file);
+/* How far a time namespace has moved this process's CLOCK_MONOTONIC. */
+gint64 stk_proc_read_clock_offset_ns (void);
 
 /* Reads a number from /proc/sys/kernel. */
 gboolean stk_proc_read_setting (const char *name, gint64 *value);

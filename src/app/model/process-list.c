@@ -3,83 +3,42 @@
 #include "app/model/process-list.h"
 
 #include <stdio.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "app/model/host.h"
+#include "base/procfs.h"
 #include "base/text.h"
-
-/* Of /proc/PID/stat, counted from the field after the name. */
-enum
-{
-  FIELD_USER_TICKS = 11,
-  FIELD_SYSTEM_TICKS = 12,
-};
-
-static char *
-read_command_line (const char *folder)
-{
-  g_autofree char *path = g_build_filename (folder, "cmdline", NULL);
-  g_autofree char *words = NULL;
-  gsize size;
-
-  if (!g_file_get_contents (path, &words, &size, NULL) || size == 0)
-    return NULL;
-
-  for (gsize i = 0; i < size; i++)
-    if (words[i] == '\0')
-      words[i] = ' ';
-
-  return stk_text_clean (g_strchomp (words), -1);
-}
 
 /* Appends a line of tab-separated fields. Cleaned text holds neither tabs nor line ends. */
 static void
-describe_process (GString *lines, const char *pid)
+describe_process (GString *lines, pid_t pid)
 {
-  g_autofree char *folder = g_build_filename ("/proc", pid, NULL);
-  g_autofree char *path = g_build_filename (folder, "stat", NULL);
-  g_autofree char *command_line = read_command_line (folder);
-  g_autofree char *status = NULL;
+  g_auto (GStrv) arguments = stk_proc_read_list (pid, "cmdline", '\0');
+  g_autofree char *words = NULL;
+  g_autofree char *command_line = NULL;
   g_autofree char *name = NULL;
-  g_auto (GStrv) fields = NULL;
-  const char *name_start, *name_end;
-  struct stat info;
-  gint64 ticks;
+  StkTaskStat stat;
 
   /* Kernel threads and zombies have no command line. */
-  if (command_line == NULL || stat (folder, &info) != 0
-      || !g_file_get_contents (path, &status, NULL, NULL))
+  if (arguments == NULL || arguments[0] == NULL || !stk_proc_read_stat (pid, 0, &stat))
     return;
 
-  name_start = strchr (status, '(');
-  name_end = strrchr (status, ')');
-  if (name_start == NULL || name_end == NULL || name_end[1] == '\0')
-    return;
-
-  fields = g_strsplit (name_end + 2, " ", 0);
-  if (g_strv_length (fields) <= FIELD_SYSTEM_TICKS)
-    return;
-
-  name = stk_text_clean (name_start + 1, name_end - name_start - 1);
-  ticks = g_ascii_strtoll (fields[FIELD_USER_TICKS], NULL, 10)
-          + g_ascii_strtoll (fields[FIELD_SYSTEM_TICKS], NULL, 10);
-  g_string_append_printf (lines, "%s\t%d\t%" G_GINT64_FORMAT "\t%s\t%s\n", pid,
-                          info.st_uid == getuid (), ticks * (1000000000 / sysconf (_SC_CLK_TCK)),
-                          name, command_line);
+  words = g_strjoinv (" ", arguments);
+  command_line = stk_text_clean (g_strchomp (words), -1);
+  name = stk_text_clean (stat.name, -1);
+  g_string_append_printf (lines, "%d\t%d\t%" G_GINT64_FORMAT "\t%s\t%s\n", pid,
+                          stk_proc_read_owner (pid) == getuid (), stat.cpu_ns, name, command_line);
 }
 
 static char *
 describe_processes (void)
 {
-  g_autoptr (GDir) proc = g_dir_open ("/proc", 0, NULL);
+  g_autoptr (GArray) pids = stk_proc_list_processes ();
   GString *lines = g_string_new (NULL);
-  const char *entry;
 
-  while (proc != NULL && (entry = g_dir_read_name (proc)) != NULL)
-    if (g_ascii_isdigit (entry[0]) && g_ascii_strtoll (entry, NULL, 10) != getpid ())
-      describe_process (lines, entry);
+  for (guint i = 0; i < pids->len; i++)
+    if (g_array_index (pids, pid_t, i) != getpid ())
+      describe_process (lines, g_array_index (pids, pid_t, i));
 
   return g_string_free (lines, FALSE);
 }

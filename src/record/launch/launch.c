@@ -95,20 +95,13 @@ choose_user (StkLaunch *self, const char *user, GError **error)
 static void
 take_environment (StkLaunch *self, pid_t owner)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/environ", owner);
-  g_autoptr (GStrvBuilder) settings = g_strv_builder_new ();
-  g_autofree char *text = NULL;
-  struct stat status;
-  gsize size;
+  GStrv settings =
+      stk_proc_read_owner (owner) == self->uid ? stk_proc_read_list (owner, "environ", '\0') : NULL;
 
-  if (stat (path, &status) != 0 || status.st_uid != self->uid
-      || !g_file_get_contents (path, &text, &size, NULL))
+  if (settings == NULL)
     return;
-
-  for (const char *setting = text; setting < text + size; setting += strlen (setting) + 1)
-    g_strv_builder_add (settings, setting);
   g_strfreev (self->environment);
-  self->environment = g_strv_builder_end (settings);
+  self->environment = settings;
 }
 
 static gboolean

@@ -139,7 +139,7 @@ gboolean
 stk_permissions_check_process (pid_t *pid, GError **error)
 {
   g_autofree char *what = g_strdup_printf (_ ("Cannot attach to process %d"), *pid);
-  pid_t process = (pid_t) stk_proc_read_status (*pid, 0, "Tgid");
+  pid_t process = *pid > 0 ? (pid_t) stk_proc_read_status (*pid, 0, "Tgid") : 0;
   pid_t tid = process > 0 ? find_living_thread (process) : 0;
   StkObstacle obstacle;
 

@@ -43,20 +43,14 @@ typedef struct
 
 typedef struct
 {
-  gint64 read;
-  gint64 written;
-} Traffic;
-
-typedef struct
-{
   pid_t pid;
   guint round;
   guint n_busy_rounds;
   gint64 read_ns;
   Series series[N_KINDS];
 
-  Traffic of_process; /* with the children that it has waited for */
-  Traffic of_main_thread;
+  StkIoStat of_process; /* with the children that it has waited for */
+  StkIoStat of_main_thread;
   guint64 n_child_faults;
   guint n_mixed_rounds; /* that are still to come, and may hold a child's traffic */
 } Meter;
@@ -113,36 +107,18 @@ set_value (CounterSource *self,
   series->is_written = TRUE;
 }
 
-static gint64
-find_number (const char *text, const char *key)
-{
-  const char *place = strstr (text, key);
-
-  return place != NULL ? strtoll (place + strlen (key), NULL, 10) : -1;
-}
-
-static Traffic
-read_traffic (pid_t pid, pid_t tid)
-{
-  char text[256];
-
-  stk_proc_read (pid, tid, "io", text, sizeof text);
-  return (Traffic){ find_number (text, "rchar:"), find_number (text, "wchar:") };
-}
-
 /* The kernel adds all that a child has read and written to the parent that waits for it. Around
  * that moment, only a thread's own figures are free of it.
  */
 static void
 add_traffic (Meter *meter, gint64 totals[N_KINDS])
 {
-  Traffic of_process = read_traffic (meter->pid, 0);
-  Traffic of_main_thread = read_traffic (meter->pid, meter->pid);
-  Traffic before = meter->of_process;
-  Traffic now = of_process;
+  StkIoStat of_process, of_main_thread;
+  const StkIoStat *before = &meter->of_process, *now = &of_process;
   StkTaskStat stat;
 
-  if (of_process.written < 0 || of_main_thread.written < 0
+  if (!stk_proc_read_io (meter->pid, 0, &of_process)
+      || !stk_proc_read_io (meter->pid, meter->pid, &of_main_thread)
       || !stk_proc_read_stat (meter->pid, meter->pid, &stat))
     {
       totals[READ] = totals[WRITTEN] = -1;
@@ -155,12 +131,12 @@ add_traffic (Meter *meter, gint64 totals[N_KINDS])
   if (meter->n_mixed_rounds > 0)
     {
       meter->n_mixed_rounds--;
-      before = meter->of_main_thread;
-      now = of_main_thread;
+      before = &meter->of_main_thread;
+      now = &of_main_thread;
     }
 
-  totals[READ] += MAX (now.read - before.read, 0);
-  totals[WRITTEN] += MAX (now.written - before.written, 0);
+  totals[READ] += MAX (now->read - before->read, 0);
+  totals[WRITTEN] += MAX (now->written - before->written, 0);
   meter->of_process = of_process;
   meter->of_main_thread = of_main_thread;
   meter->n_child_faults = stat.n_child_faults;
@@ -172,7 +148,7 @@ read_totals (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
 {
   const StkTrackedThread *thread = process->threads.head->data;
   clockid_t clock;
-  char text[256];
+  StkMemoryStat memory;
 
   for (Kind kind = 0; kind < N_KINDS; kind++)
     totals[kind] = meter->series[kind].total;
@@ -182,8 +158,8 @@ read_totals (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
     return;
 
   /* The main thread's files are empty once it has ended. */
-  stk_proc_read (process->pid, thread->tid, "statm", text, sizeof text);
-  totals[MEMORY] = find_number (text, " ") * getpagesize ();
+  stk_proc_read_memory (process->pid, thread->tid, &memory);
+  totals[MEMORY] = memory.resident_bytes;
   add_traffic (meter, totals);
 }
 

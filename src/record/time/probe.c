@@ -108,13 +108,15 @@ stk_sleep_probe_look (StkSleepProbe *self,
   StkProbeOutcome outcome = STK_PROBE_ASLEEP;
   pid_t pid = thread->process->pid;
   StkSystemCall call;
-  char line[256];
 
   *site = (StkSleepSite){ 0, STK_STATE_OTHER_WAIT };
   self->copied_at_ns = stk_session_get_time (session);
-  if (stk_proc_file_read (&self->system_call, pid, thread->tid, "syscall", line, sizeof line) < 0)
+  if (!stk_proc_read_system_call (&self->system_call, pid, thread->tid, &call))
     {
       gboolean is_denied = errno == EPERM || errno == EACCES;
+
+      if (errno == EAGAIN)
+        return STK_PROBE_RUNNABLE;
 
       /* An ending thread's files pass to root, which is no cause for a notice. */
       if (!look_at_state (thread, &outcome, site) && is_denied
@@ -122,9 +124,6 @@ stk_sleep_probe_look (StkSleepProbe *self,
         note_denial (session);
       return outcome;
     }
-
-  if (!stk_system_call_parse (line, &call))
-    return STK_PROBE_RUNNABLE;
 
   if (call.sp != 0 && thread->account->ledger.rules->records_waits)
     {

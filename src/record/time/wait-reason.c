@@ -24,22 +24,6 @@ static const struct
   { "pthread_clockjoin", STK_STATE_CHILD },
 };
 
-gboolean
-stk_system_call_parse (const char *line, StkSystemCall *call)
-{
-  char *rest;
-
-  *call = (StkSystemCall){ .number = strtoll (line, &rest, 10) };
-  if (rest == line)
-    return FALSE;
-
-  for (guint i = 0; call->number >= 0 && i < G_N_ELEMENTS (call->arguments); i++)
-    call->arguments[i] = strtoull (rest, &rest, 16);
-  call->sp = strtoull (rest, &rest, 16);
-  call->pc = strtoull (rest, &rest, 16);
-  return TRUE;
-}
-
 static StkThreadState
 classify_futex (const StkSystemCall *call, StkBuilder *builder, StkStackId stack)
 {

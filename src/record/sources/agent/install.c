@@ -3,6 +3,7 @@
 #include "record/sources/agent/install.h"
 
 #include "base/error.h"
+#include "base/procfs.h"
 #include "protocol/region.h"
 #include "stacks/mapping.h"
 
@@ -14,14 +15,9 @@ static char *
 find_own_file (void)
 {
   const guint64 address = (guintptr) find_own_file;
-  g_autofree char *maps = NULL;
-  g_auto (GStrv) lines = NULL;
+  g_auto (GStrv) lines = stk_proc_read_list (0, "maps", '\n');
 
-  if (!g_file_get_contents ("/proc/self/maps", &maps, NULL, NULL))
-    return NULL;
-
-  lines = g_strsplit (maps, "\n", -1);
-  for (char **line = lines; *line != NULL; line++)
+  for (char **line = lines; line != NULL && *line != NULL; line++)
     {
       StkMapping mapping;
 

@@ -36,16 +36,10 @@ stk_strays_free (StkStrays *self)
 static gboolean
 was_denied_agent (pid_t pid)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/environ", pid);
-  g_autofree char *text = NULL;
-  gsize size;
+  g_auto (GStrv) settings = stk_proc_read_list (pid, "environ", '\0');
 
-  if (!g_file_get_contents (path, &text, &size, NULL) || size == 0)
-    return FALSE;
-  for (const char *setting = text; setting < text + size; setting += strlen (setting) + 1)
-    if (g_str_has_prefix (setting, STK_AGENT_VARIABLE "="))
-      return FALSE;
-  return TRUE;
+  return settings != NULL && settings[0] != NULL
+         && g_environ_getenv (settings, STK_AGENT_VARIABLE) == NULL;
 }
 
 static Sighting

@@ -290,13 +290,11 @@ read_name (StkProcPoller *self, StkTrackedThread *thread, gint64 now_ns)
 {
   StkStringId old_name = thread->name;
   char name[STK_TASK_NAME_SIZE];
-  gssize length = stk_proc_read (thread->process->pid, thread->tid, "comm", name, sizeof name);
 
   ((ThreadState *) thread->state)->named_ns = now_ns;
-  if (length <= 0)
+  if (!stk_proc_read_name (thread->process->pid, thread->tid, name))
     return;
 
-  name[length - 1] = '\0';
   stk_tasks_rename_thread (self->tasks, thread, now_ns, name);
 
   /* This may be all that shows of an exec. */

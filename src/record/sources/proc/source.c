@@ -2,9 +2,7 @@
 
 #include "config.h"
 
-#include <fcntl.h>
 #include <glib/gi18n.h>
-#include <unistd.h>
 
 #include "record/session/clock.h"
 #include "record/session/permissions.h"
@@ -22,7 +20,7 @@ typedef struct
   StkTasks *tasks;
   StkProcPoller *poller;
 
-  int loadavg_fd;
+  StkProcFile loadavg;
   gint64 latest_pid; /* that the system had given out at the last search */
   guint n_threads;   /* known after it */
   GHashTable *seen_pids;
@@ -92,18 +90,6 @@ find_children (ProcSource *self)
     }
 }
 
-static gint64
-read_latest_pid (ProcSource *self)
-{
-  char text[128] = "";
-  const char *last_field;
-
-  if (pread (self->loadavg_fd, text, sizeof text - 1, 0) <= 0)
-    return 0;
-  last_field = strrchr (text, ' ');
-  return last_field != NULL ? strtoll (last_field, NULL, 10) : 0;
-}
-
 static void
 search_if_due (ProcSource *self)
 {
@@ -114,7 +100,7 @@ search_if_due (ProcSource *self)
 
   if (now_ns - self->searched_ns < self->search_cost_ns * REST_PER_SEARCH_COST)
     return;
-  latest_pid = read_latest_pid (self);
+  latest_pid = stk_proc_read_latest_pid (&self->loadavg);
   if (latest_pid == self->latest_pid
       && stk_tasks_get_threads (self->tasks)->length == self->n_threads
       && now_ns - self->searched_ns < MAX_SEARCH_INTERVAL)
@@ -154,7 +140,6 @@ proc_create (StkSession *session, GError **error)
   self->parent = (StkSource){ &stk_proc_source_class, -1, 0 };
   self->session = session;
   self->tasks = stk_session_get_tasks (session);
-  self->loadavg_fd = open ("/proc/loadavg", O_RDONLY | O_CLOEXEC);
   info->data |= rules->records_cpu ? STK_DATA_CPU : 0;
 
   obstacle = stk_permissions_check_schedstat ();
@@ -237,8 +222,7 @@ proc_free (StkSource *source)
 {
   ProcSource *self = (ProcSource *) source;
 
-  if (self->loadavg_fd >= 0)
-    close (self->loadavg_fd);
+  stk_proc_file_close (&self->loadavg);
   g_clear_pointer (&self->seen_pids, g_hash_table_unref);
   g_clear_pointer (&self->poller, stk_proc_poller_free);
   g_free (self);
