@@ -23,6 +23,10 @@ test_packages=(
   xvfb xauth xdotool dbus fonts-cantarell shared-mime-info
 )
 
+# These often come from their own installers.
+command -v node >/dev/null || test_packages+=(nodejs)
+command -v rustc >/dev/null || test_packages+=(rustc)
+
 as_root() {
   if ((EUID == 0)); then
     "$@"

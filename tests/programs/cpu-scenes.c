@@ -67,17 +67,17 @@ play_kernel (void)
   tell ("total", cpu_ns ());
 }
 
-/* Switches often, and then gives the recorder time to read its clock. */
+/* Switches often while the recorder, its parent, stands still. */
 static void
 play_restless (void)
 {
+  kill (getppid (), SIGSTOP);
   for (int i = 0; i < 3000; i++)
     {
       WORK (MILLISECOND / 10);
       nap (MILLISECOND / 100);
     }
-  tell ("rounds", 3000);
-  nap (400 * MILLISECOND);
+  kill (getppid (), SIGCONT);
   tell ("total", cpu_ns ());
 }
 

@@ -2,6 +2,7 @@ record_tests = executable(
   'test-record',
   'main.c',
   'recording.c',
+  'rows.c',
   'test-command.c',
   'test-cpu.c',
   'test-faults.c',
@@ -23,3 +24,31 @@ foreach part : ['command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'task
     kwargs: test_options + {'args': test_options['args'] + [part]},
   )
 endforeach
+
+# timeline.c stands in for the kernel.
+stand_ins = []
+foreach name : [
+  'clock_getres',
+  'stk_proc_read_name',
+  'stk_proc_read_schedstat',
+  'stk_proc_read_stat',
+  'stk_proc_read_status',
+  'stk_session_get_time',
+  'stk_sleep_probe_look',
+]
+  stand_ins += '-Wl,--wrap=' + name
+endforeach
+
+test(
+  'record-timelines',
+  executable(
+    'test-timelines',
+    'rows.c',
+    'test-timelines.c',
+    'timeline.c',
+    link_args: stand_ins,
+    dependencies: [record_dep, support_dep],
+  ),
+  suite: 'record',
+  kwargs: test_options,
+)

@@ -8,8 +8,7 @@
 #include "recording.h"
 
 #define STEAL_COLUMN 8
-
-static gint64 stolen_at_start_ns;
+#define MAX_DISTURBED_RUNS 3
 
 /* A recorder that waits long for a CPU sees sleeps late, so it goes ahead of other jobs if it may.
  */
@@ -98,7 +97,60 @@ load_capture (const char *path)
   return profile;
 }
 
-/* What a virtual machine's host has taken from all CPUs. Perf's clock counts it as running. */
+Recording *
+recording_start (const StkRunOptions *options, const char *const *arguments)
+{
+  g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
+  Recording *self = g_new0 (Recording, 1);
+  g_auto (GStrv) argv = NULL;
+  struct stat status;
+  StkTaskStat stat_of_recorder;
+
+  self->path = new_capture_path ();
+  g_strv_builder_add_many (builder, "stoker", "record", "-o", self->path, NULL);
+  g_strv_builder_addv (builder, (const char **) arguments);
+  argv = g_strv_builder_end (builder);
+  self->run = stk_test_start (options != NULL ? options : &as_is, (const char *const *) argv);
+
+  while ((stat (self->path, &status) != 0 || status.st_size == 0)
+         && stk_proc_read_stat (self->run->pid, 0, &stat_of_recorder)
+         && !stk_task_stat_is_dead (&stat_of_recorder))
+    stk_run_pause (self->run);
+  return self;
+}
+
+void
+recording_wait (Recording *self, int status)
+{
+  stk_run_wait (self->run);
+  stk_run_assert_status (self->run, status);
+  self->profile = load_capture (self->path);
+  g_assert_false (self->profile->info.truncated);
+}
+
+void
+recording_wait_for_capture (Recording *self, gint64 more_ns)
+{
+  for (gint64 now_us = g_get_real_time ();; stk_run_pause (self->run))
+    {
+      g_autoptr (StkProfile) profile = stk_load_path (self->path, NULL, NULL, NULL);
+
+      if (profile != NULL && profile->info.started_at_us > 0
+          && profile->info.started_at_us + (profile->info.duration_ns - more_ns) / STK_MICROSECOND
+                 > now_us)
+        return;
+    }
+}
+
+Recording *
+record (const StkRunOptions *options, const char *const *arguments)
+{
+  Recording *self = recording_start (options, arguments);
+
+  recording_wait (self, 0);
+  return self;
+}
+
 static gint64
 read_stolen_ns (void)
 {
@@ -114,47 +166,17 @@ read_stolen_ns (void)
 }
 
 Recording *
-recording_start (const StkRunOptions *options, const char *const *arguments)
+record_timed (const StkRunOptions *options, const char *const *arguments)
 {
-  g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
-  Recording *self = g_new0 (Recording, 1);
-  g_auto (GStrv) argv = NULL;
-  struct stat status;
-  StkTaskStat stat_of_recorder;
-
-  stolen_at_start_ns = read_stolen_ns ();
-  self->path = new_capture_path ();
-  g_strv_builder_add_many (builder, "stoker", "record", "-o", self->path, NULL);
-  g_strv_builder_addv (builder, (const char **) arguments);
-  argv = g_strv_builder_end (builder);
-  self->run = stk_test_start (options != NULL ? options : &as_is, (const char *const *) argv);
-
-  while ((stat (self->path, &status) != 0 || status.st_size == 0)
-         && stk_proc_read_stat (self->run->pid, 0, &stat_of_recorder)
-         && !stk_task_stat_is_dead (&stat_of_recorder))
+  for (guint n_disturbed = 0;; n_disturbed++)
     {
-      g_assert_cmpint (g_get_monotonic_time (), <, self->run->deadline_us);
-      g_usleep (2000);
+      gint64 stolen_ns = read_stolen_ns ();
+      g_autoptr (Recording) self = record (options, arguments);
+
+      stolen_ns = read_stolen_ns () - stolen_ns;
+      if (stolen_ns <= self->profile->info.duration_ns / 25 || n_disturbed == MAX_DISTURBED_RUNS)
+        return g_steal_pointer (&self);
     }
-  return self;
-}
-
-void
-recording_wait (Recording *self, int status)
-{
-  stk_run_wait (self->run);
-  stk_run_assert_status (self->run, status);
-  self->profile = load_capture (self->path);
-  g_assert_false (self->profile->info.truncated);
-}
-
-Recording *
-record (const StkRunOptions *options, const char *const *arguments)
-{
-  Recording *self = recording_start (options, arguments);
-
-  recording_wait (self, 0);
-  return self;
 }
 
 void
@@ -165,77 +187,13 @@ recording_free (Recording *self)
   g_free (self);
 }
 
-static char *
-spell_stack (const StkProfile *profile, StkStackId stack)
-{
-  GString *text = g_string_new (";");
-
-  for (; stack != 0; stack = profile->stacks[stack].parent)
-    for (StkLocationId place = profile->frames[profile->stacks[stack].frame].location; place != 0;
-         place = profile->locations[place].inlined_into)
-      {
-        g_string_prepend (
-            text, stk_profile_get_function_name (profile, profile->locations[place].function));
-        g_string_prepend_c (text, ';');
-      }
-  return g_string_free (text, FALSE);
-}
-
-Sum
-sum_rows (const StkProfile *profile, Rows rows)
-{
-  g_autoptr (GRegex) regex = g_regex_new (rows.stack != NULL ? rows.stack : "", 0, 0, NULL);
-  g_autofree gint8 *verdicts = g_new0 (gint8, profile->n_stacks);
-  Sum sum = { 0 };
-
-  g_assert_nonnull (regex);
-  for (const StkSample *row = profile->samples; row < profile->samples + profile->n_samples; row++)
-    {
-      if ((rows.states != 0 && (rows.states & 1U << row->state) == 0)
-          || (rows.thread_id != 0 && row->thread != rows.thread_id)
-          || (rows.thread != NULL
-              && !g_str_equal (rows.thread, profile->strings[profile->threads[row->thread].name])))
-        continue;
-
-      if (verdicts[row->stack] == 0)
-        {
-          g_autofree char *text = spell_stack (profile, row->stack);
-
-          verdicts[row->stack] = g_regex_match (regex, text, 0, NULL) ? 1 : -1;
-        }
-      if (verdicts[row->stack] > 0)
-        sum = (Sum){ sum.weight_ns + row->weight_ns, sum.count + row->count };
-    }
-  return sum;
-}
-
-double
-get_stolen_percent (double of_ns)
-{
-  return MIN (100 * (double) (read_stolen_ns () - stolen_at_start_ns) / of_ns, 30);
-}
-
-double
-without_unreported_theft (double actual_ns, double expected_ns)
-{
-  double tick_ns =
-      stolen_at_start_ns > 0 ? (double) STK_SECOND / (double) sysconf (_SC_CLK_TCK) : 0;
-
-  return actual_ns - CLAMP (actual_ns - expected_ns, 0, tick_ns);
-}
-
 void
-assert_cpu_time (const StkProfile *profile,
-                 const char *function,
-                 double expected_ns,
-                 double percent)
+assert_cpu_time (const StkProfile *profile, const StkRun *run, const char *function)
 {
   g_autofree char *pattern = g_strdup_printf (";%s;", function);
-  double found_ns = weigh (profile, pattern, .states = RUNNING);
-  double kernel_ns = MIN (weigh (profile, ";\\[kernel\\];$"), expected_ns / 10);
 
-  g_test_message ("%s: %.0f ns, of its own %.0f", function, found_ns, expected_ns);
-  assert_time (found_ns + CLAMP (expected_ns - found_ns, 0, kernel_ns), expected_ns, percent);
+  g_test_message ("CPU time of %s", function);
+  assert_time (weigh (profile, pattern, .states = RUNNING), stk_run_get_number (run, function));
 }
 
 StkThreadId
@@ -264,13 +222,6 @@ find_notice (const StkProfile *profile, const char *kind)
     if (g_str_equal (profile->strings[profile->notices[i].kind], kind))
       return profile->strings[profile->notices[i].text];
   return NULL;
-}
-
-gint64
-get_lifetime (const StkProfile *profile, StkThreadId thread)
-{
-  return MIN (profile->threads[thread].end_ns, profile->info.duration_ns)
-         - profile->threads[thread].start_ns;
 }
 
 void

@@ -1,8 +1,8 @@
 /* Records a program with the built command, and sums up the capture's sample rows. */
 #pragma once
 
-#include "profile/profile.h"
 #include "record/session/clock.h"
+#include "rows.h"
 #include "support/support.h"
 
 typedef struct
@@ -30,59 +30,35 @@ const char *scenes (const char *name);
 const char *new_capture_path (void);
 StkProfile *load_capture (const char *path);
 
-/* @arguments follow "stoker record -o FILE". Starting returns once recording is under way. */
+/* @arguments follow "stoker record -o FILE". Starting returns once the capture has begun, which is
+ * before a command is let go. */
 Recording *recording_start (const StkRunOptions *options, const char *const *arguments);
 void recording_wait (Recording *self, int status);
-/* Both at once, expecting status 0. */
+/* Waits until the capture holds all that has happened so far, and @more_ns beyond. */
+void recording_wait_for_capture (Recording *self, gint64 more_ns);
+/* Starts and waits, expecting status 0. */
 Recording *record (const StkRunOptions *options, const char *const *arguments);
+/* The same for a test of times. A run during which a virtual machine's host took the CPUs away has
+ * measured the host, and so is repeated, a few times at most.
+ */
+Recording *record_timed (const StkRunOptions *options, const char *const *arguments);
 void recording_free (Recording *self);
 
-/* Which rows to sum. Zero members select everything. */
-typedef struct
-{
-  const char *stack;  /* a regular expression on ";root;…;leaf;" */
-  const char *thread; /* its name */
-  StkThreadId thread_id;
-  guint states; /* bits by StkThreadState */
-} Rows;
-
-#define RUNNING (1U << STK_STATE_RUNNING)
-#define WAITING (~RUNNING)
-
-typedef struct
-{
-  gint64 weight_ns;
-  gint64 count;
-} Sum;
-
-Sum sum_rows (const StkProfile *profile, Rows rows);
-#define weigh(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).weight_ns)
-#define count_samples(profile, ...) (sum_rows ((profile), (Rows){ __VA_ARGS__ }).count)
-
-/* A thread's CPU clock stops while a virtual machine's host takes the CPU, but perf's clock does
- * not. So times may differ by as much more as the kernel says was stolen since the recording began.
- * It says so in whole ticks, so a time may also be up to one of those too long.
+/* The one tolerance for a time that a live recording gives, and all of it. Exact answers are in
+ * test-timelines.c and test-ledger.c.
  */
-double get_stolen_percent (double of_ns);
-double without_unreported_theft (double actual_ns, double expected_ns);
-#define assert_time(actual_ns, expected_ns, percent)                                               \
-  stk_assert_within_percent (without_unreported_theft (actual_ns, expected_ns), expected_ns,       \
-                             (percent) + get_stolen_percent (expected_ns))
+#define TOLERANCE_PERCENT 10
+#define assert_time(actual_ns, expected_ns)                                                        \
+  stk_assert_within_percent (actual_ns, expected_ns, TOLERANCE_PERCENT)
 
-/* Asserts the CPU time in @function. A user's recording shows apart what the kernel did meanwhile,
- * which on a busy machine is some percent, so that may make up for a little more.
- */
-void assert_cpu_time (const StkProfile *profile,
-                      const char *function,
-                      double expected_ns,
-                      double percent);
+/* Asserts that @function has the CPU time that @run printed under its name. */
+void assert_cpu_time (const StkProfile *profile, const StkRun *run, const char *function);
 
 /* These give 0 or NULL if there is none. */
 StkThreadId find_thread (const StkProfile *profile, const char *name);
 guint count_threads (const StkProfile *profile, const char *name);
 const char *find_notice (const StkProfile *profile, const char *kind);
 
-gint64 get_lifetime (const StkProfile *profile, StkThreadId thread);
 void assert_one_line (const char *text, const char *part);
 
 void add_cpu_tests (void);

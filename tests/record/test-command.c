@@ -7,7 +7,6 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/procfs.h"
 #include "recording.h"
 
 #define NOBODY 65534
@@ -328,7 +327,7 @@ test_terminal (void)
   stk_run_wait_for_output (recording->run, "ready");
   g_assert_no_errno (write (terminal, "\003", 1));
   stk_run_wait_for_output (recording->run, "signal");
-  g_usleep (50000);
+  recording_wait_for_capture (recording, 0);
   g_assert_no_errno (write (terminal, "\n", 1));
 
   recording_wait (recording, 7);
@@ -345,7 +344,8 @@ test_stubborn_command (void)
 
   stk_run_wait_for_output (recording->run, "pid=");
   kill (recording->run->pid, SIGTERM);
-  g_usleep (700000);
+  /* Requests within half a second count as one. */
+  recording_wait_for_capture (recording, 700 * STK_MILLISECOND);
   kill (recording->run->pid, SIGTERM);
   recording_wait (recording, 0);
 
@@ -419,9 +419,11 @@ static void
 test_broken_outputs (void)
 {
   g_autoptr (StkRun) full = stk_test_run (
-      NULL, STK_ARGV ("stoker", "record", "-o", "/dev/full", "sh", "-c", "sleep 0.1; echo done"));
-  g_autoptr (StkRun) closed = run_script (
-      "\"$0\" record -o - sh -c 'sleep 0.3; echo done; exit 5' | true; exit ${PIPESTATUS[0]}", "");
+      NULL, STK_ARGV ("stoker", "record", "-o", "/dev/full", "sh", "-c", "echo done"));
+  g_autoptr (StkRun) closed = run_script ("\"$0\" record -o - sh -c 'until [ -e \"$0\" ]; do sleep "
+                                          "0.01; done; echo done; exit 5' \"$1\" "
+                                          "| { exec <&-; touch \"$1\"; }; exit ${PIPESTATUS[0]}",
+                                          stk_test_scratch ("pipe-closed"));
 
   stk_run_assert_status (full, 1);
   g_assert_cmpstr (full->out, ==, "done\n");
@@ -435,12 +437,16 @@ test_broken_outputs (void)
 static void
 test_killed_recorder (void)
 {
-  g_autoptr (Recording) recording = recording_start (
-      NULL, STK_ARGV ("sh", "-c", "sleep 0.6; kill -KILL $PPID; sleep 0.05; echo survived"));
+  g_autoptr (Recording) recording =
+      recording_start (NULL, STK_ARGV ("sh", "-c", "echo ready; sleep 100; echo survived"));
 
-  stk_run_wait_for_output (recording->run, "survived");
+  stk_run_wait_for_output (recording->run, "ready");
+  recording_wait_for_capture (recording, 400 * STK_MILLISECOND);
+  kill (recording->run->pid, SIGKILL);
   stk_run_wait (recording->run);
   recording->profile = load_capture (recording->path);
+  kill (recording->profile->threads[find_thread (recording->profile, "sleep")].tid, SIGTERM);
+  stk_run_wait_for_output (recording->run, "survived");
 
   g_assert_true (recording->profile->info.truncated);
   g_assert_cmpint (weigh (recording->profile, ";clock_nanosleep|;__clock_nanosleep", "sleep"), >,

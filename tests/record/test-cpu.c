@@ -12,13 +12,6 @@
 #define CPU_ONLY "--collect", "cpu", "--"
 
 static void
-assert_own_time (const Recording *recording, const char *function, double percent)
-{
-  assert_cpu_time (recording->profile, function, stk_run_get_number (recording->run, function),
-                   percent);
-}
-
-static void
 assert_mostly (const StkProfile *profile, const char *all, const char *part, int percent)
 {
   gint64 n_samples = count_samples (profile, all);
@@ -34,13 +27,13 @@ test_shares (gconstpointer options)
 
   if (!can_record (options))
     return;
-  recording = record (options, STK_ARGV ("--", scenes ("cpu-scenes"), "shares"));
+  recording = record_timed (options, STK_ARGV ("--", scenes ("cpu-scenes"), "shares"));
 
-  assert_own_time (recording, "light", 5);
-  assert_own_time (recording, "heavy", 5);
-  assert_own_time (recording, "threaded", 5);
+  assert_cpu_time (recording->profile, recording->run, "light");
+  assert_cpu_time (recording->profile, recording->run, "heavy");
+  assert_cpu_time (recording->profile, recording->run, "threaded");
   assert_time (weigh (recording->profile, .thread = "worker", .states = RUNNING),
-               stk_run_get_number (recording->run, "threaded"), 3);
+               stk_run_get_number (recording->run, "threaded"));
   g_assert_cmpuint (recording->profile->info.lost_samples, ==, 0);
 }
 
@@ -54,26 +47,20 @@ test_kernel_time (gconstpointer options)
 
   if (!can_record (options))
     return;
-  recording = record (options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "kernel"));
+  recording = record_timed (options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "kernel"));
   profile = recording->profile;
   stk_proc_read_setting ("perf_event_paranoid", &paranoid);
 
-  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"), 3);
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"));
   g_assert_cmpint (weigh (profile, .states = WAITING), ==, 0);
   g_assert_cmpint (weigh (profile, ";leaf;"), <, 70 * STK_MILLISECOND);
 
   if (options == &as_user && paranoid >= 2)
-    {
-      double found_ns = weigh (profile, "^;_start;\\[kernel\\];$|;read_zeroes;");
-      double reading_ns = stk_run_get_number (recording->run, "read_zeroes");
-      double other_ns = stk_run_get_number (recording->run, "total") - reading_ns;
-
-      /* The label also holds the other functions' switches and readings of the clock. */
-      assert_time (found_ns, CLAMP (found_ns, reading_ns, reading_ns + other_ns / 5), 8);
-    }
+    assert_time (weigh (profile, "\\[kernel\\];$|;read_zeroes;"),
+                 stk_run_get_number (recording->run, "read_zeroes"));
   else
     {
-      assert_own_time (recording, "read_zeroes", 5);
+      assert_cpu_time (recording->profile, recording->run, "read_zeroes");
       assert_mostly (profile, ";read_zeroes;", ";read_zeroes;.*read;.*;vfs_read;", 80);
     }
 }
@@ -97,9 +84,9 @@ test_cut_stack (gconstpointer scene)
 
   if (!can_record (&as_is))
     return;
-  recording = record (NULL, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), scene));
+  recording = record_timed (NULL, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), scene));
 
-  assert_own_time (recording, "leaf", 8);
+  assert_cpu_time (recording->profile, recording->run, "leaf");
   assert_mostly (recording->profile, ";leaf;", "^;\\[cut stack\\];(above_100_kib|recurse);", 100);
   g_assert_cmpint (recording->profile->info.cut_stacks, ==,
                    count_samples (recording->profile, "^;\\[cut stack\\];"));
@@ -225,11 +212,16 @@ test_setuid (void)
   g_assert_no_errno (chown (program, 65534, 65534));
   g_assert_no_errno (chmod (program, 04700));
 
-  recording = record (NULL, STK_ARGV (CPU_ONLY, program, "-p", "-c", "sleep 0.2; id -u"));
-  if (g_str_equal (recording->run->out, "0\n"))
+  recording = recording_start (
+      NULL, STK_ARGV (CPU_ONLY, program, "-p", "-c", "echo uid=$(id -u); exec sleep 100"));
+  stk_run_wait_for_output (recording->run, "uid=");
+  recording_wait_for_capture (recording, 0);
+  kill (recording->run->pid, SIGTERM);
+  recording_wait (recording, 128 + SIGTERM);
+  if (g_str_equal (recording->run->out, "uid=0\n"))
     g_test_skip ("The setuid bit has no effect here");
   else
-    stk_assert_contains (find_notice (recording->profile, "privileged-program"), "setuid-sh");
+    stk_assert_contains (find_notice (recording->profile, "privileged-program"), "shields");
 }
 
 static void
@@ -259,7 +251,8 @@ test_stripped (void)
 static void
 test_replaced_binary (gconstpointer options)
 {
-  static const char script[] = "cp \"$1\" \"$3\"; \"$3\" kernel & sleep 0.08; "
+  static const char script[] = "cp \"$1\" \"$3\"; \"$3\" kernel >\"$3.out\" & "
+                               "until [ -s \"$3.out\" ]; do sleep 0.01; done; "
                                "cp \"$2\" \"$3.new\"; mv \"$3.new\" \"$3\"; wait; rm \"$3\"";
   g_autoptr (Recording) recording = NULL;
 
@@ -391,7 +384,7 @@ test_small_limits (void)
     assert_mostly (recording->profile, ";leaf;", FROM_MAIN "exported;leaf;", 100);
 }
 
-/* With the recorder stopped, the kernel's rings overflow, and even switches are lost. */
+/* The program stops the recorder, so the kernel's rings overflow, and even switches are lost. */
 static void
 test_overflow (void)
 {
@@ -400,18 +393,14 @@ test_overflow (void)
 
   if (!can_record (&as_is))
     return;
-  recording = recording_start (NULL, STK_ARGV ("--", scenes ("cpu-scenes"), "restless"));
-  kill (recording->run->pid, SIGSTOP);
-  stk_run_wait_for_output (recording->run, "rounds=");
-  kill (recording->run->pid, SIGCONT);
-  recording_wait (recording, 0);
+  recording = record_timed (NULL, STK_ARGV ("--", scenes ("cpu-scenes"), "restless"));
   profile = recording->profile;
 
   g_assert_cmpuint (profile->info.lost_samples, >, 0);
   g_assert_nonnull (find_notice (profile, "ring-overflow"));
   stk_assert_contains (recording->run->err, "Samples lost: ");
-  assert_time (weigh (profile, .thread_id = 1), get_lifetime (profile, 1), 2);
-  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"), 3);
+  assert_time (weigh (profile, .thread_id = 1), get_lifetime (profile, 1));
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"));
 }
 
 void

@@ -5,7 +5,6 @@
 #include "recording.h"
 
 #define WORK_NS (50 * STK_MILLISECOND)
-#define TOLERANCE 15 /* of so short a time */
 
 static const StkProcess *
 get_process (const StkProfile *profile, StkThreadId thread)
@@ -24,7 +23,7 @@ test_identity (gconstpointer options)
 
   if (!can_record (options))
     return;
-  recording = record (options, STK_ARGV ("--", scenes ("task-scenes"), "identity"));
+  recording = record_timed (options, STK_ARGV ("--", scenes ("task-scenes"), "identity"));
   profile = recording->profile;
 
   first = get_process (profile, find_thread (profile, "last-name"));
@@ -33,12 +32,11 @@ test_identity (gconstpointer options)
   g_assert_cmpstr (profile->strings[first->name], ==, "exe");
   g_assert_cmpstr (profile->strings[first->command_line], ==, "executed");
   g_assert_cmpint (first->end_ns, <=, profile->info.duration_ns);
-  assert_time (weigh (profile, .thread = "last-name", .states = RUNNING), 2 * WORK_NS, TOLERANCE);
+  assert_time (weigh (profile, .thread = "last-name", .states = RUNNING), 2 * WORK_NS);
   if (options == &without_perf)
     return;
 
-  assert_time (weigh (profile, ";play_identity;before_exec;", .states = RUNNING), WORK_NS,
-               TOLERANCE);
+  assert_time (weigh (profile, ";play_identity;before_exec;", .states = RUNNING), WORK_NS);
   g_assert_cmpint (count_samples (profile, ";after_exec;", "last-name"), >, 80);
   if (stk_run_get_number (recording->run, "reused") == 0)
     return;
@@ -57,12 +55,12 @@ test_exec_from_thread (gconstpointer options)
   for (guint i = 0; i < G_N_ELEMENTS (names) && can_record (options); i++)
     {
       /* So few samples that the kernel's buffers outlast the stopped recorder. */
-      g_autoptr (Recording) recording =
-          record (options, STK_ARGV ("--frequency", "100", "--", scenes ("task-scenes"), names[i]));
+      g_autoptr (Recording) recording = record_timed (
+          options, STK_ARGV ("--frequency", "100", "--", scenes ("task-scenes"), names[i]));
       const StkProfile *profile = recording->profile;
 
       g_assert_cmpuint (profile->n_processes - 1, ==, 1);
-      assert_time (weigh (profile, .states = RUNNING), 3 * WORK_NS, TOLERANCE);
+      assert_time (weigh (profile, .states = RUNNING), 3 * WORK_NS);
       for (StkThreadId id = 1; id < profile->n_threads; id++)
         g_assert_cmpint (profile->threads[id].end_ns, <=, profile->info.duration_ns);
     }
@@ -134,7 +132,7 @@ test_main_leaves (gconstpointer options)
 
   if (!can_record (options))
     return;
-  recording = record (
+  recording = record_timed (
       options, STK_ARGV ("--collect", "cpu,wall", "--", scenes ("task-scenes"), "main-leaves"));
   profile = recording->profile;
 
@@ -142,7 +140,7 @@ test_main_leaves (gconstpointer options)
   g_assert_cmpint (profile->threads[1].end_ns + 3 * WORK_NS, <, profile->threads[2].end_ns);
   g_assert_cmpint (profile->processes[1].end_ns, ==, profile->threads[2].end_ns);
   assert_time (weigh (profile, .thread_id = 2, .states = RUNNING),
-               stk_run_get_number (recording->run, "outlive_main"), 8);
+               stk_run_get_number (recording->run, "outlive_main"));
   g_assert_cmpint (weigh (profile, ";outlive_main;nap;"), >, 3 * WORK_NS / 2);
   if (options != &without_perf)
     g_assert_cmpint (count_samples (profile, ";outlive_main;"), >, 130);
@@ -158,14 +156,13 @@ test_reuse (void)
   if (!can_record (&as_is))
     return;
 
-  apart = record (NULL, STK_ARGV ("--", scenes ("task-scenes"), "thread-series"));
+  apart = record_timed (NULL, STK_ARGV ("--", scenes ("task-scenes"), "thread-series"));
   g_assert_cmpuint (count_threads (apart->profile, "pooled"), ==, 10);
 
-  joined =
-      record (NULL, STK_ARGV ("--reuse-threads", "--", "sh", "-c", script, scenes ("task-scenes")));
+  joined = record_timed (
+      NULL, STK_ARGV ("--reuse-threads", "--", "sh", "-c", script, scenes ("task-scenes")));
   g_assert_cmpuint (count_threads (joined->profile, "pooled"), ==, 1);
-  assert_time (weigh (joined->profile, ";pooled;", "pooled", .states = RUNNING), 4 * WORK_NS,
-               TOLERANCE);
+  assert_time (weigh (joined->profile, ";pooled;", "pooled", .states = RUNNING), 4 * WORK_NS);
 }
 
 /* Returns the counter's highest reading, and with @sum its integral over seconds. */

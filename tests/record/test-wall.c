@@ -7,19 +7,12 @@
 
 #define WALL_ONLY "--collect", "cpu,wall", "--"
 
-static double
-get_tolerance (const StkRunOptions *options)
-{
-  return options->deny_perf ? 8 : 5;
-}
-
 static void
 assert_lifetimes_covered (const StkProfile *profile)
 {
   for (StkThreadId thread = 1; thread < profile->n_threads; thread++)
-    g_assert_cmpfloat_with_epsilon (weigh (profile, .thread_id = thread),
-                                    get_lifetime (profile, thread),
-                                    get_lifetime (profile, thread) * 0.02 + 5 * STK_MILLISECOND);
+    if (get_lifetime (profile, thread) > 50 * STK_MILLISECOND)
+      assert_time (weigh (profile, .thread_id = thread), get_lifetime (profile, thread));
 }
 
 static void
@@ -35,7 +28,8 @@ assert_reasons (const StkRunOptions *options, const char *program)
     { "in_condition", STK_STATE_CONDITION }, { "in_pipe", STK_STATE_PIPE },
     { "in_child", STK_STATE_CHILD },
   };
-  g_autoptr (Recording) recording = record (options, STK_ARGV ("--", scenes (program), "reasons"));
+  g_autoptr (Recording) recording =
+      record_timed (options, STK_ARGV ("--", scenes (program), "reasons"));
 
   for (guint i = 0; i < G_N_ELEMENTS (waits); i++)
     {
@@ -43,12 +37,12 @@ assert_reasons (const StkRunOptions *options, const char *program)
           g_strdup_printf ("^;[^[].*;(play_reasons|wait_one_way);%s;", waits[i].function);
 
       assert_time (weigh (recording->profile, pattern, .states = 1U << waits[i].state),
-                   stk_run_get_number (recording->run, waits[i].function), get_tolerance (options));
+                   stk_run_get_number (recording->run, waits[i].function));
     }
 
   /* The agent sleeps in glibc's place, and that is no overhead. */
   assert_time (weigh (recording->profile, ";in_lock;[_a-z]*pthread_mutex_lock;"),
-               stk_run_get_number (recording->run, "in_lock"), get_tolerance (options));
+               stk_run_get_number (recording->run, "in_lock"));
   assert_lifetimes_covered (recording->profile);
   g_assert_cmpint (weigh (recording->profile, .states = RUNNING), <, 60 * STK_MILLISECOND);
   /* An idle thread's time is merged into a few rows. */
@@ -78,16 +72,15 @@ test_short_sleeps (gconstpointer options)
 
   if (!can_record (options))
     return;
-  recording = record (options, STK_ARGV (WALL_ONLY, scenes ("wait-scenes"), "short-sleeps"));
+  recording = record_timed (options, STK_ARGV (WALL_ONLY, scenes ("wait-scenes"), "short-sleeps"));
   profile = recording->profile;
   brief_ns = stk_run_get_number (recording->run, "brief_naps");
   longer_ns = stk_run_get_number (recording->run, "longer_naps");
 
   /* A user's recording can't tell which function the kernel worked for. */
-  assert_time (weigh (profile, ";brief_naps;|;\\[kernel\\];$"), brief_ns, get_tolerance (options));
-  assert_time (weigh (profile, ";longer_naps;"), longer_ns, get_tolerance (options));
-  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "cpu"),
-               get_tolerance (options));
+  assert_time (weigh (profile, ";brief_naps;|;\\[kernel\\];$"), brief_ns);
+  assert_time (weigh (profile, ";longer_naps;"), longer_ns);
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "cpu"));
   assert_lifetimes_covered (profile);
 }
 
@@ -113,10 +106,10 @@ static void
 test_stopped (void)
 {
   g_autoptr (Recording) recording =
-      record (NULL, STK_ARGV (WALL_ONLY, scenes ("wait-scenes"), "stopped"));
+      record_timed (NULL, STK_ARGV (WALL_ONLY, scenes ("wait-scenes"), "stopped"));
 
   assert_time (weigh (recording->profile, .states = 1U << STK_STATE_STOPPED),
-               stk_run_get_number (recording->run, "stopped"), 8);
+               stk_run_get_number (recording->run, "stopped"));
 }
 
 static gboolean
@@ -153,16 +146,15 @@ test_attach (gconstpointer data)
   stk_run_assert_status (target, 0);
   profile = recording->profile;
 
-  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (target, "compute"),
-               get_tolerance (options));
+  assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (target, "compute"));
   if (!options->deny_perf)
-    assert_cpu_time (profile, "compute", stk_run_get_number (target, "compute"), 5);
+    assert_cpu_time (profile, target, "compute");
   assert_time (weigh (profile, ";main;play_work_then_sleep;in_sleep;"),
-               stk_run_get_number (target, "in_sleep"), get_tolerance (options));
+               stk_run_get_number (target, "in_sleep"));
 
   g_assert_cmpint (weigh (profile, .thread = "blocked", .states = RUNNING), <, STK_MILLISECOND);
   g_assert_cmpint (profile->threads[find_thread (profile, "blocked")].start_ns, ==, 0);
-  assert_time (weigh (profile, ";block;", "blocked"), get_lifetime (profile, 1), 5);
+  assert_time (weigh (profile, ";block;", "blocked"), get_lifetime (profile, 1));
   assert_lifetimes_covered (profile);
 
   g_assert_nonnull (find_notice (profile, "needs-launch"));
@@ -198,8 +190,8 @@ test_more_threads_than_files (gconstpointer data)
 
   n_idle = (guint) stk_run_get_number (target, "threads") - 1;
   g_assert_cmpuint (count_threads (recording->profile, "idle"), ==, n_idle);
-  assert_time (weigh (recording->profile, ";block;"), n_idle * recording->profile->info.duration_ns,
-               5);
+  assert_time (weigh (recording->profile, ";block;"),
+               n_idle * recording->profile->info.duration_ns);
 }
 
 static void
@@ -234,7 +226,7 @@ test_system (void)
     }
   g_assert_cmpuint (own, !=, 0);
   assert_time (weigh (profile, ";compute;", .thread_id = own, .states = RUNNING),
-               stk_run_get_number (target, "compute"), 25);
+               stk_run_get_number (target, "compute"));
 }
 
 void

@@ -129,8 +129,8 @@ read_output (const char *path, gsize *size)
   return contents;
 }
 
-static void
-pause_or_time_out (const StkRun *self)
+void
+stk_run_pause (const StkRun *self)
 {
   if (g_get_monotonic_time () > self->deadline_us)
     {
@@ -143,7 +143,7 @@ pause_or_time_out (const StkRun *self)
 void
 stk_run_wait_for_output (StkRun *self, const char *text)
 {
-  for (;; pause_or_time_out (self))
+  for (;; stk_run_pause (self))
     {
       g_autofree char *out = read_output (self->out_path, NULL);
       g_autofree char *err = read_output (self->err_path, NULL);
@@ -159,7 +159,7 @@ stk_run_wait (StkRun *self)
   int status = 0;
 
   while (waitpid (self->pid, &status, WNOHANG) == 0)
-    pause_or_time_out (self);
+    stk_run_pause (self);
 
   self->status = WIFSIGNALED (status) ? 128 + WTERMSIG (status) : WEXITSTATUS (status);
   self->out = read_output (self->out_path, &self->out_size);

@@ -53,6 +53,9 @@ typedef struct
 /* @options may be NULL. An @argv[0] of "stoker" means the built command. */
 StkRun *stk_test_run (const StkRunOptions *options, const char *const *argv);
 StkRun *stk_test_start (const StkRunOptions *options, const char *const *argv);
+/* For a loop that waits for an event: sleeps briefly, or fails the test once @self has timed out.
+ */
+void stk_run_pause (const StkRun *self);
 void stk_run_wait_for_output (StkRun *self, const char *text);
 void stk_run_wait (StkRun *self);
 /* Fails the test, showing the program's standard error, unless it ended with @status. */
