@@ -11,6 +11,7 @@ base_lib = static_library(
   'memory-watch.c',
   'parallel.c',
   'procfs.c',
+  'sudo.c',
   'text.c',
   c_pch: gio_pch,
   include_directories: src_inc,

@@ -90,6 +90,8 @@ stk_input_options_add_loading (StkInputOptions *self, GOptionContext *context)
       N_ ("Name frames from the binaries and debug files in this folder"), N_ ("DIR") },
     { "sysroot", 0, 0, G_OPTION_ARG_FILENAME, &self->sysroot,
       N_ ("Name frames from this copy of the recording machine's files"), N_ ("DIR") },
+    { "debuginfod", 0, 0, G_OPTION_ARG_NONE, &self->debuginfod,
+      N_ ("Download missing debug files from the servers in DEBUGINFOD_URLS") },
     { NULL },
   };
 
@@ -164,6 +166,14 @@ show_progress (guint64 done, guint64 total, gpointer data)
   *progress = (Progress){ g_get_monotonic_time () + PROGRESS_INTERVAL_US, TRUE };
 }
 
+static void
+show_download (const char *line, gpointer data)
+{
+  if (stk_terminal_is_interactive (stderr))
+    fputs ("\r\033[K", stderr);
+  stk_cli_note ("%s", line);
+}
+
 static gboolean
 check_folder (const char *option, const char *path, GError **error)
 {
@@ -182,7 +192,9 @@ stk_input_options_load (const StkInputOptions *self, const char *path, GError **
                              .sysroot = self->sysroot,
                              .progress =
                                  stk_terminal_is_interactive (stderr) ? show_progress : NULL,
-                             .progress_data = &progress };
+                             .progress_data = &progress,
+                             .debuginfod = self->debuginfod,
+                             .tell = show_download };
   StkProfile *profile;
 
   for (char **folder = self->symbol_folders; folder != NULL && *folder != NULL; folder++)

@@ -7,12 +7,13 @@ typedef struct
 {
   char **symbol_folders;
   char *sysroot;
+  gboolean debuginfod;
   char **pids;
   char **threads;
   StkSelection *selection; /* all but its threads, which depend on the profile */
 } StkInputOptions;
 
-/* Adds --symbols and --sysroot. */
+/* Adds --symbols, --sysroot and --debuginfod. */
 void stk_input_options_add_loading (StkInputOptions *self, GOptionContext *context);
 /* Adds --metric and the options of a selection. */
 void stk_input_options_add_selection (StkInputOptions *self, GOptionContext *context);

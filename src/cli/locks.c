@@ -9,6 +9,7 @@
 
 #include "analysis/locks/locks.h"
 #include "base/error.h"
+#include "base/sudo.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
@@ -37,6 +38,21 @@ is_same_file (const char *path, const char *other_path)
          && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
+static gboolean
+is_replaceable (const char *path)
+{
+  g_autoptr (FILE) file = NULL;
+  char start[sizeof STK_LOCKSTAT_OPENING];
+  struct stat status;
+
+  if (stat (path, &status) != 0)
+    return TRUE;
+  if (!S_ISREG (status.st_mode) || status.st_size == 0)
+    return !S_ISBLK (status.st_mode);
+  return (file = fopen (path, "re")) != NULL && fgets (start, sizeof start, file) != NULL
+         && g_str_equal (start, STK_LOCKSTAT_OPENING);
+}
+
 /* Opened before the command runs, but emptied only once there is a report. */
 static FILE *
 open_output (const StkLockstatOptions *options, GError **error)
@@ -51,7 +67,19 @@ open_output (const StkLockstatOptions *options, GError **error)
       return NULL;
     }
 
-  fd = open (options->output, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+  if (!is_replaceable (options->output))
+    {
+      g_set_error (error, STK_ERROR, STK_ERROR_FAILED,
+                   _ ("Will not replace “%s”, which is not a report on locks; remove it, or give "
+                      "-o another name"),
+                   options->output);
+      return NULL;
+    }
+
+  if ((fd = open (options->output, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)) >= 0)
+    stk_sudo_give_to_caller (fd);
+  else
+    fd = open (options->output, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
   if (fd < 0)
     fail_to_write (options->output, error);
   return fd >= 0 ? fdopen (fd, "w") : NULL;

@@ -4,6 +4,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <gio/gunixinputstream.h>
 #include <gio/gunixoutputstream.h>
 #include <glib/gi18n.h>
 #include <stdio.h>
@@ -12,8 +13,10 @@
 
 #include "analysis/metrics/metric.h"
 #include "base/error.h"
+#include "base/sudo.h"
 #include "base/text.h"
 #include "formats/io/str.h"
+#include "formats/recognise.h"
 
 #define BUFFER_SIZE (64 << 10)
 
@@ -109,6 +112,7 @@ write_and_rename (
 
   if (fd < 0)
     return fail_with_errno (error);
+  stk_sudo_give_to_caller (fd);
   is_written = write_to_descriptor (format, export, fd, error)
                && (fdatasync (fd) == 0 || errno == EINVAL || fail_with_errno (error));
   if (close (fd) != 0 && is_written)
@@ -118,6 +122,33 @@ write_and_rename (
   if (!is_written)
     unlink (temporary);
   return is_written;
+}
+
+/* Whether it is a capture or an export, and so no file of the user's or another profiler's. */
+static gboolean
+is_replaceable (const char *path)
+{
+  static const char svg_mark[] = "</style>\n<rect id=\"paper\"";
+  int fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  g_autoptr (GInputStream) stream = fd >= 0 ? g_unix_input_stream_new (fd, TRUE) : NULL;
+  g_autoptr (StkInput) input = stream != NULL ? stk_input_new (stream, path, 0, NULL) : NULL;
+  const StkFormat *format;
+  const guint8 *head;
+  gsize size;
+
+  if (input == NULL)
+    return FALSE;
+
+  stk_input_unwrap (input);
+  format = stk_recognise (input, NULL);
+  head = stk_input_peek (input, BUFFER_SIZE, &size);
+  if (format == NULL)
+    return size > 0 && memmem (head, size, svg_mark, strlen (svg_mark)) != NULL;
+
+  /* Any list with a number on each line reads as folded stacks. */
+  return format->write != NULL
+         && (format != stk_format_find ("folded") || memchr (head, ';', size) != NULL
+             || stk_format_find_writer_for_path (path) == format);
 }
 
 static gboolean
@@ -143,6 +174,14 @@ write_to_path (const StkFormat *format,
     }
   if (fd >= 0)
     return write_to_descriptor (format, export, fd, error);
+  if (S_ISBLK (status.st_mode)
+      || (S_ISREG (status.st_mode) && status.st_size > 0 && !is_replaceable (path)))
+    {
+      g_set_error_literal (
+          error, G_IO_ERROR, G_IO_ERROR_EXISTS,
+          _ ("It is neither a capture nor an export; remove it, or choose another name"));
+      return FALSE;
+    }
   if (!S_ISREG (status.st_mode))
     return write_to_device (format, export, path, error);
 

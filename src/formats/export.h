@@ -20,7 +20,8 @@ struct _StkExport
 gboolean stk_export_to_stream (const StkFormat *format, const StkExport *export, GError **error);
 
 /* Writes to @path in place of the export's stream; "-" is standard output. A file is replaced only
- * once the new one is whole, and never if it is one of @input_paths, a list that may be NULL.
+ * once the new one is whole, only if it is empty, a capture or an export, and never
+ * if it is one of @input_paths, a list that may be NULL.
  */
 gboolean stk_export_to_path (const StkFormat *format,
                              const StkExport *export,

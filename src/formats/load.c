@@ -21,7 +21,7 @@ needs_naming (const StkImport *import)
   const StkLoadOptions *options = import->options;
 
   if (import->naming == STK_NAMING_ON_REQUEST)
-    return options->sysroot != NULL
+    return options->debuginfod || options->sysroot != NULL
            || (options->symbol_folders != NULL && options->symbol_folders[0] != NULL);
   return import->naming != STK_NAMING_DONE;
 }

@@ -43,7 +43,7 @@ tell (Recorder *self, const char *format, ...)
   message = g_strdup_vprintf (format, arguments);
   va_end (arguments);
   if (self->options.tell != NULL)
-    self->options.tell (message);
+    self->options.tell (message, NULL);
 }
 
 static void

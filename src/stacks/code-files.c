@@ -147,7 +147,9 @@ open_through (StkCodeFiles *self,
               const char *route,
               const char *root)
 {
-  StkBinaryOptions options = { .build_id = mapping->build_id, .search = self->search };
+  StkBinaryOptions options = { .build_id = mapping->build_id,
+                               .search = self->search,
+                               .lets_go = TRUE };
   g_autofree char *key = NULL;
   struct stat status;
   StkCodeFile *file;
@@ -317,7 +319,8 @@ stk_code_files_report_missing (StkCodeFiles *self)
         count, stk_code_file_get_path (self->missing->pdata[0]));
   stk_builder_add_notice (self->builder, "missing-binaries", text,
                           _ ("Give a folder with the binaries or their debug files with --symbols, "
-                             "or a copy of that machine's files with --sysroot."));
+                             "or a copy of that machine's files with --sysroot. For a "
+                             "distribution's, try --debuginfod."));
 }
 
 const char *

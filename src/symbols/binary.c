@@ -19,6 +19,7 @@ struct _StkBinary
   char *path;
   char *root;
   StkDebugSearch *search;
+  gboolean lets_go;
   GArray *loads; /* the loadable segments */
 
   /* What is quick to load and to ask, each part made when first needed. */
@@ -99,7 +100,10 @@ wrap_file (StkElfFile *opened, const char *path, const StkBinaryOptions *options
       return NULL;
     }
 
+  if (options->lets_go)
+    stk_elf_file_let_go (file);
   self = g_atomic_rc_box_new0 (StkBinary);
+  self->lets_go = options->lets_go;
   self->loads = collect_loads (file);
   self->file = g_steal_pointer (&file);
   self->path = g_strdup (path);
@@ -284,6 +288,8 @@ get_debug_file_locked (StkBinary *self)
   if (!self->has_looked_for_debug_file && !has_dwarf (self->file))
     self->debug_file =
         stk_debug_search_find_debug_file (self->search, self->file, self->root, self->path);
+  if (self->debug_file != NULL && self->lets_go && !self->has_looked_for_debug_file)
+    stk_elf_file_let_go (self->debug_file);
   self->has_looked_for_debug_file = TRUE;
   return self->debug_file;
 }
@@ -389,8 +395,8 @@ load_dwarf (StkBinary *self, GCancellable *cancellable)
 
   if (!has_dwarf (source))
     {
-      source = downloaded = stk_debug_search_download (self->search, STK_DOWNLOAD_DEBUG_FILE,
-                                                       self->file->build_id, cancellable);
+      source = downloaded = stk_debug_search_download (
+          self->search, STK_DOWNLOAD_DEBUG_FILE, self->file->build_id, self->path, cancellable);
       if (downloaded == NULL)
         return;
       self->downloaded_functions =

@@ -24,6 +24,7 @@ typedef struct
   const char *build_id; /* in hexadecimal; a file with another one, or none, is refused */
   const char *root;     /* what the path is relative to, such as /proc/PID/root */
   StkDebugSearch *search;
+  gboolean lets_go; /* of the file and its debug file, as stk_elf_file_let_go() does */
 } StkBinaryOptions;
 
 /* These return NULL with @error set in G_FILE_ERROR or STK_SYMBOLS_ERROR. Anything but a regular

@@ -24,7 +24,9 @@ StkElfFile *stk_debug_search_find_binary (StkDebugSearch *self,
                                           const char *build_id,
                                           GCancellable *cancellable);
 
+/* @path is where the binary is or was. */
 StkElfFile *stk_debug_search_download (StkDebugSearch *self,
                                        StkDownloadKind kind,
                                        const char *build_id,
+                                       const char *path,
                                        GCancellable *cancellable);

@@ -7,15 +7,13 @@
 #include "symbols/unaligned.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
-#define DEFAULT_TIMEOUT_MS 10000
 #define MAX_FOLDER_DEPTH 16
 
 struct _StkDebugSearch
 {
   GPtrArray *folders;
   char *sysroot;
-  guint timeout_ms;
-  gint server_is_silent; /* atomic; one timeout is enough, however many files are left */
+  StkDownloader downloader;
 
   GMutex lock;
   GHashTable *paths_by_build_id; /* of all that the folders hold; made when first needed */
@@ -37,7 +35,6 @@ stk_debug_search_new (void)
   StkDebugSearch *self = g_atomic_rc_box_new0 (StkDebugSearch);
 
   self->folders = g_ptr_array_new_with_free_func (g_free);
-  self->timeout_ms = DEFAULT_TIMEOUT_MS;
   g_mutex_init (&self->lock);
   return self;
 }
@@ -79,9 +76,14 @@ stk_debug_search_set_sysroot (StkDebugSearch *self, const char *sysroot)
 }
 
 void
-stk_debug_search_set_timeout (StkDebugSearch *self, guint timeout_ms)
+stk_debug_search_allow_downloads (StkDebugSearch *self,
+                                  guint timeout_ms,
+                                  StkDownloadNewsFunc tell,
+                                  gpointer data)
 {
-  self->timeout_ms = timeout_ms;
+  g_return_if_fail (self != NULL && timeout_ms > 0);
+
+  self->downloader = (StkDownloader){ timeout_ms, tell, data };
 }
 
 static gboolean
@@ -274,20 +276,16 @@ StkElfFile *
 stk_debug_search_download (StkDebugSearch *self,
                            StkDownloadKind kind,
                            const char *build_id,
+                           const char *path,
                            GCancellable *cancellable)
 {
+  g_autofree char *name = g_path_get_basename (path);
   g_autoptr (StkElfFile) file = NULL;
-  g_autofree char *path = NULL;
-  gboolean timed_out;
+  g_autofree char *cached = NULL;
 
-  if (self->timeout_ms == 0 || g_atomic_int_get (&self->server_is_silent)
-      || !stk_build_id_is_valid (build_id))
-    return NULL;
-
-  path = stk_download (kind, build_id, self->timeout_ms, cancellable, &timed_out);
-  if (timed_out)
-    g_atomic_int_set (&self->server_is_silent, TRUE);
-  if (path == NULL || (file = stk_elf_file_open (path, NULL)) == NULL
+  if (!stk_build_id_is_valid (build_id)
+      || (cached = stk_download (&self->downloader, kind, build_id, name, cancellable)) == NULL
+      || (file = stk_elf_file_open (cached, NULL)) == NULL
       || !stk_build_id_matches (build_id, file->build_id))
     return NULL;
   return g_steal_pointer (&file);
@@ -326,7 +324,7 @@ stk_debug_search_find_shared_file (StkDebugSearch *self,
 
   file = open_wanted (self, paths, &(Wanted){ .build_id = build_id });
   if (file == NULL)
-    file = stk_debug_search_download (self, STK_DOWNLOAD_DEBUG_FILE, build_id, cancellable);
+    file = stk_debug_search_download (self, STK_DOWNLOAD_DEBUG_FILE, build_id, link, cancellable);
   return file;
 }
 
@@ -356,12 +354,13 @@ stk_debug_search_find_binary (StkDebugSearch *self,
   g_ptr_array_add (paths, make_build_id_path (perf_cache, build_id, "/elf"));
   g_ptr_array_add (paths, make_build_id_path (perf_cache, build_id, "/vdso"));
   if ((file = open_wanted (self, paths, &wanted)) != NULL
-      || (file = stk_debug_search_download (self, STK_DOWNLOAD_BINARY, build_id, cancellable)))
+      || (file =
+              stk_debug_search_download (self, STK_DOWNLOAD_BINARY, build_id, path, cancellable)))
     return file;
 
   wanted.needs_code = FALSE;
   add_by_build_id (self, paths, NULL, build_id);
   if ((file = open_wanted (self, paths, &wanted)) != NULL)
     return file;
-  return stk_debug_search_download (self, STK_DOWNLOAD_DEBUG_FILE, build_id, cancellable);
+  return stk_debug_search_download (self, STK_DOWNLOAD_DEBUG_FILE, build_id, path, cancellable);
 }

@@ -1,7 +1,8 @@
 /* Where binaries and their separate debug files are looked for.
  *
- * The system's /usr/lib/debug is always searched, and debuginfod is asked only when the user has
- * set DEBUGINFOD_URLS. Set a search up on one thread; from then on any thread may use it.
+ * The system's /usr/lib/debug is always searched, and debuginfod is asked only on request: it
+ * learns the build ids, and distributions set DEBUGINFOD_URLS for everyone. Set a search up on one
+ * thread; from then on any thread may use it.
  */
 #pragma once
 
@@ -19,7 +20,15 @@ void stk_debug_search_add_folder (StkDebugSearch *self, const char *folder);
 /* Sets a copy of another machine's file system, to be tried before this machine's. */
 void stk_debug_search_set_sysroot (StkDebugSearch *self, const char *sysroot);
 
-/* Sets how long debuginfod may stay silent about one file. 0 turns debuginfod off. */
-void stk_debug_search_set_timeout (StkDebugSearch *self, guint timeout_ms);
+#define STK_DOWNLOAD_TIMEOUT_MS 10000
+
+/* Gets a line for the user about a download. Any thread may call it. */
+typedef void (*StkDownloadNewsFunc) (const char *line, gpointer data);
+
+/* Turns debuginfod on. It may stay silent about one file for @timeout_ms. @tell may be NULL. */
+void stk_debug_search_allow_downloads (StkDebugSearch *self,
+                                       guint timeout_ms,
+                                       StkDownloadNewsFunc tell,
+                                       gpointer data);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkDebugSearch, stk_debug_search_unref)

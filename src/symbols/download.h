@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include <gio/gio.h>
+#include "symbols/debug-search.h"
 
 typedef enum
 {
@@ -13,10 +13,18 @@ typedef enum
   STK_DOWNLOAD_BINARY,
 } StkDownloadKind;
 
+typedef struct
+{
+  guint timeout_ms; /* 0 if downloads are not allowed */
+  StkDownloadNewsFunc tell;
+  gpointer data;
+  gint has_given_up; /* atomic; one timeout is enough, however many files are left */
+} StkDownloader;
+
 /* Returns the file's path in debuginfod's cache, or NULL. Gives up, within a second, when it is
- * cancelled or no data has come for @timeout_ms; the latter sets @timed_out. */
-char *stk_download (StkDownloadKind kind,
+ * cancelled or no data has come for the timeout. @name is for people. */
+char *stk_download (StkDownloader *self,
+                    StkDownloadKind kind,
                     const char *build_id,
-                    guint timeout_ms,
-                    GCancellable *cancellable,
-                    gboolean *timed_out);
+                    const char *name,
+                    GCancellable *cancellable);

@@ -20,6 +20,8 @@
 #endif
 
 #define NATIVE_BYTE_ORDER (G_BYTE_ORDER == G_LITTLE_ENDIAN ? ELFDATA2LSB : ELFDATA2MSB)
+/* The unwinder reads few instructions, so long code is copied only if its path may not last. */
+#define MAX_CODE_TO_COPY (4 << 20)
 #define MAX_NOTES_SIZE (1 << 20)
 /* Deflate cannot do better, and real debug information compresses about five times. */
 #define MAX_COMPRESSION_RATIO 1032
@@ -123,6 +125,8 @@ stk_elf_file_read (const StkElfFile *self, guint64 offset, void *buffer, gsize s
   if (!stk_range_fits (offset, size, self->size))
     return FALSE;
 
+  if (self->copy != NULL)
+    return stk_file_copy_read (self->copy, offset, buffer, size);
   if (self->image != NULL)
     {
       if (size > 0)
@@ -470,6 +474,7 @@ StkElfFile *
 stk_elf_file_open_fd (int fd, const char *path, GError **error)
 {
   struct stat status;
+  StkElfFile *self;
   void *contents;
 
   if (fstat (fd, &status) < 0 || !S_ISREG (status.st_mode) || status.st_size == 0)
@@ -484,7 +489,9 @@ stk_elf_file_open_fd (int fd, const char *path, GError **error)
       set_system_error (error, path);
       return NULL;
     }
-  return open_contents (contents, status.st_size, NULL, path, error);
+  if ((self = open_contents (contents, status.st_size, NULL, path, error)) != NULL)
+    self->status = status;
+  return self;
 }
 
 StkElfFile *
@@ -500,13 +507,69 @@ stk_elf_file_open (const char *path, GError **error)
   return self;
 }
 
+/* Packages' files are deleted only by an upgrade, and their file system is never unmounted. */
+static gboolean
+is_packaged (const StkElfFile *self)
+{
+  struct stat system;
+
+  return g_regex_match_simple ("^/(usr/)?(s?bin|lib[^/]*)/", self->path, 0, 0)
+         && stat ("/usr", &system) == 0 && system.st_dev == self->status.st_dev;
+}
+
+static void
+copy_part (const StkElfFile *self, StkFileCopy *copy, guint64 offset, guint64 size)
+{
+  GBytes *bytes =
+      stk_file_copy_has_room (copy, size) ? stk_elf_file_read_bytes (self, offset, size) : NULL;
+
+  if (bytes != NULL)
+    stk_file_copy_add (copy, offset, bytes);
+}
+
+static void
+copy_sections (const StkElfFile *self, StkFileCopy *copy, const char *pattern)
+{
+  g_autoptr (GRegex) regex = g_regex_new (pattern, G_REGEX_RAW, 0, NULL);
+
+  for (const Elf64_Shdr *s = self->sections; s < self->sections + self->n_sections; s++)
+    if (has_contents (s)
+        && g_regex_match (regex, stk_elf_get_string (self->section_names, s->sh_name), 0, NULL))
+      copy_part (self, copy, s->sh_offset, s->sh_size);
+}
+
+void
+stk_elf_file_let_go (StkElfFile *self)
+{
+  gboolean is_fleeting = g_str_has_prefix (self->path, "/proc/");
+  StkFileCopy *copy;
+
+  if (self->image != NULL || self->copy != NULL || is_packaged (self))
+    return;
+
+  /* The most useful parts come first, as there may not be room for all. */
+  copy = stk_file_copy_new (self->path, &self->status);
+  copy_sections (self, copy, "(sym|str)tab$|^.(dyn|eh_frame|gnu_debug|rela?.plt|plt)|gopclntab");
+  for (const Elf64_Phdr *s = self->segments; s < self->segments + self->n_segments; s++)
+    if (s->p_type == PT_LOAD && (self->n_sections == 0 || (s->p_flags & PF_X))
+        && (is_fleeting || s->p_filesz <= MAX_CODE_TO_COPY))
+      copy_part (self, copy, s->p_offset, s->p_filesz);
+  copy_sections (self, copy, "^.(z?debug_(?!loc|mac|pub|gnu_pub|names)|rela?.dyn)");
+
+  munmap ((void *) self->contents, self->size);
+  self->contents = NULL;
+  self->copy = copy;
+}
+
 void
 stk_elf_file_free (StkElfFile *self)
 {
   if (self == NULL)
     return;
 
-  if (self->image != NULL)
+  if (self->copy != NULL)
+    stk_file_copy_free (self->copy);
+  else if (self->image != NULL)
     g_bytes_unref (self->image);
   else
     munmap ((void *) self->contents, self->size);

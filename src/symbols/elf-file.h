@@ -10,6 +10,8 @@
 #include <elf.h>
 #include <glib.h>
 
+#include "symbols/file-copy.h"
+
 typedef struct
 {
   char *path;
@@ -24,7 +26,9 @@ typedef struct
 
   /*< private >*/
   const guint8 *contents;
-  GBytes *image; /* owns the contents, unless they are mapped */
+  GBytes *image;     /* owns the contents, unless they are mapped */
+  StkFileCopy *copy; /* in place of the contents, once it has let go */
+  struct stat status;
   GBytes *section_names;
   guint8 first_bytes[1024];
 } StkElfFile;
@@ -36,6 +40,11 @@ StkElfFile *stk_elf_file_open (const char *path, GError **error);
 StkElfFile *stk_elf_file_open_fd (int fd, const char *path, GError **error);
 StkElfFile *stk_elf_file_open_memory (GBytes *image, const char *name, GError **error);
 void stk_elf_file_free (StkElfFile *self);
+
+/* Trades the mapping for a copy of what naming and unwinding need; see file-copy.h. The system's
+ * own files stay mapped. Call it before other threads get @self.
+ */
+void stk_elf_file_let_go (StkElfFile *self);
 
 gboolean stk_elf_file_read (const StkElfFile *self, guint64 offset, void *buffer, gsize size);
 

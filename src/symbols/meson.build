@@ -30,6 +30,7 @@ symbols_lib = static_library(
   'dwarf-index.c',
   'dwarf-names.c',
   'elf-file.c',
+  'file-copy.c',
   'go-table.c',
   'jit-symbols.c',
   'kernel-symbols.c',

@@ -1,3 +1,6 @@
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "cli/tests.h"
 
 static void
@@ -60,6 +63,55 @@ test_merge (void)
   g_assert_cmpstr (STOKER ("export", merged, "--format", "folded"), ==, "main;a 7\n");
   run_stoker (1, STK_ARGV ("stoker", "merge", first, second, "-o", second));
   assert_fails (2, "-o", "merge", first, second);
+}
+
+static void
+test_files_are_kept (void)
+{
+  static const char *const formats[] = { "folded", "pprof", "firefox", "speedscope",
+                                         "syscap", "svg",   "stoker",  "folded" };
+  static const char *const precious[] = { "dear diary\n", "eggs 12\nmilk 2\n", "{\"a\": 1}",
+                                          "<?xml version=\"1.0\"?><svg/>", "PERFILE2" };
+  const char *path = stk_test_write ("source.folded", "main;a 3\n", -1);
+  const char *again = stk_test_write ("again", "", -1);
+
+  for (guint i = 0; i < G_N_ELEMENTS (precious); i++)
+    {
+      const char *kept = stk_test_write ("kept", precious[i], -1);
+      g_autofree char *contents = NULL;
+
+      assert_fails (1, "remove it", "export", path, "--format", "folded", "-o", kept);
+      assert_fails (1, "remove it", "merge", path, "-o", kept);
+      assert_fails (1, "remove it", "locks", "-o", kept, "true");
+      assert_fails (1, "remove it", "record", "-o", kept, "echo", "ran");
+      g_assert_true (g_file_get_contents (kept, &contents, NULL, NULL));
+      g_assert_cmpstr (contents, ==, precious[i]);
+    }
+  for (guint i = 0; i < G_N_ELEMENTS (formats); i++)
+    STOKER ("export", path, "--format", formats[i], "-o", again);
+}
+
+static void
+test_sudo (void)
+{
+  const char *capture = stk_test_scratch ("sudo.stoker");
+  const char *part = stk_test_scratch ("sudo-part.stoker");
+  const char *stoker = stk_test_built ("src/cli/stoker");
+  struct stat status;
+
+  if (geteuid () != 0)
+    {
+      g_test_skip ("Only root can give files away");
+      return;
+    }
+  read_output (STK_ARGV ("env", "SUDO_UID=1234", "SUDO_GID=567", "sh", "-c",
+                         "\"$0\" record -o \"$1\" true && \"$0\" export \"$1\" -o \"$2\"", stoker,
+                         capture, part));
+  g_assert_no_errno (stat (capture, &status));
+  g_assert_cmpuint (status.st_uid, ==, 1234);
+  g_assert_cmpuint (status.st_gid, ==, 567);
+  g_assert_no_errno (stat (part, &status));
+  g_assert_cmpuint (status.st_uid, ==, 1234);
 }
 
 static void
@@ -155,6 +207,8 @@ add_command_tests (void)
   g_test_add_func ("/commands/full-output", test_full_output);
   g_test_add_func ("/commands/export", test_export);
   g_test_add_func ("/commands/merge", test_merge);
+  g_test_add_func ("/commands/files-are-kept", test_files_are_kept);
+  g_test_add_func ("/commands/sudo", test_sudo);
   g_test_add_func ("/commands/diff", test_diff);
   g_test_add_func ("/commands/diff-of-nothing", test_diff_of_nothing);
   g_test_add_func ("/commands/notices-by-topic", test_notices_by_topic);

@@ -3,6 +3,7 @@ variants = [
   ['cpu-scenes', 'cpu-scenes.c', [], ['-rdynamic']],
   ['cpu-scenes-debug-frame', 'cpu-scenes.c', ['-fno-asynchronous-unwind-tables'], []],
   ['fault-scenes', 'fault-scenes.c', [], []],
+  ['launch-scenes', 'launch-scenes.c', [], []],
   ['task-scenes', 'task-scenes.c', [], []],
   ['wait-scenes', 'wait-scenes.c', [], []],
   ['wait-scenes-unoptimised', 'wait-scenes.c', ['-O0', '-fno-omit-frame-pointer'], []],

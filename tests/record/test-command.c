@@ -72,7 +72,7 @@ static void
 test_failed_starts (void)
 {
   const char *folder = make_folder ("kept");
-  const char *kept = stk_test_write ("kept/old.stoker", "precious", -1);
+  const char *kept = stk_test_write ("kept/old.stoker", "", -1);
   const char *plain = stk_test_write ("plain", "text", -1);
   const char *orphan = stk_test_write ("orphan", "#!/no/such/shell\n", -1);
   const struct
@@ -104,7 +104,7 @@ test_failed_starts (void)
 
       stk_run_assert_status (run, cases[i].status);
       assert_one_line (run->err, cases[i].message);
-      assert_file_holds (kept, "precious");
+      assert_file_holds (kept, "");
       g_assert_cmpuint (count_files (folder), ==, 1);
     }
 }
@@ -146,7 +146,7 @@ static void
 test_file_names (void)
 {
   StkRunOptions options = { .directory = make_folder ("named") };
-  const char *replaced = stk_test_write ("replaced.stoker", "old", -1);
+  const char *replaced = stk_test_write ("replaced.stoker", "", -1);
   g_autoptr (StkRun) explicit = NULL;
   g_autoptr (StkProfile) profile = NULL;
   struct stat status;
@@ -453,6 +453,36 @@ test_killed_recorder (void)
                    100 * STK_MILLISECOND);
 }
 
+/* The names must outlive the files. */
+static void
+test_files_are_let_go (gconstpointer options)
+{
+  const char *script =
+      "mount -t tmpfs -o size=4m disk \"$1\" || exit 99; \"$0\" record -o \"$3\" -- sh -ec '"
+      "for i in $(seq 20); do cp \"$1\" \"$0/p$i\"; \"$0/p$i\" brief; rm \"$0/p$i\"; done;"
+      "cp \"$1\" \"$0/kept\"; \"$0/kept\" brief; sleep 0.1; grep -c \"$0/\" /proc/$PPID/maps || "
+      "umount \"$0\"' \"$1\" \"$2\"";
+  const char *path = new_capture_path ();
+  g_autofree char *disk = g_strconcat (path, ".disk", NULL);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (StkRun) run = NULL;
+
+  g_assert_no_errno (mkdir (disk, 0755));
+  run = stk_test_run (&(StkRunOptions){ .deny_perf = options == &without_perf },
+                      STK_ARGV ("unshare", "-rm", "sh", "-c", script,
+                                stk_test_built ("src/cli/stoker"), disk, scenes ("launch-scenes"),
+                                path));
+  if (g_str_has_prefix (run->err, "unshare:") || run->status == 99)
+    {
+      g_test_skip ("This user may not mount in a namespace");
+      return;
+    }
+  stk_run_assert_status (run, 0);
+  g_assert_cmpstr (run->out, ==, "0\n");
+  profile = load_capture (path);
+  g_assert_cmpint (weigh (profile, ";main;.*brief"), >, 100 * STK_MILLISECOND);
+}
+
 static void
 test_check (void)
 {
@@ -498,5 +528,6 @@ add_command_tests (void)
   g_test_add_func ("/command/supervised/descendant-outlives", test_descendant_outlives);
   g_test_add_func ("/command/broken-outputs", test_broken_outputs);
   g_test_add_func ("/command/killed-recorder", test_killed_recorder);
+  add_user_tests ("/command/files-are-let-go", test_files_are_let_go);
   g_test_add_func ("/command/check", test_check);
 }

@@ -21,7 +21,7 @@ test(
     'test-text.c',
     dependencies: [symbols_dep, support_dep],
   ),
-  depends: symbols_subjects,
+  depends: [symbols_subjects, stoker_exe, agent_lib],
   suite: 'symbols',
   kwargs: test_options,
 )

@@ -252,18 +252,49 @@ static void
 test_download (void)
 {
   g_autoptr (Subject) subject = subject_copy ("served");
+  g_autoptr (StkDebugSearch) search = stk_debug_search_new ();
   g_autoptr (StkBinary) binary = NULL;
   Server server = { .file = stk_test_scratch ("server/served.debug") };
 
   if (!split (subject, "server/served.debug") || !start_server (&server, "cache"))
     return;
 
-  binary = stk_binary_open (subject->path, NULL, NULL);
+  /* DEBUGINFOD_URLS alone is no request. */
+  subject_check (subject, search, EXPECT_NOTHING);
+  stk_debug_search_allow_downloads (search, STK_DOWNLOAD_TIMEOUT_MS, NULL, NULL);
+  binary = stk_binary_open (subject->path, &(StkBinaryOptions){ .search = search }, NULL);
   subject_check_quickly (subject, binary, EXPECT_NOTHING);
   g_assert_cmpint (g_atomic_int_get (&server.n_requests), ==, 0);
   subject_check_fully (subject, binary, EXPECT_LINES);
   stop_server (&server);
   g_assert_cmpint (server.n_requests, ==, 1);
+}
+
+static void
+test_download_on_request (void)
+{
+  g_autoptr (Subject) subject = subject_copy ("recorded");
+  const char *capture = stk_test_scratch ("asking.stoker");
+  Server server = { .file = stk_test_scratch ("server/recorded.debug") };
+
+  if (!split (subject, "server/recorded.debug") || !start_server (&server, "cache-commands"))
+    return;
+
+  for (int asks = 0; asks < 2; asks++)
+    {
+      g_autoptr (StkRun) record =
+          stk_test_run (NULL, STK_ARGV ("stoker", "record", "-o", capture,
+                                        asks ? "--debuginfod" : "--", "sleep", "0.1"));
+      g_autoptr (StkRun) report =
+          stk_test_run (NULL, STK_ARGV ("stoker", "report", capture, asks ? "--debuginfod" : NULL));
+
+      stk_run_assert_status (record, 0);
+      stk_run_assert_status (report, 0);
+      g_assert_cmpint (strstr (record->err, "Asking debuginfod for sleep") != NULL, ==, asks);
+      g_assert_cmpint (strstr (report->err, "Asking debuginfod for sleep") != NULL, ==, asks);
+      g_assert_cmpint (g_atomic_int_get (&server.n_requests) > 0, ==, asks);
+    }
+  stop_server (&server);
 }
 
 static void
@@ -276,7 +307,7 @@ test_silent_server (void)
   if (!split (subject, "server/unanswered.debug") || !start_server (&server, "cache-silent"))
     return;
 
-  stk_debug_search_set_timeout (search, 200);
+  stk_debug_search_allow_downloads (search, 200, NULL, NULL);
   subject_check (subject, search, EXPECT_NOTHING);
   g_assert_null (stk_binary_find (search, "/absent", "0123456789abcdef", NULL));
   stop_server (&server);
@@ -293,7 +324,7 @@ test_cancelled_download (void)
   if (!start_server (&server, "cache-cancelled"))
     return;
 
-  stk_debug_search_set_timeout (search, G_MAXINT);
+  stk_debug_search_allow_downloads (search, G_MAXINT, NULL, NULL);
   g_assert_null (stk_binary_find (search, "/absent", "0123456789abcdef", cancellable));
   stop_server (&server);
   g_assert_cmpint (server.n_requests, ==, 1);
@@ -313,6 +344,7 @@ add_debug_file_tests (void)
   g_test_add_func ("/debug-files/dwz", test_dwz);
   g_test_add_func ("/debug-files/debug-frame", test_debug_frame);
   g_test_add_func ("/debug-files/debuginfod/download", test_download);
+  g_test_add_func ("/debug-files/debuginfod/only-on-request", test_download_on_request);
   g_test_add_func ("/debug-files/debuginfod/silent-server", test_silent_server);
   g_test_add_func ("/debug-files/debuginfod/cancelled", test_cancelled_download);
 }

@@ -131,6 +131,9 @@ note_unnamed_modules (GPtrArray *notes, const StkFunctionList *list)
           remedy = _ ("Record as root to name the kernel's functions.");
         else if (id == 0 || (module->flags & STK_MODULE_JIT))
           remedy = _ ("Have the runtime write a perf map, as node --perf-basic-prof does.");
+        else if (module->build_id != 0)
+          remedy = _ ("Install its debug symbols, give their folder with --symbols, or download a "
+                      "distribution's with --debuginfod.");
         add_note (notes, "no-symbols", remedy, _ ("%s of the profile is in unnamed code of %s."),
                   share, module->name != 0 ? profile->strings[module->name] : _ ("no known file"));
       }

@@ -121,7 +121,7 @@ stk_lockstat_print (FILE *stream,
   g_autoptr (StkSelection) all = stk_selection_new (NULL);
   g_autoptr (StkLockReport) report = stk_lock_report_new (profile, all, NULL, NULL);
 
-  fputs ("Elapsed time: ", stream);
+  fputs (STK_LOCKSTAT_OPENING, stream);
   print_number (stream, "%.2f", (double) profile->info.duration_ns / 1e9);
   fputs ("seconds.", stream);
   if (options->per_cpu || options->per_second)

@@ -69,6 +69,8 @@ parse_words (
     { "env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->environment,
       N_ ("Set a variable for the command alone"), N_ ("NAME=VALUE") },
     { "user", 0, 0, text, &arguments->user, N_ ("As root, run the command as USER"), N_ ("USER") },
+    { "debuginfod", 0, 0, flag, &options->debuginfod,
+      N_ ("Download missing debug files from the servers in DEBUGINFOD_URLS") },
     { "full-command-lines", 0, 0, flag, &options->full_command_lines,
       N_ ("Keep every argument of every process, though some may be secret") },
     { "reuse-threads", 0, 0, flag, &options->reuse_threads,
@@ -168,7 +170,7 @@ find_conflict (const StkRecordOptions *options)
 }
 
 static void
-tell (const char *message)
+tell (const char *message, gpointer data)
 {
   stk_cli_note ("%s", message);
 }
@@ -194,7 +196,7 @@ stk_cli_record (const StkRecordOptions *options, StkRecordResult *result)
 
   /* A supervisor reads the notices in the capture. */
   for (guint i = 0; i < result->notices->len && !options->supervised; i++)
-    tell (result->notices->pdata[i]);
+    tell (result->notices->pdata[i], NULL);
   if (result->lost_samples > 0 && !options->supervised)
     stk_cli_note (_ ("Samples lost: %lu"), (gulong) result->lost_samples);
   return TRUE;

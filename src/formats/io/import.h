@@ -19,12 +19,14 @@ typedef struct
   const char *sysroot;               /* a copy of the recording machine's file system, or NULL */
   StkProgressFunc progress;          /* called on the loading thread */
   gpointer progress_data;
+  gboolean debuginfod;                                     /* the user allows downloads */
+  void (*tell) (const char *line, gpointer progress_data); /* about those, on any thread; or NULL */
 } StkLoadOptions;
 
 /* How the frames that a reader leaves unnamed get their names. */
 typedef enum
 {
-  STK_NAMING_ON_REQUEST, /* only if the options give symbol folders or a sysroot */
+  STK_NAMING_ON_REQUEST, /* only if the options give a place to look for debug files */
   STK_NAMING_OFFSETS,    /* always; the frames hold file offsets */
   STK_NAMING_RELATIVE,   /* always; they hold addresses less that of the module's first segment */
   STK_NAMING_DONE,       /* the reader has seen to it */

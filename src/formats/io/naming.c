@@ -19,6 +19,9 @@ stk_import_make_search (const StkImport *import)
   for (gsize i = 0; folders != NULL && folders[i] != NULL; i++)
     stk_debug_search_add_folder (search, folders[i]);
   stk_debug_search_set_sysroot (search, import->options->sysroot);
+  if (import->options->debuginfod)
+    stk_debug_search_allow_downloads (search, STK_DOWNLOAD_TIMEOUT_MS, import->options->tell,
+                                      import->options->progress_data);
   return search;
 }
 

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/sudo.h"
+#include "capture/reader.h"
 #include "record/session/destination.h"
 #include "record/session/place.h"
 
@@ -77,6 +79,28 @@ is_forbidden (const StkPlace *place)
          || (geteuid () != 0 && (folder.st_mode & (S_ISVTX | S_IWOTH)) != 0);
 }
 
+/* Whether writing there would destroy something other than an earlier capture. */
+static gboolean
+holds_other_data (const StkPlace *place)
+{
+  struct stat status;
+  guint8 head[64];
+  gssize size = -1;
+  int fd;
+
+  if (fstatat (place->folder_fd, place->name, &status, 0) != 0)
+    return FALSE;
+  if (!S_ISREG (status.st_mode) || status.st_size == 0)
+    return S_ISBLK (status.st_mode);
+
+  if ((fd = openat (place->folder_fd, place->name, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) >= 0)
+    {
+      size = read (fd, head, sizeof head);
+      close (fd);
+    }
+  return size < 0 || !stk_capture_recognise (head, size);
+}
+
 static gboolean
 open_named (StkDestination *self, GError **error)
 {
@@ -94,6 +118,15 @@ open_named (StkDestination *self, GError **error)
     {
       g_set_error (error, STK_ERROR, STK_ERROR_DENIED,
                    _ ("Cannot write “%s”: it belongs to another user; choose another file with -o"),
+                   self->path);
+      return FALSE;
+    }
+
+  if (holds_other_data (place))
+    {
+      g_set_error (error, STK_ERROR, STK_ERROR_FAILED,
+                   _ ("Will not replace “%s”, which is not a capture; remove it, or choose another "
+                      "file with -o"),
                    self->path);
       return FALSE;
     }
@@ -147,6 +180,8 @@ stk_destination_open (
       set_write_error (self, error);
       return NULL;
     }
+  if (self->created_name != NULL && uid == geteuid ())
+    stk_sudo_give_to_caller (self->fd);
   if (isatty (self->fd))
     {
       g_set_error (error, STK_ERROR, STK_ERROR_USAGE,

@@ -9,7 +9,8 @@
 typedef struct _StkDestination StkDestination;
 
 /* @path is "-" for standard output, or NULL for an unused name that starts with @target_name. A
- * new file is private to @uid.
+ * new file is private to @uid, or under sudo to the caller. Only a capture or an empty file is
+ * replaced.
  */
 StkDestination *stk_destination_open (
     const char *path, const char *target_name, uid_t uid, gid_t gid, GError **error);

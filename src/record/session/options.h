@@ -44,15 +44,18 @@ typedef struct
   guint collect; /* StkCollect */
   guint frequency_hz;
   StkHeapMode heap_mode;
-  guint64 heap_interval;       /* mean bytes between samples, for STK_HEAP_MODE_SAMPLED */
-  guint lock_capacity;         /* of the table of locks and callers; 0 for the default */
+  guint64 heap_interval; /* mean bytes between samples, for STK_HEAP_MODE_SAMPLED */
+  guint lock_capacity;   /* of the table of locks and callers; 0 for the default */
+  gboolean debuginfod;
   gboolean full_command_lines; /* secrets and all */
   gboolean reuse_threads;
   gboolean fold_recursive_prefix;
   gboolean keep_stacks_whole; /* under pressure, drop samples rather than cut them */
 
-  /* Optional: says, in a line, what the user should know while the recording runs. */
-  void (*tell) (const char *message);
+  /* Optional: says, in a line, what the user should know while the recording runs. Any
+   * thread may call it, with NULL as @data.
+   */
+  void (*tell) (const char *message, gpointer data);
 } StkRecordOptions;
 
 #define STK_RECORD_OPTIONS_INIT                                                                    \

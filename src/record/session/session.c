@@ -66,10 +66,13 @@ StkSession *
 stk_session_new (const StkRecordOptions *options)
 {
   StkSession *self = g_new0 (StkSession, 1);
+  g_autoptr (StkDebugSearch) search = stk_debug_search_new ();
 
+  if (options->debuginfod)
+    stk_debug_search_allow_downloads (search, STK_DOWNLOAD_TIMEOUT_MS, options->tell, NULL);
   self->options = options;
   self->builder = stk_builder_new ();
-  self->resolver = stk_resolver_new_live (self->builder, NULL);
+  self->resolver = stk_resolver_new_live (self->builder, search);
   self->rules = (StkLedgerRules){
     .builder = self->builder,
     .totals = &self->totals,
