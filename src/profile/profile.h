@@ -37,6 +37,8 @@ typedef struct
 #define STK_NAME_CUT "[cut stack]" /* the root of a stack that could not be finished */
 #define STK_NAME_UNKNOWN "[unknown]"
 #define STK_NAME_KERNEL "[kernel]" /* time in the kernel that could not be sampled */
+#define STK_NAME_GARBAGE_COLLECTION "[garbage collection]"
+#define STK_NAME_INTERPRETER "[interpreter]" /* with none of the script's functions running */
 #define STK_NAME_OVERHEAD "[stoker overhead]"
 
 /* Keys of properties. */

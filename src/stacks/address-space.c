@@ -5,8 +5,8 @@
 void
 stk_address_space_init (StkAddressSpace *self)
 {
-  self->regions = g_array_new (FALSE, FALSE, sizeof (StkRegion));
-  self->past_regions = g_array_new (FALSE, FALSE, sizeof (StkRegion));
+  self->regions = g_array_new (FALSE, FALSE, sizeof (StkCodeRegion));
+  self->past_regions = g_array_new (FALSE, FALSE, sizeof (StkCodeRegion));
   self->exec_ns = G_MININT64;
   self->changed_ns = G_MININT64;
 }
@@ -18,10 +18,10 @@ stk_address_space_clear (StkAddressSpace *self)
   g_clear_pointer (&self->past_regions, g_array_unref);
 }
 
-static StkRegion *
+static StkCodeRegion *
 get_region (const StkAddressSpace *self, guint index)
 {
-  return &g_array_index (self->regions, StkRegion, index);
+  return &g_array_index (self->regions, StkCodeRegion, index);
 }
 
 static guint
@@ -41,25 +41,25 @@ find_first_ending_after (const StkAddressSpace *self, guint64 address)
   return low;
 }
 
-static StkRegion
-clip (const StkRegion *region, guint64 start, guint64 end)
+static StkCodeRegion
+clip (const StkCodeRegion *region, guint64 start, guint64 end)
 {
-  StkRegion part = *region;
+  StkCodeRegion part = *region;
 
   part.start = MAX (start, region->start);
   part.end = MIN (end, region->end);
-  part.offset = stk_region_get_offset (region, part.start);
+  part.offset = stk_code_region_get_offset (region, part.start);
   return part;
 }
 
 static gboolean
-has_same_contents (const StkRegion *a, const StkRegion *b)
+has_same_contents (const StkCodeRegion *a, const StkCodeRegion *b)
 {
   return a->file == b->file && (a->file == NULL || a->start - a->offset == b->start - b->offset);
 }
 
 static void
-add_past_region (StkAddressSpace *self, StkRegion region, gint64 until_ns)
+add_past_region (StkAddressSpace *self, StkCodeRegion region, gint64 until_ns)
 {
   if (self->past_regions->len == MAX_PAST_REGIONS)
     g_array_remove_range (self->past_regions, 0, MAX_PAST_REGIONS / 2);
@@ -71,7 +71,7 @@ add_past_region (StkAddressSpace *self, StkRegion region, gint64 until_ns)
 
 /* Returns when something that is already known replaced @region, or G_MAXINT64. */
 static gint64
-find_end_time (const StkAddressSpace *self, const StkRegion *region, guint first, guint last)
+find_end_time (const StkAddressSpace *self, const StkCodeRegion *region, guint first, guint last)
 {
   gint64 until_ns = G_MAXINT64;
 
@@ -85,13 +85,15 @@ find_end_time (const StkAddressSpace *self, const StkRegion *region, guint first
 }
 
 gboolean
-stk_address_space_map (StkAddressSpace *self, const StkRegion *region)
+stk_address_space_map (StkAddressSpace *self, const StkCodeRegion *region)
 {
   guint first = find_first_ending_after (self, region->start), last = first, n_pieces = 0;
   gboolean has_replaced = FALSE;
-  StkRegion added = *region;
-  StkRegion pieces[3];
+  StkCodeRegion added = *region;
+  StkCodeRegion pieces[3];
   gint64 until_ns;
+
+  g_return_val_if_fail (region->start < region->end, FALSE);
 
   while (last < self->regions->len && get_region (self, last)->start < region->end)
     last++;
@@ -115,7 +117,7 @@ stk_address_space_map (StkAddressSpace *self, const StkRegion *region)
         added.end = MAX (added.end, get_region (self, i)->end);
         added.from_ns = MIN (added.from_ns, get_region (self, i)->from_ns);
       }
-  added.offset = stk_region_get_offset (region, added.start);
+  added.offset = stk_code_region_get_offset (region, added.start);
 
   if (first < last && get_region (self, first)->start < added.start)
     pieces[n_pieces++] = clip (get_region (self, first), 0, added.start);
@@ -132,9 +134,11 @@ stk_address_space_map (StkAddressSpace *self, const StkRegion *region)
 void
 stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent, gint64 time_ns)
 {
+  g_return_if_fail (self != parent);
+
   for (guint i = 0; time_ns >= parent->exec_ns && i < parent->regions->len; i++)
     {
-      StkRegion region = *get_region (parent, i);
+      StkCodeRegion region = *get_region (parent, i);
 
       region.from_ns = time_ns;
       stk_address_space_map (self, &region);
@@ -142,7 +146,7 @@ stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent,
 
   for (guint i = parent->past_regions->len; time_ns < parent->changed_ns && i-- > 0;)
     {
-      StkRegion region = g_array_index (parent->past_regions, StkRegion, i);
+      StkCodeRegion region = g_array_index (parent->past_regions, StkCodeRegion, i);
 
       if (region.from_ns > time_ns || region.until_ns <= time_ns)
         continue;
@@ -167,15 +171,15 @@ stk_address_space_exec (StkAddressSpace *self, gint64 time_ns)
   self->changed_ns = MAX (self->changed_ns, time_ns);
 }
 
-const StkRegion *
+const StkCodeRegion *
 stk_address_space_find (const StkAddressSpace *self, guint64 address, gint64 time_ns)
 {
-  const StkRegion *past = NULL;
+  const StkCodeRegion *past = NULL;
   guint index;
 
   for (guint i = 0; time_ns < self->changed_ns && i < self->past_regions->len; i++)
     {
-      const StkRegion *region = &g_array_index (self->past_regions, StkRegion, i);
+      const StkCodeRegion *region = &g_array_index (self->past_regions, StkCodeRegion, i);
 
       if (region->start <= address && address < region->end && time_ns < region->until_ns
           && (past == NULL || region->until_ns < past->until_ns))

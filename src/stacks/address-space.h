@@ -1,7 +1,8 @@
-/* The executable regions of one process, now and earlier.
+/* Events and mappings are reported late, so what matters is what an address held at an event's
+ * time, not what it holds now.
  *
- * The present ones are sorted and don't overlap. What an exec or a newer mapping replaced is kept
- * for a while with the time of its end, for events and mappings that are reported late.
+ * This keeps the executable regions of one process. The present ones are sorted and don't overlap.
+ * What an exec or a newer mapping replaced is kept for a while, with the time of its end.
  */
 #pragma once
 
@@ -15,7 +16,7 @@ typedef struct
   StkCodeFile *file; /* NULL for generated code */
   gint64 from_ns;
   gint64 until_ns; /* only of a past region */
-} StkRegion;
+} StkCodeRegion;
 
 typedef struct
 {
@@ -30,18 +31,18 @@ void stk_address_space_init (StkAddressSpace *self);
 void stk_address_space_clear (StkAddressSpace *self);
 
 /* Returns whether some address now means something else. */
-gboolean stk_address_space_map (StkAddressSpace *self, const StkRegion *region);
+gboolean stk_address_space_map (StkAddressSpace *self, const StkCodeRegion *region);
 /* Maps what @parent held at @time_ns. */
 void
 stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent, gint64 time_ns);
 void stk_address_space_exec (StkAddressSpace *self, gint64 time_ns);
 
 /* Returns NULL if nothing was there. The result lasts until the next change. */
-const StkRegion *
+const StkCodeRegion *
 stk_address_space_find (const StkAddressSpace *self, guint64 address, gint64 time_ns);
 
 static inline guint64
-stk_region_get_offset (const StkRegion *self, guint64 address)
+stk_code_region_get_offset (const StkCodeRegion *self, guint64 address)
 {
   return address - self->start + self->offset;
 }

@@ -337,6 +337,12 @@ stk_code_file_mark_as_program (StkCodeFile *self)
   self->flags |= STK_MODULE_PROGRAM;
 }
 
+gboolean
+stk_code_file_is_program (StkCodeFile *self)
+{
+  return (self->flags & STK_MODULE_PROGRAM) != 0;
+}
+
 StkModuleId
 stk_code_file_get_module (StkCodeFile *self)
 {

@@ -1,4 +1,6 @@
-/* The files that mappings refer to, each opened once however many processes map it. */
+/* Many processes map the same few files, and a file may be deleted or replaced while they run. So
+ * each is opened once, as early as can be, and shared by all its mappings.
+ */
 #pragma once
 
 #include <sys/types.h>
@@ -28,6 +30,7 @@ void stk_code_files_report_missing (StkCodeFiles *self);
 
 const char *stk_code_file_get_path (StkCodeFile *self);
 void stk_code_file_mark_as_program (StkCodeFile *self);
+gboolean stk_code_file_is_program (StkCodeFile *self);
 /* Adds the file to the builder on the first call, so that files without frames stay out of it. */
 StkModuleId stk_code_file_get_module (StkCodeFile *self);
 /* Returns NULL if the right file can't be had. */

@@ -83,6 +83,8 @@ stk_jit_frames_new (StkBuilder *builder, pid_t pid, gboolean is_live)
 void
 stk_jit_frames_free (StkJitFrames *self)
 {
+  g_return_if_fail (self != NULL);
+
   g_array_unref (self->unnamed);
   g_hash_table_unref (self->frames);
   stk_jit_symbols_free (self->symbols);
@@ -103,6 +105,8 @@ stk_is_jitdump_path (const char *path)
 void
 stk_jit_frames_set_jitdump (StkJitFrames *self, const char *path)
 {
+  g_return_if_fail (self != NULL && path != NULL);
+
   if (self->dump_path != NULL)
     return;
 
@@ -151,8 +155,8 @@ intern_unnamed (StkJitFrames *self, guint64 address, gint64 time_ns)
   return frame;
 }
 
-StkFrameId
-stk_jit_frames_intern (StkJitFrames *self, guint64 address, gint64 time_ns)
+static StkFrameId
+intern_frame (StkJitFrames *self, guint64 address, gint64 time_ns)
 {
   const StkJitSymbol *symbol;
   StkFrameId frame;
@@ -172,9 +176,20 @@ stk_jit_frames_intern (StkJitFrames *self, guint64 address, gint64 time_ns)
   return frame;
 }
 
+gboolean
+stk_jit_frames_name_frame (gpointer data, const StkFrameQuery *query, StkFrameAnswer *answer)
+{
+  if (data != NULL)
+    *answer = (StkFrameAnswer){ intern_frame (data, query->id, query->monotonic_ns),
+                                STK_ANSWER_CHANGEABLE };
+  return data != NULL;
+}
+
 void
 stk_jit_frames_update (StkJitFrames *self)
 {
+  g_return_if_fail (self != NULL);
+
   if (self->unnamed->len == 0)
     return;
 

@@ -1,15 +1,14 @@
-/* Frames for one process's generated code, named by what its runtime writes for perf.
+/* Generated code has no file, and so no symbols. Runtimes list it for perf in a map or a jitdump
+ * file, but may do so after it has run.
  *
- * The files are read again whenever an event is newer than the last reading. Code that they don't
- * list yet gets a frame at its address, which is named once they do.
+ * So for one process, these files are read again whenever an event is newer than the last reading.
+ * Code that they don't list yet gets a frame at its address, which is named once they do.
  */
 #pragma once
 
 #include <sys/types.h>
 
-#include "profile/builder.h"
-
-typedef struct _StkJitFrames StkJitFrames;
+#include "stacks/frame-query.h"
 
 /* A live process is asked for its own view of /tmp and of its pid. */
 StkJitFrames *stk_jit_frames_new (StkBuilder *builder, pid_t pid, gboolean is_live);
@@ -19,8 +18,9 @@ void stk_jit_frames_free (StkJitFrames *self);
 gboolean stk_is_jitdump_path (const char *path);
 void stk_jit_frames_set_jitdump (StkJitFrames *self, const char *path);
 
-/* @time_ns is on CLOCK_MONOTONIC. */
-StkFrameId stk_jit_frames_intern (StkJitFrames *self, guint64 address, gint64 time_ns);
+/* An StkFrameLink. @data is NULL for any frame but one in generated code. */
+gboolean
+stk_jit_frames_name_frame (gpointer data, const StkFrameQuery *query, StkFrameAnswer *answer);
 
 /* Tries again to name the frames that have no name. */
 void stk_jit_frames_update (StkJitFrames *self);

@@ -1,4 +1,6 @@
-/* An executable part of an address space. */
+/* perf, /proc, the agent and other profilers' files each describe mapped code in their own way.
+ * This is the one form in which the resolver takes it.
+ */
 #pragma once
 
 #include <glib.h>

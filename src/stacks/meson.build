@@ -1,12 +1,18 @@
-stacks_deps = [profile_dep, symbols_dep, unwind_dep]
+stacks_deps = [profile_dep, runtimes_dep, symbols_dep, unwind_dep]
 
 stacks_lib = static_library(
   'stoker-stacks',
   'address-space.c',
   'code-files.c',
+  'frame-chain.c',
+  'hidden-library.c',
+  'interpreter.c',
   'jit-frames.c',
+  'kernel-frames.c',
   'mapping.c',
   'namer.c',
+  'process-memory.c',
+  'resolver-runtimes.c',
   'resolver-stacks.c',
   'resolver.c',
   'task-rows.c',

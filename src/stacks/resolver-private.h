@@ -1,9 +1,8 @@
-/* What resolver.c, which keeps the address spaces, shares with resolver-stacks.c. */
+/* What resolver.c, which keeps the address spaces, shares with the resolver's other files. */
 #pragma once
 
-#include "stacks/address-space.h"
+#include "stacks/frame-chain.h"
 #include "stacks/jit-frames.h"
-#include "stacks/namer.h"
 #include "stacks/resolver.h"
 
 typedef struct
@@ -14,28 +13,30 @@ typedef struct
   guint64 generation; /* names the present state of the space, among those of all processes */
   gboolean has_program;
   gint64 maps_read_ns;
-  StkJitFrames *jit; /* NULL until it is needed */
+  guint64 unreadable_generation; /* in which its memory could not be read */
+  StkJitFrames *jit;             /* NULL until it is needed */
+  StkInterpreter *interpreter;   /* NULL until one is found */
 } StkResolvedProcess;
 
 typedef struct _StkStackCaches StkStackCaches;
+typedef struct _StkWalkBuffers StkWalkBuffers;
 
 struct _StkResolver
 {
   StkBuilder *builder;
   gboolean is_live;
   gint64 epoch_ns;
-  char *hidden_suffix;
+  gboolean shows_machinery;
   StkCodeFiles *files;
-  StkNamer *namer;
-  StkKernelSymbols *kernel_symbols;
-  guint64 kernel_shift;
-  StkRegion kernel_text; /* empty unless there is a vmlinux to look for */
+  StkFrameChain chain;
+  GHashTable *files_without_runtime;
 
   GPtrArray *processes; /* by id; NULL where there is none */
   GPtrArray *processes_with_jit;
   guint64 last_generation;
   guint64 work;
   StkStackCaches *caches;
+  StkWalkBuffers *walk_buffers; /* NULL until they are needed */
 };
 
 StkResolvedProcess *stk_resolver_get_process (StkResolver *self, StkProcessId id);
@@ -44,11 +45,19 @@ StkJitFrames *stk_resolver_get_jit_frames (StkResolver *self, StkResolvedProcess
 /* Returns NULL if nothing was mapped there. In a live process it first has another look, unless the
  * last one was less than @patience_ns before @time_ns.
  */
-const StkRegion *stk_resolver_find_region (StkResolver *self,
-                                           StkResolvedProcess *process,
-                                           gint64 time_ns,
-                                           guint64 address,
-                                           gint64 patience_ns);
+const StkCodeRegion *stk_resolver_find_region (StkResolver *self,
+                                               StkResolvedProcess *process,
+                                               gint64 time_ns,
+                                               guint64 address,
+                                               gint64 patience_ns);
+
+/* Of a thread through which /proc shows the process's memory. */
+pid_t stk_resolved_process_find_living_thread (const StkResolvedProcess *self);
+
+/* Sets the process's interpreter, if it has none and the file of @region holds one. */
+void stk_resolver_look_for_runtime (StkResolver *self,
+                                    StkResolvedProcess *process,
+                                    const StkCodeRegion *region);
 
 StkStackCaches *stk_stack_caches_new (void);
 void stk_stack_caches_free (StkStackCaches *self);

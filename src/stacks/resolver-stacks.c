@@ -12,26 +12,21 @@
 /* The unwinder also asks about words that only might be addresses. */
 #define UNWINDER_PATIENCE_NS 100000000
 
-typedef enum
-{
-  FRAME_PLAIN,
-  FRAME_HIDDEN,
-  FRAME_CHANGEABLE, /* its address may mean something else in the same generation */
-} FrameKind;
-
 typedef struct
 {
-  guint64 address;
+  guint64 id;
   guint64 generation; /* 0 in an empty slot */
   StkFrameId frame;
-  FrameKind kind;
+  guint16 kind;        /* StkFrameKind */
+  guint16 answer_kind; /* StkAnswerKind */
 } Frame;
 
 typedef struct
 {
-  guint64 address;
-  StkStackId stack; /* up to and including this address */
-  gboolean is_hidden;
+  guint64 id;
+  StkStackId stack; /* up to and including this frame */
+  guint16 kind;     /* StkFrameKind */
+  guint16 is_hidden;
 } Level;
 
 typedef struct
@@ -51,6 +46,7 @@ struct _StkStackCaches
   Frame frames[N_CACHED_FRAMES];
   StkUnwindCache rules;
   guint64 unwound[MAX_UNWOUND_FRAMES];
+  guint64 stack_pointers[MAX_UNWOUND_FRAMES];
 };
 
 /* One address space at one time. */
@@ -60,6 +56,7 @@ typedef struct
   StkResolvedProcess *process;
   gint64 time_ns;
   guint64 generation;
+  StkInterpreter *interpreter;
 } View;
 
 static void
@@ -94,11 +91,12 @@ get_last_stack (StkResolver *self, StkThreadId thread)
   GPtrArray *all = self->caches->last_stacks;
   LastStack *last;
 
-  if (thread >= all->len)
-    g_ptr_array_set_size (all, thread + 1);
-  if (G_LIKELY (all->pdata[thread] != NULL))
+  if (G_LIKELY (thread < all->len && all->pdata[thread] != NULL))
     return all->pdata[thread];
 
+  g_assert (thread < stk_builder_peek (self->builder)->n_threads);
+  if (thread >= all->len)
+    g_ptr_array_set_size (all, thread + 1);
   last = all->pdata[thread] = g_new0 (LastStack, 1);
   last->process = stk_builder_peek (self->builder)->threads[thread].process;
   return last;
@@ -107,6 +105,8 @@ get_last_stack (StkResolver *self, StkThreadId thread)
 void
 stk_resolver_forget_thread (StkResolver *self, StkThreadId thread)
 {
+  g_return_if_fail (self != NULL);
+
   if (thread < self->caches->last_stacks->len)
     g_clear_pointer (&self->caches->last_stacks->pdata[thread], free_last_stack);
 }
@@ -122,97 +122,41 @@ make_view (StkResolver *self, StkProcessId id, gint64 time_ns)
                                                       : ++self->last_generation };
 }
 
-static Frame *
-get_slot (StkResolver *self, guint64 generation, guint64 address)
-{
-  return &self->caches->frames[stk_hash_mix (generation << 47, address) % N_CACHED_FRAMES];
-}
-
-/* Where the hidden library does libc's work in its place, its function's name ends in libc's. */
-static void
-look_up_hidden_frame (StkResolver *self, const StkRegion *region, Frame *frame)
-{
-  static const char *const names[] = { "pthread_mutex_lock", "pthread_mutex_unlock" };
-  StkBinary *binary = stk_code_file_get_binary (region->file);
-  StkSymbol symbol;
-
-  frame->kind = FRAME_HIDDEN;
-  if (binary == NULL
-      || !stk_binary_find_function (binary, stk_region_get_offset (region, frame->address),
-                                    &symbol))
-    return;
-
-  for (gsize i = 0; i < G_N_ELEMENTS (names); i++)
-    if (g_str_has_suffix (symbol.name, names[i]))
-      {
-        frame->kind = FRAME_PLAIN;
-        frame->frame = stk_builder_intern_pseudo_frame (self->builder, names[i]);
-      }
-}
-
 static Frame
-look_up_frame (const View *view, guint64 address)
+look_up_frame (const View *view, StkFrameKind kind, guint64 id)
 {
   StkResolver *self = view->resolver;
-  const StkRegion *region =
-      stk_resolver_find_region (self, view->process, view->time_ns, address, 0);
-  Frame frame = { address, view->generation, 0, FRAME_CHANGEABLE };
+  StkFrameQuery query = { self->builder, kind, id,
+                          (gint64) ((guint64) view->time_ns + self->epoch_ns),
+                          .interpreter = view->interpreter };
+  StkFrameAnswer answer;
 
-  if (region == NULL)
-    frame.frame = stk_builder_intern_frame (self->builder, 0, address);
-  else if (region->file == NULL)
-    frame.frame = stk_jit_frames_intern (stk_resolver_get_jit_frames (self, view->process), address,
-                                         (gint64) ((guint64) view->time_ns + self->epoch_ns));
-  else if (self->hidden_suffix != NULL
-           && g_str_has_suffix (stk_code_file_get_path (region->file), self->hidden_suffix))
-    look_up_hidden_frame (self, region, &frame);
-  else
-    {
-      guint64 offset = stk_region_get_offset (region, address);
+  if (kind == STK_FRAME_NATIVE)
+    query.region = stk_resolver_find_region (self, view->process, view->time_ns, id, 0);
+  if (query.region != NULL && query.region->file == NULL)
+    query.jit = stk_resolver_get_jit_frames (self, view->process);
+  else if (query.region != NULL && view->interpreter == NULL
+           && view->generation == view->process->generation)
+    stk_resolver_look_for_runtime (self, view->process, query.region);
 
-      frame.kind = FRAME_PLAIN;
-      frame.frame =
-          stk_builder_intern_frame (self->builder, stk_code_file_get_module (region->file), offset);
-      if (stk_builder_get_frame (self->builder, frame.frame)->location == 0)
-        stk_namer_add_frame (self->namer, frame.frame, region->file, offset);
-    }
-  return frame;
+  answer = stk_frame_chain_ask (&self->chain, &query);
+  return (Frame){ id, view->generation, answer.frame, kind, answer.kind };
 }
 
 static inline Frame
-get_frame (const View *view, guint64 address)
+get_frame (const View *view, StkFrameKind kind, guint64 id)
 {
-  Frame *slot = get_slot (view->resolver, view->generation, address);
+  Frame *slot =
+      &view->resolver->caches->frames[stk_hash_mix (view->generation << 47, id) % N_CACHED_FRAMES];
   Frame frame;
 
-  if (G_LIKELY (slot->address == address && slot->generation == view->generation))
+  if (G_LIKELY (slot->id == id && slot->generation == view->generation && slot->kind == kind))
     return *slot;
 
-  frame = look_up_frame (view, address);
-  if (frame.kind != FRAME_CHANGEABLE)
+  frame = look_up_frame (view, kind, id);
+  if (frame.answer_kind != STK_ANSWER_CHANGEABLE)
     *slot = frame;
   return frame;
-}
-
-/* Whether the hidden library calls this for its own sake, and not for the program's. */
-static gboolean
-is_helper (StkBuilder *builder, StkFrameId frame)
-{
-  static const char *const prefixes[] = {
-    "clock_gettime", "_dl_find_object", "__errno_location", "__mem", "__str", "__tls_get_addr",
-  };
-  const StkProfile *profile = stk_builder_peek (builder);
-  const StkLocation *location = &profile->locations[profile->frames[frame].location];
-  const char *name;
-
-  while (location->inlined_into != 0)
-    location = &profile->locations[location->inlined_into];
-  name = stk_profile_get_function_name (profile, location->function);
-
-  for (gsize i = 0; i < G_N_ELEMENTS (prefixes); i++)
-    if (g_str_has_prefix (name, prefixes[i]))
-      return TRUE;
-  return FALSE;
 }
 
 static StkStackId
@@ -223,9 +167,9 @@ push_label (StkBuilder *builder, StkStackId parent, const char *name)
 }
 
 static StkStackId
-get_root (StkResolver *self, StkAddressesFlags flags)
+get_root (StkResolver *self, gboolean is_cut)
 {
-  if (!(flags & STK_ADDRESSES_CUT))
+  if (!is_cut)
     return 0;
   if (self->caches->cut_stack == 0)
     self->caches->cut_stack = push_label (self->builder, 0, STK_NAME_CUT);
@@ -240,43 +184,44 @@ get_address (const guint64 *addresses, guint index, StkAddressesFlags flags)
   return addresses[index] - ((flags & returns) != 0 && addresses[index] != 0);
 }
 
-static StkStackId
-intern_stack (const View *view,
-              LastStack *last,
-              const guint64 *addresses,
-              guint n_addresses,
-              StkAddressesFlags flags)
+/* Inlined, so that a list of native frames pays nothing for kinds. */
+G_ALWAYS_INLINE static inline StkStackId
+intern_stack (const View *view, LastStack *last, StkFrameList frames, StkAddressesFlags flags)
 {
   StkBuilder *builder = view->resolver->builder;
-  Level level = { .stack = get_root (view->resolver, flags) };
+  Level level = { .stack = get_root (view->resolver, frames.is_cut) };
+  guint outermost = frames.count - 1;
   guint depth = 0;
 
   if (last->generation == view->generation && last->root == level.stack)
-    while (depth < MIN (last->n_levels, n_addresses)
-           && last->levels[depth].address
-                  == get_address (addresses, n_addresses - 1 - depth, flags))
+    while (depth < MIN (last->n_levels, frames.count)
+           && last->levels[depth].id == get_address (frames.ids, outermost - depth, flags)
+           && last->levels[depth].kind == stk_frame_list_get_kind (&frames, outermost - depth))
       depth++;
 
   last->generation = view->generation;
   last->root = level.stack;
   last->n_levels = depth;
-  if (n_addresses > last->capacity)
-    last->levels = g_renew (Level, last->levels, last->capacity = n_addresses + 16);
+  if (frames.count > last->capacity)
+    last->levels = g_renew (Level, last->levels, last->capacity = frames.count + 16);
   if (depth > 0)
     level = last->levels[depth - 1];
 
-  for (; depth < n_addresses; depth++)
+  for (; depth < frames.count; depth++)
     {
-      Frame frame = get_frame (view, get_address (addresses, n_addresses - 1 - depth, flags));
+      Frame frame = get_frame (view, stk_frame_list_get_kind (&frames, outermost - depth),
+                               get_address (frames.ids, outermost - depth, flags));
 
-      if (level.is_hidden && frame.kind == FRAME_PLAIN && is_helper (builder, frame.frame))
+      if (level.is_hidden && frame.answer_kind == STK_ANSWER_LASTING
+          && stk_hidden_library_is_helper (builder, frame.frame))
         break;
 
-      level.address = frame.address;
-      level.is_hidden = frame.kind == FRAME_HIDDEN;
+      level.id = frame.id;
+      level.kind = frame.kind;
+      level.is_hidden = frame.answer_kind == STK_ANSWER_HIDDEN;
       if (!level.is_hidden)
         level.stack = stk_builder_intern_stack (builder, level.stack, frame.frame);
-      if (last->n_levels == depth && frame.kind != FRAME_CHANGEABLE)
+      if (last->n_levels == depth && frame.answer_kind != STK_ANSWER_CHANGEABLE)
         last->levels[last->n_levels++] = level;
     }
 
@@ -293,8 +238,35 @@ stk_resolver_intern_stack (StkResolver *self,
 {
   LastStack *last = get_last_stack (self, thread);
   View view = make_view (self, last->process, time_ns);
+  StkFrameList frames = { addresses, .count = n_addresses,
+                          .is_cut = (flags & STK_ADDRESSES_CUT) != 0 };
 
-  return intern_stack (&view, last, addresses, n_addresses, flags);
+  return intern_stack (&view, last, frames, flags);
+}
+
+static const StkCodeRegion *
+find_region_in_view (gconstpointer data, guint64 address)
+{
+  const View *view = data;
+
+  return stk_resolver_find_region (view->resolver, view->process, view->time_ns, address, 0);
+}
+
+StkStackId
+stk_resolver_intern_frames (StkResolver *self,
+                            StkThreadId thread,
+                            gint64 time_ns,
+                            const StkFrameList *frames,
+                            StkInterpreter *interpreter)
+{
+  LastStack *last = get_last_stack (self, thread);
+  View view = make_view (self, last->process, time_ns);
+  StkFrameList shown = *frames;
+
+  view.interpreter = interpreter;
+  if (interpreter != NULL && !self->shows_machinery)
+    shown = stk_interpreter_hide_machinery (interpreter, frames, find_region_in_view, &view);
+  return intern_stack (&view, last, shown, 0);
 }
 
 StkStackId
@@ -302,9 +274,9 @@ stk_resolver_push_frame (
     StkResolver *self, StkStackId parent, StkProcessId process, gint64 time_ns, guint64 address)
 {
   View view = make_view (self, process, time_ns);
-  Frame frame = get_frame (&view, address);
+  Frame frame = get_frame (&view, STK_FRAME_NATIVE, address);
 
-  if (frame.kind == FRAME_HIDDEN)
+  if (frame.answer_kind == STK_ANSWER_HIDDEN)
     return parent;
   return stk_builder_intern_stack (self->builder, parent, frame.frame);
 }
@@ -313,13 +285,43 @@ static bool
 find_module (void *user_data, uint64_t address, StkUnwindModule *module)
 {
   const View *view = user_data;
-  const StkRegion *region = stk_resolver_find_region (view->resolver, view->process, view->time_ns,
-                                                      address, UNWINDER_PATIENCE_NS);
+  const StkCodeRegion *region = stk_resolver_find_region (
+      view->resolver, view->process, view->time_ns, address, UNWINDER_PATIENCE_NS);
 
   if (region != NULL && region->file != NULL)
-    stk_code_file_prepare_unwinding (region->file, address, stk_region_get_offset (region, address),
-                                     module);
+    stk_code_file_prepare_unwinding (region->file, address,
+                                     stk_code_region_get_offset (region, address), module);
   return region != NULL;
+}
+
+static View
+make_view_for_unwinding (StkResolver *self,
+                         StkProcessId process,
+                         gint64 time_ns,
+                         const StkUnwindRegisters *registers)
+{
+  /* Unlike what the unwinder finds on the stack, this is surely code, so it is worth a look. */
+  stk_resolver_find_region (self, stk_resolver_get_process (self, process), time_ns,
+                            registers->values[STK_UNWIND_PC], 0);
+  return make_view (self, process, time_ns);
+}
+
+static inline StkFrameList
+unwind (View *view,
+        const StkUnwindRegisters *registers,
+        const StkUnwindStack *stack,
+        guint64 *stack_pointers,
+        StkUnwindResult *result)
+{
+  StkStackCaches *caches = view->resolver->caches;
+  StkUnwinder unwinder = { &caches->rules, view->generation, find_module, .user_data = view };
+  StkUnwindResult unwound = stk_unwind_with_stack_pointers (
+      &unwinder, registers, stack, caches->unwound, stack_pointers, MAX_UNWOUND_FRAMES);
+
+  if (result != NULL)
+    *result = unwound;
+  return (StkFrameList){ caches->unwound, NULL, stack_pointers, unwound.n_frames,
+                         unwound.end != STK_UNWIND_ROOT };
 }
 
 StkStackId
@@ -331,59 +333,23 @@ stk_resolver_unwind (StkResolver *self,
                      StkUnwindResult *result)
 {
   LastStack *last = get_last_stack (self, thread);
-  StkUnwinder unwinder = { .cache = &self->caches->rules, .find_module = find_module };
-  StkUnwindResult unwound;
-  View view;
+  View view = make_view_for_unwinding (self, last->process, time_ns, registers);
 
-  /* Unlike what the unwinder finds on the stack, this is surely code, so it is worth a look. */
-  stk_resolver_find_region (self, stk_resolver_get_process (self, last->process), time_ns,
-                            registers->values[STK_UNWIND_PC], 0);
-
-  view = make_view (self, last->process, time_ns);
-  unwinder.generation = view.generation;
-  unwinder.user_data = &view;
-  unwound = stk_unwind (&unwinder, registers, stack, self->caches->unwound, MAX_UNWOUND_FRAMES);
-  if (result != NULL)
-    *result = unwound;
-  return intern_stack (&view, last, self->caches->unwound, unwound.n_frames,
-                       unwound.end == STK_UNWIND_ROOT ? 0 : STK_ADDRESSES_CUT);
+  return intern_stack (&view, last, unwind (&view, registers, stack, NULL, result), 0);
 }
 
-static void
-name_kernel_frame (StkResolver *self, StkFrameId frame, guint64 address)
+StkFrameList
+stk_resolver_unwind_frames (StkResolver *self,
+                            StkThreadId thread,
+                            gint64 time_ns,
+                            const StkUnwindRegisters *registers,
+                            const StkUnwindStack *stack,
+                            StkUnwindResult *result)
 {
-  const StkRegion *text = &self->kernel_text;
-  StkBinary *binary;
-  guint64 offset;
+  View view =
+      make_view_for_unwinding (self, get_last_stack (self, thread)->process, time_ns, registers);
 
-  stk_name_frame_by_offset (self->builder, frame, 0);
-  if (self->kernel_symbols != NULL)
-    stk_namer_add_kernel_frame (self->namer, frame, self->kernel_symbols,
-                                address - self->kernel_shift);
-  else if (text->start <= address && address < text->end
-           && (binary = stk_code_file_get_binary (text->file)) != NULL
-           && stk_binary_address_to_offset (
-               binary, address - text->start + stk_binary_get_base_address (binary), &offset))
-    stk_namer_add_frame (self->namer, frame, text->file, offset);
-}
-
-static StkFrameId
-get_kernel_frame (StkResolver *self, guint64 address)
-{
-  Frame *slot = get_slot (self, KERNEL_GENERATION, address);
-  StkModuleId module;
-  StkFrameId frame;
-
-  if (G_LIKELY (slot->address == address && slot->generation == KERNEL_GENERATION))
-    return slot->frame;
-
-  module =
-      stk_builder_intern_module (self->builder, STK_KERNEL_MODULE_PATH, NULL, STK_MODULE_KERNEL);
-  frame = stk_builder_intern_frame (self->builder, module, address);
-  *slot = (Frame){ address, KERNEL_GENERATION, frame, FRAME_PLAIN };
-  if (stk_builder_get_frame (self->builder, frame)->location == 0)
-    name_kernel_frame (self, frame, address);
-  return frame;
+  return unwind (&view, registers, stack, self->caches->stack_pointers, result);
 }
 
 StkStackId
@@ -392,11 +358,15 @@ stk_resolver_push_kernel_frames (StkResolver *self,
                                  const guint64 *addresses,
                                  guint n_addresses)
 {
+  const View view = { self, .generation = KERNEL_GENERATION };
   StkStackId stack = user_stack;
 
   for (guint i = n_addresses; i-- > 0;)
-    stack = stk_builder_intern_stack (
-        self->builder, stack,
-        get_kernel_frame (self, get_address (addresses, i, STK_ADDRESSES_CALLERS_RETURN)));
+    {
+      guint64 address = get_address (addresses, i, STK_ADDRESSES_CALLERS_RETURN);
+
+      stack = stk_builder_intern_stack (self->builder, stack,
+                                        get_frame (&view, STK_FRAME_KERNEL, address).frame);
+    }
   return stack;
 }

@@ -10,6 +10,7 @@ free_process (gpointer data)
   if (process == NULL)
     return;
   g_clear_pointer (&process->jit, stk_jit_frames_free);
+  g_clear_pointer (&process->interpreter, stk_interpreter_free);
   stk_address_space_clear (&process->space);
   g_free (process);
 }
@@ -17,11 +18,15 @@ free_process (gpointer data)
 StkResolver *
 stk_resolver_new_for_file (StkBuilder *builder, StkDebugSearch *search, GCancellable *cancellable)
 {
-  StkResolver *self = g_new0 (StkResolver, 1);
+  StkResolver *self;
 
+  g_return_val_if_fail (builder != NULL, NULL);
+
+  self = g_new0 (StkResolver, 1);
   self->builder = builder;
   self->files = stk_code_files_new (builder, search, cancellable);
-  self->namer = stk_namer_new (builder);
+  self->chain.namer = self->chain.kernel.namer = stk_namer_new (builder);
+  self->files_without_runtime = g_hash_table_new (NULL, NULL);
   self->processes = g_ptr_array_new_with_free_func (free_process);
   self->processes_with_jit = g_ptr_array_new ();
   self->caches = stk_stack_caches_new ();
@@ -35,56 +40,76 @@ stk_resolver_new_live (StkBuilder *builder, StkDebugSearch *search)
 
   self->is_live = TRUE;
   self->epoch_ns = g_get_monotonic_time () * 1000;
-  self->kernel_symbols = stk_kernel_symbols_new (NULL);
+  self->chain.kernel.symbols = stk_kernel_symbols_new (NULL);
   return self;
 }
 
 void
 stk_resolver_free (StkResolver *self)
 {
-  stk_namer_free (self->namer);
+  g_return_if_fail (self != NULL);
+
+  stk_namer_free (self->chain.namer);
   stk_stack_caches_free (self->caches);
   g_ptr_array_unref (self->processes_with_jit);
   g_ptr_array_unref (self->processes);
-  stk_kernel_symbols_free (self->kernel_symbols);
+  stk_kernel_symbols_free (self->chain.kernel.symbols);
+  g_free (self->walk_buffers);
+  g_hash_table_unref (self->files_without_runtime);
   stk_code_files_free (self->files);
-  g_free (self->hidden_suffix);
+  g_free (self->chain.hidden_library.suffix);
   g_free (self);
 }
 
 void
 stk_resolver_set_epoch (StkResolver *self, gint64 monotonic_ns)
 {
+  g_return_if_fail (self != NULL);
+
   self->epoch_ns = monotonic_ns;
 }
 
 void
 stk_resolver_hide_library (StkResolver *self, const char *file_name)
 {
-  g_free (self->hidden_suffix);
-  self->hidden_suffix = g_strconcat ("/", file_name, NULL);
+  g_return_if_fail (self != NULL && file_name != NULL && self->processes->len == 0);
+
+  g_free (self->chain.hidden_library.suffix);
+  self->chain.hidden_library.suffix = g_strconcat ("/", file_name, NULL);
+}
+
+void
+stk_resolver_show_machinery (StkResolver *self)
+{
+  g_return_if_fail (self != NULL);
+
+  self->shows_machinery = TRUE;
 }
 
 void
 stk_resolver_take_kernel_symbols (StkResolver *self, StkKernelSymbols *symbols, guint64 shift)
 {
-  g_return_if_fail (self->kernel_symbols == NULL);
+  g_return_if_fail (self != NULL && self->chain.kernel.symbols == NULL);
 
-  self->kernel_symbols = symbols;
-  self->kernel_shift = shift;
+  self->chain.kernel.symbols = symbols;
+  self->chain.kernel.shift = shift;
 }
 
 void
 stk_resolver_set_kernel_file (StkResolver *self, const StkMapping *text)
 {
-  self->kernel_text =
-      (StkRegion){ text->start, text->end, 0, stk_code_files_add_recorded (self->files, text) };
+  g_return_if_fail (self != NULL && text != NULL);
+
+  self->chain.kernel.text =
+      (StkCodeRegion){ text->start, text->end, 0, stk_code_files_add_recorded (self->files, text) };
 }
 
 StkKernelSymbols *
 stk_resolver_get_kernel_symbols (StkResolver *self)
 {
-  return self->kernel_symbols;
+  g_return_val_if_fail (self != NULL, NULL);
+
+  return self->chain.kernel.symbols;
 }
 
 StkResolvedProcess *
@@ -92,11 +117,13 @@ stk_resolver_get_process (StkResolver *self, StkProcessId id)
 {
   StkResolvedProcess *process;
 
-  if (id >= self->processes->len)
-    g_ptr_array_set_size (self->processes, id + 1);
-  if (G_LIKELY (self->processes->pdata[id] != NULL))
+  if (G_LIKELY (id < self->processes->len && self->processes->pdata[id] != NULL))
     return self->processes->pdata[id];
 
+  /* Every public function that takes a process comes here first. */
+  g_assert (id < stk_builder_peek (self->builder)->n_processes);
+  if (id >= self->processes->len)
+    g_ptr_array_set_size (self->processes, id + 1);
   process = self->processes->pdata[id] = g_new0 (StkResolvedProcess, 1);
   process->id = id;
   process->pid = stk_builder_peek (self->builder)->processes[id].pid;
@@ -127,9 +154,10 @@ has_memory (pid_t tid)
 }
 
 /* Once the main thread has ended, /proc shows the process's memory only through the others. */
-static pid_t
-find_living_thread (pid_t pid)
+pid_t
+stk_resolved_process_find_living_thread (const StkResolvedProcess *self)
 {
+  pid_t pid = self->pid;
   g_autofree char *path = NULL;
   g_autoptr (GDir) threads = NULL;
   const char *name;
@@ -173,7 +201,7 @@ stk_resolver_map (StkResolver *self,
                   const StkMapping *mapping)
 {
   StkResolvedProcess *owner = stk_resolver_get_process (self, process);
-  StkRegion region = { mapping->start, mapping->end, mapping->offset, .from_ns = time_ns };
+  StkCodeRegion region = { mapping->start, mapping->end, mapping->offset, .from_ns = time_ns };
 
   if (mapping->start >= mapping->end)
     return;
@@ -183,8 +211,8 @@ stk_resolver_map (StkResolver *self,
       return;
     }
 
-  region.file = self->is_live ? stk_code_files_open_live (self->files,
-                                                          find_living_thread (owner->pid), mapping)
+  region.file = self->is_live ? stk_code_files_open_live (
+                    self->files, stk_resolved_process_find_living_thread (owner), mapping)
                               : stk_code_files_add_recorded (self->files, mapping);
   if (region.file == NULL && self->is_live)
     {
@@ -207,7 +235,8 @@ gboolean
 stk_resolver_read_maps (StkResolver *self, StkProcessId process)
 {
   StkResolvedProcess *owner = stk_resolver_get_process (self, process);
-  g_autofree char *path = g_strdup_printf ("/proc/%d/maps", find_living_thread (owner->pid));
+  g_autofree char *path =
+      g_strdup_printf ("/proc/%d/maps", stk_resolved_process_find_living_thread (owner));
   g_autofree char *text = NULL;
   gint64 now_ns = g_get_monotonic_time () * 1000 - self->epoch_ns;
   char *position;
@@ -227,14 +256,14 @@ stk_resolver_read_maps (StkResolver *self, StkProcessId process)
   return TRUE;
 }
 
-const StkRegion *
+const StkCodeRegion *
 stk_resolver_find_region (StkResolver *self,
                           StkResolvedProcess *process,
                           gint64 time_ns,
                           guint64 address,
                           gint64 patience_ns)
 {
-  const StkRegion *region = stk_address_space_find (&process->space, address, time_ns);
+  const StkCodeRegion *region = stk_address_space_find (&process->space, address, time_ns);
 
   if (region != NULL || !self->is_live || time_ns < process->space.exec_ns
       || time_ns <= process->maps_read_ns + patience_ns)
@@ -276,6 +305,7 @@ stk_resolver_exec (StkResolver *self, StkProcessId process, gint64 time_ns)
   StkResolvedProcess *owner = stk_resolver_get_process (self, process);
 
   finish_jit (self, owner);
+  g_clear_pointer (&owner->interpreter, stk_interpreter_free);
   stk_address_space_exec (&owner->space, time_ns);
   owner->has_program = owner->space.regions->len > 0;
   owner->maps_read_ns = G_MININT64;
@@ -285,6 +315,8 @@ stk_resolver_exec (StkResolver *self, StkProcessId process, gint64 time_ns)
 void
 stk_resolver_forget_process (StkResolver *self, StkProcessId process)
 {
+  g_return_if_fail (self != NULL);
+
   if (process >= self->processes->len || self->processes->pdata[process] == NULL)
     return;
 
@@ -300,13 +332,13 @@ stk_resolver_locate (StkResolver *self,
                      StkModuleId *module,
                      guint64 *offset)
 {
-  const StkRegion *region = stk_resolver_find_region (
+  const StkCodeRegion *region = stk_resolver_find_region (
       self, stk_resolver_get_process (self, process), time_ns, address, 0);
 
   if (region == NULL || region->file == NULL)
     return FALSE;
   *module = stk_code_file_get_module (region->file);
-  *offset = stk_region_get_offset (region, address);
+  *offset = stk_code_region_get_offset (region, address);
   return TRUE;
 }
 
@@ -317,7 +349,7 @@ find_variable_among (
 {
   for (guint i = 0; i < regions->len; i++)
     {
-      const StkRegion *region = &g_array_index (regions, StkRegion, i);
+      const StkCodeRegion *region = &g_array_index (regions, StkCodeRegion, i);
       StkBinary *binary = region->file != NULL ? stk_code_file_get_binary (region->file) : NULL;
       guint64 bias;
 
@@ -359,7 +391,9 @@ stk_resolver_find_variable (
 void
 stk_resolver_update (StkResolver *self)
 {
-  stk_namer_update (self->namer);
+  g_return_if_fail (self != NULL);
+
+  stk_namer_update (self->chain.namer);
   for (guint i = 0; i < self->processes_with_jit->len; i++)
     stk_jit_frames_update (((StkResolvedProcess *) self->processes_with_jit->pdata[i])->jit);
 }
@@ -367,7 +401,9 @@ stk_resolver_update (StkResolver *self)
 void
 stk_resolver_finish (StkResolver *self, GCancellable *cancellable)
 {
+  g_return_if_fail (self != NULL);
+
   stk_resolver_update (self);
-  stk_namer_finish (self->namer, cancellable);
+  stk_namer_finish (self->chain.namer, cancellable);
   stk_code_files_report_missing (self->files);
 }

@@ -1,20 +1,20 @@
-/* Turns the addresses of processes into a builder's frames and stacks, and names those.
+/* A sample holds addresses, which mean something only in one process at one moment, and often
+ * arrives after the exec or the dlclose that changed their meaning.
  *
- * Processes and threads are the builder's, and times are the profile's. An address space remembers
- * what it held earlier, so a mapping may be reported twice, and a stack long after the exec or the
- * dlclose that followed it. A new frame gets its symbol-table name at once. Lines, inlined
- * functions and kernel names are found on worker threads and applied by stk_resolver_update().
+ * The resolver keeps each process's address space, past states included, and turns frames into a
+ * builder's stacks. frame-chain.h names each new frame: at once from symbol tables, while lines,
+ * inlined functions and kernel names come from worker threads, in stk_resolver_update().
  *
- * For the builder's thread only.
+ * Processes and threads are the builder's, and times are the profile's. A mapping may be reported
+ * twice. For the builder's thread only.
  */
 #pragma once
 
 #include "profile/builder.h"
-#include "stacks/mapping.h"
-#include "symbols/kernel-symbols.h"
+#include "stacks/interpreter.h"
+#include "stacks/kernel-frames.h"
+#include "stacks/process-memory.h"
 #include "unwind/unwind.h"
-
-#define STK_KERNEL_MODULE_PATH "[kernel]"
 
 typedef struct _StkResolver StkResolver;
 
@@ -45,6 +45,9 @@ void stk_resolver_set_epoch (StkResolver *self, gint64 monotonic_ns);
  * it calls for itself, ends in STK_NAME_OVERHEAD instead. Call it before anything is mapped.
  */
 void stk_resolver_hide_library (StkResolver *self, const char *file_name);
+
+/* Keeps an interpreter's own native frames in its stacks. */
+void stk_resolver_show_machinery (StkResolver *self);
 
 /* Takes the kernel's names for a file, whose addresses are @shift above those in @symbols. */
 void stk_resolver_take_kernel_symbols (StkResolver *self, StkKernelSymbols *symbols, guint64 shift);
@@ -81,12 +84,25 @@ StkStackId stk_resolver_unwind (StkResolver *self,
                                 const StkUnwindRegisters *registers,
                                 const StkUnwindStack *stack,
                                 StkUnwindResult *result);
+/* Gives the frames themselves, with their stack pointers. They last until the next unwinding. */
+StkFrameList stk_resolver_unwind_frames (StkResolver *self,
+                                         StkThreadId thread,
+                                         gint64 time_ns,
+                                         const StkUnwindRegisters *registers,
+                                         const StkUnwindStack *stack,
+                                         StkUnwindResult *result);
 StkStackId stk_resolver_intern_stack (StkResolver *self,
                                       StkThreadId thread,
                                       gint64 time_ns,
                                       const guint64 *addresses,
                                       guint n_addresses,
                                       StkAddressesFlags flags);
+/* For frames of any kind. @interpreter (nullable) names its own, and hides its machinery. */
+StkStackId stk_resolver_intern_frames (StkResolver *self,
+                                       StkThreadId thread,
+                                       gint64 time_ns,
+                                       const StkFrameList *frames,
+                                       StkInterpreter *interpreter);
 /* Adds kernel frames as perf gives them, all but the first return addresses, inside @user_stack. */
 StkStackId stk_resolver_push_kernel_frames (StkResolver *self,
                                             StkStackId user_stack,
@@ -111,6 +127,35 @@ gboolean stk_resolver_locate (StkResolver *self,
  */
 gboolean stk_resolver_find_variable (
     StkResolver *self, StkProcessId process, gint64 time_ns, guint64 address, StkSymbol *symbol);
+
+/* Runtimes, in a live resolver. One is noticed when a stack first has a frame in its file. */
+
+/* Returns NULL unless it has a known one so far. It lasts until the process's exec or its end. */
+StkInterpreter *stk_resolver_get_interpreter (StkResolver *self, StkProcessId process);
+/* The same, after a look at all of the process's files. */
+StkInterpreter *stk_resolver_find_interpreter (StkResolver *self, StkProcessId process);
+
+/* What is kept of a thread from one walk to the next. Set its memory, and start the rest at 0. */
+typedef struct
+{
+  StkProcessMemory memory;
+  pid_t inner_tid;
+  guint64 state;
+} StkRemoteThread;
+
+/* Reads the thread's frames from its runtime, and merges them with @native, which has stack
+ * pointers or is empty. The result lasts until the next call.
+ */
+StkFrameList stk_resolver_add_runtime_frames (StkResolver *self,
+                                              StkInterpreter *interpreter,
+                                              StkRemoteThread *thread,
+                                              const StkFrameList *native);
+/* After that: whether the @futex on which it sleeps is one of its language's locks. */
+gboolean stk_resolver_is_runtime_lock (StkResolver *self,
+                                       StkInterpreter *interpreter,
+                                       StkRemoteThread *thread,
+                                       guint64 futex,
+                                       guint64 stack_pointer);
 
 /* Names. */
 

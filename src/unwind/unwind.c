@@ -31,8 +31,8 @@ enter_caller (StkUnwindWalk *self, uint64_t pc, uint64_t sp, uint64_t fp)
 
 /* The hot loop: lists frames for as long as their rules are plain and cached and they lie within
  * the window. Its speed is the latency from one return address to the next: two loads. */
-static __attribute__ ((noinline)) void
-run_plain_frames (StkUnwindWalk *self)
+static inline __attribute__ ((always_inline)) void
+list_plain_frames (StkUnwindWalk *self, uint64_t *stack_pointers)
 {
   const StkUnwinder *unwinder = self->memory.unwinder;
   const StkUnwindCache *cache = unwinder->cache;
@@ -68,6 +68,8 @@ run_plain_frames (StkUnwindWalk *self)
       if (cfa > window.high || rule.flags & STK_UNWIND_RULE_INTERRUPTS)
         break;
 
+      if (stack_pointers != NULL)
+        stack_pointers[frame - self->frames] = sp;
       *frame++ = pc - 1;
       pc = stk_unwind_window_load (&window, cfa - STK_UNWIND_WORD_SIZE);
       saved_fp = stk_unwind_window_load (&window, cfa - rule.fp_distance);
@@ -83,6 +85,16 @@ run_plain_frames (StkUnwindWalk *self)
       self->last_sp = last_sp;
       enter_caller (self, pc, sp, fp);
     }
+}
+
+/* The loop is compiled twice, so that it is no slower for those who need no stack pointers. */
+static __attribute__ ((noinline)) void
+run_plain_frames (StkUnwindWalk *self)
+{
+  if (self->stack_pointers == NULL)
+    list_plain_frames (self, NULL);
+  else
+    list_plain_frames (self, self->stack_pointers);
 }
 
 static StkUnwindStep
@@ -279,6 +291,8 @@ stk_unwind_walk_run (StkUnwindWalk *self)
       if (self->n_frames == self->max_frames)
         return STK_UNWIND_TOO_DEEP;
 
+      if (self->stack_pointers != NULL)
+        self->stack_pointers[self->n_frames] = self->registers.values[STK_UNWIND_SP];
       self->frames[self->n_frames++] =
           pc - !(self->is_exact || rule.flags & STK_UNWIND_RULE_TRAMPOLINE);
       self->last_sp = self->registers.values[STK_UNWIND_SP];
@@ -294,11 +308,12 @@ stk_unwind_walk_run (StkUnwindWalk *self)
 }
 
 StkUnwindResult
-stk_unwind (const StkUnwinder *self,
-            const StkUnwindRegisters *registers,
-            const StkUnwindStack *stack,
-            uint64_t *frames,
-            uint32_t max_frames)
+stk_unwind_with_stack_pointers (const StkUnwinder *self,
+                                const StkUnwindRegisters *registers,
+                                const StkUnwindStack *stack,
+                                uint64_t *frames,
+                                uint64_t *stack_pointers,
+                                uint32_t max_frames)
 {
   StkUnwindWalk walk;
   StkUnwindEnd end;
@@ -309,6 +324,7 @@ stk_unwind (const StkUnwinder *self,
   stk_unwind_memory_init (&walk.memory, self, stack);
   walk.may_search = true;
   walk.frames = frames;
+  walk.stack_pointers = stack_pointers;
   walk.max_frames = max_frames;
   walk.last_sp = 0;
 

@@ -17,6 +17,14 @@ typedef struct
   uint64_t last_sp; /* Of the outermost frame found: tells how much stack was needed. */
 } StkUnwindResult;
 
+/* As stk_unwind(), and gives each frame's stack pointer too, unless @stack_pointers is NULL. */
+StkUnwindResult stk_unwind_with_stack_pointers (const StkUnwinder *self,
+                                                const StkUnwindRegisters *registers,
+                                                const StkUnwindStack *stack,
+                                                uint64_t *frames,
+                                                uint64_t *stack_pointers,
+                                                uint32_t max_frames);
+
 /**
  * stk_unwind:
  * @registers: at least pc and sp. A frame pointer that is needed but unknown is searched for.
@@ -26,8 +34,12 @@ typedef struct
  * frame, a frame that a signal interrupted and a trampoline that no call precedes are exact. The
  * first frame is always given. Needs under 3 KiB of stack, besides what the callbacks use.
  */
-StkUnwindResult stk_unwind (const StkUnwinder *self,
-                            const StkUnwindRegisters *registers,
-                            const StkUnwindStack *stack,
-                            uint64_t *frames,
-                            uint32_t max_frames);
+static inline StkUnwindResult
+stk_unwind (const StkUnwinder *self,
+            const StkUnwindRegisters *registers,
+            const StkUnwindStack *stack,
+            uint64_t *frames,
+            uint32_t max_frames)
+{
+  return stk_unwind_with_stack_pointers (self, registers, stack, frames, NULL, max_frames);
+}

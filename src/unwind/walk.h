@@ -15,6 +15,7 @@ typedef struct
   bool needs_register;
 
   uint64_t *frames;
+  uint64_t *stack_pointers; /* Or NULL. */
   uint32_t n_frames;
   uint32_t max_frames;
   uint32_t n_before_guess;    /* Frames listed before the last guess at a frame pointer, or 0. */

@@ -53,6 +53,7 @@ static const struct
   { "small-buffers", SAMPLES },
   { "static-program", AGENT },
   { "trimmed-heap", MEMORY },
+  { "unknown-runtime", 0 },
   { "unsampled-threads", SAMPLES },
 };
 

@@ -1,0 +1,26 @@
+#include "runtimes/runtime.h"
+
+#include "runtimes/cpython/cpython.h"
+
+const StkRuntimeClass *const stk_runtime_classes[] = {
+  &stk_cpython_class,
+  NULL,
+};
+
+bool
+stk_runtime_recognise (StkRuntime *self, const StkMemory *memory, uint64_t header, uint64_t program)
+{
+  StkDynamicSymbols exports;
+
+  if (!stk_dynamic_symbols_init (&exports, memory, header))
+    return false;
+
+  exports.program = program;
+  for (const StkRuntimeClass *const *klass = stk_runtime_classes; *klass != NULL; klass++)
+    {
+      *self = (StkRuntime){ *klass, .start = exports.start, .end = exports.end };
+      if ((*klass)->recognise (self, &exports))
+        return true;
+    }
+  return false;
+}

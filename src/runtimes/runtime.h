@@ -1,0 +1,149 @@
+/* Each interpreter or virtual machine keeps its frames in its own way, and they are wanted in two
+ * places: in the agent, for the thread that it runs on, and in the recorder, for any thread of
+ * another process.
+ *
+ * So a runtime is one module behind this interface, listed in runtime.c, and both use it. It reads
+ * the target only through an StkMemory, and trusts nothing that it reads. It never allocates, locks
+ * or sets errno, and needs little stack, so it may run in a signal handler or inside malloc.
+ */
+#pragma once
+
+#include "runtimes/dynamic-symbols.h"
+#include "runtimes/frames.h"
+
+#define STK_RUNTIME_SCRATCH_SIZE 40960
+#define STK_RUNTIME_VERSION_SIZE 32
+#define STK_MAX_FUNCTION_NAME_SIZE 512
+#define STK_MAX_FILE_NAME_SIZE 2048
+
+typedef struct _StkRuntimeClass StkRuntimeClass;
+
+/* A runtime as one process has it loaded. It is plain data, and only read once it is filled in. */
+typedef struct
+{
+  const StkRuntimeClass *klass;
+  bool is_known; /* without this, nothing but the version may be used */
+  char version[STK_RUNTIME_VERSION_SIZE];
+  uint64_t start; /* of the loaded object that holds it */
+  uint64_t end;
+  _Alignas(8) unsigned char state[192]; /* the class's own */
+} StkRuntime;
+
+/* A look at one thread, which is asleep or is the one that looks. */
+typedef struct
+{
+  const StkRuntime *runtime;
+  const StkMemory *memory;
+  uint64_t thread; /* the runtime's own state for it, or 0 if it has none */
+  void *scratch;   /* STK_RUNTIME_SCRATCH_SIZE bytes, aligned as for malloc */
+} StkRuntimeView;
+
+/* Text is UTF-8 as far as the runtime's is, and cut where it is too long. */
+typedef struct
+{
+  uint32_t line; /* 0 if unknown */
+  uint32_t first_line;
+  bool needs_qualifying; /* the name lacks its class: see qualify() */
+  char name[STK_MAX_FUNCTION_NAME_SIZE];
+  char file[STK_MAX_FILE_NAME_SIZE];
+} StkFrameDescription;
+
+typedef enum
+{
+  STK_RUNTIME_LOCK_NONE, /* the thread waits for an event, or for nothing of the runtime's */
+  STK_RUNTIME_LOCK_GLOBAL,
+  STK_RUNTIME_LOCK_PLAIN,
+  STK_RUNTIME_LOCK_RECURSIVE,
+  STK_N_RUNTIME_LOCK_KINDS
+} StkRuntimeLockKind;
+
+typedef struct
+{
+  StkRuntimeLockKind kind;
+  uint64_t address;
+} StkRuntimeLock;
+
+/* The lock that a thread needs to run the script: it waits on a condition variable, with a mutex,
+ * until an int is 0. All three lie within @size bytes.
+ */
+typedef struct
+{
+  uint64_t address;
+  uint64_t size;
+  uint64_t condition;
+  uint64_t flag;
+} StkGlobalLock;
+
+struct _StkRuntimeClass
+{
+  const char *name;           /* "CPython" */
+  const char *language;       /* as the profile names it: "python" */
+  const char *oldest_version; /* that it knows */
+  const char *newest_version;
+  const char *lock_names[STK_N_RUNTIME_LOCK_KINDS];
+
+  /* Returns whether this loaded object holds the runtime, and then fills in the rest of @self. A
+   * build of which anything is in doubt is not known.
+   */
+  bool (*recognise) (StkRuntime *self, const StkDynamicSymbols *exports);
+
+  /* The runtime's state for the calling thread, or 0. Only within the process. */
+  uint64_t (*find_own_thread) (const StkRuntime *self);
+  /* The same for any thread, by the id that it has in its own namespace. The view's thread is the
+   * last answer, which is quick to confirm.
+   */
+  uint64_t (*find_thread) (const StkRuntimeView *view, int32_t tid);
+
+  /* Lists the thread's frames in @frames. @native has stack pointers, and may be empty. Equal ids
+   * mean the same line of the same function, for as long as the process runs this program.
+   */
+  StkRuntimeStack (*walk) (const StkRuntimeView *view,
+                           const StkFrameList *native,
+                           StkRuntimeFrame *frames,
+                           uint32_t capacity);
+  /* Names an interpreted frame of the last walk. Fails if its code is gone. */
+  bool (*describe) (const StkRuntimeView *view,
+                    const StkRuntimeFrame *frame,
+                    StkFrameDescription *description);
+
+  /* Whether a file with this name, without its folder, holds nothing but the runtime. All its
+   * native frames are then machinery.
+   */
+  bool (*is_own_file) (const char *name);
+  /* The same question for a function of a program into which the runtime is linked. */
+  bool (*is_own_function) (const char *name);
+
+  /* The rest may be NULL. */
+
+  /* Fails until the runtime has started. */
+  bool (*find_global_lock) (const StkRuntime *self, const StkMemory *memory, StkGlobalLock *lock);
+  /* Completes the name in @description from the @source text of its file. */
+  void (*qualify) (StkFrameDescription *description, const char *source, size_t size);
+  /* Tells which of the language's locks a thread waits for on this @semaphore. From @stack_pointer
+   * up lie the frames that led there, and the registers that they saved.
+   */
+  StkRuntimeLock (*identify_lock) (const StkRuntimeView *view,
+                                   uint64_t semaphore,
+                                   uint64_t stack_pointer);
+  /* The address that identify_lock() would give to whoever waits on @semaphore, if it gave any. */
+  uint64_t (*locate_lock) (const StkRuntimeView *view, uint64_t semaphore);
+  /* Whether the runtime has begun to free all that the script still holds. */
+  bool (*is_shutting_down) (const StkRuntime *self, const StkMemory *memory);
+};
+
+/* Ends with NULL. */
+extern const StkRuntimeClass *const stk_runtime_classes[];
+
+/* Returns whether the loaded object with its ELF header at @header holds a runtime. @program is the
+ * header of the process's executable, or 0.
+ */
+bool stk_runtime_recognise (StkRuntime *self,
+                            const StkMemory *memory,
+                            uint64_t header,
+                            uint64_t program);
+
+static inline bool
+stk_global_lock_contains (const StkGlobalLock *self, uint64_t address)
+{
+  return address - self->address < self->size;
+}

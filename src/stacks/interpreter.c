@@ -1,0 +1,308 @@
+#include "config.h"
+
+#include "stacks/interpreter.h"
+
+#include <glib/gi18n.h>
+#include <glib/gstdio.h>
+
+#include "base/id-map.h"
+#include "profile/frames.h"
+
+#define MAX_SOURCE_SIZE (4 << 20)
+
+struct _StkInterpreter
+{
+  StkBuilder *builder;
+  StkRuntime runtime;
+  pid_t pid;
+  StkIdMap frames;
+  StkIdMap qualified_names; /* by file, and by name and first line */
+  char *first_folder;       /* the process's working one, when it was first needed */
+  GArray *kept_ids;
+  GArray *kept_kinds;
+};
+
+/* One stack, as it is being sifted. */
+typedef struct
+{
+  const StkRuntime *runtime;
+  const StkFrameList *frames;
+  StkCodeRegionFinder find_region;
+  gconstpointer user_data;
+  StkCodeFile *own_file; /* the latest that was found to hold nothing but the runtime */
+} Sieve;
+
+static void
+note_unknown_build (StkBuilder *builder, const StkRuntime *runtime)
+{
+  const StkRuntimeClass *klass = runtime->klass;
+  g_autofree char *text = g_strdup_printf (
+      _ ("The script's functions are not shown: Stoker doesn't know this build of %s %s."),
+      klass->name, runtime->version);
+  g_autofree char *remedy =
+      g_strdup_printf (_ ("Use an ordinary release build of %s %s to %s."), klass->name,
+                       klass->oldest_version, klass->newest_version);
+
+  stk_builder_add_notice (builder, "unknown-runtime", text, remedy);
+}
+
+StkInterpreter *
+stk_interpreter_new (StkBuilder *builder, const StkRuntime *runtime, pid_t pid)
+{
+  StkInterpreter *self;
+
+  g_return_val_if_fail (builder != NULL && runtime != NULL && runtime->klass != NULL, NULL);
+
+  self = g_new0 (StkInterpreter, 1);
+  self->builder = builder;
+  self->runtime = *runtime;
+  self->pid = pid;
+  stk_id_map_init (&self->frames);
+  stk_id_map_init (&self->qualified_names);
+  self->kept_ids = g_array_new (FALSE, FALSE, sizeof (guint64));
+  self->kept_kinds = g_array_new (FALSE, FALSE, sizeof (guint8));
+  if (!runtime->is_known)
+    note_unknown_build (builder, runtime);
+  return self;
+}
+
+void
+stk_interpreter_free (StkInterpreter *self)
+{
+  g_return_if_fail (self != NULL);
+
+  stk_id_map_clear (&self->frames);
+  stk_id_map_clear (&self->qualified_names);
+  g_array_unref (self->kept_ids);
+  g_array_unref (self->kept_kinds);
+  g_free (self->first_folder);
+  g_free (self);
+}
+
+const StkRuntime *
+stk_interpreter_get_runtime (StkInterpreter *self)
+{
+  g_return_val_if_fail (self != NULL, NULL);
+
+  return &self->runtime;
+}
+
+gboolean
+stk_interpreter_knows_frame (StkInterpreter *self, guint64 id)
+{
+  return stk_id_map_lookup (&self->frames, id, 0) != 0;
+}
+
+/* A name such as "<string>" is no path, and a relative one that leads to no file is left alone. */
+static char *
+dup_path (StkInterpreter *self, const char *file)
+{
+  g_autofree char *path = NULL;
+
+  if (*file == '<' || *file == '/' || *file == '\0')
+    return g_strdup (file);
+
+  if (self->first_folder == NULL)
+    {
+      g_autofree char *link = g_strdup_printf ("/proc/%d/cwd", self->pid);
+
+      self->first_folder = g_file_read_link (link, NULL);
+    }
+  path = g_canonicalize_filename (file, self->first_folder);
+  return g_file_test (path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer (&path) : g_strdup (file);
+}
+
+static char *
+read_source (StkInterpreter *self, const char *path, gsize *size)
+{
+  g_autofree char *as_it_sees = g_strdup_printf ("/proc/%d/root%s", self->pid, path);
+  char *source = NULL;
+  GStatBuf status;
+
+  if (*path != '/')
+    return NULL;
+  if (g_stat (as_it_sees, &status) == 0)
+    path = as_it_sees;
+  if (g_stat (path, &status) == 0 && S_ISREG (status.st_mode) && status.st_size > 0
+      && status.st_size <= MAX_SOURCE_SIZE)
+    g_file_get_contents (path, &source, size, NULL);
+  return source;
+}
+
+static StkStringId
+qualify (StkInterpreter *self, const StkFunction *function, StkFrameDescription *description)
+{
+  guint32 *name = stk_id_map_slot (&self->qualified_names, function->file,
+                                   (guint64) function->name << 32 | function->line);
+  g_autofree char *source = NULL;
+  gsize size;
+
+  if (*name != 0)
+    return *name;
+
+  /* A module's own code is in nothing. */
+  if (function->line > 1)
+    source = read_source (self, stk_builder_get_string (self->builder, function->file), &size);
+  if (source != NULL)
+    self->runtime.klass->qualify (description, source, size);
+  return *name = stk_builder_intern (self->builder, description->name);
+}
+
+void
+stk_interpreter_add_frame (StkInterpreter *self, guint64 id, StkFrameDescription *description)
+{
+  g_autofree char *path = NULL;
+  StkFunction function;
+
+  g_return_if_fail (self != NULL && description != NULL);
+
+  if (stk_interpreter_knows_frame (self, id))
+    return;
+
+  path = dup_path (self, description->file);
+  function = (StkFunction){
+    .name = stk_builder_intern (self->builder, description->name),
+    .file = stk_builder_intern (self->builder, path),
+    .line = description->first_line,
+  };
+  if (description->needs_qualifying && self->runtime.klass->qualify != NULL)
+    function.name = qualify (self, &function, description);
+  *stk_id_map_slot (&self->frames, id, 0) =
+      stk_intern_source_frame (self->builder, &function, description->line);
+}
+
+gboolean
+stk_interpreter_name_frame (gpointer data, const StkFrameQuery *query, StkFrameAnswer *answer)
+{
+  StkInterpreter *self = data;
+
+  if (query->kind != STK_FRAME_INTERPRETED)
+    return FALSE;
+
+  answer->frame = self != NULL ? stk_id_map_lookup (&self->frames, query->id, 0) : 0;
+  if (answer->frame == 0)
+    *answer = (StkFrameAnswer){ stk_builder_intern_pseudo_frame (query->builder, STK_NAME_UNKNOWN),
+                                STK_ANSWER_CHANGEABLE };
+  return TRUE;
+}
+
+static gboolean
+is_native (const Sieve *self, guint index)
+{
+  return stk_frame_list_get_kind (self->frames, index) == STK_FRAME_NATIVE;
+}
+
+static const StkCodeRegion *
+find_region_of (const Sieve *self, guint index)
+{
+  return is_native (self, index) ? self->find_region (self->user_data, self->frames->ids[index])
+                                 : NULL;
+}
+
+static const char *
+get_file_name (StkCodeFile *file)
+{
+  const char *path = stk_code_file_get_path (file);
+
+  return strrchr (path, '/') != NULL ? strrchr (path, '/') + 1 : path;
+}
+
+static gboolean
+is_in_runtime (Sieve *self, guint index)
+{
+  const StkRuntimeClass *klass = self->runtime->klass;
+  guint64 address = self->frames->ids[index];
+  const StkCodeRegion *region;
+  StkBinary *binary;
+  StkSymbol symbol;
+
+  if (!is_native (self, index) || address < self->runtime->start || address >= self->runtime->end)
+    return FALSE;
+  if (self->own_file != NULL || (region = find_region_of (self, index)) == NULL
+      || region->file == NULL)
+    return TRUE;
+  if (klass->is_own_file (get_file_name (region->file)))
+    {
+      self->own_file = region->file;
+      return TRUE;
+    }
+
+  /* The runtime is linked into a program, whose own functions must stay. */
+  return (binary = stk_code_file_get_binary (region->file)) == NULL
+         || !stk_binary_find_function (binary, stk_code_region_get_offset (region, address),
+                                       &symbol)
+         || klass->is_own_function (symbol.name);
+}
+
+/* A runtime may enter each function through generated code, to show it to native profilers. */
+static gboolean
+is_trampoline (Sieve *self, guint index)
+{
+  const StkCodeRegion *region;
+
+  if (index < 2 || !is_native (self, index) || is_native (self, index - 2)
+      || !is_in_runtime (self, index - 1))
+    return FALSE;
+  region = find_region_of (self, index);
+  return region == NULL || region->file == NULL;
+}
+
+static gboolean
+is_launcher (const Sieve *self, guint index)
+{
+  const StkCodeRegion *region = find_region_of (self, index);
+  const char *name = region != NULL && region->file != NULL ? get_file_name (region->file) : "";
+
+  return g_str_has_prefix (name, "libc.so") || g_str_has_prefix (name, "libc-")
+         || g_str_has_prefix (name, "libpthread") || g_str_has_prefix (name, "ld-")
+         || self->runtime->klass->is_own_file (name);
+}
+
+/* Returns how many frames are left without those that only lead into the runtime. */
+static guint
+skip_launchers (Sieve *self)
+{
+  guint count = self->frames->count;
+
+  for (guint i = count; i-- > 0;)
+    if (is_in_runtime (self, i))
+      count = i + 1;
+    else if (!is_launcher (self, i))
+      break;
+  return count;
+}
+
+static void
+keep (StkInterpreter *self, guint64 id, guint8 kind)
+{
+  g_array_append_val (self->kept_ids, id);
+  g_array_append_val (self->kept_kinds, kind);
+}
+
+StkFrameList
+stk_interpreter_hide_machinery (StkInterpreter *self,
+                                const StkFrameList *frames,
+                                StkCodeRegionFinder find_region,
+                                gconstpointer user_data)
+{
+  Sieve sieve = { &self->runtime, frames, find_region, user_data };
+  guint count = skip_launchers (&sieve);
+  guint outermost = count; /* of the machinery, if that has no script to run */
+
+  for (guint i = count; i-- > 0 && outermost == count;)
+    if (is_in_runtime (&sieve, i))
+      outermost = i;
+  if (frames->kinds != NULL && memchr (frames->kinds, STK_FRAME_INTERPRETED, count) != NULL)
+    outermost = count;
+
+  g_array_set_size (self->kept_ids, 0);
+  g_array_set_size (self->kept_kinds, 0);
+  for (guint i = 0; i < count; i++)
+    if (i == outermost)
+      keep (self, STK_LABEL_INTERPRETER, STK_FRAME_LABEL);
+    else if (!is_in_runtime (&sieve, i) && !is_trampoline (&sieve, i))
+      keep (self, frames->ids[i], stk_frame_list_get_kind (frames, i));
+
+  return (StkFrameList){ (guint64 *) self->kept_ids->data, (guint8 *) self->kept_kinds->data, NULL,
+                         self->kept_ids->len, frames->is_cut };
+}

@@ -1,0 +1,24 @@
+/* Reads another process's memory without stopping it, as a runtime's module wants it read.
+ *
+ * Containers often filter process_vm_readv and still allow /proc/PID/mem, so that is tried too.
+ */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+#include "runtimes/memory.h"
+
+typedef struct
+{
+  pid_t tid; /* of any living thread */
+  /* Optional: bytes that have been copied already, such as a stack. */
+  StkMemoryRange copied;
+  const void *copy;
+} StkProcessMemory;
+
+/* The result refers to @self. */
+StkMemory stk_process_memory_open (StkProcessMemory *self);
+
+/* Returns the number of bytes read, up to the first that can't be, or -1. */
+gssize stk_process_memory_read (pid_t tid, guint64 address, void *buffer, gsize size);

@@ -1,0 +1,180 @@
+/* Finds the runtime of a live process, and walks its threads, from outside. */
+#include "base/procfs.h"
+#include "stacks/resolver-private.h"
+
+#define ELF_MAGIC GUINT32_FROM_BE (0x7f454c46)
+#define MAX_FRAMES 16384
+
+struct _StkWalkBuffers
+{
+  _Alignas(16) guint8 scratch[STK_RUNTIME_SCRATCH_SIZE];
+  StkRuntimeFrame frames[MAX_FRAMES];
+  guint64 ids[MAX_FRAMES];
+  guint8 kinds[MAX_FRAMES];
+};
+
+/* Returns the address of the ELF header of the file that @region is a part of, or 0. */
+static guint64
+find_header (const StkCodeRegion *region)
+{
+  StkBinary *binary = region->file != NULL ? stk_code_file_get_binary (region->file) : NULL;
+  guint64 bias, address;
+
+  if (binary == NULL
+      || !stk_binary_get_load_bias (binary, region->start, region->end - region->start,
+                                    region->offset, &bias)
+      || !stk_binary_offset_to_address (binary, 0, &address))
+    return 0;
+  return bias + address;
+}
+
+static guint64
+find_program_header (const StkResolvedProcess *process)
+{
+  const GArray *regions = process->space.regions;
+
+  for (guint i = 0; i < regions->len; i++)
+    {
+      const StkCodeRegion *region = &g_array_index (regions, StkCodeRegion, i);
+
+      if (region->file != NULL && stk_code_file_is_program (region->file))
+        return find_header (region);
+    }
+  return 0;
+}
+
+void
+stk_resolver_look_for_runtime (StkResolver *self,
+                               StkResolvedProcess *process,
+                               const StkCodeRegion *region)
+{
+  StkProcessMemory source = { 0 };
+  StkMemory memory = stk_process_memory_open (&source);
+  StkRuntime runtime;
+  guint64 header;
+
+  if (!self->is_live || process->interpreter != NULL || region->file == NULL
+      || process->unreadable_generation == process->generation
+      || g_hash_table_contains (self->files_without_runtime, region->file))
+    return;
+
+  header = find_header (region);
+  source.tid = stk_resolved_process_find_living_thread (process);
+  if (header != 0
+      && stk_runtime_recognise (&runtime, &memory, header, find_program_header (process)))
+    process->interpreter = stk_interpreter_new (self->builder, &runtime, process->pid);
+  /* A process that has ended or moved on says nothing of the file. */
+  else if (header == 0 || (guint32) stk_memory_read_word (&memory, header) == ELF_MAGIC)
+    g_hash_table_add (self->files_without_runtime, region->file);
+  else
+    process->unreadable_generation = process->generation;
+}
+
+StkInterpreter *
+stk_resolver_get_interpreter (StkResolver *self, StkProcessId process)
+{
+  StkInterpreter *found = stk_resolver_get_process (self, process)->interpreter;
+
+  return found != NULL && stk_interpreter_get_runtime (found)->is_known ? found : NULL;
+}
+
+StkInterpreter *
+stk_resolver_find_interpreter (StkResolver *self, StkProcessId process)
+{
+  StkResolvedProcess *owner;
+  GArray *regions;
+
+  g_return_val_if_fail (self != NULL && self->is_live, NULL);
+
+  owner = stk_resolver_get_process (self, process);
+  if (owner->space.regions->len == 0)
+    stk_resolver_read_maps (self, process);
+
+  regions = owner->space.regions;
+  for (guint i = 0; i < regions->len; i++)
+    stk_resolver_look_for_runtime (self, owner, &g_array_index (regions, StkCodeRegion, i));
+  return stk_resolver_get_interpreter (self, process);
+}
+
+static StkRuntimeView
+open_view (StkResolver *self,
+           StkInterpreter *interpreter,
+           const StkRemoteThread *thread,
+           const StkMemory *memory)
+{
+  if (self->walk_buffers == NULL)
+    self->walk_buffers = g_new (StkWalkBuffers, 1);
+  return (StkRuntimeView){ stk_interpreter_get_runtime (interpreter), memory, thread->state,
+                           self->walk_buffers->scratch };
+}
+
+/* A search reads every thread's state, so a thread that never runs the script is spared it. */
+static gboolean
+may_have_state (const StkRuntime *runtime, const StkFrameList *native)
+{
+  for (guint i = 0; i < native->count; i++)
+    if (native->ids[i] >= runtime->start && native->ids[i] < runtime->end)
+      return TRUE;
+  return native->count == 0 || native->is_cut;
+}
+
+static void
+describe_new_frames (StkInterpreter *interpreter,
+                     const StkRuntimeView *view,
+                     const StkRuntimeStack *stack)
+{
+  StkFrameDescription description;
+
+  for (const StkRuntimeFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+    if (frame->kind == STK_FRAME_INTERPRETED
+        && !stk_interpreter_knows_frame (interpreter, frame->id)
+        && view->runtime->klass->describe (view, frame, &description))
+      stk_interpreter_add_frame (interpreter, frame->id, &description);
+}
+
+StkFrameList
+stk_resolver_add_runtime_frames (StkResolver *self,
+                                 StkInterpreter *interpreter,
+                                 StkRemoteThread *thread,
+                                 const StkFrameList *native)
+{
+  StkMemory memory = stk_process_memory_open (&thread->memory);
+  StkRuntimeView view = open_view (self, interpreter, thread, &memory);
+  const StkRuntimeClass *klass = view.runtime->klass;
+  StkWalkBuffers *buffers = self->walk_buffers;
+  pid_t tid = thread->memory.tid;
+  StkRuntimeStack stack;
+
+  g_return_val_if_fail (native->count == 0 || native->stack_pointers != NULL, *native);
+
+  if (!may_have_state (view.runtime, native))
+    return *native;
+
+  if (thread->inner_tid == 0)
+    thread->inner_tid = stk_proc_read_status (tid, tid, "NSpid");
+  view.thread = thread->state =
+      klass->find_thread (&view, thread->inner_tid > 0 ? thread->inner_tid : tid);
+  stack = klass->walk (&view, native, buffers->frames, MAX_FRAMES);
+  describe_new_frames (interpreter, &view, &stack);
+  return stk_frames_merge (native, &stack, buffers->ids, buffers->kinds, MAX_FRAMES);
+}
+
+gboolean
+stk_resolver_is_runtime_lock (StkResolver *self,
+                              StkInterpreter *interpreter,
+                              StkRemoteThread *thread,
+                              guint64 futex,
+                              guint64 stack_pointer)
+{
+  StkMemory memory = stk_process_memory_open (&thread->memory);
+  StkRuntimeView view = open_view (self, interpreter, thread, &memory);
+  const StkRuntimeClass *klass = view.runtime->klass;
+  StkGlobalLock lock;
+
+  if (futex >= view.runtime->start && futex < view.runtime->end && klass->find_global_lock != NULL
+      && klass->find_global_lock (view.runtime, &memory, &lock)
+      && stk_global_lock_contains (&lock, futex))
+    return TRUE;
+  return view.thread != 0 && klass->identify_lock != NULL
+         && klass->identify_lock (&view, futex, stack_pointer).kind != STK_RUNTIME_LOCK_NONE;
+}
