@@ -3,10 +3,7 @@
 
 _stoker_values() {
   case $1,$2 in
-    *,--metric)
-      echo samples cpu off-cpu wall {alloc,leaked,cross-thread}-{bytes,count} peak-bytes \
-        temporary-count lock-{wait,count,blame}
-      ;;
+    *,--metric) "${COMP_WORDS[0]}" report --list-metrics ;;
     *,--view) echo summary functions tree threads heap cross-thread locks marks ;;
     *,--collect) echo cpu wall heap locks kernel-locks ;;
     *,--heap-interval) echo auto exact ;;

@@ -26,9 +26,7 @@ complete -c stoker -n __stoker_in_target -f -a '(__stoker_target)'
 complete -c stoker -n 'not __fish_use_subcommand; and not __stoker_in_target; and string match -q -- "-*" (commandline -ct)' \
     -a '(__stoker_options)'
 
-complete -c stoker -n "$after report export diff" -l metric -x -a 'samples cpu off-cpu wall
-    alloc-bytes alloc-count leaked-bytes leaked-count peak-bytes temporary-count
-    cross-thread-bytes cross-thread-count lock-wait lock-count lock-blame'
+complete -c stoker -n "$after report export diff" -l metric -x -a '(stoker report --list-metrics)'
 complete -c stoker -n "$after report" -l view -x -a 'summary functions tree threads heap cross-thread locks marks'
 complete -c stoker -n "$after record" -l collect -x -a 'cpu wall heap locks kernel-locks'
 complete -c stoker -n "$after record" -l heap-interval -x -a 'auto exact'

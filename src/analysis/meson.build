@@ -1,5 +1,19 @@
 analysis_deps = [profile_dep]
 
+# Each is a file in metrics/; see metrics/scan.h. Metrics are listed in this order.
+metric_families = [
+  'time',
+  'heap',
+  'locks',
+]
+
+metric_table = ''
+metric_sources = []
+foreach family : metric_families
+  metric_table += ' FAMILY (@0@)'.format(family)
+  metric_sources += 'metrics/@0@.c'.format(family)
+endforeach
+
 analysis_lib = static_library(
   'stoker-analysis',
   'edit/copier.c',
@@ -21,8 +35,6 @@ analysis_lib = static_library(
   'locks/lock-names.c',
   'locks/locks.c',
   'metrics/heap-index.c',
-  'metrics/metric-heap.c',
-  'metrics/metric-time.c',
   'metrics/metric.c',
   'metrics/weights.c',
   'query/conventions.c',
@@ -53,6 +65,8 @@ analysis_lib = static_library(
   'trees/matching.c',
   'trees/siblings.c',
   'trees/source-lines.c',
+  configure_file(output: 'metric-families.h', configuration: {'STK_METRIC_FAMILIES': metric_table}),
+  metric_sources,
   c_pch: gio_pch,
   include_directories: src_inc,
   dependencies: analysis_deps,

@@ -19,7 +19,7 @@ typedef struct
   guint32 plain_size;
 } StkChunkHeader;
 
-/* Kinds below these add rows to the table of that StkTableId. */
+/* Kinds below these add rows to the table with that number. */
 typedef enum
 {
   STK_RECORD_EDITS = 64,

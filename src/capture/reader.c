@@ -53,10 +53,12 @@ stk_capture_reader_free (StkCaptureReader *self)
 }
 
 void
-stk_capture_reader_set_watch (StkCaptureReader *self, StkCaptureWatchFunc watch, gpointer data)
+stk_capture_reader_set_record_func (StkCaptureReader *self,
+                                    StkCaptureRecordFunc func,
+                                    gpointer data)
 {
-  self->decoder.watch = watch;
-  self->decoder.watch_data = data;
+  self->decoder.on_record = func;
+  self->decoder.on_record_data = data;
 }
 
 static guint32
@@ -223,6 +225,11 @@ stk_capture_reader_finish (StkCaptureReader *self, GError **error)
 
   if (!self->decoder.has_ended)
     stk_builder_get_info (builder)->truncated = TRUE;
+  if (self->decoder.has_met_newer)
+    stk_builder_add_notice (builder, "newer-capture",
+                            _ ("A newer Stoker wrote this capture. What this one does not know is "
+                               "left out, or shown as “other”."),
+                            _ ("To see all of it, open it with a newer Stoker."));
   if (self->n_bytes_after_end > 0)
     stk_builder_add_notice (builder, "trailing-bytes",
                             _ ("The file goes on after the capture’s end; the rest is ignored"),

@@ -13,12 +13,13 @@ gboolean stk_capture_recognise (const guint8 *head, gsize size);
 StkCaptureReader *stk_capture_reader_new (StkBuilder *builder);
 void stk_capture_reader_free (StkCaptureReader *self);
 
-/* A few bytes can stand for many rows. @watch hears of each record's size in memory, and ends the
+/* A few bytes can stand for many rows. @func hears of each record's size in memory, and ends the
  * reading by failing.
  */
-typedef gboolean (*StkCaptureWatchFunc) (gpointer data, gsize n_made, GError **error);
-void
-stk_capture_reader_set_watch (StkCaptureReader *self, StkCaptureWatchFunc watch, gpointer data);
+typedef gboolean (*StkCaptureRecordFunc) (gpointer data, gsize n_made, GError **error);
+void stk_capture_reader_set_record_func (StkCaptureReader *self,
+                                         StkCaptureRecordFunc func,
+                                         gpointer data);
 
 /* Takes the next bytes, in pieces of any size. Between calls the builder is ready for a snapshot.
  *

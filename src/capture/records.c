@@ -16,21 +16,12 @@ fail (GError **error, const char *what)
   return FALSE;
 }
 
-static guint32
-count_rows (StkRecordDecoder *self, StkTableId table)
-{
-  guint32 n_rows;
-
-  stk_profile_get_rows (stk_builder_peek (self->builder), table, &n_rows);
-  return n_rows;
-}
-
 static inline guint64
-clamp_time (const StkField *field, guint64 value, gboolean may_be_open)
+clamp_time (const StkField *field, guint64 value)
 {
   gint64 least = field->kind == STK_FIELD_TIME ? -TIME_LIMIT_NS : 0;
 
-  if (may_be_open && value == STK_TIME_OPEN)
+  if ((field->roles & STK_ROLE_END) && value == STK_TIME_OPEN)
     return value;
   return (guint64) CLAMP ((gint64) value, least, TIME_LIMIT_NS);
 }
@@ -46,13 +37,6 @@ are_all_below (const guint64 *values, guint n_values, guint64 limit)
 }
 
 static gboolean
-is_required (StkTableId table, const StkField *id)
-{
-  return (table == STK_TABLE_FRAMES && id->target == STK_TABLE_LOCATIONS)
-         || (table == STK_TABLE_STACKS && id->target == STK_TABLE_FRAMES);
-}
-
-static gboolean
 check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, guint n_rows)
 {
   switch (field->kind)
@@ -60,21 +44,28 @@ check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, g
     case STK_FIELD_TIME:
     case STK_FIELD_DURATION:
       for (guint i = 0; i < n_rows; i++)
-        self->values[i] = clamp_time (field, self->values[i], table < STK_TABLE_FIRST_EVENT);
+        self->values[i] = clamp_time (field, self->values[i]);
       return TRUE;
 
     case STK_FIELD_ENUM:
-      return are_all_below (self->values, n_rows, field->target);
+      for (guint i = 0; i < n_rows; i++)
+        if (G_UNLIKELY (self->values[i] >= field->target))
+          {
+            self->values[i] = field->other;
+            self->has_met_newer = TRUE;
+          }
+      return TRUE;
 
     case STK_FIELD_ID:
       for (guint i = 0; i < n_rows && field->target == table; i++)
         if (self->values[i] >= self->indices[i])
           return FALSE;
-      for (guint i = 0; i < n_rows && is_required (table, field); i++)
+      for (guint i = 0; i < n_rows && (field->roles & STK_ROLE_REQUIRED); i++)
         if (self->values[i] == 0)
           return FALSE;
       return field->target == table
-             || are_all_below (self->values, n_rows, count_rows (self, field->target));
+             || are_all_below (self->values, n_rows,
+                               stk_builder_count_rows (self->builder, field->target));
 
     default:
       return TRUE;
@@ -112,7 +103,7 @@ take_row_count (StkCursor *record, guint64 *n_rows)
 static gboolean
 take_rows (StkRecordDecoder *self, StkTableId table, StkCursor record, GError **error)
 {
-  guint32 first = count_rows (self, table);
+  guint32 first = stk_builder_count_rows (self->builder, table);
   guint64 n_rows;
 
   if (!take_row_count (&record, &n_rows))
@@ -128,20 +119,32 @@ take_rows (StkRecordDecoder *self, StkTableId table, StkCursor record, GError **
   return TRUE;
 }
 
+/* Returns STK_N_TABLES for one that only a newer Stoker knows. */
+static StkTableId
+find_table (StkRecordDecoder *self, guint64 number)
+{
+  StkTableId table = 0;
+
+  while (table < STK_N_TABLES && stk_table_schemas[table].number != number)
+    table++;
+  self->has_met_newer |= table == STK_N_TABLES;
+  return table;
+}
+
 static gboolean
 take_edits (StkRecordDecoder *self, StkCursor record)
 {
-  guint64 table = stk_cursor_read_varint (&record);
+  StkTableId table = find_table (self, stk_cursor_read_varint (&record));
   guint64 n_rows;
   gsize row_size;
 
   if (record.overrun)
     return FALSE;
-  if (table >= STK_N_TABLES || !stk_table_schemas[table].editable)
+  if (!stk_table_is_editable (table))
     return TRUE;
 
   if (!take_row_count (&record, &n_rows) || !stk_column_read (&record, self->indices, n_rows)
-      || !are_all_below (self->indices, n_rows, count_rows (self, table))
+      || !are_all_below (self->indices, n_rows, stk_builder_count_rows (self->builder, table))
       || !decode_rows (self, table, record, n_rows))
     return FALSE;
 
@@ -156,7 +159,7 @@ take_edits (StkRecordDecoder *self, StkCursor record)
 static gboolean
 report_work (StkRecordDecoder *self, gsize n_made, GError **error)
 {
-  return self->watch == NULL || self->watch (self->watch_data, n_made, error);
+  return self->on_record == NULL || self->on_record (self->on_record_data, n_made, error);
 }
 
 static gboolean
@@ -185,18 +188,17 @@ take_info (StkRecordDecoder *self, StkCursor record)
       const StkField *field = &stk_capture_info_fields[i];
 
       stk_field_set (field, stk_builder_get_info (self->builder),
-                     field->kind == STK_FIELD_NUMBER ? value : clamp_time (field, value, FALSE));
+                     field->kind == STK_FIELD_NUMBER ? value : clamp_time (field, value));
     }
 }
 
 static gboolean
 take_record (StkRecordDecoder *self, guint64 kind, StkCursor record, GError **error)
 {
+  StkTableId table;
+
   switch (kind)
     {
-    case STK_TABLE_STRINGS:
-      return take_strings (self, record, error);
-
     case STK_RECORD_EDITS:
       return take_edits (self, record) || fail (error, "edits");
 
@@ -209,7 +211,10 @@ take_record (StkRecordDecoder *self, guint64 kind, StkCursor record, GError **er
       return TRUE;
 
     default:
-      return kind >= STK_N_TABLES || take_rows (self, kind, record, error);
+      table = find_table (self, kind);
+      if (table == STK_TABLE_STRINGS)
+        return take_strings (self, record, error);
+      return table == STK_N_TABLES || take_rows (self, table, record, error);
     }
 }
 

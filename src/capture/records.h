@@ -1,16 +1,19 @@
-/* Checks the records of a capture's chunks and puts them into a builder. */
+/* A capture may be damaged or come from a newer Stoker, while every query trusts a profile's ids.
+ * So each record is checked against the schema on its way into the builder.
+ */
 #pragma once
 
 #include "capture/column.h"
 #include "capture/layout.h"
-#include "capture/reader.h"
+#include "profile/builder.h"
 
 typedef struct
 {
   StkBuilder *builder;
   gboolean has_ended;
-  StkCaptureWatchFunc watch; /* or NULL */
-  gpointer watch_data;
+  gboolean has_met_newer; /* a table or a value that this Stoker does not know */
+  gboolean (*on_record) (gpointer data, gsize n_made, GError **error); /* or NULL */
+  gpointer on_record_data;
 
   /* Room for the record at hand. */
   GByteArray *rows;

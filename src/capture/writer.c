@@ -40,7 +40,7 @@ stk_capture_writer_new (GOutputStream *stream)
   for (StkTableId table = 0; table <= STK_TABLE_LAST_DEFINITION; table++)
     {
       self->n_written[table] = 1;
-      if (stk_table_schemas[table].editable)
+      if (stk_table_is_editable (table))
         self->written_rows[table] = g_byte_array_new ();
     }
   return self;
@@ -127,7 +127,7 @@ write_new_strings (StkCaptureWriter *self, const StkProfile *profile, GError **e
       for (; *next < profile->n_strings && self->record->len < CHUNK_TARGET_SIZE; ++*next)
         stk_sized_append (self->record, (const guint8 *) profile->strings[*next],
                           strnlen (profile->strings[*next], STK_MAX_TEXT_SIZE));
-      if (!add_record_within_size (self, STK_TABLE_STRINGS, error))
+      if (!add_record_within_size (self, stk_table_schemas[STK_TABLE_STRINGS].number, error))
         return FALSE;
     }
   return TRUE;
@@ -167,7 +167,7 @@ write_new_rows (StkCaptureWriter *self, const StkProfile *profile, StkTableId ta
         self->indices[i] = self->n_written[table]++;
       stk_varint_append (self->record, n_now);
       append_fields (self, table, rows, n_now);
-      if (!add_record_within_size (self, table, error))
+      if (!add_record_within_size (self, stk_table_schemas[table].number, error))
         return FALSE;
     }
   return TRUE;
@@ -198,7 +198,7 @@ write_edited_rows (StkCaptureWriter *self,
       if (n_edits == 0)
         break;
 
-      stk_varint_append (self->record, table);
+      stk_varint_append (self->record, stk_table_schemas[table].number);
       stk_varint_append (self->record, n_edits);
       stk_column_append (self->record, self->values, n_edits);
       append_fields (self, table, rows, n_edits);
@@ -229,7 +229,7 @@ write_changes (StkCaptureWriter *self, const StkProfile *profile, gboolean is_la
     {
       if (!write_new_rows (self, profile, table, error))
         return FALSE;
-      if (stk_table_schemas[table].editable && !write_edited_rows (self, profile, table, error))
+      if (stk_table_is_editable (table) && !write_edited_rows (self, profile, table, error))
         return FALSE;
     }
 

@@ -112,6 +112,16 @@ report (const Options *options, const StkInputOptions *input, const char *path)
   return EXIT_SUCCESS;
 }
 
+static int
+list_metrics (void)
+{
+  g_autofree const char **names = stk_metric_list_built_in ();
+
+  for (const char **name = names; *name != NULL; name++)
+    puts (*name);
+  return EXIT_SUCCESS;
+}
+
 int
 stk_command_report (int argc, char **argv)
 {
@@ -119,6 +129,7 @@ stk_command_report (int argc, char **argv)
   g_auto (StkInputOptions) input = { 0 };
   g_auto (Options) options = { .limit = G_MININT };
   g_autoptr (GError) error = NULL;
+  gboolean lists_metrics = FALSE;
   const GOptionEntry entries[] = {
     { "view", 0, 0, G_OPTION_ARG_FILENAME, &options.view,
       N_ ("summary, functions, tree, threads, heap, cross-thread, locks or marks"), N_ ("VIEW") },
@@ -132,6 +143,8 @@ stk_command_report (int argc, char **argv)
       N_ ("List each block that another thread freed") },
     { "suppressions", 0, 0, G_OPTION_ARG_FILENAME, &options.suppressions,
       N_ ("Leaks to rank last, in LeakSanitizer's format"), N_ ("FILE") },
+    { "list-metrics", 0, 0, G_OPTION_ARG_NONE, &lists_metrics,
+      N_ ("Print the names of the metrics that Stoker knows") },
     { NULL },
   };
 
@@ -142,6 +155,8 @@ stk_command_report (int argc, char **argv)
   if (!stk_cli_parse (context, &argc, &argv, &error))
     return stk_cli_fail (error);
 
+  if (lists_metrics)
+    return list_metrics ();
   if (argc != 2)
     return stk_cli_fail_usage (_ ("Name one file to report on"));
   if (options.limit < 0 && options.limit != G_MININT)

@@ -277,7 +277,7 @@ stk_builder_intern_stack (StkBuilder *self, StkStackId parent, StkFrameId frame)
 StkColumnId
 stk_builder_intern_column (StkBuilder *self, const char *name, StkUnit unit, gboolean estimated)
 {
-  StkColumn column = { stk_builder_intern (self, name), unit, estimated != FALSE };
+  StkColumn column = { stk_builder_intern (self, name), unit, .estimated = estimated != FALSE };
 
   return intern_row (self, STK_TABLE_COLUMNS, &column, sizeof column);
 }
@@ -286,4 +286,45 @@ StkCounterId
 stk_builder_intern_counter (StkBuilder *self, const StkCounter *counter)
 {
   return intern_row (self, STK_TABLE_COUNTERS, counter, sizeof *counter);
+}
+
+static StkFrameId
+intern_named_frame (StkBuilder *self, StkFrame frame)
+{
+  if (frame.offset != STK_OFFSET_NONE)
+    {
+      StkFrameId id = stk_builder_intern_frame (self, frame.module, frame.offset);
+
+      if (stk_builder_get_frame (self, id)->location == 0)
+        stk_builder_name_frame (self, id, frame.location, frame.function_offset);
+      if (stk_builder_get_frame (self, id)->location == frame.location)
+        return id;
+    }
+  return stk_builder_intern_location_frame (self, frame.location);
+}
+
+guint32
+stk_builder_intern_row (StkBuilder *self, StkTableId table, gconstpointer row)
+{
+  const StkModule *module = row;
+
+  g_return_val_if_fail (table > STK_TABLE_STRINGS && table <= STK_TABLE_LAST_DEFINITION, 0);
+
+  switch (table)
+    {
+    case STK_TABLE_MODULES:
+      return stk_builder_intern_module (self, stk_builder_get_string (self, module->path),
+                                        stk_builder_get_string (self, module->build_id),
+                                        module->flags);
+    case STK_TABLE_FUNCTIONS:
+      return stk_builder_intern_source_function (self, row);
+    case STK_TABLE_FRAMES:
+      return intern_named_frame (self, *(const StkFrame *) row);
+    default:
+      /* Equal rows of an editable table are still two lifetimes. */
+      if (!stk_table_is_editable (table))
+        return intern_row (self, table, row, stk_table_schemas[table].row_size);
+      stk_builder_append_rows (self, table, row, 1);
+      return self->tables[table].n_rows - 1;
+    }
 }

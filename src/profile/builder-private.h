@@ -17,7 +17,7 @@ struct _StkBuilder
   StkTable tables[STK_N_TABLES];
   StkInterner interners[STK_TABLE_LAST_DEFINITION + 1];
   StkStringStore *strings;
-  guint32 n_dropped_allocations;
+  guint32 n_dropped[STK_N_TABLES];
   gboolean has_dropped_events;
   gboolean has_met_overlong_text;
   guint64 text_work;

@@ -98,14 +98,15 @@ stk_builder_name_new_frames (StkBuilder *self)
 static void
 find_last_event (StkBuilder *self, StkTableId table)
 {
-  gboolean has_span = stk_table_schemas[table].has_span;
+  const StkField *span = stk_table_find_field (table, STK_ROLE_SPAN);
 
   for (guint32 i = self->n_timed_rows[table]; i < self->tables[table].n_rows; i++)
     {
-      const gint64 *time_and_span = stk_table_get_row (&self->tables[table], i);
+      const gint64 *row = stk_table_get_row (&self->tables[table], i);
       gint64 end_ns;
 
-      if (!__builtin_add_overflow (time_and_span[0], has_span ? time_and_span[1] : 0, &end_ns))
+      if (!__builtin_add_overflow (
+              *row, span != NULL ? G_STRUCT_MEMBER (gint64, row, span->offset) : 0, &end_ns))
         self->last_event_ns = MAX (self->last_event_ns, end_ns);
     }
   self->n_timed_rows[table] = self->tables[table].n_rows;
@@ -131,9 +132,9 @@ void
 stk_builder_drop_events (StkBuilder *self)
 {
   self->has_dropped_events = TRUE;
-  self->n_dropped_allocations += self->tables[STK_TABLE_ALLOCATIONS].n_rows;
   for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
     {
+      self->n_dropped[table] += self->tables[table].n_rows;
       self->tables[table].n_rows = 0;
       stk_table_unshare (&self->tables[table]);
     }
@@ -179,6 +180,12 @@ stk_builder_reserve (StkBuilder *self, StkTableId table, guint32 n_rows, GError 
                _ ("The profile is too large for the memory available (over %u rows of %s)"),
                self->tables[table].n_rows, stk_table_schemas[table].name);
   return FALSE;
+}
+
+guint32
+stk_builder_count_rows (StkBuilder *self, StkTableId table)
+{
+  return self->tables[table].n_rows;
 }
 
 void
@@ -281,13 +288,6 @@ stk_builder_add_lock (StkBuilder *self, const StkLock *lock)
   return add_row (self, STK_TABLE_LOCKS, lock, sizeof *lock);
 }
 
-StkAllocationId
-stk_builder_add_allocation (StkBuilder *self, const StkAllocation *allocation)
-{
-  return self->n_dropped_allocations
-         + add_row (self, STK_TABLE_ALLOCATIONS, allocation, sizeof *allocation);
-}
-
 StkProcess *
 stk_builder_edit_process (StkBuilder *self, StkProcessId process)
 {
@@ -306,56 +306,9 @@ stk_builder_edit_lock (StkBuilder *self, StkLockId lock)
   return stk_builder_edit_row (self, STK_TABLE_LOCKS, lock);
 }
 
-void
-stk_builder_add_sample (StkBuilder *self, const StkSample *sample)
-{
-  add_row (self, STK_TABLE_SAMPLES, sample, sizeof *sample);
-}
-
-void
-stk_builder_add_free (StkBuilder *self, const StkFree *free_row)
-{
-  add_row (self, STK_TABLE_FREES, free_row, sizeof *free_row);
-}
-
-void
-stk_builder_add_churn (StkBuilder *self, const StkChurn *churn)
-{
-  add_row (self, STK_TABLE_CHURNS, churn, sizeof *churn);
-}
-
-void
-stk_builder_add_wait (StkBuilder *self, const StkWait *wait)
-{
-  add_row (self, STK_TABLE_WAITS, wait, sizeof *wait);
-}
-
-void
-stk_builder_add_blame (StkBuilder *self, const StkBlame *blame)
-{
-  add_row (self, STK_TABLE_BLAMES, blame, sizeof *blame);
-}
-
-void
-stk_builder_add_mark (StkBuilder *self, const StkMark *mark)
-{
-  add_row (self, STK_TABLE_MARKS, mark, sizeof *mark);
-}
-
-void
-stk_builder_add_reading (StkBuilder *self, const StkReading *reading)
-{
-  add_row (self, STK_TABLE_READINGS, reading, sizeof *reading);
-}
-
-void
-stk_builder_add_value (StkBuilder *self, const StkValue *value)
-{
-  add_row (self, STK_TABLE_VALUES, value, sizeof *value);
-}
-
-void
-stk_builder_add_log (StkBuilder *self, const StkLog *log)
-{
-  add_row (self, STK_TABLE_LOGS, log, sizeof *log);
-}
+#define DEFINE_ADD(id, number, Row, member, add)                                                   \
+  guint32 add (StkBuilder *self, const Row *row)                                                   \
+  {                                                                                                \
+    return self->n_dropped[id] + add_row (self, id, row, sizeof *row);                             \
+  }
+STK_EVENT_TABLES (DEFINE_ADD)

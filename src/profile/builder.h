@@ -77,16 +77,10 @@ StkProcess *stk_builder_edit_process (StkBuilder *self, StkProcessId process);
 StkThread *stk_builder_edit_thread (StkBuilder *self, StkThreadId thread);
 StkLock *stk_builder_edit_lock (StkBuilder *self, StkLockId lock);
 
-void stk_builder_add_sample (StkBuilder *self, const StkSample *sample);
-StkAllocationId stk_builder_add_allocation (StkBuilder *self, const StkAllocation *allocation);
-void stk_builder_add_free (StkBuilder *self, const StkFree *free_row);
-void stk_builder_add_churn (StkBuilder *self, const StkChurn *churn);
-void stk_builder_add_wait (StkBuilder *self, const StkWait *wait);
-void stk_builder_add_blame (StkBuilder *self, const StkBlame *blame);
-void stk_builder_add_mark (StkBuilder *self, const StkMark *mark);
-void stk_builder_add_reading (StkBuilder *self, const StkReading *reading);
-void stk_builder_add_value (StkBuilder *self, const StkValue *value);
-void stk_builder_add_log (StkBuilder *self, const StkLog *log);
+/* stk_builder_add_sample() and the others that rows.h lists. Each returns its row's index. */
+#define STK_DECLARE_ADD(id, number, Row, member, add)                                              \
+  guint32 add (StkBuilder *self, const Row *row);
+STK_EVENT_TABLES (STK_DECLARE_ADD)
 
 /* What has been built so far, without a snapshot's cost or promises: frames may lack a location.
  * It lasts until the builder's next change, and must not be referenced or passed to a query.
@@ -96,7 +90,7 @@ const char *stk_builder_get_string (StkBuilder *self, StkStringId string);
 const StkFrame *stk_builder_get_frame (StkBuilder *self, StkFrameId frame);
 const StkStack *stk_builder_get_stack (StkBuilder *self, StkStackId stack);
 
-/* Forgets all events, so that a recorder that has written them out stays small. Allocation ids go
+/* Forgets all events, so that a recorder that has written them out stays small. Their indices go
  * on counting, so there can be no snapshot afterwards.
  */
 void stk_builder_drop_events (StkBuilder *self);
@@ -113,9 +107,12 @@ guint64 stk_builder_take_text_work (StkBuilder *self);
 gboolean stk_builder_has_met_overlong_text (StkBuilder *self);
 
 /* Access to any table, for code that follows the schema. Nothing is interned or checked. */
+guint32 stk_builder_count_rows (StkBuilder *self, StkTableId table);
 void stk_builder_append_string (StkBuilder *self, const char *text, gsize length);
 void
 stk_builder_append_rows (StkBuilder *self, StkTableId table, gconstpointer rows, guint32 n_rows);
+/* Adds a definition, unless its table is one of those that are interned and has it already. */
+guint32 stk_builder_intern_row (StkBuilder *self, StkTableId table, gconstpointer row);
 gpointer stk_builder_edit_row (StkBuilder *self, StkTableId table, guint32 index);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkBuilder, stk_builder_free)

@@ -21,16 +21,7 @@ stk_intern_source_frame (StkBuilder *builder, const StkFunction *function, gint6
 StkFrameId
 stk_intern_named_frame (StkBuilder *builder, StkFrame frame)
 {
-  if (frame.offset != STK_OFFSET_NONE)
-    {
-      StkFrameId id = stk_builder_intern_frame (builder, frame.module, frame.offset);
-
-      if (stk_builder_get_frame (builder, id)->location == 0)
-        stk_builder_name_frame (builder, id, frame.location, frame.function_offset);
-      if (stk_builder_get_frame (builder, id)->location == frame.location)
-        return id;
-    }
-  return stk_builder_intern_location_frame (builder, frame.location);
+  return stk_builder_intern_row (builder, STK_TABLE_FRAMES, &frame);
 }
 
 StkStackId

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "profile/schema.h"
+#include "profile/profile.h"
 #include "profile/table.h"
 
 /* The bytes of strings, which never move. Reference-counted with g_atomic_rc_box. */

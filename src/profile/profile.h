@@ -53,9 +53,9 @@ typedef struct
 #define STK_PROPERTY_REDACTED                                                                      \
   "redacted" /* if it is there, processes' command lines hold no secret */
 
-#define STK_PROFILE_TABLE(Type, name)                                                              \
-  const Type *name;                                                                                \
-  guint32 n_##name
+#define STK_PROFILE_TABLE(id, number, Row, member, ...)                                            \
+  const Row *member;                                                                               \
+  guint32 n_##member;
 
 typedef struct
 {
@@ -64,29 +64,7 @@ typedef struct
 
   const char *const *strings;
   guint32 n_strings;
-  STK_PROFILE_TABLE (StkModule, modules);
-  STK_PROFILE_TABLE (StkFunction, functions);
-  STK_PROFILE_TABLE (StkLocation, locations);
-  STK_PROFILE_TABLE (StkFrame, frames);
-  STK_PROFILE_TABLE (StkStack, stacks);
-  STK_PROFILE_TABLE (StkProcess, processes);
-  STK_PROFILE_TABLE (StkThread, threads);
-  STK_PROFILE_TABLE (StkLock, locks);
-  STK_PROFILE_TABLE (StkCounter, counters);
-  STK_PROFILE_TABLE (StkColumn, columns);
-  STK_PROFILE_TABLE (StkNotice, notices);
-  STK_PROFILE_TABLE (StkProperty, properties);
-
-  STK_PROFILE_TABLE (StkSample, samples);
-  STK_PROFILE_TABLE (StkAllocation, allocations);
-  STK_PROFILE_TABLE (StkFree, frees);
-  STK_PROFILE_TABLE (StkChurn, churns);
-  STK_PROFILE_TABLE (StkWait, waits);
-  STK_PROFILE_TABLE (StkBlame, blames);
-  STK_PROFILE_TABLE (StkMark, marks);
-  STK_PROFILE_TABLE (StkReading, readings);
-  STK_PROFILE_TABLE (StkValue, values);
-  STK_PROFILE_TABLE (StkLog, logs);
+  STK_ROW_TABLES (STK_PROFILE_TABLE) /* such as samples and n_samples */
 } StkProfile;
 
 StkProfile *stk_profile_ref (const StkProfile *self);

@@ -1,4 +1,5 @@
-/* The rows of a profile's tables.
+/* A profile must hold hundreds of millions of events, be shared between threads, and be written as
+ * it grows. So it is flat tables of plain rows, which refer to each other by index.
  *
  * Definitions (strings to columns) are named by their index, and index 0 of each means "none":
  * the empty string, the empty stack, the unknown thread. Events only ever grow and may stand in
@@ -8,6 +9,9 @@
  * happened in [time_ns, time_ns + span_ns), and a time range takes its share of it.
  *
  * The values of the enums here are stored in captures: add to them, never renumber.
+ *
+ * A new kind of event is a struct here, a line in STK_EVENT_TABLES below, and its fields in
+ * schema.c.
  */
 #pragma once
 
@@ -149,6 +153,7 @@ typedef enum
   STK_LOCK_CONDITION,
   STK_LOCK_SEMAPHORE,
   STK_LOCK_BARRIER,
+  STK_LOCK_OTHER, /* one that only a newer Stoker knows */
   STK_N_LOCK_TYPES
 } StkLockType;
 
@@ -177,7 +182,8 @@ typedef struct
 typedef struct
 {
   StkStringId name;
-  guint32 unit; /* StkUnit */
+  guint32 unit;     /* StkUnit */
+  guint32 timeless; /* its values have no times, though the profile has: every range holds them */
   guint32 estimated;
 } StkColumn;
 
@@ -362,3 +368,47 @@ typedef struct
   StkStringId key;
   StkStringId value;
 } StkProperty;
+
+/* Every table, as X (its StkTableId, its number in a capture, its row, its member of StkProfile).
+ * A table may refer only to itself and to those before it. Numbers are for ever, and below 64.
+ */
+#define STK_DEFINITION_TABLES(X)                                                                   \
+  X (STK_TABLE_MODULES, 1, StkModule, modules)                                                     \
+  X (STK_TABLE_FUNCTIONS, 2, StkFunction, functions)                                               \
+  X (STK_TABLE_LOCATIONS, 3, StkLocation, locations)                                               \
+  X (STK_TABLE_FRAMES, 4, StkFrame, frames)                                                        \
+  X (STK_TABLE_STACKS, 5, StkStack, stacks)                                                        \
+  X (STK_TABLE_PROCESSES, 6, StkProcess, processes)                                                \
+  X (STK_TABLE_THREADS, 7, StkThread, threads)                                                     \
+  X (STK_TABLE_LOCKS, 8, StkLock, locks)                                                           \
+  X (STK_TABLE_COUNTERS, 9, StkCounter, counters)                                                  \
+  X (STK_TABLE_COLUMNS, 10, StkColumn, columns)
+
+#define STK_FACT_TABLES(X)                                                                         \
+  X (STK_TABLE_NOTICES, 11, StkNotice, notices)                                                    \
+  X (STK_TABLE_PROPERTIES, 12, StkProperty, properties)
+
+/* These rows start with time_ns. The last argument names the builder's function that adds one. */
+#define STK_EVENT_TABLES(X)                                                                        \
+  X (STK_TABLE_SAMPLES, 13, StkSample, samples, stk_builder_add_sample)                            \
+  X (STK_TABLE_ALLOCATIONS, 14, StkAllocation, allocations, stk_builder_add_allocation)            \
+  X (STK_TABLE_FREES, 15, StkFree, frees, stk_builder_add_free)                                    \
+  X (STK_TABLE_CHURNS, 16, StkChurn, churns, stk_builder_add_churn)                                \
+  X (STK_TABLE_WAITS, 17, StkWait, waits, stk_builder_add_wait)                                    \
+  X (STK_TABLE_BLAMES, 18, StkBlame, blames, stk_builder_add_blame)                                \
+  X (STK_TABLE_MARKS, 19, StkMark, marks, stk_builder_add_mark)                                    \
+  X (STK_TABLE_READINGS, 20, StkReading, readings, stk_builder_add_reading)                        \
+  X (STK_TABLE_VALUES, 21, StkValue, values, stk_builder_add_value)                                \
+  X (STK_TABLE_LOGS, 22, StkLog, logs, stk_builder_add_log)
+
+#define STK_ROW_TABLES(X) STK_DEFINITION_TABLES (X) STK_FACT_TABLES (X) STK_EVENT_TABLES (X)
+
+#define STK_LIST_TABLE_ID(id, ...) id,
+typedef enum
+{
+  STK_TABLE_STRINGS,
+  STK_ROW_TABLES (STK_LIST_TABLE_ID) STK_N_TABLES
+} StkTableId;
+
+#define STK_TABLE_LAST_DEFINITION (STK_TABLE_NOTICES - 1)
+#define STK_TABLE_FIRST_EVENT (STK_TABLE_PROPERTIES + 1)

@@ -1,196 +1,243 @@
 #include "profile/schema.h"
 
-/* A capture stores fields in this order: new ones go at the end. */
+/* A field's index is its number in a capture. Add new ones at the end, and remove none. */
 
-#define FIELD(Row, member, kind, target)                                                           \
+#define FIELD(Row, member, ...)                                                                    \
   {                                                                                                \
-#member, G_STRUCT_OFFSET(Row, member), G_SIZEOF_MEMBER(Row, member), kind, target              \
+    G_STRINGIFY (member), offsetof (Row, member), G_SIZEOF_MEMBER (Row, member), __VA_ARGS__       \
   }
-#define NUMBER(Row, member) FIELD (Row, member, STK_FIELD_NUMBER, 0)
-#define TIME(Row, member) FIELD (Row, member, STK_FIELD_TIME, 0)
-#define DURATION(Row, member) FIELD (Row, member, STK_FIELD_DURATION, 0)
-#define ENUM(Row, member, limit) FIELD (Row, member, STK_FIELD_ENUM, limit)
-#define ID(Row, member, table) FIELD (Row, member, STK_FIELD_ID, STK_TABLE_##table)
+#define NUMBER(Row, member, ...) FIELD (Row, member, STK_FIELD_NUMBER, 0, __VA_ARGS__)
+#define TIME(Row, member, ...) FIELD (Row, member, STK_FIELD_TIME, 0, __VA_ARGS__)
+#define DURATION(Row, member, ...) FIELD (Row, member, STK_FIELD_DURATION, 0, __VA_ARGS__)
+#define ID(Row, member, table, ...)                                                                \
+  FIELD (Row, member, STK_FIELD_ID, STK_TABLE_##table, __VA_ARGS__)
+#define ENUM(Row, member, limit, unknown, ...)                                                     \
+  FIELD (Row, member, STK_FIELD_ENUM, limit, .other = (unknown), __VA_ARGS__)
 
+/* clang-format off */
 static const StkField modules_fields[] = {
-  ID (StkModule, path, STRINGS),
-  ID (StkModule, build_id, STRINGS),
-  ID (StkModule, name, STRINGS),
-  NUMBER (StkModule, flags),
+  [0] = ID (StkModule, path, STRINGS),
+  [1] = ID (StkModule, build_id, STRINGS),
+  [2] = ID (StkModule, name, STRINGS),
+  [3] = NUMBER (StkModule, flags),
 };
 
 static const StkField functions_fields[] = {
-  ID (StkFunction, name, STRINGS),
-  ID (StkFunction, module, MODULES),
-  NUMBER (StkFunction, flags),
-  ID (StkFunction, file, STRINGS),
-  NUMBER (StkFunction, line),
-  ENUM (StkFunction, language, STK_N_LANGUAGES),
-  ENUM (StkFunction, origin, STK_N_ORIGINS),
+  [0] = ID (StkFunction, name, STRINGS),
+  [1] = ID (StkFunction, module, MODULES),
+  [2] = NUMBER (StkFunction, flags),
+  [3] = ID (StkFunction, file, STRINGS),
+  [4] = NUMBER (StkFunction, line),
+  [5] = ENUM (StkFunction, language, STK_N_LANGUAGES, STK_LANGUAGE_UNKNOWN),
+  [6] = ENUM (StkFunction, origin, STK_N_ORIGINS, STK_ORIGIN_UNKNOWN),
 };
 
 static const StkField locations_fields[] = {
-  ID (StkLocation, function, FUNCTIONS),
-  ID (StkLocation, file, STRINGS),
-  NUMBER (StkLocation, line),
-  ID (StkLocation, inlined_into, LOCATIONS),
+  [0] = ID (StkLocation, function, FUNCTIONS),
+  [1] = ID (StkLocation, file, STRINGS),
+  [2] = NUMBER (StkLocation, line),
+  [3] = ID (StkLocation, inlined_into, LOCATIONS),
 };
 
 static const StkField frames_fields[] = {
-  NUMBER (StkFrame, offset),
-  ID (StkFrame, module, MODULES),
-  ID (StkFrame, location, LOCATIONS),
-  NUMBER (StkFrame, function_offset),
+  [0] = NUMBER (StkFrame, offset),
+  [1] = ID (StkFrame, module, MODULES),
+  [2] = ID (StkFrame, location, LOCATIONS, STK_ROLE_REQUIRED),
+  [3] = NUMBER (StkFrame, function_offset),
 };
 
 static const StkField stacks_fields[] = {
-  ID (StkStack, parent, STACKS),
-  ID (StkStack, frame, FRAMES),
+  [0] = ID (StkStack, parent, STACKS),
+  [1] = ID (StkStack, frame, FRAMES, STK_ROLE_REQUIRED),
 };
 
 static const StkField processes_fields[] = {
-  TIME (StkProcess, start_ns),    TIME (StkProcess, end_ns),
-  NUMBER (StkProcess, pid),       ID (StkProcess, parent, PROCESSES),
-  ID (StkProcess, name, STRINGS), ID (StkProcess, command_line, STRINGS),
+  [0] = TIME (StkProcess, start_ns),
+  [1] = TIME (StkProcess, end_ns, STK_ROLE_END),
+  [2] = NUMBER (StkProcess, pid),
+  [3] = ID (StkProcess, parent, PROCESSES),
+  [4] = ID (StkProcess, name, STRINGS),
+  [5] = ID (StkProcess, command_line, STRINGS),
 };
 
 static const StkField threads_fields[] = {
-  TIME (StkThread, start_ns),         TIME (StkThread, end_ns),      NUMBER (StkThread, tid),
-  ID (StkThread, process, PROCESSES), ID (StkThread, name, STRINGS),
+  [0] = TIME (StkThread, start_ns),
+  [1] = TIME (StkThread, end_ns, STK_ROLE_END),
+  [2] = NUMBER (StkThread, tid),
+  [3] = ID (StkThread, process, PROCESSES),
+  [4] = ID (StkThread, name, STRINGS),
 };
 
 static const StkField locks_fields[] = {
-  NUMBER (StkLock, address),        NUMBER (StkLock, symbol_offset),
-  ID (StkLock, process, PROCESSES), ENUM (StkLock, type, STK_N_LOCK_TYPES),
-  ID (StkLock, kind, STRINGS),      ID (StkLock, symbol, STRINGS),
-  ID (StkLock, origin, STACKS),     ID (StkLock, first_wait, STACKS),
-  NUMBER (StkLock, block_address),
+  [0] = NUMBER (StkLock, address),
+  [1] = NUMBER (StkLock, symbol_offset),
+  [2] = ID (StkLock, process, PROCESSES),
+  [3] = ENUM (StkLock, type, STK_N_LOCK_TYPES, STK_LOCK_OTHER),
+  [4] = ID (StkLock, kind, STRINGS),
+  [5] = ID (StkLock, symbol, STRINGS),
+  [6] = ID (StkLock, origin, STACKS),
+  [7] = ID (StkLock, first_wait, STACKS),
+  [8] = NUMBER (StkLock, block_address),
 };
 
 static const StkField counters_fields[] = {
-  ID (StkCounter, category, STRINGS),
-  ID (StkCounter, name, STRINGS),
-  ID (StkCounter, process, PROCESSES),
-  ENUM (StkCounter, unit, STK_N_UNITS),
+  [0] = ID (StkCounter, category, STRINGS),
+  [1] = ID (StkCounter, name, STRINGS),
+  [2] = ID (StkCounter, process, PROCESSES, STK_ROLE_OWNER),
+  [3] = ENUM (StkCounter, unit, STK_N_UNITS, STK_UNIT_COUNT),
 };
 
 static const StkField columns_fields[] = {
-  ID (StkColumn, name, STRINGS),
-  ENUM (StkColumn, unit, STK_N_UNITS),
-  NUMBER (StkColumn, estimated),
+  [0] = ID (StkColumn, name, STRINGS),
+  [1] = ENUM (StkColumn, unit, STK_N_UNITS, STK_UNIT_COUNT),
+  [2] = NUMBER (StkColumn, estimated),
+  [3] = NUMBER (StkColumn, timeless, STK_ROLE_TIMELESS),
 };
 
 static const StkField notices_fields[] = {
-  ID (StkNotice, kind, STRINGS),
-  ID (StkNotice, text, STRINGS),
-  ID (StkNotice, remedy, STRINGS),
+  [0] = ID (StkNotice, kind, STRINGS),
+  [1] = ID (StkNotice, text, STRINGS),
+  [2] = ID (StkNotice, remedy, STRINGS),
 };
 
 static const StkField properties_fields[] = {
-  ID (StkProperty, key, STRINGS),
-  ID (StkProperty, value, STRINGS),
+  [0] = ID (StkProperty, key, STRINGS),
+  [1] = ID (StkProperty, value, STRINGS),
 };
 
 static const StkField samples_fields[] = {
-  TIME (StkSample, time_ns),
-  DURATION (StkSample, span_ns),
-  DURATION (StkSample, weight_ns),
-  ID (StkSample, stack, STACKS),
-  ID (StkSample, thread, THREADS),
-  NUMBER (StkSample, count),
-  ENUM (StkSample, state, STK_N_STATES),
+  [0] = TIME (StkSample, time_ns),
+  [1] = DURATION (StkSample, span_ns, STK_ROLE_SPAN),
+  [2] = DURATION (StkSample, weight_ns, STK_ROLE_SHARED),
+  [3] = ID (StkSample, stack, STACKS, STK_ROLE_STACK),
+  [4] = ID (StkSample, thread, THREADS, STK_ROLE_OWNER),
+  [5] = NUMBER (StkSample, count, STK_ROLE_SHARED),
+  [6] = ENUM (StkSample, state, STK_N_STATES, STK_STATE_OTHER_WAIT, .roles = STK_ROLE_STATE),
 };
 
 static const StkField allocations_fields[] = {
-  TIME (StkAllocation, time_ns),     NUMBER (StkAllocation, size),
-  NUMBER (StkAllocation, bytes),     NUMBER (StkAllocation, count),
-  ID (StkAllocation, stack, STACKS), ID (StkAllocation, thread, THREADS),
-  NUMBER (StkAllocation, flags),
+  [0] = TIME (StkAllocation, time_ns),
+  [1] = NUMBER (StkAllocation, size),
+  [2] = NUMBER (StkAllocation, bytes),
+  [3] = NUMBER (StkAllocation, count),
+  [4] = ID (StkAllocation, stack, STACKS, STK_ROLE_STACK),
+  [5] = ID (StkAllocation, thread, THREADS, STK_ROLE_OWNER),
+  [6] = NUMBER (StkAllocation, flags),
 };
 
 static const StkField frees_fields[] = {
-  TIME (StkFree, time_ns),     ID (StkFree, allocation, ALLOCATIONS),
-  ID (StkFree, stack, STACKS), ID (StkFree, thread, THREADS),
-  NUMBER (StkFree, flags),
+  [0] = TIME (StkFree, time_ns),
+  [1] = ID (StkFree, allocation, ALLOCATIONS, STK_ROLE_OWNER),
+  [2] = ID (StkFree, stack, STACKS),
+  [3] = ID (StkFree, thread, THREADS),
+  [4] = NUMBER (StkFree, flags),
 };
 
 static const StkField churns_fields[] = {
-  TIME (StkChurn, time_ns),           DURATION (StkChurn, span_ns),
-  NUMBER (StkChurn, bytes),           NUMBER (StkChurn, count),
-  NUMBER (StkChurn, temporary_count), DURATION (StkChurn, mean_lifetime_ns),
-  ID (StkChurn, stack, STACKS),       ID (StkChurn, thread, THREADS),
+  [0] = TIME (StkChurn, time_ns),
+  [1] = DURATION (StkChurn, span_ns, STK_ROLE_SPAN),
+  [2] = NUMBER (StkChurn, bytes, STK_ROLE_SHARED),
+  [3] = NUMBER (StkChurn, count, STK_ROLE_SHARED),
+  [4] = NUMBER (StkChurn, temporary_count, STK_ROLE_SHARED),
+  [5] = DURATION (StkChurn, mean_lifetime_ns),
+  [6] = ID (StkChurn, stack, STACKS, STK_ROLE_STACK),
+  [7] = ID (StkChurn, thread, THREADS, STK_ROLE_OWNER),
 };
 
 static const StkField waits_fields[] = {
-  TIME (StkWait, time_ns),       DURATION (StkWait, span_ns),
-  DURATION (StkWait, wait_ns),   DURATION (StkWait, longest_ns),
-  NUMBER (StkWait, count),       ID (StkWait, lock, LOCKS),
-  ID (StkWait, stack, STACKS),   ID (StkWait, thread, THREADS),
-  ID (StkWait, holder, THREADS), ENUM (StkWait, event, STK_N_WAIT_EVENTS),
-  NUMBER (StkWait, flags),
+  [0] = TIME (StkWait, time_ns),
+  [1] = DURATION (StkWait, span_ns, STK_ROLE_SPAN),
+  [2] = DURATION (StkWait, wait_ns, STK_ROLE_SHARED),
+  [3] = DURATION (StkWait, longest_ns),
+  [4] = NUMBER (StkWait, count, STK_ROLE_SHARED),
+  [5] = ID (StkWait, lock, LOCKS, STK_ROLE_OWNER),
+  [6] = ID (StkWait, stack, STACKS, STK_ROLE_STACK),
+  [7] = ID (StkWait, thread, THREADS, STK_ROLE_OWNER),
+  [8] = ID (StkWait, holder, THREADS),
+  [9] = ENUM (StkWait, event, STK_N_WAIT_EVENTS, STK_WAIT_SLEEP_EXCLUSIVE),
+  [10] = NUMBER (StkWait, flags),
 };
 
 static const StkField blames_fields[] = {
-  TIME (StkBlame, time_ns),
-  DURATION (StkBlame, span_ns),
-  DURATION (StkBlame, wait_ns),
-  ID (StkBlame, lock, LOCKS),
-  ID (StkBlame, stack, STACKS),
-  ID (StkBlame, thread, THREADS),
-  ENUM (StkBlame, event, STK_N_WAIT_EVENTS),
+  [0] = TIME (StkBlame, time_ns),
+  [1] = DURATION (StkBlame, span_ns, STK_ROLE_SPAN),
+  [2] = DURATION (StkBlame, wait_ns, STK_ROLE_SHARED),
+  [3] = ID (StkBlame, lock, LOCKS, STK_ROLE_OWNER),
+  [4] = ID (StkBlame, stack, STACKS, STK_ROLE_STACK),
+  [5] = ID (StkBlame, thread, THREADS, STK_ROLE_OWNER),
+  [6] = ENUM (StkBlame, event, STK_N_WAIT_EVENTS, STK_WAIT_SLEEP_EXCLUSIVE),
 };
 
 static const StkField marks_fields[] = {
-  TIME (StkMark, time_ns),         DURATION (StkMark, span_ns), ID (StkMark, thread, THREADS),
-  ID (StkMark, category, STRINGS), ID (StkMark, name, STRINGS), ID (StkMark, message, STRINGS),
+  [0] = TIME (StkMark, time_ns),
+  [1] = DURATION (StkMark, span_ns, STK_ROLE_SPAN),
+  [2] = ID (StkMark, thread, THREADS, STK_ROLE_OWNER | STK_ROLE_OPTIONAL),
+  [3] = ID (StkMark, category, STRINGS),
+  [4] = ID (StkMark, name, STRINGS),
+  [5] = ID (StkMark, message, STRINGS),
 };
 
 static const StkField readings_fields[] = {
-  TIME (StkReading, time_ns),
-  NUMBER (StkReading, value),
-  ID (StkReading, counter, COUNTERS),
+  [0] = TIME (StkReading, time_ns),
+  [1] = NUMBER (StkReading, value),
+  [2] = ID (StkReading, counter, COUNTERS, STK_ROLE_OWNER),
 };
 
 static const StkField values_fields[] = {
-  TIME (StkValue, time_ns),     NUMBER (StkValue, value),       ID (StkValue, column, COLUMNS),
-  ID (StkValue, stack, STACKS), ID (StkValue, thread, THREADS),
+  [0] = TIME (StkValue, time_ns),
+  [1] = NUMBER (StkValue, value),
+  [2] = ID (StkValue, column, COLUMNS, STK_ROLE_OWNER),
+  [3] = ID (StkValue, stack, STACKS, STK_ROLE_STACK),
+  [4] = ID (StkValue, thread, THREADS, STK_ROLE_OWNER),
 };
 
 static const StkField logs_fields[] = {
-  TIME (StkLog, time_ns),
-  ID (StkLog, process, PROCESSES),
-  ID (StkLog, text, STRINGS),
-  ENUM (StkLog, stream, STK_N_LOG_STREAMS),
+  [0] = TIME (StkLog, time_ns),
+  [1] = ID (StkLog, process, PROCESSES, STK_ROLE_OWNER),
+  [2] = ID (StkLog, text, STRINGS),
+  [3] = ENUM (StkLog, stream, STK_N_LOG_STREAMS, STK_LOG_MESSAGE),
 };
+/* clang-format on */
 
-#define PLACE(Row, member)                                                                         \
-  .name = #member, .row_size = sizeof (Row), .rows_offset = G_STRUCT_OFFSET (StkProfile, member),  \
-  .count_offset = G_STRUCT_OFFSET (StkProfile, n_##member)
-#define TABLE(Row, member)                                                                         \
-  PLACE (Row, member), .fields = member##_fields, .n_fields = G_N_ELEMENTS (member##_fields)
+#define PLACE(wire_number, Row, member)                                                            \
+  G_STRINGIFY (member), wire_number, sizeof (Row), offsetof (StkProfile, member),                  \
+      offsetof (StkProfile, n_##member)
+#define TABLE(id, number, Row, member, ...)                                                        \
+  [id] = { PLACE (number, Row, member), member##_fields, G_N_ELEMENTS (member##_fields) },
 
 const StkTableSchema stk_table_schemas[STK_N_TABLES] = {
-  [STK_TABLE_STRINGS] = { PLACE (const char *, strings) },
-  [STK_TABLE_MODULES] = { TABLE (StkModule, modules), .editable = TRUE },
-  [STK_TABLE_FUNCTIONS] = { TABLE (StkFunction, functions), .editable = TRUE },
-  [STK_TABLE_LOCATIONS] = { TABLE (StkLocation, locations) },
-  [STK_TABLE_FRAMES] = { TABLE (StkFrame, frames), .editable = TRUE },
-  [STK_TABLE_STACKS] = { TABLE (StkStack, stacks) },
-  [STK_TABLE_PROCESSES] = { TABLE (StkProcess, processes), .editable = TRUE },
-  [STK_TABLE_THREADS] = { TABLE (StkThread, threads), .editable = TRUE },
-  [STK_TABLE_LOCKS] = { TABLE (StkLock, locks), .editable = TRUE },
-  [STK_TABLE_COUNTERS] = { TABLE (StkCounter, counters) },
-  [STK_TABLE_COLUMNS] = { TABLE (StkColumn, columns) },
-  [STK_TABLE_NOTICES] = { TABLE (StkNotice, notices) },
-  [STK_TABLE_PROPERTIES] = { TABLE (StkProperty, properties) },
-  [STK_TABLE_SAMPLES] = { TABLE (StkSample, samples), .has_span = TRUE },
-  [STK_TABLE_ALLOCATIONS] = { TABLE (StkAllocation, allocations) },
-  [STK_TABLE_FREES] = { TABLE (StkFree, frees) },
-  [STK_TABLE_CHURNS] = { TABLE (StkChurn, churns), .has_span = TRUE },
-  [STK_TABLE_WAITS] = { TABLE (StkWait, waits), .has_span = TRUE },
-  [STK_TABLE_BLAMES] = { TABLE (StkBlame, blames), .has_span = TRUE },
-  [STK_TABLE_MARKS] = { TABLE (StkMark, marks), .has_span = TRUE },
-  [STK_TABLE_READINGS] = { TABLE (StkReading, readings) },
-  [STK_TABLE_VALUES] = { TABLE (StkValue, values) },
-  [STK_TABLE_LOGS] = { TABLE (StkLog, logs) },
+  [STK_TABLE_STRINGS] = { PLACE (0, const char *, strings) }, STK_ROW_TABLES (TABLE)
 };
+
+gboolean
+stk_table_is_editable (StkTableId table)
+{
+  return table == STK_TABLE_MODULES || table == STK_TABLE_FUNCTIONS || table == STK_TABLE_FRAMES
+         || table == STK_TABLE_PROCESSES || table == STK_TABLE_THREADS || table == STK_TABLE_LOCKS;
+}
+
+const StkField *
+stk_table_find_field (StkTableId table, StkFieldRoles roles)
+{
+  g_return_val_if_fail (table < STK_N_TABLES, NULL);
+
+  for (guint i = 0; i < stk_table_schemas[table].n_fields; i++)
+    if ((stk_table_schemas[table].fields[i].roles & roles) == roles)
+      return &stk_table_schemas[table].fields[i];
+  return NULL;
+}
+
+const StkField *
+stk_table_find_reference (StkTableId table, StkTableId target)
+{
+  g_return_val_if_fail (table < STK_N_TABLES, NULL);
+
+  for (guint i = 0; i < stk_table_schemas[table].n_fields; i++)
+    {
+      const StkField *field = &stk_table_schemas[table].fields[i];
+
+      if (field->kind == STK_FIELD_ID && field->target == target)
+        return field;
+    }
+  return NULL;
+}

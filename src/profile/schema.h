@@ -1,43 +1,11 @@
-/* A description of every table's fields, for code that treats all tables alike: the capture's
- * reader and writer, and copying rows from one profile to another.
+/* Writing, reading, trimming and merging each have to handle every table, and would each need a
+ * case for a new one. So the schema says what every field is and means, and they follow that.
  */
 #pragma once
 
 #include <string.h>
 
 #include "profile/profile.h"
-
-/* These values are the record kinds of a capture. A table refers only to those before it. */
-typedef enum
-{
-  STK_TABLE_STRINGS,
-  STK_TABLE_MODULES,
-  STK_TABLE_FUNCTIONS,
-  STK_TABLE_LOCATIONS,
-  STK_TABLE_FRAMES,
-  STK_TABLE_STACKS,
-  STK_TABLE_PROCESSES,
-  STK_TABLE_THREADS,
-  STK_TABLE_LOCKS,
-  STK_TABLE_COUNTERS,
-  STK_TABLE_COLUMNS,
-  STK_TABLE_NOTICES,
-  STK_TABLE_PROPERTIES,
-  STK_TABLE_SAMPLES,
-  STK_TABLE_ALLOCATIONS,
-  STK_TABLE_FREES,
-  STK_TABLE_CHURNS,
-  STK_TABLE_WAITS,
-  STK_TABLE_BLAMES,
-  STK_TABLE_MARKS,
-  STK_TABLE_READINGS,
-  STK_TABLE_VALUES,
-  STK_TABLE_LOGS,
-  STK_N_TABLES
-} StkTableId;
-
-#define STK_TABLE_LAST_DEFINITION STK_TABLE_COLUMNS /* these have a row 0 that means "none" */
-#define STK_TABLE_FIRST_EVENT STK_TABLE_SAMPLES     /* these start with time_ns */
 
 typedef enum
 {
@@ -48,6 +16,19 @@ typedef enum
   STK_FIELD_ID,       /* a row of the table target; in its own table, an earlier row */
 } StkFieldKind;
 
+typedef enum
+{
+  STK_ROLE_SPAN = 1 << 0,     /* the event lasts this long */
+  STK_ROLE_SHARED = 1 << 1,   /* a value of which a range gets its share of the span */
+  STK_ROLE_END = 1 << 2,      /* of a lifetime; it may be STK_TIME_OPEN */
+  STK_ROLE_REQUIRED = 1 << 3, /* a reference that is never 0 */
+  STK_ROLE_OWNER = 1 << 4,    /* a selection holds the row only if it holds what this refers to */
+  STK_ROLE_OPTIONAL = 1 << 5, /* with STK_ROLE_OWNER: at 0, the row belongs to everything */
+  STK_ROLE_STACK = 1 << 6,    /* the stack that its values count for, and that transforms change */
+  STK_ROLE_STATE = 1 << 7,    /* a StkThreadState that a selection picks by */
+  STK_ROLE_TIMELESS = 1 << 8, /* if not 0, what the row owns lies in every range */
+} StkFieldRoles;
+
 typedef struct
 {
   const char *name;
@@ -55,21 +36,29 @@ typedef struct
   guint8 size; /* 4 or 8 */
   StkFieldKind kind;
   guint target;
+  StkFieldRoles roles;
+  guint other; /* of an enum: what a value from a newer Stoker is read as */
 } StkField;
 
 typedef struct
 {
   const char *name;
+  guint number; /* in a capture */
   gsize row_size;
   gsize rows_offset;      /* in StkProfile */
   gsize count_offset;     /* in StkProfile */
-  gboolean editable;      /* rows may change after they were added */
-  gboolean has_span;      /* span_ns follows time_ns */
-  const StkField *fields; /* none for strings */
+  const StkField *fields; /* by their numbers in a capture; none for strings */
   guint n_fields;
 } StkTableSchema;
 
 extern const StkTableSchema stk_table_schemas[STK_N_TABLES];
+
+/* Whether rows may change after they were added. */
+gboolean stk_table_is_editable (StkTableId table);
+/* The first field of @table that has all of @roles, or NULL. */
+const StkField *stk_table_find_field (StkTableId table, StkFieldRoles roles);
+/* The first field of @table that refers to @target, or NULL. */
+const StkField *stk_table_find_reference (StkTableId table, StkTableId target);
 
 static inline guint64
 stk_field_get (const StkField *field, gconstpointer row)

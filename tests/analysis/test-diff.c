@@ -1,3 +1,5 @@
+#include "analysis/edit/merge.h"
+#include "analysis/edit/trim.h"
 #include "analysis/tests.h"
 #include "analysis/trees/diff.h"
 #include "analysis/trees/flame.h"
@@ -35,9 +37,40 @@ test_compare (gconstpointer invert)
   g_assert_true (grew.red > grew.blue && gone.blue > gone.red);
 }
 
+static void
+test_merge_with_timeless (void)
+{
+  g_autoptr (StkBuilder) timed = fixture_new (STK_DATA_SAMPLES, 100 * MS);
+  g_autoptr (StkBuilder) timeless = fixture_new (STK_DATA_SAMPLES, 0);
+  g_autoptr (GPtrArray) parts = g_ptr_array_new_with_free_func ((GDestroyNotify) stk_profile_unref);
+  g_autoptr (StkSelection) range = stk_selection_new (NULL);
+  g_autoptr (StkProfile) merged = NULL;
+
+  fixture_spend (timed, MAIN, "main", STK_STATE_RUNNING, 0, 100 * MS);
+  stk_builder_get_info (timeless)->data = STK_DATA_SAMPLES;
+  stk_builder_add_sample (timeless,
+                          &(StkSample){ .stack = fixture_stack (timeless, "old"), .count = 7 });
+  g_ptr_array_add (parts, stk_builder_snapshot (timed));
+  g_ptr_array_add (parts, stk_builder_snapshot (timeless));
+  merged = stk_merge ((const StkProfile *const *) parts->pdata, STK_ARGV ("a", "b"), 2, NULL, NULL);
+
+  g_assert_cmpint (fixture_total (merged, NULL, STK_METRIC_SAMPLES), ==, 107);
+  range->to_ns = 80 * MS;
+  for (gint64 from_ms = 20; from_ms < 23; from_ms++)
+    {
+      g_autoptr (StkProfile) trimmed = NULL;
+
+      range->from_ns = from_ms * MS;
+      trimmed = stk_trim (merged, range, NULL, NULL);
+      g_assert_cmpint (fixture_total (merged, range, STK_METRIC_SAMPLES), ==, 87 - from_ms);
+      g_assert_cmpint (fixture_total (trimmed, NULL, STK_METRIC_SAMPLES), ==, 87 - from_ms);
+    }
+}
+
 void
 add_diff_tests (void)
 {
+  g_test_add_func ("/merge/with-timeless", test_merge_with_timeless);
   g_test_add_data_func ("/diff/compare", NULL, test_compare);
   g_test_add_data_func ("/diff/compare-inverted", "inverted", test_compare);
 }

@@ -228,36 +228,31 @@ wrap_records (const guint8 *records, gsize size, guint32 version)
   return g_byte_array_append (capture, (guint8 *) chunk, sizeof (StkChunkHeader) + stored_size);
 }
 
-static void
-test_later_additions_are_skipped (void)
+/* The numbers of tables, as the format fixes them. */
+enum
 {
-  /* An unknown record; a property with a third field; two samples with one field; the end. */
-  static const guint8 records[] = { 99,
-                                    2,
-                                    1,
-                                    2,
-                                    STK_TABLE_PROPERTIES,
-                                    10,
-                                    1,
-                                    2,
-                                    2,
-                                    0,
-                                    2,
-                                    2,
-                                    0,
-                                    2,
-                                    2,
-                                    9,
-                                    STK_TABLE_SAMPLES,
-                                    6,
-                                    2,
-                                    4,
-                                    1,
-                                    10,
-                                    6,
-                                    2,
-                                    STK_RECORD_END,
-                                    0 };
+  STRINGS = 0,
+  MODULES = 1,
+  FRAMES = 4,
+  STACKS = 5,
+  PROPERTIES = 12,
+  SAMPLES = 13,
+  FREES = 15,
+};
+
+static void
+test_later_additions_are_noted (void)
+{
+  /* clang-format off */
+  static const guint8 records[] = {
+    40, 2, 1, 2,                                           /* an unknown table */
+    PROPERTIES, 10, 1, 2, 2, 0, 2, 2, 0, 2, 2, 9,          /* a row with a third field */
+    SAMPLES, 22, 1, 2, 2, 20, 2, 2, 0, 2, 2, 7, 2, 2, 0,   /* a row with an unknown state */
+                    2, 2, 0, 2, 2, 0, 2, 2, 99,
+    SAMPLES, 6, 2, 4, 1, 10, 6, 2,                         /* two rows with one field */
+    STK_RECORD_END, 0,
+  };
+  /* clang-format on */
   g_autoptr (GByteArray) capture = wrap_records (records, sizeof records, STK_CAPTURE_VERSION);
   g_autoptr (GError) error = NULL;
   g_autoptr (StkProfile) profile = read_bytes (capture, &error);
@@ -265,9 +260,36 @@ test_later_additions_are_skipped (void)
   g_assert_no_error (error);
   g_assert_false (profile->info.truncated);
   g_assert_cmpuint (profile->n_properties, ==, 1);
-  g_assert_cmpuint (profile->n_samples, ==, 2);
-  g_assert_cmpint (profile->samples[0].time_ns, ==, 30);
-  g_assert_cmpint (profile->samples[1].time_ns, ==, 40);
+  g_assert_cmpuint (profile->n_samples, ==, 3);
+  g_assert_cmpint (profile->samples[0].weight_ns, ==, 7);
+  g_assert_cmpuint (profile->samples[0].state, ==, STK_STATE_OTHER_WAIT);
+  g_assert_cmpint (profile->samples[1].time_ns, ==, 30);
+  g_assert_cmpint (profile->samples[2].time_ns, ==, 40);
+  g_assert_cmpuint (profile->n_notices, ==, 1);
+  g_assert_cmpstr (profile->strings[profile->notices[0].kind], ==, "newer-capture");
+}
+
+static void
+test_schema_is_sound (void)
+{
+  guint64 numbers = 0;
+
+  for (StkTableId table = 0; table < STK_N_TABLES; table++)
+    {
+      const StkTableSchema *schema = &stk_table_schemas[table];
+
+      g_assert_cmpuint (schema->number, <, STK_RECORD_EDITS);
+      g_assert_false (numbers >> schema->number & 1);
+      numbers |= (guint64) 1 << schema->number;
+      for (const StkField *field = schema->fields; field < schema->fields + schema->n_fields;
+           field++)
+        {
+          g_assert_nonnull (field->name);
+          g_assert_true (field->kind != STK_FIELD_ID || field->target <= table);
+        }
+      if (table >= STK_TABLE_FIRST_EVENT)
+        g_assert_true (schema->fields[0].kind == STK_FIELD_TIME && schema->fields[0].offset == 0);
+    }
 }
 
 static void
@@ -285,11 +307,11 @@ assert_refused (
 static void
 test_unsound_captures_are_refused (void)
 {
-  static const guint8 own_parent[] = { STK_TABLE_STACKS, 4, 1, 2, 2, 1 };
-  static const guint8 missing_string[] = { STK_TABLE_MODULES, 4, 1, 2, 2, 5 };
-  static const guint8 nameless_frame[] = { STK_TABLE_FRAMES, 1, 1 };
-  static const guint8 free_of_nothing[] = { STK_TABLE_FREES, 1, 1 };
-  static const guint8 overrun[] = { STK_TABLE_STRINGS, 9, 1 };
+  static const guint8 own_parent[] = { STACKS, 4, 1, 2, 2, 1 };
+  static const guint8 missing_string[] = { MODULES, 4, 1, 2, 2, 5 };
+  static const guint8 nameless_frame[] = { FRAMES, 1, 1 };
+  static const guint8 free_of_nothing[] = { FREES, 1, 1 };
+  static const guint8 overrun[] = { STRINGS, 9, 1 };
 
   assert_refused (own_parent, sizeof own_parent, 1, STK_ERROR_CORRUPT, "stacks");
   assert_refused (missing_string, sizeof missing_string, 1, STK_ERROR_CORRUPT, "modules");
@@ -307,7 +329,8 @@ main (int argc, char **argv)
   g_test_add_func ("/capture/edits-reach-the-reader", test_edits_reach_the_reader);
   g_test_add_func ("/capture/every-prefix-keeps-its-chunks", test_every_prefix_keeps_its_chunks);
   g_test_add_func ("/capture/every-flipped-bit-is-noticed", test_every_flipped_bit_is_noticed);
-  g_test_add_func ("/capture/later-additions-are-skipped", test_later_additions_are_skipped);
+  g_test_add_func ("/capture/later-additions-are-noted", test_later_additions_are_noted);
+  g_test_add_func ("/capture/schema-is-sound", test_schema_is_sound);
   g_test_add_func ("/capture/unsound-captures-are-refused", test_unsound_captures_are_refused);
   return g_test_run ();
 }

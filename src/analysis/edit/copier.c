@@ -8,7 +8,8 @@ struct _StkCopier
   const StkProfile *profile;
   StkBuilder *builder;
   guint32 *new_ids[STK_N_TABLES]; /* plus one; 0 for what is not copied yet */
-  StkPaths *paths;                /* NULL without transforms */
+  gboolean is_referred_to[STK_N_TABLES];
+  StkPaths *paths; /* NULL without transforms */
   StkStackId *stack_of_path;
   gboolean omits_command_lines;
 };
@@ -22,6 +23,9 @@ stk_copier_new (const StkProfile *profile, const StkSelection *selection, StkBui
   self->builder = builder;
   for (StkTableId table = 0; table <= STK_TABLE_LAST_DEFINITION; table++)
     stk_copier_assign (self, table, 0, 0);
+  for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
+    for (StkTableId other = table; other < STK_N_TABLES; other++)
+      self->is_referred_to[table] |= stk_table_find_reference (other, table) != NULL;
   if (selection != NULL && selection->transforms != NULL && selection->transforms->len > 0)
     {
       self->paths = stk_paths_get (profile, selection);
@@ -47,7 +51,7 @@ stk_any_row_load (StkAnyRow *self, const StkProfile *profile, StkTableId table, 
   guint32 n_rows;
   const guint8 *rows = stk_profile_get_rows (profile, table, &n_rows);
 
-  g_assert (index < n_rows && size <= sizeof *self);
+  g_assert (index < n_rows);
   memcpy (self, rows + index * size, size);
 }
 
@@ -64,55 +68,24 @@ stk_copier_assign (StkCopier *self, StkTableId table, guint32 id, guint32 new_id
   self->new_ids[table][id] = new_id + 1;
 }
 
-static guint32
-add_definition (StkBuilder *builder, StkTableId table, const StkAnyRow *row)
-{
-  guint32 id;
-
-  switch (table)
-    {
-    case STK_TABLE_MODULES:
-      return stk_builder_intern_module (builder, stk_builder_get_string (builder, row->module.path),
-                                        stk_builder_get_string (builder, row->module.build_id),
-                                        row->module.flags);
-    case STK_TABLE_FUNCTIONS:
-      return stk_builder_intern_source_function (builder, &row->function);
-    case STK_TABLE_LOCATIONS:
-      return stk_builder_intern_location (builder, &row->location);
-    case STK_TABLE_FRAMES:
-      return stk_intern_named_frame (builder, row->frame);
-    case STK_TABLE_STACKS:
-      return stk_builder_intern_stack (builder, row->stack.parent, row->stack.frame);
-    case STK_TABLE_COUNTERS:
-      return stk_builder_intern_counter (builder, &row->counter);
-    case STK_TABLE_COLUMNS:
-      return stk_builder_intern_column (builder, stk_builder_get_string (builder, row->column.name),
-                                        row->column.unit, row->column.estimated);
-    default:
-      stk_profile_get_rows (stk_builder_peek (builder), table, &id);
-      stk_builder_append_rows (builder, table, row, 1);
-      return id;
-    }
-}
-
 /* The earlier row of its own table that a row refers to, such as a stack's parent, or 0. */
 static guint32
-get_elder (StkCopier *self, StkTableId table, guint32 id)
+get_ancestor (StkCopier *self, StkTableId table, guint32 id)
 {
-  const StkField *field = stk_find_id_field (table, table);
+  const StkField *field = stk_table_find_reference (table, table);
   StkAnyRow row;
 
   stk_any_row_load (&row, self->profile, table, id);
   return field != NULL && stk_field_get (field, &row) < id ? stk_field_get (field, &row) : 0;
 }
 
-/* From the eldest on, as a chain may be too long for recursion. */
+/* From the root on, as a chain may be too long for recursion. */
 static void
-copy_with_elders (StkCopier *self, StkTableId table, guint32 id)
+copy_with_ancestors (StkCopier *self, StkTableId table, guint32 id)
 {
   g_autoptr (GArray) chain = g_array_new (FALSE, FALSE, sizeof (guint32));
 
-  for (; self->new_ids[table][id] == 0; id = get_elder (self, table, id))
+  for (; self->new_ids[table][id] == 0; id = get_ancestor (self, table, id))
     g_array_append_val (chain, id);
   for (guint i = chain->len; i-- > 0;)
     {
@@ -122,7 +95,7 @@ copy_with_elders (StkCopier *self, StkTableId table, guint32 id)
       stk_any_row_load (&row, self->profile, table, id);
       stk_copier_assign (self, table, id, 0); /* for a row that refers to itself */
       stk_copier_map_row (self, table, &row);
-      stk_copier_assign (self, table, id, add_definition (self->builder, table, &row));
+      stk_copier_assign (self, table, id, stk_builder_intern_row (self->builder, table, &row));
     }
 }
 
@@ -135,7 +108,7 @@ stk_copier_map (StkCopier *self, StkTableId table, guint32 id)
         stk_copier_assign (self, table, id,
                            stk_builder_intern (self->builder, self->profile->strings[id]));
       else
-        copy_with_elders (self, table, id);
+        copy_with_ancestors (self, table, id);
     }
   return self->new_ids[table][id] - 1;
 }
@@ -156,6 +129,20 @@ stk_copier_map_row (StkCopier *self, StkTableId table, gpointer row)
   for (const StkField *field = schema->fields; field < schema->fields + schema->n_fields; field++)
     if (field->kind == STK_FIELD_ID)
       stk_field_set (field, row, stk_copier_map (self, field->target, stk_field_get (field, row)));
+}
+
+void
+stk_copier_add_event (StkCopier *self, StkTableId table, guint32 index, gconstpointer row)
+{
+  if (self->is_referred_to[table])
+    stk_copier_assign (self, table, index, stk_builder_count_rows (self->builder, table));
+  stk_builder_append_rows (self->builder, table, row, 1);
+}
+
+gboolean
+stk_copier_has_event (const StkCopier *self, StkTableId table, guint32 index)
+{
+  return self->new_ids[table] != NULL && self->new_ids[table][index] != 0;
 }
 
 static StkStackId
@@ -218,17 +205,6 @@ stk_copier_add_notices (StkCopier *self)
       stk_builder_add_notice (self->builder, strings[notice->kind], strings[notice->text],
                               strings[notice->remedy]);
     }
-}
-
-const StkField *
-stk_find_id_field (StkTableId table, StkTableId target)
-{
-  const StkTableSchema *schema = &stk_table_schemas[table];
-
-  for (const StkField *field = schema->fields; field < schema->fields + schema->n_fields; field++)
-    if (field->kind == STK_FIELD_ID && field->target == target)
-      return field;
-  return NULL;
 }
 
 guint8 *

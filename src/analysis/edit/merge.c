@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/edit/copier.h"
+#include "analysis/metrics/metric.h"
 #include "base/id-map.h"
 
 #define PID_STEP 10000000 /* above the kernel's highest, and the old pid still shows */
@@ -35,12 +36,11 @@ uses_thread_zero (const StkProfile *profile)
 {
   for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
     {
-      const StkField *field = stk_find_id_field (table, STK_TABLE_THREADS);
+      const StkField *field = stk_table_find_reference (table, STK_TABLE_THREADS);
       guint32 n_rows;
       const guint8 *row = stk_profile_get_rows (profile, table, &n_rows);
 
-      /* A mark or a free without a thread is no sign of one. */
-      if (field == NULL || table == STK_TABLE_MARKS || table == STK_TABLE_FREES)
+      if (field == NULL || (field->roles & (STK_ROLE_OWNER | STK_ROLE_OPTIONAL)) != STK_ROLE_OWNER)
         continue;
       for (; n_rows > 0; n_rows--, row += stk_table_schemas[table].row_size)
         if (stk_field_get (field, row) == 0)
@@ -89,12 +89,8 @@ copy_threads (
 }
 
 static void
-copy_events (Merger *self, StkCopier *copier, const StkProfile *profile, GCancellable *cancellable)
+copy_events (StkCopier *copier, const StkProfile *profile, GCancellable *cancellable)
 {
-  guint32 first_block = stk_builder_peek (self->builder)->n_allocations;
-
-  for (StkAllocationId id = 0; id < profile->n_allocations; id++)
-    stk_copier_assign (copier, STK_TABLE_ALLOCATIONS, id, first_block + id);
   for (StkColumnId id = 1; id < profile->n_columns; id++)
     stk_copier_map (copier, STK_TABLE_COLUMNS, id);
 
@@ -110,9 +106,56 @@ copy_events (Merger *self, StkCopier *copier, const StkProfile *profile, GCancel
 
           stk_any_row_load (&row, profile, table, i);
           stk_copier_map_row (copier, table, &row);
-          stk_builder_append_rows (self->builder, table, &row, 1);
+          stk_copier_add_event (copier, table, i, &row);
         }
     }
+}
+
+typedef struct
+{
+  StkBuilder *builder;
+  StkCopier *copier;
+  StkColumnId column;
+} Totals;
+
+static void
+add_totals (const StkMetricRow *rows, guint n_rows, gpointer data)
+{
+  Totals *totals = data;
+
+  for (const StkMetricRow *row = rows; row < rows + n_rows; row++)
+    {
+      StkValue value = { .value = row->value, .stack = row->stack, .thread = row->thread };
+
+      stk_copier_map_row (totals->copier, STK_TABLE_VALUES, &value);
+      value.column = totals->column;
+      stk_builder_add_value (totals->builder, &value);
+    }
+}
+
+/* As events at time 0, a profile without times would be in no range but the first. */
+static void
+copy_as_totals (Totals totals,
+                const StkProfile *profile,
+                const char *name,
+                GCancellable *cancellable)
+{
+  g_autofree char *text =
+      g_strdup_printf (_ ("“%s” has no times, so all of it counts in every time range."), name);
+  guint n_metrics;
+  const StkMetric *metrics = stk_metric_list (profile, &n_metrics);
+
+  for (const StkMetric *metric = metrics; metric < metrics + n_metrics; metric++)
+    {
+      g_autoptr (StkSelection) all = stk_selection_new (metric->name);
+      StkColumn column = { stk_builder_intern (totals.builder, metric->name), metric->unit, TRUE,
+                           metric->estimated };
+
+      totals.column = stk_builder_intern_row (totals.builder, STK_TABLE_COLUMNS, &column);
+      stk_metric_scan (profile, all, add_totals, &totals, cancellable, NULL);
+    }
+  stk_builder_add_notice (totals.builder, "timeless-part", text,
+                          _ ("To leave it out, select the other files' processes with --pid."));
 }
 
 static void
@@ -186,17 +229,27 @@ stk_merge (const StkProfile *const *profiles,
   g_autoptr (StkBuilder) builder = stk_builder_new ();
   g_autoptr (GPtrArray) properties = index_properties (profiles, n_profiles);
   Merger self = { builder };
+  gboolean has_times = FALSE;
 
+  for (guint i = 0; i < n_profiles; i++)
+    has_times |= (profiles[i]->info.data & STK_DATA_TIMES) != 0;
   stk_id_map_init (&self.pid_owners);
   for (guint i = 0; i < n_profiles; i++)
     {
       g_autoptr (StkCopier) copier = stk_copier_new (profiles[i], NULL, builder);
+      StkProfileInfo info = profiles[i]->info;
 
       copy_threads (&self, copier, profiles[i], names[i], i + 1);
-      copy_events (&self, copier, profiles[i], cancellable);
+      if (has_times && !(profiles[i]->info.data & STK_DATA_TIMES))
+        {
+          copy_as_totals ((Totals){ builder, copier }, profiles[i], names[i], cancellable);
+          info.data = 0;
+        }
+      else
+        copy_events (copier, profiles[i], cancellable);
       copy_properties (builder, properties, profiles[i]);
       stk_copier_add_notices (copier);
-      add_info (stk_builder_get_info (builder), &profiles[i]->info);
+      add_info (stk_builder_get_info (builder), &info);
     }
   stk_id_map_clear (&self.pid_owners);
   return g_cancellable_set_error_if_cancelled (cancellable, error) ? NULL

@@ -7,7 +7,8 @@
 
 /* Each profile keeps its own processes and threads, and all start at time 0. What belongs to no
  * process gets one, named by the profile's entry in @names. Where a pid is taken, ten million is
- * added to it and its tids until it is free.
+ * added to it and its tids until it is free. Beside profiles with times, one without them counts in
+ * full in every range.
  */
 StkProfile *stk_merge (const StkProfile *const *profiles,
                        const char *const *names,

@@ -7,8 +7,6 @@
 #include "analysis/edit/copier.h"
 #include "analysis/query/scope.h"
 
-#define CANCEL_CHECK_ROWS 65536
-
 typedef struct
 {
   const StkProfile *profile;
@@ -17,88 +15,100 @@ typedef struct
   StkScope scope;
   gint64 origin_ns;
   guint8 *has_process;
-  guint8 *has_block;
 } Trimmer;
 
-static gboolean
-is_selected (Trimmer *self, StkTableId table, const StkAnyRow *row, StkThreadId thread)
+/* Whether a row is selected, apart from its own time. */
+typedef enum
 {
-  switch (table)
+  LEFT_OUT,
+  KEPT_IN_RANGE,
+  KEPT_UNTIL_END, /* it follows from an event that was kept, as a free does */
+  KEPT_ALWAYS,
+} Verdict;
+
+static Verdict judge_row (Trimmer *self, StkTableId table, const StkAnyRow *row);
+
+static Verdict
+judge_owner (Trimmer *self, StkTableId table, guint32 id)
+{
+  StkAnyRow row;
+
+  if (table == STK_TABLE_THREADS)
+    return stk_scope_has_thread (&self->scope, id) ? KEPT_IN_RANGE : LEFT_OUT;
+  if (table == STK_TABLE_PROCESSES)
+    return self->has_process[id] ? KEPT_IN_RANGE : LEFT_OUT;
+  if (table == STK_TABLE_LOCKS)
+    return stk_scope_has_lock (&self->scope, id) ? KEPT_IN_RANGE : LEFT_OUT;
+  if (table >= STK_TABLE_FIRST_EVENT)
+    return stk_copier_has_event (self->copier, table, id) ? KEPT_UNTIL_END : LEFT_OUT;
+  stk_any_row_load (&row, self->profile, table, id);
+  return judge_row (self, table, &row);
+}
+
+static Verdict
+judge_row (Trimmer *self, StkTableId table, const StkAnyRow *row)
+{
+  const StkTableSchema *schema = &stk_table_schemas[table];
+  Verdict verdict = KEPT_IN_RANGE;
+
+  for (const StkField *field = schema->fields; field < schema->fields + schema->n_fields; field++)
     {
-    case STK_TABLE_FREES:
-      return self->has_block[row->free.allocation] && row->free.time_ns < self->scope.to_ns;
-    case STK_TABLE_READINGS:
-      return self->has_process[self->profile->counters[row->reading.counter].process];
-    case STK_TABLE_LOGS:
-      return self->has_process[row->log.process];
-    case STK_TABLE_MARKS:
-      return thread == 0 || stk_scope_has_thread (&self->scope, thread);
-    default:
-      return stk_scope_has_thread (&self->scope, thread)
-             && (table != STK_TABLE_SAMPLES
-                 || stk_scope_has_state (&self->scope, row->sample.state))
-             && (table != STK_TABLE_WAITS || stk_scope_has_lock (&self->scope, row->wait.lock))
-             && (table != STK_TABLE_BLAMES || stk_scope_has_lock (&self->scope, row->blame.lock));
+      guint64 value = stk_field_get (field, row);
+      Verdict own = KEPT_IN_RANGE;
+
+      if ((field->roles & STK_ROLE_OWNER) && (value != 0 || !(field->roles & STK_ROLE_OPTIONAL)))
+        own = judge_owner (self, field->target, value);
+      else if ((field->roles & STK_ROLE_TIMELESS) && value != 0)
+        own = KEPT_ALWAYS;
+      if (own == LEFT_OUT
+          || ((field->roles & STK_ROLE_STATE) && !stk_scope_has_state (&self->scope, value)))
+        return LEFT_OUT;
+      verdict = MAX (verdict, own);
     }
+  return verdict;
 }
 
-static void
-take_shares (
-    const StkScope *scope, StkTableId table, StkAnyRow *row, gint64 time_ns, gint64 span_ns)
-{
-#define SHARE(member)                                                                              \
-  (row->member = stk_scope_share (scope, stk_to_signed (row->member), time_ns, span_ns))
-  if (table == STK_TABLE_SAMPLES)
-    SHARE (sample.weight_ns), SHARE (sample.count);
-  else if (table == STK_TABLE_CHURNS)
-    SHARE (churn.bytes), SHARE (churn.count), SHARE (churn.temporary_count);
-  else if (table == STK_TABLE_WAITS)
-    SHARE (wait.wait_ns), SHARE (wait.count);
-  else if (table == STK_TABLE_BLAMES)
-    SHARE (blame.wait_ns);
-#undef SHARE
-}
-
-/* Cuts an event down to the range and moves it. Returns FALSE if it lies outside. */
+/* Cuts an event down to the range and moves it. Returns FALSE if it is not selected. */
 static gboolean
-clip (Trimmer *self, StkTableId table, StkAnyRow *row)
+clip (Trimmer *self, StkTableId table, const StkField *span, StkAnyRow *row)
 {
-  gboolean has_span = stk_table_schemas[table].has_span;
-  gint64 time_ns = row->sample.time_ns;
-  gint64 span_ns = has_span ? row->sample.span_ns : 0;
+  const StkTableSchema *schema = &stk_table_schemas[table];
+  Verdict verdict = judge_row (self, table, row);
+  gint64 time_ns = row->time_ns;
+  gint64 span_ns = span != NULL ? (gint64) stk_field_get (span, row) : 0;
   gint64 start_ns = MAX (time_ns, self->scope.from_ns);
 
-  if (table != STK_TABLE_FREES && !stk_scope_overlaps (&self->scope, time_ns, span_ns))
+  if (verdict == LEFT_OUT || (verdict == KEPT_UNTIL_END && time_ns >= self->scope.to_ns)
+      || (verdict == KEPT_IN_RANGE && !stk_scope_overlaps (&self->scope, time_ns, span_ns)))
     return FALSE;
-  take_shares (&self->scope, table, row, time_ns, span_ns);
-  if (has_span)
-    row->sample.span_ns =
-        stk_subtract (MIN (stk_add (time_ns, span_ns), self->scope.to_ns), start_ns);
-  row->sample.time_ns = stk_subtract (start_ns, self->origin_ns);
+
+  for (const StkField *field = schema->fields; field < schema->fields + schema->n_fields; field++)
+    if (field->roles & STK_ROLE_SHARED)
+      stk_field_set (field, row,
+                     stk_scope_share (&self->scope, stk_to_signed (stk_field_get (field, row)),
+                                      time_ns, span_ns));
+  if (span != NULL)
+    stk_field_set (span, row,
+                   stk_subtract (MIN (stk_add (time_ns, span_ns), self->scope.to_ns), start_ns));
+  row->time_ns = stk_subtract (start_ns, self->origin_ns);
   return TRUE;
 }
 
 static void
 copy_events (Trimmer *self, StkTableId table, GCancellable *cancellable)
 {
-  const StkField *thread_field = stk_find_id_field (table, STK_TABLE_THREADS);
-  /* Transforms choose blocks by where they were allocated, not by where they were freed. */
-  const StkField *stack_field =
-      table != STK_TABLE_FREES ? stk_find_id_field (table, STK_TABLE_STACKS) : NULL;
-  guint32 n_rows, n_copied = 0;
+  const StkField *span_field = stk_table_find_field (table, STK_ROLE_SPAN);
+  const StkField *stack_field = stk_table_find_field (table, STK_ROLE_STACK);
+  guint32 n_rows;
 
   stk_profile_get_rows (self->profile, table, &n_rows);
-  for (guint32 i = 0; i < n_rows; i++)
+  for (guint32 i = 0; i < n_rows && stk_may_continue (cancellable, i); i++)
     {
       StkStackId stack = 0;
       StkAnyRow row;
 
-      if (i % CANCEL_CHECK_ROWS == 0 && g_cancellable_is_cancelled (cancellable))
-        return;
       stk_any_row_load (&row, self->profile, table, i);
-      if (!is_selected (self, table, &row,
-                        thread_field != NULL ? stk_field_get (thread_field, &row) : 0)
-          || !clip (self, table, &row))
+      if (!clip (self, table, span_field, &row))
         continue;
 
       if (stack_field != NULL)
@@ -111,37 +121,22 @@ copy_events (Trimmer *self, StkTableId table, GCancellable *cancellable)
       stk_copier_map_row (self->copier, table, &row);
       if (stack_field != NULL)
         stk_field_set (stack_field, &row, stack);
-      stk_builder_append_rows (self->builder, table, &row, 1);
-      if (table == STK_TABLE_ALLOCATIONS)
-        {
-          self->has_block[i] = TRUE;
-          stk_copier_assign (self->copier, table, i, n_copied++);
-        }
+      stk_copier_add_event (self->copier, table, i, &row);
     }
 }
 
 static void
-clip_lifetime (const Trimmer *self, gint64 *start_ns, gint64 *end_ns)
+clip_lifetimes (Trimmer *self, StkTableId table, const StkField *field)
 {
-  *start_ns = MAX (stk_subtract (*start_ns, self->origin_ns), 0);
-  *end_ns = *end_ns >= self->scope.to_ns ? STK_TIME_OPEN
-                                         : MAX (stk_subtract (*end_ns, self->origin_ns), 0);
-}
-
-static void
-clip_lifetimes (Trimmer *self)
-{
-  for (StkProcessId id = 1; id < stk_builder_peek (self->builder)->n_processes; id++)
+  for (guint32 id = 1; id < stk_builder_count_rows (self->builder, table); id++)
     {
-      StkProcess *process = stk_builder_edit_process (self->builder, id);
+      gpointer row = stk_builder_edit_row (self->builder, table, id);
+      gint64 time_ns = (gint64) stk_field_get (field, row);
 
-      clip_lifetime (self, &process->start_ns, &process->end_ns);
-    }
-  for (StkThreadId id = 1; id < stk_builder_peek (self->builder)->n_threads; id++)
-    {
-      StkThread *thread = stk_builder_edit_thread (self->builder, id);
-
-      clip_lifetime (self, &thread->start_ns, &thread->end_ns);
+      stk_field_set (field, row,
+                     (field->roles & STK_ROLE_END) && time_ns >= self->scope.to_ns
+                         ? STK_TIME_OPEN
+                         : MAX (stk_subtract (time_ns, self->origin_ns), 0));
     }
 }
 
@@ -188,7 +183,6 @@ stk_trim (const StkProfile *profile,
   g_autoptr (StkBuilder) builder = NULL;
   g_autoptr (StkCopier) copier = NULL;
   g_autofree guint8 *has_process = NULL;
-  g_autofree guint8 *has_block = NULL;
   Trimmer self = { profile };
   gint64 end_ns;
 
@@ -198,14 +192,16 @@ stk_trim (const StkProfile *profile,
   self.builder = builder = stk_builder_new ();
   self.copier = copier = stk_copier_new (profile, selection, builder);
   self.has_process = has_process = stk_list_selected_processes (profile, selection);
-  self.has_block = has_block = g_malloc0 (profile->n_allocations);
   self.scope = stk_scope_new (profile, selection);
   stk_selection_get_range (selection, profile, &self.origin_ns, &end_ns);
 
   copy_facts (&self, end_ns);
   for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
     copy_events (&self, table, cancellable);
-  clip_lifetimes (&self);
+  for (StkTableId table = 0; table <= STK_TABLE_LAST_DEFINITION; table++)
+    for (guint i = 0; i < stk_table_schemas[table].n_fields; i++)
+      if (stk_table_schemas[table].fields[i].kind == STK_FIELD_TIME)
+        clip_lifetimes (&self, table, &stk_table_schemas[table].fields[i]);
   stk_scope_clear (&self.scope);
   return g_cancellable_set_error_if_cancelled (cancellable, error) ? NULL
                                                                    : stk_builder_snapshot (builder);

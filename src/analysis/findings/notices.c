@@ -28,6 +28,7 @@ static const struct
   { "lock-overflow", LOCKS },
   { "lost-samples", SAMPLES },
   { "needs-launch", MEMORY | LOCKS },
+  { "newer-capture", 0 },
   { "no-agent", AGENT },
   { "no-kernel-locks", LOCKS },
   { "no-perf", CPU },

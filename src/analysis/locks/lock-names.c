@@ -22,6 +22,7 @@ static const struct
   [STK_LOCK_CONDITION] = { "misc", N_ ("condition") },
   [STK_LOCK_SEMAPHORE] = { "misc", N_ ("semaphore") },
   [STK_LOCK_BARRIER] = { "misc", N_ ("barrier") },
+  [STK_LOCK_OTHER] = { "misc", N_ ("other") },
 };
 
 const char *

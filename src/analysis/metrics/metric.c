@@ -2,51 +2,22 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/metrics/heap-index.h"
-#include "analysis/metrics/metric-source.h"
+#include "analysis/metric-families.h"
+#include "analysis/metrics/metric.h"
 #include "analysis/query/units.h"
 #include "base/error.h"
 #include "base/text.h"
 
-static const StkMetricSource sources[] = {
-  { STK_METRIC_CPU, N_ ("CPU Time"), N_ ("Time spent running"), STK_UNIT_NANOSECONDS, STK_TOPIC_CPU,
-    STK_DATA_CPU, stk_scan_samples, STK_SAMPLES_CPU },
-  { STK_METRIC_SAMPLES, N_ ("Samples"), N_ ("How often a stack was sampled"), STK_UNIT_COUNT,
-    STK_TOPIC_CPU, STK_DATA_SAMPLES, stk_scan_samples, STK_SAMPLES_COUNT },
-  { STK_METRIC_OFF_CPU, N_ ("Waiting Time"), N_ ("Time spent not running"), STK_UNIT_NANOSECONDS,
-    STK_TOPIC_WAITING, STK_DATA_OFF_CPU, stk_scan_samples, STK_SAMPLES_OFF_CPU },
-  { STK_METRIC_WALL, N_ ("Wall-Clock Time"), N_ ("Time spent running or waiting"),
-    STK_UNIT_NANOSECONDS, STK_TOPIC_WAITING, STK_DATA_WALL, stk_scan_samples, STK_SAMPLES_WALL },
-  { STK_METRIC_ALLOC_BYTES, N_ ("Allocated"), N_ ("All memory allocated, freed or not"),
-    STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_HEAP, stk_scan_allocated, STK_BY_AMOUNT },
-  { STK_METRIC_ALLOC_COUNT, N_ ("Allocations"), N_ ("All blocks allocated, freed or not"),
-    STK_UNIT_COUNT, STK_TOPIC_MEMORY, STK_DATA_HEAP, stk_scan_allocated, STK_BY_COUNT },
-  { STK_METRIC_LEAKED_BYTES, N_ ("Not Freed"),
-    N_ ("Memory allocated in the range and not freed by its end"), STK_UNIT_BYTES, STK_TOPIC_MEMORY,
-    STK_DATA_HEAP, stk_scan_leaked, STK_BY_AMOUNT, TRUE },
-  { STK_METRIC_LEAKED_COUNT, N_ ("Blocks Not Freed"),
-    N_ ("Blocks allocated in the range and not freed by its end"), STK_UNIT_COUNT, STK_TOPIC_MEMORY,
-    STK_DATA_HEAP, stk_scan_leaked, STK_BY_COUNT, TRUE },
-  { STK_METRIC_PEAK_BYTES, N_ ("Peak"), N_ ("Memory in use when the heap was largest"),
-    STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_HEAP, stk_scan_peak, STK_BY_AMOUNT, TRUE },
-  { STK_METRIC_TEMPORARY_COUNT, N_ ("Temporary Allocations"),
-    N_ ("Blocks freed before their thread allocated again"), STK_UNIT_COUNT, STK_TOPIC_MEMORY,
-    STK_DATA_HEAP, stk_scan_temporary, STK_BY_COUNT },
-  { STK_METRIC_CROSS_THREAD_BYTES, N_ ("Freed Across Threads"),
-    N_ ("Memory allocated here and freed by another thread"), STK_UNIT_BYTES,
-    STK_TOPIC_CROSS_THREAD, STK_DATA_HEAP | STK_DATA_HEAP_THREADS, stk_scan_cross_thread,
-    STK_BY_AMOUNT },
-  { STK_METRIC_CROSS_THREAD_COUNT, N_ ("Cross-Thread Frees"),
-    N_ ("Blocks allocated here and freed by another thread"), STK_UNIT_COUNT,
-    STK_TOPIC_CROSS_THREAD, STK_DATA_HEAP | STK_DATA_HEAP_THREADS, stk_scan_cross_thread,
-    STK_BY_COUNT },
-  { STK_METRIC_LOCK_WAIT, N_ ("Lock Waiting"), N_ ("Time spent waiting for a lock that was held"),
-    STK_UNIT_NANOSECONDS, STK_TOPIC_LOCKS, STK_DATA_LOCKS, stk_scan_waits, STK_BY_AMOUNT },
-  { STK_METRIC_LOCK_COUNT, N_ ("Lock Waits"), N_ ("How often a lock was found held"),
-    STK_UNIT_COUNT, STK_TOPIC_LOCKS, STK_DATA_LOCKS, stk_scan_waits, STK_BY_COUNT },
-  { STK_METRIC_LOCK_BLAME, N_ ("Lock Blame"), N_ ("Waiting caused by holding a lock"),
-    STK_UNIT_NANOSECONDS, STK_TOPIC_LOCKS, STK_DATA_BLAME, stk_scan_blames, STK_BY_AMOUNT },
-};
+#define FAMILY(name) extern const StkMetricSource stk_metrics_##name[];
+STK_METRIC_FAMILIES
+#undef FAMILY
+
+#define FAMILY(name) stk_metrics_##name,
+static const StkMetricSource *const families[] = { STK_METRIC_FAMILIES };
+
+#define FOR_EACH_SOURCE(source)                                                                    \
+  for (guint family = 0; family < G_N_ELEMENTS (families); family++)                               \
+    for (const StkMetricSource *(source) = families[family]; (source)->name != NULL; (source)++)
 
 static const char *const default_order[] = {
   STK_METRIC_CPU,     STK_METRIC_SAMPLES,     STK_METRIC_WALL,
@@ -64,10 +35,24 @@ typedef struct
 static const StkMetricSource *
 find_source (const char *name)
 {
-  for (guint i = 0; i < G_N_ELEMENTS (sources); i++)
-    if (g_str_equal (sources[i].name, name))
-      return &sources[i];
+  FOR_EACH_SOURCE (source)
+    {
+      if (g_str_equal (source->name, name))
+        return source;
+    }
   return NULL;
+}
+
+const char **
+stk_metric_list_built_in (void)
+{
+  GPtrArray *names = g_ptr_array_new_null_terminated (1, NULL, TRUE);
+
+  FOR_EACH_SOURCE (source)
+    {
+      g_ptr_array_add (names, (gpointer) source->name);
+    }
+  return (const char **) g_ptr_array_free (names, FALSE);
 }
 
 static StkMetric *
@@ -120,7 +105,7 @@ add_built_in (MetricList *list, const StkProfile *profile, const StkMetricSource
   if (has_events)
     {
       metric->source = source;
-      metric->estimated = (source->needs & STK_DATA_HEAP) && stk_heap_is_sampled (profile);
+      metric->estimated = source->is_estimated != NULL && source->is_estimated (profile);
     }
 }
 
@@ -143,6 +128,7 @@ add_column (MetricList *list, const StkProfile *profile, const StkColumn *column
   if (metric == NULL)
     metric = add_metric (list, name, column->unit);
   metric->has_columns = TRUE;
+  metric->additive &= column->timeless == 0;
   metric->estimated |= column->estimated != 0;
   return metric - (StkMetric *) list->metrics->data;
 }
@@ -158,8 +144,10 @@ compute_list (const StkProfile *profile)
   list->of_column = g_new (guint, profile->n_columns);
   list->of_column[0] = G_MAXUINT;
 
-  for (guint i = 0; i < G_N_ELEMENTS (sources); i++)
-    add_built_in (list, profile, &sources[i]);
+  FOR_EACH_SOURCE (source)
+    {
+      add_built_in (list, profile, source);
+    }
   for (StkColumnId id = 1; id < profile->n_columns; id++)
     list->of_column[id] = add_column (list, profile, &profile->columns[id]);
   if (list->metrics->len == 0)
@@ -231,37 +219,39 @@ stk_metric_find (const StkProfile *profile, const char *name, GError **error)
   return NULL;
 }
 
-void
-stk_scan_flush (StkScan *self)
-{
-  if (self->n_rows > 0)
-    self->func (self->rows, self->n_rows, self->user_data);
-  self->n_rows = 0;
-}
-
 static void
 scan_columns (StkScan *scan, const StkMetric *metric)
 {
   const StkProfile *profile = scan->profile;
   const MetricList *list = get_list (profile);
   guint index = metric - (const StkMetric *) list->metrics->data;
+  gint64 from_ns = MAX (scan->scope.from_ns, 0);
 
   for (guint32 i = 0; i < profile->n_values && stk_may_continue (scan->cancellable, i); i++)
     {
       const StkValue *row = &profile->values[i];
+      StkMetricRow part = { row->time_ns, 0, row->value, row->stack, row->thread };
 
-      if (list->of_column[row->column] == index)
-        stk_scan_emit (scan,
-                       (StkMetricRow){ row->time_ns, 0, row->value, row->stack, row->thread });
+      if (list->of_column[row->column] != index)
+        continue;
+      if (!profile->columns[row->column].timeless)
+        stk_scan_emit (scan, part);
+      else if (stk_scope_has_thread (&scan->scope, row->thread))
+        {
+          part.time_ns = from_ns;
+          part.span_ns =
+              MAX (stk_subtract (MIN (scan->scope.to_ns, profile->info.duration_ns), from_ns), 0);
+          stk_scan_push (scan, part);
+        }
     }
 }
 
 guint
 stk_scan_count_parts (const StkProfile *profile, const StkMetric *metric)
 {
-  if (metric->source == NULL || metric->source->scan != stk_scan_samples || metric->has_columns)
+  if (metric->source == NULL || metric->source->count_parts == NULL || metric->has_columns)
     return 1;
-  return stk_count_parts (profile->n_samples);
+  return metric->source->count_parts (profile);
 }
 
 gboolean

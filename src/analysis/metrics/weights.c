@@ -2,7 +2,7 @@
 
 #include <math.h>
 
-#include "analysis/metrics/metric-source.h"
+#include "analysis/metrics/scan.h"
 #include "analysis/query/recent.h"
 #include "base/large.h"
 

@@ -1,6 +1,8 @@
 /* A selection's range and threads, in the form that tests rows quickly. */
 #pragma once
 
+#include <gio/gio.h>
+
 #include "analysis/query/selection.h"
 #include "base/arithmetic.h"
 
@@ -68,4 +70,11 @@ static inline gboolean
 stk_scope_has_block (const StkScope *self, const StkAllocation *block)
 {
   return stk_scope_has_time (self, block->time_ns) && stk_scope_has_thread (self, block->thread);
+}
+
+/* Whether a loop that has reached row @index should go on. */
+static inline gboolean
+stk_may_continue (GCancellable *cancellable, guint32 index)
+{
+  return G_LIKELY (index % 65536 != 0) || !g_cancellable_is_cancelled (cancellable);
 }

@@ -27,7 +27,7 @@ read_capture (StkImport *import, GError **error)
 {
   g_autoptr (StkCaptureReader) reader = stk_capture_reader_new (import->builder);
 
-  stk_capture_reader_set_watch (reader, watch_records, import->input);
+  stk_capture_reader_set_record_func (reader, watch_records, import->input);
   for (;;)
     {
       gsize size;

@@ -1,6 +1,10 @@
 /* The metrics of the heap. A block belongs to the time and the thread of its allocation. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
 #include "analysis/metrics/heap-index.h"
-#include "analysis/metrics/metric-source.h"
+#include "analysis/metrics/scan.h"
 
 typedef gboolean (*BlockFilter) (const StkScan *scan, const StkFree *free_row);
 
@@ -55,8 +59,8 @@ scan_churns (StkScan *scan, gsize value_offset)
     }
 }
 
-void
-stk_scan_allocated (StkScan *scan, int variant)
+static void
+scan_allocated (StkScan *scan, int variant)
 {
   scan_blocks (scan, variant, NULL);
   scan_churns (scan,
@@ -69,8 +73,8 @@ is_leaked (const StkScan *scan, const StkFree *free_row)
   return free_row == NULL || free_row->time_ns >= scan->scope.to_ns;
 }
 
-void
-stk_scan_leaked (StkScan *scan, int variant)
+static void
+scan_leaked (StkScan *scan, int variant)
 {
   scan_blocks (scan, variant, is_leaked);
 }
@@ -81,8 +85,8 @@ is_temporary (const StkScan *scan, const StkFree *free_row)
   return free_row != NULL && (free_row->flags & STK_FREE_TEMPORARY);
 }
 
-void
-stk_scan_temporary (StkScan *scan, int variant)
+static void
+scan_temporary (StkScan *scan, int variant)
 {
   scan_blocks (scan, STK_BY_COUNT, is_temporary);
   scan_churns (scan, offsetof (StkChurn, temporary_count));
@@ -94,8 +98,8 @@ is_cross_thread (const StkScan *scan, const StkFree *free_row)
   return stk_free_is_cross_thread (scan->profile, free_row);
 }
 
-void
-stk_scan_cross_thread (StkScan *scan, int variant)
+static void
+scan_cross_thread (StkScan *scan, int variant)
 {
   scan_blocks (scan, variant, is_cross_thread);
 }
@@ -118,8 +122,8 @@ find_peak (StkScan *scan)
   return n_steps;
 }
 
-void
-stk_scan_peak (StkScan *scan, int variant)
+static void
+scan_peak (StkScan *scan, int variant)
 {
   g_auto (StkHeapReplay) replay = stk_heap_replay_new (scan->profile, &scan->scope);
   guint64 n_steps = scan->scope.from_ns < scan->scope.to_ns ? find_peak (scan) : 0;
@@ -136,3 +140,33 @@ stk_scan_peak (StkScan *scan, int variant)
         add_variance (scan, &scan->profile->allocations[id], row.value);
       }
 }
+
+const StkMetricSource stk_metrics_heap[] = {
+  { STK_METRIC_ALLOC_BYTES, N_ ("Allocated"), N_ ("All memory allocated, freed or not"),
+    STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_HEAP, scan_allocated, STK_BY_AMOUNT,
+    .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_ALLOC_COUNT, N_ ("Allocations"), N_ ("All blocks allocated, freed or not"),
+    STK_UNIT_COUNT, STK_TOPIC_MEMORY, STK_DATA_HEAP, scan_allocated, STK_BY_COUNT,
+    .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_LEAKED_BYTES, N_ ("Not Freed"),
+    N_ ("Memory allocated in the range and not freed by its end"), STK_UNIT_BYTES, STK_TOPIC_MEMORY,
+    STK_DATA_HEAP, scan_leaked, STK_BY_AMOUNT, TRUE, .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_LEAKED_COUNT, N_ ("Blocks Not Freed"),
+    N_ ("Blocks allocated in the range and not freed by its end"), STK_UNIT_COUNT, STK_TOPIC_MEMORY,
+    STK_DATA_HEAP, scan_leaked, STK_BY_COUNT, TRUE, .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_PEAK_BYTES, N_ ("Peak"), N_ ("Memory in use when the heap was largest"),
+    STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_HEAP, scan_peak, STK_BY_AMOUNT, TRUE,
+    .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_TEMPORARY_COUNT, N_ ("Temporary Allocations"),
+    N_ ("Blocks freed before their thread allocated again"), STK_UNIT_COUNT, STK_TOPIC_MEMORY,
+    STK_DATA_HEAP, scan_temporary, STK_BY_COUNT, .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_CROSS_THREAD_BYTES, N_ ("Freed Across Threads"),
+    N_ ("Memory allocated here and freed by another thread"), STK_UNIT_BYTES,
+    STK_TOPIC_CROSS_THREAD, STK_DATA_HEAP | STK_DATA_HEAP_THREADS, scan_cross_thread, STK_BY_AMOUNT,
+    .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_CROSS_THREAD_COUNT, N_ ("Cross-Thread Frees"),
+    N_ ("Blocks allocated here and freed by another thread"), STK_UNIT_COUNT,
+    STK_TOPIC_CROSS_THREAD, STK_DATA_HEAP | STK_DATA_HEAP_THREADS, scan_cross_thread, STK_BY_COUNT,
+    .is_estimated = stk_heap_is_sampled },
+  { NULL },
+};

@@ -1,17 +1,29 @@
-/* The metrics of time: running, waiting, and waiting for locks. */
-#include "analysis/metrics/metric-source.h"
+/* The metrics of time: running and waiting. */
+#include "config.h"
+
+#include <glib/gi18n.h>
+
+#include "analysis/metrics/scan.h"
 #include "analysis/query/sample-runs.h"
+
+enum
+{
+  COUNT,
+  CPU,
+  OFF_CPU,
+  WALL,
+};
 
 static inline gint64
 get_sample_value (const StkSample *sample, int variant)
 {
   switch (variant)
     {
-    case STK_SAMPLES_COUNT:
+    case COUNT:
       return sample->count;
-    case STK_SAMPLES_CPU:
+    case CPU:
       return sample->state == STK_STATE_RUNNING ? sample->weight_ns : 0;
-    case STK_SAMPLES_OFF_CPU:
+    case OFF_CPU:
       return stk_state_is_off_cpu (sample->state) ? sample->weight_ns : 0;
     default:
       return sample->weight_ns;
@@ -47,56 +59,35 @@ scan_run (StkScan *scan, const StkSampleRuns *runs, int variant)
   scan->n_rows = n_rows;
 }
 
-void
-stk_scan_samples (StkScan *scan, int variant)
+static void
+scan_samples (StkScan *scan, int variant)
 {
   StkSampleRuns runs = stk_sample_runs_start (scan->profile, &scan->scope, scan->cancellable);
 
   if (scan->part.count > 1)
     stk_sample_runs_keep_part (&runs, scan->part);
   while (stk_sample_runs_next (&runs))
-    if (variant == STK_SAMPLES_CPU)
-      scan_run (scan, &runs, STK_SAMPLES_CPU);
+    if (variant == CPU)
+      scan_run (scan, &runs, CPU);
     else
       scan_run (scan, &runs, variant);
 }
 
-/* An idle lock counts only when it is asked for alone. */
-static gboolean
-is_contention (const StkScan *scan, StkLockId lock)
+static guint
+count_parts (const StkProfile *profile)
 {
-  if (scan->scope.lock != 0)
-    return lock == scan->scope.lock;
-  return !stk_lock_type_is_idle (scan->profile->locks[lock].type);
+  return stk_count_parts (profile->n_samples);
 }
 
-void
-stk_scan_waits (StkScan *scan, int variant)
-{
-  const StkProfile *profile = scan->profile;
-
-  for (guint32 i = 0; i < profile->n_waits && stk_may_continue (scan->cancellable, i); i++)
-    {
-      const StkWait *row = &profile->waits[i];
-
-      if (is_contention (scan, row->lock))
-        stk_scan_emit (scan, (StkMetricRow){ row->time_ns, row->span_ns,
-                                             variant == STK_BY_COUNT ? row->count : row->wait_ns,
-                                             row->stack, row->thread });
-    }
-}
-
-void
-stk_scan_blames (StkScan *scan, int variant)
-{
-  const StkProfile *profile = scan->profile;
-
-  for (guint32 i = 0; i < profile->n_blames && stk_may_continue (scan->cancellable, i); i++)
-    {
-      const StkBlame *row = &profile->blames[i];
-
-      if (is_contention (scan, row->lock))
-        stk_scan_emit (scan, (StkMetricRow){ row->time_ns, row->span_ns, row->wait_ns, row->stack,
-                                             row->thread });
-    }
-}
+const StkMetricSource stk_metrics_time[] = {
+  { STK_METRIC_CPU, N_ ("CPU Time"), N_ ("Time spent running"), STK_UNIT_NANOSECONDS, STK_TOPIC_CPU,
+    STK_DATA_CPU, scan_samples, CPU, .count_parts = count_parts },
+  { STK_METRIC_SAMPLES, N_ ("Samples"), N_ ("How often a stack was sampled"), STK_UNIT_COUNT,
+    STK_TOPIC_CPU, STK_DATA_SAMPLES, scan_samples, COUNT, .count_parts = count_parts },
+  { STK_METRIC_OFF_CPU, N_ ("Waiting Time"), N_ ("Time spent not running"), STK_UNIT_NANOSECONDS,
+    STK_TOPIC_WAITING, STK_DATA_OFF_CPU, scan_samples, OFF_CPU, .count_parts = count_parts },
+  { STK_METRIC_WALL, N_ ("Wall-Clock Time"), N_ ("Time spent running or waiting"),
+    STK_UNIT_NANOSECONDS, STK_TOPIC_WAITING, STK_DATA_WALL, scan_samples, WALL,
+    .count_parts = count_parts },
+  { NULL },
+};
