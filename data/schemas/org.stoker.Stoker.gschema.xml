@@ -25,7 +25,7 @@
     <key name="recent-commands" type="a(sss)">
       <default>[]</default>
       <summary>Commands that were recorded, the latest first</summary>
-      <description>Each has its command line, folder and environment, as they were typed.</description>
+      <description>Each has its command line and folder as they were typed, and an environment, which is saved empty.</description>
     </key>
     <key name="collect" type="as">
       <default>['cpu', 'wall', 'heap', 'locks']</default>

@@ -177,29 +177,48 @@ update (StkRecordDialog *self)
   gtk_widget_action_set_enabled (GTK_WIDGET (self), "dialog.record", can_record);
 }
 
+/* Environment values may be secret, so they are never saved. While Stoker runs, this leads from
+ * each saved command to what was typed.
+ */
+static GHashTable *
+get_typed_commands (void)
+{
+  static GHashTable *commands;
+
+  if (commands == NULL)
+    commands =
+        g_hash_table_new_full (g_str_hash, g_str_equal, g_free, (GDestroyNotify) g_variant_unref);
+  return commands;
+}
+
 static void
 remember_choices (StkRecordDialog *self)
 {
   GSettings *settings = stk_installation_get_settings ();
   g_auto (GStrv) collected = list_kinds (self, FALSE);
   g_autoptr (GVariant) old = g_settings_get_value (settings, "recent-commands");
-  g_autoptr (GVariant) latest = g_variant_ref_sink (g_variant_new (
-      "(sss)", gtk_editable_get_text (self->command_row), gtk_editable_get_text (self->folder_row),
-      gtk_editable_get_text (self->environment_row)));
+  const char *command = gtk_editable_get_text (self->command_row);
+  const char *folder = gtk_editable_get_text (self->folder_row);
+  g_autofree char *bare = stk_command_line_without_values (command);
+  g_autoptr (GVariant) latest = g_variant_ref_sink (g_variant_new ("(sss)", bare, folder, ""));
   GVariantBuilder commands;
 
   g_settings_set_strv (settings, "collect", (const char *const *) collected);
   if (get_mode (self) != STK_RECORD_LAUNCH)
     return;
 
+  g_hash_table_insert (
+      get_typed_commands (), g_variant_print (latest, FALSE),
+      g_variant_ref_sink (
+          g_variant_new ("(sss)", command, folder, gtk_editable_get_text (self->environment_row))));
   g_variant_builder_init (&commands, G_VARIANT_TYPE ("a(sss)"));
   g_variant_builder_add_value (&commands, latest);
   for (gsize i = 0; i < MIN (g_variant_n_children (old), MAX_RECENT_COMMANDS - 1); i++)
     {
-      g_autoptr (GVariant) command = g_variant_get_child_value (old, i);
+      g_autoptr (GVariant) earlier = g_variant_get_child_value (old, i);
 
-      if (!g_variant_equal (command, latest))
-        g_variant_builder_add_value (&commands, command);
+      if (!g_variant_equal (earlier, latest))
+        g_variant_builder_add_value (&commands, earlier);
     }
 
   g_settings_set_value (settings, "recent-commands", g_variant_builder_end (&commands));
@@ -243,9 +262,11 @@ static void
 use_command_action (GtkWidget *widget, const char *name, GVariant *parameter)
 {
   StkRecordDialog *self = STK_RECORD_DIALOG (widget);
+  g_autofree char *key = g_variant_print (parameter, FALSE);
+  GVariant *typed = g_hash_table_lookup (get_typed_commands (), key);
   const char *command, *folder, *environment;
 
-  g_variant_get (parameter, "(&s&s&s)", &command, &folder, &environment);
+  g_variant_get (typed != NULL ? typed : parameter, "(&s&s&s)", &command, &folder, &environment);
   gtk_editable_set_text (self->command_row, command);
   gtk_editable_set_text (self->folder_row, folder);
   gtk_editable_set_text (self->environment_row, environment);

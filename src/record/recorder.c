@@ -20,7 +20,7 @@
 typedef struct
 {
   StkRecordOptions options;
-  StkTakeover takeover;
+  StkSignals signals;
   StkControl control;
   StkLaunch *launch;
   pid_t pid;
@@ -145,7 +145,7 @@ fork_command (Recorder *self, GError **error)
 
   stk_session_set_user (self->session, stk_launch_get_uid (self->launch));
   stk_sources_prepare (&self->sources, self->launch);
-  if ((self->pid = stk_launch_fork (self->launch, &self->takeover, error)) < 0)
+  if ((self->pid = stk_launch_fork (self->launch, &self->signals, error)) < 0)
     return FALSE;
 
   /* It may be gone before anyone can ask /proc for these. */
@@ -161,7 +161,7 @@ start (Recorder *self, GError **error)
   /* Opening a FIFO waits for its reader, and Ctrl-C must still work meanwhile. */
   stk_reserve_standard_streams ();
   if (!check_proc (error) || !find_target (self, error) || !open_destination (self, error)
-      || !stk_takeover_begin (&self->takeover, error))
+      || !stk_signals_intercept (&self->signals, error))
     return FALSE;
 
   self->session = stk_session_new (&self->options);
@@ -179,7 +179,7 @@ start (Recorder *self, GError **error)
   if (self->launch != NULL && !stk_launch_release (self->launch, error))
     return FALSE;
 
-  stk_control_init (&self->control, &self->options, &self->takeover, self->launch);
+  stk_control_init (&self->control, self->session, &self->signals, self->launch);
   if (self->launch == NULL && !self->options.supervised && self->options.duration_ns == 0)
     tell (self, "%s", _ ("Recording; press Ctrl-C to stop"));
   return TRUE;
@@ -193,16 +193,21 @@ wait_for_events (Recorder *self, gint64 until_ns)
   struct pollfd files[STK_CONTROL_N_FILES + STK_MAX_SOURCES];
   struct pollfd *source_files = files + STK_CONTROL_N_FILES;
   gint64 due_ns = stk_sources_get_wakeups (&self->sources, source_files);
+  gint64 control_due_ns = stk_control_get_wakeups (&self->control, files);
+  gboolean needs_tasks;
   gint64 timeout_ns;
 
-  stk_control_get_files (&self->control, files);
-  due_ns = MIN (due_ns, MIN (until_ns, self->control.deadline_ns));
+  due_ns = MIN (due_ns, MIN (until_ns, control_due_ns));
   timeout_ns = MAX (due_ns - stk_session_get_time (self->session), 0);
   ppoll (files, STK_CONTROL_N_FILES + self->sources.n_sources,
          &(struct timespec){ timeout_ns / STK_SECOND, timeout_ns % STK_SECOND }, NULL);
 
-  stk_control_update (&self->control, files, stk_session_get_time (self->session));
+  needs_tasks = stk_control_update (&self->control, files);
+  for (guint i = 0; i < self->sources.n_sources && needs_tasks; i++)
+    source_files[i].revents = POLLIN;
   stk_sources_drain (&self->sources, source_files);
+  if (needs_tasks)
+    stk_control_look (&self->control);
 }
 
 static gboolean
@@ -255,28 +260,29 @@ note_survivors (Recorder *self)
 
   if (self->control.has_command_ended)
     set_number (self, STK_PROPERTY_EXIT_STATUS, self->control.exit_status);
-  else
+  if (!self->control.has_command_ended || self->control.straggler != 0)
     {
-      text = g_strdup_printf (_ ("The command was asked to end, but still runs, as process %d."),
-                              self->pid);
+      text =
+          g_strdup_printf (_ ("The command was asked to end, but still runs, as process %d."),
+                           self->control.has_command_ended ? self->control.straggler : self->pid);
       stk_builder_add_notice (self->builder, "still-running", text,
                               _ ("End it with “kill -KILL” if it is stuck."));
       return;
     }
 
-  for (guint i = 0; i < processes->len && text == NULL && !self->control.is_stopping; i++)
+  for (guint i = 0; i < processes->len && text == NULL; i++)
     {
       pid_t pid = ((StkTrackedProcess *) processes->pdata[i])->pid;
       StkTaskStat stat;
 
-      if (stk_proc_read_stat (pid, 0, &stat) && !stk_task_stat_is_dead (&stat))
+      if (stk_proc_read_stat (pid, 0, &stat) && !stk_task_stat_is_dead (&stat) && !stat.is_exiting)
         text = g_strdup_printf (_ ("The recording ended with the command, which left “%s” running "
                                    "as process %d."),
                                 stat.name, pid);
     }
   if (text != NULL)
     stk_builder_add_notice (self->builder, "left-running", text,
-                            _ ("To record more of it, keep it in the foreground, or use --pid."));
+                            _ ("To record it to its end, add --wait-for-all."));
 }
 
 static void
@@ -295,7 +301,7 @@ note_stackless_time (Recorder *self)
 
 typedef struct
 {
-  StkTakeover *takeover;
+  StkSignals *signals;
   GCancellable *cancellable;
 } Interruption;
 
@@ -303,13 +309,13 @@ static gpointer
 cancel_on_signal (gpointer data)
 {
   Interruption *self = data;
-  struct pollfd files[] = { { self->takeover->signal_fd, POLLIN },
+  struct pollfd files[] = { { self->signals->fd, POLLIN },
                             { g_cancellable_get_fd (self->cancellable), POLLIN } };
 
   while (!g_cancellable_is_cancelled (self->cancellable)
          && poll (files, G_N_ELEMENTS (files), -1) != 0)
     {
-      int number = stk_takeover_read_signal (self->takeover).number;
+      int number = stk_signals_read (self->signals).number;
 
       if (number == SIGINT || number == SIGTERM)
         g_cancellable_cancel (self->cancellable);
@@ -323,7 +329,7 @@ static void
 finish_names (Recorder *self)
 {
   g_autoptr (GCancellable) cancellable = g_cancellable_new ();
-  Interruption interruption = { &self->takeover, cancellable };
+  Interruption interruption = { &self->signals, cancellable };
   GThread *thread = g_thread_try_new ("interruption", cancel_on_signal, &interruption, NULL);
 
   stk_resolver_finish (stk_session_get_resolver (self->session), cancellable);
@@ -411,8 +417,11 @@ fill_result (Recorder *self, StkRecordResult *result)
 gboolean
 stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **error)
 {
-  Recorder self = { .options = *options, .takeover.signal_fd = -1 };
+  Recorder self = { .options = *options, .signals.fd = -1 };
   gboolean is_whole = FALSE;
+
+  g_return_val_if_fail (
+      result != NULL && (options->command != NULL || options->pid != 0 || options->system), FALSE);
 
   *result = (StkRecordResult){ .notices = g_ptr_array_new_with_free_func (g_free) };
   if (start (&self, error))
@@ -423,13 +432,14 @@ stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **e
     }
 
   g_clear_error (&self.failure);
+  stk_control_clear (&self.control);
   stk_sources_clear (&self.sources);
   g_clear_pointer (&self.launch, stk_launch_free);
   g_clear_pointer (&self.writer, stk_capture_writer_free);
   g_clear_pointer (&self.destination, stk_destination_free);
   g_clear_pointer (&self.session, stk_session_free);
-  if (self.takeover.signal_fd >= 0)
-    stk_takeover_end (&self.takeover);
+  if (self.signals.fd >= 0)
+    stk_signals_release (&self.signals);
   return is_whole;
 }
 

@@ -18,7 +18,7 @@ typedef struct
  * stk_record:
  * @result: (out): clear it afterwards, also after a failure
  *
- * Blocks until the recording is over. Meanwhile it takes over the signals that end a program, so
+ * Blocks until the recording is over. Meanwhile it intercepts the signals that end a program, so
  * call it before any other thread has started.
  *
  * If the recording can't start, the command has not run and no file has changed. If it breaks off

@@ -35,7 +35,10 @@ test_command_line (void)
     { "./a 'b c' \"d\\\"\" e\\ f", "", "./a|b c|d\"|e f", "" },
     { "  A=1 B='x y' run C=2", "D='3 4'", "run|C=2", "D=3 4|A=1|B=x y" },
     { "grep '$a|*' \"b;c\" d\\&", "", "grep|$a|*|b;c|d&", "" },
-    { "A=1 sort *.txt > out", "", "/bin/sh|-c|A=1 sort *.txt > out", "" },
+    { "A=1 sort *.txt > out", "", "/bin/sh|-c|A=$STOKER_VALUE_1 sort *.txt > out",
+      "STOKER_VALUE_1=1" },
+    { "A=$HOME B='x y'; a | b", "", "/bin/sh|-c|A=$HOME B=$STOKER_VALUE_2; a | b",
+      "STOKER_VALUE_2=x y" },
     { "echo \"$HOME\"", "", "/bin/sh|-c|echo \"$HOME\"", "" },
     { "run 'open", "" },
     { "A=1", "" },
@@ -70,7 +73,7 @@ test_recorder_arguments (void)
   g_auto (GStrv) attach = stk_record_request_get_arguments (
       &(StkRecordRequest){ STK_RECORD_ATTACH, .pid = 7, .collect = "cpu" });
 
-  assert_words (launch, "record|--supervised|--directory|/d|--env|A=1|--|-x|a b");
+  assert_words (launch, "record|--supervised|--directory|/d|--env|-|--|-x|a b");
   assert_words (attach, "record|--supervised|--collect|cpu|--pid|7");
 }
 

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "recording.h"
 
 #define NOBODY 65534
@@ -382,6 +383,100 @@ test_supervised_stop (void)
   g_assert_cmpuint (count_logs (profile, STK_LOG_STDOUT, "unfinished"), ==, 1);
 }
 
+static gboolean
+is_running (double pid)
+{
+  StkTaskStat stat;
+
+  return stk_proc_read_stat ((pid_t) pid, 0, &stat) && !stk_task_stat_is_dead (&stat);
+}
+
+/* Each script leaves the pid of the program that must end in "$0". */
+static void
+test_stop_reaches_all (gconstpointer options)
+{
+  const char *supervise = "until [ -s \"$2\" ]; do sleep 0.01; done | \"$0\" record --supervised "
+                          "-- sh -c \"$1\" \"$2\" >/dev/null; echo pid=$(cat \"$2\")";
+  static const char *const scripts[] = {
+    "sh -c 'echo $$ >\"$0\"; exec sleep 100' \"$0\" | cat",
+    "(setsid sh -c 'echo $$ >\"$0\"; kill -STOP $$; sleep 100' \"$0\"; :); :",
+    "(sh -c 'sleep 0.1; echo $$ >\"$0\"; exec sleep 100' \"$0\" &); sleep 100",
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (scripts) && can_record (options); i++)
+    {
+      g_autoptr (StkRun) run =
+          stk_test_run (options, STK_ARGV ("sh", "-c", supervise, stk_test_built ("src/cli/stoker"),
+                                           scripts[i], new_capture_path ()));
+
+      g_assert_false (is_running (stk_run_get_number (run, "pid")));
+    }
+}
+
+static void
+test_daemons (gconstpointer options)
+{
+  const char *program = scenes ("launch-scenes");
+  const char *const *commands[] = {
+    STK_ARGV (program, "daemon"),
+    STK_ARGV (program, "double-fork"),
+    STK_ARGV (program, "plain-fork"),
+    STK_ARGV ("sh", "-c", "\"$0\" daemon; :", program),
+    STK_ARGV ("setsid", "-f", program, "server"),
+    STK_ARGV ("--wait-for-all", "sh", "-c", "\"$0\" server &", program),
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (commands) && can_record (options); i++)
+    {
+      g_autoptr (Recording) recording = record (options, commands[i]);
+
+      stk_assert_contains (recording->run->err, "is followed");
+      g_assert_null (find_notice (recording->profile, "left-running"));
+      stk_assert_within_percent (weigh (recording->profile, ";serve;", .states = RUNNING),
+                                 200 * STK_MILLISECOND, 25);
+    }
+}
+
+static void
+test_stopped_daemon (void)
+{
+  g_autoptr (Recording) recording = recording_start (
+      NULL, STK_ARGV ("--duration", "1", scenes ("launch-scenes"), "endless-daemon"));
+
+  recording_wait (recording, 0);
+  g_assert_cmpint (recording->profile->info.duration_ns, >=, STK_SECOND);
+  g_assert_false (is_running (stk_run_get_number (recording->run, "pid")));
+}
+
+static void
+test_helpers_are_left (gconstpointer options)
+{
+  const char *const *commands[] = {
+    STK_ARGV (scenes ("launch-scenes"), "build"),
+    STK_ARGV ("sh", "-c", "setsid sleep 30 & echo pid=$!"),
+    STK_ARGV ("sh", "-c", "(sleep 1; :) & echo pid=$!"),
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (commands) && can_record (options); i++)
+    {
+      g_autoptr (Recording) recording = record (options, commands[i]);
+
+      g_assert_null (strstr (recording->run->err, "is followed"));
+      g_assert_nonnull (find_notice (recording->profile, "left-running"));
+      kill ((pid_t) stk_run_get_number (recording->run, "pid"), SIGKILL);
+    }
+}
+
+static void
+test_environment_from_input (void)
+{
+  g_autoptr (StkRun) run = run_script ("printf 'A=1 2\\0B=\\0\\0rest' | \"$0\" record -o \"$1\" "
+                                       "--env - -- sh -c 'echo \"$A,${B-unset}\"; cat'",
+                                       new_capture_path ());
+
+  g_assert_cmpstr (run->out, ==, "1 2,\nrest");
+}
+
 /* Opening a FIFO for both reading and writing gives an input that never ends. */
 #define SUPERVISE "mkfifo \"$1.in\"; \"$0\" record <>\"$1.in\" --collect cpu --supervised -- "
 
@@ -524,6 +619,11 @@ add_command_tests (void)
   g_test_add_func ("/command/terminal", test_terminal);
   g_test_add_func ("/command/stubborn-command", test_stubborn_command);
   g_test_add_func ("/command/supervised/stop", test_supervised_stop);
+  add_user_tests ("/command/supervised/stop-reaches-all", test_stop_reaches_all);
+  add_user_tests ("/command/background/daemons", test_daemons);
+  add_user_tests ("/command/background/helpers", test_helpers_are_left);
+  g_test_add_func ("/command/background/stopped-daemon", test_stopped_daemon);
+  g_test_add_func ("/command/environment-from-input", test_environment_from_input);
   g_test_add_func ("/command/supervised/flood", test_supervised_flood);
   g_test_add_func ("/command/supervised/descendant-outlives", test_descendant_outlives);
   g_test_add_func ("/command/broken-outputs", test_broken_outputs);

@@ -20,6 +20,7 @@ static const struct
   { "agent-unreachable", AGENT },
   { "attached", MEMORY },
   { "cut-stacks", SAMPLES },
+  { "daemon", 0 },
   { "few-samples", CPU },
   { "foreign-program", AGENT },
   { "frequency-limited", 0 },

@@ -84,6 +84,56 @@ add_assignments (GStrvBuilder *variables, const char *environment, GError **erro
   return words != NULL;
 }
 
+/* Takes the leading NAME=VALUE words off @command, and returns the rest. Each is added to @script
+ * in a form that holds no literal value: that goes to @variables, under a name of its own.
+ */
+static const char *
+take_assignments (const char *command, GString *script, GStrvBuilder *variables)
+{
+  g_autoptr (GRegex) assignment = g_regex_new ("^\\s*(\\w+)=((?:[^\\s'\"\\\\;&|<>()]|\\\\.|'[^']*'|"
+                                               "\"(?:[^\"\\\\]|\\\\.)*+\")*+)(?=[\\s;&|]|$)",
+                                               0, 0, NULL);
+
+  for (guint n = 1;; n++)
+    {
+      g_autoptr (GMatchInfo) match = NULL;
+      g_autofree char *name = NULL;
+      g_autofree char *value = NULL;
+      g_autofree char *literal = NULL;
+      g_autofree char *setting = NULL;
+      int end;
+
+      if (!g_regex_match (assignment, command, 0, &match))
+        return command;
+      name = g_match_info_fetch (match, 1);
+      value = g_match_info_fetch (match, 2);
+      g_match_info_fetch_pos (match, 0, NULL, &end);
+      command += end;
+
+      if (needs_shell (value) || (literal = g_shell_unquote (value, NULL)) == NULL)
+        {
+          g_string_append_printf (script, "%s%s=%s", script->len > 0 ? " " : "", name, value);
+          continue;
+        }
+      setting = g_strdup_printf ("STOKER_VALUE_%u=%s", n, literal);
+      g_strv_builder_add (variables, setting);
+      g_string_append_printf (script, "%s%s=$STOKER_VALUE_%u", script->len > 0 ? " " : "", name, n);
+    }
+}
+
+char *
+stk_command_line_without_values (const char *command)
+{
+  g_autoptr (GStrvBuilder) variables = g_strv_builder_new ();
+  g_autoptr (GString) script = g_string_new (NULL);
+  const char *rest;
+
+  g_return_val_if_fail (command != NULL, NULL);
+
+  rest = take_assignments (command, script, variables);
+  return g_strdup (rest + strspn (rest, " \t;&"));
+}
+
 gboolean
 stk_command_line_parse (StkCommandLine *self,
                         const char *command,
@@ -93,6 +143,7 @@ stk_command_line_parse (StkCommandLine *self,
 {
   g_autoptr (GStrvBuilder) variables = g_strv_builder_new ();
   g_auto (GStrv) words = split_words (command, error);
+  g_autoptr (GString) script = g_string_new (NULL);
   gboolean through_shell = needs_shell (command);
   char **program = words;
 
@@ -109,9 +160,15 @@ stk_command_line_parse (StkCommandLine *self,
       return FALSE;
     }
 
+  if (through_shell)
+    {
+      const char *rest = take_assignments (command, script, variables);
+
+      g_string_append (script, rest);
+    }
   self->name = g_path_get_basename (*program);
   self->words = g_strdupv (
-      through_shell ? (char **) (const char *[]){ "/bin/sh", "-c", command, NULL } : program);
+      through_shell ? (char **) (const char *[]){ "/bin/sh", "-c", script->str, NULL } : program);
   self->directory = expand_directory (directory);
   self->environment = g_strv_builder_end (variables);
   return TRUE;

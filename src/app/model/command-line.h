@@ -21,4 +21,7 @@ gboolean stk_command_line_parse (StkCommandLine *self,
                                  GError **error);
 void stk_command_line_clear (StkCommandLine *self);
 
+/* @command without its leading NAME=VALUE words, whose values may be secret. */
+char *stk_command_line_without_values (const char *command);
+
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StkCommandLine, stk_command_line_clear)

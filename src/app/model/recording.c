@@ -37,14 +37,31 @@ struct _StkRecording
   StkRecordingNews news;
 };
 
+static gboolean
+has_environment (const StkRecordRequest *request)
+{
+  return request->environment != NULL && request->environment[0] != NULL;
+}
+
+/* Values may be secret, and arguments show in ps. A recorder that has failed says why itself. */
+static void
+send_environment (GSubprocess *recorder, const char *const *settings)
+{
+  GOutputStream *input = g_subprocess_get_stdin_pipe (recorder);
+
+  for (; *settings != NULL; settings++)
+    g_output_stream_write_all (input, *settings, strlen (*settings) + 1, NULL, NULL, NULL);
+  g_output_stream_write_all (input, "", 1, NULL, NULL, NULL);
+}
+
 static void
 add_target_options (GStrvBuilder *builder, const StkRecordRequest *request)
 {
   g_strv_builder_add_many (builder, "--directory",
                            request->directory != NULL ? request->directory : g_get_home_dir (),
                            NULL);
-  for (const char *const *entry = request->environment; entry != NULL && *entry != NULL; entry++)
-    g_strv_builder_add_many (builder, "--env", *entry, NULL);
+  if (has_environment (request))
+    g_strv_builder_add_many (builder, "--env", "-", NULL);
 
   g_strv_builder_add (builder, "--");
   g_strv_builder_addv (builder, (const char **) request->command);
@@ -282,6 +299,8 @@ stk_recording_start (const StkRecordRequest *request, GError **error)
 
   if (recorder == NULL)
     return NULL;
+  if (has_environment (request))
+    send_environment (recorder, request->environment);
 
   self = g_atomic_rc_box_new0 (StkRecording);
   self->recorder = recorder;

@@ -62,12 +62,15 @@ parse_words (
       N_ ("auto (the default), exact, or mean bytes between samples, such as 128K"), N_ ("VALUE") },
     { "duration", 0, 0, text, &arguments->duration,
       N_ ("Then a launched command gets SIGTERM, and an attached one runs on"), N_ ("SECONDS") },
+    { "wait-for-all", 0, 0, flag, &options->wait_for_all,
+      N_ ("Go on until all that the command leaves behind has ended") },
     { "pid", 'p', 0, text, &arguments->pid, N_ ("Attach to a running process"), N_ ("PID") },
     { "system", 0, 0, flag, &options->system, N_ ("Record all processes") },
     { "directory", 0, 0, text, &arguments->directory, N_ ("Run the command in FOLDER"),
       N_ ("FOLDER") },
     { "env", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->environment,
-      N_ ("Set a variable for the command alone"), N_ ("NAME=VALUE") },
+      N_ ("Set a variable for the command alone; - reads such settings from standard input"),
+      N_ ("NAME=VALUE") },
     { "user", 0, 0, text, &arguments->user, N_ ("As root, run the command as USER"), N_ ("USER") },
     { "debuginfod", 0, 0, flag, &options->debuginfod,
       N_ ("Download missing debug files from the servers in DEBUGINFOD_URLS") },
@@ -125,8 +128,41 @@ parse_duration (const char *text, gint64 *duration_ns, GError **error)
   return TRUE;
 }
 
+/* Arguments show in ps, so a supervisor sends values through the pipe: each setting ends with a
+ * NUL, and an empty one ends them all. What follows is not ours to take, so bytes are read singly.
+ */
+static void
+add_settings_from_input (GStrvBuilder *settings)
+{
+  g_autoptr (GString) setting = g_string_new (NULL);
+  char byte;
+
+  while (read (STDIN_FILENO, &byte, 1) == 1 && (byte != '\0' || setting->len > 0))
+    if (byte != '\0')
+      g_string_append_c (setting, byte);
+    else
+      {
+        g_strv_builder_add (settings, setting->str);
+        g_string_truncate (setting, 0);
+      }
+}
+
+static void
+complete_environment (Arguments *arguments)
+{
+  g_autoptr (GStrvBuilder) settings = g_strv_builder_new ();
+  g_auto (GStrv) given = g_steal_pointer (&arguments->environment);
+
+  for (char **setting = given; *setting != NULL; setting++)
+    if (g_str_equal (*setting, "-"))
+      add_settings_from_input (settings);
+    else
+      g_strv_builder_add (settings, *setting);
+  arguments->environment = g_strv_builder_end (settings);
+}
+
 static gboolean
-parse_values (const Arguments *arguments, StkRecordOptions *options, GError **error)
+parse_values (Arguments *arguments, StkRecordOptions *options, GError **error)
 {
   guint pid = 0;
 
@@ -142,6 +178,8 @@ parse_values (const Arguments *arguments, StkRecordOptions *options, GError **er
     return FALSE;
 
   options->pid = (pid_t) pid;
+  if (arguments->environment != NULL)
+    complete_environment (arguments);
   options->output = arguments->output;
   options->directory = arguments->directory;
   options->environment = (const char *const *) arguments->environment;

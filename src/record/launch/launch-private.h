@@ -1,8 +1,10 @@
-/* Launching a command: it is forked and held, so that events can be attached before it executes. */
+/* Events must be attached to a command before its first instruction, and a failure to start must
+ * leave it unrun. So it is forked and held, and executes only once it is released.
+ */
 #pragma once
 
 #include "record/launch/launch.h"
-#include "record/launch/takeover.h"
+#include "record/launch/signals.h"
 #include "record/session/options.h"
 
 /* Fails if the command, its folder or its user can't be found. */
@@ -14,12 +16,15 @@ void stk_launch_free (StkLaunch *self);
 void stk_launch_redirect (StkLaunch *self, int stream, int fd);
 
 /* Returns the pid, or -1. */
-pid_t stk_launch_fork (StkLaunch *self, const StkTakeover *takeover, GError **error);
+pid_t stk_launch_fork (StkLaunch *self, const StkSignals *signals, GError **error);
 /* Returns once the command has been executed, or has failed to. */
 gboolean stk_launch_release (StkLaunch *self, GError **error);
 
-/* Whether it has ended, with @status as a shell gives it. It stays a zombie until it is freed. */
-gboolean stk_launch_has_ended (StkLaunch *self, int *status);
+pid_t stk_launch_get_pid (StkLaunch *self);
+/* Whether it has ended, with @status as a shell gives it, and the CPU time that it and the children
+ * that it waited for have used. It stays a zombie until it is freed.
+ */
+gboolean stk_launch_has_ended (StkLaunch *self, int *status, gint64 *cpu_ns);
 /* Whether what the terminal sends to the recorder reaches the command too. */
 gboolean stk_launch_shares_terminal (StkLaunch *self);
 /* The command counts as one. */

@@ -15,6 +15,7 @@
 #include "base/error.h"
 #include "base/procfs.h"
 #include "record/launch/launch-private.h"
+#include "record/session/clock.h"
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin"
 #define N_STREAMS 3
@@ -209,8 +210,12 @@ find_executable (StkLaunch *self, GError **error)
 StkLaunch *
 stk_launch_new (const StkRecordOptions *options, GError **error)
 {
-  g_autoptr (StkLaunch) self = g_new (StkLaunch, 1);
+  g_autoptr (StkLaunch) self = NULL;
 
+  g_return_val_if_fail (options != NULL && options->command != NULL && options->command[0] != NULL,
+                        NULL);
+
+  self = g_new (StkLaunch, 1);
   *self = (StkLaunch){
     .options = options,
     .environment = g_get_environ (),
@@ -276,6 +281,8 @@ stk_launch_getenv (StkLaunch *self, const char *name)
 void
 stk_launch_setenv (StkLaunch *self, const char *name, const char *value)
 {
+  g_return_if_fail (self->pid < 0);
+
   self->environment = g_environ_setenv (self->environment, name, value, TRUE);
 }
 
@@ -288,12 +295,14 @@ stk_launch_inherit_fd (StkLaunch *self, int fd)
 void
 stk_launch_redirect (StkLaunch *self, int stream, int fd)
 {
+  g_return_if_fail (stream >= 0 && stream < N_STREAMS && self->pid < 0);
+
   self->streams[stream] = fd;
 }
 
 /* Runs in the child, so it makes system calls only. Returns the step that failed. */
 static Step
-execute (StkLaunch *self, const StkTakeover *takeover)
+execute (StkLaunch *self, const StkSignals *signals)
 {
   for (int stream = 0; stream < N_STREAMS; stream++)
     if (self->streams[stream] >= 0 && dup2 (self->streams[stream], stream) < 0)
@@ -308,16 +317,18 @@ execute (StkLaunch *self, const StkTakeover *takeover)
   if (self->options->directory != NULL && chdir (self->options->directory) != 0)
     return STEP_DIRECTORY;
 
-  stk_takeover_restore (takeover);
+  stk_signals_restore (signals);
   /* The path has a slash, so nothing is searched; but a script without "#!" goes to the shell. */
   execvpe (self->executable, (char *const *) self->options->command, self->environment);
   return STEP_EXEC;
 }
 
 pid_t
-stk_launch_fork (StkLaunch *self, const StkTakeover *takeover, GError **error)
+stk_launch_fork (StkLaunch *self, const StkSignals *signals, GError **error)
 {
   int channel[2] = { -1, -1 };
+
+  g_return_val_if_fail (self->pid < 0, -1);
 
   if (socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, channel) == 0)
     self->pid = fork ();
@@ -330,7 +341,7 @@ stk_launch_fork (StkLaunch *self, const StkTakeover *takeover, GError **error)
       close (channel[0]);
       if (read (channel[1], &byte, 1) == 1)
         {
-          failure.step = execute (self, takeover);
+          failure.step = execute (self, signals);
           failure.code = errno;
           send (channel[1], &failure, sizeof failure, MSG_NOSIGNAL);
         }
@@ -373,6 +384,8 @@ stk_launch_release (StkLaunch *self, GError **error)
 {
   Failure failure;
 
+  g_return_val_if_fail (self->pid > 0 && !self->is_running, FALSE);
+
   send (self->channel, "", 1, MSG_NOSIGNAL);
   self->is_running =
       TEMP_FAILURE_RETRY (read (self->channel, &failure, sizeof failure)) != sizeof failure;
@@ -392,14 +405,27 @@ stk_launch_release (StkLaunch *self, GError **error)
   return FALSE;
 }
 
+pid_t
+stk_launch_get_pid (StkLaunch *self)
+{
+  return self->pid;
+}
+
 gboolean
-stk_launch_has_ended (StkLaunch *self, int *status)
+stk_launch_has_ended (StkLaunch *self, int *status, gint64 *cpu_ns)
 {
   siginfo_t info = { 0 };
+  struct rusage usage = { 0 };
 
-  if (waitid (P_PID, self->pid, &info, WEXITED | WNOHANG | WNOWAIT) != 0 || info.si_pid == 0)
+  g_return_val_if_fail (self->pid > 0, FALSE);
+
+  /* The C library's wrapper has no room for the usage. */
+  if (syscall (SYS_waitid, P_PID, self->pid, &info, WEXITED | WNOHANG | WNOWAIT, &usage) != 0
+      || info.si_pid == 0)
     return FALSE;
 
+  *cpu_ns = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * STK_SECOND
+            + (usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) * STK_MICROSECOND;
   *status = info.si_code == CLD_EXITED ? info.si_status : 128 + info.si_status;
   return TRUE;
 }
@@ -444,6 +470,8 @@ stk_launch_shares_terminal (StkLaunch *self)
 void
 stk_launch_signal (StkLaunch *self, int signal_number)
 {
+  g_return_if_fail (self->pid > 0);
+
   kill (self->pid, signal_number);
 }
 
@@ -451,6 +479,8 @@ void
 stk_launch_terminate (StkLaunch *self, int signal_number)
 {
   siginfo_t info = { 0 };
+
+  g_return_if_fail (self->pid > 0);
 
   kill (self->pid, signal_number);
   if (waitid (P_PID, self->pid, &info, WSTOPPED | WNOHANG | WNOWAIT) == 0 && info.si_pid != 0)

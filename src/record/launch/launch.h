@@ -1,4 +1,6 @@
-/* A command that is about to be launched, as event sources see it. */
+/* Event sources must set a command up before it runs, as by preloading the agent. This is what they
+ * may know and change of it.
+ */
 #pragma once
 
 #include <glib.h>

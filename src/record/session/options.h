@@ -37,9 +37,10 @@ typedef struct
   pid_t environment_owner;        /* whose environment to start from; 0 for the recorder's */
   const char *user;               /* a name or a number; only root may give another's */
 
-  const char *output;  /* NULL for NAME-DATE-TIME.stoker, "-" for standard output */
-  gboolean supervised; /* the target's output goes into the capture; the end of input stops it */
-  gint64 duration_ns;  /* 0 for no limit */
+  const char *output;    /* NULL for NAME-DATE-TIME.stoker, "-" for standard output */
+  gboolean supervised;   /* the target's output goes into the capture; the end of input stops it */
+  gint64 duration_ns;    /* 0 for no limit */
+  gboolean wait_for_all; /* that the command leaves behind, not only for a daemon */
 
   guint collect; /* StkCollect */
   guint frequency_hz;

@@ -14,7 +14,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/launch/holder.h"
+#include "record/launch/fd-store.h"
 #include "record/launch/launch-private.h"
 #include "record/session/clock.h"
 #include "record/sources/sources.h"
@@ -44,7 +44,7 @@ typedef struct
   StkProcessId process;
   Pipe pipes[N_PIPES]; /* by StkLogStream */
   int null_fd;
-  int holder_fd;
+  int store_fd;
 } OutputSource;
 
 static void
@@ -67,7 +67,7 @@ output_free (StkSource *source)
       g_string_free (self->pipes[i].pending, TRUE);
     }
   close_fd (&self->null_fd);
-  close_fd (&self->holder_fd);
+  close_fd (&self->store_fd);
   close_fd (&source->wake_fd);
   g_free (self);
 }
@@ -90,8 +90,8 @@ open_pipes (OutputSource *self)
         return FALSE;
     }
 
-  self->holder_fd = stk_holder_start (read_ends, N_PIPES, STK_HOLDER_DRAIN);
-  return self->holder_fd >= 0;
+  self->store_fd = stk_fd_store_start (read_ends, N_PIPES, STK_FD_STORE_DRAIN);
+  return self->store_fd >= 0;
 }
 
 static StkSource *
@@ -107,7 +107,7 @@ output_create (StkSession *session, GError **error)
   self->parent = (StkSource){ &stk_output_source_class, epoll_create1 (EPOLL_CLOEXEC), STK_SECOND };
   self->session = session;
   self->null_fd = open ("/dev/null", O_RDONLY | O_CLOEXEC);
-  self->holder_fd = -1;
+  self->store_fd = -1;
   for (guint i = 0; i < N_PIPES; i++)
     self->pipes[i] = (Pipe){ { -1, -1 }, g_string_new (NULL) };
 

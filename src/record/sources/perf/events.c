@@ -8,7 +8,7 @@
 
 #include "base/procfs.h"
 #include "perf/records.h"
-#include "record/launch/holder.h"
+#include "record/launch/fd-store.h"
 #include "record/sources/perf/events.h"
 
 #define MAX_RING_PAGES 1024
@@ -19,7 +19,7 @@ struct _StkPerfEvents
 {
   GArray *rings;
   GArray *event_fds;
-  GArray *holder_fds;
+  GArray *store_fds;
   gboolean counts_losses;
 };
 
@@ -129,7 +129,7 @@ stk_perf_events_new (StkObstacle *obstacle)
 
   self->rings = array_new (sizeof (StkKernelRing), clear_ring);
   self->event_fds = array_new (sizeof (int), clear_fd);
-  self->holder_fds = array_new (sizeof (int), clear_fd);
+  self->store_fds = array_new (sizeof (int), clear_fd);
 
   attr.exclude_kernel = 1;
   attr.read_format = STK_PERF_FORMAT_LOST;
@@ -141,7 +141,7 @@ stk_perf_events_new (StkObstacle *obstacle)
 void
 stk_perf_events_free (StkPerfEvents *self)
 {
-  g_array_unref (self->holder_fds);
+  g_array_unref (self->store_fds);
   g_array_unref (self->event_fds);
   g_array_unref (self->rings);
   g_free (self);
@@ -157,12 +157,12 @@ stk_perf_events_get_rings (StkPerfEvents *self, guint *n_rings)
 static void
 pass_events_to_holder (StkPerfEvents *self)
 {
-  int fd = stk_holder_start ((gconstpointer) self->event_fds->data, self->event_fds->len,
-                             STK_HOLDER_CLOSE);
+  int fd = stk_fd_store_start ((gconstpointer) self->event_fds->data, self->event_fds->len,
+                               STK_FD_STORE_CLOSE);
 
   if (fd < 0)
     return;
-  g_array_append_val (self->holder_fds, fd);
+  g_array_append_val (self->store_fds, fd);
   g_array_set_size (self->event_fds, 0);
 }
 
@@ -223,6 +223,6 @@ stk_perf_events_remove_all (StkPerfEvents *self)
   guint64 n_lost = stk_perf_events_count_lost (self);
 
   g_array_set_size (self->event_fds, 0);
-  g_array_set_size (self->holder_fds, 0);
+  g_array_set_size (self->store_fds, 0);
   return n_lost;
 }

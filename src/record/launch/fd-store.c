@@ -7,7 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "record/launch/holder.h"
+#include "record/launch/fd-store.h"
 
 static int
 compare_fds (const void *a, const void *b)
@@ -39,7 +39,7 @@ drain (struct pollfd *files, guint n_files)
 
 /* Runs after a fork in a threaded program, so it makes system calls only. */
 G_GNUC_NORETURN static void
-hold (struct pollfd *files, guint n_files, int release_fd, int fd_limit, StkHolderMode mode)
+keep (struct pollfd *files, guint n_files, int release_fd, int fd_limit, StkFdStoreMode mode)
 {
   sigset_t none;
   int next = 0;
@@ -50,7 +50,7 @@ hold (struct pollfd *files, guint n_files, int release_fd, int fd_limit, StkHold
   sigemptyset (&none);
   signal (SIGINT, SIG_IGN);
   sigprocmask (SIG_SETMASK, &none, NULL);
-  prctl (PR_SET_NAME, "stoker-holder");
+  prctl (PR_SET_NAME, "stoker-fdstore");
   if (chdir ("/") != 0)
     _exit (1);
 
@@ -60,19 +60,21 @@ hold (struct pollfd *files, guint n_files, int release_fd, int fd_limit, StkHold
 
   while (read (release_fd, &byte, 1) < 0 && errno == EINTR)
     continue;
-  if (mode == STK_HOLDER_DRAIN)
+  if (mode == STK_FD_STORE_DRAIN)
     drain (files, n_files);
   _exit (0);
 }
 
 int
-stk_holder_start (const int *fds, guint n_fds, StkHolderMode mode)
+stk_fd_store_start (const int *fds, guint n_fds, StkFdStoreMode mode)
 {
   g_autofree struct pollfd *files = g_new (struct pollfd, n_fds + 1);
   int fd_limit = (int) sysconf (_SC_OPEN_MAX);
   int release[2];
   int status = 0;
   pid_t child;
+
+  g_return_val_if_fail (fds != NULL || n_fds == 0, -1);
 
   if (pipe2 (release, O_CLOEXEC) != 0)
     return -1;
@@ -81,11 +83,11 @@ stk_holder_start (const int *fds, guint n_fds, StkHolderMode mode)
     files[i] = (struct pollfd){ i < n_fds ? fds[i] : release[0], POLLIN };
   qsort (files, n_fds + 1, sizeof *files, compare_fds);
 
-  /* The holder is a grandchild, so that nobody has to wait for it. */
+  /* The store is a grandchild, so that nobody has to wait for it. */
   if ((child = fork ()) == 0)
     {
       if ((child = fork ()) == 0)
-        hold (files, n_fds + 1, release[0], fd_limit, mode);
+        keep (files, n_fds + 1, release[0], fd_limit, mode);
       _exit (child < 0);
     }
 

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "record/launch/takeover.h"
+#include "record/launch/signals.h"
 
 /* With SIGPIPE and SIGXFSZ blocked, the write that would raise them fails instead. */
 static const int taken_signals[] = { SIGINT,  SIGTERM, SIGQUIT, SIGHUP,  SIGUSR1, SIGUSR2,
@@ -33,7 +33,7 @@ stk_reserve_standard_streams (void)
 }
 
 gboolean
-stk_takeover_begin (StkTakeover *self, GError **error)
+stk_signals_intercept (StkSignals *self, GError **error)
 {
   sigset_t taken;
 
@@ -44,7 +44,7 @@ stk_takeover_begin (StkTakeover *self, GError **error)
   for (int number = SIGRTMIN; number <= SIGRTMAX; number++)
     sigaddset (&taken, number);
 
-  if ((self->signal_fd = signalfd (-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
+  if ((self->fd = signalfd (-1, &taken, SFD_CLOEXEC | SFD_NONBLOCK)) < 0)
     {
       g_set_error (error, STK_ERROR, STK_ERROR_FAILED, _ ("Cannot watch for signals: %s"),
                    g_strerror (errno));
@@ -61,7 +61,7 @@ stk_takeover_begin (StkTakeover *self, GError **error)
 }
 
 void
-stk_takeover_restore (const StkTakeover *self)
+stk_signals_restore (const StkSignals *self)
 {
   setrlimit (RLIMIT_NOFILE, &self->open_files);
   sigaction (SIGCHLD, &self->on_child, NULL);
@@ -69,11 +69,11 @@ stk_takeover_restore (const StkTakeover *self)
 }
 
 StkSignal
-stk_takeover_read_signal (StkTakeover *self)
+stk_signals_read (StkSignals *self)
 {
   struct signalfd_siginfo info;
 
-  if (read (self->signal_fd, &info, sizeof info) != sizeof info)
+  if (read (self->fd, &info, sizeof info) != sizeof info)
     return (StkSignal){ 0 };
 
   return (StkSignal){
@@ -85,10 +85,10 @@ stk_takeover_read_signal (StkTakeover *self)
 }
 
 void
-stk_takeover_end (StkTakeover *self)
+stk_signals_release (StkSignals *self)
 {
-  while (stk_takeover_read_signal (self).number != 0)
+  while (stk_signals_read (self).number != 0)
     continue;
-  close (self->signal_fd);
-  stk_takeover_restore (self);
+  close (self->fd);
+  stk_signals_restore (self);
 }

@@ -1,6 +1,6 @@
-/* What a recording changes about the recorder's own process: the signals that would end it arrive
- * on a descriptor instead, and it may open as many files as allowed. A launched command gets the
- * original state back.
+/* A recorder must outlive the signals that are meant for its command, and needs many descriptors,
+ * yet the command must inherit the state that it would have had. So this blocks those signals, to
+ * be read from a descriptor, raises the limit on open files, and remembers how both were.
  */
 #pragma once
 
@@ -10,17 +10,17 @@
 
 typedef struct
 {
-  int signal_fd;
+  int fd;
   sigset_t mask;
   struct sigaction on_child;
   struct rlimit open_files;
-} StkTakeover;
+} StkSignals;
 
-gboolean stk_takeover_begin (StkTakeover *self, GError **error);
-void stk_takeover_end (StkTakeover *self);
+gboolean stk_signals_intercept (StkSignals *self, GError **error);
+void stk_signals_release (StkSignals *self);
 
 /* Safe between fork and exec. */
-void stk_takeover_restore (const StkTakeover *self);
+void stk_signals_restore (const StkSignals *self);
 
 typedef struct
 {
@@ -29,7 +29,7 @@ typedef struct
   gboolean is_from_terminal; /* which sends its signals to the command as well */
 } StkSignal;
 
-StkSignal stk_takeover_read_signal (StkTakeover *self);
+StkSignal stk_signals_read (StkSignals *self);
 
 gboolean stk_signal_is_ignored (int number);
 
