@@ -9,7 +9,8 @@
   X (exec)                                                                                         \
   X (shell)                                                                                        \
   X (sandbox)                                                                                      \
-  X (heap)
+  X (heap)                                                                                         \
+  X (runtime)
 
 #define DECLARE(name) extern const StkAgentHooks stk_##name##_hooks;
 #define LIST(name) &stk_##name##_hooks,

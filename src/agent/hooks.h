@@ -38,6 +38,11 @@ typedef struct
   void (*process_exit) (StkWriter *writer);
   /* The process is about to replace its program, and goes on only if that fails. */
   void (*before_exec) (StkWriter *writer);
+  /* A stack has led into a loaded object, with this ELF header, for what may be the first time. */
+  void (*object_found) (StkWriter *writer, const void *header);
+  /* The process has a known runtime: after start, or at any later time, even in a signal handler.
+   */
+  void (*runtime_found) (StkWriter *writer);
   /* A seccomp filter is about to come, which stk_sandbox_will_allow() knows. */
   void (*before_sandbox) (StkWriter *writer);
 } StkAgentHooks;

@@ -34,6 +34,7 @@ agent_lock_free_sources = files('heap/live-set.c', 'memory.c', 'writer.c')
 
 subdir('heap')
 subdir('locks')
+subdir('runtime')
 subdir('sampler')
 
 agent_lib = shared_library(
@@ -41,6 +42,7 @@ agent_lib = shared_library(
   agent_sources,
   arch_sources,
   protocol_sources,
+  runtimes_sources,
   unwind_sources,
   c_args: [
     '-DSTK_INSIDE_AGENT',

@@ -62,6 +62,12 @@ fork_child (StkWriter *writer)
   n_closing = stk_agent_thread.closing_generation != 0;
 }
 
+bool
+stk_modules_is_closing (void)
+{
+  return n_closing != 0;
+}
+
 uint64_t
 stk_modules_get_generation (void)
 {
@@ -313,6 +319,8 @@ stk_writer_announce_module (StkWriter *self, uintptr_t address)
   if (send_segment (self, &object, segment, path))
     stk_sent_keys_add (key);
   stk_scratch_give (path);
+  STK_FOR_EACH_HOOK (object_found)
+    stk_agent_parts[part]->object_found (self, object.header);
 }
 
 const StkAgentHooks stk_modules_hooks = {

@@ -15,6 +15,8 @@
 /* The ELF header of the loaded object that holds @address, or NULL. */
 const void *stk_agent_find_object (uintptr_t address);
 
+/* Whether any thread is inside dlclose(). An object may then go unfound. */
+bool stk_modules_is_closing (void);
 /* Changes whenever an address may have come to mean other code. */
 uint64_t stk_modules_get_generation (void);
 /* The same, and in each new image: for the keys of things that the recorder has been sent. */

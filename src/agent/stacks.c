@@ -2,6 +2,7 @@
 
 #include "agent/memory.h"
 #include "agent/modules.h"
+#include "agent/runtime/typed-stacks.h"
 #include "agent/sent-keys.h"
 #include "agent/stack-memo.h"
 
@@ -9,6 +10,8 @@
 
 #define FRAMES_PER_MESSAGE 256
 #define STACKS_BEFORE_MEMO 4096
+/* Where stack pointers are needed, they take the second half of the writer's frames. */
+#define STACK_POINTERS (STK_MAX_FRAMES / 2)
 
 static StkUnwindCache cache;
 
@@ -69,6 +72,25 @@ get_unwinder (uint64_t *last_page)
                         last_page };
 }
 
+static __attribute__ ((noinline)) StkFrames
+unwind_with_stack_pointers (uint64_t *frames,
+                            const StkUnwinder *unwinder,
+                            const StkUnwindRegisters *registers,
+                            const StkUnwindStack *stack,
+                            uint32_t n_kept)
+{
+  StkUnwindResult result = stk_unwind_with_stack_pointers (unwinder, registers, stack, frames,
+                                                           frames + STACK_POINTERS, STACK_POINTERS);
+
+  for (uint32_t i = n_kept; i < result.n_frames; i++)
+    if (!stk_agent_contains (frames[i]))
+      {
+        frames[STACK_POINTERS + n_kept] = frames[STACK_POINTERS + i];
+        frames[n_kept++] = frames[i];
+      }
+  return (StkFrames){ frames, n_kept, result.end != STK_UNWIND_ROOT, true };
+}
+
 StkFrames
 stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool keep_innermost)
 {
@@ -81,11 +103,29 @@ stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool ke
   if (STK_UNLIKELY (self->frames == NULL) && (self->frames = stk_scratch_take ()) == NULL)
     return (StkFrames){ NULL, 0, true };
 
+  if (STK_UNLIKELY (stk_agent_runtime != NULL))
+    return unwind_with_stack_pointers (self->frames, &unwinder, registers, &stack, n_kept);
+
   result = stk_unwind (&unwinder, registers, &stack, self->frames, STK_MAX_FRAMES);
   for (uint32_t i = n_kept; i < result.n_frames; i++)
     if (STK_LIKELY (!stk_agent_contains (self->frames[i])))
       self->frames[n_kept++] = self->frames[i];
   return (StkFrames){ self->frames, n_kept, result.end != STK_UNWIND_ROOT };
+}
+
+void
+stk_frames_prepend (StkFrames *self, uint64_t address)
+{
+  uint64_t *addresses = self->addresses;
+
+  if (self->count == (self->has_stack_pointers ? STACK_POINTERS : STK_MAX_FRAMES))
+    return;
+
+  if (self->has_stack_pointers)
+    memmove (addresses + STACK_POINTERS + 1, addresses + STACK_POINTERS,
+             self->count * sizeof *addresses);
+  memmove (addresses + 1, addresses, self->count++ * sizeof *addresses);
+  addresses[0] = address;
 }
 
 /* The callers go first. A piece's key derives from the whole stack's, which the last piece has. */
@@ -123,8 +163,8 @@ send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
   return true;
 }
 
-StkStackKey
-stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
+static inline StkStackKey
+intern_addresses (StkWriter *self, const StkFrames *frames)
 {
   /* Two chains, because each step has to wait for a multiplication. */
   uint64_t even = stk_modules_get_salt ();
@@ -144,6 +184,23 @@ stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
   return stk_sent_keys_contain (key) || send_stack (self, key, frames) ? key : 0;
 }
 
+StkStackKey
+stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
+{
+  StkWorkspace *workspace;
+  StkStackKey key;
+
+  if (STK_LIKELY (!frames->has_stack_pointers) || (workspace = stk_workspace_take ()) == NULL)
+    return intern_addresses (self, frames);
+
+  key = stk_writer_intern_typed_stack (self, workspace,
+                                       &(StkFrameList){ frames->addresses, NULL,
+                                                        frames->addresses + STACK_POINTERS,
+                                                        frames->count, frames->is_cut });
+  stk_workspace_give (workspace);
+  return key;
+}
+
 static __attribute__ ((noinline)) StkStackKey
 learn_stack (StkWriter *self, const StkMemoQuery *query, bool is_on_own_stack)
 {
@@ -151,6 +208,9 @@ learn_stack (StkWriter *self, const StkMemoQuery *query, bool is_on_own_stack)
   StkStackKey key = stk_writer_intern_stack (self, &frames);
   uint64_t last_page = UINT64_MAX;
   const StkUnwinder unwinder = get_unwinder (&last_page);
+
+  if (frames.has_stack_pointers)
+    return key;
 
   if (self->memo == NULL && ++self->n_memo_wishes % STACKS_BEFORE_MEMO == 0)
     self->memo = stk_stack_memo_new ();
@@ -167,8 +227,10 @@ stk_writer_recognise_stack (StkWriter *self,
   const StkMemoQuery query = { registers, (uintptr_t) caller, stk_modules_get_salt () };
   uint64_t sp = registers->values[STK_UNWIND_SP];
   bool is_on_own_stack = sp >= stk_agent_thread.stack_low && sp < stk_agent_thread.stack_top;
-  StkStackKey key =
-      self->memo != NULL && is_on_own_stack ? stk_stack_memo_find (self->memo, &query) : 0;
+  /* With a runtime, one native stack stands for many. */
+  StkStackKey key = self->memo != NULL && is_on_own_stack && stk_agent_runtime == NULL
+                        ? stk_stack_memo_find (self->memo, &query)
+                        : 0;
 
   return key != 0 ? key : learn_stack (self, &query, is_on_own_stack);
 }

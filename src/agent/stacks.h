@@ -12,6 +12,7 @@ typedef struct
   uint64_t *addresses; /* innermost first; they last until the writer unwinds again or is left */
   uint32_t count;
   bool is_cut;
+  bool has_stack_pointers; /* at a fixed distance from the addresses, for a runtime's frames */
 } StkFrames;
 
 /* The calling thread's stack without the agent's frames, made known to the recorder. These need
@@ -26,6 +27,9 @@ StkStackKey stk_writer_capture_context (StkWriter *self, const ucontext_t *conte
  */
 StkFrames
 stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool keep_innermost);
+
+/* Adds a callee to frames as they were unwound, if there is room. */
+void stk_frames_prepend (StkFrames *self, uint64_t address);
 
 /* Returns 0 if there is no recorder. */
 StkStackKey stk_writer_intern_stack (StkWriter *self, const StkFrames *frames);

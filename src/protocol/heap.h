@@ -22,6 +22,7 @@ enum
   STK_MESSAGE_TEMPORARY_FREE, /* the same, before it allocated again */
   STK_MESSAGE_FOREIGN_FREE,   /* StkFreeMessage: perhaps by another thread */
   STK_MESSAGE_UNSEEN_FREE,    /* its address was allocated again, so it has been freed somehow */
+  STK_MESSAGE_SHUTDOWN_FREE,  /* by a runtime that is tearing down what its script held */
 };
 
 typedef enum

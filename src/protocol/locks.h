@@ -27,6 +27,9 @@ typedef enum
   STK_SYNC_RWLOCK,
   STK_SYNC_FUTEX_MUTEX,
   STK_SYNC_FUTEX_RWLOCK,
+  STK_SYNC_GLOBAL_LOCK, /* these three are a runtime's */
+  STK_SYNC_RUNTIME_LOCK,
+  STK_SYNC_RUNTIME_RECURSIVE_LOCK,
   /* Waiting for the kinds from here on is idling. */
   STK_SYNC_CONDITION,
   STK_SYNC_FUTEX,

@@ -42,6 +42,7 @@ record_lib = static_library(
   'sources/agent/notices.c',
   'sources/agent/reader.c',
   'sources/agent/region.c',
+  'sources/agent/runtime.c',
   'sources/agent/sampler/sampler.c',
   'sources/agent/sampler/tails.c',
   'sources/agent/source.c',

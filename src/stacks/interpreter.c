@@ -15,6 +15,7 @@ struct _StkInterpreter
   StkBuilder *builder;
   StkRuntime runtime;
   pid_t pid;
+  StkLanguage language;
   StkIdMap frames;
   StkIdMap qualified_names; /* by file, and by name and first line */
   char *first_folder;       /* the process's working one, when it was first needed */
@@ -57,6 +58,9 @@ stk_interpreter_new (StkBuilder *builder, const StkRuntime *runtime, pid_t pid)
   self->builder = builder;
   self->runtime = *runtime;
   self->pid = pid;
+  for (StkLanguage language = 0; language < STK_N_LANGUAGES; language++)
+    if (g_str_equal (stk_language_get_name (language), runtime->klass->language))
+      self->language = language;
   stk_id_map_init (&self->frames);
   stk_id_map_init (&self->qualified_names);
   self->kept_ids = g_array_new (FALSE, FALSE, sizeof (guint64));
@@ -164,6 +168,7 @@ stk_interpreter_add_frame (StkInterpreter *self, guint64 id, StkFrameDescription
     .name = stk_builder_intern (self->builder, description->name),
     .file = stk_builder_intern (self->builder, path),
     .line = description->first_line,
+    .language = self->language,
   };
   if (description->needs_qualifying && self->runtime.klass->qualify != NULL)
     function.name = qualify (self, &function, description);

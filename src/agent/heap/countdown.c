@@ -1,5 +1,7 @@
 #include "agent/heap/countdown.h"
 
+#include "agent/runtime/runtime.h"
+
 /* A thread notices within this many bytes that another has started the profiler. */
 #define IDLE_GAP 65536
 
@@ -10,11 +12,21 @@
 #define WINDOW_NS 50000000
 #define MAX_STEP 16
 #define FIRST_INTERVAL 4096
+#define FIRST_INTERVAL_OF_SCRIPT 16384
 /* Below this, sampling saves nothing over recording every block. */
 #define MIN_INTERVAL 16
 
 StkProfilerSettings stk_profiler_settings = { .interval = DEFAULT_PROFILER_INTERVAL };
 STK_THREAD_LOCAL StkCountdown stk_countdown;
+
+/* In use if it is automatic. */
+static StkHeapControl script_control;
+
+static inline StkHeapControl *
+get_control (void)
+{
+  return STK_UNLIKELY (script_control.is_automatic) ? &script_control : &stk_agent.region->heap;
+}
 
 /* wyrand */
 static uint64_t
@@ -58,7 +70,7 @@ draw_gap (uint32_t interval)
 static void
 restart_for_recorder (StkGap *gap)
 {
-  gap->interval = atomic_load_explicit (&stk_agent.region->heap.interval, memory_order_relaxed);
+  gap->interval = atomic_load_explicit (&get_control ()->interval, memory_order_relaxed);
   gap->bytes_left = gap->interval != 0 ? draw_gap (gap->interval) : 0;
   gap->is_running = true;
 }
@@ -156,7 +168,7 @@ is_exact (const StkCountdown *self)
 {
   return self->recorder.is_running && self->recorder.interval == 0 && !self->profiler.is_running
          && stk_agent_records (STK_FEATURE_HEAP)
-         && atomic_load_explicit (&stk_agent.region->heap.interval, memory_order_relaxed) == 0
+         && atomic_load_explicit (&get_control ()->interval, memory_order_relaxed) == 0
          && atomic_load_explicit (&stk_profiler_settings.n_starts, memory_order_relaxed) == 0;
 }
 
@@ -187,17 +199,37 @@ scale_interval (uint64_t interval, uint64_t n_samples, uint64_t elapsed_ns)
   return scaled > MIN_INTERVAL ? scaled : 0;
 }
 
+static void
+set_interval (StkHeapControl *control, uint32_t interval)
+{
+  _Atomic uint32_t *largest_interval = &stk_agent.region->heap.largest_interval;
+  uint32_t largest = *largest_interval;
+
+  control->interval = interval;
+  while (largest < interval && !atomic_compare_exchange_weak (largest_interval, &largest, interval))
+    continue;
+}
+
+void
+stk_countdown_steer_for_script (void)
+{
+  script_control.n_samples = script_control.window_first_sample = STK_HEAP_AUTO_EXACT_BLOCKS;
+  script_control.window_start_ns = stk_agent_now_ns ();
+  set_interval (&script_control, FIRST_INTERVAL_OF_SCRIPT);
+  script_control.is_automatic = true;
+}
+
 /* The interval depends only on the past, and a sample is weighed by the one that its gap was drawn
  * with. So steering adds no bias, and races in it do no harm.
  */
 void
-stk_countdown_steer (StkHeapControl *control, uint64_t now_ns)
+stk_countdown_steer (uint64_t now_ns)
 {
+  StkHeapControl *control = get_control ();
   uint64_t number = atomic_fetch_add_explicit (&control->n_samples, 1, memory_order_relaxed) + 1;
   uint64_t first = control->window_first_sample;
   int64_t elapsed_ns = (int64_t) (now_ns - control->window_start_ns);
   uint32_t interval = FIRST_INTERVAL;
-  uint32_t largest;
 
   if (number < STK_HEAP_AUTO_EXACT_BLOCKS)
     return;
@@ -207,15 +239,14 @@ stk_countdown_steer (StkHeapControl *control, uint64_t now_ns)
       if (first == 0 || number <= first || elapsed_ns < 0
           || (number - first < WINDOW_SAMPLES && elapsed_ns < WINDOW_NS))
         return;
-      interval = scale_interval (control->interval, number - first, elapsed_ns);
+      interval = scale_interval (control->interval, (number - first) * stk_agent_get_stack_cost (),
+                                 elapsed_ns);
+      if (control == &script_control && interval < FIRST_INTERVAL)
+        interval = FIRST_INTERVAL;
     }
 
   if (!atomic_compare_exchange_strong (&control->window_first_sample, &first, number))
     return;
   control->window_start_ns = now_ns;
-  control->interval = interval;
-  largest = control->largest_interval;
-  while (largest < interval
-         && !atomic_compare_exchange_weak (&control->largest_interval, &largest, interval))
-    continue;
+  set_interval (control, interval);
 }

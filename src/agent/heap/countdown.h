@@ -70,6 +70,10 @@ StkChoice stk_countdown_choose (size_t size);
 void stk_countdown_reset (void);
 
 /* After each sample that the recorder got: keeps their rate near its aim, if that was asked for. */
-void stk_countdown_steer (StkHeapControl *control, uint64_t now_ns);
+void stk_countdown_steer (uint64_t now_ns);
+/* A script makes a block for every value, and its stacks cost more. So from now on this process
+ * steers an interval of its own, and never records every block.
+ */
+void stk_countdown_steer_for_script (void);
 
 #pragma GCC visibility pop

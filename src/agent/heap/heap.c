@@ -1,7 +1,9 @@
 #include "agent/heap/heap.h"
 
 #include "agent/heap/allocator.h"
+#include "agent/heap/cpython.h"
 #include "agent/heap/profiler.h"
+#include "agent/runtime/runtime.h"
 #include "agent/stacks.h"
 
 #include <string.h>
@@ -15,6 +17,7 @@
 STK_THREAD_LOCAL StkHeapThread stk_heap_thread;
 
 static _Atomic uint64_t n_owners;
+static atomic_bool has_unwrapped_runtime;
 
 static ALWAYS_INLINE StkFrames
 unwind_from_here (StkWriter *writer, unsigned n_skipped)
@@ -59,6 +62,10 @@ stk_heap_choose (size_t size, const void *caller)
 {
   StkChoice choice = stk_countdown_choose (size);
   StkHeapThread *thread = &stk_heap_thread;
+
+  if (STK_UNLIKELY (has_unwrapped_runtime) && stk_agent_is_in_runtime (caller)
+      && atomic_exchange (&has_unwrapped_runtime, false))
+    stk_heap_wrap_cpython ();
 
   thread->has_last_slot = false;
   if (STK_UNLIKELY (thread->is_in_allocator))
@@ -111,7 +118,7 @@ send_allocation (StkWriter *writer, const void *block, const StkAllocationMessag
   stk_heap_thread.last_slot = live.slot;
   stk_heap_thread.has_last_slot = true;
   if (control->is_automatic)
-    stk_countdown_steer (control, stk_agent_now_ns ());
+    stk_countdown_steer (stk_agent_now_ns ());
 }
 
 static void
@@ -208,7 +215,9 @@ release_recorded (StkLiveBlock live, bool temporary, unsigned n_skipped)
 
   if (STK_LIKELY (writer != NULL))
     {
-      if (live.owner == stk_heap_thread.owner && live.owner != SHARED_OWNER)
+      if (STK_UNLIKELY (stk_agent_runtime != NULL) && stk_agent_is_runtime_shutting_down ())
+        stk_writer_send_simple (writer, STK_MESSAGE_SHUTDOWN_FREE, live.slot, NULL);
+      else if (live.owner == stk_heap_thread.owner && live.owner != SHARED_OWNER)
         send_own_free (writer, temporary, live.slot);
       else
         send_foreign_free (writer, live.slot, temporary, n_skipped);
@@ -331,6 +340,21 @@ on_thread_start (StkWriter *writer, uint64_t inherited)
   stk_heap_thread.has_last_slot = false;
 }
 
+/* One that is loaded later is wrapped when it next calls malloc, which no signal handler does. */
+static void
+on_runtime_found (StkWriter *writer)
+{
+  if (!stk_agent_records (STK_FEATURE_HEAP))
+    return;
+
+  if (stk_agent.region->heap.is_automatic)
+    stk_countdown_steer_for_script ();
+  if (stk_agent.has_started)
+    has_unwrapped_runtime = true;
+  else
+    stk_heap_wrap_cpython ();
+}
+
 const StkAgentHooks stk_heap_hooks = {
   .resolve = stk_allocator_resolve,
   .feature = STK_FEATURE_HEAP,
@@ -338,4 +362,5 @@ const StkAgentHooks stk_heap_hooks = {
   .start = on_start,
   .fork_child = on_fork_child,
   .thread_start = on_thread_start,
+  .runtime_found = on_runtime_found,
 };

@@ -1,6 +1,7 @@
 #include "agent/locks/condition.h"
 
 #include "agent/locks/mutex.h"
+#include "agent/locks/runtime-locks.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -116,12 +117,12 @@ wait_unobserved (pthread_cond_t *condition,
   return STK_REAL (pthread_cond_clockwait) (condition, mutex, deadline.clock, deadline.time);
 }
 
-int
-stk_condition_wait (pthread_cond_t *condition,
-                    pthread_mutex_t *mutex,
-                    StkDeadline deadline,
-                    StkConditionAbi abi,
-                    const void *caller)
+static int
+wait_observed (pthread_cond_t *condition,
+               pthread_mutex_t *mutex,
+               StkDeadline deadline,
+               StkConditionAbi abi,
+               const void *caller)
 {
   Sleeper sleeper = {
     .mutex = mutex,
@@ -150,6 +151,24 @@ stk_condition_wait (pthread_cond_t *condition,
   result = wait_unobserved (condition, mutex, deadline, abi);
   _pthread_cleanup_pop (&cleanup, false);
   wake_up (&sleeper, stk_outcome_from_error (result));
+  return result;
+}
+
+int
+stk_condition_wait (pthread_cond_t *condition,
+                    pthread_mutex_t *mutex,
+                    StkDeadline deadline,
+                    StkConditionAbi abi,
+                    const void *caller)
+{
+  int result;
+
+  if (!stk_is_global_lock_condition (condition))
+    return wait_observed (condition, mutex, deadline, abi, caller);
+
+  stk_global_lock_before_wait (condition, caller);
+  result = wait_unobserved (condition, mutex, deadline, abi);
+  stk_global_lock_after_wait (condition);
   return result;
 }
 
@@ -184,7 +203,10 @@ call_timedwait (StkConditionAbi abi,
 static int
 call_signal (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
 {
-  stk_condition_note_wake (cond, false);
+  if (stk_is_global_lock_condition (cond))
+    stk_global_lock_release (cond);
+  else
+    stk_condition_note_wake (cond, false);
   return STK_REAL_OF_ABI (pthread_cond_signal, abi) (cond);
 }
 

@@ -5,6 +5,7 @@ agent_sources += files(
   'locks.c',
   'mutex.c',
   'real.c',
+  'runtime-locks.c',
   'rwlock.c',
   'semaphore.c',
   'sites.c',

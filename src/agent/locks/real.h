@@ -34,6 +34,7 @@
   X (sem_wait)                                                                                     \
   X (sem_trywait)                                                                                  \
   X (sem_timedwait)                                                                                \
+  X (sem_post)                                                                                     \
   X (sem_init)                                                                                     \
   X (syscall)                                                                                      \
   X (pthread_mutex_clocklock)                                                                      \

@@ -1,6 +1,8 @@
-/* The wrappers of semaphores and barriers. They have no holder, and waiting for them is idling. */
+/* The wrappers of semaphores and barriers. They have no holder, and waiting for them is idling,
+ * unless a runtime has made a lock of one.
+ */
 #include "agent/locks/real.h"
-#include "agent/locks/waits.h"
+#include "agent/locks/runtime-locks.h"
 
 #include <errno.h>
 
@@ -38,8 +40,10 @@ wait_for_semaphore (sem_t *semaphore, StkDeadline deadline, const void *caller)
     return 0;
   errno = saved_errno;
 
-  token =
-      stk_wait_begin (semaphore, STK_SYNC_SEMAPHORE, stk_deadline_get_flags (deadline), 0, caller);
+  token = stk_agent_is_in_runtime (caller)
+              ? stk_runtime_lock_begin_wait (semaphore, stk_deadline_get_flags (deadline), caller)
+              : stk_wait_begin (semaphore, STK_SYNC_SEMAPHORE, stk_deadline_get_flags (deadline), 0,
+                                caller);
   _pthread_cleanup_push (&cleanup, on_cancelled, &token);
   result = wait_unobserved (semaphore, deadline);
   _pthread_cleanup_pop (&cleanup, false);
@@ -65,6 +69,26 @@ int
 versioned_sem_clockwait (sem_t *sem, clockid_t clock, const struct timespec *abstime)
 {
   return wait_for_semaphore (sem, STK_UNTIL_ON (clock, abstime), STK_CALLER);
+}
+
+STK_EXPORT int
+sem_post (sem_t *sem)
+{
+  const void *lock;
+  StkWatch *watch =
+      stk_agent_is_in_runtime (STK_CALLER) ? stk_runtime_lock_find_watch (sem, &lock) : NULL;
+  StkSyncKind kind;
+  StkClaim claim;
+  int result;
+
+  if (watch == NULL)
+    return STK_REAL (sem_post) (sem);
+
+  kind = watch->kind;
+  claim = stk_watch_claim (watch);
+  result = STK_REAL (sem_post) (sem);
+  stk_claim_send (&claim, lock, kind, 0);
+  return result;
 }
 
 STK_EXPORT int

@@ -1,8 +1,7 @@
 #include "agent/locks/sites.h"
 
-#include <string.h>
-
 #include "agent/locks/watch.h"
+#include "agent/runtime/runtime.h"
 #include "agent/stacks.h"
 #include "unwind/load.h"
 
@@ -46,7 +45,8 @@ stk_site_get_stack (StkWriter *writer, StkSiteKind kind, const void *caller, uin
   Entry *site = &sites[stk_hash_address ((void *) tag, SITE_BITS)];
   StkStackKey stack;
 
-  if (!stk_budget_spend (&budgets[kind], now_ns, STACK_INTERVAL_NS, STACK_BURST)
+  if (!stk_budget_spend (&budgets[kind], now_ns, STACK_INTERVAL_NS * stk_agent_get_stack_cost (),
+                         STACK_BURST)
       && (stack = read_entry (site, tag)) != 0)
     return (StkSiteStack){ stack, true };
 
@@ -77,12 +77,8 @@ stk_site_capture_holder (StkWriter *writer)
 
   stk_unwind_registers_from_here (&registers);
   frames = stk_writer_unwind (writer, &registers, false);
-  if (frames.count > 0 && frames.count < STK_MAX_FRAMES
-      && (tail_caller = find_tail_caller (frames.addresses[0])) != 0)
-    {
-      memmove (frames.addresses + 1, frames.addresses, frames.count++ * sizeof *frames.addresses);
-      frames.addresses[0] = tail_caller;
-    }
+  if (frames.count > 0 && (tail_caller = find_tail_caller (frames.addresses[0])) != 0)
+    stk_frames_prepend (&frames, tail_caller);
   return stk_writer_intern_stack (writer, &frames);
 }
 

@@ -1,5 +1,7 @@
 #include "agent/locks/waits.h"
 
+#include "agent/runtime/runtime.h"
+
 #include <errno.h>
 
 /* A wait this long weighs too much to do with a borrowed stack, and can afford its own. */
@@ -66,7 +68,9 @@ static bool
 own_stack_if_long (StkWriter *writer, uint64_t end_ns)
 {
   StkSyncWait *wait = &waiter.wait;
-  uint64_t long_ns = stk_sync_is_idle (wait->kind) ? LONG_IDLING_NS : LONG_CONTENTION_NS;
+  uint64_t long_ns = stk_sync_is_idle (wait->kind)
+                         ? LONG_IDLING_NS
+                         : LONG_CONTENTION_NS * stk_agent_get_stack_cost ();
 
   if (!(wait->flags & STK_SYNC_STACK_SAMPLED) || end_ns - wait->begin_ns < long_ns)
     return false;
@@ -148,7 +152,11 @@ stk_wait_begin (
   uint64_t begin_ns;
   StkRing *ring;
 
-  if (!stk_agent_records (STK_FEATURE_LOCKS) || (writer = stk_agent_enter ()) == NULL)
+  /* The mutexes and conditions within a global lock are none of the program's. */
+  if (!stk_agent_records (STK_FEATURE_LOCKS)
+      || (kind != STK_SYNC_GLOBAL_LOCK && stk_agent_is_in_runtime (lock)
+          && stk_agent_find_global_lock (lock).size != 0)
+      || (writer = stk_agent_enter ()) == NULL)
     return 0;
 
   stk_waits_abandon (writer);

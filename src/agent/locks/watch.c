@@ -1,5 +1,7 @@
 #include "agent/locks/watch.h"
 
+#include "agent/runtime/runtime.h"
+
 /* A lock that is let go to waiters more often than this is hot for a while. */
 #define CLAIM_INTERVAL_NS 100000
 #define CLAIM_BURST 200
@@ -167,11 +169,13 @@ make_claim (StkWatch *self, uint64_t wait_ns, uint64_t now_ns)
   self->claimer = stk_agent_thread.tid;
 
   if (now_ns >= self->hot_until_ns
-      && !stk_budget_spend (&self->claims, now_ns, CLAIM_INTERVAL_NS, CLAIM_BURST))
+      && !stk_budget_spend (&self->claims, now_ns, CLAIM_INTERVAL_NS * stk_agent_get_stack_cost (),
+                            CLAIM_BURST))
     {
       uint64_t n_waiters = stk_watch_count_waiters (self);
 
-      self->quantum_ns = QUANTUM_PER_WAITER_NS * (n_waiters > 0 ? n_waiters : 1);
+      self->quantum_ns =
+          QUANTUM_PER_WAITER_NS * stk_agent_get_stack_cost () * (n_waiters > 0 ? n_waiters : 1);
       self->hot_until_ns = now_ns + HOT_PERIOD_NS;
     }
   return claim;

@@ -1,10 +1,8 @@
 #include "config.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <glib/gi18n.h>
-#include <sys/uio.h>
-#include <unistd.h>
+#include <sys/syscall.h>
 
 #include "record/session/permissions.h"
 #include "record/time/probe.h"
@@ -14,25 +12,32 @@
 #define STACK_MARGIN 512
 #define STACK_GROWTH 8
 
-/* Containers often filter process_vm_readv, and still allow the file. */
-static gssize
-read_memory (const StkTrackedThread *thread, guint64 address, void *buffer, gsize size)
+static StkInterpreter *
+get_interpreter (StkSession *session, const StkTrackedThread *thread)
 {
-  struct iovec local = { buffer, size };
-  struct iovec remote = { GSIZE_TO_POINTER (address), size };
-  gssize n_read = process_vm_readv (thread->tid, &local, 1, &remote, 1, 0);
-  char path[32];
-  int fd;
+  return stk_resolver_get_interpreter (stk_session_get_resolver (session), thread->process->row.id);
+}
 
-  if (n_read >= 0 || (errno != EPERM && errno != ENOSYS))
-    return n_read;
+/* The thread's script is part of what it has to sleep through, so that is read before the time. */
+static StkStackId
+unwind_with_script (StkSleepProbe *self,
+                    StkSession *session,
+                    const StkTrackedThread *thread,
+                    const StkUnwindRegisters *registers,
+                    const StkUnwindStack *bytes,
+                    StkUnwindResult *result)
+{
+  StkResolver *resolver = stk_session_get_resolver (session);
+  StkFrameList frames = stk_resolver_unwind_frames (resolver, thread->row.id, self->copied_at_ns,
+                                                    registers, bytes, result);
+  StkInterpreter *interpreter = get_interpreter (session, thread);
 
-  g_snprintf (path, sizeof path, "/proc/%d/mem", (int) thread->tid);
-  if ((fd = open (path, O_RDONLY | O_CLOEXEC)) < 0)
-    return -1;
-  n_read = pread (fd, buffer, size, (off_t) address);
-  close (fd);
-  return n_read;
+  self->remote.memory =
+      (StkProcessMemory){ thread->tid, { bytes->address, bytes->size }, bytes->data };
+  frames = stk_resolver_add_runtime_frames (resolver, interpreter, &self->remote, &frames);
+  self->copied_at_ns = stk_session_get_time (session);
+  return stk_resolver_intern_frames (resolver, thread->row.id, self->copied_at_ns, &frames,
+                                     interpreter);
 }
 
 /* Copying is most of the cost, so this starts with as much as the thread's last stack needed. */
@@ -50,13 +55,18 @@ unwind (StkSleepProbe *self,
   for (;; size *= STACK_GROWTH)
     {
       gsize wanted = MIN (size, STK_STACK_BUFFER_SIZE);
-      gssize n_read = read_memory (thread, call->sp, buffer, wanted);
+      gssize n_read = stk_process_memory_read (thread->tid, call->sp, buffer, wanted);
       StkUnwindStack bytes = { buffer, call->sp, MAX (n_read, 0) };
       StkUnwindResult result;
-      StkStackId stack;
+      StkStackId stack = 0;
 
       self->copied_at_ns = stk_session_get_time (session);
-      stack = stk_session_unwind (session, thread, self->copied_at_ns, &registers, &bytes, &result);
+      if (get_interpreter (session, thread) == NULL)
+        stack =
+            stk_session_unwind (session, thread, self->copied_at_ns, &registers, &bytes, &result);
+      /* That may have come upon one. */
+      if (get_interpreter (session, thread) != NULL)
+        stack = unwind_with_script (self, session, thread, &registers, &bytes, &result);
       if (result.end == STK_UNWIND_ROOT && result.last_sp - call->sp < STK_STACK_BUFFER_SIZE)
         self->stack_size = result.last_sp - call->sp + STACK_MARGIN;
 
@@ -130,6 +140,11 @@ stk_sleep_probe_look (StkSleepProbe *self,
       site->stack = unwind (self, session, thread, &call);
       site->state = stk_wait_reason_find (&call, pid, thread->tid,
                                           stk_session_get_builder (session), site->stack);
+      if (call.number == SYS_futex && get_interpreter (session, thread) != NULL
+          && stk_resolver_is_runtime_lock (stk_session_get_resolver (session),
+                                           get_interpreter (session, thread), &self->remote,
+                                           call.arguments[0], call.sp))
+        site->state = STK_STATE_LOCK;
     }
 
   if (call.sp == 0)

@@ -21,6 +21,7 @@ typedef struct
   StkProcFile system_call;
   gsize stack_size;    /* that was enough the last time */
   gint64 copied_at_ns; /* the thread must have slept until then */
+  StkRemoteThread remote;
 } StkSleepProbe;
 
 /* Fills in @site for a sleeping thread; with an unknown stack, after a notice, if it may not be

@@ -1,11 +1,13 @@
 #include "locks-test.h"
 
 #include "agent/locks/watch.h"
+#include "agent/runtime/runtime.h"
 
 #define N_WAITERS 3
 #define SECOND_NS 1000000000
 
 StkAgent stk_agent;
+const StkRuntime *_Atomic stk_agent_runtime;
 STK_THREAD_LOCAL StkAgentThread stk_agent_thread;
 
 static guint64 now_ns = G_GUINT64_CONSTANT (1) << 55;

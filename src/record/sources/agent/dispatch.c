@@ -18,10 +18,9 @@
   classes[id]->method ((self)->features[id], ##__VA_ARGS__)
 
 static const StkFeatureClass *const classes[STK_N_FEATURES] = {
-  [STK_FEATURE_HEAP] = &stk_heap_feature,
-  [STK_FEATURE_LOCKS] = &stk_locks_feature,
-  [STK_FEATURE_SAMPLER] = &stk_sampler_feature,
-  [STK_FEATURE_TIMELINE] = &stk_timeline_feature,
+  [STK_FEATURE_HEAP] = &stk_heap_feature,       [STK_FEATURE_LOCKS] = &stk_locks_feature,
+  [STK_FEATURE_SAMPLER] = &stk_sampler_feature, [STK_FEATURE_TIMELINE] = &stk_timeline_feature,
+  [STK_FEATURE_RUNTIME] = &stk_runtime_feature,
 };
 
 struct _StkDispatcher

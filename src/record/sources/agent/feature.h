@@ -75,6 +75,7 @@ typedef struct
 
 extern const StkFeatureClass stk_heap_feature;
 extern const StkFeatureClass stk_locks_feature;
+extern const StkFeatureClass stk_runtime_feature;
 extern const StkFeatureClass stk_sampler_feature;
 extern const StkFeatureClass stk_timeline_feature;
 
@@ -108,6 +109,15 @@ stk_image_find_stack (const StkImage *self, StkStackKey key)
     if (g_array_index (self->stacks, StkImageStack, number - 1).key == key)
       return g_array_index (self->stacks, StkImageStack, number - 1);
   return (StkImageStack){ 0 };
+}
+
+/* The image's runtime, or NULL. */
+static inline const StkRuntime *
+stk_image_get_runtime (const StkImage *self)
+{
+  StkInterpreter *interpreter = self->data[STK_FEATURE_RUNTIME];
+
+  return interpreter != NULL ? stk_interpreter_get_runtime (interpreter) : NULL;
 }
 
 /* For a thread id that the target gave, such as a lock's owner. Gives 0 unless it is known. */

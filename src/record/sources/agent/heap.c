@@ -10,13 +10,16 @@
 #define SLOTS_PER_PAGE 1024
 #define EVENTS_PER_BATCH 32
 #define N_RECENT_STACKS 4096
+/* A process that lives this long after its runtime's shutdown has not ended with it. */
+#define SHUTDOWN_GRACE_NS G_GINT64_CONSTANT (1000000000)
 /* No machine has as much memory, and sums of such sizes would overflow. */
 #define MAX_BLOCK_SIZE (UINT64_C (1) << 48)
 
 typedef struct
 {
   StkBlockHandle handle; /* 0 in an empty slot */
-  StkThreadId thread;
+  StkThreadId thread : 31;
+  guint is_from_shutdown : 1;
 } Slot;
 
 typedef struct
@@ -25,6 +28,11 @@ typedef struct
   gsize n_pages;
   gboolean has_allocated;
   char *program_with_own_malloc;
+  /* The Slots that a runtime has freed as it shut down. If the process ends with that, they count
+   * as live at the end.
+   */
+  GArray *torn_down;
+  gint64 torn_down_ns;
 } ImageHeap;
 
 typedef struct
@@ -274,6 +282,7 @@ handle_allocation (Heap *self,
   heap->has_allocated = TRUE;
 
   row = &add_event (self, slot, TRUE)->allocation;
+  slot->is_from_shutdown = heap->torn_down != NULL;
   *row = (StkAllocation){
     .time_ns = time_ns,
     .size = size,
@@ -304,6 +313,42 @@ handle_free (Heap *self, StkSender *sender, const StkMessage *message, gint64 ti
     event->free_row.stack = find_stack (self, sender->image, foreign->stack);
   if (event->is_by_owner ? message->kind == STK_MESSAGE_TEMPORARY_FREE : foreign->is_temporary != 0)
     event->free_row.flags = STK_FREE_TEMPORARY;
+}
+
+static void
+handle_shutdown_free (Heap *self, StkSender *sender, const StkMessage *message, gint64 time_ns)
+{
+  ImageHeap *heap = get_image_heap (sender->image);
+  Slot *slot = find_slot (heap, message->value);
+
+  if (slot == NULL || slot->is_from_shutdown)
+    {
+      handle_free (self, sender, message, time_ns);
+      return;
+    }
+
+  apply_events (self);
+  if (heap->torn_down == NULL)
+    heap->torn_down = g_array_new (FALSE, FALSE, sizeof (Slot));
+  if (slot->handle != 0)
+    g_array_append_vals (heap->torn_down, slot, 1);
+  heap->torn_down_ns = time_ns;
+  slot->handle = 0;
+}
+
+static void
+heap_poll (gpointer data, StkSender *sender, gint64 time_ns)
+{
+  ImageHeap *heap = sender->image->data[STK_FEATURE_HEAP];
+  g_autoptr (GArray) slots = NULL;
+
+  if (heap == NULL || heap->torn_down == NULL || time_ns - heap->torn_down_ns < SHUTDOWN_GRACE_NS)
+    return;
+
+  apply_events (data);
+  slots = g_steal_pointer (&heap->torn_down);
+  for (Slot *slot = (Slot *) slots->data; slot < (Slot *) slots->data + slots->len; slot++)
+    release (data, slot, &(StkFree){ .time_ns = time_ns, .thread = slot->thread });
 }
 
 static void
@@ -351,18 +396,20 @@ heap_handle (gpointer data, StkSender *sender, const StkMessage *message, gint64
     handle_start (data, sender, (const StkTextMessage *) message);
   else if (message->kind <= STK_MESSAGE_UNSEEN_FREE)
     handle_free (data, sender, message, time_ns);
+  else if (message->kind == STK_MESSAGE_SHUTDOWN_FREE)
+    handle_shutdown_free (data, sender, message, time_ns);
 }
 
 static void
-end_page (Heap *self, Slot *page, gint64 time_ns, gboolean is_exec)
+end_slots (Heap *self, Slot *slots, gsize n_slots, gint64 time_ns, gboolean is_exec)
 {
-  for (Slot *slot = page; slot < page + SLOTS_PER_PAGE; slot++)
+  for (Slot *slot = slots; slot < slots + n_slots; slot++)
     if (slot->handle != 0 && is_exec)
       release (self, slot,
                &(StkFree){ .time_ns = time_ns, .thread = slot->thread, .flags = STK_FREE_EXEC });
     else if (slot->handle != 0)
       stk_heap_tracker_abandon (self->tracker, slot->handle);
-  g_free (page);
+  g_free (slots);
 }
 
 static void
@@ -386,7 +433,13 @@ heap_end_image (gpointer data, StkImage *image, gint64 time_ns, gboolean is_exec
   apply_events (self);
   for (gsize i = 0; i < heap->n_pages; i++)
     if (heap->pages[i] != NULL)
-      end_page (self, heap->pages[i], time_ns, is_exec);
+      end_slots (self, heap->pages[i], SLOTS_PER_PAGE, time_ns, is_exec);
+  if (heap->torn_down != NULL)
+    {
+      gsize n_slots = heap->torn_down->len;
+
+      end_slots (self, (Slot *) g_array_free (heap->torn_down, FALSE), n_slots, time_ns, is_exec);
+    }
   g_free (heap->pages);
   g_free (heap->program_with_own_malloc);
 }
@@ -411,6 +464,7 @@ heap_flush (gpointer data)
 const StkFeatureClass stk_heap_feature = {
   .create = heap_create,
   .handle = heap_handle,
+  .poll = heap_poll,
   .end_image = heap_end_image,
   .flush = heap_flush,
   .free = heap_free,

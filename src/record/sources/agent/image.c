@@ -93,6 +93,17 @@ stk_image_define_module (StkImage *self,
 }
 
 void
+stk_image_add_stack (StkImage *self, StkImageStack entry)
+{
+  StkProbe probe = stk_hash_index_probe (&self->stack_index, (guint32) entry.key);
+
+  g_array_append_val (self->stacks, entry);
+  while (stk_probe_next (&probe) != 0)
+    continue;
+  stk_hash_index_insert (&self->stack_index, &probe, self->stacks->len);
+}
+
+void
 stk_image_define_stack (StkSender *sender,
                         StkSession *session,
                         const StkMessage *message,
@@ -102,7 +113,6 @@ stk_image_define_stack (StkSender *sender,
   StkResolver *resolver = stk_session_get_resolver (session);
   StkImage *self = sender->image;
   StkImageStack entry;
-  StkProbe probe;
   guint n_frames;
 
   if (piece == NULL || stk_image_find_stack (self, piece->key).key == piece->key)
@@ -121,9 +131,5 @@ stk_image_define_stack (StkSender *sender,
                                                piece->frames[i - 1]);
     }
 
-  g_array_append_val (self->stacks, entry);
-  probe = stk_hash_index_probe (&self->stack_index, (guint32) entry.key);
-  while (stk_probe_next (&probe) != 0)
-    continue;
-  stk_hash_index_insert (&self->stack_index, &probe, self->stacks->len);
+  stk_image_add_stack (self, entry);
 }

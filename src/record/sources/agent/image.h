@@ -17,6 +17,8 @@ void stk_image_define_module (StkImage *self,
                               StkSession *session,
                               const StkMessage *message,
                               gint64 time_ns);
+/* The key must be new. */
+void stk_image_add_stack (StkImage *self, StkImageStack entry);
 void stk_image_define_stack (StkSender *sender,
                              StkSession *session,
                              const StkMessage *message,

@@ -7,7 +7,14 @@ static const StkLockType types[STK_N_SYNC_KINDS] = {
   [STK_SYNC_RWLOCK] = STK_LOCK_RWLOCK,       [STK_SYNC_FUTEX_MUTEX] = STK_LOCK_MUTEX,
   [STK_SYNC_FUTEX_RWLOCK] = STK_LOCK_RWLOCK, [STK_SYNC_CONDITION] = STK_LOCK_CONDITION,
   [STK_SYNC_FUTEX] = STK_LOCK_CONDITION,     [STK_SYNC_SEMAPHORE] = STK_LOCK_SEMAPHORE,
-  [STK_SYNC_BARRIER] = STK_LOCK_BARRIER,
+  [STK_SYNC_BARRIER] = STK_LOCK_BARRIER,     [STK_SYNC_GLOBAL_LOCK] = STK_LOCK_MUTEX,
+  [STK_SYNC_RUNTIME_LOCK] = STK_LOCK_MUTEX,  [STK_SYNC_RUNTIME_RECURSIVE_LOCK] = STK_LOCK_MUTEX,
+};
+
+static const StkRuntimeLockKind runtime_kinds[STK_N_SYNC_KINDS] = {
+  [STK_SYNC_GLOBAL_LOCK] = STK_RUNTIME_LOCK_GLOBAL,
+  [STK_SYNC_RUNTIME_LOCK] = STK_RUNTIME_LOCK_PLAIN,
+  [STK_SYNC_RUNTIME_RECURSIVE_LOCK] = STK_RUNTIME_LOCK_RECURSIVE,
 };
 
 static gboolean
@@ -27,6 +34,10 @@ name_lock (gpointer user_data, StkLock *lock, gint64 time_ns)
   StkImageLocks *self = user_data;
   StkBuilder *builder = stk_session_get_builder (self->session);
   StkSymbol symbol;
+
+  /* A runtime's lock has its name already. */
+  if (lock->kind != 0)
+    return;
 
   if (lock->origin == 0 && lock->type == STK_LOCK_MUTEX && ends_in_glib (builder, lock->first_wait))
     lock->kind = stk_builder_intern (builder, "GMutex");
@@ -66,11 +77,19 @@ stk_image_locks_close (StkImageLocks *self)
 StkLockAccount *
 stk_image_locks_open (StkImageLocks *self, const StkSyncWait *wait)
 {
+  const StkRuntime *runtime = stk_image_get_runtime (self->image);
   StkLock lock = {
     .address = wait->address,
     .process = self->image->process,
     .type = types[wait->kind],
   };
+
+  if (runtime_kinds[wait->kind] != STK_RUNTIME_LOCK_NONE && runtime != NULL)
+    {
+      lock.kind = stk_builder_intern (stk_session_get_builder (self->session),
+                                      runtime->klass->lock_names[runtime_kinds[wait->kind]]);
+      lock.symbol = wait->kind == STK_SYNC_GLOBAL_LOCK ? lock.kind : 0;
+    }
 
   /* A lock with holders may be claimed before any wait for it is known. */
   if (wait->origin != 0)

@@ -1,0 +1,1 @@
+agent_sources += files('own-memory.c', 'runtime.c', 'typed-stacks.c')

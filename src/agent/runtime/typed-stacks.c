@@ -1,0 +1,112 @@
+#include "agent/runtime/typed-stacks.h"
+
+#include "agent/modules.h"
+#include "agent/sent-keys.h"
+#include "protocol/runtime.h"
+
+#include <string.h>
+
+#define FRAMES_PER_MESSAGE 256
+
+_Static_assert(sizeof (StkFrameMessage) + STK_MAX_FUNCTION_NAME_SIZE + STK_MAX_FILE_NAME_SIZE
+                   <= STK_MAX_MESSAGE_SIZE,
+               "a message holds any description");
+
+static void
+describe_frame (StkWriter *writer, StkWorkspace *workspace, const StkRuntimeFrame *frame)
+{
+  const StkRuntimeView *view = &workspace->view;
+  StkFrameDescription *description = &workspace->description;
+  uint64_t key = stk_mix (stk_modules_get_salt (), frame->id);
+  StkFrameMessage *message;
+  size_t text_size;
+
+  if (frame->kind != STK_FRAME_INTERPRETED || stk_sent_keys_contain (key)
+      || !view->runtime->klass->describe (view, frame, description))
+    return;
+
+  text_size = strlen (description->name) + strlen (description->file) + 2;
+  message = stk_writer_begin (writer, STK_MESSAGE_FRAME, description->needs_qualifying,
+                              sizeof *message + text_size);
+  if (message == NULL)
+    return;
+
+  message->id = frame->id;
+  message->line = description->line;
+  message->first_line = description->first_line;
+  strcpy (stpcpy (message->text, description->name) + 1, description->file);
+  stk_writer_send (writer, &message->header);
+  stk_sent_keys_add (key);
+}
+
+/* Most frames are the runtime's, and one look-up does for a run of them. */
+static void
+announce_modules (StkWriter *writer, const StkRuntime *runtime, const StkFrameList *native)
+{
+  bool has_announced_runtime = false;
+
+  for (uint32_t i = 0; i < native->count; i++)
+    {
+      bool is_runtime = native->ids[i] >= runtime->start && native->ids[i] < runtime->end;
+
+      if (!is_runtime || !has_announced_runtime)
+        stk_writer_announce_module (writer, native->ids[i]);
+      has_announced_runtime |= is_runtime;
+    }
+}
+
+static bool
+send_stack (StkWriter *writer, StkStackKey key, const StkFrameList *frames)
+{
+  uint32_t first = 0;
+
+  do
+    {
+      uint32_t n_left = frames->count - first;
+      uint32_t count = n_left < FRAMES_PER_MESSAGE ? n_left : FRAMES_PER_MESSAGE;
+      uint32_t flags = (first == 0 ? STK_PIECE_FIRST : 0) | (count == n_left ? STK_PIECE_LAST : 0)
+                       | (frames->is_cut ? STK_PIECE_OF_CUT_STACK : 0);
+      StkTypedStackMessage *message = stk_writer_begin (
+          writer, STK_MESSAGE_TYPED_STACK, flags,
+          sizeof *message + count * (sizeof *frames->ids + sizeof *frames->kinds));
+
+      if (message == NULL)
+        return false;
+
+      message->key = key;
+      message->count = count;
+      memcpy (mempcpy (message->ids, frames->ids + first, count * sizeof *frames->ids),
+              frames->kinds + first, count);
+      stk_writer_send (writer, &message->header);
+      first += count;
+    }
+  while (first < frames->count);
+  return true;
+}
+
+StkStackKey
+stk_writer_intern_typed_stack (StkWriter *self, StkWorkspace *workspace, const StkFrameList *native)
+{
+  const StkRuntime *runtime = workspace->view.runtime;
+  StkRuntimeStack script =
+      runtime->klass->walk (&workspace->view, native, workspace->frames, STK_MAX_FRAMES);
+  StkFrameList frames =
+      stk_frames_merge (native, &script, workspace->ids, workspace->kinds, STK_MAX_FRAMES);
+  StkStackKey key = stk_mix (stk_modules_get_salt (), 2 * frames.count + frames.is_cut);
+
+  for (uint32_t i = 0; i < frames.count; i++)
+    key = stk_mix (key + frames.kinds[i], frames.ids[i]);
+  if (stk_sent_keys_contain (key))
+    return key;
+  if (!stk_agent_records (STK_FEATURE_BASE))
+    return 0;
+
+  announce_modules (self, runtime, native);
+  for (uint32_t i = 0; i < script.count; i++)
+    describe_frame (self, workspace, &script.frames[i]);
+  if (!send_stack (self, key, &frames))
+    return 0;
+
+  stk_sent_keys_add (key);
+  return key;
+}
