@@ -1,5 +1,6 @@
-/* Varints, and columns of them: one field of many rows. A column is divided by what its values
- * have in common and delta-coded where that is shorter, which leaves zstd mostly repeated bytes.
+/* Rows compress badly as they stand, but one field changes little from row to row. So there are
+ * varints, and columns of them: one field of many rows. A column is divided by what its values have
+ * in common and delta-coded where that is shorter, which leaves zstd mostly repeated bytes.
  */
 #pragma once
 

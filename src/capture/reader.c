@@ -32,8 +32,11 @@ stk_capture_recognise (const guint8 *head, gsize size)
 StkCaptureReader *
 stk_capture_reader_new (StkBuilder *builder)
 {
-  StkCaptureReader *self = g_new0 (StkCaptureReader, 1);
+  StkCaptureReader *self;
 
+  g_return_val_if_fail (stk_builder_count_rows (builder, STK_TABLE_STRINGS) == 1, NULL);
+
+  self = g_new0 (StkCaptureReader, 1);
   self->decoder.builder = builder;
   self->decoder.rows = g_byte_array_new ();
   self->decompressor = ZSTD_createDCtx ();

@@ -1,5 +1,5 @@
-/* Reads a .stoker capture from bytes as they come, so a file that still grows can be followed.
- * docs/internals/capture-format.md describes the format.
+/* A capture may be a pipe, still growing, or cut short by a crash. So it is read from bytes as they
+ * come. docs/internals/capture-format.md describes the format.
  */
 #pragma once
 

@@ -31,8 +31,11 @@ struct _StkCaptureWriter
 StkCaptureWriter *
 stk_capture_writer_new (GOutputStream *stream)
 {
-  StkCaptureWriter *self = g_new0 (StkCaptureWriter, 1);
+  StkCaptureWriter *self;
 
+  g_return_val_if_fail (G_IS_OUTPUT_STREAM (stream), NULL);
+
+  self = g_new0 (StkCaptureWriter, 1);
   self->stream = g_object_ref (stream);
   self->compressor = ZSTD_createCCtx ();
   self->chunk = g_byte_array_new ();

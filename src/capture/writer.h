@@ -1,5 +1,5 @@
-/* Writes a .stoker capture, append-only, so the stream may be a pipe.
- * docs/internals/capture-format.md describes the format.
+/* A recorder may be killed at any moment, and what it wrote until then must open. So a capture is
+ * only appended to, and may be a pipe. docs/internals/capture-format.md describes the format.
  */
 #pragma once
 

@@ -227,6 +227,10 @@ stk_builder_intern_unnamed_function (StkBuilder *self, StkModuleId module, guint
 StkLocationId
 stk_builder_intern_location (StkBuilder *self, const StkLocation *location)
 {
+  g_return_val_if_fail (location->function < self->tables[STK_TABLE_FUNCTIONS].n_rows
+                            && location->inlined_into < self->tables[STK_TABLE_LOCATIONS].n_rows,
+                        0);
+
   return intern_row (self, STK_TABLE_LOCATIONS, location, sizeof *location);
 }
 
@@ -279,12 +283,16 @@ stk_builder_intern_column (StkBuilder *self, const char *name, StkUnit unit, gbo
 {
   StkColumn column = { stk_builder_intern (self, name), unit, .estimated = estimated != FALSE };
 
+  g_return_val_if_fail (unit < STK_N_UNITS, 0);
+
   return intern_row (self, STK_TABLE_COLUMNS, &column, sizeof column);
 }
 
 StkCounterId
 stk_builder_intern_counter (StkBuilder *self, const StkCounter *counter)
 {
+  g_return_val_if_fail (counter->unit < STK_N_UNITS, 0);
+
   return intern_row (self, STK_TABLE_COUNTERS, counter, sizeof *counter);
 }
 

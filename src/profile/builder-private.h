@@ -1,3 +1,4 @@
+/* The builder's state, which its two source files share. */
 #pragma once
 
 #include "base/hash-index.h"

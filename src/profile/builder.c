@@ -211,7 +211,7 @@ stk_builder_append_rows (StkBuilder *self, StkTableId table, gconstpointer rows,
 gpointer
 stk_builder_edit_row (StkBuilder *self, StkTableId table, guint32 index)
 {
-  g_assert (index < self->tables[table].n_rows);
+  g_return_val_if_fail (table < STK_N_TABLES && index < self->tables[table].n_rows, NULL);
 
   stk_table_unshare (&self->tables[table]);
   return stk_table_get_row (&self->tables[table], index);
@@ -228,6 +228,8 @@ void
 stk_builder_set_property (StkBuilder *self, const char *key, const char *value)
 {
   StkProperty property = { stk_builder_intern (self, key), stk_builder_intern (self, value) };
+
+  g_return_if_fail (key != NULL);
 
   add_row (self, STK_TABLE_PROPERTIES, &property, sizeof property);
 }
@@ -254,6 +256,8 @@ stk_builder_name_frame (StkBuilder *self,
 {
   StkFrame *row = stk_builder_edit_row (self, STK_TABLE_FRAMES, frame);
 
+  g_return_if_fail (location < self->tables[STK_TABLE_LOCATIONS].n_rows);
+
   row->location = location;
   row->function_offset = function_offset;
 }
@@ -279,12 +283,16 @@ stk_builder_add_thread (
                        .process = process,
                        .name = stk_builder_intern (self, name) };
 
+  g_return_val_if_fail (process < self->tables[STK_TABLE_PROCESSES].n_rows, 0);
+
   return add_row (self, STK_TABLE_THREADS, &thread, sizeof thread);
 }
 
 StkLockId
 stk_builder_add_lock (StkBuilder *self, const StkLock *lock)
 {
+  g_return_val_if_fail (lock->type < STK_N_LOCK_TYPES, 0);
+
   return add_row (self, STK_TABLE_LOCKS, lock, sizeof *lock);
 }
 

@@ -1,4 +1,6 @@
-/* Builds a profile. One thread at a time may use a builder; its snapshots are free of it.
+/* Recorders and readers meet the same names and stacks millions of times, and a window wants to
+ * show the profile while it grows. This builds a profile. One thread at a time may use a builder;
+ * its snapshots are free of it.
  *
  * Ids passed in must come from the same builder. Text may be any bytes: it is cleaned as text.h
  * describes, and NULL is the empty string. Pointers to rows last until the builder's next call.

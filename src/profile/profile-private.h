@@ -1,3 +1,6 @@
+/* A snapshot must outlive its builder without copying it. So both count references to the same
+ * memory.
+ */
 #pragma once
 
 #include "profile/profile.h"

@@ -1,4 +1,5 @@
-/* A profile: flat tables of the rows in rows.h. It is immutable, so threads share it without locks.
+/* Queries run in many threads while a recording goes on. So they read a profile: flat tables of the
+ * rows in rows.h. It is immutable, so threads share it without locks.
  *
  * Every id in it is in range, and every string is one line of valid UTF-8 with no control
  * characters. Sizes and times come from files, so they may be absurd, but spans are not negative.

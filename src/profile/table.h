@@ -1,4 +1,5 @@
-/* A growing array of rows whose memory snapshots share.
+/* A live view needs a snapshot every second, and can't afford to copy the rows. This is a growing
+ * array of rows whose memory snapshots share.
  *
  * A snapshot keeps a reference to the block and its own row count, so appending costs it nothing.
  * The table moves to a new block when it must grow or change a row while a snapshot holds on.

@@ -76,8 +76,11 @@ answer_batch (gpointer data, gpointer user_data)
 StkNamer *
 stk_namer_new (StkBuilder *builder)
 {
-  StkNamer *self = g_new0 (StkNamer, 1);
+  StkNamer *self;
 
+  g_return_val_if_fail (builder != NULL, NULL);
+
+  self = g_new0 (StkNamer, 1);
   self->builder = builder;
   self->open_batches = g_hash_table_new (NULL, NULL);
   self->workers = g_thread_pool_new (answer_batch, self, N_WORKERS, FALSE, NULL);

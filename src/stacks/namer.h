@@ -1,4 +1,5 @@
-/* Names a builder's frames: at once from symbol tables, and then better from worker threads.
+/* Reading debug information takes seconds, during which a recorder must go on emptying its buffers.
+ * This names a builder's frames: at once from symbol tables, and then better from worker threads.
  *
  * New frames are gathered for each binary and handed to the workers in batches. Workers never touch
  * the builder: their results wait in a queue until its thread applies them. All calls are for that

@@ -9,7 +9,7 @@
 #include "symbols/build-id.h"
 #include "symbols/debug-search-private.h"
 #include "symbols/dwarf-index.h"
-#include "symbols/go-table.h"
+#include "symbols/go-symbols.h"
 #include "symbols/plt.h"
 #include "symbols/unwind-data.h"
 
@@ -32,7 +32,6 @@ struct _StkBinary
   StkSymbolTable *functions;
   StkSymbolTable *variables;
   StkPlt *plt;
-  StkGoTable *go_table;
 
   /* What is slow. This lock is taken first. */
   GMutex dwarf_lock;
@@ -155,6 +154,8 @@ stk_binary_find (StkDebugSearch *search,
                  const char *build_id,
                  GCancellable *cancellable)
 {
+  g_return_val_if_fail (search != NULL && path != NULL, NULL);
+
   return wrap_file (stk_debug_search_find_binary (search, path, build_id, cancellable), path,
                     &(StkBinaryOptions){ .search = search }, NULL);
 }
@@ -172,7 +173,6 @@ clear_binary (gpointer data)
 
   stk_symbol_table_free (self->downloaded_functions);
   stk_dwarf_index_free (self->dwarf);
-  stk_go_table_free (self->go_table);
   stk_plt_free (self->plt);
   stk_symbol_table_free (self->variables);
   stk_symbol_table_free (self->functions);
@@ -347,13 +347,12 @@ find_function (StkBinary *self, guint64 address, StkSymbol *symbol)
           STK_SYMBOL_TABLE_FUNCTIONS, self->file, get_debug_file_locked (self),
           &get_unwind_data_locked (self)->sections.eh_frame_hdr);
       self->plt = stk_plt_new (self->file, self->functions);
-      self->go_table = stk_go_table_new (self->file, self->unwind_data->go_table);
     }
 
   return stk_plt_find (self->plt, address, symbol)
          || stk_symbol_table_find (self->functions, address, symbol)
-         || (self->go_table != NULL
-             && stk_go_table_find_function (self->go_table, address, symbol));
+         || stk_go_symbols_find_function (self->file, self->unwind_data->sections.go_table, address,
+                                          symbol);
 }
 
 gboolean
@@ -419,6 +418,8 @@ stk_binary_find_locations (StkBinary *self,
   StkSymbol symbol = { 0 };
   guint64 address;
 
+  g_return_val_if_fail (g_array_get_element_size (locations) == sizeof outermost, FALSE);
+
   g_array_set_size (locations, 0);
   if (!stk_binary_offset_to_address (self, offset, &address))
     return FALSE;
@@ -435,9 +436,11 @@ stk_binary_find_locations (StkBinary *self,
   outermost.definition =
       (StkDefinition){ .language = symbol.language, .is_shared = symbol.is_shared };
   if (self->dwarf == NULL)
-    outermost.definition.file = stk_symbol_table_find_file (self->functions, address);
-  if (self->dwarf == NULL && self->go_table != NULL)
-    stk_go_table_find_line (self->go_table, address, &outermost);
+    {
+      outermost.definition.file = stk_symbol_table_find_file (self->functions, address);
+      stk_go_symbols_find_line (self->file, self->unwind_data->sections.go_table, address,
+                                &outermost);
+    }
 
   g_array_append_val (locations, outermost);
   if (self->dwarf != NULL)

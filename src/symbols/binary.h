@@ -1,4 +1,5 @@
-/* An executable or shared library: its identity, its unwind tables and its names.
+/* Naming and unwinding need many tables of a file that may be huge, and may vanish while it is in
+ * use. This is an executable or shared library: its identity, its unwind tables and its names.
  *
  * An "offset" is a position in the file, which is how frames are recorded. An "address" is a
  * link-time virtual address, which is what the file's own tables speak of. Look-ups take the

@@ -1,4 +1,6 @@
-/* Build ids, which are passed around in lower-case hexadecimal. */
+/* A path may lead to another build than the one that was recorded, and only a build id proves
+ * otherwise. They are passed around in lower-case hexadecimal.
+ */
 #pragma once
 
 #include <glib.h>

@@ -1,4 +1,6 @@
-/* The compressions that ELF files use. Thread-safe. */
+/* Debug sections are often compressed, and their stated sizes come from the file. These inflate
+ * them within a limit. Thread-safe.
+ */
 #pragma once
 
 #include <glib.h>

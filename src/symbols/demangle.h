@@ -1,4 +1,6 @@
-/* Turns linker symbols into the names that people know. Thread-safe. */
+/* A linker's symbols are mangled, versioned and suffixed, so that one function has several and none
+ * is readable. This turns them into the names that people know. Thread-safe.
+ */
 #pragma once
 
 #include "base/language.h"

@@ -1,4 +1,5 @@
-/* Inlined functions, files and lines by address.
+/* libdw's own look-up walks a unit's entries for each address, and debug information may be
+ * gigabytes. This finds inlined functions, files and lines by address.
  *
  * There are three levels, each a plain array of address ranges that is built when an address first
  * falls into it: the compilation units, a unit's functions, and a function's inlined calls.

@@ -1,4 +1,6 @@
-/* The name of a function from its DWARF entry. */
+/* An inlined function has no symbol, and its DWARF entry may have only a bare name or a reference
+ * to another entry. These follow the references and put the scopes together.
+ */
 #pragma once
 
 #include <elfutils/libdw.h>

@@ -1,4 +1,5 @@
-/* Names for one process's generated code, from `perf-PID.map` and jitdump files.
+/* Generated code is in no file, so only its runtime can say what it is. These are names for one
+ * process's generated code, from `perf-PID.map` and jitdump files.
  *
  * Both files grow while the process runs, so each read takes up where the last one stopped. Code
  * is replaced at the same address, so a look-up has a time. Not thread-safe; holds no descriptor.

@@ -2,6 +2,7 @@ symbols_args = []
 symbols_deps = [
   arch_dep,
   base_dep,
+  unwind_dep,
   dependency('libdw', include_type: 'system'),
   dependency('libelf', include_type: 'system'),
   dependency('liblzma'),
@@ -31,7 +32,7 @@ symbols_lib = static_library(
   'dwarf-names.c',
   'elf-file.c',
   'file-copy.c',
-  'go-table.c',
+  'go-symbols.c',
   'jit-symbols.c',
   'kernel-symbols.c',
   'plt.c',

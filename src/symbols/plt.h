@@ -1,4 +1,5 @@
-/* Names for the stubs through which a binary calls into libraries.
+/* A call into a library passes through a stub that has no symbol. These are names for the stubs
+ * through which a binary calls into libraries.
  *
  * A stub is decoded when it is first asked for: its jump gives a slot of the global offset table,
  * and that slot's relocation gives the function. Knows the stubs of bfd, gold, lld and mold for

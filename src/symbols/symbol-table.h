@@ -1,4 +1,5 @@
-/* The functions or the variables of a binary, by address.
+/* A binary may have a million symbols, of which a profile needs a few hundred. These are the
+ * functions or the variables of a binary, by address.
  *
  * Loading copies and sorts the entries of its ELF symbol tables. Choosing among aliases and
  * demangling wait until an address is asked for. Not thread-safe, except that one thread may call

@@ -1,17 +1,10 @@
-/* Loads of integers in this machine's byte order from any address. The caller checks bounds. */
+/* Tables in binaries are not aligned, and a cast would be undefined. These load integers in this
+ * machine's byte order from any address. The caller checks bounds.
+ */
 #pragma once
 
 #include <glib.h>
 #include <string.h>
-
-static inline guint16
-stk_load_u16 (const void *bytes)
-{
-  guint16 value;
-
-  memcpy (&value, bytes, sizeof value);
-  return value;
-}
 
 static inline guint32
 stk_load_u32 (const void *bytes)

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "symbols/go-table.h"
 #include "symbols/unaligned.h"
 
 #define BLOCK_SIZE 4096
@@ -83,7 +82,6 @@ StkUnwindData *
 stk_unwind_data_new (const StkElfFile *file)
 {
   StkUnwindData *self = g_new0 (StkUnwindData, 1);
-  const Elf64_Shdr *go_section = stk_go_table_find_section (file);
 
   self->file = file;
   self->contents = g_ptr_array_new_with_free_func ((GDestroyNotify) g_bytes_unref);
@@ -93,11 +91,9 @@ stk_unwind_data_new (const StkElfFile *file)
   if (file->n_sections == 0)
     load_from_segments (self);
 
-  if (go_section != NULL)
-    {
-      self->go_table = stk_elf_file_read_section (file, go_section);
-      self->sections.go_table = keep (self, self->go_table, go_section->sh_addr);
-    }
+  self->sections.go_table = stk_unwind_data_load_section (self, file, ".gopclntab");
+  if (self->sections.go_table.data == NULL)
+    self->sections.go_table = stk_unwind_data_load_section (self, file, ".data.rel.ro.gopclntab");
   if (!stk_elf_file_is_debug_only (file))
     reserve_code (self);
   return self;

@@ -11,7 +11,6 @@
 typedef struct
 {
   StkUnwindSections sections;
-  GBytes *go_table; /* or NULL */
 
   /*< private >*/
   const StkElfFile *file;

@@ -2,21 +2,12 @@
  * pointer it is right in prologues and in functions that have no frame. */
 #pragma once
 
-#include "arch/code.h"
+#include "unwind/go-table.h"
 #include "unwind/rule.h"
-
-typedef struct
-{
-  uint64_t start;
-  uint64_t end;
-  StkCursor name;
-  StkCursor frame_sizes;
-  uint8_t flags;
-} StkUnwindGoFunction;
 
 bool stk_unwind_find_go_function (const StkUnwindModule *module,
                                   uint64_t address,
-                                  StkUnwindGoFunction *function);
+                                  StkGoFunction *function);
 
 /* Gives STK_UNWIND_RULE_NONE for code that is not Go's. */
 StkUnwindRule stk_unwind_compile_go (const StkUnwindModule *module, uint64_t address);

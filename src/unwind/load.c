@@ -191,7 +191,7 @@ stk_unwind_module_find_function (const StkUnwindModule *self,
                                  uint64_t *start,
                                  uint64_t *end)
 {
-  StkUnwindGoFunction function;
+  StkGoFunction function;
   StkUnwindFde fde;
 
   if (stk_unwind_find_go_function (self, address - self->bias, &function))

@@ -4,6 +4,7 @@ unwind_sources = files(
   'cfi-program.c',
   'cfi-tables.c',
   'compile.c',
+  'go-table.c',
   'go.c',
   'inspect.c',
   'load.c',

@@ -231,6 +231,8 @@ stk_merge (const StkProfile *const *profiles,
   Merger self = { builder };
   gboolean has_times = FALSE;
 
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   for (guint i = 0; i < n_profiles; i++)
     has_times |= (profiles[i]->info.data & STK_DATA_TIMES) != 0;
   stk_id_map_init (&self.pid_owners);

@@ -1,4 +1,6 @@
-/* Joins profiles of any formats into one. */
+/* A client and its server, or several runs, are often recorded apart and by different tools.
+ * Merging makes one profile of them, which every view can show.
+ */
 #pragma once
 
 #include <gio/gio.h>

@@ -186,6 +186,8 @@ stk_trim (const StkProfile *profile,
   Trimmer self = { profile };
   gint64 end_ns;
 
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   if (selects_all (selection))
     return stk_profile_ref (profile);
 

@@ -1,4 +1,6 @@
-/* Makes a profile of what a selection keeps. */
+/* A recording is often far larger than the part worth keeping or sending. Trimming makes a profile
+ * of what a selection keeps.
+ */
 #pragma once
 
 #include <gio/gio.h>

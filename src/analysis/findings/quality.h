@@ -1,4 +1,6 @@
-/* How far a profile can be trusted, and what would make it better. */
+/* Lost samples, cut stacks and missing names make a profile look complete when it is not. These
+ * notes say how far it can be trusted, and what would make it better.
+ */
 #pragma once
 
 #include "analysis/metrics/metric.h"

@@ -26,6 +26,8 @@ stk_cross_thread_list_frees (const StkProfile *profile,
   const StkHeapIndex *index;
   GArray *frees;
 
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   if (!(profile->info.data & STK_DATA_HEAP) || !(profile->info.data & STK_DATA_HEAP_THREADS))
     {
       g_set_error (error, STK_ERROR, STK_ERROR_NO_DATA,

@@ -1,5 +1,7 @@
-/* Blocks that one thread allocated and another thread of its process freed. As everywhere, a
- * selection goes by the time, thread and stack of the allocation; its metric is ignored.
+/* Memory that changes threads defeats an allocator's caches, and neither stack alone shows why.
+ * These are the blocks that one thread allocated and another thread of its process freed. As
+ * everywhere, a selection goes by the time, thread and stack of the allocation; its metric is
+ * ignored.
  */
 #pragma once
 

@@ -99,6 +99,8 @@ stk_heap_chart_new (const StkHeapReport *report,
   Charter charter = { report, paths, layer_of_site, self->n_sites, .of_process = of_process };
   StkBins bins = { .n_bins = n_bins };
 
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   stk_selection_get_range (selection, profile, &bins.from_ns, &bins.to_ns);
   self->from_ns = bins.from_ns;
   self->to_ns = bins.to_ns;

@@ -1,6 +1,9 @@
+/* A table that is allocated once and a leak look alike at the end of a run. What tells them apart
+ * is how their memory built up, so each site's live bytes are followed through time.
+ */
 #pragma once
 
-#include "analysis/heap/heap.h"
+#include "analysis/heap/heap-report.h"
 #include "analysis/query/scope.h"
 
 /* Sets the growth of the sites marked STK_LEAK_ONCE, and promotes those that built up over time. */

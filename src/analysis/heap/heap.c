@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/heap/heap-growth.h"
+#include "analysis/heap/heap.h"
 #include "analysis/heap/suppressions.h"
 #include "analysis/metrics/heap-index.h"
 #include "analysis/metrics/weights.h"
@@ -62,7 +63,7 @@ typedef struct
   StkGroups entries;
   StkFunctionId *functions;
   StkLocationId *locations;
-  guint8 *excuses;
+  guint8 *exemptions;
   gboolean only_leaks;
 } Collector;
 
@@ -83,7 +84,7 @@ get_entry (Collector *self, StkStackId stack)
 {
   guint32 *index = &self->report->site_of_stack[stack];
   const StkLocation *location = &self->report->profile->locations[self->locations[stack]];
-  SiteKey key = { self->functions[stack], location->file, location->line, self->excuses[stack] };
+  SiteKey key = { self->functions[stack], location->file, location->line, self->exemptions[stack] };
 
   if (*index == NO_SITE)
     *index = stk_groups_get_index (&self->entries, &key);
@@ -245,10 +246,10 @@ make_report (const StkProfile *profile,
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
   g_autofree StkFunctionId *functions = stk_own_functions_new (profile, selection);
   g_autofree StkLocationId *locations = stk_own_locations_new (profile, functions);
-  g_autofree guint8 *excuses = stk_leak_excuses_new (profile, suppressions);
-  Collector collector = { self,      stk_groups_new (sizeof (Entry), sizeof (SiteKey)),
-                          functions, locations,
-                          excuses,   only_leaks };
+  g_autofree guint8 *exemptions = stk_leak_exemptions_new (profile, suppressions);
+  Collector collector = { self,       stk_groups_new (sizeof (Entry), sizeof (SiteKey)),
+                          functions,  locations,
+                          exemptions, only_leaks };
   gboolean is_complete;
 
   self->profile = stk_profile_ref (profile);
@@ -277,6 +278,8 @@ stk_heap_report_new (const StkProfile *profile,
                      GCancellable *cancellable,
                      GError **error)
 {
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   return make_report (profile, selection, suppressions, FALSE, cancellable, error);
 }
 
@@ -287,6 +290,8 @@ stk_heap_report_new_of_leaks (const StkProfile *profile,
                               GCancellable *cancellable,
                               GError **error)
 {
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   return make_report (profile, selection, suppressions, TRUE, cancellable, error);
 }
 

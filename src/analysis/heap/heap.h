@@ -1,48 +1,11 @@
-/* The heap by site: a line of the user's own code that allocates, whoever called it. */
+/* Every block comes from malloc(), and by a thousand different stacks, so neither tells what to
+ * change. This sums the heap by site: a line of the user's own code that allocates, whoever called
+ * it.
+ */
 #pragma once
 
+#include "analysis/heap/heap-report.h"
 #include "analysis/metrics/metric.h"
-#include "analysis/query/histogram.h"
-
-/* Why memory was not freed, from the most to the least worrying. */
-typedef enum
-{
-  STK_LEAK_STEADY,     /* it kept growing through the run */
-  STK_LEAK_PASSING,    /* it grew for a while */
-  STK_LEAK_ONCE,       /* it was allocated in one go */
-  STK_LEAK_SUPPRESSED, /* it matches a suppression */
-  STK_LEAK_RUNTIME,    /* libc or libstdc++ keeps it until exit */
-  STK_LEAK_NONE,       /* all was freed */
-} StkLeakKind;
-
-typedef struct
-{
-  gint64 alloc_bytes;
-  gint64 alloc_count;
-  gint64 peak_bytes;
-  gint64 leaked_bytes;
-  gint64 leaked_count;
-  gint64 temporary_count;
-  gint64 growth_bytes; /* the leaked bytes that built up, apart from their largest burst */
-  StkFunctionId function;
-  StkLocationId location; /* 0 if the line is not known */
-  StkStackId stack;       /* the one that leaked most, or else allocated most */
-  StkLeakKind leak;
-} StkHeapSite;
-
-typedef struct
-{
-  StkProfile *profile;
-  gboolean estimated;
-  StkHeapSite total;      /* only its numbers are set */
-  GArray *sites;          /* StkHeapSite: leaks by kind and growth, then the rest by bytes */
-  guint32 *site_of_stack; /* an index into the sites, or G_MAXUINT32 */
-
-  /* Empty for a file that holds only totals. */
-  StkHistogram sizes;      /* blocks by size */
-  StkHistogram size_bytes; /* bytes by size */
-  StkHistogram lifetimes;  /* freed blocks by nanoseconds */
-} StkHeapReport;
 
 /* The selection's metric is ignored. @suppressions, which may be NULL, add to the profile's own. */
 StkHeapReport *stk_heap_report_new (const StkProfile *profile,

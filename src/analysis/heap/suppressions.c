@@ -2,7 +2,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/heap/heap.h"
+#include "analysis/heap/heap-report.h"
 #include "analysis/heap/suppressions.h"
 #include "analysis/query/own-code.h"
 #include "base/error.h"
@@ -157,21 +157,21 @@ find_roles (const StkProfile *profile)
 }
 
 guint8 *
-stk_leak_excuses_new (const StkProfile *profile, const char *const *patterns)
+stk_leak_exemptions_new (const StkProfile *profile, const char *const *patterns)
 {
   g_autofree guint8 *suppressed = match_locations (profile, patterns);
   g_autofree guint8 *roles = find_roles (profile);
-  guint8 *excuses = g_new0 (guint8, profile->n_stacks);
+  guint8 *exemptions = g_new0 (guint8, profile->n_stacks);
 
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
     {
       StkLocationId location = profile->frames[profile->stacks[stack].frame].location;
-      StkLeakKind outer = excuses[profile->stacks[stack].parent];
+      StkLeakKind outer = exemptions[profile->stacks[stack].parent];
 
       if (outer == STK_LEAK_SUPPRESSED || suppressed[location])
-        excuses[stack] = STK_LEAK_SUPPRESSED;
+        exemptions[stack] = STK_LEAK_SUPPRESSED;
       else if (roles[location] != ROLE_CALLER)
-        excuses[stack] = roles[location] == ROLE_KEEPER ? STK_LEAK_RUNTIME : outer;
+        exemptions[stack] = roles[location] == ROLE_KEEPER ? STK_LEAK_RUNTIME : outer;
     }
-  return excuses;
+  return exemptions;
 }

@@ -1,4 +1,6 @@
-/* Leaks that are none: those in LeakSanitizer's suppressions, and what the C runtime keeps. */
+/* Much that is never freed is no fault, and would bury what is. This finds such leaks: those in
+ * LeakSanitizer's suppressions, and what the C runtime keeps.
+ */
 #pragma once
 
 #include "profile/profile.h"
@@ -12,4 +14,4 @@ gboolean stk_suppression_matches (const char *pattern, const char *text);
 /* For each stack, STK_LEAK_SUPPRESSED if a function, file or module in it matches one of
  * @patterns or of the profile's own, or else STK_LEAK_RUNTIME, or else 0.
  */
-guint8 *stk_leak_excuses_new (const StkProfile *profile, const char *const *patterns);
+guint8 *stk_leak_exemptions_new (const StkProfile *profile, const char *const *patterns);

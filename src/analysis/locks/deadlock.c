@@ -42,7 +42,8 @@ get_blocker (const StkWait **last, StkThreadId thread)
 }
 
 static void
-add_open_wait (StkLockReport *report,
+add_open_wait (const StkProfile *profile,
+               GArray *open_waits,
                const StkWait *row,
                const StkFunctionId *functions,
                guint cycle)
@@ -52,18 +53,17 @@ add_open_wait (StkLockReport *report,
                        cycle };
 
   if (wait.function == STK_FUNCTION_DROPPED)
-    wait.function =
-        report->profile->locations[stk_stack_find_own_location (report->profile, row->stack)]
-            .function;
-  g_array_append_val (report->open_waits, wait);
+    wait.function = profile->locations[stk_stack_find_own_location (profile, row->stack)].function;
+  g_array_append_val (open_waits, wait);
 }
 
-void
-stk_lock_report_find_open_waits (StkLockReport *report,
-                                 const StkScope *scope,
-                                 const StkFunctionId *functions)
+guint
+stk_find_open_waits (const StkProfile *profile,
+                     const StkScope *scope,
+                     const StkFunctionId *functions,
+                     GArray *open_waits)
 {
-  const StkProfile *profile = report->profile;
+  guint n_cycles = 0;
   g_autofree const StkWait **last = find_last_waits (profile, scope);
   g_autofree StkThreadId *reached_from = g_new0 (StkThreadId, profile->n_threads);
 
@@ -76,15 +76,16 @@ stk_lock_report_find_open_waits (StkLockReport *report,
       if (thread == 0 || reached_from[thread] != start)
         continue;
 
-      report->n_cycles++;
+      n_cycles++;
       for (const StkWait *row; (row = g_steal_pointer (&last[thread])) != NULL;
            thread = row->holder)
-        add_open_wait (report, row, functions, report->n_cycles);
+        add_open_wait (profile, open_waits, row, functions, n_cycles);
     }
 
   for (StkThreadId thread = 0; thread < profile->n_threads; thread++)
     if (last[thread] != NULL && stk_scope_has_thread (scope, thread)
         && stk_scope_has_lock (scope, last[thread]->lock)
         && functions[last[thread]->stack] != STK_FUNCTION_DROPPED)
-      add_open_wait (report, last[thread], functions, 0);
+      add_open_wait (profile, open_waits, last[thread], functions, 0);
+  return n_cycles;
 }

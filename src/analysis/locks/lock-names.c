@@ -28,6 +28,8 @@ static const struct
 const char *
 stk_lock_type_get_name (StkLockType type)
 {
+  g_return_val_if_fail (type < STK_N_LOCK_TYPES, "");
+
   return types[type].name;
 }
 
@@ -39,6 +41,8 @@ stk_wait_event_get_name (StkWaitEvent event)
     [STK_WAIT_SLEEP_SHARED] = "sleep_shared",
     [STK_WAIT_SPIN] = "spin",
   };
+
+  g_return_val_if_fail (event < STK_N_WAIT_EVENTS, "");
 
   return names[event];
 }

@@ -2,7 +2,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/locks/deadlock.h"
+#include "analysis/locks/locks.h"
 #include "analysis/query/groups.h"
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
@@ -248,6 +248,8 @@ stk_lock_report_new (const StkProfile *profile,
   g_autoptr (StkLockReport) self = NULL;
   Collector collector = { profile, &scope, costs };
 
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   if (!stk_profile_check_locks (profile, error))
     return NULL;
 
@@ -264,7 +266,7 @@ stk_lock_report_new (const StkProfile *profile,
     if (costs[owner] != NULL)
       add_cost (self, costs[owner]);
   g_ptr_array_sort (self->locks, compare_costs);
-  stk_lock_report_find_open_waits (self, &scope, waiters);
+  self->n_cycles = stk_find_open_waits (profile, &scope, waiters, self->open_waits);
 
   return g_cancellable_set_error_if_cancelled (cancellable, error) ? NULL : g_steal_pointer (&self);
 }

@@ -1,6 +1,9 @@
-/* Each lock with its waiters and its holders, and the waits that never ended. */
+/* The threads that wait for a lock are seldom at fault; the one that holds it is. So this lists
+ * each lock with both its waiters and its holders, and the waits that never ended.
+ */
 #pragma once
 
+#include "analysis/locks/deadlock.h"
 #include "analysis/metrics/metric.h"
 #include "analysis/query/histogram.h"
 
@@ -27,26 +30,13 @@ typedef struct
   GArray *holders;    /* the same; they add up to wait_ns, or are empty if nothing records them */
 } StkLockCost;
 
-/* A thread that was still waiting at the end. */
-typedef struct
-{
-  StkThreadId thread;
-  StkThreadId holder; /* if known */
-  StkLockId lock;
-  StkStackId stack;
-  StkFunctionId function; /* in the user's own code */
-  gint64 waited_ns;
-  guint cycle; /* the number of its deadlock, from 1, or 0 if it is in none */
-} StkOpenWait;
-
 typedef struct
 {
   StkProfile *profile;
   gint64 count; /* these two leave out idle waits */
   gint64 wait_ns;
-  GPtrArray *locks; /* StkLockCost for each lock and event, by time, and the idle ones last */
-  /* StkOpenWait, without idle ones. Deadlocks come first, each wait followed by its holder's. */
-  GArray *open_waits;
+  GPtrArray *locks;   /* StkLockCost for each lock and event, by time, and the idle ones last */
+  GArray *open_waits; /* as stk_find_open_waits() gives them */
   guint n_cycles;
 } StkLockReport;
 

@@ -1,4 +1,6 @@
-/* Pairs blocks with their frees, and replays the heap in time order. */
+/* Allocations and frees are separate rows in no order, while leaks and peaks need to know what was
+ * live when. This pairs blocks with their frees, and replays the heap in time order.
+ */
 #pragma once
 
 #include "analysis/query/scope.h"

@@ -282,5 +282,7 @@ stk_metric_scan (const StkProfile *profile,
 {
   StkScan scan = { profile, .cancellable = cancellable, .func = func, .user_data = user_data };
 
+  g_return_val_if_fail (error == NULL || *error == NULL, FALSE);
+
   return stk_scan_run (&scan, selection, error);
 }

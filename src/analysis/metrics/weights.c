@@ -239,6 +239,8 @@ stk_path_values_init (StkPathValues *self,
                       GCancellable *cancellable,
                       GError **error)
 {
+  g_return_val_if_fail (error == NULL || *error == NULL, FALSE);
+
   self->weights = stk_weights_get (profile, selection, cancellable, error);
   if (self->weights == NULL)
     return FALSE;

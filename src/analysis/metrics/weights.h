@@ -1,4 +1,6 @@
-/* A selection's value at each stack and at each path: the first step of every tree and list. */
+/* A profile has far more events than stacks, and every tree and list needs only their sums. Weights
+ * are a selection's value at each stack, and from there at each path.
+ */
 #pragma once
 
 #include "analysis/metrics/metric.h"

@@ -1,4 +1,6 @@
-/* Gathers sums under keys: an array of rows that start with their key, and an index of them. */
+/* Reports sum millions of rows under a few keys, which a GHashTable would do with an allocation for
+ * each. Groups are an array of rows that start with their key, and an index of them.
+ */
 #pragma once
 
 #include "base/hash-index.h"

@@ -1,4 +1,6 @@
-/* Counts by powers of two. Bucket b holds the values above 2^(b−1), up to and including 2^b. */
+/* Sizes and waits span many orders of magnitude, so they are counted by powers of two. Bucket b
+ * holds the values above 2^(b−1), up to and including 2^b.
+ */
 #pragma once
 
 #include "base/arithmetic.h"

@@ -114,12 +114,16 @@ stk_thread_describe (const StkProfile *profile, StkThreadId thread)
 const char *
 stk_state_get_name (StkThreadState state)
 {
+  g_return_val_if_fail (state < STK_N_STATES, "");
+
   return states[state].name;
 }
 
 const char *
 stk_state_get_title (StkThreadState state)
 {
+  g_return_val_if_fail (state < STK_N_STATES, "");
+
   return _ (states[state].title);
 }
 
@@ -129,6 +133,8 @@ stk_stack_get_functions (const StkProfile *profile, StkStackId stack)
   GArray *functions = g_array_new (FALSE, FALSE, sizeof (StkFunctionId));
   StkLocationId chain[STK_MAX_INLINE_DEPTH];
   StkFunctionId *ids;
+
+  g_return_val_if_fail (stack < profile->n_stacks, NULL);
 
   for (; stack != 0; stack = profile->stacks[stack].parent)
     {

@@ -1,4 +1,6 @@
-/* What functions, threads and states are called. */
+/* A profile's names may be empty, ambiguous or hundreds of characters long, and every view should
+ * treat them alike. This is what functions, threads and states are called.
+ */
 #pragma once
 
 #include "profile/profile.h"

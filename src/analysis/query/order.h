@@ -1,4 +1,6 @@
-/* Puts rows in time order without moving them. */
+/* Events stand in any order, and a profile's rows cannot be moved, as threads share them. This
+ * gives their indices in time order.
+ */
 #pragma once
 
 #include <glib.h>

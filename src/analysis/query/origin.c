@@ -278,6 +278,36 @@ adopt_installed_program (const StkProfile *profile, StkProvenance *all)
       adopt_main_package (profile, all, language);
 }
 
+static gboolean
+is_others_file (const char *path)
+{
+  for (StkLanguage language = STK_LANGUAGE_CXX; stk_language_is_native (language); language++)
+    if (stk_convention_matches (language, STK_CONVENTION_RUNTIME_PATH, path, NULL)
+        || stk_convention_matches (language, STK_CONVENTION_LIBRARY_PATH, path, NULL))
+      return TRUE;
+  return FALSE;
+}
+
+/* Where a function's file is not stated, its lines tell. Some may be of code inlined unnoticed. */
+static void
+find_files (const StkProfile *profile, StkProvenance *all)
+{
+  g_autofree guint8 *is_others = g_new0 (guint8, profile->n_strings); /* plus one */
+
+  for (const StkLocation *row = profile->locations; row < profile->locations + profile->n_locations;
+       row++)
+    {
+      StkStringId *file = &all[row->function].file;
+
+      if (profile->functions[row->function].file != 0 || row->file == 0 || row->file == *file)
+        continue;
+      if (*file != 0 && is_others[*file] == 0)
+        is_others[*file] = 1 + is_others_file (profile->strings[*file]);
+      if (*file == 0 || is_others[*file] == 1 + TRUE)
+        *file = row->file;
+    }
+}
+
 static gpointer
 compute (const StkProfile *profile)
 {
@@ -288,10 +318,7 @@ compute (const StkProfile *profile)
     of_module[id] = get_module_origin (profile, id);
   for (StkFunctionId id = 0; id < profile->n_functions; id++)
     all[id] = (StkProvenance){ profile->functions[id].file, profile->functions[id].language };
-  for (const StkLocation *row = profile->locations; row < profile->locations + profile->n_locations;
-       row++)
-    if (all[row->function].file == 0)
-      all[row->function].file = row->file;
+  find_files (profile, all);
 
   guess_languages (profile, all);
   for (StkFunctionId id = 0; id < profile->n_functions; id++)

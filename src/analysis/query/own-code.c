@@ -142,6 +142,8 @@ stk_stack_find_location (const StkProfile *profile, StkStackId stack, StkFunctio
 {
   StkLocationId location = 0;
 
+  g_return_val_if_fail (stack < profile->n_stacks && function < profile->n_functions, 0);
+
   for (; stack != 0 && location == 0; stack = profile->stacks[stack].parent)
     location = find_in_frame (profile, profile->stacks[stack].frame, function);
   return location;
@@ -158,6 +160,8 @@ stk_stack_find_own_location (const StkProfile *profile, StkStackId stack)
   StkFrameId frames[MAX_SEARCHED_FRAMES];
   StkFunctionId own = 0;
   guint n_frames = 0;
+
+  g_return_val_if_fail (stack < profile->n_stacks, 0);
 
   for (StkStackId id = stack; id != 0 && n_frames < MAX_SEARCHED_FRAMES;
        id = profile->stacks[id].parent)

@@ -1,4 +1,4 @@
-/* Expanding inlines and each transform work alike. They sketch a tree in which siblings may share
+/* Expanding inlines and each transform work alike. They draft a tree in which siblings may share
  * a function, and merging it level by level gives the paths. No step hashes or recurses.
  */
 #include "analysis/query/paths.h"
@@ -17,7 +17,7 @@ typedef struct
   guint32 *parents; /* NONE for the root and for nodes that are left out */
   const StkFunctionId *functions;
   const guint8 *inlined;
-} Sketch;
+} Draft;
 
 typedef struct
 {
@@ -50,15 +50,15 @@ stk_paths_unref (StkPaths *self)
 }
 
 static Links *
-link_nodes (const Sketch *sketch)
+link_nodes (const Draft *draft)
 {
-  Links *links = stk_large_new0 (Links, sketch->n_nodes);
+  Links *links = stk_large_new0 (Links, draft->n_nodes);
 
-  for (guint32 node = sketch->n_nodes - 1; node > 0; node--)
-    if (sketch->parents[node] != NONE)
+  for (guint32 node = draft->n_nodes - 1; node > 0; node--)
+    if (draft->parents[node] != NONE)
       {
-        links[node].next = links[sketch->parents[node]].first_child;
-        links[sketch->parents[node]].first_child = node;
+        links[node].next = links[draft->parents[node]].first_child;
+        links[draft->parents[node]].first_child = node;
       }
   return links;
 }
@@ -90,7 +90,7 @@ add_path (StkPaths *self, StkPathId parent, StkFunctionId function, gboolean inl
  * first node, and an earlier one's first child.
  */
 static inline void
-prefetch_ahead (const StkPaths *self, const Sketch *sketch, const Links *links, StkPathId path)
+prefetch_ahead (const StkPaths *self, const Draft *draft, const Links *links, StkPathId path)
 {
   guint32 child;
 
@@ -103,9 +103,9 @@ prefetch_ahead (const StkPaths *self, const Sketch *sketch, const Links *links, 
       if (nearness == 1)
         child = links[child].next;
       __builtin_prefetch (&links[child]);
-      __builtin_prefetch (&sketch->functions[child]);
-      __builtin_prefetch (&sketch->inlined[child]);
-      __builtin_prefetch (&sketch->parents[child]);
+      __builtin_prefetch (&draft->functions[child]);
+      __builtin_prefetch (&draft->inlined[child]);
+      __builtin_prefetch (&draft->parents[child]);
     }
 }
 
@@ -113,33 +113,33 @@ prefetch_ahead (const StkPaths *self, const Sketch *sketch, const Links *links, 
  * Until a path's turn comes, its first_child heads the list of its nodes.
  */
 static StkPaths *
-merge (const StkProfile *profile, Sketch *sketch)
+merge (const StkProfile *profile, Draft *draft)
 {
-  g_autofree Links *links = link_nodes (sketch);
+  g_autofree Links *links = link_nodes (draft);
   g_autofree StkPathId *latest = g_new0 (StkPathId, profile->n_functions);
-  StkPaths *self = allocate_paths (profile, (gsize) sketch->n_nodes + 1);
+  StkPaths *self = allocate_paths (profile, (gsize) draft->n_nodes + 1);
   StkFunctionId unknown = stk_function_get_unknown (profile);
 
   add_path (self, 0, 0, FALSE);
-  sketch->parents[0] = latest[unknown] = add_path (self, 0, unknown, FALSE);
+  draft->parents[0] = latest[unknown] = add_path (self, 0, unknown, FALSE);
 
   for (StkPathId path = 0; path < self->n_paths; path++)
     {
       guint32 node = self->first_child[path];
       StkPathId first_child = self->first_child[path] = path == 0 ? 1 : self->n_paths;
 
-      prefetch_ahead (self, sketch, links, path);
+      prefetch_ahead (self, draft, links, path);
       if (node == 0 && path != 0)
         continue;
       do
         for (guint32 child = links[node].first_child, next; child != 0; child = next)
           {
-            StkFunctionId function = sketch->functions[child];
+            StkFunctionId function = draft->functions[child];
 
             if (latest[function] < first_child)
               latest[function] = add_path (self, path, function, TRUE);
-            self->inlined[latest[function]] &= sketch->inlined[child];
-            sketch->parents[child] = latest[function];
+            self->inlined[latest[function]] &= draft->inlined[child];
+            draft->parents[child] = latest[function];
 
             next = links[child].next;
             links[child].next = self->first_child[latest[function]];
@@ -160,15 +160,15 @@ expand_inlines (const StkProfile *profile)
   g_autofree guint8 *inlined = NULL;
   StkFunctionId unknown = stk_function_get_unknown (profile);
   StkLocationId chain[STK_MAX_INLINE_DEPTH];
-  Sketch sketch = { 1 };
+  Draft draft = { 1 };
   gsize capacity = 1;
   StkPaths *self;
 
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
     capacity += stk_frame_get_locations (profile, profile->stacks[stack].frame, chain);
-  sketch.parents = parents = stk_large_new (guint32, capacity);
-  sketch.functions = functions = stk_large_new (StkFunctionId, capacity);
-  sketch.inlined = inlined = stk_large_new (guint8, capacity);
+  draft.parents = parents = stk_large_new (guint32, capacity);
+  draft.functions = functions = stk_large_new (StkFunctionId, capacity);
+  draft.inlined = inlined = stk_large_new (guint8, capacity);
 
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
     {
@@ -179,15 +179,15 @@ expand_inlines (const StkProfile *profile)
         {
           const StkLocation *location = &profile->locations[chain[i]];
 
-          parents[sketch.n_nodes] = node;
-          node = sketch.n_nodes++;
+          parents[draft.n_nodes] = node;
+          node = draft.n_nodes++;
           functions[node] = location->function != 0 ? location->function : unknown;
           inlined[node] = location->inlined_into != 0;
         }
       node_of_stack[stack] = node;
     }
 
-  self = merge (profile, &sketch);
+  self = merge (profile, &draft);
   for (StkStackId stack = 0; stack < profile->n_stacks; stack++)
     self->of_stack[stack] = parents[node_of_stack[stack]];
   return self;
@@ -275,7 +275,7 @@ apply_transform (const StkProfile *profile, const StkPaths *paths, const StkTran
   g_autofree guint8 *matches = stk_transform_match (transform, profile);
   g_autofree guint32 *targets = stk_large_new (guint32, paths->n_paths);
   g_autofree guint32 *parents = stk_large_new (guint32, paths->n_paths);
-  Sketch sketch = { paths->n_paths, parents, paths->functions, paths->inlined };
+  Draft draft = { paths->n_paths, parents, paths->functions, paths->inlined };
   StkPaths *self;
 
   if (transform->kind == STK_TRANSFORM_FOLD_RECURSION)
@@ -283,7 +283,7 @@ apply_transform (const StkProfile *profile, const StkPaths *paths, const StkTran
   else
     filter_paths (paths, transform->kind, matches, targets, parents);
 
-  self = merge (profile, &sketch);
+  self = merge (profile, &draft);
   for (StkPathId path = 0; path < paths->n_paths; path++)
     targets[path] = targets[path] != NONE ? parents[targets[path]] : NONE;
   for (StkStackId stack = 0; stack < profile->n_stacks; stack++)

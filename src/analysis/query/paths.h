@@ -1,4 +1,5 @@
-/* A profile's stacks as a tree of functions: inlines expanded, transforms applied, equal paths
+/* Stacks differ by line and address, but trees and transforms speak of functions. This is a
+ * profile's stacks as a tree of functions: inlines expanded, transforms applied, equal paths
  * merged. It holds no values, so it serves every metric, range and thread.
  *
  * Path 0 is the root, which has no function and to which no stack maps: the empty stack maps to a

@@ -1,4 +1,6 @@
-/* A selection's range and threads, in the form that tests rows quickly. */
+/* A query tests millions of rows against a selection, which is made for editing. A scope is its
+ * range, threads, states and lock in the form that tests a row quickly.
+ */
 #pragma once
 
 #include <gio/gio.h>

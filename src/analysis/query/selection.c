@@ -322,6 +322,8 @@ stk_selection_add_function (StkSelection *self,
                             const StkProfile *profile,
                             StkFunctionId function)
 {
+  g_return_if_fail (function < profile->n_functions);
+
   append_transform (self, kind, NULL, stk_function_get_name (profile, function),
                     stk_profile_get_module_name (profile, function));
 }

@@ -1,4 +1,5 @@
-/* What the user is looking at: one value that the command line and the window share.
+/* Every view must show the same part of a profile, whichever of them narrowed it. This is what the
+ * user is looking at: one value that the command line and the window share.
  *
  * It names metrics and functions by text and threads by id, so it stays valid from one snapshot of
  * a growing profile to the next.

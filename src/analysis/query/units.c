@@ -72,6 +72,8 @@ stk_format_reading (double value, StkUnit unit)
 {
   g_autofree char *amount = NULL;
 
+  g_return_val_if_fail (unit < STK_N_UNITS, NULL);
+
   if (!isfinite (value))
     return g_strdup ("–");
 
@@ -95,6 +97,8 @@ stk_format_reading (double value, StkUnit unit)
 char *
 stk_format_value (gint64 value, StkUnit unit)
 {
+  g_return_val_if_fail (unit < STK_N_UNITS, NULL);
+
   return unit == STK_UNIT_COUNT ? format_count (value) : stk_format_reading ((double) value, unit);
 }
 
@@ -102,6 +106,8 @@ char *
 stk_format_estimate (gint64 value, StkUnit unit)
 {
   double step = pow (10, MAX (floor (log10 ((double) MAX (stk_magnitude (value), 1))) - 2, 0));
+
+  g_return_val_if_fail (unit < STK_N_UNITS, NULL);
 
   return stk_format_value (
       unit == STK_UNIT_COUNT ? stk_round (round ((double) value / step) * step) : value, unit);
@@ -150,6 +156,8 @@ stk_unit_get_name (StkUnit unit)
     [STK_UNIT_PERCENT] = "percent",
     [STK_UNIT_BYTES_PER_SECOND] = "bytes-per-second",
   };
+
+  g_return_val_if_fail (unit < STK_N_UNITS, "");
 
   return names[unit];
 }

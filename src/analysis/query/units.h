@@ -1,4 +1,6 @@
-/* Numbers for people: three significant digits and a unit, in the user's locale. */
+/* Raw nanoseconds and bytes are hard to read and to compare. These give three significant digits
+ * and a unit, in the user's locale.
+ */
 #pragma once
 
 #include "profile/rows.h"

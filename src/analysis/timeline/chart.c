@@ -79,6 +79,8 @@ stk_chart_layout (const StkProfile *profile,
   gint64 bin_ns = MAX (stk_subtract (bins->to_ns, bins->from_ns) / MAX (bins->n_bins, 1), 1);
   gint64 time_ns = bins->from_ns;
 
+  g_return_val_if_fail (thread < profile->n_threads, NULL);
+
   while (time_ns < bins->to_ns && thread < profile->n_threads)
     {
       const StkSample *sample = stk_timeline_find_sample (profile, thread, time_ns, bin_ns / 2);

@@ -1,4 +1,6 @@
-/* Marks and counters within a selection's range. A mark without a thread is in every selection. */
+/* A program may emit a mark or a reading thousands of times, too many to list. This sums them up by
+ * name within a selection's range. A mark without a thread is in every selection.
+ */
 #pragma once
 
 #include "analysis/query/selection.h"

@@ -85,6 +85,8 @@ stk_thread_times_new (const StkProfile *profile,
   Tally tally = { profile, paths, times, process_load };
   GArray *rows;
 
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   add_states (&tally, &scope, cancellable);
   if (!stk_metric_scan (profile, selection, add_rows, &tally, cancellable, error))
     return NULL;

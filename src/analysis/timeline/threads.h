@@ -1,4 +1,6 @@
-/* What each thread did within a selection. */
+/* Stacks don't show that one thread did all the work while the others slept. This gives each
+ * thread's time in each state within a selection.
+ */
 #pragma once
 
 #include "analysis/metrics/metric.h"

@@ -1,3 +1,4 @@
+/* What the files behind timeline.h share. */
 #pragma once
 
 #include "analysis/timeline/timeline.h"

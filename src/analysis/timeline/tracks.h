@@ -1,4 +1,6 @@
-/* Sorts a table of events into tracks, such as one for each thread, and each track by time. */
+/* A timeline draws one thread's events in a range, while a table has all threads' in any order.
+ * This sorts a table into tracks, such as one for each thread, and each track by time.
+ */
 #pragma once
 
 #include "base/arithmetic.h"

@@ -1,3 +1,4 @@
+/* Plain, inverted and compared trees are all built from values on paths, in these steps. */
 #pragma once
 
 #include "analysis/query/paths.h"

@@ -142,6 +142,8 @@ stk_call_tree_build (const StkTreeInput *input, GCancellable *cancellable, GErro
 {
   g_autoptr (StkCallTree) self = g_atomic_rc_box_new0 (StkCallTree);
 
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
   self->profile = stk_profile_ref (input->profile);
   self->metric = input->metric;
   self->inverted = input->invert;
@@ -164,6 +166,8 @@ stk_call_tree_new (const StkProfile *profile,
                    GError **error)
 {
   g_auto (StkPathValues) sums = { 0 };
+
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
 
   if (!stk_path_values_init (&sums, profile, selection, cancellable, error))
     return NULL;
@@ -198,6 +202,8 @@ stk_call_tree_unref (StkCallTree *self)
 const char *
 stk_call_tree_get_name (const StkCallTree *self, StkNodeId node)
 {
+  g_return_val_if_fail (node < self->n_nodes, "");
+
   return node == STK_NODE_ROOT ? _ ("all")
                                : stk_function_get_name (self->profile, self->nodes[node].function);
 }
@@ -205,6 +211,8 @@ stk_call_tree_get_name (const StkCallTree *self, StkNodeId node)
 StkNodeId
 stk_call_tree_next (const StkCallTree *self, StkNodeId node, gboolean descend)
 {
+  g_return_val_if_fail (node < self->n_nodes, 0);
+
   if (descend && self->nodes[node].n_children > 0)
     return self->nodes[node].first_child;
 

@@ -1,4 +1,5 @@
-/* The call tree of a selection, which is also the flame graph's data.
+/* A tree may have millions of nodes, and is made anew whenever the selection changes. This is the
+ * call tree of a selection, which is also the flame graph's data.
  *
  * It is one array. Node 0 is the root and stands for everything, parents come before their
  * children, and a node's children are adjacent, heaviest first. Nodes without a value are left out.

@@ -1,4 +1,5 @@
-/* A flame graph's geometry, colours and search, for the widget and the SVG writer alike.
+/* A flame graph should look the same in the window and in a file. This is a flame graph's geometry,
+ * colours and search, for the widget and the SVG writer alike.
  *
  * A position is a fraction of the root's width, from 0 to 1. The root lies at depth 0.
  */

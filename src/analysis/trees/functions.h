@@ -1,9 +1,10 @@
-/* Costs by function and by source line. A stack counts once towards a total, however often it
- * holds the function, the call or the line. Inverting a selection changes nothing here.
+/* Adding up a tree's nodes by function would count recursion many times over. These are costs by
+ * function and by source line. A stack counts once towards a total, however often it holds the
+ * function, the call or the line. Inverting a selection changes nothing here.
  */
 #pragma once
 
-#include "analysis/metrics/metric.h"
+#include "analysis/trees/source-lines.h"
 
 typedef struct
 {
@@ -25,14 +26,6 @@ StkFunctionList *stk_function_list_new (const StkProfile *profile,
                                         GCancellable *cancellable,
                                         GError **error);
 void stk_function_list_free (StkFunctionList *self);
-
-typedef struct
-{
-  gint64 self;
-  gint64 total;
-  StkStringId file;
-  guint32 line;
-} StkLineCost;
 
 typedef struct
 {

@@ -1,4 +1,6 @@
-/* Puts the children of a call tree's node in order: heaviest first, and then by function. */
+/* A node may have any number of children, and sorting them is most of the work of building a tree.
+ * This puts them in order quickly: heaviest first, and then by function.
+ */
 #pragma once
 
 #include "profile/profile.h"

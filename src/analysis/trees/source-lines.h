@@ -1,7 +1,17 @@
+/* Paths know only functions, so the cost of a function's lines has to come from the stacks
+ * themselves.
+ */
 #pragma once
 
 #include "analysis/metrics/weights.h"
-#include "analysis/trees/functions.h"
+
+typedef struct
+{
+  gint64 self;
+  gint64 total;
+  StkStringId file;
+  guint32 line;
+} StkLineCost;
 
 /* The StkLineCost of each line of @function that has a cost, by file and line. */
 GArray *stk_source_lines_new (const StkProfile *profile,
