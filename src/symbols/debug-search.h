@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include <gio/gio.h>
+#include "symbols/download.h"
 
 typedef struct _StkDebugSearch StkDebugSearch;
 
@@ -21,9 +21,6 @@ void stk_debug_search_add_folder (StkDebugSearch *self, const char *folder);
 void stk_debug_search_set_sysroot (StkDebugSearch *self, const char *sysroot);
 
 #define STK_DOWNLOAD_TIMEOUT_MS 10000
-
-/* Gets a line for the user about a download. Any thread may call it. */
-typedef void (*StkDownloadNewsFunc) (const char *line, gpointer data);
 
 /* Turns debuginfod on. It may stay silent about one file for @timeout_ms. @tell may be NULL. */
 void stk_debug_search_allow_downloads (StkDebugSearch *self,

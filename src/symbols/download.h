@@ -5,7 +5,10 @@
  */
 #pragma once
 
-#include "symbols/debug-search.h"
+#include <gio/gio.h>
+
+/* Gets a line for the user about a download. Any thread may call it. */
+typedef void (*StkDownloadNewsFunc) (const char *line, gpointer data);
 
 typedef enum
 {
