@@ -6,7 +6,101 @@
 
 #include "base/procfs.h"
 
-#define RESERVE_BYTES (32 << 20) /* for what is taken between two looks */
+/* For what is taken between two looks. Threads' stacks take more address space than memory. */
+#define RESERVE_BYTES (32 << 20)
+#define GROUP_RESERVE_BYTES (8 << 20)
+
+/* The two versions of control groups. */
+static const struct
+{
+  const char *controller; /* in /proc/self/cgroup */
+  const char *root;
+  const char *limit_file;
+  const char *used_keys[2]; /* in memory.stat: what can't be reclaimed */
+} hierarchies[] = {
+  { "::", "/sys/fs/cgroup", "memory.max", { "anon ", "shmem " } },
+  { ":memory:",
+    "/sys/fs/cgroup/memory",
+    "memory.limit_in_bytes",
+    { "total_rss ", "total_shmem " } },
+};
+
+/* The control group with the lowest limit, among this process's and those above it. */
+typedef struct
+{
+  char *folder; /* NULL if none has less than the machine */
+  guint hierarchy;
+  guint64 limit;
+} Group;
+
+static char *
+read_file (const char *folder, const char *name)
+{
+  g_autofree char *path = g_build_filename (folder, name, NULL);
+  char *text = NULL;
+
+  g_file_get_contents (path, &text, NULL, NULL);
+  return text;
+}
+
+/* A container sees its own group as the root, so folders on the way there may be missing. */
+static void
+search_hierarchy (Group *group, guint hierarchy, const char *path)
+{
+  g_autofree char *folder = g_strconcat (hierarchies[hierarchy].root, path, NULL);
+
+  for (; strlen (folder) >= strlen (hierarchies[hierarchy].root); *strrchr (folder, '/') = '\0')
+    {
+      g_autofree char *text = read_file (folder, hierarchies[hierarchy].limit_file);
+      guint64 limit = text != NULL ? g_ascii_strtoull (text, NULL, 10) : 0;
+
+      if (limit > 0 && limit < group->limit)
+        {
+          g_free (group->folder);
+          *group = (Group){ g_strdup (folder), hierarchy, limit };
+        }
+    }
+}
+
+static gpointer
+find_group (gpointer unused)
+{
+  static Group group;
+  g_auto (GStrv) lines = stk_proc_read_list (0, "cgroup", '\n');
+
+  group.limit = (guint64) sysconf (_SC_PHYS_PAGES) * getpagesize ();
+  for (char **line = lines; line != NULL && *line != NULL; line++)
+    for (guint i = 0; i < G_N_ELEMENTS (hierarchies); i++)
+      {
+        const char *fields = *line + strcspn (*line, ":");
+
+        if (g_str_has_prefix (fields, hierarchies[i].controller))
+          search_hierarchy (&group, i, fields + strlen (hierarchies[i].controller));
+      }
+  return &group;
+}
+
+static const Group *
+get_group (void)
+{
+  static GOnce once = G_ONCE_INIT;
+
+  return g_once (&once, find_group, NULL);
+}
+
+static guint64
+read_group_use (const Group *group)
+{
+  g_autofree char *text = group->folder != NULL ? read_file (group->folder, "memory.stat") : NULL;
+  g_auto (GStrv) lines = g_strsplit (text != NULL ? text : "", "\n", -1);
+  const char *const *keys = hierarchies[group->hierarchy].used_keys;
+  guint64 bytes = 0;
+
+  for (char **line = lines; *line != NULL; line++)
+    if (g_str_has_prefix (*line, keys[0]) || g_str_has_prefix (*line, keys[1]))
+      bytes += g_ascii_strtoull (strchr (*line, ' '), NULL, 10);
+  return bytes;
+}
 
 static StkMemoryUse
 get_use (void)
@@ -18,12 +112,12 @@ get_use (void)
                          .own_bytes = stat.resident_bytes - stat.shared_bytes };
 }
 
-static rlim_t
-get_limit (void)
+static guint64
+get_resource_limit (int resource)
 {
   struct rlimit limit = { RLIM_INFINITY };
 
-  getrlimit (RLIMIT_AS, &limit);
+  getrlimit (resource, &limit);
   return limit.rlim_cur;
 }
 
@@ -31,7 +125,7 @@ StkMemoryUse
 stk_memory_start_watch (void)
 {
   /* Each thread's own arena would reserve 64 MiB of the little that there is. */
-  if (get_limit () != RLIM_INFINITY)
+  if (get_resource_limit (RLIMIT_AS) != RLIM_INFINITY)
     mallopt (M_ARENA_MAX, 1);
   return get_use ();
 }
@@ -39,11 +133,29 @@ stk_memory_start_watch (void)
 gboolean
 stk_memory_has_room (StkMemoryUse start, guint64 size)
 {
-  guint64 machine_bytes = (guint64) sysconf (_SC_PHYS_PAGES) * (guint64) sysconf (_SC_PAGESIZE);
   StkMemoryUse now = get_use ();
   guint64 needed = MAX (now.own_bytes - MIN (start.own_bytes, now.own_bytes), size);
+  guint64 group_bytes;
 
-  return needed == 0
-         || (now.mapped_bytes + needed + RESERVE_BYTES <= get_limit ()
-             && now.own_bytes + needed + RESERVE_BYTES <= machine_bytes);
+  if (needed == 0)
+    return TRUE;
+
+  /* The group's figure lags behind. */
+  group_bytes = read_group_use (get_group ());
+  return now.mapped_bytes + needed + RESERVE_BYTES <= get_resource_limit (RLIMIT_AS)
+         && MAX (now.own_bytes, group_bytes) + needed + GROUP_RESERVE_BYTES <= get_group ()->limit;
+}
+
+guint64
+stk_memory_get_limit (void)
+{
+  guint64 limit = MIN (get_resource_limit (RLIMIT_AS), get_resource_limit (RLIMIT_DATA));
+
+  return MIN (limit, get_group ()->limit);
+}
+
+gboolean
+stk_memory_has_deadly_limit (void)
+{
+  return get_group ()->folder != NULL;
 }

@@ -1,6 +1,5 @@
-/* Tells when a load is about to run out of memory, so that it can fail with a message rather than
- * abort or be killed. Tables grow by doubling, so there must be room for as much again as the load
- * has taken, both in the machine's memory and under the process's limit.
+/* A program that runs out of memory aborts, or is killed without a word. Stoker would rather
+ * refuse, so it looks at what is left: on the machine, under “ulimit -v”, and in its control group.
  */
 #pragma once
 
@@ -13,5 +12,12 @@ typedef struct
 } StkMemoryUse;
 
 StkMemoryUse stk_memory_start_watch (void);
-/* @size bytes must fit too, in the room that doubling needs. */
+/* Tables grow by doubling, so there must be room for as much again as was taken since @start, and
+ * for @size bytes.
+ */
 gboolean stk_memory_has_room (StkMemoryUse start, guint64 size);
+
+/* The lowest of the limits. */
+guint64 stk_memory_get_limit (void);
+/* Whether a control group has a limit, at which the kernel kills and no allocation fails. */
+gboolean stk_memory_has_deadly_limit (void);

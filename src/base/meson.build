@@ -8,6 +8,7 @@ base_lib = static_library(
   'id-map.c',
   'language.c',
   'large.c',
+  'mapping-guard.c',
   'memory-watch.c',
   'parallel.c',
   'procfs.c',

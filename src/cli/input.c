@@ -11,6 +11,7 @@
 #include "base/error.h"
 #include "cli/cli.h"
 #include "cli/input.h"
+#include "cli/out-of-memory.h"
 #include "cli/terminal.h"
 #include "formats/load.h"
 
@@ -203,6 +204,7 @@ stk_input_options_load (const StkInputOptions *self, const char *path, GError **
   if (!check_folder ("--sysroot", self->sysroot, error))
     return NULL;
 
+  stk_out_of_memory_watch ();
   profile = stk_load_path (path, &options, NULL, error);
   if (progress.is_shown)
     fputs ("\r\033[K", stderr);

@@ -9,6 +9,7 @@
 
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/out-of-memory.h"
 
 static const struct
 {
@@ -127,6 +128,7 @@ main (int argc, char **argv)
 
   g_set_prgname ("stoker");
   set_up_locale ();
+  stk_out_of_memory_prepare ();
   status = run (argc, argv);
 
   if (fflush (stdout) != 0 || ferror (stdout))

@@ -13,6 +13,7 @@ cli_sources = files(
   'lockstat/table.c',
   'main.c',
   'merge.c',
+  'out-of-memory.c',
   'report.c',
   'sheet.c',
   'terminal.c',

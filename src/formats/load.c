@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/mapping-guard.h"
 #include "base/text.h"
 #include "formats/io/load-limits.h"
 #include "formats/io/naming.h"
@@ -91,7 +92,9 @@ load_descriptor (int fd,
                  GError **error)
 {
   g_autoptr (GInputStream) stream = g_unix_input_stream_new (fd, path != NULL);
-  struct stat status = { 0 };
+  g_autoptr (StkProfile) profile = NULL;
+  guint n_faults = stk_guard_mappings ();
+  struct stat status = { 0 }, later;
   gboolean is_whole_file =
       fstat (fd, &status) == 0 && S_ISREG (status.st_mode) && lseek (fd, 0, SEEK_CUR) == 0;
 
@@ -101,8 +104,18 @@ load_descriptor (int fd,
                            _ ("It is a folder; choose a profile in it"));
       return NULL;
     }
-  return load_stream (stream, path, is_whole_file ? status.st_size : 0, options, cancellable,
-                      error);
+
+  profile =
+      load_stream (stream, path, is_whole_file ? status.st_size : 0, options, cancellable, error);
+  if (!is_whole_file
+      || (fstat (fd, &later) == 0 && later.st_size >= status.st_size
+          && stk_guard_mappings () == n_faults))
+    return g_steal_pointer (&profile);
+
+  g_clear_error (error);
+  g_set_error_literal (error, STK_ERROR, STK_ERROR_FAILED,
+                       _ ("It shrank while it was being read; open it again once it is written"));
+  return NULL;
 }
 
 StkProfile *

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory-watch.h"
 #include "capture/writer.h"
 #include "record/launch/control.h"
 #include "record/recorder.h"
@@ -16,6 +17,7 @@
 
 /* This leaves room for a slow round within the quarter of a second that is promised. */
 #define CHUNK_INTERVAL (200 * STK_MILLISECOND)
+#define MEMORY_STEP (1 << 20)
 
 typedef struct
 {
@@ -226,9 +228,28 @@ has_attached_process_ended (Recorder *self)
              stk_tasks_lookup_process (stk_session_get_tasks (self->session), self->pid));
 }
 
+/* In a control group, what the recorder takes beyond the limit might get the command killed. */
+static gboolean
+check_memory (StkMemoryUse *before, gint64 now_ns, GError **error)
+{
+  StkMemoryUse now = stk_memory_start_watch ();
+  gboolean has_room =
+      now.own_bytes < before->own_bytes + MEMORY_STEP || stk_memory_has_room (*before, 0);
+
+  if (now.own_bytes >= before->own_bytes + MEMORY_STEP)
+    *before = now;
+  if (!has_room)
+    g_set_error (error, STK_ERROR, STK_ERROR_LIMIT,
+                 _ ("Memory ran short, so the capture holds only the first %.1f s; raise the "
+                    "limit, or collect less"),
+                 (double) now_ns / STK_SECOND);
+  return has_room;
+}
+
 static gboolean
 record (Recorder *self, GError **error)
 {
+  StkMemoryUse memory = stk_memory_start_watch ();
   gint64 next_chunk_ns = 0;
 
   while (!self->control.is_over && !has_attached_process_ended (self))
@@ -242,7 +263,7 @@ record (Recorder *self, GError **error)
 
       is_caught_up = stk_sources_flush (&self->sources);
       stk_tasks_flush (stk_session_get_tasks (self->session), now_ns, is_caught_up);
-      if (!write_chunk (self, now_ns, error))
+      if (!write_chunk (self, now_ns, error) || !check_memory (&memory, now_ns, error))
         return FALSE;
       next_chunk_ns = now_ns + CHUNK_INTERVAL;
     }
@@ -364,7 +385,8 @@ break_off (Recorder *self, const GError *cause, GError **error)
   const char *path = stk_destination_get_path (self->destination);
 
   stk_sources_clear (&self->sources);
-  if (self->launch != NULL && !self->control.is_over)
+  if (self->launch != NULL && !self->control.is_over
+      && !g_error_matches (cause, STK_ERROR, STK_ERROR_LIMIT))
     tell (self, "%s", _ ("The recording has failed; the command runs on"));
   while (self->launch != NULL && !self->control.is_over)
     wait_for_events (self, G_MAXINT64);

@@ -3,6 +3,7 @@
 #include <dwarf.h>
 #include <sys/stat.h>
 
+#include "base/mapping-guard.h"
 #include "symbols/dwarf-image.h"
 #include "symbols/dwarf-names.h"
 
@@ -237,16 +238,24 @@ get_entries (Dwarf_Die *unit)
   g_autofree char *path = NULL;
   Dwarf_Die split = { 0 };
   struct stat status;
+  char *contents;
+  gsize size = 0;
 
   if (name == NULL && (name = get_string (unit, DW_AT_GNU_dwo_name)) == NULL)
     return *unit;
 
   /* libdw opens the file itself, and would hang on a FIFO. */
   path = g_build_filename (g_path_is_absolute (name) || folder == NULL ? "" : folder, name, NULL);
+  stk_guard_mappings ();
   if (stat (path, &status) < 0 || !S_ISREG (status.st_mode)
       || dwarf_cu_info (unit->cu, NULL, NULL, NULL, &split, NULL, NULL, NULL) != 0
       || split.addr == NULL)
     return *unit;
+
+  /* It would stay mapped, and change with the next build. */
+  contents = elf_rawfile (dwarf_getelf (dwarf_cu_getdwarf (split.cu)), &size);
+  if (dwarf_cu_getdwarf (split.cu) != dwarf_cu_getdwarf (unit->cu))
+    stk_detach_mapping (contents, size);
   return split;
 }
 

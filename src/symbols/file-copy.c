@@ -3,8 +3,10 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#define BYTES_PER_FILE (32 << 20)
-#define BYTES_IN_ALL (128 << 20)
+#include "base/memory-watch.h"
+
+#define BYTES_IN_ALL MIN (128 << 20, stk_memory_get_limit () / 16)
+#define BYTES_PER_FILE (BYTES_IN_ALL / 4)
 
 typedef struct
 {
@@ -69,7 +71,7 @@ stk_file_copy_has_room (const StkFileCopy *self, guint64 size)
 {
   G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&lock);
 
-  return size <= BYTES_PER_FILE - self->n_bytes;
+  return size <= BYTES_PER_FILE && size + self->n_bytes <= BYTES_PER_FILE;
 }
 
 void

@@ -58,6 +58,7 @@ main (int argc, char **argv)
   add_demo_tests ();
   add_lockstat_tests ();
   add_report_tests ();
+  add_shortage_tests ();
   status = g_test_run ();
   g_clear_pointer (&last_run, stk_run_free);
   return status;

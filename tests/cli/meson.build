@@ -5,6 +5,7 @@ test_cli = executable(
   'test-demo.c',
   'test-lockstat.c',
   'test-report.c',
+  'test-shortage.c',
   dependencies: [fixture_dep, formats_dep, support_dep],
 )
 test('cli', test_cli, depends: [stoker_exe, demo_exe], suite: 'cli', kwargs: test_options)

@@ -7,6 +7,7 @@ void add_command_tests (void);
 void add_demo_tests (void);
 void add_lockstat_tests (void);
 void add_report_tests (void);
+void add_shortage_tests (void);
 
 /* Writes a capture to a scratch file, and returns its path. */
 const char *save_capture (StkBuilder *builder, const char *name);

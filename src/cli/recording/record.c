@@ -7,6 +7,7 @@
 #include "base/error.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/out-of-memory.h"
 #include "cli/recording/record.h"
 #include "record/session/command-line.h"
 
@@ -252,6 +253,8 @@ print_ending (const StkRecordResult *result)
 
   stk_cli_note (_ ("Recorded %.2f s in %s (%s)"), (double) result->duration_ns / 1e9, result->path,
                 size);
+  stk_out_of_memory_set_status (result->exit_status);
+  stk_out_of_memory_watch ();
   if (result->size <= MAX_SIZE_FOR_FINDINGS)
     stk_cli_print_findings (result->path);
   stk_cli_note (_ ("Open it with “stoker %s”, or read it with “stoker report %s”"), quoted, quoted);

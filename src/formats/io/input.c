@@ -101,7 +101,7 @@ fail_for_memory (StkInput *self)
 {
   g_set_error_literal (&self->error, STK_ERROR, STK_ERROR_LIMIT,
                        _ ("It needs more memory than Stoker may use here; open it on a larger "
-                          "machine, or raise “ulimit -v”"));
+                          "machine, or raise “ulimit -v” or the container's limit"));
   return FALSE;
 }
 

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
+#include "base/memory-watch.h"
 #include "record/session/clock.h"
 #include "record/sources/perf/queue.h"
 #include "record/sources/perf/reader.h"
@@ -288,9 +289,12 @@ run_thread (gpointer data)
 gsize
 stk_perf_reader_choose_queue_size (gboolean system_wide)
 {
-  guint64 memory = (guint64) sysconf (_SC_PHYS_PAGES) * getpagesize ();
+  guint64 memory = stk_memory_get_limit ();
+  gsize size = system_wide || memory > 3072 * (guint64) MIB ? 256 * MIB : 64 * MIB;
 
-  return system_wide || memory > 3072 * (guint64) MIB ? 256 * MIB : 64 * MIB;
+  while (size > memory / 8 && size > 4 * MIB)
+    size /= 2;
+  return size;
 }
 
 static gboolean
