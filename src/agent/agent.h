@@ -26,5 +26,6 @@
 #include "agent/lookup.h"
 #include "agent/memory.h"
 #include "agent/modules.h"
+#include "agent/pool.h"
 #include "agent/stacks.h"
 #include "agent/start.h"

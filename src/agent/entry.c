@@ -68,11 +68,18 @@ stk_agent_open (void)
     stk_agent_thread.stack_top = (uintptr_t) __libc_stack_end + sizeof (void *);
 }
 
+/* The clock stops too, as reading it may be what the program is about to forbid. */
 void
 stk_agent_withdraw (StkWriter *writer, uint32_t reason)
 {
+  /* Other threads may be in the middle of recording a block. */
+  const uint64_t margin_ns = 1000000000;
+
+  stk_agent_note_unseen_frees (margin_ns);
   stk_writer_send_name (writer, STK_MESSAGE_REFUSAL, reason);
   stk_agent.features = 0;
+  stk_agent.clock.stopped_ns = stk_agent_now_ns ();
+  stk_agent.clock.ns_per_tick = 0;
 }
 
 static void

@@ -65,4 +65,16 @@ stk_agent_enter_and_leave (void)
     stk_agent_leave (writer);
 }
 
+/* Whether this is a process of its own that runs in its parent's memory. It costs a system call. */
+static inline bool
+stk_agent_is_vfork_child (void)
+{
+  long pid = stk_syscall (SYS_getpid);
+
+  /* Any other fork is noticed by entering. */
+  if (pid > 0 && pid != stk_agent.pid)
+    stk_agent_enter_and_leave ();
+  return pid > 0 && pid != stk_agent.pid;
+}
+
 #pragma GCC visibility pop

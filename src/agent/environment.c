@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #define VARIABLE_PREFIX STK_AGENT_VARIABLE "="
+#define DIGITS "0123456789abcdef"
 
 StkHandover stk_handover;
 
@@ -30,13 +31,15 @@ stk_environment_get (char *const *environment, const char *prefix)
   return entry != NULL ? *entry + strlen (prefix) : NULL;
 }
 
-static uint64_t
-parse_hexadecimal (const char **text)
+uint64_t
+stk_parse_hexadecimal (const char **text)
 {
   uint64_t number = 0;
+  const char *digit;
 
-  for (; **text != '\0' && **text != ':'; ++*text)
-    number = number << 4 | ((**text <= '9' ? **text - '0' : **text - 'a' + 10) & 0xf);
+  for (; **text != '\0' && (digit = strchr (DIGITS, **text)) != NULL; ++*text)
+    number = number << 4 | (digit - DIGITS);
+  *text += **text != '\0';
   return number;
 }
 
@@ -49,7 +52,7 @@ stk_format_number (char *text, uint64_t number, unsigned base)
     end++;
   *end = '\0';
   for (char *digit = end; digit > text; number /= base)
-    *--digit = "0123456789abcdef"[number % base];
+    *--digit = DIGITS[number % base];
   return end;
 }
 
@@ -66,20 +69,39 @@ find_own_path (void)
 bool
 stk_environment_read_handover (void)
 {
-  char *const *entry = find_entry (environ, VARIABLE_PREFIX);
-  const char *text;
+  const char *text = stk_environment_get (environ, VARIABLE_PREFIX);
 
-  if (entry == NULL || strlen (*entry) >= sizeof stk_handover.variable)
+  if (text == NULL)
     return false;
 
-  stpcpy (stk_handover.variable, *entry);
-  text = *entry + strlen (VARIABLE_PREFIX);
-  stk_handover.segment = (int) parse_hexadecimal (&text);
-  if (*text++ != ':')
-    return false;
-  stk_handover.cookie = parse_hexadecimal (&text);
+  stk_handover.segment = (int) stk_parse_hexadecimal (&text);
+  stk_handover.cookie = stk_parse_hexadecimal (&text);
+  for (int i = 0; i < STK_N_LIMITS; i++)
+    {
+      stk_handover.excess.of[i].rlim_cur = stk_parse_hexadecimal (&text);
+      stk_handover.excess.of[i].rlim_max = stk_parse_hexadecimal (&text);
+    }
   stk_handover.agent_path = find_own_path ();
   return stk_handover.agent_path != NULL;
+}
+
+static char *
+append_number (char *end, uint64_t number)
+{
+  return stk_format_number (stpcpy (end, ":"), number, 16);
+}
+
+char *
+stk_environment_write_handover (char *entry)
+{
+  char *end = stk_format_number (stpcpy (entry, VARIABLE_PREFIX), stk_handover.segment, 16);
+  StkLimitExcess excess;
+
+  stk_limits_hand_over (&excess);
+  end = append_number (end, stk_handover.cookie);
+  for (int i = 0; i < STK_N_LIMITS; i++)
+    end = append_number (append_number (end, excess.of[i].rlim_cur), excess.of[i].rlim_max);
+  return entry;
 }
 
 /* Returns the place behind the new end. */

@@ -5,18 +5,19 @@
  */
 #pragma once
 
-#include "agent/common.h"
+#include "agent/rlimits.h"
 
 #pragma GCC visibility push(hidden)
 
 #define STK_PRELOAD_PREFIX "LD_PRELOAD="
+#define STK_HANDOVER_SIZE 128
 
 typedef struct
 {
   const char *agent_path;
-  char variable[64]; /* NAME=VALUE */
   int segment;
   uint64_t cookie;
+  StkLimitExcess excess;
 } StkHandover;
 
 extern StkHandover stk_handover;
@@ -25,6 +26,11 @@ extern StkHandover stk_handover;
 const char *stk_environment_get (char *const *environment, const char *prefix);
 bool stk_environment_read_handover (void);
 void stk_environment_hide_handover (void);
+/* Writes the variable for a new program into STK_HANDOVER_SIZE bytes, and returns those. */
+char *stk_environment_write_handover (char *entry);
+
+/* Steps over the digits, and the character after them. */
+uint64_t stk_parse_hexadecimal (const char **text);
 /* Returns the end of the digits. */
 char *stk_format_number (char *text, uint64_t number, unsigned base);
 

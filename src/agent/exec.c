@@ -99,7 +99,8 @@ announce_exec (void)
   if (is_replacing)
     {
       STK_RUN_HOOKS (before_exec, writer);
-      stk_writer_send_simple (writer, STK_MESSAGE_EXEC, 0, NULL);
+      if (!stk_writer_send_simple (writer, STK_MESSAGE_EXEC, 0, NULL))
+        stk_agent_note_unseen_frees (0);
     }
   stk_agent_leave (writer);
   return is_replacing;
@@ -111,10 +112,13 @@ check_reach (void)
 {
   struct shmid_ds status = { 0 };
   uid_t uid = stk_syscall (SYS_getuid);
+  StkLimitExcess excess;
   long fd;
 
   if (!stk_sandbox_spares_new_agent ())
     return STK_REFUSAL_SANDBOXED;
+  if (!stk_limits_hand_over (&excess))
+    return STK_REFUSAL_LITTLE_MEMORY;
   if (uid != stk_agent.region->uid && uid != 0)
     return STK_REFUSAL_OTHER_USER;
   if (stk_syscall (SYS_shmctl, stk_handover.segment, IPC_STAT, &status) != 0)
@@ -138,8 +142,8 @@ measure_search (const char *name, const char *search_path)
 }
 
 /* Not inlined, so that its buffer and the new environment are not on the stack together. */
-static __attribute__ ((noinline)) bool
-can_hand_over (const Call *call)
+static __attribute__ ((noinline)) StkRefusal
+find_refusal (const Call *call)
 {
   const char *path = call->path;
   char fd_path[32];
@@ -150,7 +154,7 @@ can_hand_over (const Call *call)
       || (call->environment != NULL && !stk_agent_is_readable ((uintptr_t) call->environment))
       || stk_environment_get (call->environment, STK_AGENT_VARIABLE "=") != NULL
       || !stk_agent_is_readable ((uintptr_t) path))
-    return false;
+    return STK_REFUSAL_UNREACHABLE;
 
   if (call->kind == CALL_EXECVPE || call->kind == CALL_SPAWNP)
     {
@@ -159,7 +163,7 @@ can_hand_over (const Call *call)
       char *found = alloca (size);
 
       if (!stk_target_find (path, search_path, found, size))
-        return false;
+        return STK_REFUSAL_NOT_FOUND;
       path = found;
     }
   else if (path[0] == '\0' && call->fd >= 0)
@@ -178,13 +182,13 @@ can_hand_over (const Call *call)
 
       tell_recorder (STK_MESSAGE_REFUSAL, refusal, slash != NULL ? slash + 1 : path);
     }
-  return refusal == STK_REFUSAL_NONE;
+  return refusal;
 }
 
 bool
 stk_exec_can_hand_over_to (const char *path)
 {
-  return can_hand_over (&(Call){ CALL_SPAWN, path, NULL, environ, -1 });
+  return find_refusal (&(Call){ CALL_SPAWN, path, NULL, environ, -1 }) == STK_REFUSAL_NONE;
 }
 
 static int
@@ -240,18 +244,19 @@ stk_exec_write_preload (char *entry, const char *users)
   return entry;
 }
 
-/* @memory has room for @n variables, the three pointers after them, and the text of one. */
+/* @memory has room for @n variables, the three pointers after them, and the text of two. */
 static char *const *
 build_environment (void *memory, char *const *original, size_t n, const char *users)
 {
   char **environment = memory;
-  char *preload = stk_exec_write_preload ((char *) (environment + n + 3), users);
+  char *handover = stk_environment_write_handover ((char *) (environment + n + 3));
+  char *preload = stk_exec_write_preload (handover + STK_HANDOVER_SIZE, users);
 
   for (size_t i = 0; i < n; i++)
     environment[i] = original[i] + strlen (STK_PRELOAD_PREFIX) == users ? preload : original[i];
   if (users == NULL)
     environment[n++] = preload;
-  environment[n++] = stk_handover.variable;
+  environment[n++] = handover;
   environment[n] = NULL;
   return environment;
 }
@@ -282,7 +287,7 @@ attempt_call_with_agent (const Call *call)
 
   while (call->environment != NULL && call->environment[n] != NULL)
     n++;
-  size = (n + 3) * sizeof (char *) + stk_exec_measure_preload (users);
+  size = (n + 3) * sizeof (char *) + STK_HANDOVER_SIZE + stk_exec_measure_preload (users);
   if (size <= MAX_SIZE_ON_STACK)
     return attempt_call (call, build_environment (alloca (size), call->environment, n, users));
 
@@ -298,13 +303,35 @@ attempt_call_with_agent (const Call *call)
   return result;
 }
 
+/* The program gets the limits that it was meant to have. */
+static int
+attempt_call_alone (const Call *call)
+{
+  int result;
+
+  if (call->kind < CALL_SPAWN)
+    stk_limits_restore (0);
+  result = attempt_call (call, call->environment);
+  if (call->kind >= CALL_SPAWN && result == 0 && call->pid != NULL)
+    stk_limits_restore (*call->pid);
+  else if (!stk_agent_is_vfork_child ())
+    stk_limits_resume ();
+  return result;
+}
+
 static int
 follow (const Call *call)
 {
+  StkRefusal refusal;
+
   stk_agent_start ();
   if (stk_agent.region == NULL)
     return call_real (call, call->environment);
-  if (can_hand_over (call))
+
+  refusal = find_refusal (call);
+  if (refusal == STK_REFUSAL_NOT_FOUND)
+    return attempt_call (call, call->environment);
+  if (refusal == STK_REFUSAL_NONE)
     {
       int result = attempt_call_with_agent (call);
 
@@ -312,7 +339,7 @@ follow (const Call *call)
       if ((call->kind >= CALL_SPAWN ? result : errno) != E2BIG)
         return result;
     }
-  return attempt_call (call, call->environment);
+  return attempt_call_alone (call);
 }
 
 STK_EXPORT int

@@ -9,6 +9,9 @@
   X (exec)                                                                                         \
   X (shell)                                                                                        \
   X (sandbox)                                                                                      \
+  X (resources)                                                                                    \
+  X (bare_calls)                                                                                   \
+  X (bindings)                                                                                     \
   X (heap)                                                                                         \
   X (runtime)
 

@@ -43,6 +43,8 @@ typedef struct
   /* The process has a known runtime: after start, or at any later time, even in a signal handler.
    */
   void (*runtime_found) (StkWriter *writer);
+  /* Between start and thread_start, and after a dlopen(): stk_bare_calls_get() has news. */
+  void (*code_loaded) (StkWriter *writer);
   /* A seccomp filter is about to come, which stk_sandbox_will_allow() knows. */
   void (*before_sandbox) (StkWriter *writer);
 } StkAgentHooks;

@@ -6,9 +6,6 @@
 
 #pragma GCC visibility push(hidden)
 
-#define STK_SCRATCH_SIZE ((size_t) 16384)
-#define STK_MAX_FRAMES ((uint32_t) (STK_SCRATCH_SIZE / sizeof (uint64_t)))
-
 /* Zeroed pages, or NULL. Those from stk_agent_map_unforked() are zero again in a new process, on
  * Linux 4.14 and later; a fork_child hook calls stk_agent_wipe() for the sake of older ones.
  */
@@ -20,8 +17,16 @@ void stk_agent_unmap (void *pages, size_t size);
 /* Whether the page of @address may be read. It costs a system call. */
 bool stk_agent_is_readable (uintptr_t address);
 
-/* Blocks of STK_SCRATCH_SIZE, not zeroed. */
-void *stk_scratch_take (void);
-void stk_scratch_give (void *scratch);
+/* The agent's memory from @address up: the lowest range that ends above it, or an empty one. */
+typedef struct
+{
+  uintptr_t start;
+  uintptr_t end;
+} StkAgentRange;
+
+StkAgentRange stk_agent_find_range (uintptr_t address);
+
+/* The program has had all its future mappings locked. The agent's are to stay out of that. */
+void stk_agent_avoid_locking (void);
 
 #pragma GCC visibility pop

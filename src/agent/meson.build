@@ -1,5 +1,8 @@
 agent_sources = files(
   'annotations.c',
+  'bare-calls.c',
+  'bindings.c',
+  'code-search.c',
   'entry.c',
   'environment.c',
   'exec.c',
@@ -7,6 +10,9 @@ agent_sources = files(
   'lookup.c',
   'memory.c',
   'modules.c',
+  'pool.c',
+  'resources.c',
+  'rlimits.c',
   'sandbox.c',
   'seccomp.c',
   'sent-keys.c',
@@ -16,6 +22,7 @@ agent_sources = files(
   'start.c',
   'state.c',
   'strings.c',
+  'syscall.c',
   'threads.c',
   'writer.c',
 )
@@ -25,12 +32,14 @@ agent_sources = files(
 agent_link_args = [
   '-nostdlib',
   '-Wl,-z,now,-z,nodelete',
+  # bindings.c edits the symbol table, which must not share a page with code.
+  '-Wl,-z,separate-code,--hash-style=gnu',
   '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state',
 ]
 agent_link_depends = []
 
 # For the test under ThreadSanitizer.
-agent_lock_free_sources = files('heap/live-set.c', 'memory.c', 'writer.c')
+agent_lock_free_sources = files('heap/live-set.c', 'memory.c', 'pool.c', 'rlimits.c', 'writer.c')
 
 subdir('heap')
 subdir('locks')
@@ -52,6 +61,8 @@ agent_lib = shared_library(
     '-fno-stack-protector',
     # Wide copies of values that were just stored in pieces stall the processor.
     '-fno-tree-vectorize',
+    # A moved signal has no entry on a shadow stack, so the loader must not switch one on.
+    cc.get_supported_arguments('-fcf-protection=branch'),
     # Callers with a misaligned stack get away with it in glibc's common paths.
     cc.get_supported_arguments('-Wa,-muse-unaligned-vector-move'),
   ],

@@ -4,6 +4,7 @@
 #include "agent/hooks.h"
 #include "agent/lookup.h"
 #include "agent/memory.h"
+#include "agent/pool.h"
 #include "agent/sent-keys.h"
 #include "agent/start.h"
 #include "unwind/load.h"
@@ -180,6 +181,22 @@ stk_agent_find_object (uintptr_t address)
   Object object;
 
   return find_object (address, &object) ? object.header : NULL;
+}
+
+const struct link_map *
+stk_modules_find_map (uintptr_t address)
+{
+  Object object;
+
+  return find_object (address, &object) ? object.map : NULL;
+}
+
+const Elf64_Phdr *
+stk_modules_find_segment (uintptr_t address)
+{
+  Object object;
+
+  return find_object (address, &object) ? find_segment (&object, address) : NULL;
 }
 
 bool

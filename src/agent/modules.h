@@ -10,10 +10,14 @@
 #include "agent/writer.h"
 #include "unwind/module.h"
 
+#include <link.h>
+
 #pragma GCC visibility push(hidden)
 
-/* The ELF header of the loaded object that holds @address, or NULL. */
+/* The ELF header of the loaded object that holds @address, or NULL. Likewise the next two. */
 const void *stk_agent_find_object (uintptr_t address);
+const struct link_map *stk_modules_find_map (uintptr_t address);
+const Elf64_Phdr *stk_modules_find_segment (uintptr_t address);
 
 /* Whether any thread is inside dlclose(). An object may then go unfound. */
 bool stk_modules_is_closing (void);

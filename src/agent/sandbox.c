@@ -1,6 +1,7 @@
 #include "agent/sandbox.h"
 
 #include "agent/agent.h"
+#include "agent/bare-calls.h"
 #include "agent/seccomp.h"
 #include "protocol/target.h"
 
@@ -91,38 +92,10 @@ stk_sandbox_will_allow (long number, long a, long b, long c, long d, long e)
 bool
 stk_sandbox_spares_new_agent (void)
 {
-  static const struct
-  {
-    int number;
-    int arguments[3];
-  } calls[] = {
-    { SYS_shmctl },
-    { SYS_shmat },
-    { SYS_madvise, { 0, 0, MADV_WIPEONFORK } },
-    { SYS_madvise, { 0, 0, MADV_DONTDUMP } },
-    { SYS_madvise, { 0, 0, MADV_DONTNEED } },
-    { SYS_mprotect, { 0, 0, PROT_READ | PROT_WRITE } },
-    { SYS_prctl, { PR_GET_NAME } },
-    { SYS_rt_sigprocmask, { -1 } },
-    { SYS_rt_sigaction },
-    { SYS_rt_sigpending },
-    { SYS_rt_sigreturn },
-    { SYS_sigaltstack },
-    { SYS_timer_create },
-    { SYS_timer_settime },
-    { SYS_timer_delete },
-    { SYS_clock_gettime, { CLOCK_THREAD_CPUTIME_ID } },
-    { SYS_nanosleep },
-    { SYS_sched_yield },
-    { SYS_getppid },
-    { SYS_newfstatat },
-    { SYS_readlinkat },
-  };
-
-  for (size_t i = 0; stk_is_sandboxed && i < STK_N_ELEMENTS (calls); i++)
+  for (size_t i = 0; stk_is_sandboxed && i < stk_n_agent_calls; i++)
     {
-      const int *arguments = calls[i].arguments;
-      struct seccomp_data call = { calls[i].number,
+      const long *arguments = stk_agent_calls[i].arguments;
+      struct seccomp_data call = { stk_agent_calls[i].number,
                                    .args = { arguments[0], arguments[1], arguments[2] } };
 
       if (judge (call, false) == VERDICT_FATAL)
@@ -185,29 +158,36 @@ can_go_on (void)
 }
 
 static void
-prepare_for (Filter *filter)
+prepare_for (StkWriter *writer, Filter *filter, StkRefusal refusal)
 {
-  StkWriter *writer = stk_agent_enter_nested ();
-
   add_filter (filter);
+  if (writer != NULL && !can_go_on ())
+    stk_agent_withdraw (writer, refusal);
   if (writer != NULL)
-    {
-      if (!can_go_on ())
-        stk_agent_withdraw (writer, STK_REFUSAL_SANDBOXED);
-      STK_RUN_HOOKS (before_sandbox, writer);
-      stk_agent_leave (writer);
-    }
+    STK_RUN_HOOKS (before_sandbox, writer);
   filter->state = FILTER_INSTALLED;
   stk_is_sandboxed = true;
 }
 
-static long
-set_errno (long result)
+/* There is no telling when the filter comes, or what it forbids. */
+static void
+code_loaded (StkWriter *writer)
 {
-  if (result >= 0)
-    return result;
-  errno = (int) -result;
-  return -1;
+  if (stk_bare_calls_get () & STK_BARE_SANDBOX)
+    prepare_for (writer, &forbid_all, STK_REFUSAL_BARE_SANDBOX);
+}
+
+/* The kernel's clock in the vDSO reads the same counter. */
+static void
+prepare_for_no_clock (void)
+{
+  StkWriter *writer = stk_agent_enter_nested ();
+
+  if (writer == NULL)
+    return;
+  stk_agent_withdraw (writer, STK_REFUSAL_NO_CLOCK);
+  STK_RUN_HOOKS (before_sandbox, writer);
+  stk_agent_leave (writer);
 }
 
 long
@@ -222,18 +202,31 @@ stk_sandbox_install (long number, long a, long b, long c, long d, long e)
   long result;
 
   stk_agent_start ();
+  if (is_prctl && (int) a == PR_SET_TSC)
+    {
+      if (b == PR_TSC_SIGSEGV)
+        prepare_for_no_clock ();
+      return stk_set_errno (stk_syscall6 (number, a, b, c, d, e, 0));
+    }
+
   /* Under an earlier filter, there may be no telling whether this one can be read. */
   if (is_strict || (is_filter && !stk_agent_is_readable ((uintptr_t) &filter)))
     filter = &forbid_all;
   else if (is_filter && is_plausible (program))
     filter = copy_filter (program);
   if (filter != NULL)
-    prepare_for (filter);
+    {
+      StkWriter *writer = stk_agent_enter_nested ();
+
+      prepare_for (writer, filter, STK_REFUSAL_SANDBOXED);
+      if (writer != NULL)
+        stk_agent_leave (writer);
+    }
 
   result = stk_syscall6 (number, a, b, c, d, e, 0);
   if (result < 0 && filter != NULL && filter != &forbid_all)
     filter->state = FILTER_REJECTED;
-  return set_errno (result);
+  return stk_set_errno (result);
 }
 
 /* It must not start the agent for other options: allocators call it while they set themselves up.
@@ -241,13 +234,14 @@ stk_sandbox_install (long number, long a, long b, long c, long d, long e)
 int
 wrap_prctl (int option, long a, long b, long c, long d)
 {
-  if (option == PR_SET_SECCOMP)
+  if (stk_sandbox_is_option (option))
     return (int) stk_sandbox_install (SYS_prctl, option, a, b, c, d);
   if (real.prctl != NULL)
     return real.prctl (option, a, b, c, d);
-  return (int) set_errno (stk_syscall6 (SYS_prctl, option, a, b, c, d, 0));
+  return (int) stk_set_errno (stk_syscall6 (SYS_prctl, option, a, b, c, d, 0));
 }
 
 const StkAgentHooks stk_sandbox_hooks = {
   .resolve = resolve,
+  .code_loaded = code_loaded,
 };

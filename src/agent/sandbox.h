@@ -7,6 +7,8 @@
 
 #include "agent/common.h"
 
+#include <sys/prctl.h>
+
 #pragma GCC visibility push(hidden)
 
 /* Whether the program's filters allow a call, one that is about to come included. */
@@ -15,7 +17,14 @@ bool stk_sandbox_will_allow (long number, long a, long b, long c, long d, long e
 /* Whether an agent may start in a new program, where it knows nothing of the inherited filters. */
 bool stk_sandbox_spares_new_agent (void);
 
-/* For the wrapper of syscall(), whose result it gives: SYS_seccomp, or the SYS_prctl for it. */
+static inline bool
+stk_sandbox_is_option (int option)
+{
+  return option == PR_SET_SECCOMP || option == PR_SET_TSC;
+}
+
+/* For the wrapper of syscall(), whose result it gives: SYS_seccomp, or SYS_prctl with such an
+ * option. */
 long stk_sandbox_install (long number, long a, long b, long c, long d, long e);
 
 #pragma GCC visibility pop

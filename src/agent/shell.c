@@ -53,13 +53,13 @@ wrap_command (ShellCall *self)
   char *preload = stk_exec_write_preload (alloca (stk_exec_measure_preload (users)), users);
   char *end;
 
-  self->size = 4 * (strlen (self->command) + strlen (preload)) + 256;
+  self->size = 4 * (strlen (self->command) + strlen (preload)) + STK_HANDOVER_SIZE + 256;
   self->pages = stk_agent_map (self->size);
   if (self->pages == NULL)
     return;
 
   end = append_quoted (stpcpy (self->pages, "export"), preload);
-  end = append_quoted (end, stk_handover.variable);
+  end = append_quoted (end, stk_environment_write_handover (alloca (STK_HANDOVER_SIZE)));
   end = append_quoted (stpcpy (end, "; exec " SHELL_PATH " -c"), self->command);
   end = stpcpy (end, " sh");
   if ((size_t) (end - self->pages) < MAX_COMMAND_SIZE)

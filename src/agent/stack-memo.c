@@ -1,6 +1,7 @@
 #include "agent/stack-memo.h"
 
 #include "agent/memory.h"
+#include "agent/pool.h"
 #include "unwind/compile.h"
 
 #include <string.h>

@@ -2,6 +2,7 @@
 
 #include "agent/memory.h"
 #include "agent/modules.h"
+#include "agent/pool.h"
 #include "agent/runtime/typed-stacks.h"
 #include "agent/sent-keys.h"
 #include "agent/stack-memo.h"

@@ -21,9 +21,10 @@ attach_region (void)
 
   if (!stk_environment_read_handover ()
       || stk_syscall (SYS_shmctl, stk_handover.segment, IPC_STAT, &status) != 0
-      || status.shm_segsz != sizeof *region)
+      || status.shm_segsz <= offsetof (StkRegion, chunks) || status.shm_segsz > sizeof *region)
     return;
 
+  stk_limits_start (&stk_handover.excess, status.shm_segsz);
   address = stk_syscall (SYS_shmat, stk_handover.segment, NULL, 0);
   if (address < 0)
     return;
@@ -36,8 +37,9 @@ attach_region (void)
       return;
     }
 
-  stk_syscall (SYS_madvise, region, sizeof *region, MADV_DONTDUMP);
+  stk_syscall (SYS_madvise, region, status.shm_segsz, MADV_DONTDUMP);
   stk_agent.region = region;
+  stk_agent.region_size = status.shm_segsz;
   stk_agent.clock = region->clock;
   stk_agent.features = region->features | 1U << STK_FEATURE_BASE;
 }

@@ -29,3 +29,11 @@ stk_agent_count_loss (void)
   if (stk_agent.region != NULL)
     atomic_fetch_add (&stk_agent.region->n_lost_messages, 1);
 }
+
+void
+stk_agent_note_unseen_frees (uint64_t ahead_ns)
+{
+  if (stk_agent_records (STK_FEATURE_HEAP))
+    *stk_heap_get_unseen_time (&stk_agent.region->heap, *stk_agent.image) =
+        stk_agent_now_ns () + ahead_ns;
+}

@@ -28,7 +28,6 @@ typedef struct
   int32_t tid;    /* valid once the thread has entered */
   uint64_t image;
   bool has_exited;
-  bool is_starved; /* it has waited for a ring in vain */
   StkWriter writers[2];
 
   /* [stack_low, stack_top) is known to be mapped; below stack_floor lies something else. */
@@ -45,7 +44,8 @@ typedef struct
   int32_t pid;
   uint64_t pid_namespace;
   StkClock clock;
-  StkRegion *region;       /* NULL if there never was a recorder; it stays mapped */
+  StkRegion *region; /* NULL if there never was a recorder; it stays mapped */
+  size_t region_size;
   _Atomic uint64_t *image; /* in a page that any kind of fork zeroes */
 } StkAgent;
 
@@ -71,5 +71,7 @@ bool stk_agent_check_recorder (void);
 
 /* For an event that had to be dropped. */
 void stk_agent_count_loss (void);
+/* The blocks that are live up to @ahead_ns from now may have been freed without a word. */
+void stk_agent_note_unseen_frees (uint64_t ahead_ns);
 
 #pragma GCC visibility pop

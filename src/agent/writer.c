@@ -1,35 +1,15 @@
 #include "agent/writer.h"
 
-#include "agent/memory.h"
+#include "agent/pool.h"
 #include "agent/stack-memo.h"
 
 #include <string.h>
 #include <sys/prctl.h>
 
-#define MAX_RING_PAUSES 500
 #define MAX_COUNTED_PAUSE_NS 50000000
 #define MAX_TEXT_LENGTH 255
 
 static const struct timespec pause_time = { .tv_nsec = 500000 };
-
-/* Takes the lowest free bit, which keeps the pages in use few. Returns -1 if there is none. */
-static int
-take_bit (_Atomic uint64_t *words, size_t n_words)
-{
-  for (size_t i = 0; i < n_words; i++)
-    {
-      uint64_t word = atomic_load_explicit (&words[i], memory_order_relaxed);
-
-      while (word != UINT64_MAX)
-        {
-          int bit = __builtin_ctzll (~word);
-
-          if (atomic_compare_exchange_weak (&words[i], &word, word | UINT64_C (1) << bit))
-            return (int) i * 64 + bit;
-        }
-    }
-  return -1;
-}
 
 typedef struct
 {
@@ -37,75 +17,80 @@ typedef struct
   uint64_t waited_ns;
 } Patience;
 
-/* A recorder that is stopped, or whose output is blocked, must not hold up the program for ever.
- * A long pause counts little, as the program may have been stopped too.
+/* A recorder that is stopped, or whose output is blocked, holds up the program once, and briefly. A
+ * long pause counts little, as the program may have been stopped too.
  */
-static void
+static bool
 pause_for_recorder (Patience *patience)
 {
   StkRegion *region = stk_agent.region;
-  uint64_t start_ns = stk_agent_now_ns ();
+  uint64_t n_rounds = region->n_rounds;
+  uint64_t start_ns;
   uint64_t pause_ns;
 
+  if (patience->n_rounds != n_rounds)
+    *patience = (Patience){ n_rounds };
+  if (patience->waited_ns / 1000000 >= region->patience_ms)
+    region->overdue_round = n_rounds + 1;
+  if (region->overdue_round > n_rounds || !stk_agent_check_recorder ())
+    return false;
+
+  start_ns = stk_agent_now_ns ();
   stk_syscall (SYS_nanosleep, &pause_time, NULL);
   pause_ns = stk_agent_now_ns () - start_ns;
   patience->waited_ns += pause_ns < MAX_COUNTED_PAUSE_NS ? pause_ns : MAX_COUNTED_PAUSE_NS;
+  return true;
+}
 
-  if (patience->n_rounds != region->n_rounds)
-    *patience = (Patience){ region->n_rounds };
-  else if (patience->waited_ns / 1000000 > region->patience_ms)
-    region->recorder = 0;
+static size_t
+count_chunks (void)
+{
+  return STK_N_CHUNKS - stk_agent.region->n_missing_chunks;
+}
+
+/* There are more chunks than rings, so reading always frees some. */
+static size_t
+count_rings (void)
+{
+  return count_chunks () * STK_N_RINGS / STK_N_CHUNKS;
 }
 
 static int
 wait_for_chunk (void)
 {
   Patience patience = { 0 };
+  int chunk;
 
-  while (stk_agent_check_recorder ())
-    {
-      int chunk = take_bit (stk_agent.region->taken_chunks, STK_N_CHUNKS / 64);
-
-      if (chunk >= 0)
-        return chunk;
-      pause_for_recorder (&patience);
-    }
-  return -1;
+  while ((chunk = stk_take_bit (stk_agent.region->taken_chunks, count_chunks ())) < 0
+         && pause_for_recorder (&patience))
+    continue;
+  return chunk;
 }
 
+/* Living threads may keep their rings for ever, so it is worth waiting only if many have ended. */
 static bool
-is_any_ring_closed (void)
+are_rings_coming (void)
 {
-  for (size_t i = 0; i < STK_N_RINGS; i++)
-    if (atomic_load_explicit (&stk_agent.region->rings[i].state, memory_order_relaxed)
-        == STK_RING_CLOSED)
-      return true;
-  return false;
+  const size_t step = 61;
+  size_t n_rings = count_rings ();
+  size_t n_closed = 0;
+
+  for (size_t i = 0; i < n_rings; i += step)
+    n_closed += atomic_load_explicit (&stk_agent.region->rings[i].state, memory_order_relaxed)
+                != STK_RING_OPEN;
+  return n_closed * step > n_rings / 8;
 }
 
-/* The recorder frees closed rings for sure, and those of dead processes soon. Living threads may
- * keep theirs for ever, so a thread hopes for one of those only once.
- */
 static int
 wait_for_ring (void)
 {
-  StkAgentThread *thread = &stk_agent_thread;
   Patience patience = { 0 };
+  int index;
 
-  for (int n_pauses = 0; stk_agent_check_recorder (); n_pauses++)
-    {
-      bool is_hopeless =
-          thread->is_starved || (n_pauses > MAX_RING_PAUSES && !is_any_ring_closed ());
-      int index = take_bit (stk_agent.region->taken_rings, STK_N_RINGS / 64);
-
-      thread->is_starved = index < 0 && is_hopeless;
-      if (thread->is_starved)
-        stk_agent_count_loss ();
-      if (index >= 0 || is_hopeless)
-        return index;
-      pause_for_recorder (&patience);
-    }
-  return -1;
+  while ((index = stk_take_bit (stk_agent.region->taken_rings, count_rings ())) < 0
+         && are_rings_coming () && pause_for_recorder (&patience))
+    continue;
+  return index;
 }
 
 static void
@@ -130,7 +115,13 @@ stk_writer_get_ring (StkWriter *self)
   index = wait_for_ring ();
   chunk = index >= 0 ? wait_for_chunk () : -1;
   if (chunk < 0)
-    return NULL;
+    {
+      if (index >= 0)
+        atomic_fetch_and (&stk_agent.region->taken_rings[index / 64],
+                          ~(UINT64_C (1) << index % 64));
+      stk_agent_count_loss ();
+      return NULL;
+    }
 
   ring = &stk_agent.region->rings[index];
   ring->first_chunk = chunk;
@@ -154,9 +145,16 @@ stk_writer_grow (StkWriter *self)
   if (self->ring == NULL)
     return stk_writer_get_ring (self) != NULL;
 
+  /* A smaller message must not get through after one that it may depend on. */
+  self->chunk_end = self->cursor;
+  if (!stk_agent_check_recorder ())
+    return false;
   chunk = wait_for_chunk ();
   if (chunk < 0)
-    return false;
+    {
+      stk_agent_count_loss ();
+      return false;
+    }
 
   /* The link is published with the message that follows it. */
   *(StkMessage *) self->cursor = (StkMessage){ sizeof (StkMessage), STK_MESSAGE_NEXT_CHUNK, chunk };
@@ -177,7 +175,7 @@ stk_writer_close (StkWriter *self)
   *self = (StkWriter){ 0 };
 }
 
-void
+bool
 stk_writer_send_simple (StkWriter *self, uint16_t kind, uint32_t value, const char *text)
 {
   size_t length = text != NULL ? strnlen (text, MAX_TEXT_LENGTH) : 0;
@@ -185,7 +183,7 @@ stk_writer_send_simple (StkWriter *self, uint16_t kind, uint32_t value, const ch
       stk_writer_begin (self, kind, value, sizeof *message + (text != NULL ? length + 1 : 0));
 
   if (message == NULL)
-    return;
+    return false;
 
   if (text != NULL)
     {
@@ -193,6 +191,7 @@ stk_writer_send_simple (StkWriter *self, uint16_t kind, uint32_t value, const ch
       message->text[length] = '\0';
     }
   stk_writer_send (self, &message->header);
+  return true;
 }
 
 void

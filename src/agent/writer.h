@@ -13,7 +13,7 @@ StkRing *stk_writer_get_ring (StkWriter *self);
 bool stk_writer_grow (StkWriter *self);
 
 /* Room for a message of @size bytes, header included, up to STK_MAX_MESSAGE_SIZE. If memory is
- * full, it waits for the recorder. Returns NULL if there is no recorder, or no ring is left.
+ * full, it waits briefly for the recorder. Returns NULL, and counts the loss, if there is no room.
  * Nothing else may be sent, and no stack captured, until the message is sent, which it must be.
  */
 static inline void *
@@ -60,8 +60,8 @@ stk_writer_send_unordered (StkWriter *self, StkMessage *message)
   stk_writer_send_at (self, message, stk_clock_read_unfenced_ns (&stk_agent.clock));
 }
 
-/* Sends a message that is only a header, or with @text a StkTextMessage. */
-void stk_writer_send_simple (StkWriter *self, uint16_t kind, uint32_t value, const char *text);
+/* Sends a message that is only a header, or with @text a StkTextMessage. Says if it could. */
+bool stk_writer_send_simple (StkWriter *self, uint16_t kind, uint32_t value, const char *text);
 
 /* Sends a StkTextMessage with the thread's name. */
 void stk_writer_send_name (StkWriter *self, uint16_t kind, uint32_t value);

@@ -9,6 +9,8 @@
  * - stk_syscall6(), which returns a failure as the negative error number;
  * - stk_arch_read_ticks(), and stk_arch_fence_ticks() to keep that behind earlier loads;
  * - stk_arch_copy(), which returns the copy's end, and stk_arch_fill(). They call no function;
+ * - stk_arch_get_thread_pointer(), which is what pthread_self() gives unless a runtime has moved
+ * it;
  * - stk_arch_save_registers(), which returns the mask of those that it has saved.
  */
 #pragma once
@@ -62,6 +64,21 @@ size_t stk_arch_get_context_offset (unsigned number);
 /* If @context looks like the entry of another signal's handler: that one's context. Else NULL. */
 const ucontext_t *stk_arch_get_unstarted_context (const ucontext_t *context);
 
+uintptr_t stk_arch_get_context_sp (const ucontext_t *context);
+
+/* Whether the kernel has called the handler that has this @context and canonical frame address. */
+bool stk_arch_is_signal_entry (const ucontext_t *context, const void *cfa);
+
+/* For the kernel's sa_restorer. */
+void stk_arch_return_from_signal (void);
+
+/* Copies the signal's frame to below @top, laid out as the kernel would. Then changes @context so
+ * that returning from the signal enters @handler with that copy. Returns the copy's context, or
+ * NULL, with nothing changed, if it would reach below @bottom.
+ */
+ucontext_t *stk_arch_move_signal (
+    ucontext_t *context, int number, void *handler, uintptr_t top, uintptr_t bottom);
+
 /* The system call, if any, that a thread was in when a signal came. */
 typedef struct
 {
@@ -106,11 +123,21 @@ typedef enum
   STK_UNWIND_DOES_UNKNOWN, /* Cannot be decoded, so its size is unknown too. */
 } StkUnwindEffect;
 
+/* What it does to the register that holds a system call's number. */
+typedef enum
+{
+  STK_ARCH_NUMBER_KEPT,
+  STK_ARCH_NUMBER_CONSTANT,
+  STK_ARCH_NUMBER_VARIABLE,
+  STK_ARCH_NUMBER_USED, /* It is the system call. */
+} StkArchNumberUse;
+
 typedef struct
 {
   StkUnwindEffect effect;
   int64_t operand;
   uint64_t next;
+  StkArchNumberUse number_use;
 } StkUnwindInstruction;
 
 StkUnwindInstruction stk_arch_decode (const StkUnwindSegment *code, uint64_t address);
@@ -140,3 +167,15 @@ bool stk_arch_is_start_code (const StkUnwindSegment *code, uint64_t entry);
 
 /* Whether the bytes seem to load the constant @value as the fourth argument of a call. */
 bool stk_arch_sets_fourth_argument (const uint8_t *start, const uint8_t *end, uint32_t value);
+
+#define STK_ARCH_N_SOUGHT 3
+
+/* Finds the next instruction, from *@offset on, that seems to load one of the @sought constants.
+ * With @as_number, it must go where a system call's number or a first argument does. Returns the
+ * constant, or -1, and sets *@offset to the instruction's end. It reads gigabytes a second.
+ */
+int stk_arch_find_constant (const uint8_t *bytes,
+                            size_t size,
+                            size_t *offset,
+                            const uint16_t sought[STK_ARCH_N_SOUGHT],
+                            bool as_number);

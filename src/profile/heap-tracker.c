@@ -309,6 +309,12 @@ stk_heap_tracker_allocate (StkHeapTracker *self, const StkAllocation *allocation
   return handle;
 }
 
+gint64
+stk_heap_tracker_get_time (StkHeapTracker *self, StkBlockHandle block)
+{
+  return get_block (self, block)->allocation.time_ns;
+}
+
 void
 stk_heap_tracker_prefetch (StkHeapTracker *self, StkBlockHandle block)
 {

@@ -12,6 +12,7 @@
 typedef struct
 {
   uint64_t ns_per_tick; /* with 32 bits of fraction; 0 to use CLOCK_MONOTONIC */
+  uint64_t stopped_ns;  /* if not 0, what it says in place of CLOCK_MONOTONIC */
 } StkClock;
 
 static inline uint64_t
@@ -35,7 +36,7 @@ static inline uint64_t
 stk_clock_read_unfenced_ns (const StkClock *self)
 {
   if (self->ns_per_tick == 0)
-    return stk_clock_read_monotonic_ns ();
+    return self->stopped_ns != 0 ? self->stopped_ns : stk_clock_read_monotonic_ns ();
   return (uint64_t) ((unsigned __int128) stk_arch_read_ticks () * self->ns_per_tick >> 32);
 }
 

@@ -59,7 +59,18 @@ typedef struct
   _Alignas(64) _Atomic uint64_t n_samples;
   _Atomic uint64_t window_first_sample;
   _Atomic uint64_t window_start_ns;
+
+  /* Up to when frees may have been lost, on the agent's clock. It is no message, as it has to be
+   * said when there is no room for one.
+   */
+  _Alignas(64) _Atomic uint64_t unseen_ns[4096];
 } StkHeapControl;
+
+static inline _Atomic uint64_t *
+stk_heap_get_unseen_time (StkHeapControl *control, uint64_t image)
+{
+  return &control->unseen_ns[image % (sizeof control->unseen_ns / sizeof *control->unseen_ns)];
+}
 
 /* An empty block counts as one byte, or it could never be sampled. */
 static inline uint64_t

@@ -3,7 +3,7 @@
  * It is a System V segment, so it needs no descriptor and no path, and it goes away with its last
  * user. Each thread that has something to say takes a ring: a queue with one writer and one reader,
  * made of small chunks from a common pool. An idle thread thus holds one chunk, while a busy one
- * may fill them all. There are more chunks than rings, so reading always frees some.
+ * may fill them all.
  *
  * Agents take rings and chunks by setting a bit, and the recorder clears it. No step needs a lock,
  * so a process that is killed at any point holds nobody up.
@@ -17,7 +17,9 @@
 
 #include <stdatomic.h>
 
-/* Tells an agent where the region is: the segment's id and the cookie, as "%x:%x". */
+/* Tells an agent where the region is: the segment's id and the cookie, as "%x:%x". An agent that
+ * hands over to the next adds more such numbers.
+ */
 #define STK_AGENT_VARIABLE "STOKER_AGENT"
 #define STK_AGENT_FILE_NAME "libstoker-agent.so"
 
@@ -59,13 +61,18 @@ typedef struct
   uint32_t wants_threads; /* to hear of each one's start and end */
   /* A robust futex. It holds a thread id until the recorder stops or dies. */
   _Atomic uint32_t recorder;
-  /* An agent that has waited this long, with no new round, clears that futex. */
+  /* How long a thread waits for room, with no new round, before events are dropped. */
   uint32_t patience_ms;
+  uint32_t n_missing_chunks; /* under a limit on address space, the segment ends sooner */
   StkClock clock;
 
   _Alignas(64) _Atomic uint64_t n_images;
-  _Atomic uint64_t n_rounds;        /* of the recorder's reading */
-  _Atomic uint64_t n_lost_messages; /* for lack of a ring, or of a writer in a signal handler */
+  _Atomic uint64_t n_rounds;      /* of the recorder's reading */
+  _Atomic uint64_t overdue_round; /* that was waited for in vain, so that nobody waits again */
+  _Atomic uint64_t n_lost_messages;
+
+  /* Files whose code some agent has searched for bare system calls. */
+  _Atomic uint64_t searched_files[4096];
 
   _Alignas(64) StkHeapControl heap;
   _Alignas(64) StkLocksControl locks;

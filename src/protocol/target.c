@@ -5,15 +5,46 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/ipc.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 
 #define MAX_INTERPRETERS 5
 #define MAX_DYNAMIC_ENTRIES 4096
 #define FIRST_LINE_SIZE 256
-/* Of less, the agent's 75 MiB would be too great a part. */
-#define MIN_ADDRESS_SPACE ((rlim_t) 256 << 20)
+
+const StkAgentCall stk_agent_calls[] = {
+  { SYS_shmctl, { -1, IPC_STAT } },
+  { SYS_shmat, { -1 } },
+  { SYS_madvise, { 0, 0, MADV_WIPEONFORK } },
+  { SYS_madvise, { 0, 0, MADV_DONTDUMP } },
+  { SYS_madvise, { 0, 0, MADV_DONTNEED } },
+  { SYS_mprotect, { 0, 0, PROT_READ | PROT_WRITE } },
+  { SYS_prctl, { PR_GET_NAME } },
+  { SYS_prlimit64, { 0, RLIMIT_AS } },
+  { SYS_rt_sigprocmask, { -1 } },
+  { SYS_rt_sigaction },
+  { SYS_rt_sigpending },
+  { SYS_rt_sigreturn },
+  { SYS_sigaltstack },
+  { SYS_timer_create, { -1 } },
+  { SYS_timer_settime, { -1 } },
+  { SYS_timer_delete, { -1 } },
+  { SYS_clock_gettime, { CLOCK_THREAD_CPUTIME_ID } },
+  { SYS_nanosleep },
+  { SYS_sched_yield },
+  { SYS_getpid },
+  { SYS_getppid },
+  { SYS_gettid },
+  { SYS_newfstatat },
+  { SYS_pread64, { -1 } },
+  { SYS_readlinkat },
+};
+const size_t stk_n_agent_calls = sizeof stk_agent_calls / sizeof *stk_agent_calls;
 
 static bool
 read_at (int fd, uint64_t offset, void *buffer, size_t size)
@@ -143,15 +174,6 @@ gains_privilege (int fd, const struct stat *status)
          || (uid != 0 && stk_syscall (SYS_fgetxattr, fd, "security.capability", NULL, 0) > 0);
 }
 
-static bool
-has_little_memory (void)
-{
-  struct rlimit limit = { RLIM_INFINITY };
-
-  stk_syscall (SYS_prlimit64, 0, RLIMIT_AS, NULL, &limit);
-  return limit.rlim_cur < MIN_ADDRESS_SPACE;
-}
-
 static const char *
 cut_interpreter (char *first_line)
 {
@@ -201,7 +223,7 @@ stk_target_check (int folder_fd, const char *path, const char *preload)
 
   if (refusal == STK_REFUSAL_NONE && preload != NULL && names_sanitizer (preload))
     return STK_REFUSAL_SANITIZER;
-  return refusal == STK_REFUSAL_NONE && has_little_memory () ? STK_REFUSAL_LITTLE_MEMORY : refusal;
+  return refusal;
 }
 
 static bool

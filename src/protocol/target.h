@@ -21,6 +21,8 @@ typedef enum
   STK_REFUSAL_SANDBOXED,   /* by a seccomp filter */
   STK_REFUSAL_LITTLE_MEMORY,
   STK_REFUSAL_RAW_EXEC, /* it was started by a system call that the agent never saw */
+  STK_REFUSAL_BARE_SANDBOX,
+  STK_REFUSAL_NO_CLOCK,
   STK_N_REFUSALS
 } StkRefusal;
 
@@ -28,6 +30,17 @@ typedef enum
  * LD_PRELOAD that the program is to have besides the agent, or NULL.
  */
 StkRefusal stk_target_check (int folder_fd, const char *path, const char *preload);
+
+/* A system call that a new agent makes unasked, with arguments that do nothing. */
+typedef struct
+{
+  int number;
+  long arguments[3];
+} StkAgentCall;
+
+/* No filter that a program inherits may kill for these. */
+extern const StkAgentCall stk_agent_calls[];
+extern const size_t stk_n_agent_calls;
 
 /* Finds the file that execvp() would run. @search_path is the value of PATH, or NULL. */
 bool stk_target_find (const char *name, const char *search_path, char *path, size_t path_size);

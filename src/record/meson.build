@@ -28,6 +28,7 @@ record_lib = static_library(
   'session/options.c',
   'session/permissions.c',
   'session/place.c',
+  'session/seccomp.c',
   'session/session.c',
   'session/tasks.c',
   'sources/agent/dispatch.c',

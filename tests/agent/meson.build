@@ -18,7 +18,7 @@ test(
     dependencies: [profile_dep, support_dep, threads_dep],
   ),
   suite: 'agent',
-  depends: agent_lib,
+  depends: [agent_lib, agent_programs],
   kwargs: test_options,
 )
 
@@ -31,6 +31,7 @@ test(
     'test-blocks.c',
     'test-fragile.c',
     'test-header.c',
+    'test-limits.c',
     'test-processes.c',
     c_args: cc.has_argument('-Wa,-muse-unaligned-vector-move') ? ['-DHAS_UNALIGNED_MOVES'] : [],
     dependencies: [formats_dep, support_dep],

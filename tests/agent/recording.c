@@ -45,7 +45,7 @@ recording_finish (Recording *self, int status)
   g_assert_null (strstr (self->run->err, "ld.so"));
   self->profile = stk_load_path (self->path, NULL, NULL, &error);
   g_assert_no_error (error);
-  g_assert_cmpuint (self->profile->info.lost_records, ==, 0);
+  g_assert_cmpint (self->profile->info.lost_records > 0, ==, self->is_lossy);
 }
 
 Recording *
@@ -131,6 +131,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   add_block_tests ();
   add_allocator_tests ();
+  add_limit_tests ();
   add_process_tests ();
   add_fragile_tests ();
   add_header_tests ();

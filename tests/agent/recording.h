@@ -9,6 +9,7 @@ typedef struct
   const char *path;
   StkRun *run;
   StkProfile *profile;
+  gboolean is_lossy; /* whether it is to have lost events */
 } Recording;
 
 /* A file built from tests/agent/programs. */
@@ -44,6 +45,7 @@ void add_allocator_tests (void);
 void add_block_tests (void);
 void add_fragile_tests (void);
 void add_header_tests (void);
+void add_limit_tests (void);
 void add_process_tests (void);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Recording, recording_free)

@@ -82,8 +82,8 @@ test_private_interface (void)
     return;
 
   self = record_heap ("exact", preload, SCENE ("jemalloc"));
-  assert_metric (self, "alloc-count", "use_jemalloc", 3);
-  assert_metric (self, "leaked-count", "use_jemalloc", 0);
+  assert_metric (self, "alloc-count", "use_jemalloc", 6);
+  assert_metric (self, "leaked-bytes", "use_jemalloc", 77);
 }
 
 static void

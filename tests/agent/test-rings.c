@@ -106,7 +106,24 @@ test_stalled_recorder (Fixture *self, gconstpointer data)
 
   run = run_with_agent (self, "i=0; while [ $i -lt 20000 ]; do i=$((i + 1)); done; echo $i");
   g_assert_cmpstr (run->out, ==, "20000\n");
-  g_assert_true (stk_region_owner_is_forsaken (self->owner));
+  g_assert_cmpuint (region->overdue_round, ==, 1);
+  g_assert_cmpuint (region->n_lost_messages, >, 1000);
+  g_assert_cmpuint (*stk_heap_get_unseen_time (&region->heap, 1), >, 0);
+}
+
+/* There are three rings, and a thread that waited for another would wait for ever. */
+static void
+test_too_many_threads (Fixture *self, gconstpointer data)
+{
+  StkRegion *region = stk_region_owner_get_region (self->owner);
+  g_autofree char *script =
+      g_strdup_printf ("exec '%s' some-threads", stk_test_built ("tests/agent/programs/scenes"));
+
+  region->wants_threads = TRUE;
+  region->patience_ms = G_MAXUINT32;
+  region->n_missing_chunks = STK_N_CHUNKS - 4;
+  stk_run_free (run_with_agent (self, script));
+  g_assert_cmpuint (region->n_lost_messages, >, 20);
 }
 
 static guint32
@@ -149,6 +166,7 @@ main (int argc, char **argv)
               tear_down);
   g_test_add ("/rings/stopped-recorder", Fixture, NULL, set_up, test_stopped_recorder, tear_down);
   g_test_add ("/rings/stalled-recorder", Fixture, NULL, set_up, test_stalled_recorder, tear_down);
+  g_test_add ("/rings/too-many-threads", Fixture, NULL, set_up, test_too_many_threads, tear_down);
   g_test_add ("/rings/damage", Fixture, NULL, set_up, test_damage, tear_down);
   return g_test_run ();
 }

@@ -1,11 +1,12 @@
 #include "agent/heap/allocator.h"
 
+#include "agent/bindings.h"
+
 #include <dlfcn.h>
 #include <errno.h>
 #include <link.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #define ARENA_ALIGNMENT 16
 
@@ -104,45 +105,9 @@ early_realloc (void *block, size_t size)
 static bool
 is_missing (const char *symbol)
 {
-  const StkAllocatorExtras *extras = &stk_allocator_extras;
+#define IS_MISSING(name) || (stk_allocator_extras.name == NULL && strcmp (symbol, #name) == 0)
 
-  return stk_operators_is_missing (symbol)
-         || (extras->free_sized == NULL && strcmp (symbol, "free_sized") == 0)
-         || (extras->free_aligned_sized == NULL && strcmp (symbol, "free_aligned_sized") == 0)
-         || (extras->dallocx == NULL && strcmp (symbol, "dallocx") == 0)
-         || (extras->sdallocx == NULL && strcmp (symbol, "sdallocx") == 0);
-}
-
-static void *
-find_own_table (Elf64_Sxword tag)
-{
-  const Elf64_Dyn *entry = _DYNAMIC;
-  uintptr_t base = (uintptr_t) __ehdr_start;
-
-  while (entry->d_tag != tag)
-    entry++;
-  return (void *) (entry->d_un.d_ptr < base ? base + entry->d_un.d_ptr : entry->d_un.d_ptr);
-}
-
-/* A wrapper with nothing to wrap would capture the calls of libraries that are loaded later and
- * bring their own definition, such as a C++ plug-in of a C program. The loader skips a symbol
- * without a value, so with that erased they bind as if the agent were not there.
- */
-static void
-withdraw_missing_functions (void)
-{
-  Elf64_Sym *symbols = find_own_table (DT_SYMTAB);
-  const char *names = find_own_table (DT_STRTAB);
-  uint32_t n_symbols = ((const uint32_t *) find_own_table (DT_HASH))[1];
-  uintptr_t start = (uintptr_t) symbols & ~(stk_arch_get_page_size () - 1);
-  size_t size = (uintptr_t) (symbols + n_symbols) - start;
-
-  if (stk_syscall (SYS_mprotect, start, size, PROT_READ | PROT_WRITE) != 0)
-    return;
-  for (uint32_t i = 1; i < n_symbols; i++)
-    if (symbols[i].st_value != 0 && is_missing (names + symbols[i].st_name))
-      symbols[i].st_value = 0;
-  stk_syscall (SYS_mprotect, start, size, PROT_READ);
+  return stk_operators_is_missing (symbol) STK_OPTIONAL_FUNCTIONS (IS_MISSING);
 }
 
 /* A program that merely takes a function's address has an undefined symbol with a value. */
@@ -191,10 +156,15 @@ resolve_extras (void)
   stk_allocator_extras.memalign = find_function ("memalign", STK_ARCH_FIRST_GLIBC);
   stk_allocator_extras.valloc = find_function ("valloc", STK_ARCH_FIRST_GLIBC);
   stk_allocator_extras.pvalloc = find_function ("pvalloc", STK_ARCH_FIRST_GLIBC);
-  STK_RESOLVE (stk_allocator_extras, free_sized);
-  STK_RESOLVE (stk_allocator_extras, free_aligned_sized);
-  STK_RESOLVE (stk_allocator_extras, dallocx);
-  STK_RESOLVE (stk_allocator_extras, sdallocx);
+
+#define RESOLVE(name) STK_RESOLVE (stk_allocator_extras, name);
+  STK_LIBC_FUNCTIONS (RESOLVE)
+  /* Each failed look-up takes time. */
+  if (stk_agent_find_object ((uintptr_t) stk_agent_find_next ("__errno_location", NULL))
+      != allocator_object)
+    {
+      STK_OTHER_FUNCTIONS (RESOLVE)
+    }
 }
 
 void
@@ -210,7 +180,7 @@ stk_allocator_resolve (void)
   resolve_extras ();
   stk_operators_resolve (allocator_object);
   allocator_kind = identify_allocator ();
-  withdraw_missing_functions ();
+  stk_bindings_withdraw (is_missing);
 
   real = found;
   stk_allocator.malloc = real.malloc;

@@ -16,6 +16,18 @@ typedef struct
   void *(*realloc) (void *block, size_t size);
 } StkAllocator;
 
+/* Other ways to get or release a block of malloc's: those of C23 and glibc, and those that only
+ * jemalloc, tcmalloc or mimalloc have.
+ */
+#define STK_LIBC_FUNCTIONS(X)                                                                      \
+  X (free_sized) X (free_aligned_sized) X (__libc_free) X (__libc_realloc)
+#define STK_OTHER_FUNCTIONS(X)                                                                     \
+  X (mallocx)                                                                                      \
+  X (rallocx)                                                                                      \
+  X (xallocx)                                                                                      \
+  X (dallocx) X (sdallocx) X (tc_free) X (tc_free_sized) X (tc_realloc) X (mi_free) X (mi_realloc)
+#define STK_OPTIONAL_FUNCTIONS(X) STK_LIBC_FUNCTIONS (X) STK_OTHER_FUNCTIONS (X)
+
 /* These are set once the agent has started, and may be NULL. */
 typedef struct
 {
@@ -24,10 +36,8 @@ typedef struct
   void *(*memalign) (size_t alignment, size_t size);
   void *(*valloc) (size_t size);
   void *(*pvalloc) (size_t size);
-  void (*free_sized) (void *block, size_t size);
-  void (*free_aligned_sized) (void *block, size_t alignment, size_t size);
-  void (*dallocx) (void *block, int flags);
-  void (*sdallocx) (void *block, size_t size, int flags);
+#define STK_DECLARE_OPTIONAL(name) void *(name);
+  STK_OPTIONAL_FUNCTIONS (STK_DECLARE_OPTIONAL)
 } StkAllocatorExtras;
 
 extern StkAllocator stk_allocator;

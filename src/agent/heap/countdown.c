@@ -36,7 +36,7 @@ draw_bits (void)
   unsigned __int128 product;
 
   if (*state == 0)
-    *state = (stk_clock_read_ticks () ^ (uintptr_t) state << 16) * 0x9e3779b97f4a7c15U;
+    *state = (stk_agent_now_ns () ^ (uintptr_t) state << 16) * 0x9e3779b97f4a7c15U;
   *state += 0xa0761d6478bd642fU;
   product = (unsigned __int128) *state * (*state ^ 0xe7037ed1a0b428dbU);
   return (uint64_t) product ^ (uint64_t) (product >> 64);

@@ -47,7 +47,7 @@ enter (void)
   return writer;
 }
 
-static ALWAYS_INLINE void
+static ALWAYS_INLINE bool
 send_own_free (StkWriter *writer, bool temporary, uint32_t slot)
 {
   StkMessage *message = stk_writer_begin (
@@ -55,6 +55,7 @@ send_own_free (StkWriter *writer, bool temporary, uint32_t slot)
 
   if (message != NULL)
     stk_writer_send_unordered (writer, message);
+  return message != NULL;
 }
 
 StkChoice
@@ -82,7 +83,8 @@ drop_stale_block (StkWriter *writer, const void *block, unsigned kind)
 
   if (stale.place == NULL)
     return;
-  stk_writer_send_simple (writer, STK_MESSAGE_UNSEEN_FREE, stale.slot, NULL);
+  if (!stk_writer_send_simple (writer, STK_MESSAGE_UNSEEN_FREE, stale.slot, NULL))
+    stk_agent_note_unseen_frees (0);
   stk_live_remove (stale);
 }
 
@@ -192,7 +194,7 @@ is_temporary (StkLiveBlock live)
          && thread->owner == live.owner && stk_countdown_is_untouched ();
 }
 
-static __attribute__ ((noinline)) void
+static __attribute__ ((noinline)) bool
 send_foreign_free (StkWriter *writer, uint32_t slot, bool temporary, unsigned n_skipped)
 {
   StkFrames frames = unwind_from_here (writer, n_skipped);
@@ -201,10 +203,11 @@ send_foreign_free (StkWriter *writer, uint32_t slot, bool temporary, unsigned n_
       stk_writer_begin (writer, STK_MESSAGE_FOREIGN_FREE, slot, sizeof *message);
 
   if (message == NULL)
-    return;
+    return false;
   message->stack = stack;
   message->is_temporary = temporary;
   stk_writer_send (writer, &message->header);
+  return true;
 }
 
 /* Only a free by another thread is worth a stack. */
@@ -212,17 +215,20 @@ static ALWAYS_INLINE void
 release_recorded (StkLiveBlock live, bool temporary, unsigned n_skipped)
 {
   StkWriter *writer = stk_agent_records (STK_FEATURE_HEAP) ? enter () : NULL;
+  bool is_sent = false;
 
   if (STK_LIKELY (writer != NULL))
     {
       if (STK_UNLIKELY (stk_agent_runtime != NULL) && stk_agent_is_runtime_shutting_down ())
-        stk_writer_send_simple (writer, STK_MESSAGE_SHUTDOWN_FREE, live.slot, NULL);
+        is_sent = stk_writer_send_simple (writer, STK_MESSAGE_SHUTDOWN_FREE, live.slot, NULL);
       else if (live.owner == stk_heap_thread.owner && live.owner != SHARED_OWNER)
-        send_own_free (writer, temporary, live.slot);
+        is_sent = send_own_free (writer, temporary, live.slot);
       else
-        send_foreign_free (writer, live.slot, temporary, n_skipped);
+        is_sent = send_foreign_free (writer, live.slot, temporary, n_skipped);
       stk_agent_leave (writer);
     }
+  if (STK_UNLIKELY (!is_sent))
+    stk_agent_note_unseen_frees (0);
   stk_live_remove (live);
 }
 

@@ -8,11 +8,6 @@
 
 #define CALLER __builtin_return_address (0)
 
-/* From C23 and from jemalloc. They release blocks that malloc gave. */
-STK_EXPORT void free_sized (void *ptr, size_t size);
-STK_EXPORT void free_aligned_sized (void *ptr, size_t alignment, size_t size);
-STK_EXPORT void dallocx (void *ptr, int flags);
-STK_EXPORT void sdallocx (void *ptr, size_t size, int flags);
 /* Programs built before glibc 2.26 may call it. */
 STK_EXPORT void cfree (void *ptr);
 
@@ -187,38 +182,87 @@ pvalloc (size_t size)
   return end_call (call, stk_allocator_extras.pvalloc (size), size);
 }
 
-/* Where the allocator lacks one of these, only a weak reference can have led here. */
-#define FREE_WITH(function, block, ...)                                                            \
-  do                                                                                               \
-    {                                                                                              \
-      stk_heap_before_free (block);                                                                \
-      if (stk_allocator_extras.function != NULL)                                                   \
-        stk_allocator_extras.function (block, __VA_ARGS__);                                        \
-      else                                                                                         \
-        stk_allocator.free (block);                                                                \
-    }                                                                                              \
-  while (0)
+/* Each of these takes a block and at most two more integers. Where the allocator lacks one, only a
+ * weak reference can have led here.
+ */
+#define DEFINE_FREE(name)                                                                          \
+  STK_EXPORT void name (void *block, uintptr_t second, uintptr_t third);                           \
+  void name (void *block, uintptr_t second, uintptr_t third)                                       \
+  {                                                                                                \
+    stk_agent_start ();                                                                            \
+    stk_heap_before_free (block);                                                                  \
+    if (stk_allocator_extras.name != NULL)                                                         \
+      ((__typeof__ (name) *) stk_allocator_extras.name) (block, second, third);                    \
+    else                                                                                           \
+      stk_allocator.free (block);                                                                  \
+  }
 
-void
-free_sized (void *ptr, size_t size)
+DEFINE_FREE (free_sized)
+DEFINE_FREE (free_aligned_sized)
+DEFINE_FREE (dallocx)
+DEFINE_FREE (sdallocx)
+DEFINE_FREE (__libc_free)
+DEFINE_FREE (tc_free)
+DEFINE_FREE (tc_free_sized)
+DEFINE_FREE (mi_free)
+
+/* The new block is not recorded, like those of the functions that go with these. */
+#define DEFINE_PRIVATE_REALLOC(name)                                                               \
+  STK_EXPORT void *name (void *old, size_t size);                                                  \
+  void *name (void *old, size_t size)                                                              \
+  {                                                                                                \
+    StkFreeing freeing = stk_heap_begin_freeing (old);                                             \
+    void *block;                                                                                   \
+                                                                                                   \
+    stk_agent_start ();                                                                            \
+    block = stk_allocator_extras.name != NULL                                                      \
+                ? ((__typeof__ (name) *) stk_allocator_extras.name) (old, size)                    \
+                : stk_allocator.realloc (old, size);                                               \
+    stk_heap_end_freeing (&freeing, block != NULL || size == 0);                                   \
+    return block;                                                                                  \
+  }
+
+DEFINE_PRIVATE_REALLOC (__libc_realloc)
+DEFINE_PRIVATE_REALLOC (tc_realloc)
+DEFINE_PRIVATE_REALLOC (mi_realloc)
+
+STK_EXPORT void *mallocx (size_t size, int flags);
+STK_EXPORT void *rallocx (void *old, size_t size, int flags);
+STK_EXPORT size_t xallocx (void *block, size_t size, size_t extra, int flags);
+
+#define JEMALLOC(name) ((__typeof__ (name) *) stk_allocator_extras.name)
+
+void *
+mallocx (size_t size, int flags)
 {
-  FREE_WITH (free_sized, ptr, size);
+  Call call = begin_call (size, CALLER);
+
+  return end_call (call, JEMALLOC (mallocx) != NULL ? JEMALLOC (mallocx) (size, flags) : NULL,
+                   size);
 }
 
-void
-free_aligned_sized (void *ptr, size_t alignment, size_t size)
+void *
+rallocx (void *old, size_t size, int flags)
 {
-  FREE_WITH (free_aligned_sized, ptr, alignment, size);
+  StkFreeing freeing = stk_heap_begin_freeing (old);
+  Call call = begin_call (size, CALLER);
+  void *block = JEMALLOC (rallocx) != NULL ? JEMALLOC (rallocx) (old, size, flags) : NULL;
+
+  stk_heap_thread.is_in_allocator = call.is_nested;
+  stk_heap_end_freeing (&freeing, block != NULL);
+  return end_call (call, block, size);
 }
 
-void
-dallocx (void *ptr, int flags)
+/* It resizes in place, and returns a size below @size if it could not. */
+size_t
+xallocx (void *block, size_t size, size_t extra, int flags)
 {
-  FREE_WITH (dallocx, ptr, flags);
-}
+  StkFreeing freeing = stk_heap_begin_freeing (block);
+  Call call = begin_call (size, CALLER);
+  size_t new_size = JEMALLOC (xallocx) != NULL ? JEMALLOC (xallocx) (block, size, extra, flags) : 0;
 
-void
-sdallocx (void *ptr, size_t size, int flags)
-{
-  FREE_WITH (sdallocx, ptr, size, flags);
+  stk_heap_thread.is_in_allocator = call.is_nested;
+  stk_heap_end_freeing (&freeing, new_size >= size);
+  end_call (call, new_size >= size ? block : NULL, size);
+  return new_size;
 }

@@ -8,6 +8,3 @@ agent_sources += files(
   'operators.c',
   'profiler.c',
 )
-
-# allocator.c edits the symbol table: it must not share a page with code, and needs its length.
-agent_link_args += ['-Wl,-z,separate-code', '-Wl,--hash-style=both']

@@ -1,19 +1,10 @@
-/* The wrapper of syscall(), through which GLib's and Rust's locks reach the futex.
- *
- * The kernel is not told what a futex is for, so that is read from the call:
- * - A mutex always waits on the value 2, so its caller loads that as a constant. A condition waits
- *   on a counter, which passes 2 at most in passing.
- * - The readers of Rust's RwLock wait on its state, and its writers on the word after that.
- * Any other wait is idling. A lock's holder shows itself by waking a waiter.
- */
-#include "agent/exec.h"
+#include "agent/locks/futex.h"
+
 #include "agent/locks/real.h"
 #include "agent/locks/waits.h"
-#include "agent/sandbox.h"
 
 #include <errno.h>
 #include <linux/futex.h>
-#include <sys/prctl.h>
 
 #define MUTEX_CONTENDED 2U
 #define PARKED UINT32_MAX
@@ -53,9 +44,6 @@ static STK_THREAD_LOCAL struct
   uint64_t woke_ns;
   const uint8_t *caller;
 } last_sleep;
-
-STK_EXPORT long
-wrap_syscall (long number, long a, long b, long c, long d, long e, long f) __asm__("syscall");
 
 static long
 call_unobserved (const Call *call)
@@ -195,8 +183,8 @@ observe_wake (const Call *call)
   return result;
 }
 
-static __attribute__ ((noinline)) long
-observe_futex (const void *caller, long a, long b, long c, long d, long e, long f)
+long
+stk_futex_observe (const void *caller, long a, long b, long c, long d, long e, long f)
 {
   const Call call = { (const uint32_t *) a, b, c, d, e, f, caller };
 
@@ -211,17 +199,4 @@ observe_futex (const void *caller, long a, long b, long c, long d, long e, long 
     default:
       return call_unobserved (&call);
     }
-}
-
-/* It ends in a jump, so calls that return twice, or on another stack, find no frame of ours. */
-long
-wrap_syscall (long number, long a, long b, long c, long d, long e, long f)
-{
-  if (number == SYS_futex && stk_agent_records (STK_FEATURE_LOCKS))
-    return observe_futex (STK_CALLER, a, b, c, d, e, f);
-  if (number == SYS_execve || number == SYS_execveat)
-    return stk_exec_by_number (number, a, b, c, d, e);
-  if (number == SYS_seccomp || (number == SYS_prctl && (int) a == PR_SET_SECCOMP))
-    return stk_sandbox_install (number, a, b, c, d, e);
-  return STK_REAL (syscall) (number, a, b, c, d, e, f);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "agent/memory.h"
+#include "agent/pool.h"
 #include "agent/writer.h"
 #include "runtimes/runtime.h"
 

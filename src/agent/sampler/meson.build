@@ -1,9 +1,8 @@
 agent_sources += files(
   'actions.c',
-  'relay.c',
   'restart.c',
   'sampler.c',
+  'sharing.c',
   'signal-stack.c',
-  'signals.c',
   'timer.c',
 )

@@ -1,9 +1,4 @@
-/* Gives a system call the EINTR that the program's own signal would have given it.
- *
- * A tick during a call raises our signal as the call ends. If another signal has ended it, the
- * kernel still delivers ours first, and lets the first handler's SA_RESTART decide for both.
- */
-#include "agent/sampler/private.h"
+#include "agent/sampler/restart.h"
 
 #include <errno.h>
 #include <linux/futex.h>

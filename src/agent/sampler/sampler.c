@@ -3,7 +3,11 @@
  * The kernel looks at CPU timers only on its tick, so a sample's weight is not the timer's interval
  * but what the thread's clock has gained since the last one.
  */
-#include "agent/sampler/private.h"
+#include "agent/bare-calls.h"
+#include "agent/sampler/actions.h"
+#include "agent/sampler/sharing.h"
+#include "agent/sampler/signal-stack.h"
+#include "agent/sampler/timer.h"
 #include "agent/sandbox.h"
 
 #include <stdlib.h>
@@ -23,8 +27,6 @@ typedef struct
   uint64_t user_clock_ns;
   uint64_t tick_clock_ns;
 } Thread;
-
-bool stk_sampler_is_on;
 
 static STK_THREAD_LOCAL Thread thread;
 static uint64_t interval_ns;
@@ -121,8 +123,8 @@ send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
   stk_writer_send (writer, &message->header);
 }
 
-void
-stk_sampler_take_sample (const ucontext_t *context)
+static void
+take_sample (const ucontext_t *context)
 {
   bool is_overhead = stk_agent_thread.depth > 0;
   StkWriter *writer;
@@ -187,7 +189,6 @@ resolve (void)
 {
   STK_RESOLVE (real, _exit);
   stk_actions_resolve ();
-  stk_relay_resolve ();
   stk_signal_stack_resolve ();
 }
 
@@ -198,7 +199,6 @@ start (StkWriter *writer)
 
   interval_ns = control->interval_ns;
   is_user_time_only = control->is_user_time_only;
-  stk_sampler_is_on = interval_ns != 0;
 }
 
 static void
@@ -206,7 +206,7 @@ fork_child (StkWriter *writer)
 {
   is_forked = true;
   stk_timers_fork_child ();
-  stk_signals_fork_child ();
+  stk_sharing_fork_child ();
 }
 
 static uint64_t
@@ -229,10 +229,11 @@ thread_start (StkWriter *writer, uint64_t creator)
   StkSamplerOrigin origin = is_first || creator != 0 ? STK_SAMPLER_NEW_TASK : STK_SAMPLER_RUNNING;
 
   thread = (Thread){ 0 };
-  if (!stk_sampler_is_on || is_forbidden || stk_writer_get_ring (writer) == NULL)
+  if (interval_ns == 0 || is_forbidden || stk_writer_get_ring (writer) == NULL)
     return;
 
-  if (stk_signal_stack_open () && stk_signals_claim ())
+  stk_actions_start ();
+  if (stk_signal_stack_open () && stk_sharing_claim (take_sample))
     thread.timer = stk_timer_create (
         is_user_time_only ? CLOCK_THREAD_USER_TIME : CLOCK_THREAD_CPUTIME_ID, STK_SAMPLE_SIGNAL);
   if (thread.timer == 0)
@@ -243,9 +244,9 @@ thread_start (StkWriter *writer, uint64_t creator)
     }
 
   if (is_first)
-    stk_signals_start_watch ();
+    stk_sharing_start_reclaiming ();
   else
-    stk_relay_start ();
+    stk_actions_start_relay ();
   stk_change_mask (SIG_UNBLOCK, STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL));
   send_start (writer, is_first && !is_forked ? STK_SAMPLER_NEW_PROGRAM : origin, creator);
   run_timer ();
@@ -273,7 +274,16 @@ before_exec (StkWriter *writer)
   send_stop (writer, true);
 }
 
-/* The handler's way in and out asks no filter. */
+static void
+stop_for_good (StkWriter *writer, StkSamplerTrouble trouble)
+{
+  if (!atomic_exchange (&is_forbidden, true) && stk_agent_records (STK_FEATURE_SAMPLER))
+    stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, trouble, NULL);
+  stk_timers_stop_all ();
+  stk_signal_stack_close ();
+}
+
+/* The handler's way out asks no filter. */
 static void
 before_sandbox (StkWriter *writer)
 {
@@ -282,12 +292,15 @@ before_sandbox (StkWriter *writer)
       && stk_sandbox_will_allow (SYS_rt_sigreturn, 0, 0, 0, 0, 0)
       && stk_sandbox_will_allow (SYS_clock_gettime, CLOCK_THREAD_CPUTIME_ID, 0, 0, 0, 0);
 
-  if (may_sample && stk_agent_records (STK_FEATURE_SAMPLER))
-    return;
-  if (stk_agent_records (STK_FEATURE_SAMPLER))
-    stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_SANDBOXED, NULL);
-  stk_timers_stop_all ();
-  is_forbidden = true;
+  if (!may_sample || !stk_agent_records (STK_FEATURE_SAMPLER))
+    stop_for_good (writer, STK_SAMPLER_SANDBOXED);
+}
+
+static void
+code_loaded (StkWriter *writer)
+{
+  if (stk_bare_calls_get () & STK_BARE_SIGNAL_STACK)
+    stop_for_good (writer, STK_SAMPLER_OWN_SIGNAL_STACK);
 }
 
 /* Shells and forked children leave this way, often before the recorder has read their clocks. */
@@ -322,5 +335,6 @@ const StkAgentHooks stk_sampler_hooks = {
   .thread_exit = thread_exit,
   .process_exit = process_exit,
   .before_exec = before_exec,
+  .code_loaded = code_loaded,
   .before_sandbox = before_sandbox,
 };

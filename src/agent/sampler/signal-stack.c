@@ -1,164 +1,232 @@
-/* Room for the signal's frame, of up to 12 KiB, which a small thread or a coroutine doesn't have.
- *
- * A thread has one signal stack. Ours stands in whenever the program has none that could hold a
- * frame, and sigaltstack() hides it. The handler's own work is done on a further stack, above ours.
- */
-#include "agent/sampler/private.h"
+#include "agent/sampler/signal-stack.h"
 
-#include <sys/auxv.h>
-#include <sys/mman.h>
+#include <setjmp.h>
 
-#define GUARD_SIZE stk_arch_get_page_size ()
-/* The program's SA_ONSTACK handlers run here too, if it has no signal stack of its own. */
-#define SIGNAL_STACK_SIZE (56 * stk_arch_get_page_size ())
-#define WORK_STACK_SIZE (7 * stk_arch_get_page_size ())
-#define BLOCK_SIZE (GUARD_SIZE + SIGNAL_STACK_SIZE + WORK_STACK_SIZE)
+#define BLOCK_SIZE ((size_t) 128 << 10)
+#define SS_AUTODISARM ((int) (1U << 31))
+/* Returning from a signal sets the stack that its context names, unless the kernel refuses that. */
+#define REFUSED_FLAG (1 << 30)
 
-/* Enough for AVX-512. Once a program uses AMX, the kernel refuses stacks that are too small. */
-#define MAX_PLAIN_FRAME_SIZE 4096
-/* Leaves room for our frame on top of a handler's. */
-#define ROOMY_SIZE 32768
+/* It lies just above the stack, where a handler's context leads to it. */
+typedef struct State
+{
+  _Alignas(64) struct State *self;
+  stack_t programs; /* with a size of 0 if there is none */
+} State;
 
-STK_THREAD_LOCAL char *stk_work_stack_top;
-/* What the program believes it has, while ours stands in. */
-static STK_THREAD_LOCAL stack_t hidden;
+#define STACK_SIZE (BLOCK_SIZE - sizeof (State))
+
+static STK_THREAD_LOCAL State *own;
+static StkPool pool;
 
 static struct
 {
   __typeof__ (sigaltstack) *sigaltstack;
+  void (*siglongjmp) (sigjmp_buf place, int value) __attribute__ ((noreturn));
+  void (*__longjmp_chk) (sigjmp_buf place, int value) __attribute__ ((noreturn));
 } real;
 
-static char *_Atomic spare_blocks[16];
-static size_t frame_size;
+STK_EXPORT void __longjmp_chk (sigjmp_buf place, int value) __attribute__ ((noreturn));
 
 void
 stk_signal_stack_resolve (void)
 {
   STK_RESOLVE (real, sigaltstack);
-  frame_size = getauxval (AT_MINSIGSTKSZ);
-  if (frame_size == 0 || frame_size > MAX_PLAIN_FRAME_SIZE)
-    frame_size = MAX_PLAIN_FRAME_SIZE;
-}
-
-static char *
-take_block (void)
-{
-  char *block;
-
-  for (size_t i = 0; i < STK_N_ELEMENTS (spare_blocks); i++)
-    if (spare_blocks[i] != NULL && (block = atomic_exchange (&spare_blocks[i], NULL)) != NULL)
-      return block;
-
-  block = stk_agent_map (BLOCK_SIZE);
-  if (block != NULL)
-    stk_syscall (SYS_mprotect, block, GUARD_SIZE, PROT_NONE);
-  return block;
-}
-
-static void
-give_block (char *block)
-{
-  for (size_t i = 0; block != NULL && i < STK_N_ELEMENTS (spare_blocks); i++)
-    block = atomic_exchange (&spare_blocks[i], block);
-  if (block != NULL)
-    stk_agent_unmap (block, BLOCK_SIZE);
+  STK_RESOLVE (real, siglongjmp);
+  STK_RESOLVE (real, __longjmp_chk);
 }
 
 static stack_t
-get_own (void)
+get_stack (State *state)
 {
-  return (stack_t){ stk_work_stack_top - BLOCK_SIZE + GUARD_SIZE, 0, SIGNAL_STACK_SIZE };
+  return (stack_t){ (char *) state - STACK_SIZE, 0, STACK_SIZE };
+}
+
+static State *
+find_state (const stack_t *stack)
+{
+  State *state = (State *) ((char *) stack->ss_sp + STACK_SIZE);
+
+  return stack->ss_size == STACK_SIZE && state->self == state ? state : NULL;
+}
+
+/* As the kernel has it, a stack that disarms itself is never in use. */
+static bool
+is_in_use (const stack_t *stack, uintptr_t sp)
+{
+  return !(stack->ss_flags & SS_AUTODISARM) && sp - 1 - (uintptr_t) stack->ss_sp < stack->ss_size;
 }
 
 static stack_t
-get_current (void)
+describe (stack_t stack, uintptr_t sp)
 {
-  stack_t current = { .ss_flags = SS_DISABLE };
+  int mode = is_in_use (&stack, sp) ? SS_ONSTACK : 0;
 
-  stk_syscall (SYS_sigaltstack, NULL, &current);
-  return current;
-}
-
-static bool
-can_hold_frame (const stack_t *stack)
-{
-  return !(stack->ss_flags & SS_DISABLE) && stack->ss_size >= frame_size;
-}
-
-/* Returns whether the signal now has a stack to go to. */
-static bool
-stand_in_if_needed (void)
-{
-  stack_t current = get_current ();
-  stack_t own = get_own ();
-
-  if (!can_hold_frame (&current))
-    {
-      hidden = current;
-      return stk_syscall (SYS_sigaltstack, &own, NULL) == 0;
-    }
-  if (current.ss_size < ROOMY_SIZE)
-    stk_actions_spare_signal_stacks ();
-  return true;
+  stack.ss_flags = (stack.ss_flags & SS_AUTODISARM) | (stack.ss_size == 0 ? SS_DISABLE : mode);
+  return stack;
 }
 
 bool
 stk_signal_stack_open (void)
 {
-  /* A forked thread has its parent's. */
-  if (stk_work_stack_top == NULL)
-    {
-      char *block = take_block ();
+  char *block;
+  stack_t stack;
 
-      if (block == NULL)
-        return false;
-      stk_work_stack_top = block + BLOCK_SIZE;
-    }
-  return stand_in_if_needed ();
+  /* A forked thread has its parent's. */
+  if (own != NULL || (block = stk_pool_take (&pool, BLOCK_SIZE)) == NULL)
+    return own != NULL;
+
+  own = (State *) (block + STACK_SIZE);
+  *own = (State){ own };
+  stack = get_stack (own);
+  if (stk_syscall (SYS_sigaltstack, &stack, &own->programs) == 0)
+    return true;
+
+  own = NULL;
+  stk_pool_give (&pool, block, BLOCK_SIZE);
+  return false;
 }
 
 void
 stk_signal_stack_close (void)
 {
-  char *top = stk_work_stack_top;
+  State *state = own;
+  stack_t programs;
 
-  if (top == NULL
-      || (get_current ().ss_sp == get_own ().ss_sp
-          && stk_syscall (SYS_sigaltstack, &hidden, NULL) != 0))
+  if (state == NULL)
     return;
 
-  stk_work_stack_top = NULL;
-  give_block (top - BLOCK_SIZE);
+  programs = describe (state->programs, 0);
+  if (stk_syscall (SYS_sigaltstack, &programs, NULL) != 0)
+    return;
+  own = NULL;
+  stk_pool_give (&pool, get_stack (state).ss_sp, BLOCK_SIZE);
 }
 
-static void
-disguise (stack_t *stack)
+/* The call is the program's, so no filter is asked. */
+static long
+call_kernel (const stack_t *wanted, stack_t *old)
 {
-  int in_use = stack->ss_flags & SS_ONSTACK;
+  return stk_syscall6 (SYS_sigaltstack, (long) wanted, (long) old, 0, 0, 0, 0);
+}
 
-  if (stack->ss_sp != get_own ().ss_sp)
-    return;
-  *stack = hidden;
-  if (!(hidden.ss_flags & SS_DISABLE))
-    stack->ss_flags |= in_use;
+/* The kernel judges the size and the flags, on a stack that this thread can't be running on. */
+static long
+set_programs (stack_t wanted)
+{
+  const stack_t trial = { (char *) __builtin_frame_address (0) + 1, wanted.ss_flags,
+                          wanted.ss_size };
+  const stack_t ours = get_stack (own);
+  uint64_t mask = stk_change_mask (SIG_SETMASK, STK_ALL_SIGNALS);
+  long result = call_kernel (&trial, NULL);
+
+  if (result == 0)
+    {
+      call_kernel (&ours, &own->programs);
+      if (own->programs.ss_size != 0)
+        own->programs.ss_sp = wanted.ss_sp;
+    }
+  stk_change_mask (SIG_SETMASK, mask);
+  return result;
+}
+
+long
+stk_signal_stack_exchange (const stack_t *wanted, stack_t *old)
+{
+  stack_t before;
+  long result = 0;
+
+  if (own == NULL || (wanted != NULL && stk_agent_is_vfork_child ()))
+    return call_kernel (wanted, old);
+
+  before = describe (own->programs, (uintptr_t) __builtin_frame_address (0));
+  if (wanted != NULL)
+    result = before.ss_flags & SS_ONSTACK ? -EPERM : set_programs (*wanted);
+  if (result == 0 && old != NULL)
+    *old = before;
+  return result;
 }
 
 STK_EXPORT int
 sigaltstack (const stack_t *ss, stack_t *oss)
 {
-  uint64_t mask;
-  int result;
-
   stk_agent_start ();
-  if (stk_work_stack_top == NULL)
-    return real.sigaltstack (ss, oss);
+  return own != NULL ? (int) stk_set_errno (stk_signal_stack_exchange (ss, oss))
+                     : real.sigaltstack (ss, oss);
+}
 
-  mask = stk_change_mask (SIG_BLOCK, STK_OUR_SIGNALS);
-  result = real.sigaltstack (ss, oss);
-  if (result == 0 && oss != NULL)
-    disguise (oss);
-  if (ss != NULL)
-    stand_in_if_needed ();
-  stk_change_mask (SIG_SETMASK, mask);
-  return result;
+/* glibc lets a jump go to a lower address only if the kernel says that it leaves a signal stack. */
+void
+__longjmp_chk (sigjmp_buf place, int value)
+{
+  stk_agent_start ();
+  if (own != NULL && is_in_use (&own->programs, (uintptr_t) __builtin_frame_address (0)))
+    real.siglongjmp (place, value);
+  real.__longjmp_chk (place, value);
+}
+
+bool
+stk_signal_stack_holds (const ucontext_t *context)
+{
+  return find_state (&context->uc_stack) != NULL
+         && is_in_use (&context->uc_stack, (uintptr_t) context);
+}
+
+bool
+stk_signal_stack_was_in_use (const ucontext_t *context)
+{
+  return stk_signal_stack_holds (context)
+         && is_in_use (&context->uc_stack, stk_arch_get_context_sp (context));
+}
+
+bool
+stk_signal_stack_is_set (const ucontext_t *context)
+{
+  return find_state (&context->uc_stack)->programs.ss_size != 0;
+}
+
+/* The handler travels in the context's link, which the kernel leaves unused. */
+static void
+run_disarmed (int number, siginfo_t *info, void *data)
+{
+  ucontext_t *context = data;
+  StkHandler handler = (StkHandler) context->uc_link;
+
+  context->uc_link = NULL;
+  handler (number, info, context);
+  if (own != NULL)
+    own->programs = (stack_t){ context->uc_stack.ss_sp, SS_AUTODISARM, context->uc_stack.ss_size };
+}
+
+void
+stk_signal_stack_move (ucontext_t *context, int number, StkHandler handler, uint64_t mask)
+{
+  State *state = find_state (&context->uc_stack);
+  const stack_t programs = state->programs;
+  uintptr_t bottom = (uintptr_t) programs.ss_sp;
+  uintptr_t top = stk_arch_get_context_sp (context) - STK_ARCH_RED_ZONE;
+  bool disarms = programs.ss_size != 0 && (programs.ss_flags & SS_AUTODISARM);
+  ucontext_t *copy;
+
+  if (programs.ss_size != 0 && !is_in_use (&programs, top))
+    top = bottom + programs.ss_size;
+  copy = stk_arch_move_signal (context, number, disarms ? run_disarmed : handler, top, bottom);
+
+  /* The kernel answers a frame that doesn't fit with SIGSEGV, which has no room either. */
+  if (copy == NULL)
+    {
+      stk_exchange_action (SIGSEGV, &(StkKernelAction){ 0 }, NULL);
+      stk_syscall (SYS_tkill, stk_syscall (SYS_gettid), SIGSEGV);
+      context->uc_sigmask.__val[0] &= ~STK_SIGNAL_BIT (SIGSEGV);
+      return;
+    }
+
+  context->uc_sigmask.__val[0] = mask;
+  copy->uc_stack = programs;
+  copy->uc_stack.ss_flags |= REFUSED_FLAG;
+  if (disarms)
+    {
+      copy->uc_link = (ucontext_t *) handler;
+      state->programs = (stack_t){ 0 };
+    }
 }

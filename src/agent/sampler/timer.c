@@ -1,5 +1,4 @@
-/* The kernel's timers, used sparingly: each counts against the user's limit of pending signals. */
-#include "agent/sampler/private.h"
+#include "agent/sampler/timer.h"
 
 #include <sys/resource.h>
 

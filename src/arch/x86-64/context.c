@@ -6,6 +6,14 @@
 /* The kernel's ucontext is shorter than glibc's. */
 #define KERNEL_CONTEXT_SIZE 304
 #define SYSCALL_SIZE 2
+
+/* Where the floating-point state says how long it is, if it has more than FXSAVE's part. */
+#define FP_EXTENT_OFFSET 464
+#define FP_ALIGNMENT 64
+/* Trap, direction and resume, which the kernel clears for a handler. */
+#define HANDLER_CLEARED_FLAGS 0x10500
+#define USER_CODE_SEGMENT 0x33
+
 #define ALL_REGISTERS ((1U << STK_UNWIND_N_REGISTERS) - 1)
 
 /* Both by DWARF's number. */
@@ -68,6 +76,62 @@ stk_arch_get_unstarted_context (const ucontext_t *context)
                   && (uint64_t) registers[REG_RDI] - 1 < NSIG - 1;
 
   return is_entry ? (const ucontext_t *) registers[REG_RDX] : NULL;
+}
+
+uintptr_t
+stk_arch_get_context_sp (const ucontext_t *context)
+{
+  return context->uc_mcontext.gregs[REG_RSP];
+}
+
+bool
+stk_arch_is_signal_entry (const ucontext_t *context, const void *cfa)
+{
+  return context == cfa;
+}
+
+/* Debuggers and unwinders know these very bytes, and look for CFI at the byte before them. */
+__asm__(".pushsection .text\n"
+        ".globl stk_arch_return_from_signal\n"
+        ".hidden stk_arch_return_from_signal\n"
+        "  nop\n"
+        "stk_arch_return_from_signal:\n"
+        "  mov $15, %rax\n"
+        "  syscall\n"
+        ".popsection");
+
+/* From the lowest address, a frame is the return address, the context, the siginfo, and the
+ * floating-point state. Returning to a context without that state resets it, as a signal does.
+ */
+ucontext_t *
+stk_arch_move_signal (
+    ucontext_t *context, int number, void *handler, uintptr_t top, uintptr_t bottom)
+{
+  greg_t *registers = context->uc_mcontext.gregs;
+  const char *start = (const char *) context - sizeof (void *);
+  const char *fp_state = (const char *) context->uc_mcontext.fpregs;
+  const struct _fpx_sw_bytes *extent = (const void *) (fp_state + FP_EXTENT_OFFSET);
+  size_t fp_size =
+      extent->magic1 == FP_XSTATE_MAGIC1 ? extent->extended_size : sizeof (struct _fpstate);
+  uintptr_t new_fp_state = (top - fp_size) & -FP_ALIGNMENT;
+  uintptr_t new_start = new_fp_state - (fp_state - start);
+  ucontext_t *copy = (ucontext_t *) (new_start + sizeof (void *));
+
+  if (new_start <= bottom)
+    return NULL;
+
+  stk_arch_copy ((void *) new_start, start, fp_state + fp_size - start);
+  copy->uc_mcontext.fpregs = (fpregset_t) new_fp_state;
+  context->uc_mcontext.fpregs = NULL;
+  registers[REG_RIP] = (greg_t) handler;
+  registers[REG_RSP] = (greg_t) new_start;
+  registers[REG_RDI] = number;
+  registers[REG_RSI] = (greg_t) copy + KERNEL_CONTEXT_SIZE;
+  registers[REG_RDX] = (greg_t) copy;
+  registers[REG_RAX] = 0;
+  registers[REG_EFL] &= ~HANDLER_CLEARED_FLAGS;
+  registers[REG_CSGSFS] = (registers[REG_CSGSFS] & ~0xffff) | USER_CODE_SEGMENT;
+  return copy;
 }
 
 /* The instruction leaves its return address in rcx, and the flags in r11. */

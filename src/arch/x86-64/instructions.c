@@ -90,6 +90,7 @@ static const char two_byte_forms[] = "mmmm?.....?.?m??"  /* 00 */
 /* As instructions number them. */
 enum
 {
+  RAX = 0,
   RBX = 3,
   RSP = 4,
   RBP = 5,
@@ -390,6 +391,28 @@ classify (const Fields *fields, uint64_t next)
     }
 }
 
+static StkArchNumberUse
+classify_number_use (const Fields *fields)
+{
+  switch (fields->map << 8 | fields->opcode)
+    {
+    case 0x105:
+      return STK_ARCH_NUMBER_USED;
+    case 0xb8: /* mov of a value */
+      return fields->rex & REX_B ? STK_ARCH_NUMBER_KEPT : STK_ARCH_NUMBER_CONSTANT;
+    case 0x31: /* xor */
+    case 0xc7:
+      return fields->rm == RAX ? STK_ARCH_NUMBER_CONSTANT : STK_ARCH_NUMBER_KEPT;
+    case 0x89:
+      return fields->rm == RAX ? STK_ARCH_NUMBER_VARIABLE : STK_ARCH_NUMBER_KEPT;
+    case 0x63: /* movslq */
+    case 0x8b:
+      return fields->reg == RAX ? STK_ARCH_NUMBER_VARIABLE : STK_ARCH_NUMBER_KEPT;
+    default:
+      return STK_ARCH_NUMBER_KEPT;
+    }
+}
+
 /* Every linker's PLT enters the lazy resolver by "push GOT[1]; jmp *GOT[2]", with a relocation's
  * index pushed before that. */
 static bool
@@ -413,6 +436,7 @@ stk_arch_decode (const StkUnwindSegment *code, uint64_t address)
 
   instruction = classify (&fields, stk_cursor_get_offset (&cursor));
   instruction.next = stk_cursor_get_offset (&cursor);
+  instruction.number_use = classify_number_use (&fields);
   if (instruction.effect == STK_UNWIND_DOES_TAIL_CALL
       && is_jump_to_resolver (code, address, instruction.next + fields.displacement))
     instruction.operand = 16;
@@ -480,18 +504,4 @@ bool
 stk_arch_follows_system_call (const StkUnwindSegment *code, uint64_t pc)
 {
   return HAS_CODE (code, pc - 2, "\x0f\x05");
-}
-
-typedef uint32_t __attribute__ ((aligned (1), may_alias)) UnalignedNumber;
-
-/* mov $imm32, %ecx */
-#define MOVE_TO_FOURTH_ARGUMENT 0xb9
-
-bool
-stk_arch_sets_fourth_argument (const uint8_t *start, const uint8_t *end, uint32_t value)
-{
-  for (const uint8_t *at = start; at + 1 + sizeof value < end; at++)
-    if (*at == MOVE_TO_FOURTH_ARGUMENT && *(const UnalignedNumber *) (at + 1) == value)
-      return true;
-  return false;
 }

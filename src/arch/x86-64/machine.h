@@ -14,6 +14,9 @@
 #define STK_ARCH_MIN_PAGE_SIZE ((size_t) 4096)
 #define STK_ARCH_MAX_PAGE_SIZE ((size_t) 4096)
 
+/* Bytes below the stack pointer that a signal must leave alone. */
+#define STK_ARCH_RED_ZONE 128
+
 #define STK_UNWIND_PRESERVED_REGISTERS 0xf048U /* rbx, rbp and r12 to r15 */
 #define STK_UNWIND_MAX_CALL_SIZE 7             /* Without prefixes. */
 #define STK_UNWIND_CALL_ALIGNMENT 16
@@ -66,6 +69,15 @@ static inline void
 stk_arch_prefetch_for_writing (const void *address)
 {
   __asm__("prefetchw (%0)" : : "r"(address));
+}
+
+static inline void *
+stk_arch_get_thread_pointer (void)
+{
+  void *pointer;
+
+  __asm__("mov %%fs:0, %0" : "=r"(pointer));
+  return pointer;
 }
 
 static inline void *

@@ -4,6 +4,7 @@ agent_programs = [
     'scenes.c',
     'scenes-blocks.c',
     'scenes-fragile.c',
+    'scenes-limits.c',
     'scenes-processes.c',
     'scenes-sandboxes.c',
     'scenes-threads.c',
@@ -77,3 +78,13 @@ foreach name, size : {'first': '100', 'second': '200'}
     kwargs: program_options,
   )
 endforeach
+
+foreach name, c_args : {
+  'inlined': ['-DWAY=INLINED'],
+  'unoptimised': ['-DWAY=INLINED', '-O0'],
+  'by-function': ['-DWAY=BY_FUNCTION'],
+  'signal-stack': ['-DWAY=SIGNAL_STACK'],
+}
+  agent_programs += executable('bare-' + name, 'bare.c', c_args: c_args, kwargs: program_options)
+endforeach
+agent_programs += shared_module('bare', 'bare.c', c_args: '-DWAY=INLINED', kwargs: program_options)

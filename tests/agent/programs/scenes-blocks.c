@@ -154,16 +154,16 @@ use_jemalloc (void)
 {
   void *(*mallocx) (size_t, int) = dlsym (RTLD_DEFAULT, "mallocx");
   void *(*rallocx) (void *, size_t, int) = dlsym (RTLD_DEFAULT, "rallocx");
+  size_t (*xallocx) (void *, size_t, size_t, int) = dlsym (RTLD_DEFAULT, "xallocx");
   void (*sdallocx) (void *, size_t, int) = dlsym (RTLD_DEFAULT, "sdallocx");
   void *block;
 
   free (mallocx (100, 0));
   sdallocx (keep (malloc (100)), 100, 0);
-  /* This frees the block unseen, which shows when its address is given out again. */
-  block = keep (malloc (3000));
-  free (rallocx (block, MIB, 0));
-  CHECK (keep (malloc (3000)) == block);
+  block = rallocx (keep (malloc (3000)), MIB, 0);
+  CHECK (xallocx (block, MIB - 1, 0, 0) >= MIB - 1);
   free (block);
+  keep (mallocx (77, 0));
 }
 
 static void

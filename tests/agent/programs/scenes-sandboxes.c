@@ -126,8 +126,8 @@ play_forbid_some (char **unused)
   int status;
   pid_t pid;
 
-  install (LIST (SYS_readlink, SYS_stat, SYS_getppid, SYS_prctl, SYS_nanosleep), SECCOMP_RET_TRAP,
-           SECCOMP_RET_ALLOW, 0);
+  install (LIST (SYS_readlinkat, SYS_newfstatat, SYS_getppid, SYS_prctl, SYS_nanosleep),
+           SECCOMP_RET_TRAP, SECCOMP_RET_ALLOW, 0);
   work_in_sandbox ();
   CHECK (pthread_create (&thread, NULL, work_in_thread, NULL) == 0);
   pthread_join (thread, NULL);

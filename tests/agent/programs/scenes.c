@@ -7,7 +7,7 @@ char *program_path;
 int
 main (int argc, char **argv)
 {
-  const Scene *tables[] = { block_scenes,   fragile_scenes, process_scenes,
+  const Scene *tables[] = { block_scenes,   fragile_scenes, limit_scenes, process_scenes,
                             sandbox_scenes, thread_scenes,  NULL };
 
   CHECK (argc > 1);

@@ -26,6 +26,7 @@ typedef struct
 
 extern const Scene block_scenes[];
 extern const Scene fragile_scenes[];
+extern const Scene limit_scenes[];
 extern const Scene process_scenes[];
 extern const Scene sandbox_scenes[];
 extern const Scene thread_scenes[];

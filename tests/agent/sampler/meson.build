@@ -4,10 +4,11 @@ sampler_programs = [
   executable(
     'wary',
     'programs/wary.c',
+    'programs/wary-handlers.c',
     'programs/wary-process.c',
     'programs/wary-signals.c',
     'programs/wary-stacks.c',
-    dependencies: threads_dep,
+    dependencies: [math_dep, threads_dep],
     link_args: '-Wl,-z,now',
     kwargs: program_options,
   ),

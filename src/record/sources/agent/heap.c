@@ -26,6 +26,7 @@ typedef struct
 {
   Slot **pages;
   gsize n_pages;
+  guint64 unseen_ns; /* as last dealt with */
   gboolean has_allocated;
   char *program_with_own_malloc;
   /* The Slots that a runtime has freed as it shut down. If the process ends with that, they count
@@ -57,6 +58,8 @@ typedef struct
 typedef struct
 {
   StkBuilder *builder;
+  const StkRegion *region;
+  const StkAgentTime *time;
   StkHeapControl *control;
   StkHeapTracker *tracker;
   GRand *random;
@@ -78,6 +81,8 @@ heap_create (StkSession *session, StkRegion *region, const StkAgentTime *time)
 
   self = g_new0 (Heap, 1);
   self->builder = stk_session_get_builder (session);
+  self->region = region;
+  self->time = time;
   self->control = &region->heap;
   self->tracker = stk_heap_tracker_new (self->builder, STK_HEAP_UNFOLDED_BLOCKS);
   self->random = g_rand_new_with_seed (g_random_int ());
@@ -337,7 +342,7 @@ handle_shutdown_free (Heap *self, StkSender *sender, const StkMessage *message, 
 }
 
 static void
-heap_poll (gpointer data, StkSender *sender, gint64 time_ns)
+poll_torn_down (gpointer data, StkSender *sender, gint64 time_ns)
 {
   ImageHeap *heap = sender->image->data[STK_FEATURE_HEAP];
   g_autoptr (GArray) slots = NULL;
@@ -400,6 +405,42 @@ heap_handle (gpointer data, StkSender *sender, const StkMessage *message, gint64
     handle_shutdown_free (data, sender, message, time_ns);
 }
 
+/* Ends the blocks that were allocated up to @until_ns, though no free was seen. */
+static void
+end_blocks (Heap *self, ImageHeap *heap, gint64 until_ns, gint64 time_ns)
+{
+  apply_events (self);
+  for (gsize i = 0; i < heap->n_pages; i++)
+    for (Slot *slot = heap->pages[i]; slot != NULL && slot < heap->pages[i] + SLOTS_PER_PAGE;
+         slot++)
+      if (slot->handle != 0 && stk_heap_tracker_get_time (self->tracker, slot->handle) <= until_ns)
+        release (self, slot,
+                 &(StkFree){ .time_ns = time_ns, .thread = slot->thread, .flags = STK_FREE_EXEC });
+}
+
+/* Which block a lost free was for is unknown, so none that was live then may count as a leak. */
+static void
+end_unseen_blocks (Heap *self, StkImage *image, ImageHeap *heap, gint64 time_ns)
+{
+  /* The tracker may have moved an allocation a little. */
+  const gint64 margin_ns = 1000000;
+  guint64 unseen_ns = *stk_heap_get_unseen_time (self->control, image->id);
+
+  if (unseen_ns == heap->unseen_ns)
+    return;
+  if (unseen_ns <= self->time->now_ns)
+    heap->unseen_ns = unseen_ns;
+  end_blocks (self, heap, stk_agent_time_convert (self->time, unseen_ns) + margin_ns, time_ns);
+}
+
+static void
+heap_poll (gpointer data, StkSender *sender, gint64 time_ns)
+{
+  poll_torn_down (data, sender, time_ns);
+  if (sender->image->data[STK_FEATURE_HEAP] != NULL && sender == sender->image->senders->pdata[0])
+    end_unseen_blocks (data, sender->image, sender->image->data[STK_FEATURE_HEAP], time_ns);
+}
+
 static void
 end_slots (Heap *self, Slot *slots, gsize n_slots, gint64 time_ns, gboolean is_exec)
 {
@@ -430,6 +471,10 @@ heap_end_image (gpointer data, StkImage *image, gint64 time_ns, gboolean is_exec
       report_own_allocator (self, text);
     }
 
+  end_unseen_blocks (self, image, heap, time_ns);
+  /* Without the sign of life, the agents were switched off before the end. */
+  if (self->region->recorder == 0)
+    end_blocks (self, heap, G_MAXINT64, time_ns);
   apply_events (self);
   for (gsize i = 0; i < heap->n_pages; i++)
     if (heap->pages[i] != NULL)

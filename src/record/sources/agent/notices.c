@@ -28,10 +28,17 @@ static const struct
                                     "inside the sandbox if there is one.") },
   [STK_REFUSAL_SANDBOXED] = { "sandboxed-program",
                               N_ ("its seccomp filter forbids what Stoker's agent needs"),
-                              N_ ("Turn its sandbox off. Blocks that it had when the filter came "
-                                  "count as leaked.") },
-  [STK_REFUSAL_LITTLE_MEMORY] = { "little-memory", N_ ("it may use too little address space"),
-                                  N_ ("Raise “ulimit -v” to 256 MiB or more.") },
+                              N_ ("Turn its sandbox off.") },
+  [STK_REFUSAL_BARE_SANDBOX] = { "sandboxed-program",
+                                 N_ ("it has code that installs a seccomp filter without the C "
+                                     "library, so the filter can't be known"),
+                                 N_ ("Make that call through prctl() or syscall().") },
+  [STK_REFUSAL_NO_CLOCK] = { "sandboxed-program", N_ ("it forbids reading the time stamp counter"),
+                             N_ ("Leave out its PR_SET_TSC.") },
+  [STK_REFUSAL_LITTLE_MEMORY] = { "little-memory",
+                                  N_ ("its limit on memory leaves no room for Stoker's agent"),
+                                  N_ ("Set “ulimit -v” or “ulimit -d” inside the recorded command, "
+                                      "not before Stoker starts.") },
   [STK_REFUSAL_RAW_EXEC] = { "raw-exec",
                              N_ ("it was started in a way that the agent can't follow, as Go does "
                                  "it"),

@@ -25,6 +25,7 @@ struct _StkRingReader
   StkClock clock;
   StkRingHandlers handlers;
   gpointer user_data;
+  guint n_chunks;
   guint64 n_damaged;
 
   Ring *rings[STK_N_RINGS];
@@ -53,6 +54,7 @@ stk_ring_reader_new (StkRegion *region,
   StkRingReader *self = g_new0 (StkRingReader, 1);
 
   self->region = region;
+  self->n_chunks = STK_N_CHUNKS - region->n_missing_chunks;
   self->clock = *clock;
   self->handlers = *handlers;
   self->user_data = user_data;
@@ -113,7 +115,7 @@ peek (StkRingReader *self, Ring *ring)
           return next->time_ns <= self->horizon_ns;
         }
 
-      if (next->value >= STK_N_CHUNKS)
+      if (next->value >= self->n_chunks)
         return give_up (self, ring);
       clear_bit (self->region->taken_chunks, ring->chunk);
       ring->chunk = next->value;
@@ -158,7 +160,7 @@ open_ring (StkRingReader *self, guint index)
   self->rings[index] = ring;
   ring->index = index;
   ring->chunk = READ_ONCE (shared->first_chunk);
-  if (ring->chunk >= STK_N_CHUNKS)
+  if (ring->chunk >= self->n_chunks)
     give_up (self, ring);
   ring->data = self->handlers.open (self->user_data, &owner);
   return ring;

@@ -33,6 +33,7 @@ typedef struct
   void (*close) (gpointer user_data, gpointer ring_data);
 } StkRingHandlers;
 
+/* Call it before any target has the region. */
 StkRingReader *stk_ring_reader_new (StkRegion *region,
                                     const StkClock *clock,
                                     const StkRingHandlers *handlers,

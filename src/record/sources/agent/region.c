@@ -3,6 +3,7 @@
 #include "record/sources/agent/region.h"
 
 #include "base/error.h"
+#include "protocol/rlimits.h"
 
 #include <errno.h>
 #include <glib/gi18n.h>
@@ -15,7 +16,8 @@
 
 #define CLOCK_SOURCE_PATH "/sys/devices/system/clocksource/clocksource0/current_clocksource"
 #define CALIBRATION_NS 300000
-#define PATIENCE_MS 10000
+#define PATIENCE_MS 300
+#define MIN_CHUNKS 128
 
 struct _StkRegionOwner
 {
@@ -24,8 +26,8 @@ struct _StkRegionOwner
   guint64 cookie;
   StkClock clock;
 
-  GThread *keeper;
-  sem_t is_kept;
+  GThread *thread;
+  sem_t has_started;
   sem_t may_stop;
   struct robust_list_head robust_head;
   struct robust_list robust_entry;
@@ -101,36 +103,65 @@ keep_sign_of_life (gpointer data)
   syscall (SYS_set_robust_list, &self->robust_head, sizeof self->robust_head);
   self->region->recorder = gettid ();
 
-  sem_post (&self->is_kept);
+  sem_post (&self->has_started);
   wait_for (&self->may_stop);
   self->region->recorder = 0;
   return NULL;
 }
 
 static gboolean
-start_keeper (StkRegionOwner *self, GError **error)
+start_sign_of_life (StkRegionOwner *self, GError **error)
 {
   sigset_t all;
   sigset_t saved;
 
   sigfillset (&all);
   pthread_sigmask (SIG_SETMASK, &all, &saved);
-  self->keeper = g_thread_try_new ("sign-of-life", keep_sign_of_life, self, error);
+  self->thread = g_thread_try_new ("sign-of-life", keep_sign_of_life, self, error);
   pthread_sigmask (SIG_SETMASK, &saved, NULL);
-  if (self->keeper == NULL)
+  if (self->thread == NULL)
     return FALSE;
 
-  wait_for (&self->is_kept);
+  wait_for (&self->has_started);
   return TRUE;
+}
+
+static gsize
+get_room (int resource)
+{
+  struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
+
+  getrlimit (resource, &limit);
+  return stk_limit_get_room (limit.rlim_cur, limit.rlim_max);
+}
+
+/* The command inherits the recorder's limits. Half of what is left stays for the agent's tables. */
+static guint
+count_affordable_chunks (void)
+{
+  const gsize fixed_size = STK_AGENT_BASE_SIZE + offsetof (StkRegion, chunks);
+  gsize room = get_room (RLIMIT_AS);
+
+  if (room < fixed_size || get_room (RLIMIT_DATA) < STK_AGENT_BASE_SIZE)
+    return 0;
+  return MIN ((room - fixed_size) / 2 / STK_CHUNK_SIZE, STK_N_CHUNKS);
+}
+
+gboolean
+stk_region_fits_limits (void)
+{
+  return count_affordable_chunks () >= MIN_CHUNKS;
 }
 
 static gboolean
 create_segment (StkRegionOwner *self, GError **error)
 {
+  guint n_missing = STK_N_CHUNKS - MAX (count_affordable_chunks (), MIN_CHUNKS);
   gpointer address = NULL;
   int saved_errno;
 
-  self->segment = shmget (IPC_PRIVATE, sizeof (StkRegion), IPC_CREAT | SHM_NORESERVE | 0600);
+  self->segment = shmget (IPC_PRIVATE, sizeof (StkRegion) - (gsize) n_missing * STK_CHUNK_SIZE,
+                          IPC_CREAT | SHM_NORESERVE | 0600);
   if (self->segment >= 0)
     address = shmat (self->segment, NULL, 0);
   saved_errno = errno;
@@ -145,6 +176,7 @@ create_segment (StkRegionOwner *self, GError **error)
       return FALSE;
     }
   self->region = address;
+  self->region->n_missing_chunks = n_missing;
   return TRUE;
 }
 
@@ -153,9 +185,9 @@ stk_region_owner_new (GError **error)
 {
   g_autoptr (StkRegionOwner) self = g_new0 (StkRegionOwner, 1);
 
-  sem_init (&self->is_kept, FALSE, 0);
+  sem_init (&self->has_started, FALSE, 0);
   sem_init (&self->may_stop, FALSE, 0);
-  if (!create_segment (self, error) || !start_keeper (self, error))
+  if (!create_segment (self, error) || !start_sign_of_life (self, error))
     return NULL;
 
   self->cookie = (guint64) g_random_int () << 32 | g_random_int ();
@@ -171,16 +203,10 @@ stk_region_owner_new (GError **error)
 void
 stk_region_owner_stop (StkRegionOwner *self)
 {
-  if (self->keeper == NULL)
+  if (self->thread == NULL)
     return;
   sem_post (&self->may_stop);
-  g_thread_join (g_steal_pointer (&self->keeper));
-}
-
-gboolean
-stk_region_owner_is_forsaken (StkRegionOwner *self)
-{
-  return self->keeper != NULL && self->region->recorder == 0;
+  g_thread_join (g_steal_pointer (&self->thread));
 }
 
 void
@@ -189,7 +215,7 @@ stk_region_owner_free (StkRegionOwner *self)
   stk_region_owner_stop (self);
   if (self->region != NULL)
     shmdt (self->region);
-  sem_destroy (&self->is_kept);
+  sem_destroy (&self->has_started);
   sem_destroy (&self->may_stop);
   g_free (self);
 }

@@ -10,6 +10,10 @@
 
 typedef struct _StkRegionOwner StkRegionOwner;
 
+/* Whether the limits on memory that a command would inherit leave room for the agent. */
+gboolean stk_region_fits_limits (void);
+
+/* Under such limits the region is smaller. */
 StkRegionOwner *stk_region_owner_new (GError **error);
 void stk_region_owner_free (StkRegionOwner *self);
 
@@ -24,7 +28,5 @@ gboolean stk_region_owner_give_to_user (StkRegionOwner *self, uid_t uid);
 
 /* Switches all agents off, as the recorder's death would. */
 void stk_region_owner_stop (StkRegionOwner *self);
-/* Whether an agent has done that, because the recorder stood still. */
-gboolean stk_region_owner_is_forsaken (StkRegionOwner *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkRegionOwner, stk_region_owner_free)

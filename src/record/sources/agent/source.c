@@ -2,6 +2,7 @@
 
 #include "record/sources/agent/source.h"
 
+#include "record/session/seccomp.h"
 #include "record/sources/agent/dispatch.h"
 #include "record/sources/agent/install.h"
 #include "record/sources/agent/notices.h"
@@ -9,6 +10,7 @@
 
 #include <fcntl.h>
 #include <glib/gi18n.h>
+#include <signal.h>
 #include <unistd.h>
 
 /* The rings hold a quarter of a second of the busiest program, so agents need not wake us. */
@@ -58,6 +60,23 @@ get_wanted_features (StkSession *session)
          | (needs_sampler ? 1U << STK_FEATURE_SAMPLER : 0);
 }
 
+static void
+ignore_signal (int number)
+{
+}
+
+static void
+make_agents_calls (void)
+{
+  signal (SIGUSR1, ignore_signal);
+  raise (SIGUSR1);
+  syscall (SYS_shmget, -1, 0, 0);
+  for (const StkAgentCall *call = stk_agent_calls; call < stk_agent_calls + stk_n_agent_calls;
+       call++)
+    if (call->number != SYS_rt_sigreturn)
+      syscall (call->number, call->arguments[0], call->arguments[1], call->arguments[2], 0, 0, 0);
+}
+
 static StkSource *
 agent_source_create (StkSession *session, GError **error)
 {
@@ -67,6 +86,16 @@ agent_source_create (StkSession *session, GError **error)
 
   if (stk_session_get_options (session)->command == NULL || wanted == 0)
     return NULL;
+
+  if (!stk_region_fits_limits () || !stk_seccomp_spares (make_agents_calls))
+    {
+      g_autofree char *name = g_path_get_basename (stk_session_get_options (session)->command[0]);
+
+      stk_notice_refusal (session, wanted, name,
+                          stk_region_fits_limits () ? STK_REFUSAL_SANDBOXED
+                                                    : STK_REFUSAL_LITTLE_MEMORY);
+      return NULL;
+    }
 
   self = g_new0 (AgentSource, 1);
   self->source = (StkSource){ &stk_agent_source_class, -1, DRAIN_INTERVAL_NS };
@@ -158,15 +187,11 @@ agent_source_drain (StkSource *source, gint64 deadline_ns)
                       _ ("the program overwrote Stoker's memory, and recording stopped there"),
                       _ ("Look for a stray write with AddressSanitizer or Valgrind."));
     }
-  else if (stk_region_owner_is_forsaken (self->owner))
-    {
-      stk_region_owner_stop (self->owner);
-      report_trouble (
-          self, "recorder-stalled",
-          _ ("the recorder stood still for ten seconds, so the program went on "
-             "without it, and some leaks may be false"),
-          _ ("Write the capture to a faster place, and don't stop the recorder alone."));
-    }
+  else if (stk_region_owner_get_region (self->owner)->overdue_round != 0)
+    report_trouble (
+        self, "recorder-stalled",
+        _ ("the recorder stood still, so the program went on and its events were dropped"),
+        _ ("Write the capture to a faster place, and don't stop the recorder alone."));
   return has_more;
 }
 
@@ -188,10 +213,20 @@ agent_source_finish (StkSource *source)
 
   if (n_lost > 0)
     {
+      g_autofree char *cause =
+          g_strdup_printf (ngettext ("%u event could not be sent, and a block that may have been "
+                                     "freed unseen counts as no leak",
+                                     "%u events could not be sent, and a block that may have been "
+                                     "freed unseen counts as no leak",
+                                     n_lost),
+                           (guint) n_lost);
+
       stk_builder_get_info (stk_session_get_builder (self->session))->lost_records += n_lost;
-      report_trouble (
-          self, "agent-losses", _ ("some events could not be sent, so some leaks may be false"),
-          _ ("Keep below 12,000 threads at once, and don't jump out of signal handlers."));
+      report_trouble (self, "agent-losses", cause,
+                      stk_region_owner_get_region (self->owner)->overdue_round != 0
+                          ? NULL
+                          : _ ("Keep below 12,000 threads at once, raise any limit on memory, and "
+                               "don't jump out of signal handlers."));
     }
   if (self->is_preloaded && !stk_dispatcher_has_heard (self->dispatcher))
     report_trouble (self, "agent-silent", _ ("Stoker's agent did not start in the program"),

@@ -104,7 +104,7 @@ on_signal_with_stack (int number)
 {
   CHECK ((size_t) ((char *) __builtin_frame_address (0) - (memory + MARGIN)) < stack_size);
   check_signal_stack (memory + MARGIN, stack_size, SS_ONSTACK);
-  (stack_size > 8192 ? burn : idle_burn) (2 * STEP_NS);
+  burn (2 * STEP_NS);
   n_handled++;
 }
 

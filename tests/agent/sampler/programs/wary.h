@@ -29,6 +29,10 @@ void use_tiny_stacks (void);
 void use_signal_stacks (void);
 void use_small_signal_stacks (void);
 
+void reuse_signal_stack (void);
+void place_handlers (void);
+void overflow_stack (void);
+
 void change_user_and_cancel (void);
 void use_timers (void);
 void use_up_timers (void);

@@ -62,6 +62,11 @@ static const struct
                                   "forbids "
                                   "the sampler's signal."),
                               N_ ("Allow perf, which needs no signal.") },
+  [STK_SAMPLER_OWN_SIGNAL_STACK] = { "sampler-blocked",
+                                     N_ ("Some CPU time has no stack: the program sets signal "
+                                         "stacks without the C library, and samples would land on "
+                                         "them."),
+                                     N_ ("Allow perf, which needs no signal.") },
 };
 
 /* Before Linux 5.10, a tick in a system call raises the signal at once, and the call is cut short.
