@@ -7,6 +7,7 @@
 
 #include "app/recent-files.h"
 #include "app/widgets/helpers.h"
+#include "formats/comparison.h"
 #include "formats/load.h"
 
 #define PROGRESS_INTERVAL_MS 50
@@ -101,12 +102,18 @@ capture_loaded_cb (gpointer owner, StkAnswer *answer)
 {
   StkWindow *self = owner;
   StkProfile *profile = finish_loading (self, answer);
+  g_autoptr (StkProfile) before = NULL;
+  g_autoptr (StkProfile) after = NULL;
   g_autoptr (StkDocument) document = NULL;
 
   if (profile == NULL)
     return;
 
-  document = stk_document_new (profile, FALSE);
+  before = stk_comparison_get_side (profile, STK_SIDE_BEFORE);
+  after = stk_comparison_get_side (profile, STK_SIDE_AFTER);
+  document = stk_document_new (after != NULL ? after : profile, FALSE);
+  if (before != NULL)
+    stk_document_set_baseline (document, before, _ ("the file's baseline"));
   stk_window_set_document (self, document);
   if (!self->is_unsaved)
     stk_recent_files_add (self->file);

@@ -7,8 +7,10 @@
 #include "analysis/query/units.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/diff.h"
 #include "cli/input.h"
 #include "cli/report.h"
+#include "formats/comparison.h"
 
 #define TEXT_LIMIT 20
 
@@ -64,7 +66,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Side, clear_side)
 static gboolean
 load_side (Side *side, const StkInputOptions *input, GError **error)
 {
-  if ((side->profile = stk_input_options_load (input, side->path, error)) == NULL)
+  if (side->profile == NULL
+      && (side->profile = stk_input_options_load (input, side->path, error)) == NULL)
     return FALSE;
   if ((side->selection = stk_input_options_select (input, side->profile, error)) == NULL)
     g_prefix_error (error, "%s: ", side->path);
@@ -133,30 +136,45 @@ judge (const StkDiff *diff, const Side *before, const Side *after, double thresh
 /* @threshold is NULL without --fail-above. */
 static int
 compare (const StkInputOptions *input,
-         char **paths,
+         Side *before,
+         Side *after,
          StkOutputFormat format,
          int limit,
          const double *threshold)
 {
-  g_auto (Side) before = { paths[0] };
-  g_auto (Side) after = { paths[1] };
   g_autoptr (GError) error = NULL;
   g_autoptr (StkDiff) diff = NULL;
   StkData *data;
 
-  if (!load_side (&before, input, &error) || !load_side (&after, input, &error)
-      || (diff = stk_diff_new (before.profile, before.selection, after.profile, after.selection,
+  if (!load_side (before, input, &error) || !load_side (after, input, &error)
+      || (diff = stk_diff_new (before->profile, before->selection, after->profile, after->selection,
                                NULL, &error))
              == NULL)
     return stk_cli_fail (error);
 
-  stk_warn_if_incomplete (before.profile, before.path, 1U << diff->metric->topic);
-  stk_warn_if_incomplete (after.profile, after.path, 1U << diff->metric->topic);
+  stk_warn_if_incomplete (before->profile, before->path, 1U << diff->metric->topic);
+  stk_warn_if_incomplete (after->profile, after->path, 1U << diff->metric->topic);
   data = stk_data_new (format);
   (data != NULL ? add_diff : print_diff) (
-      &(StkReport){ after.profile, after.selection, after.path, data, limit }, diff);
+      &(StkReport){ after->profile, after->selection, after->path, data, limit }, diff);
   g_clear_pointer (&data, stk_data_free);
-  return threshold != NULL ? judge (diff, &before, &after, *threshold) : EXIT_SUCCESS;
+  return threshold != NULL ? judge (diff, before, after, *threshold) : EXIT_SUCCESS;
+}
+
+int
+stk_report_comparison (const StkInputOptions *input,
+                       const StkProfile *profile,
+                       const char *path,
+                       StkOutputFormat format,
+                       int limit,
+                       const double *threshold)
+{
+  g_auto (Side) before = { path, stk_comparison_get_side (profile, STK_SIDE_BEFORE) };
+  g_auto (Side) after = { path, stk_comparison_get_side (profile, STK_SIDE_AFTER) };
+
+  if (before.profile == NULL)
+    return stk_cli_fail_usage (_ ("Name two files to compare"));
+  return compare (input, &before, &after, format, limit, threshold);
 }
 
 int
@@ -165,6 +183,8 @@ stk_command_diff (int argc, char **argv)
   g_autoptr (GOptionContext) context = g_option_context_new (N_ ("BEFORE AFTER"));
   g_auto (StkInputOptions) input = { 0 };
   g_autoptr (GError) error = NULL;
+  g_auto (Side) before = { 0 };
+  g_auto (Side) after = { 0 };
   g_autofree char *format_name = NULL;
   g_autofree char *fail_above = NULL;
   StkOutputFormat format;
@@ -188,11 +208,18 @@ stk_command_diff (int argc, char **argv)
       || !stk_output_format_parse (format_name, &format, &error))
     return stk_cli_fail (error);
 
-  if (argc != 3)
+  if (argc != 2 && argc != 3)
     return stk_cli_fail_usage (_ ("Name two files to compare"));
   if (fail_above != NULL && !stk_parse_number (fail_above, "%", &threshold))
     return stk_cli_fail_usage (_ ("--fail-above needs a percentage such as 5, not “%s”"),
                                fail_above);
 
-  return compare (&input, argv + 1, format, limit, fail_above != NULL ? &threshold : NULL);
+  before.path = argv[1];
+  after.path = argv[argc - 1];
+  if (argc == 3)
+    return compare (&input, &before, &after, format, limit, fail_above != NULL ? &threshold : NULL);
+  if ((before.profile = stk_input_options_load (&input, argv[1], &error)) == NULL)
+    return stk_cli_fail (error);
+  return stk_report_comparison (&input, before.profile, argv[1], format, limit,
+                                fail_above != NULL ? &threshold : NULL);
 }

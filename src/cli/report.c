@@ -4,8 +4,10 @@
 #include <glib/gi18n.h>
 
 #include "analysis/heap/suppressions.h"
+#include "analysis/trees/diff.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/diff.h"
 #include "cli/input.h"
 #include "cli/report.h"
 
@@ -97,6 +99,9 @@ report (const Options *options, const StkInputOptions *input, const char *path)
   if ((profile = stk_input_options_load (input, path, &error)) == NULL
       || (selection = stk_input_options_select (input, profile, &error)) == NULL)
     return stk_cli_fail (error);
+  if (options->view == NULL && views[view].show == stk_report_summary
+      && stk_profile_has_baseline (profile))
+    return stk_report_comparison (input, profile, path, format, MAX (options->limit, -1), NULL);
   if (views[view].show != stk_report_summary || format == STK_OUTPUT_CSV)
     stk_warn_if_incomplete (profile, path,
                             views[view].topics != 0

@@ -47,6 +47,8 @@ read_any_format (StkImport *import, GError **error)
       g_propagate_error (error, g_steal_pointer (&format_error));
       return FALSE;
     }
+  if (!g_str_equal (format->name, "stoker"))
+    stk_import_demangle (import);
   if (stk_input_is_truncated (import->input))
     stk_import_mark_truncated (import, stk_input_get_offset (import->input));
   return stk_import_check_limits (import, error);

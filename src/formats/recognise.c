@@ -8,7 +8,7 @@
 #include "base/error.h"
 #include "formats/io/import.h"
 #include "formats/io/load-limits.h"
-#include "formats/io/str.h"
+#include "formats/strangers.h"
 
 #define FIRST_HEAD_SIZE (64 << 10)
 #define HEAD_GROWTH 8
@@ -99,46 +99,17 @@ recognise_json (const StkHead *head, const StkFormat **format)
 }
 
 static const StkFormat *
-recognise_head (const StkHead *head, gboolean *is_json)
+recognise_head (const StkHead *head, gboolean *is_json, const char **message)
 {
   const StkFormat *format;
 
   *is_json = recognise_json (head, &format);
+  if (!*is_json && (*message = stk_describe_spoiled_text (head)) != NULL)
+    return NULL;
   for (guint i = 0; !*is_json && (format = stk_format_get (i)) != NULL; i++)
     if (format->recognise != NULL && format->recognise (head))
       break;
   return format;
-}
-
-static const char *
-describe_stranger (const StkHead *head)
-{
-  static const struct
-  {
-    const char *start;
-    const char *message;
-  } strangers[] = {
-    { "\177ELF", N_ ("It is a program, not a profile; record it with “stoker record -- PROGRAM”") },
-    { "#!", N_ ("It is a script, not a profile; record it with “stoker record -- PROGRAM”") },
-    { "\3757zXZ", N_ ("It is compressed with xz; unpack it first") },
-    { "BZh", N_ ("It is compressed with bzip2; unpack it first") },
-    { "PK\3\4", N_ ("It is a zip archive; unpack it first") },
-    { "<?xml", N_ ("It is XML or a picture, not a profile; open the file that it was made from") },
-    { "# callgrind", N_ ("It is a Callgrind file, a format that Stoker does not read") },
-    { "FLR", N_ ("It is a Java flight recording; convert it to folded stacks first") },
-    { "{\"snapshot\"", N_ ("It is a V8 heap snapshot, which has no stacks; use --heap-prof") },
-  };
-  StkStr text = { (const char *) head->bytes, (const char *) head->bytes + head->size };
-
-  if (stk_str_is_empty (stk_str_strip (text)))
-    return _ ("The file is empty");
-  for (guint i = 0; i < G_N_ELEMENTS (strangers); i++)
-    if (stk_str_has_prefix (text, strangers[i].start))
-      return _ (strangers[i].message);
-  if (stk_str_find (text, '\n') == NULL && stk_str_find (text, '\0') == NULL
-      && stk_str_find (stk_str_strip (text), '\r') != NULL)
-    return _ ("Its lines end in a carriage return alone; convert it with “tr '\\r' '\\n'”");
-  return NULL;
 }
 
 const StkFormat *
@@ -155,12 +126,11 @@ stk_recognise (StkInput *input, GError **error)
 
       head.bytes = stk_input_peek (input, n_wanted, &head.size);
       head.is_whole = head.size < n_wanted;
-      message = describe_stranger (&head);
-      if (message != NULL)
-        break;
-      format = recognise_head (&head, &is_json);
+      format = recognise_head (&head, &is_json, &message);
       if (format != NULL)
         return format;
+      if (message != NULL || (message = stk_describe_stranger (&head)) != NULL)
+        break;
 
       /* Only more JSON, or the first line after long comments or of a deep stack, can tell more. */
       lines = stk_head_get_lines (&head);
@@ -174,10 +144,6 @@ stk_recognise (StkInput *input, GError **error)
       stk_fail_cut_short (error, head.size);
       return NULL;
     }
-  if (message == NULL && head.size >= 4 && (head.bytes[0] == 0) == (head.bytes[2] == 0)
-      && (head.bytes[1] == 0) == (head.bytes[3] == 0)
-      && (head.bytes[0] == 0) != (head.bytes[1] == 0))
-    message = _ ("It looks like UTF-16 without a byte-order mark; save it as UTF-8");
   if (message == NULL)
     message = is_json ? _ ("It is JSON, but not a profile in a format that Stoker reads")
                       : _ ("It is not a profile in a format that Stoker reads");

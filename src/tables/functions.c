@@ -71,7 +71,7 @@ StkTableRows
 stk_function_rows (const StkFunctionList *list)
 {
   return (StkTableRows){ STK_ROWS_OF (&stk_function_table, list->rows), list->profile, list->metric,
-                         .whole = list->total };
+                         .whole = stk_get_whole (list->profile, list->metric, list->total) };
 }
 
 StkTableRows
@@ -176,7 +176,8 @@ StkTableRows
 stk_node_rows (const StkCallTree *tree, GArray *nodes)
 {
   return (StkTableRows){ STK_ROWS_OF (&stk_node_table, nodes), tree->profile, tree->metric, tree,
-                         tree->nodes[STK_NODE_ROOT].total };
+                         stk_get_whole (tree->profile, tree->metric,
+                                        tree->nodes[STK_NODE_ROOT].total) };
 }
 
 char *

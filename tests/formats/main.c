@@ -8,6 +8,8 @@ main (int argc, char **argv)
   add_fixture_tests ();
   add_limit_tests ();
   add_text_tests ();
+  add_call_graph_tests ();
+  add_misread_tests ();
   add_json_tests ();
   add_pprof_tests ();
   add_export_tests ();

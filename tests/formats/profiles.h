@@ -43,6 +43,8 @@ gboolean has_notice (const StkProfile *profile, const char *kind);
 #define assert_stacks(profile, metric, expected)                                                   \
   assert_text (describe_stacks (profile, metric), expected)
 
+void add_call_graph_tests (void);
+void add_misread_tests (void);
 void add_corpus_tests (void);
 void add_fixture_tests (void);
 void add_input_tests (void);

@@ -200,7 +200,7 @@ test_inverted (void)
 static void
 test_awkward_names (void)
 {
-  const char *expected = "\\x23first;</title><script>&amp:\"\\]]>\\x1b\\xff 7 1";
+  const char *expected = "\\x23first;</title><script>&amp:\"\\]]>\\x1b\\xff 7  1";
   g_autoptr (StkBuilder) builder = stk_builder_new ();
   StkStackId stack =
       push (builder, push (builder, 0, "#first"), "</title><script>&amp;\"\\]]>\x1b\xff 7");
@@ -279,7 +279,7 @@ test_files_are_kept (void)
   struct stat status;
 
   g_assert_no_errno (mkdir (folder, 0700));
-  stk_test_write ("kept/old", "old", -1);
+  stk_test_write ("kept/old", "old;export 1\n", -1);
   g_assert_no_errno (symlink (path, alias));
 
   g_assert_false (save ("folded", NULL, alias, path, &error));
@@ -290,11 +290,12 @@ test_files_are_kept (void)
   g_assert_no_errno (unlink (twin));
   g_assert_false (save ("folded", "cpu", path, NULL, &error));
   g_assert_error (error, STK_ERROR, STK_ERROR_NO_DATA);
-  assert_file (path, "old");
+  assert_file (path, "old;export 1\n");
 
   g_assert_true (save ("folded", NULL, alias, NULL, NULL));
   assert_file (path, "a 1\n");
   g_assert_true (g_file_test (alias, G_FILE_TEST_IS_SYMLINK));
+  stk_test_write ("kept/old", "old;export 1\n", -1);
   g_assert_true (save ("stoker", NULL, path, NULL, NULL));
   g_assert_no_errno (stat (path, &status));
   g_assert_cmpuint (status.st_mode & 0777, ==, 0600);

@@ -11,6 +11,7 @@ typedef struct
   const char *format;
   const char *expected;
   const char *threads;
+  const char *notice; /* the one that it may have */
 } Fixture;
 
 #define HEAPTRACK                                                                                  \
@@ -23,8 +24,13 @@ typedef struct
   "cpu: main;draw 1500000|main;shop+0x1f0 2500000\n"                                               \
   "samples: main;draw 2|main;shop+0x1f0 3\n"
 #define CPU_PROFILE                                                                                \
+  "cpu: run 50000|run;(anonymous app.js:5) 30000\n"                                                \
   "samples: (idle) 1|run 2|run;(anonymous app.js:5) 1\n"                                           \
   "wall: (idle) 10000|run 50000|run;(anonymous app.js:5) 30000\n"
+
+#define SLEEP "<built-in method time.sleep>"
+#define MAIN "Shop.main(String[])"
+#define SIZE "Shop.größe(int, long[][])"
 
 static const Fixture fixtures[] = {
   { "stacks.folded", "folded",
@@ -59,7 +65,53 @@ static const Fixture fixtures[] = {
   { "slices.trace.json", "trace-event",
     "wall: outer 15000|outer;middle 2500|outer;middle;inner 2500\n", "1/8589934592 render" },
   { "chunks.trace.json", "trace-event",
-    "samples: run 2|run;step 1\nwall: run 10000|run;step 20000\n", "1/2 " },
+    "cpu: run 10000|run;step 20000\nsamples: run 2|run;step 1\nwall: run 10000|run;step 20000\n",
+    "1/2 " },
+  { "shared.jslb", "jslb", FIREFOX, "5/6 ui" },
+  { "shop.callgrind", "callgrind",
+    "Ir: [unknown] 2|main 100|main;memcpy 300|main;shop::Cart::add(int) "
+    "400|main;shop::Cart::add(int);memcpy 200\n"
+    "Dr: main;shop::Cart::add(int) 10|main;shop::Cart::add(int);memcpy 20\n"
+    "calls: main;memcpy 1|main;shop::Cart::add(int) 2|main;shop::Cart::add(int);memcpy 4\n",
+    "", "estimated-stacks" },
+  { "shop.cachegrind", "cachegrind", "Ir: count 8|main 45|step 7\nD1mr: main 1|step 2\n", "" },
+  { "shop.xdebug", "callgrind",
+    "wall: {main} 100|{main};php::sort 400\nmemory: {main} 64\ncalls: {main};php::sort 1\n", "",
+    "estimated-stacks" },
+  { "shop.massif", "massif",
+    "peak-bytes: 0x492A4A2;keep(void (*)(int)) 90|[below Massif's threshold] 10|main;keep(void "
+    "(*)(int)) 900\n",
+    "" },
+  { "shop.cprofile", "cprofile",
+    "wall: main 1000000000|main;" SLEEP
+    " 2000000000|main;even 2000000000|main;even;odd 2000000000|main;even;odd;" SLEEP
+    " 2000000000|main;even;odd;even 1000000000\n"
+    "calls: main 1|main;" SLEEP " 1|main;even 1|main;even;odd 1|main;even;odd;" SLEEP
+    " 1|main;even;odd;even 1\n",
+    "", "estimated-stacks" },
+  { "shop.jfr", "jfr",
+    "samples: " MAIN " 1|" MAIN ";" SIZE " 2|[cut stack];" SIZE " 1\n"
+    "alloc-bytes: " MAIN ";" SIZE " 4096\nlock-wait: " MAIN " 55000000\nlock-count: " MAIN " 3\n",
+    "0/41 clerk" },
+  { "shop.jemalloc", "jemalloc",
+    "leaked-bytes: shop+0x300;shop+0x200 4860\nleaked-count: shop+0x300;shop+0x200 5\n",
+    "0/0 clerk|0/1 " },
+  { "heap.go-text", "go-text",
+    "alloc-bytes: main.keep 1658822\nalloc-count: main.keep 3\nleaked-bytes: main.keep "
+    "829411\nleaked-count: main.keep 1\n",
+    "" },
+  { "mutex.go-text", "go-text",
+    "lock-wait: main.pay;sync.(*Mutex).Unlock 1000\nlock-count: main.pay;sync.(*Mutex).Unlock 10\n",
+    "" },
+  { "goroutine.go-text", "go-text", "goroutine: main.main 1|main.serve 7\n", "0/0 route=/cart" },
+  { "panic.go-traceback", "go-traceback", "goroutine: main.main;main.(*Cart).add 1|main.serve 1\n",
+    "0/0 running|0/0 chan receive" },
+  { "shop.dtrace", "dtrace", "samples: main;shop::Cart::add(int);memcpy 12|shop+0x401000;read 3\n",
+    "0/0 shop" },
+  { "shop.bpftrace", "bpftrace",
+    "samples: [unknown] 1|main;0x7f4b1a;entry_SYSCALL_64_after_hwframe;vfs_read 2|main;add "
+    "5\n@bytes: main;fill(int, char) 4096\n",
+    "0/0 shop" },
 };
 
 static char *
@@ -76,6 +128,12 @@ is_json (const char *text)
   return *text == '{' || *text == '[';
 }
 
+static gboolean
+is_binary (const Fixture *fixture)
+{
+  return g_strv_contains (STK_ARGV ("jfr", "jslb", "cprofile"), fixture->format);
+}
+
 static void
 check_bytes (const Fixture *fixture, const char *spelling, GBytes *owned)
 {
@@ -89,7 +147,9 @@ check_bytes (const Fixture *fixture, const char *spelling, GBytes *owned)
   assert_text (describe_threads (profile), fixture->threads);
   g_assert_false (profile->info.truncated);
   g_assert_cmpuint (profile->info.skipped_lines, ==, 0);
-  g_assert_cmpuint (profile->n_notices, ==, has_notice (profile, "missing-binaries"));
+  g_assert_cmpuint (profile->n_notices, ==,
+                    has_notice (profile, "missing-binaries")
+                        + (fixture->notice != NULL && has_notice (profile, fixture->notice)));
 }
 
 static GBytes *
@@ -140,6 +200,24 @@ test_spellings (gconstpointer data)
   check_bytes (fixture, "no last line end", g_bytes_new (text, strlen (text) - 1));
   check_bytes (fixture, "gzip of UTF-16", gzip (wide));
   check_bytes (fixture, "zstd", compress_with_zstd (text));
+}
+
+static void
+test_binary (gconstpointer data)
+{
+  g_autoptr (GBytes) bytes = read_fixture (((const Fixture *) data)->name);
+  g_autoptr (GRand) random = g_rand_new_with_seed (1);
+  gsize size = g_bytes_get_size (bytes);
+
+  check_bytes (data, "plain", g_bytes_ref (bytes));
+  check_bytes (data, "gzip", gzip (bytes));
+  for (guint i = 0; i < 200; i++)
+    {
+      g_autofree guint8 *copy = g_memdup2 (g_bytes_get_data (bytes, NULL), size);
+
+      copy[g_rand_int_range (random, 0, (gint32) size)] = g_rand_int (random);
+      check_loading (copy, size);
+    }
 }
 
 static JsonNode *
@@ -223,7 +301,8 @@ test_cuts (gconstpointer data)
   g_autoptr (GBytes) plain = read_fixture (fixture->name);
   g_autoptr (GBytes) packed = gzip (plain);
 
-  check_prefixes (plain, *(const char *) g_bytes_get_data (plain, NULL) != '{');
+  check_prefixes (plain, *(const char *) g_bytes_get_data (plain, NULL) != '{'
+                             && !g_str_equal (fixture->format, "jslb"));
   check_prefixes (packed, FALSE);
 }
 
@@ -294,9 +373,11 @@ add_fixture_tests (void)
 {
   for (const Fixture *fixture = fixtures; fixture < fixtures + G_N_ELEMENTS (fixtures); fixture++)
     {
-      add_test (fixture, "spellings", test_spellings);
+      add_test (fixture, "spellings", is_binary (fixture) ? test_binary : test_spellings);
       add_test (fixture, "cuts", test_cuts);
       add_test (fixture, "round-trips", test_round_trips);
+      if (is_binary (fixture))
+        continue;
       add_test (fixture, "mutations", test_mutations);
       if (g_str_has_suffix (fixture->name, "json") || g_str_has_suffix (fixture->name, "profile"))
         add_test (fixture, "key-order", test_key_order);

@@ -65,7 +65,7 @@ make_folded (guint n_lines)
   GString *text = g_string_new (NULL);
 
   for (guint i = 0; i < n_lines; i++)
-    g_string_append_printf (text, "main;function %u;leaf %u 2\n", i % 1000, i % 7);
+    g_string_append_printf (text, "main;function %u;leaf%u 2\n", i % 1000, i % 7);
   return g_string_free_to_bytes (text);
 }
 

@@ -9,7 +9,7 @@ test_folded_counts (void)
   g_autoptr (StkProfile) profile = load_text ("a;b 1.5\na;c\t0.25\nnot a stack\na;b 2.5\na;d "
                                               "0.75\nv 2;w 3 9000000000\na;; e  1e3\na;f -2\n");
 
-  assert_stacks (profile, "samples", "a;b 4|a;d 1|a;e 1000|a;f -2|v 2;w 3 9000000000");
+  assert_stacks (profile, "samples", "a;b 4|a;d 1|a;e 1000|a;f -2|v 2;w 3  9000000000");
   g_assert_cmpuint (profile->info.skipped_lines, ==, 1);
   g_assert_true (has_notice (profile, "skipped-lines"));
   g_assert_true (has_notice (profile, "rounded"));

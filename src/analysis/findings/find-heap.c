@@ -62,6 +62,10 @@ is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const St
     return (site->growth_bytes >= MIN_STEADY_BYTES || site->leaked_count >= MIN_STEADY_BLOCKS)
            && (first == NULL
                || stk_fraction (site->growth_bytes, first->growth_bytes) >= MIN_FURTHER_SHARE);
+  /* A file of totals may be a sample, in which one small block stands for thousands. */
+  if (report->profile->n_allocations == 0)
+    return first == NULL && site->leaked_bytes >= MIN_OTHER_BYTES
+           && stk_fraction (site->leaked_bytes, report->total.leaked_bytes) >= MIN_OTHER_SHARE;
   return first == NULL
          && site->leaked_bytes / MAX (report->profile->n_processes - 1, 1) >= MIN_OTHER_BYTES
          && site->leaked_count >= MIN_OTHER_BLOCKS

@@ -15,6 +15,7 @@
 #define MIN_TIME_NS 20000000
 #define MIN_SHARE_OF_RUN 0.02
 #define MIN_SAMPLES 10
+#define INSTRUCTIONS "Ir" /* Valgrind's name for them */
 
 /* The innermost function with more than half of a culprit's value, or 0. */
 static StkFunctionId
@@ -36,7 +37,11 @@ find_main_leaf (const StkFinder *self, const gint64 *values, const StkCulprit *c
 }
 
 static char *
-describe (const StkFinder *self, const StkFinding *finding, StkFunctionId leaf, gint64 total)
+describe (const StkFinder *self,
+          const char *metric,
+          const StkFinding *finding,
+          StkFunctionId leaf,
+          gint64 total)
 {
   const StkProfile *profile = self->profile;
   StkLocationId outer = profile->locations[finding->location].inlined_into;
@@ -46,7 +51,11 @@ describe (const StkFinder *self, const StkFinding *finding, StkFunctionId leaf, 
   g_autofree char *other = NULL;
   GString *text = g_string_new (NULL);
 
-  if (finding->unit == STK_UNIT_NANOSECONDS)
+  if (g_str_equal (metric, STK_METRIC_WALL))
+    g_string_printf (text, _ ("%s took %s, %s of all."), name, cost, share);
+  else if (g_str_equal (metric, INSTRUCTIONS))
+    g_string_printf (text, _ ("%s ran %s instructions, %s of all."), name, cost, share);
+  else if (finding->unit == STK_UNIT_NANOSECONDS)
     g_string_printf (text, _ ("%s used %s of CPU time, %s of all."), name, cost, share);
   else
     g_string_printf (text, _ ("%s has %s samples, %s of all."), name, cost, share);
@@ -60,12 +69,44 @@ describe (const StkFinder *self, const StkFinding *finding, StkFunctionId leaf, 
   return g_string_free (text, FALSE);
 }
 
+/* An imported file may have no CPU time. Wall time will do if it isn't mostly known waiting. */
+static const char *
+choose_metric (const StkProfile *profile)
+{
+  static const char *const names[] = { STK_METRIC_CPU, STK_METRIC_SAMPLES, INSTRUCTIONS };
+
+  for (guint i = 0; i < G_N_ELEMENTS (names); i++)
+    if (stk_metric_find (profile, names[i], NULL) != NULL)
+      return names[i];
+  return profile->info.data & STK_DATA_OFF_CPU ? STK_METRIC_CPU : STK_METRIC_WALL;
+}
+
+/* V8 samples a thread that runs no script too, and converters pass its labels on. */
+static gint64 *
+weigh_running (StkFinder *self, const char *metric)
+{
+  const StkProfile *profile = self->profile;
+  gint64 *values = stk_finder_weigh (self, metric);
+
+  for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
+    if (values[stack] != 0)
+      {
+        StkLocationId leaf = profile->frames[profile->stacks[stack].frame].location;
+        const char *name =
+            stk_profile_get_function_name (profile, profile->locations[leaf].function);
+
+        if (*name == '(' && (g_str_equal (name, "(idle)") || g_str_equal (name, "(program)")))
+          values[stack] = 0;
+      }
+  return values;
+}
+
 void
 stk_find_hot_code (StkFinder *self)
 {
-  gboolean is_timed = stk_metric_find (self->profile, STK_METRIC_CPU, NULL) != NULL;
-  const char *metric = is_timed ? STK_METRIC_CPU : STK_METRIC_SAMPLES;
-  g_autofree gint64 *values = stk_finder_weigh (self, metric);
+  const char *metric = choose_metric (self->profile);
+  gboolean is_timed = g_str_equal (metric, STK_METRIC_CPU) || g_str_equal (metric, STK_METRIC_WALL);
+  g_autofree gint64 *values = weigh_running (self, metric);
   gint64 total;
   g_autoptr (GArray) culprits = stk_finder_list_culprits (self, values, &total);
 
@@ -83,7 +124,8 @@ stk_find_hot_code (StkFinder *self)
         return;
 
       finding = stk_finder_add (self, STK_FINDING_CPU, metric, culprit);
-      finding->text = describe (self, finding, find_main_leaf (self, values, culprit), total);
+      finding->text =
+          describe (self, metric, finding, find_main_leaf (self, values, culprit), total);
       finding->advice = g_strdup (_ ("Call it less often, or make its hottest lines cheaper."));
       finding->severity = MIN (share, share_of_run);
     }

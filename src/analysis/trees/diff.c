@@ -260,3 +260,32 @@ stk_diff_exceeds (const StkDiff *self, double percent)
   return (long double) stk_subtract (self->after, self->before) * 100
          > (long double) percent * stk_magnitude (self->before);
 }
+
+gboolean
+stk_thread_is_baseline (const StkProfile *profile, StkThreadId thread)
+{
+  return g_str_has_suffix (profile->strings[profile->threads[thread].name], STK_NAME_BASELINE);
+}
+
+gboolean
+stk_profile_has_baseline (const StkProfile *profile)
+{
+  for (StkThreadId id = 1; id < profile->n_threads && profile->n_values > 0; id++)
+    if (stk_thread_is_baseline (profile, id))
+      return TRUE;
+  return FALSE;
+}
+
+gint64
+stk_get_whole (const StkProfile *profile, const StkMetric *metric, gint64 total)
+{
+  gint64 baseline = 0;
+
+  if (!stk_profile_has_baseline (profile))
+    return total;
+  for (const StkValue *row = profile->values; row < profile->values + profile->n_values; row++)
+    if (stk_thread_is_baseline (profile, row->thread)
+        && g_str_equal (profile->strings[profile->columns[row->column].name], metric->name))
+      stk_accumulate (&baseline, stk_magnitude (row->value));
+  return baseline != 0 ? baseline : total;
+}

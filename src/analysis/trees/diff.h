@@ -40,4 +40,13 @@ gboolean stk_diff_exceeds (const StkDiff *self, double percent);
 /* The StkMetric of @after that @before has too, the default first. Free only the array. */
 GPtrArray *stk_diff_list_metrics (const StkProfile *before, const StkProfile *after);
 
+/* A file that is itself a comparison has its earlier side, negated, in threads whose names end so.
+ */
+#define STK_NAME_BASELINE "[baseline]"
+
+gboolean stk_thread_is_baseline (const StkProfile *profile, StkThreadId thread);
+gboolean stk_profile_has_baseline (const StkProfile *profile);
+/* What shares are taken of: @total, or, as in pprof, the total of the baseline if there is one. */
+gint64 stk_get_whole (const StkProfile *profile, const StkMetric *metric, gint64 total);
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkDiff, stk_diff_free)

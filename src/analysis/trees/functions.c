@@ -44,7 +44,9 @@ compare_by_self (gconstpointer a, gconstpointer b, gpointer profile)
   const StkFunctionCost *x = a;
   const StkFunctionCost *y = b;
 
-  return x->self != y->self ? STK_COMPARE (y->self, x->self) : compare_by_total (a, b, profile);
+  return x->self != y->self && x->self != -y->self
+             ? STK_COMPARE (stk_magnitude (y->self), stk_magnitude (x->self))
+             : compare_by_total (a, b, profile);
 }
 
 static GArray *

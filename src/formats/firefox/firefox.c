@@ -3,6 +3,8 @@
  */
 #include "config.h"
 
+#include "formats/firefox/firefox.h"
+
 #include <glib/gi18n.h>
 
 #include "formats/firefox/firefox-threads.h"
@@ -202,19 +204,15 @@ read_threads (StkFirefoxReader *reader, StkJson root, GError **error)
   return TRUE;
 }
 
-static gboolean
-read_firefox (StkImport *import, GError **error)
+gboolean
+stk_firefox_read_tree (StkImport *import, StkJson root, GError **error)
 {
   g_autoptr (GArray) stacks = g_array_new (FALSE, FALSE, sizeof (StkStackId));
-  g_auto (StkArena) arena = { 0 };
   g_auto (StkIdMap) processes = { 0 };
   StkFirefoxReader reader = { import, &processes, .stacks = stacks };
   gint64 version;
-  StkJson root;
 
   stk_id_map_init (&processes);
-  if (!stk_json_read (import, NULL, &arena, &root, error))
-    return FALSE;
   reader.meta = stk_json_get (root, "meta");
   version = stk_json_integer (stk_json_get (reader.meta, "preprocessedProfileVersion"), 0);
   if (version > NEWEST_VERSION)
@@ -224,6 +222,16 @@ read_firefox (StkImport *import, GError **error)
   stk_firefox_add_counters (&reader, stk_json_get (root, "counters"), (StkJson){ 0 });
   stk_firefox_finish (&reader);
   return TRUE;
+}
+
+static gboolean
+read_firefox (StkImport *import, GError **error)
+{
+  g_auto (StkArena) arena = { 0 };
+  StkJson root;
+
+  return stk_json_read (import, NULL, &arena, &root, error)
+         && stk_firefox_read_tree (import, root, error);
 }
 
 const StkFormat stk_format_firefox = {

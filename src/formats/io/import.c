@@ -67,6 +67,40 @@ stk_import_may_continue (StkImport *self, gsize n_made)
                                row_size + n_made + stk_builder_take_text_work (self->builder));
 }
 
+StkStackId
+stk_import_intern_stack (StkImport *self, StkStackId caller, const GArray *frames)
+{
+  for (guint i = stk_import_has_room_for_stack (self, frames->len) ? frames->len : 0; i-- > 0;)
+    caller =
+        stk_builder_intern_stack (self->builder, caller, g_array_index (frames, StkFrameId, i));
+  return caller;
+}
+
+StkFrameId
+stk_import_intern_symbol (StkImport *self, StkStr text, StkModuleId module)
+{
+  StkStr name =
+      stk_str_is_empty (text) ? stk_str_of (STK_NAME_UNKNOWN) : stk_str_without_offset (text);
+  guint64 address;
+
+  return stk_builder_intern_function_frame (
+      self->builder, stk_str_parse_address (name, &address)
+                         ? stk_builder_intern_unnamed_function (self->builder, module, address)
+                         : stk_builder_intern_function (
+                             self->builder, stk_str_intern (name, self->builder), module, 0));
+}
+
+StkThreadId
+stk_import_intern_label (StkImport *self, StkIdMap *threads, StkStringId label)
+{
+  StkThreadId *thread = stk_id_map_slot (threads, label, 0);
+
+  if (*thread == 0 && label != 0)
+    *thread = stk_builder_add_thread (self->builder, 0, 0,
+                                      stk_builder_get_string (self->builder, label), 0);
+  return *thread;
+}
+
 /* Stacks share their callers and frames share their inlines, so few rows can mean many calls. */
 static gboolean
 check_stacks (const StkProfile *profile, guint64 *n_calls, GError **error)
@@ -164,6 +198,13 @@ stk_fail_damaged (GError **error, const char *format, ...)
   g_set_error (error, STK_ERROR, STK_ERROR_CORRUPT, _ ("It is damaged: %s; get another copy"),
                fault);
   return FALSE;
+}
+
+gboolean
+stk_fail_at_line (StkImport *self, GError **error)
+{
+  return stk_fail_damaged (error, _ ("line %llu makes no sense"),
+                           (unsigned long long) stk_input_get_line_number (self->input));
 }
 
 gboolean

@@ -64,11 +64,19 @@ stk_import_has_room_for_stack (StkImport *self, gsize depth)
   return G_LIKELY (depth < 4096) || stk_input_has_room (self->input, depth * bytes_per_frame);
 }
 
+/* Adds @frames, an array of StkFrameId from the innermost, to @caller. */
+StkStackId stk_import_intern_stack (StkImport *self, StkStackId caller, const GArray *frames);
+/* The frame of a line such as "memcpy+0x1a" or "0x7f3a10", which has no name. */
+StkFrameId stk_import_intern_symbol (StkImport *self, StkStr text, StkModuleId module);
+/* For a file that has labels, not threads: the thread that stands for @label, or 0 for none. */
+StkThreadId stk_import_intern_label (StkImport *self, StkIdMap *threads, StkStringId label);
+
 /* Checks all that was read. A reader checks for itself only where it would else run wild. */
 gboolean stk_import_check_limits (StkImport *self, GError **error);
 
 /* These set an error and return FALSE. */
 gboolean stk_fail_damaged (GError **error, const char *format, ...) G_GNUC_PRINTF (2, 3);
+gboolean stk_fail_at_line (StkImport *self, GError **error);
 gboolean stk_fail_cut_short (GError **error, guint64 offset);
 gboolean stk_fail_newer (GError **error, const char *title, gint64 version, gint64 newest);
 

@@ -44,6 +44,8 @@ typedef struct
   guint64 n_tokens;
   StkJson root;
   gboolean is_complete;
+  yajl_handle lexer;
+  gboolean is_replaying;
   GError *error;
 } Parser;
 
@@ -157,8 +159,11 @@ static int
 add_string (void *data, const unsigned char *text, size_t length)
 {
   Parser *self = data;
-  char *copy = stk_arena_allocate (self->arena, length + 1);
+  char *copy;
 
+  if (G_UNLIKELY (self->is_replaying))
+    return TRUE;
+  copy = stk_arena_allocate (self->arena, length + 1);
   memcpy (copy, text, length);
   copy[length] = '\0';
   return add_value (self, (StkJson){ STK_JSON_STRING, length, .text = copy });
@@ -196,6 +201,8 @@ open_container (Parser *self, StkJsonType type)
 {
   Container *top;
 
+  if (self->is_replaying)
+    return TRUE;
   if (self->containers.length == STK_LIMIT_JSON_DEPTH)
     {
       g_set_error (&self->error, STK_ERROR, STK_ERROR_LIMIT,
@@ -248,6 +255,7 @@ close_container (void *data)
   gsize item_size = top->type == STK_JSON_NUMBERS ? sizeof (double) : sizeof (StkJson);
   gsize length = pile->length - top->first;
   gpointer items = stk_arena_allocate (self->arena, length * item_size);
+  StkJson value;
 
   if (length > 0)
     memcpy (items, (guint8 *) pile->items + top->first * item_size, length * item_size);
@@ -255,7 +263,10 @@ close_container (void *data)
   length /= top->type == STK_JSON_OBJECT ? 2 : 1;
   if (top->type == STK_JSON_OBJECT && length > MAX_UNSORTED_MEMBERS)
     g_qsort_with_data (items, (int) MIN (length, G_MAXINT), 2 * item_size, compare_keys, NULL);
-  return add_value (self, (StkJson){ top->type, MIN (length, G_MAXUINT32), .items = items });
+  value = (StkJson){ top->type, MIN (length, G_MAXUINT32), .items = items };
+  return (value.type != STK_JSON_OBJECT || self->reading->replace == NULL
+          || self->reading->replace (self->reading->data, &value, &self->error))
+         && add_value (self, value);
 }
 
 static gboolean
@@ -266,7 +277,7 @@ is_in_root_array (const Parser *self)
 }
 
 static gboolean
-explain_fault (Parser *self, yajl_handle lexer, guint64 offset, GError **error)
+explain_fault (Parser *self, guint64 offset, GError **error)
 {
   unsigned char *message;
 
@@ -275,15 +286,62 @@ explain_fault (Parser *self, yajl_handle lexer, guint64 offset, GError **error)
       g_propagate_error (error, g_steal_pointer (&self->error));
       return FALSE;
     }
-  message = yajl_get_error (lexer, 0, NULL, 0);
+  message = yajl_get_error (self->lexer, 0, NULL, 0);
   stk_fail_damaged (error, _ ("its JSON goes wrong near offset %llu (%s)"),
                     (unsigned long long) offset, g_strchomp ((char *) message));
-  yajl_free_error (lexer, message);
+  yajl_free_error (self->lexer, message);
   return FALSE;
 }
 
+/* YAJL can't go on after a fault, so a new one is led into the containers that are open. */
+static void
+start_lexer (Parser *self)
+{
+  static const yajl_callbacks callbacks = {
+    .yajl_null = add_null,
+    .yajl_boolean = add_boolean,
+    .yajl_number = add_number,
+    .yajl_string = add_string,
+    .yajl_start_map = open_object,
+    .yajl_map_key = add_string,
+    .yajl_end_map = close_container,
+    .yajl_start_array = open_array,
+    .yajl_end_array = close_container,
+  };
+
+  g_clear_pointer (&self->lexer, yajl_free);
+  self->lexer = yajl_alloc (&callbacks, NULL, self);
+  yajl_config (self->lexer, yajl_allow_comments, 1);
+  yajl_config (self->lexer, yajl_dont_validate_strings, 1);
+  self->is_replaying = TRUE;
+  for (gsize i = 0; i < self->containers.length; i++)
+    {
+      const char *start =
+          ITEMS (self->containers, Container)[i].type == STK_JSON_OBJECT ? "{\"\":" : "[";
+
+      yajl_parse (self->lexer, (const guchar *) start,
+                  i + 1 < self->containers.length ? strlen (start) : 1);
+    }
+  self->is_replaying = FALSE;
+}
+
+/* Whether a fault at @c can only be a comma before it, as writers of events often leave one. */
 static gboolean
-parse (Parser *self, StkImport *import, yajl_handle lexer, GError **error)
+follows_last_comma (const Parser *self, char c)
+{
+  const Container *top = ITEMS (self->containers, Container);
+
+  if (self->error != NULL || self->containers.length == 0
+      || !stk_input_may_continue (self->input, 0))
+    return FALSE;
+  top += self->containers.length - 1;
+  if (top->type == STK_JSON_OBJECT)
+    return c == '}' && (self->values.length - top->first) % 2 == 0;
+  return c == ']';
+}
+
+static gboolean
+parse (Parser *self, StkImport *import, GError **error)
 {
   gsize n_stalled = 0; /* bytes since the last token */
   const guint8 *bytes;
@@ -295,18 +353,19 @@ parse (Parser *self, StkImport *import, yajl_handle lexer, GError **error)
       guint64 n_tokens = self->n_tokens;
 
       size = MIN (size, n_stalled + PIECE_SIZE);
-      if (!stk_import_may_continue (import, size))
+      if (!stk_import_may_continue (import, 0))
         return FALSE;
-      if (yajl_parse (lexer, bytes, size) != yajl_status_ok)
+      if (yajl_parse (self->lexer, bytes, size) != yajl_status_ok)
         {
-          gsize n_read = MIN (yajl_get_bytes_consumed (lexer), size);
-
-          /* A writer that puts a comma after every event. */
-          if (self->error == NULL && is_in_root_array (self) && n_read > 0
-              && bytes[n_read - 1] == ']')
-            return TRUE;
-          return explain_fault (self, lexer, stk_input_get_offset (import->input) + n_read, error);
+          size = MIN (yajl_get_bytes_consumed (self->lexer), size);
+          if (size == 0 || !follows_last_comma (self, (char) bytes[size - 1])
+              || !stk_import_may_continue (import, self->containers.length * 64))
+            return explain_fault (self, stk_input_get_offset (import->input) + size, error);
+          start_lexer (self);
+          if (yajl_parse (self->lexer, bytes + size - 1, 1) != yajl_status_ok)
+            return explain_fault (self, stk_input_get_offset (import->input) + size, error);
         }
+      stk_import_may_continue (import, size);
       stk_input_skip (import->input, size);
       n_stalled = self->n_tokens == n_tokens ? n_stalled + size : 0;
       if (n_stalled > STK_LIMIT_LINE_BYTES)
@@ -334,25 +393,12 @@ stk_json_read (StkImport *import,
                GError **error)
 {
   static const StkJsonReading whole_tree;
-  static const yajl_callbacks callbacks = {
-    .yajl_null = add_null,
-    .yajl_boolean = add_boolean,
-    .yajl_number = add_number,
-    .yajl_string = add_string,
-    .yajl_start_map = open_object,
-    .yajl_map_key = add_string,
-    .yajl_end_map = close_container,
-    .yajl_start_array = open_array,
-    .yajl_end_array = close_container,
-  };
   Parser self = { import->input, reading != NULL ? reading : &whole_tree, arena };
-  yajl_handle lexer = yajl_alloc (&callbacks, NULL, &self);
   gboolean is_read;
 
-  yajl_config (lexer, yajl_allow_comments, 1);
-  yajl_config (lexer, yajl_dont_validate_strings, 1);
-  is_read = parse (&self, import, lexer, error);
-  yajl_free (lexer);
+  start_lexer (&self);
+  is_read = parse (&self, import, error);
+  yajl_free (self.lexer);
   g_free (self.containers.items);
   g_free (self.values.items);
   g_free (self.numbers.items);

@@ -49,6 +49,8 @@ typedef struct
    * at the root counts as whole without its closing bracket.
    */
   gboolean may_be_cut;
+  /* May put another value in the place of each object, once that is whole. */
+  gboolean (*replace) (gpointer data, StkJson *object, GError **error);
 } StkJsonReading;
 
 /* @reading may be NULL. The tree lives in @arena. */

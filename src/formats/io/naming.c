@@ -1,6 +1,9 @@
 #include "formats/io/naming.h"
 
 #include "stacks/namer.h"
+#include "symbols/demangle.h"
+
+#define RUST_HASH "::h0123456789abcdef"
 
 typedef struct
 {
@@ -96,4 +99,71 @@ stk_import_name_frames (StkImport *import)
 
   if (!g_cancellable_is_cancelled (import->cancellable))
     stk_namer_finish (namer, import->cancellable);
+}
+
+/* perf and Valgrind may demangle Rust as C++, which leaves its hash and its escapes. */
+static char *
+finish_rust_name (const char *name)
+{
+  gsize length = strlen (name), stem_length = length - strlen (RUST_HASH);
+  g_autoptr (GString) symbol = NULL;
+  g_auto (GStrv) parts = NULL;
+  g_autofree char *demangled = NULL;
+
+  if (length <= strlen (RUST_HASH) || !g_str_has_prefix (name + stem_length, "::h")
+      || strspn (name + stem_length + 3, "0123456789abcdef") != 16)
+    return NULL;
+  symbol = g_string_new ("_ZN");
+  parts = g_strsplit (name, "::", -1);
+  for (char **part = parts; *part != NULL; part++)
+    g_string_append_printf (symbol, "%zu%s", strlen (*part), *part);
+  demangled = stk_demangle (g_string_append_c (symbol, 'E')->str);
+  return strchr (name, '$') != NULL && !stk_is_mangled (demangled) ? g_steal_pointer (&demangled)
+                                                                   : g_strndup (name, stem_length);
+}
+
+/* Returns NULL for a name that is fine. Folded DTrace stacks have "library`" in front, and macOS
+ * one more underscore.
+ */
+static char *
+demangle_name (const char *name)
+{
+  const char *tick = strchr (name, '`'), *symbol = tick != NULL ? tick + 1 : name;
+  const char *mangled = symbol + (*symbol == '_' && stk_is_mangled (symbol + 1));
+  g_autofree char *demangled =
+      stk_is_mangled (mangled) ? stk_demangle (mangled) : finish_rust_name (symbol);
+
+  if (demangled == NULL || stk_is_mangled (demangled))
+    return NULL;
+  return g_strdup_printf ("%.*s%s", (int) (symbol - name), name, demangled);
+}
+
+/* Several symbols may be one function, so locations move to it rather than it being renamed. */
+void
+stk_import_demangle (StkImport *import)
+{
+  StkBuilder *builder = import->builder;
+  guint32 n_functions = stk_builder_peek (builder)->n_functions;
+  g_autofree StkFunctionId *better = g_new0 (StkFunctionId, n_functions);
+
+  for (StkFunctionId id = 1; id < n_functions; id++)
+    {
+      StkFunction function = stk_builder_peek (builder)->functions[id];
+      g_autofree char *name = demangle_name (stk_builder_get_string (builder, function.name));
+
+      if (name == NULL)
+        continue;
+      function.name = stk_builder_intern (builder, name);
+      better[id] = stk_builder_intern_source_function (builder, &function);
+      if (!stk_import_may_continue (import, 0))
+        return;
+    }
+  for (StkLocationId id = 1; id < stk_builder_peek (builder)->n_locations; id++)
+    {
+      StkFunctionId function = better[stk_builder_peek (builder)->locations[id].function];
+
+      if (function != 0)
+        ((StkLocation *) stk_builder_edit_row (builder, STK_TABLE_LOCATIONS, id))->function =
+            function;
+    }
 }

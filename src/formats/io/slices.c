@@ -71,6 +71,22 @@ advance (Sweep *self, gint64 time_ns)
   return top;
 }
 
+/* A slice that seems to end just inside the next, which lies mostly after it, is not its caller. */
+static void
+end_siblings (Sweep *self, const StkSlice *next)
+{
+  for (guint i = self->open->len; i-- > 0;)
+    {
+      OpenSlice *slice = &g_array_index (self->open, OpenSlice, i);
+      gint64 overlap_ns = stk_subtract (slice->end_ns, next->start_ns);
+
+      if (overlap_ns > 0
+          && (overlap_ns > ROUNDING_NS || overlap_ns > stk_subtract (next->end_ns, slice->end_ns)))
+        break;
+      slice->end_ns = MIN (slice->end_ns, next->start_ns);
+    }
+}
+
 gboolean
 stk_slices_add_samples (GArray *slices, StkBuilder *builder, GError **error)
 {
@@ -86,6 +102,7 @@ stk_slices_add_samples (GArray *slices, StkBuilder *builder, GError **error)
       if (slice->thread != sweep.thread)
         advance (&sweep, G_MAXINT64);
       sweep.thread = slice->thread;
+      end_siblings (&sweep, slice);
       caller = advance (&sweep, slice->start_ns);
       if (stk_subtract (slice->end_ns, caller.end_ns) > ROUNDING_NS)
         stk_slices_report_bad_nesting (builder);

@@ -39,6 +39,45 @@ stk_str_take_last_word (StkStr *self)
 }
 
 gboolean
+stk_str_take_last_group (StkStr *self, StkStr *inside)
+{
+  guint depth = 0;
+
+  for (const char *c = self->end; stk_str_has_suffix (*self, ")") && c-- > self->start;)
+    {
+      depth += *c == ')';
+      if (*c != '(' || --depth > 0)
+        continue;
+      if (c > self->start && !g_ascii_isspace (c[-1]))
+        break;
+      *inside = (StkStr){ c + 1, self->end - 1 };
+      *self = stk_str_strip ((StkStr){ self->start, c });
+      return TRUE;
+    }
+  return FALSE;
+}
+
+StkStr
+stk_str_without_offset (StkStr self)
+{
+  const char *plus = stk_str_find_last (self, '+');
+  guint64 offset;
+
+  if (plus != NULL && plus > self.start
+      && (stk_str_parse_address ((StkStr){ plus + 1, self.end }, &offset)
+          || stk_str_parse_integer ((StkStr){ plus + 1, self.end }, 10, &offset)))
+    self.end = plus;
+  return self;
+}
+
+gboolean
+stk_str_parse_address (StkStr self, guint64 *value)
+{
+  return stk_str_has_prefix (self, "0x")
+         && stk_str_parse_integer ((StkStr){ self.start + 2, self.end }, 16, value);
+}
+
+gboolean
 stk_str_parse_integer (StkStr self, guint base, guint64 *value)
 {
   guint64 sum = 0;

@@ -70,6 +70,12 @@ stk_str_find_last (StkStr self, char c)
   return memrchr (self.start, c, stk_str_length (self));
 }
 
+static inline gboolean
+stk_str_contains (StkStr self, const char *text)
+{
+  return memmem (self.start, stk_str_length (self), text, strlen (text)) != NULL;
+}
+
 static inline char *
 stk_str_dup (StkStr self)
 {
@@ -97,10 +103,15 @@ StkStr stk_str_strip (StkStr self);
 /* Takes a word, and the blanks on both sides of it, off one end. */
 StkStr stk_str_take_word (StkStr *self);
 StkStr stk_str_take_last_word (StkStr *self);
+/* Takes a last part in parentheses, which may hold more, and gives what is inside them. */
+gboolean stk_str_take_last_group (StkStr *self, StkStr *inside);
+/* A symbol without "+0x1f" or "+31" at its end. */
+StkStr stk_str_without_offset (StkStr self);
 
 /* These fail unless all of the span is one number that fits. */
 gboolean stk_str_parse_integer (StkStr self, guint base, guint64 *value);
 gboolean stk_str_parse_real (StkStr self, double *value);
+gboolean stk_str_parse_address (StkStr self, guint64 *value); /* with "0x" */
 
 /* The whole lines of a head. There are none if it isn't text. */
 StkStr stk_head_get_lines (const StkHead *head);

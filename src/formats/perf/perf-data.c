@@ -6,6 +6,7 @@
 #include "formats/format.h"
 #include "formats/io/import.h"
 #include "formats/io/naming.h"
+#include "formats/perf/perf-deferred.h"
 #include "formats/perf/perf-kernel.h"
 #include "formats/perf/perf-stacks.h"
 #include "formats/perf/perf-tally.h"
@@ -19,6 +20,7 @@ typedef struct
   StkResolver *resolver;
   StkTasks *tasks;
   StkPerfStacks stacks;
+  StkPerfDeferred *deferred;
   StkPerfTally tally;
   StkTalliedEvent *events;
   char *vdso_build_id; /* of this machine, if the file was recorded here */
@@ -40,19 +42,6 @@ recognise_perf_data (const StkHead *head)
          && (head->size == 8 || memchr (head->bytes + 8, '\0', MIN (head->size - 8, 8)) != NULL);
 }
 
-static gboolean
-is_software_event (const StkPerfEvent *event, guint64 config)
-{
-  return event->type == PERF_TYPE_SOFTWARE && event->config == config;
-}
-
-static gboolean
-is_clock (const StkPerfEvent *event)
-{
-  return is_software_event (event, PERF_COUNT_SW_CPU_CLOCK)
-         || is_software_event (event, PERF_COUNT_SW_TASK_CLOCK);
-}
-
 static void
 describe_events (Reader *self)
 {
@@ -65,10 +54,10 @@ describe_events (Reader *self)
 
       self->events[i] = (StkTalliedEvent){
         .name = stk_builder_intern (self->builder, event->name),
-        .is_clock = is_clock (event),
-        .is_time = is_clock (event) || g_str_equal (event->name, "offcpu-time"),
+        .is_clock = stk_perf_event_is_clock (event),
+        .is_time = stk_perf_event_is_clock (event) || g_str_equal (event->name, "offcpu-time"),
       };
-      if (is_clock (event))
+      if (stk_perf_event_is_clock (event))
         info->data |= STK_DATA_CPU;
       if (event->layout.sample_type & PERF_SAMPLE_TIME)
         info->data |= STK_DATA_TIMES;
@@ -78,7 +67,11 @@ describe_events (Reader *self)
 static void
 add_sample (Reader *self, guint event, StkSample sample, guint64 period, gboolean is_cut)
 {
-  stk_perf_tally_add (&self->tally, &self->events[event], sample, MIN (period, G_MAXINT64), is_cut);
+  const StkPerfLayout *layout = &stk_perf_file_get_event (self->file, event)->layout;
+  gboolean has_period = period != 0 || layout->sample_type & PERF_SAMPLE_PERIOD;
+
+  stk_perf_tally_add (&self->tally, &self->events[event], sample,
+                      has_period ? stk_to_signed (period) : -1, is_cut);
 }
 
 /* A leader's sample has the running counts of its whole group, each kept by thread if inherited. */
@@ -107,9 +100,14 @@ add_group_samples (Reader *self,
   return has_counts;
 }
 
+/* @user_chain is NULL until the sample has waited for it. */
 static void
-read_sample (Reader *self, const StkPerfRecord *record, gint64 time_ns)
+read_sample (gpointer data,
+             const StkPerfRecord *record,
+             gint64 time_ns,
+             const StkCursor *user_chain)
 {
+  Reader *self = data;
   int index = stk_perf_file_identify (self->file, record);
   const StkPerfEvent *event = stk_perf_file_get_event (self->file, MAX (index, 0));
   StkSample sample = { .time_ns = time_ns };
@@ -122,11 +120,13 @@ read_sample (Reader *self, const StkPerfRecord *record, gint64 time_ns)
       return;
     }
 
+  if (user_chain == NULL && stk_perf_deferred_hold (self->deferred, record, &parsed, time_ns))
+    return;
   if (parsed.origin.tid >= 0)
     sample.thread =
         stk_tasks_get_thread (self->tasks, parsed.origin.pid, parsed.origin.tid, time_ns);
-  sample.stack = stk_perf_stacks_intern (&self->stacks, &parsed, event->max_stack, sample.thread,
-                                         time_ns, &is_cut);
+  sample.stack = stk_perf_stacks_intern (&self->stacks, &parsed, user_chain, event->max_stack,
+                                         sample.thread, time_ns, &is_cut);
   if (!add_group_samples (self, event, &parsed, sample, is_cut))
     add_sample (self, index, sample, parsed.period, is_cut);
 }
@@ -225,7 +225,14 @@ read_record (const StkPerfRecord *record, guint64 file_time_ns, gpointer data)
   switch (record->type)
     {
     case PERF_RECORD_SAMPLE:
-      read_sample (self, record, time_ns);
+      read_sample (self, record, time_ns, NULL);
+      break;
+    case STK_PERF_RECORD_DEFERRED_CHAIN:
+      stk_perf_deferred_release (
+          self->deferred, record,
+          &stk_perf_file_get_event (self->file,
+                                    MAX (stk_perf_file_identify (self->file, record), 0))
+               ->layout);
       break;
     case PERF_RECORD_MMAP:
     case PERF_RECORD_MMAP2:
@@ -325,7 +332,9 @@ read_records (StkImport *import, StkPerfFile *file)
   stk_id_map_init (&self.counter_numbers);
   describe_events (&self);
 
+  self.deferred = stk_perf_deferred_new (read_sample, &self);
   stk_perf_file_replay (file, import, read_record, &self);
+  stk_perf_deferred_finish (self.deferred);
   if (stk_import_may_continue (import, 0))
     {
       add_facts (&self);

@@ -148,6 +148,9 @@ add_event (StkPerfFile *self, StkCursor attribute, StkCursor ids)
 
   if (!has_flag (attribute, FLAG_FREQUENCY))
     event.layout.period = stk_field_u64 (attribute, ATTRIBUTE (sample_period));
+  else if (stk_perf_event_is_clock (&event)) /* the kernel fixes the period of a clock */
+    event.layout.period =
+        STK_NS_PER_S / MAX (stk_field_u64 (attribute, ATTRIBUTE (sample_freq)), 1);
   if (event.max_stack == 0)
     event.max_stack = DEFAULT_MAX_STACK;
   event.name = make_event_name (&event);

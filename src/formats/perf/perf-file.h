@@ -19,6 +19,13 @@ typedef struct
   gboolean is_inherited;
 } StkPerfEvent;
 
+static inline gboolean
+stk_perf_event_is_clock (const StkPerfEvent *event)
+{
+  return event->type == PERF_TYPE_SOFTWARE
+         && (event->config == PERF_COUNT_SW_CPU_CLOCK || event->config == PERF_COUNT_SW_TASK_CLOCK);
+}
+
 typedef struct
 {
   gboolean swapped;

@@ -10,7 +10,16 @@
 #include "formats/perf/perf-tally.h"
 #include "stacks/tasks.h"
 
+#define HEAD_SIZE (1 << 20)
 #define MAX_LINES_BEFORE_HEADING 16 /* perf's own warnings may have got in */
+
+typedef enum
+{
+  LAYOUT_NONE,
+  LAYOUT_USUAL,      /* headings have a time or an event */
+  LAYOUT_BARE,       /* they have neither, and may be empty; a blank line ends a call chain */
+  LAYOUT_BARE_LINES, /* and there are no call chains */
+} Layout;
 
 typedef struct
 {
@@ -31,6 +40,9 @@ typedef struct
   StkIdMap modules; /* by path */
   gboolean has_objects;
   gboolean has_periods;
+  Layout layout;
+  gboolean has_clear_headings; /* with a time or an id, so that "warning: …" is none */
+  gboolean is_after_chain;     /* with no blank line since */
 
   /* The sample being read, if the event is not 0. */
   guint32 event;
@@ -44,32 +56,84 @@ static gboolean
 is_other_record (const StkPerfHeading *heading)
 {
   return stk_str_has_prefix (heading->event, "PERF_RECORD_")
-         || stk_str_has_prefix (heading->rest, "PERF_RECORD_");
+         || stk_str_has_prefix (stk_str_strip (heading->rest), "PERF_RECORD_")
+         || stk_str_has_prefix (stk_str_strip (heading->rest), "DEFERRED CALLCHAIN");
+}
+
+/* "file.c:12" or "libc.so.6[9c1a2]", which "-F +srcline" puts under a frame. */
+static gboolean
+is_source_line (StkStr line)
+{
+  const char *colon = stk_str_find_last (line, ':');
+  StkPerfFrame frame;
+
+  return stk_str_has_prefix (line, "  ") && !stk_perf_frame_parse (line, &frame)
+         && (!stk_str_has_prefix (line, "   ") || !stk_str_contains (stk_str_strip (line), " "))
+         && (stk_str_has_suffix (line, "]") || stk_str_has_suffix (line, "(inlined)")
+             || (colon != NULL && colon + 1 < line.end
+                 && (g_ascii_isdigit (colon[1]) || colon[1] == '?')));
+}
+
+/* Whether what passed for an event is a part of a symbol, or a field after it such as "insn:". */
+static gboolean
+is_in_frame (StkStr line, const StkPerfHeading *heading)
+{
+  StkPerfFrame frame;
+
+  return heading->time_ns < 0
+         && stk_perf_frame_find ((StkStr){ line.start, heading->event.start }, &frame);
+}
+
+/* A time or an event alone could be in a log or a folded stack; a frame then settles it. */
+static gboolean
+is_sure_heading (const StkPerfHeading *heading, StkStr next_lines)
+{
+  StkPerfFrame frame;
+  StkStr line;
+
+  if (heading->time_ns >= 0 && heading->tid >= 0 && !stk_str_is_empty (heading->event))
+    return TRUE;
+  if (stk_perf_frame_find (heading->rest, &frame))
+    return TRUE;
+  if (stk_perf_frame_parse (heading->rest, &frame) && frame.has_object)
+    return TRUE;
+  return stk_str_take_content_line (&next_lines, &line) && stk_perf_frame_parse (line, &frame)
+         && (heading->time_ns >= 0 || heading->tid >= 0
+                 ? stk_str_is_empty (heading->rest) || frame.has_object
+                 : frame.has_object);
+}
+
+static Layout
+find_layout (const StkHead *head)
+{
+  StkStr lines = stk_head_get_lines (head);
+  guint n_lines = 0, n_with_frames = 0;
+  gboolean follows_heading = FALSE;
+
+  while (n_lines < MAX_LINES_BEFORE_HEADING && !stk_str_is_empty (lines))
+    {
+      StkStr line = stk_str_take_until (&lines, '\n'), text = stk_str_strip (line);
+      StkPerfHeading heading;
+      StkPerfFrame frame;
+
+      if (stk_str_is_empty (text) || *text.start == '#')
+        continue;
+      line.end = text.end;
+      if (stk_perf_line_is_in_chain (line))
+        return follows_heading ? LAYOUT_USUAL : LAYOUT_BARE;
+      follows_heading = stk_perf_heading_parse (line, &heading) && !is_in_frame (line, &heading);
+      if (follows_heading && is_sure_heading (&heading, lines))
+        return LAYOUT_USUAL;
+      n_lines += !is_source_line (line);
+      n_with_frames += stk_perf_frame_find (line, &frame);
+    }
+  return 2 * n_with_frames > n_lines ? LAYOUT_BARE_LINES : LAYOUT_NONE;
 }
 
 static gboolean
 recognise_perf_script (const StkHead *head)
 {
-  StkStr lines = stk_head_get_lines (head);
-  StkPerfHeading heading;
-  StkPerfFrame frame;
-  StkStr line;
-
-  for (guint i = 0; i < MAX_LINES_BEFORE_HEADING && stk_str_take_content_line (&lines, &line); i++)
-    if (stk_perf_heading_parse (line, &heading))
-      {
-        StkStr next = lines;
-
-        /* One of the two alone could be a log or a folded stack; a frame then settles it. */
-        if (heading.time_ns >= 0 && heading.tid >= 0 && !stk_str_is_empty (heading.event))
-          return TRUE;
-        if (stk_perf_frame_parse (heading.rest, &frame) && frame.has_object)
-          return TRUE;
-        if (stk_str_is_empty (heading.rest) && stk_str_take_content_line (&next, &line)
-            && stk_perf_frame_parse (line, &frame))
-          return TRUE;
-      }
-  return FALSE;
+  return find_layout (head) != LAYOUT_NONE;
 }
 
 static StkModuleId
@@ -217,70 +281,108 @@ start_sample (Reader *self, const StkPerfHeading *heading)
   finish_sample (self);
   if (is_other_record (heading))
     {
-      count_lost_samples (self, heading->rest);
+      count_lost_samples (self, stk_str_strip (heading->rest));
       return;
     }
 
   if (heading->time_ns >= 0)
     stk_builder_get_info (self->builder)->data |= STK_DATA_TIMES;
+  self->has_clear_headings |= heading->time_ns >= 0 || heading->tid >= 0;
   self->event = intern_event (self, heading);
   self->period = heading->period;
   self->sample =
       (StkSample){ .time_ns = MAX (heading->time_ns, 0), .thread = intern_thread (self, heading) };
   g_array_set_size (self->frames, 0);
   self->heading_frame =
-      stk_perf_frame_parse (heading->rest, &frame) ? intern_frame (self, &frame) : (Frame){ 0 };
-}
-
-/* "file.c:12" or "libc.so.6[9c1a2]", which "-F +srcline" puts under a frame. */
-static gboolean
-is_source_line (StkStr line)
-{
-  const char *colon = stk_str_find_last (line, ':');
-
-  return stk_str_has_suffix (line, "]") || stk_str_has_suffix (line, "(inlined)")
-         || (colon != NULL && colon + 1 < line.end
-             && (g_ascii_isdigit (colon[1]) || colon[1] == '?'));
+      stk_perf_frame_find (heading->rest, &frame) || stk_perf_frame_parse (heading->rest, &frame)
+          ? intern_frame (self, &frame)
+          : (Frame){ 0 };
 }
 
 /* A whole last line may lack its line end, but not the object that the lines before it had. */
 static gboolean
 is_stump (Reader *self, StkStr line)
 {
-  return stk_input_is_line_unfinished (self->import->input) && self->has_objects
-         && !stk_str_has_suffix (line, ")");
+  return stk_input_is_line_unfinished (self->import->input)
+         && (stk_input_is_truncated (self->import->input)
+             || (self->has_objects && !stk_str_has_suffix (line, ")")));
+}
+
+static void
+add_frame (Reader *self, const StkPerfFrame *text)
+{
+  Frame frame = intern_frame (self, text);
+
+  g_array_append_val (self->frames, frame);
+}
+
+/* Fields such as registers follow a call chain, where its blank line would be. */
+static void
+read_line (Reader *self, StkStr line)
+{
+  gboolean is_bare = self->layout >= LAYOUT_BARE, was_after_chain = self->is_after_chain;
+  gboolean is_heading;
+  StkPerfHeading heading;
+  StkPerfFrame frame;
+
+  self->is_after_chain = stk_perf_line_is_in_chain (line);
+  if (self->is_after_chain && stk_perf_frame_parse (line, &frame))
+    {
+      if (self->event == 0 && is_bare)
+        {
+          stk_perf_heading_parse_bare (stk_str_of (""), &heading);
+          start_sample (self, &heading);
+        }
+      if (self->event != 0)
+        add_frame (self, &frame);
+      return;
+    }
+
+  is_heading = !is_bare && stk_perf_heading_parse (line, &heading) && !is_in_frame (line, &heading);
+  if (is_heading
+      && (heading.time_ns >= 0 || heading.tid >= 0
+          || (!was_after_chain && !self->has_clear_headings)))
+    start_sample (self, &heading);
+  else if (self->event != 0 && is_source_line (line))
+    self->is_after_chain = was_after_chain;
+  else if (was_after_chain && *line.start == ' ')
+    finish_sample (self);
+  else if (is_bare)
+    {
+      stk_perf_heading_parse_bare (line, &heading);
+      if (self->layout == LAYOUT_BARE_LINES && stk_str_is_empty (heading.rest))
+        stk_import_skip_line (self->import);
+      else
+        start_sample (self, &heading);
+    }
+  else if (self->event != 0 && stk_perf_frame_parse (line, &frame))
+    add_frame (self, &frame);
+  else
+    stk_import_skip_line (self->import);
 }
 
 static gboolean
 read_samples (Reader *self, GError **error)
 {
+  StkInput *input = self->import->input;
   StkStr line;
 
-  while (stk_import_read_line (self->import, &line))
+  while (stk_input_read_line (input, &line))
     {
-      StkPerfHeading heading;
-      StkPerfFrame text;
-
-      if (*line.start == '#')
+      if (stk_str_is_empty (line))
+        {
+          if (self->layout == LAYOUT_BARE)
+            finish_sample (self);
+          self->is_after_chain = FALSE;
+        }
+      else if (*stk_str_strip (line).start == '#')
         continue;
-      if (is_stump (self, line))
-        {
-          stk_import_mark_truncated (self->import, stk_input_get_offset (self->import->input));
-          break;
-        }
-
-      if (stk_perf_heading_parse (line, &heading))
-        start_sample (self, &heading);
-      else if (self->event != 0 && stk_perf_frame_parse (line, &text))
-        {
-          Frame frame = intern_frame (self, &text);
-
-          g_array_append_val (self->frames, frame);
-          if (!stk_check_stack_depth (self->frames->len, error))
-            return FALSE;
-        }
-      else if (self->event == 0 || !is_source_line (line))
-        stk_import_skip_line (self->import);
+      else if (is_stump (self, line))
+        stk_import_mark_truncated (self->import, stk_input_get_offset (input));
+      else
+        read_line (self, line);
+      if (!stk_check_stack_depth (self->frames->len, error))
+        return FALSE;
     }
   finish_sample (self);
   stk_perf_tally_choose_default (&self->tally,
@@ -298,7 +400,11 @@ read_perf_script (StkImport *import, GError **error)
     import, import->builder, .events = events, { import->builder }, .frames = frames
   };
   gboolean is_read;
+  StkHead head;
 
+  head.bytes = stk_input_peek (import->input, HEAD_SIZE, &head.size);
+  head.is_whole = head.size < HEAD_SIZE;
+  self.layout = find_layout (&head);
   stk_builder_get_info (self.builder)->data = STK_DATA_SAMPLES;
   self.tasks = stk_tasks_new_for_file (self.builder, NULL);
   stk_id_map_init (&self.threads_by_name);

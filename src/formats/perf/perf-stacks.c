@@ -58,6 +58,7 @@ unwind (StkPerfStacks *self,
 StkStackId
 stk_perf_stacks_intern (StkPerfStacks *self,
                         const StkPerfSample *sample,
+                        const StkCursor *user_chain,
                         guint max_stack,
                         StkThreadId thread,
                         gint64 time_ns,
@@ -66,8 +67,19 @@ stk_perf_stacks_intern (StkPerfStacks *self,
   GArray *innermost = sample->mode == PERF_RECORD_MISC_KERNEL ? self->kernel : self->user;
   StkStackId stack;
 
-  *is_cut = !stk_perf_sample_split_chain (sample, self->kernel, self->user)
-            || self->kernel->len + self->user->len >= max_stack;
+  *is_cut = !stk_perf_sample_split_chain (sample, self->kernel, self->user);
+  if (user_chain != NULL)
+    {
+      *is_cut = user_chain->overrun;
+      for (StkCursor rest = *user_chain; stk_cursor_get_remaining (&rest) > 0;)
+        {
+          guint64 address = stk_cursor_read_u64 (&rest);
+
+          if (address != 0 && address < PERF_CONTEXT_MAX)
+            g_array_append_val (self->user, address);
+        }
+    }
+  *is_cut |= user_chain == NULL && self->kernel->len + self->user->len >= max_stack;
   if (innermost->len == 0 && (sample->layout->sample_type & PERF_SAMPLE_IP))
     g_array_append_val (innermost, sample->ip);
   take_callers_from_branches (self, sample);

@@ -16,9 +16,12 @@ typedef struct
   GArray *kernel;
 } StkPerfStacks;
 
-/* A call chain of @max_stack addresses counts as cut. */
+/* A call chain of @max_stack addresses counts as cut. @user_chain is the part that was deferred,
+ * or NULL; the stack is cut if that has overrun.
+ */
 StkStackId stk_perf_stacks_intern (StkPerfStacks *self,
                                    const StkPerfSample *sample,
+                                   const StkCursor *user_chain,
                                    guint max_stack,
                                    StkThreadId thread,
                                    gint64 time_ns,

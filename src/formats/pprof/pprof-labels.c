@@ -1,5 +1,6 @@
 #include "formats/pprof/pprof-labels.h"
 
+#include "analysis/trees/diff.h"
 #include "formats/io/import.h"
 #include "stacks/tasks.h"
 
@@ -16,6 +17,7 @@ struct _StkPprofLabels
   StkStringId process_name;
   gint64 pid;
   gint64 tid;
+  gboolean is_baseline;
 };
 
 StkPprofLabels *
@@ -53,6 +55,8 @@ stk_pprof_labels_add (StkPprofLabels *self, const char *key, const char *text, g
     self->pid = number;
   else if (g_strv_contains (tid_keys, key))
     self->tid = number;
+  else if (g_str_equal (key, "pprof::base"))
+    self->is_baseline = g_str_equal (text, "true");
   else if (g_str_equal (key, "process"))
     self->process_name = stk_builder_intern (self->builder, text);
   else if (*text != '\0' && self->name->len < MAX_NAME_BYTES)
@@ -77,12 +81,19 @@ intern_thread (StkPprofLabels *self)
   if (self->process_name != 0 && process != 0)
     stk_builder_edit_process (self->builder, process)->name = self->process_name;
 
+  if (self->is_baseline)
+    g_string_append (self->name, STK_NAME_BASELINE);
+
   /* Labels such as the ids of requests would give as many threads as samples. */
   key = (guint64) process << 32 | stk_builder_intern (self->builder, self->name->str);
   if (self->tid == 0 && stk_id_map_get_size (&self->threads) >= MAX_LABEL_SETS
       && stk_id_map_lookup (&self->threads, key, 0) == 0)
     key = (guint64) process << 32
-          | stk_builder_intern (self->builder, g_string_assign (self->name, "[other labels]")->str);
+          | stk_builder_intern (
+              self->builder,
+              g_string_assign (self->name, self->is_baseline ? "[other labels]" STK_NAME_BASELINE
+                                                             : "[other labels]")
+                  ->str);
 
   thread = stk_id_map_slot (&self->threads, key, self->tid);
   if (*thread == 0)
@@ -95,9 +106,10 @@ stk_pprof_labels_take_thread (StkPprofLabels *self)
 {
   StkThreadId thread = 0;
 
-  if (self->pid != 0 || self->tid != 0 || self->process_name != 0 || self->name->len > 0)
+  if (self->pid != 0 || self->tid != 0 || self->process_name != 0 || self->name->len > 0
+      || self->is_baseline)
     thread = intern_thread (self);
   g_string_truncate (self->name, 0);
-  self->pid = self->tid = self->process_name = 0;
+  self->pid = self->tid = self->process_name = self->is_baseline = 0;
   return thread;
 }

@@ -82,6 +82,18 @@ is_sound (const StkProtoField *field)
   return field->number > STK_PPROF_STRING || (field->number > 0 && field->has_body);
 }
 
+/* A Perfetto trace is all such first fields, but with other things in them. */
+static gboolean
+is_value_type (StkCursor message)
+{
+  StkProtoField field;
+
+  while (stk_proto_next (&message, &field))
+    if (field.number > STK_PPROF_TYPE_UNIT + 1 || field.has_body)
+      return FALSE;
+  return TRUE;
+}
+
 /* It has no magic. Its fields must all fit, and some must be pprof's. */
 static gboolean
 recognise_pprof (const StkHead *head)
@@ -97,7 +109,8 @@ recognise_pprof (const StkHead *head)
 
       if (!is_sound (&field) || field.number > LAST_LIKELY_FIELD
           || (field.number == STK_PPROF_STRING && n_strings++ == 0 && !is_empty)
-          || (field.number < STK_PPROF_STRING && !stk_proto_read_numbers (field.body, &numbers)))
+          || (field.number < STK_PPROF_STRING && !stk_proto_read_numbers (field.body, &numbers))
+          || (field.number == STK_PPROF_SAMPLE_TYPE && !is_value_type (field.body)))
         return FALSE;
       n_messages += field.number < STK_PPROF_STRING && !is_empty;
     }

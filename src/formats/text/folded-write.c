@@ -47,6 +47,16 @@ write_callees (StkOutput *output, const StkCallTree *tree, const StkNodeId *node
     }
 }
 
+/* After one space, such a name would read as a count of its own. */
+static gboolean
+ends_in_number (const char *name)
+{
+  StkStr rest = stk_str_of (name);
+  double number;
+
+  return stk_str_parse_real (stk_str_take_last_word (&rest), &number) && !stk_str_is_empty (rest);
+}
+
 static void
 write_lines (StkOutput *output, const StkCallTree *tree, gboolean invert)
 {
@@ -80,7 +90,8 @@ write_lines (StkOutput *output, const StkCallTree *tree, gboolean invert)
           g_string_append_len (output->text, stack->str, (gssize) stack->len);
           write_callees (output, tree, callers + kept_depth + 1, node->depth - kept_depth);
         }
-      g_string_append_c (output->text, ' ');
+      stk_output_text (output,
+                       ends_in_number (get_name (tree, invert ? callers[1] : id)) ? "  " : " ");
       stk_output_integer (output, node->self);
       g_string_append_c (output->text, '\n');
     }

@@ -1,4 +1,4 @@
-/* Folded stacks: lines of "root;caller;leaf COUNT".
+/* Folded stacks: lines of "root;caller;leaf COUNT", or with two counts for a comparison.
  *
  * Most of a line repeats the start of an earlier one. So stacks are found by a 128-bit digest of
  * their text, from the whole line outwards, and the frames that are new by a digest of their name.
@@ -9,20 +9,16 @@
 #include <math.h>
 
 #include "analysis/metrics/metric.h"
+#include "analysis/trees/diff.h"
 #include "formats/io/import.h"
 #include "formats/io/load-limits.h"
 #include "formats/io/str.h"
+#include "formats/text/folded-line.h"
 #include "formats/text/folded-write.h"
 
 #define SUFFIX_LENGTH 4 /* of "_[k]" */
-#define MAX_COUNT 9e18
+#define GUESSED_SIZE (64 << 10)
 #define N_LIKELY_NEW 6 /* frames at the end of a line */
-
-typedef struct
-{
-  gint64 whole;
-  double fraction;
-} Count;
 
 typedef struct
 {
@@ -47,56 +43,8 @@ typedef struct
   StkIdMap frames;  /* the same, for those that are not inlined */
   GArray *prefixes; /* of the line being read */
   guint32 n_stacks; /* in the builder */
+  StkFoldedStyle style;
 } Reader;
-
-static gboolean
-parse_count (StkStr text, Count *count)
-{
-  guint64 whole;
-  double real;
-
-  if (stk_str_parse_integer (text, 10, &whole) && whole <= G_MAXINT64)
-    *count = (Count){ (gint64) whole, 0 };
-  else if (stk_str_parse_real (text, &real) && fabs (real) < MAX_COUNT)
-    *count = (Count){ (gint64) real, real - trunc (real) };
-  else
-    return FALSE;
-  return TRUE;
-}
-
-/* Leaves the stack in @line. */
-static gboolean
-take_count (StkStr *line, Count *count)
-{
-  return parse_count (stk_str_take_last_word (line), count) && !stk_str_is_empty (*line);
-}
-
-static gboolean
-is_comment (StkStr line)
-{
-  return stk_str_has_prefix (line, "#") || stk_str_has_prefix (line, "// ");
-}
-
-/* Prose has lines that end in a number too, so either all lines fit or enough have a stack. */
-static gboolean
-recognise_folded (const StkHead *head)
-{
-  StkStr lines = stk_head_get_lines (head);
-  guint n_lines = 0, n_counted = 0, n_stacks = 0;
-  StkStr line;
-  Count count;
-
-  while (stk_str_take_content_line (&lines, &line))
-    {
-      n_lines += !is_comment (line);
-      if (!is_comment (line) && take_count (&line, &count))
-        {
-          n_counted++;
-          n_stacks += stk_str_find (line, ';') != NULL && line.end[-1] != ';';
-        }
-    }
-  return n_counted > 0 && (n_counted >= n_lines - n_lines / 8 || n_stacks >= (n_lines + 3) / 4);
-}
 
 static StkFrameId
 intern_named_frame (Reader *self, StkStr name, StkModuleId module)
@@ -237,16 +185,20 @@ intern_stack (Reader *self, StkStr line, StkStackId *stack, GError **error)
   return TRUE;
 }
 
+/* @side is 0 for the last count of a line, and 1 for the one before it. */
 static void
-add_counts (Reader *self)
+add_counts (Reader *self, guint side, StkThreadId thread)
 {
   StkValue row = { .column = stk_builder_intern_column (self->builder, STK_METRIC_SAMPLES,
-                                                        STK_UNIT_COUNT, FALSE) };
+                                                        STK_UNIT_COUNT, FALSE),
+                   .thread = thread };
+  guint n_sides = self->style.has_two ? 2 : 1;
   double remainder = 0;
 
-  for (; row.stack < self->counts->len; row.stack++)
+  for (; row.stack < self->counts->len / n_sides; row.stack++)
     {
-      Count count = g_array_index (self->counts, Count, row.stack);
+      StkFoldedCount count =
+          g_array_index (self->counts, StkFoldedCount, row.stack * n_sides + side);
 
       row.value = count.whole;
       if (count.fraction != 0)
@@ -255,6 +207,7 @@ add_counts (Reader *self)
         stk_builder_add_notice (self->builder, "rounded",
                                 _ ("Counts with fractions were rounded, keeping their total."),
                                 _ ("Use a smaller unit for more precision."));
+      row.value = side == 0 ? row.value : -row.value;
       if (row.value != 0)
         stk_builder_add_value (self->builder, &row);
     }
@@ -263,38 +216,48 @@ add_counts (Reader *self)
 static gboolean
 read_lines (Reader *self, GError **error)
 {
+  g_autoptr (GError) line_error = NULL;
+  guint n_sides = self->style.has_two ? 2 : 1;
+  StkFoldedCount counts[2];
   StkStr line;
 
-  while (stk_import_read_line (self->import, &line))
+  while (stk_folded_read_line (self->import, &self->style, &line, counts, &line_error))
     {
       StkStackId stack = 0;
-      Count count, *sum;
 
-      if (is_comment (line))
-        continue;
-      if (!take_count (&line, &count))
-        {
-          stk_import_skip_line (self->import);
-          continue;
-        }
       if (!intern_stack (self, line, &stack, error))
         return FALSE;
-      sum = stk_array_slot (self->counts, stack);
-      stk_accumulate (&sum->whole, count.whole);
-      sum->fraction += count.fraction;
+      for (guint side = 0; side < n_sides; side++)
+        {
+          StkFoldedCount *sum = stk_array_slot (self->counts, stack * n_sides + side);
+
+          stk_accumulate (&sum->whole, counts[side].whole);
+          sum->fraction += counts[side].fraction;
+        }
     }
-  add_counts (self);
+  if (line_error != NULL)
+    {
+      g_propagate_error (error, g_steal_pointer (&line_error));
+      return FALSE;
+    }
+  add_counts (self, 0, 0);
+  if (self->style.has_two)
+    add_counts (self, 1, stk_builder_add_thread (self->builder, 0, 0, STK_NAME_BASELINE, 0));
   return TRUE;
 }
 
 static gboolean
 read_folded (StkImport *import, GError **error)
 {
-  g_autoptr (GArray) counts = g_array_new (FALSE, TRUE, sizeof (Count));
+  g_autoptr (GArray) counts = g_array_new (FALSE, TRUE, sizeof (StkFoldedCount));
   g_autoptr (GArray) prefixes = g_array_new (FALSE, FALSE, sizeof (Prefix));
   Reader self = { import, import->builder, counts, .prefixes = prefixes, .n_stacks = 1 };
   gboolean is_read;
+  StkHead head;
 
+  head.bytes = stk_input_peek (import->input, GUESSED_SIZE, &head.size);
+  head.is_whole = head.size < GUESSED_SIZE;
+  self.style = stk_folded_style_guess (&head);
   stk_id_map_init (&self.stacks);
   stk_id_map_init (&self.frames);
   is_read = read_lines (&self, error);
@@ -307,7 +270,7 @@ const StkFormat stk_format_folded = {
   .name = "folded",
   .title = N_ ("Folded stacks"),
   .extension = ".folded",
-  .recognise = recognise_folded,
+  .recognise = stk_folded_recognise,
   .read = read_folded,
   .write = stk_folded_write,
 };

@@ -277,6 +277,14 @@ add_profile_part (Reader *self, const Event *event)
       stk_json_or (stk_json_get (data, "timeDeltas"), stk_json_get (part, "timeDeltas")));
 }
 
+/* Clang ends a trace with "Total Frontend" and the like: sums of other slices, each on a thread. */
+static gboolean
+is_summary (StkJson event)
+{
+  return g_str_has_prefix (stk_json_text (stk_json_get (event, "name")), "Total ")
+         && stk_json_exists (stk_json_get (stk_json_get (event, "args"), "avg ms"));
+}
+
 static gboolean
 take_event (gpointer data, StkJson json, GError **error)
 {
@@ -286,6 +294,8 @@ take_event (gpointer data, StkJson json, GError **error)
   Event event;
 
   if (phase == '\0' || has_bad_time (self, json))
+    return TRUE;
+  if (phase == 'X' && is_summary (json))
     return TRUE;
   event = parse_event (self, json);
   if (phase == 'B' || phase == 'E')
@@ -466,7 +476,10 @@ read_events (Reader *self, StkImport *import, GError **error)
     }
   add_listed_samples (self, root);
   if (stk_builder_get_info (self->builder)->data & STK_DATA_SAMPLES)
-    stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC, STK_METRIC_SAMPLES);
+    stk_builder_set_property (self->builder, STK_PROPERTY_DEFAULT_METRIC,
+                              stk_builder_get_info (self->builder)->data & STK_DATA_CPU
+                                  ? STK_METRIC_CPU
+                                  : STK_METRIC_SAMPLES);
   name_threads (self);
   stk_import_start_at_zero (import);
   return TRUE;

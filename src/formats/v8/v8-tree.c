@@ -200,6 +200,19 @@ compare_samples (gconstpointer a, gconstpointer b)
   return STK_COMPARE (((const Sample *) a)->time_ns, ((const Sample *) b)->time_ns);
 }
 
+/* "(program)" is all that V8 can't place, which includes waiting in its embedder. */
+static StkThreadState
+get_state (StkBuilder *builder, StkStackId stack)
+{
+  const StkProfile *profile = stk_builder_peek (builder);
+  StkLocationId leaf = profile->frames[profile->stacks[stack].frame].location;
+  const char *name = stk_profile_get_function_name (profile, profile->locations[leaf].function);
+
+  if (g_str_equal (name, "(idle)"))
+    return STK_STATE_POLL;
+  return g_str_equal (name, "(program)") ? STK_STATE_UNKNOWN : STK_STATE_RUNNING;
+}
+
 void
 stk_v8_tree_finish (
     StkV8Tree *self, StkThreadId thread, gint64 origin_ns, gint64 end_ns, gboolean has_weights)
@@ -213,8 +226,7 @@ stk_v8_tree_finish (
       gint64 next_ns = i + 1 < n_samples ? stk_add (origin_ns, sample[1].time_ns) : end_ns;
       StkSample row = { .time_ns = stk_add (origin_ns, sample->time_ns),
                         .thread = thread,
-                        .count = 1,
-                        .state = STK_STATE_UNKNOWN };
+                        .count = 1 };
 
       if (has_weights && next_ns > row.time_ns)
         row.span_ns = row.weight_ns = stk_subtract (next_ns, row.time_ns);
@@ -222,9 +234,10 @@ stk_v8_tree_finish (
         stk_builder_add_notice (self->builder, "missing-stacks",
                                 _ ("The file lacks the stacks of some samples."),
                                 _ ("Save the profile again."));
+      row.state = get_state (self->builder, row.stack);
       stk_builder_add_sample (self->builder, &row);
     }
   if (n_samples > 0)
     stk_builder_get_info (self->builder)->data |=
-        STK_DATA_TIMES | STK_DATA_SAMPLES | (has_weights ? STK_DATA_WALL : 0);
+        STK_DATA_TIMES | STK_DATA_SAMPLES | (has_weights ? STK_DATA_WALL | STK_DATA_CPU : 0);
 }

@@ -147,7 +147,8 @@ read_v8 (StkImport *import, GError **error)
                              stk_json_count (deltas));
 
   stk_v8_tree_add_nodes (tree, stk_json_get (root, "nodes"));
-  stk_builder_set_property (builder, STK_PROPERTY_DEFAULT_METRIC, STK_METRIC_SAMPLES);
+  stk_builder_set_property (builder, STK_PROPERTY_DEFAULT_METRIC,
+                            n_samples > 0 ? STK_METRIC_CPU : STK_METRIC_SAMPLES);
   if (n_samples > 0)
     add_samples (import, tree, root);
   else

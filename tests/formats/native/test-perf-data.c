@@ -478,6 +478,55 @@ test_vmlinux (void)
   assert_stack (profile, profile->samples[0].stack, "0x1234;plugin_a;call_back");
 }
 
+static void
+add_deferring_sample (Stream *self, guint64 time_ns, gint32 pid, guint64 cookie)
+{
+  begin_sample (self, 1, time_ns, pid, 1);
+  put_words (self, WORDS (2, (guint64) -640, cookie));
+  end (self);
+}
+
+/* Two samples share a chain. Another thread has the same cookie, and its chain never comes. */
+static void
+test_deferred_chains (void)
+{
+  g_auto (Stream) stream = make_stream (FALSE);
+  g_autoptr (StkProfile) profile = NULL;
+
+  add_event (&stream, "cpu-clock", PERF_TYPE_SOFTWARE, 0);
+  add_deferring_sample (&stream, 1000, 10, 7);
+  add_deferring_sample (&stream, 1500, 11, 7);
+  add_deferring_sample (&stream, 2000, 10, 7);
+  begin (&stream, 22, PERF_RECORD_MISC_USER);
+  put_words (&stream, WORDS (7, 2, 0x1234, 0x5679, (guint64) 10 << 32 | 10, 3000, 1));
+  end (&stream);
+
+  profile = load_bytes (stream.bytes, NULL);
+  g_assert_cmpuint (profile->n_samples, ==, 3);
+  g_assert_cmpint (sum_stacks (profile, STK_METRIC_SAMPLES, "0x5678;0x1234"), ==, 2);
+  g_assert_cmpuint (profile->info.cut_stacks, ==, 1);
+}
+
+static void
+test_no_period (void)
+{
+  const guint64 by_frequency = 1 << 10;
+  g_auto (Stream) stream = make_stream (FALSE);
+  g_autoptr (StkProfile) profile = NULL;
+
+  begin (&stream, 64, 0);
+  put (&stream, PERF_TYPE_SOFTWARE, 4);
+  put (&stream, ATTRIBUTE_SIZE, 4);
+  put_words (&stream, WORDS (0, 250, PERF_SAMPLE_IP, 0, by_frequency, 0, 0, 0, 0, 0, 0, 1));
+  end (&stream);
+  begin (&stream, PERF_RECORD_SAMPLE, PERF_RECORD_MISC_USER);
+  put (&stream, 0x1234, 8);
+  end (&stream);
+
+  profile = load_bytes (stream.bytes, NULL);
+  g_assert_cmpint (sum_stacks (profile, STK_METRIC_CPU, "0x1234"), ==, 4000000);
+}
+
 void
 add_perf_data_tests (void)
 {
@@ -491,6 +540,8 @@ add_perf_data_tests (void)
   g_test_add_func ("/perf-data/group", test_group);
   g_test_add_func ("/perf-data/strangers-paths", test_strangers_paths);
   g_test_add_func ("/perf-data/same-samples-as-text", test_same_samples_as_text);
+  g_test_add_func ("/perf-data/deferred-chains", test_deferred_chains);
+  g_test_add_func ("/perf-data/no-period", test_no_period);
   g_test_add_func ("/perf-data/foreign", test_foreign);
   g_test_add_func ("/perf-data/vmlinux", test_vmlinux);
 }
