@@ -6,6 +6,7 @@
 #include <yajl/yajl_gen.h>
 
 #include "analysis/query/names.h"
+#include "analysis/query/stack-list.h"
 #include "cli/cli.h"
 #include "cli/data.h"
 
@@ -14,6 +15,7 @@ struct _StkData
   yajl_gen json; /* NULL for CSV */
   guint lists;   /* a bit for each open level, the innermost lowest, which is set for a list */
   gboolean has_members;
+  const StkSelection *selection;
 };
 
 gboolean
@@ -155,11 +157,18 @@ stk_data_add_histogram (StkData *self, const char *key, const StkHistogram *hist
   stk_data_end (self);
 }
 
+void
+stk_data_set_selection (StkData *self, const StkSelection *selection)
+{
+  self->selection = selection;
+}
+
 /* From the root. Free only the array. */
 static const char **
-list_stack_names (const StkCell *cell)
+list_stack_names (const StkData *self, const StkCell *cell)
 {
-  g_autoptr (GArray) functions = stk_stack_get_functions (cell->profile, cell->value);
+  g_autoptr (GArray) functions =
+      stk_stack_list_functions (cell->profile, self->selection, cell->value);
   const char **names = g_new0 (const char *, functions->len + 1);
 
   for (guint i = 0; i < functions->len; i++)
@@ -202,7 +211,7 @@ add_cell (StkData *self, const StkTableRows *rows, guint index, const StkColumnS
       stk_data_end (self);
       break;
     case STK_CELL_STACK:
-      names = list_stack_names (&cell);
+      names = list_stack_names (self, &cell);
       stk_data_begin_list (self, column->name);
       for (const char **name = names; *name != NULL; name++)
         stk_data_add_text (self, NULL, *name);
@@ -276,11 +285,11 @@ write_csv_text (const char *text)
 }
 
 static void
-write_csv_cell (const StkCell *cell)
+write_csv_cell (const StkData *self, const StkCell *cell)
 {
   if (cell->kind == STK_CELL_STACK)
     {
-      g_autofree const char **names = list_stack_names (cell);
+      g_autofree const char **names = list_stack_names (self, cell);
       g_autofree char *joined = g_strjoinv (";", (char **) names);
 
       write_csv_text (joined);
@@ -313,7 +322,7 @@ stk_data_add_main_table (StkData *self, const char *key, StkTableRows rows)
       {
         g_auto (StkCell) cell = stk_table_get_cell (&rows, row, layout.columns[i]);
 
-        write_csv_cell (&cell);
+        write_csv_cell (self, &cell);
         putchar (i + 1 < layout.n_columns ? ',' : '\n');
       }
 }

@@ -22,6 +22,8 @@ gboolean stk_output_format_parse (const char *name, StkOutputFormat *format, GEr
 
 /* Returns NULL for text. Nothing is written before the first member. */
 StkData *stk_data_new (StkOutputFormat format);
+/* Stacks are then listed with its folds. It must outlive @self. */
+void stk_data_set_selection (StkData *self, const StkSelection *selection);
 /* Ends the result. */
 void stk_data_free (StkData *self);
 

@@ -6,6 +6,7 @@
 
 #include "analysis/metrics/metric.h"
 #include "analysis/query/names.h"
+#include "analysis/query/origin.h"
 #include "analysis/query/units.h"
 #include "base/arithmetic.h"
 #include "base/error.h"
@@ -49,6 +50,16 @@ set_time (const char *option, const char *value, gpointer data, GError **error)
     }
   *(g_str_equal (option, "--from") ? &selection->from_ns : &selection->to_ns) =
       stk_round (seconds * 1e9);
+  return TRUE;
+}
+
+static gboolean
+add_fold (const char *option, const char *library, gpointer data, GError **error)
+{
+  if (library != NULL)
+    stk_selection_collapse (data, library);
+  else
+    stk_selection_set_own_code (data, TRUE);
   return TRUE;
 }
 
@@ -122,6 +133,10 @@ stk_input_options_add_selection (StkInputOptions *self, GOptionContext *context)
       N_ ("Leave out the stacks with a matching function"), N_ ("REGEX") },
     { "hide", 0, raw, G_OPTION_ARG_CALLBACK, add_transform,
       N_ ("Charge matching functions to their callers"), N_ ("REGEX") },
+    { "own-code", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, add_fold,
+      N_ ("Charge libraries and runtimes to their callers in your code") },
+    { "collapse", 0, raw, G_OPTION_ARG_CALLBACK, add_fold,
+      N_ ("Charge a library's insides to the function that enters it"), N_ ("LIBRARY") },
     { "fold-recursion", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, add_transform,
       N_ ("Show each function once in a stack") },
     { "invert", 0, 0, G_OPTION_ARG_NONE, &selection->invert,
@@ -211,6 +226,15 @@ stk_input_options_load (const StkInputOptions *self, const char *path, GError **
   return profile;
 }
 
+static gboolean
+has_own_code (const StkProfile *profile)
+{
+  for (StkFunctionId function = 0; function < profile->n_functions; function++)
+    if (stk_function_get_origin (profile, function) == STK_ORIGIN_USER)
+      return TRUE;
+  return FALSE;
+}
+
 static void
 warn_of_idle_transforms (const StkSelection *selection, const StkProfile *profile)
 {
@@ -219,7 +243,18 @@ warn_of_idle_transforms (const StkSelection *selection, const StkProfile *profil
       const StkTransform *transform = &g_array_index (selection->transforms, StkTransform, i);
       g_autofree guint8 *matches = stk_transform_match (transform, profile);
 
-      if (memchr (matches, TRUE, profile->n_functions) == NULL)
+      if (transform->kind == STK_TRANSFORM_OWN_CODE)
+        {
+          if (!has_own_code (profile))
+            stk_cli_note (_ ("None of the functions is known to be of your own code"));
+        }
+      else if (memchr (matches, TRUE, profile->n_functions) != NULL)
+        continue;
+      else if (transform->library != NULL)
+        stk_cli_note (
+            _ ("No function is in “%s”; name a module such as libc, a package, or stdlib"),
+            transform->library);
+      else
         stk_cli_note (_ ("No function matches “%s”"), transform->pattern);
     }
 }

@@ -109,6 +109,8 @@ report (const Options *options, const StkInputOptions *input, const char *path)
                                 : stk_selection_get_topics (selection, profile));
 
   data = stk_data_new (format);
+  if (data != NULL)
+    stk_data_set_selection (data, selection);
   if (!views[view].show (&(StkReport){ profile, selection, path, data, MAX (options->limit, -1),
                                        options->function, options->list,
                                        (const char *const *) suppressions },

@@ -1,7 +1,10 @@
+#include "analysis/edit/trim.h"
+#include "analysis/heap/cross-thread.h"
 #include "analysis/query/origin.h"
+#include "analysis/query/stack-list.h"
 #include "analysis/tests.h"
 #include "analysis/trees/diff.h"
-#include "analysis/trees/functions.h"
+#include "analysis/trees/flame.h"
 #include "profile/frames.h"
 
 typedef struct
@@ -190,9 +193,110 @@ test_diff_with_bare_names (void)
                      g_array_index (diff->rows, StkDiffRow, i).self_before);
 }
 
+#define GTK "@/usr/lib/libgtk-4.so.1"
+#define GOBJECT "@/usr/lib/libgobject-2.0.so.0"
+#define MIXED_STACK                                                                                \
+  "_start;main;run" GTK ";draw" GTK ";emit" GOBJECT ";paint" GTK ";on_draw;+std::sort;malloc"
+
+static char *
+join_names (const StkProfile *profile, const StkSelection *selection, StkStackId stack)
+{
+  g_autoptr (GArray) functions = stk_stack_list_functions (profile, selection, stack);
+  GString *text = g_string_new (NULL);
+
+  for (guint i = 0; i < functions->len; i++)
+    g_string_append_printf (
+        text, "%s%s", i > 0 ? ";" : "",
+        stk_function_get_name (profile, g_array_index (functions, StkFunctionId, i)));
+  return g_string_free (text, FALSE);
+}
+
+static void
+check_fold (const StkProfile *profile, const StkSelection *selection, const char *expected)
+{
+  g_autoptr (StkCallTree) tree = stk_call_tree_new (profile, selection, NULL, NULL);
+  g_autofree char *line = g_strconcat (expected, " 5\n", NULL);
+
+  assert_takes (fixture_fold_tree (tree), line);
+  assert_takes (join_names (profile, selection, profile->samples[0].stack), expected);
+}
+
+static void
+test_folds (void)
+{
+  g_autoptr (StkProfile) profile = fixture_from_folded (MIXED_STACK " 5\n");
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+
+  stk_selection_collapse (selection, "libgtk-4");
+  check_fold (profile, selection, "_start;main;run;emit;paint;on_draw;std::sort;malloc");
+  stk_selection_set_own_code (selection, TRUE);
+  check_fold (profile, selection, "main;on_draw");
+  stk_selection_set_own_code (selection, FALSE);
+  stk_selection_collapse (selection, "stdlib");
+  check_fold (profile, selection, "_start;main;run;emit;paint;on_draw;std::sort");
+}
+
+static void
+test_own_code_comes_last (void)
+{
+  g_autoptr (StkProfile) profile = fixture_from_folded (MIXED_STACK " 5\nmain;other 3\n");
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+  g_autoptr (StkCallTree) tree = NULL;
+
+  stk_selection_set_own_code (selection, TRUE);
+  stk_selection_add_pattern (selection, STK_TRANSFORM_FOCUS, "^emit$", NULL);
+  tree = stk_call_tree_new (profile, selection, NULL, NULL);
+  assert_takes (fixture_fold_tree (tree), "on_draw 5\n");
+}
+
+static void
+test_own_code_of_frees (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_HEAP | STK_DATA_HEAP_THREADS, MS);
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+  g_autoptr (StkCrossThreadReport) report = NULL;
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (StkProfile) trimmed = NULL;
+
+  fixture_free (builder, WORKER, "take;std::pop;free", 2,
+                fixture_allocate (builder, MAIN, "give;std::push;malloc", 1, 8));
+  fixture_free (builder, WORKER, "take;std::erase;free", 4,
+                fixture_allocate (builder, MAIN, "give;std::grow;malloc", 3, 8));
+  profile = stk_builder_snapshot (builder);
+  stk_selection_set_own_code (selection, TRUE);
+
+  report = stk_cross_thread_report_new (profile, selection, NULL, NULL);
+  g_assert_cmpuint (report->rows->len, ==, 1);
+  trimmed = stk_trim (profile, selection, NULL, NULL);
+  assert_takes (join_names (trimmed, NULL, trimmed->frees[1].stack), "take");
+}
+
+static void
+test_colors_tell_origins (void)
+{
+  g_autoptr (StkProfile) profile = fixture_from_folded (MIXED_STACK " 5\n");
+  const char *const names[] = { "main", "run", "emit", "malloc" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (names); i++)
+    for (guint j = 0; j < i; j++)
+      {
+        StkColor a =
+            stk_function_get_color (profile, stk_function_find (profile, names[i], NULL), FALSE);
+        StkColor b =
+            stk_function_get_color (profile, stk_function_find (profile, names[j], NULL), FALSE);
+
+        g_assert_cmpfloat (ABS (a.red - b.red) + ABS (a.green - b.green) + ABS (a.blue - b.blue), >,
+                           0.12);
+      }
+}
+
 void
 add_identity_tests (void)
 {
+  g_test_add_func ("/own-code/folds", test_folds);
+  g_test_add_func ("/own-code/comes-last", test_own_code_comes_last);
+  g_test_add_func ("/own-code/of-frees", test_own_code_of_frees);
+  g_test_add_func ("/own-code/colors", test_colors_tell_origins);
   g_test_add_func ("/identity/origins", test_origins);
   g_test_add_func ("/identity/installed-program", test_installed_program);
   g_test_add_func ("/identity/labels", test_labels);

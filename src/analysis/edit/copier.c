@@ -9,13 +9,14 @@ struct _StkCopier
   StkBuilder *builder;
   guint32 *new_ids[STK_N_TABLES]; /* plus one; 0 for what is not copied yet */
   gboolean is_referred_to[STK_N_TABLES];
-  StkPaths *paths; /* NULL without transforms */
+  StkCopier *folder; /* for the stacks that only folds apply to; NULL without folds */
+  StkPaths *paths;   /* NULL without transforms */
   StkStackId *stack_of_path;
   gboolean omits_command_lines;
 };
 
-StkCopier *
-stk_copier_new (const StkProfile *profile, const StkSelection *selection, StkBuilder *builder)
+static StkCopier *
+create (const StkProfile *profile, const StkSelection *selection, StkBuilder *builder)
 {
   StkCopier *self = g_new0 (StkCopier, 1);
 
@@ -34,11 +35,23 @@ stk_copier_new (const StkProfile *profile, const StkSelection *selection, StkBui
   return self;
 }
 
+StkCopier *
+stk_copier_new (const StkProfile *profile, const StkSelection *selection, StkBuilder *builder)
+{
+  StkCopier *self = create (profile, selection, builder);
+  g_autoptr (StkSelection) folds = self->paths != NULL ? stk_selection_dup_folds (selection) : NULL;
+
+  if (folds != NULL)
+    self->folder = create (profile, folds, builder);
+  return self;
+}
+
 void
 stk_copier_free (StkCopier *self)
 {
   for (StkTableId table = 0; table < STK_N_TABLES; table++)
     g_free (self->new_ids[table]);
+  g_clear_pointer (&self->folder, stk_copier_free);
   g_clear_pointer (&self->paths, stk_paths_unref);
   g_free (self->stack_of_path);
   g_free (self);
@@ -107,6 +120,13 @@ stk_copier_map (StkCopier *self, StkTableId table, guint32 id)
       if (table == STK_TABLE_STRINGS)
         stk_copier_assign (self, table, id,
                            stk_builder_intern (self->builder, self->profile->strings[id]));
+      else if (table == STK_TABLE_STACKS && self->folder != NULL)
+        {
+          StkStackId folded = id;
+
+          stk_copier_transform_stack (self->folder, &folded);
+          stk_copier_assign (self, table, id, folded);
+        }
       else
         copy_with_ancestors (self, table, id);
     }

@@ -8,6 +8,7 @@
 #include "analysis/query/own-code.h"
 #include "analysis/query/paths.h"
 #include "base/error.h"
+#include "base/id-map.h"
 
 typedef struct
 {
@@ -109,6 +110,26 @@ list_threads (const StkCrossThreadReport *self, gsize offset)
   return threads;
 }
 
+/* For each stack, the first that looks the same once other people's code is folded away. */
+static StkStackId *
+find_alike_stacks (const StkProfile *profile, const StkSelection *folds)
+{
+  g_autoptr (StkPaths) paths = stk_paths_get (profile, folds);
+  g_autofree StkFunctionId *functions = stk_own_functions_new (profile, folds);
+  g_autofree StkLocationId *lines = stk_own_locations_new (profile, functions);
+  StkStackId *alike = g_new0 (StkStackId, profile->n_stacks);
+  g_auto (StkIdMap) firsts = { 0 };
+
+  stk_id_map_init (&firsts);
+  for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
+    {
+      guint32 *first = stk_id_map_slot (&firsts, paths->of_stack[stack], lines[stack]);
+
+      alike[stack] = *first = *first != 0 ? *first : stack;
+    }
+  return alike;
+}
+
 static void
 group_frees (StkCrossThreadReport *self, const StkSelection *selection, const GArray *frees)
 {
@@ -117,7 +138,9 @@ group_frees (StkCrossThreadReport *self, const StkSelection *selection, const GA
   g_auto (StkGroups) cells =
       stk_groups_new (sizeof (Entry), offsetof (StkCrossThreadRow, alloc_stack));
   g_autofree StkFunctionId *allocators = stk_own_functions_new (profile, selection);
-  g_autofree StkFunctionId *freers = stk_own_functions_new (profile, NULL);
+  g_autoptr (StkSelection) folds = stk_selection_dup_folds (selection);
+  g_autofree StkFunctionId *freers = stk_own_functions_new (profile, folds);
+  g_autofree StkStackId *alike = folds != NULL ? find_alike_stacks (profile, folds) : NULL;
 
   for (guint i = 0; i < frees->len; i++)
     {
@@ -129,6 +152,11 @@ group_frees (StkCrossThreadReport *self, const StkSelection *selection, const GA
         freers[end->stack]
       };
 
+      if (alike != NULL)
+        {
+          key.alloc_stack = alike[key.alloc_stack];
+          key.free_stack = alike[key.free_stack];
+        }
       add_block (stk_groups_get (&rows, &key), block, lifetime_ns);
       add_block (stk_groups_get (&cells, &key), block, lifetime_ns);
       stk_accumulate (&self->count, block->count);

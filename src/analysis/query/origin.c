@@ -374,7 +374,25 @@ stk_origin_get_name (StkOrigin origin)
 char *
 stk_function_dup_library (const StkProfile *profile, StkFunctionId function)
 {
-  char *package = dup_package (profile, function, get_provenance (profile, function));
+  StkProvenance known = get_provenance (profile, function);
+  const StkFunction *row = &profile->functions[function];
+  const char *module = stk_profile_get_module_name (profile, function);
+  char *package =
+      known.origin != STK_ORIGIN_RUNTIME ? dup_package (profile, function, known) : NULL;
 
-  return package != NULL ? package : g_strdup (stk_profile_get_module_name (profile, function));
+  if (package != NULL)
+    return package;
+  if (known.origin == STK_ORIGIN_RUNTIME && !(row->flags & STK_FUNCTION_PSEUDO)
+      && (!stk_language_is_native (known.language)
+          || (strstr (module, ".so") == NULL && *module != '['
+              && !stk_module_is_interpreter (profile, row->module))))
+    return g_strdup ("stdlib");
+  return g_strdup (module);
+}
+
+gboolean
+stk_library_is (const char *library, const char *wanted)
+{
+  return *wanted != '\0' && g_str_has_prefix (library, wanted)
+         && (library[strlen (wanted)] == '\0' || library[strlen (wanted)] == '.');
 }

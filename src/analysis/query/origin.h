@@ -28,8 +28,12 @@ StkOrigin stk_function_get_origin (const StkProfile *profile, StkFunctionId func
 /* For scripts: "user", "library", "runtime" or "kernel". */
 const char *stk_origin_get_name (StkOrigin origin);
 
-/* The library that a function is part of: its package, or else the name of its module. */
+/* The library that a function is part of: its package; "stdlib" for its language's standard
+ * library, unless that is a binary of its own; or else the name of its module, which may be empty.
+ */
 char *stk_function_dup_library (const StkProfile *profile, StkFunctionId function);
+/* Whether @library is @wanted, or that and an ending such as ".so.1". */
+gboolean stk_library_is (const char *library, const char *wanted);
 
 /* Whether a module is the C or C++ runtime, an allocator or the loader. */
 gboolean stk_module_is_runtime (const StkProfile *profile, StkModuleId module);

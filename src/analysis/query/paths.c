@@ -208,13 +208,16 @@ filter_paths (const StkPaths *paths,
     {
       gboolean is_match = matches[paths->functions[path]];
       guint32 above = targets[paths->parents[path]];
+      gboolean is_hidden = kind == STK_TRANSFORM_HIDE || kind == STK_TRANSFORM_OWN_CODE
+                           || (kind == STK_TRANSFORM_COLLAPSE && paths->parents[path] != 0
+                               && matches[paths->functions[paths->parents[path]]]);
 
       if (kind == STK_TRANSFORM_FOCUS && is_match && above == NONE)
         above = 0;
       if (above == NONE || (kind == STK_TRANSFORM_DROP && is_match))
         targets[path] = NONE;
       else
-        targets[path] = kind == STK_TRANSFORM_HIDE && is_match ? above : path;
+        targets[path] = is_hidden && is_match ? above : path;
       parents[path] = targets[path] == path ? above : NONE;
     }
 }

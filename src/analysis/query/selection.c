@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/query/names.h"
+#include "analysis/query/origin.h"
 #include "analysis/query/selection.h"
 #include "analysis/query/units.h"
 #include "base/arithmetic.h"
@@ -20,18 +21,18 @@ clear_transform (gpointer data)
   g_free (transform->pattern);
   g_free (transform->function);
   g_free (transform->module);
+  g_free (transform->library);
 }
 
 static void
-append_transform (StkSelection *self,
-                  StkTransformKind kind,
-                  const char *pattern,
-                  const char *function,
-                  const char *module)
+append_transform (StkSelection *self, const StkTransform *transform)
 {
-  StkTransform transform = { kind, g_strdup (pattern), g_strdup (function), g_strdup (module) };
+  StkTransform copy = { transform->kind, g_strdup (transform->pattern),
+                        g_strdup (transform->function), g_strdup (transform->module),
+                        g_strdup (transform->library) };
 
-  g_array_append_val (self->transforms, transform);
+  g_array_insert_val (self->transforms, self->transforms->len - stk_selection_get_own_code (self),
+                      copy);
 }
 
 StkSelection *
@@ -59,12 +60,7 @@ stk_selection_copy_for_metric (const StkSelection *self, const char *metric)
   copy->states = self->states;
   copy->lock = self->lock;
   for (guint i = 0; i < self->transforms->len; i++)
-    {
-      const StkTransform *transform = &g_array_index (self->transforms, StkTransform, i);
-
-      append_transform (copy, transform->kind, transform->pattern, transform->function,
-                        transform->module);
-    }
+    append_transform (copy, &g_array_index (self->transforms, StkTransform, i));
   return copy;
 }
 
@@ -109,7 +105,8 @@ stk_selection_equal_transforms (const StkSelection *a, const StkSelection *b)
       const StkTransform *y = &g_array_index (b->transforms, StkTransform, i);
 
       if (x->kind != y->kind || g_strcmp0 (x->pattern, y->pattern) != 0
-          || g_strcmp0 (x->function, y->function) != 0 || g_strcmp0 (x->module, y->module) != 0)
+          || g_strcmp0 (x->function, y->function) != 0 || g_strcmp0 (x->module, y->module) != 0
+          || g_strcmp0 (x->library, y->library) != 0)
         return FALSE;
     }
   return TRUE;
@@ -303,6 +300,8 @@ stk_selection_add_pattern (StkSelection *self,
   g_autoptr (GError) cause = NULL;
   g_autoptr (GRegex) regex = pattern != NULL ? g_regex_new (pattern, 0, 0, &cause) : NULL;
 
+  g_return_val_if_fail (kind <= STK_TRANSFORM_FOLD_RECURSION, FALSE);
+
   if (cause != NULL)
     {
       g_autofree char *message = stk_text_clean (cause->message, -1);
@@ -312,7 +311,7 @@ stk_selection_add_pattern (StkSelection *self,
                    message);
       return FALSE;
     }
-  append_transform (self, kind, pattern, NULL, NULL);
+  append_transform (self, &(StkTransform){ kind, (char *) pattern });
   return TRUE;
 }
 
@@ -322,10 +321,60 @@ stk_selection_add_function (StkSelection *self,
                             const StkProfile *profile,
                             StkFunctionId function)
 {
-  g_return_if_fail (function < profile->n_functions);
+  g_autofree char *library = NULL;
 
-  append_transform (self, kind, NULL, stk_function_get_name (profile, function),
-                    stk_profile_get_module_name (profile, function));
+  g_return_if_fail (kind != STK_TRANSFORM_OWN_CODE && function < profile->n_functions);
+
+  if (kind == STK_TRANSFORM_COLLAPSE)
+    stk_selection_collapse (self, library = stk_function_dup_library (profile, function));
+  else
+    append_transform (
+        self, &(StkTransform){ kind, NULL, (char *) stk_function_get_name (profile, function),
+                               (char *) stk_profile_get_module_name (profile, function) });
+}
+
+void
+stk_selection_collapse (StkSelection *self, const char *library)
+{
+  g_return_if_fail (library != NULL);
+
+  append_transform (self, &(StkTransform){ STK_TRANSFORM_COLLAPSE, .library = (char *) library });
+}
+
+gboolean
+stk_selection_get_own_code (const StkSelection *self)
+{
+  const GArray *list = self->transforms;
+
+  return list->len > 0
+         && g_array_index (list, StkTransform, list->len - 1).kind == STK_TRANSFORM_OWN_CODE;
+}
+
+void
+stk_selection_set_own_code (StkSelection *self, gboolean only_own_code)
+{
+  if (stk_selection_get_own_code (self))
+    stk_selection_remove_transform (self, self->transforms->len - 1);
+  if (only_own_code)
+    append_transform (self, &(StkTransform){ STK_TRANSFORM_OWN_CODE });
+}
+
+StkSelection *
+stk_selection_dup_folds (const StkSelection *self)
+{
+  StkSelection *folds = NULL;
+
+  for (guint i = 0; self != NULL && i < self->transforms->len; i++)
+    {
+      const StkTransform *transform = &g_array_index (self->transforms, StkTransform, i);
+
+      if (transform->kind != STK_TRANSFORM_OWN_CODE && transform->kind != STK_TRANSFORM_COLLAPSE)
+        continue;
+      if (folds == NULL)
+        folds = stk_selection_new (NULL);
+      append_transform (folds, transform);
+    }
+  return folds;
 }
 
 void
@@ -369,7 +418,11 @@ stk_transform_describe (const StkTransform *self)
 {
   g_autofree char *subject = NULL;
 
-  if (self->function != NULL)
+  if (self->kind == STK_TRANSFORM_OWN_CODE)
+    return g_strdup (_ ("my code only"));
+  if (self->library != NULL)
+    subject = stk_text_clean (self->library, -1);
+  else if (self->function != NULL)
     subject = stk_name_shorten (self->function, DESCRIPTION_COLUMNS);
   else if (self->pattern != NULL)
     subject = stk_text_clean (self->pattern, -1);
@@ -386,9 +439,39 @@ stk_transform_describe (const StkTransform *self)
       return g_strdup_printf (_ ("drop: %s"), subject);
     case STK_TRANSFORM_HIDE:
       return g_strdup_printf (_ ("hide: %s"), subject);
+    case STK_TRANSFORM_COLLAPSE:
+      return g_strdup_printf (_ ("collapse: %s"), subject);
     default:
       return g_strdup_printf (_ ("fold recursion: %s"), subject);
     }
+}
+
+/* A label such as "[cut stack]" says something that its caller does not. */
+static gboolean
+is_others_code (const StkProfile *profile, const StkProvenance *known, StkFunctionId function)
+{
+  const char *name = stk_function_get_plain_name (profile, function);
+
+  if (profile->functions[function].flags & STK_FUNCTION_PSEUDO)
+    return g_str_equal (name, STK_NAME_UNKNOWN) || g_str_equal (name, STK_NAME_KERNEL);
+  return known[function].origin != STK_ORIGIN_USER;
+}
+
+static guint8 *
+match_origin (const StkTransform *self, const StkProfile *profile)
+{
+  const StkProvenance *known = stk_provenances_get (profile);
+  guint8 *matches = g_new (guint8, profile->n_functions);
+
+  for (StkFunctionId function = 0; function < profile->n_functions; function++)
+    {
+      g_autofree char *library =
+          self->library != NULL ? stk_function_dup_library (profile, function) : NULL;
+
+      matches[function] = library != NULL ? stk_library_is (library, self->library)
+                                          : is_others_code (profile, known, function);
+    }
+  return matches;
 }
 
 guint8 *
@@ -396,8 +479,12 @@ stk_transform_match (const StkTransform *self, const StkProfile *profile)
 {
   g_autoptr (GRegex) regex =
       self->pattern != NULL ? g_regex_new (self->pattern, G_REGEX_OPTIMIZE, 0, NULL) : NULL;
-  guint8 *matches = g_new (guint8, profile->n_functions);
+  guint8 *matches;
 
+  if (self->kind == STK_TRANSFORM_OWN_CODE || self->kind == STK_TRANSFORM_COLLAPSE)
+    return match_origin (self, profile);
+
+  matches = g_new (guint8, profile->n_functions);
   for (StkFunctionId function = 0; function < profile->n_functions; function++)
     matches[function] =
         regex != NULL

@@ -17,15 +17,18 @@ typedef enum
   STK_TRANSFORM_DROP,  /* leaves out the stacks with a match */
   STK_TRANSFORM_HIDE,  /* takes matches out of the stacks, which charges their callers */
   STK_TRANSFORM_FOLD_RECURSION, /* a call to a match that is on the stack continues that call */
+  STK_TRANSFORM_OWN_CODE,       /* hides all that is not the user's */
+  STK_TRANSFORM_COLLAPSE,       /* of a library's consecutive frames, keeps the outermost */
 } StkTransformKind;
 
-/* With neither a pattern nor a function it matches every function. */
+/* With no pattern, function or library it matches every function. */
 typedef struct
 {
   StkTransformKind kind;
   char *pattern;  /* a regular expression, found anywhere in a function's name */
   char *function; /* or a whole name */
   char *module;   /* and its module's name; NULL for any */
+  char *library;  /* or what stk_function_dup_library() gives; the ".so.1" may be left out */
 } StkTransform;
 
 /* Read the fields freely. Change the metric, threads and transforms through the functions. */
@@ -79,10 +82,21 @@ gboolean stk_selection_add_pattern (StkSelection *self,
                                     StkTransformKind kind,
                                     const char *pattern,
                                     GError **error);
+/* With STK_TRANSFORM_COLLAPSE it is the function's library that matches. */
 void stk_selection_add_function (StkSelection *self,
                                  StkTransformKind kind,
                                  const StkProfile *profile,
                                  StkFunctionId function);
+void stk_selection_collapse (StkSelection *self, const char *library);
+/* Adds STK_TRANSFORM_OWN_CODE unless it is there, or removes it. It stays last whatever is added
+ * later, so that other transforms can still match a library's functions.
+ */
+void stk_selection_set_own_code (StkSelection *self, gboolean only_own_code);
+gboolean stk_selection_get_own_code (const StkSelection *self);
+/* All of a profile with only the transforms that fold other people's code, which apply to any stack
+ * that is shown, such as that of a free. Returns NULL if there are none or @self is NULL.
+ */
+StkSelection *stk_selection_dup_folds (const StkSelection *self);
 void stk_selection_remove_transform (StkSelection *self, guint index);
 /* Keeps the first @n_transforms. */
 void stk_selection_truncate_transforms (StkSelection *self, guint n_transforms);

@@ -3,6 +3,8 @@
 #include <math.h>
 
 #include "analysis/query/names.h"
+#include "analysis/query/origin.h"
+#include "analysis/trees/palette.h"
 #include "base/arithmetic.h"
 #include "base/hash-index.h"
 
@@ -126,35 +128,30 @@ get_grey (gboolean dark)
   return from_oklch (dark ? 0.42 : 0.88, 0, 0);
 }
 
-/* The program is warm, the kernel red, JIT code green, and libraries share the cool hues. */
-static double
-get_hue (const StkProfile *profile, StkFunctionId function, double variation)
-{
-  const StkModule *module = &profile->modules[profile->functions[function].module];
-  const char *name = profile->strings[module->name];
-
-  if (module->flags & STK_MODULE_KERNEL)
-    return 15;
-  if (module->flags & STK_MODULE_JIT)
-    return 135;
-  if (module->name == 0)
-    return 45 + 45 * variation;
-  if (module->flags & STK_MODULE_PROGRAM)
-    return 70;
-  /* Without its version, so that the colour outlasts an upgrade. */
-  return 160 + 180 * hash_to_fraction (name, strcspn (name, "."));
-}
-
 StkColor
 stk_function_get_color (const StkProfile *profile, StkFunctionId function, gboolean dark)
 {
   const char *name = stk_function_get_plain_name (profile, function);
   double variation = hash_to_fraction (name, strnlen (name, 256));
+  double base = dark ? 0.44 : 0.80;
+  guint shade;
 
   if (function == 0 || (profile->functions[function].flags & STK_FUNCTION_PSEUDO))
     return get_grey (dark);
-  return from_oklch ((dark ? 0.44 : 0.80) + 0.07 * variation, dark ? 0.085 : 0.095,
-                     get_hue (profile, function, variation));
+
+  switch (stk_function_get_origin (profile, function))
+    {
+    case STK_ORIGIN_USER:
+      return from_oklch (base + 0.03 + 0.04 * variation, dark ? 0.105 : 0.135, 62 + 26 * variation);
+    case STK_ORIGIN_KERNEL:
+      return from_oklch (base + 0.05 * variation, 0.075, 15);
+    case STK_ORIGIN_LIBRARY:
+      shade = stk_library_shades_get (profile)[function];
+      return from_oklch (base + (shade < STK_N_LIBRARY_HUES ? 0.03 : -0.07) + 0.03 * variation,
+                         0.08, 135 + 32 * (shade % STK_N_LIBRARY_HUES));
+    default:
+      return from_oklch (base + 0.06 * variation, 0.015, 250);
+    }
 }
 
 static StkColor

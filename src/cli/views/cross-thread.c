@@ -5,6 +5,7 @@
 
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
+#include "analysis/query/stack-list.h"
 #include "cli/cli.h"
 #include "cli/report.h"
 
@@ -25,10 +26,11 @@ add_report (const StkReport *report, const StkCrossThreadReport *frees)
 
 /* A stack from the user's own function outwards, without the runtime's frames at its root. */
 static GArray *
-get_own_part (const StkProfile *profile, StkStackId stack, StkFunctionId own)
+get_own_part (const StkReport *report, StkStackId stack, StkFunctionId own)
 {
-  const guint8 *kinds = stk_code_kinds_get (profile);
-  g_autoptr (GArray) functions = stk_stack_get_functions (profile, stack);
+  const guint8 *kinds = stk_code_kinds_get (report->profile);
+  g_autoptr (GArray) functions =
+      stk_stack_list_functions (report->profile, report->selection, stack);
   const StkFunctionId *ids = (const StkFunctionId *) functions->data;
   GArray *part = g_array_new (FALSE, FALSE, sizeof (StkFunctionId));
   guint first = 0;
@@ -73,8 +75,8 @@ print_stacks (const StkReport *report, const StkCrossThreadReport *frees)
   for (guint i = 0; i < n_rows; i++)
     {
       const StkCrossThreadRow *row = &g_array_index (frees->rows, StkCrossThreadRow, i);
-      g_autoptr (GArray) birth = get_own_part (profile, row->alloc_stack, row->alloc_function);
-      g_autoptr (GArray) death = get_own_part (profile, row->free_stack, row->free_function);
+      g_autoptr (GArray) birth = get_own_part (report, row->alloc_stack, row->alloc_function);
+      g_autoptr (GArray) death = get_own_part (report, row->free_stack, row->free_function);
 
       stk_sheet_add_value (sheet, row->count, STK_UNIT_COUNT);
       stk_sheet_add_value (sheet, row->bytes, STK_UNIT_BYTES);
