@@ -1,4 +1,4 @@
-/* The hooks of the locks feature. docs/manual/locks.md describes how its parts work together. */
+/* The hooks of the locks feature. docs/internals/heap-and-locks.md says how it works. */
 #include "agent/locks/mutex.h"
 #include "agent/locks/rwlock.h"
 
