@@ -13,6 +13,7 @@
   X (bare_calls)                                                                                   \
   X (bindings)                                                                                     \
   X (heap)                                                                                         \
+  X (cpython_heap)                                                                                 \
   X (runtime)
 
 #define DECLARE(name) extern const StkAgentHooks stk_##name##_hooks;

@@ -5,6 +5,7 @@
 #include "record/abilities.h"
 #include "record/sources/agent/install.h"
 #include "record/sources/kernel-locks/source.h"
+#include "runtimes/list.h"
 
 static StkAbilityCheck
 require (const char *name, StkObstacle obstacle)
@@ -63,4 +64,19 @@ stk_abilities_check (StkAbilityCheck abilities[STK_N_ABILITIES])
   abilities[STK_ABILITY_ATTACH] = check_attaching (perf);
   abilities[STK_ABILITY_SYSTEM] =
       require ("system", stk_permissions_check_perf (STK_PERF_ALL_PROCESSES));
+}
+
+gboolean
+stk_abilities_get_language (guint index, StkKnownLanguage *language)
+{
+  const StkRuntimeClass *const *klass = stk_runtime_classes;
+
+  g_return_val_if_fail (language != NULL, FALSE);
+
+  for (; *klass != NULL && index > 0; index--)
+    klass++;
+  if (*klass != NULL)
+    *language = (StkKnownLanguage){ (*klass)->language, (*klass)->name, (*klass)->oldest_version,
+                                    (*klass)->newest_version };
+  return *klass != NULL;
 }

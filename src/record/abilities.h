@@ -27,4 +27,16 @@ typedef struct
   StkObstacle obstacle; /* why it is missing or limited */
 } StkAbilityCheck;
 
+/* A language whose own functions are recorded, and the runtime that has to run it. */
+typedef struct
+{
+  const char *name;
+  const char *runtime;
+  const char *oldest_version;
+  const char *newest_version;
+} StkKnownLanguage;
+
+/* Returns FALSE once @index is past the last. */
+gboolean stk_abilities_get_language (guint index, StkKnownLanguage *language);
+
 void stk_abilities_check (StkAbilityCheck abilities[STK_N_ABILITIES]);

@@ -2,7 +2,7 @@
 runtimes_sources = files(
   'dynamic-symbols.c',
   'frames.c',
-  'runtime.c',
+  'list.c',
   'cpython/code.c',
   'cpython/cpython.c',
   'cpython/layouts.c',

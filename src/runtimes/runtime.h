@@ -2,7 +2,7 @@
  * places: in the agent, for the thread that it runs on, and in the recorder, for any thread of
  * another process.
  *
- * So a runtime is one module behind this interface, listed in runtime.c, and both use it. It reads
+ * So a runtime is one module behind this interface, listed in list.c, and both use it. It reads
  * the target only through an StkMemory, and trusts nothing that it reads. It never allocates, locks
  * or sets errno, and needs little stack, so it may run in a signal handler or inside malloc.
  */
@@ -130,17 +130,6 @@ struct _StkRuntimeClass
   /* Whether the runtime has begun to free all that the script still holds. */
   bool (*is_shutting_down) (const StkRuntime *self, const StkMemory *memory);
 };
-
-/* Ends with NULL. */
-extern const StkRuntimeClass *const stk_runtime_classes[];
-
-/* Returns whether the loaded object with its ELF header at @header holds a runtime. @program is the
- * header of the process's executable, or 0.
- */
-bool stk_runtime_recognise (StkRuntime *self,
-                            const StkMemory *memory,
-                            uint64_t header,
-                            uint64_t program);
 
 static inline bool
 stk_global_lock_contains (const StkGlobalLock *self, uint64_t address)

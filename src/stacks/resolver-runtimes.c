@@ -1,5 +1,6 @@
 /* Finds the runtime of a live process, and walks its threads, from outside. */
 #include "base/procfs.h"
+#include "runtimes/list.h"
 #include "stacks/resolver-private.h"
 
 #define ELF_MAGIC GUINT32_FROM_BE (0x7f454c46)

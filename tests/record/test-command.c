@@ -591,6 +591,8 @@ test_check (void)
 
   stk_run_assert_status (text, 0);
   stk_assert_contains (text->out, "limited");
+  stk_assert_contains (text->out, "CPython 3.8 to 3.14");
+  g_assert_nonnull (stk_test_find_row (result, "languages", "name", "python"));
 
   g_assert_false (json_object_get_boolean_member (result, "perf"));
   g_assert_true (json_object_get_boolean_member (wall, "available"));

@@ -1,5 +1,7 @@
 /* Merging, and the parts of the runtimes that need no other process. */
 #include "runtimes/cpython/cpython.h"
+#include "runtimes/cpython/private.h"
+#include "runtimes/list.h"
 #include "stacks/process-memory.h"
 
 #include <dlfcn.h>
@@ -149,6 +151,79 @@ test_qualify (void)
     }
 }
 
+/* Memory in which most words point to somewhere else in it, so that walks get far. */
+#define JUNK_START 0x100000
+#define JUNK_WORDS 4096
+#define JUNK_CODE_TYPE 0x5000
+
+static uint32_t
+gather_junk (void *junk, const StkMemoryRange *ranges, uint32_t count, void *buffer)
+{
+  const StkMemoryRange whole = { JUNK_START, JUNK_WORDS * sizeof (guint64) };
+  uint32_t n_read = 0;
+
+  g_assert_cmpuint (count, <=, STK_MAX_MEMORY_RANGES);
+  for (; n_read < count && stk_memory_range_contains (whole, ranges[n_read]); n_read++)
+    buffer = mempcpy (buffer, (char *) junk + (ranges[n_read].address - JUNK_START),
+                      ranges[n_read].size);
+  return n_read;
+}
+
+static guint64
+make_junk_address (void)
+{
+  return JUNK_START + sizeof (guint64) * g_test_rand_int_range (0, JUNK_WORDS);
+}
+
+static void
+fill_with_junk (guint64 *junk)
+{
+  for (guint i = 0; i < JUNK_WORDS; i++)
+    {
+      guint64 choices[] = { make_junk_address (), JUNK_CODE_TYPE, g_test_rand_int_range (0, 256),
+                            (guint64) g_test_rand_int () << 32 | (guint32) g_test_rand_int () };
+      guint choice = g_test_rand_int_range (0, 12);
+
+      junk[i] = choices[choice < G_N_ELEMENTS (choices) ? choice : choice < 6];
+    }
+}
+
+/* The sanitizers see to the rest. */
+static void
+test_junk (void)
+{
+  g_autofree guint64 *junk = g_new (guint64, JUNK_WORDS);
+  g_autofree void *scratch = g_malloc (STK_RUNTIME_SCRATCH_SIZE);
+  g_autofree StkRuntimeFrame *frames = g_new (StkRuntimeFrame, MAX_FRAMES);
+  const StkRuntimeClass *klass = &stk_cpython_class;
+  StkMemory memory = { gather_junk, junk };
+  StkRuntime runtime = { klass, TRUE };
+  StkFrameDescription description;
+  guint n_frames = 0;
+
+  for (const StkCPythonLayout *layout = stk_cpython_layouts; layout->minor != 0; layout++)
+    {
+      *(StkCPython *) runtime.state = (StkCPython){ *layout, JUNK_START, JUNK_CODE_TYPE };
+      fill_with_junk (junk);
+      for (guint round = 0; round < 3000; round++)
+        {
+          StkRuntimeView view = { &runtime, &memory, make_junk_address (), scratch };
+          StkRuntimeStack stack = klass->walk (&view, &(StkFrameList){ 0 }, frames, MAX_FRAMES);
+
+          g_assert_cmpuint (stack.count, <=, MAX_FRAMES);
+          n_frames += stack.count;
+          for (guint i = 0; i < stack.count; i++)
+            if (klass->describe (&view, &frames[i], &description))
+              g_assert_cmpuint (strlen (description.name), <, sizeof description.name);
+          g_assert_cmpint (klass->identify_lock (&view, make_junk_address (), view.thread).kind, ==,
+                           STK_RUNTIME_LOCK_NONE);
+        }
+      g_assert_cmphex (
+          klass->find_thread (&(StkRuntimeView){ &runtime, &memory, 0, scratch }, 12345), ==, 0);
+    }
+  g_assert_cmpuint (n_frames, >, 0);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -156,5 +231,6 @@ main (int argc, char **argv)
   g_test_add_func ("/frames/merge", test_merge);
   g_test_add_func ("/dynamic-symbols/find", test_dynamic_symbols);
   g_test_add_func ("/cpython/qualify", test_qualify);
+  g_test_add_func ("/cpython/junk", test_junk);
   return g_test_run ();
 }

@@ -11,6 +11,8 @@
 #define WINDOW_SAMPLES 256
 #define WINDOW_NS 50000000
 #define MAX_STEP 16
+/* Only stacks that cost more than this many native ones may push the interval past its limit. */
+#define COST_PER_MAX_INTERVAL 16
 #define FIRST_INTERVAL 4096
 #define FIRST_INTERVAL_OF_SCRIPT 16384
 /* Below this, sampling saves nothing over recording every block. */
@@ -188,14 +190,16 @@ static uint32_t
 scale_interval (uint64_t interval, uint64_t n_samples, uint64_t elapsed_ns)
 {
   uint64_t base = interval > MIN_INTERVAL ? interval : MIN_INTERVAL;
-  uint64_t scaled = base * n_samples * AIMED_NS_PER_SAMPLE / (elapsed_ns | 1);
+  uint64_t cost = stk_agent_get_stack_cost ();
+  uint64_t scaled = base * n_samples * cost * AIMED_NS_PER_SAMPLE / (elapsed_ns | 1);
+  uint64_t max_interval = STK_HEAP_AUTO_MAX_INTERVAL * (1 + cost / COST_PER_MAX_INTERVAL);
 
   if (scaled > base * MAX_STEP)
     scaled = base * MAX_STEP;
   if (scaled < base / MAX_STEP)
     scaled = base / MAX_STEP;
-  if (scaled > STK_HEAP_AUTO_MAX_INTERVAL)
-    scaled = STK_HEAP_AUTO_MAX_INTERVAL;
+  if (scaled > max_interval)
+    scaled = max_interval;
   return scaled > MIN_INTERVAL ? scaled : 0;
 }
 
@@ -239,8 +243,7 @@ stk_countdown_steer (uint64_t now_ns)
       if (first == 0 || number <= first || elapsed_ns < 0
           || (number - first < WINDOW_SAMPLES && elapsed_ns < WINDOW_NS))
         return;
-      interval = scale_interval (control->interval, (number - first) * stk_agent_get_stack_cost (),
-                                 elapsed_ns);
+      interval = scale_interval (control->interval, number - first, elapsed_ns);
       if (control == &script_control && interval < FIRST_INTERVAL)
         interval = FIRST_INTERVAL;
     }

@@ -4,12 +4,10 @@
  * Start-up may replace the allocator, as `-X dev` does. So the arenas' allocator is wrapped first,
  * and its first call, which comes after that, puts the real wrappers in.
  */
-#include "agent/heap/cpython.h"
-
+#include "runtimes/cpython/cpython.h"
 #include "agent/heap/heap.h"
 #include "agent/runtime/own-memory.h"
 #include "agent/runtime/runtime.h"
-#include "runtimes/cpython/cpython.h"
 
 /* A larger block goes to malloc. With debugging hooks, so does one that their guards make so. */
 #define MAX_SMALL_SIZE 512
@@ -73,9 +71,9 @@ malloc_slowly (void *context, size_t size)
 static void *
 wrap_malloc (void *context, size_t size)
 {
-  if (STK_LIKELY (!is_small (size) || stk_countdown_passes (size)))
-    return real.malloc (context, size);
-  return malloc_slowly (context, size);
+  if (STK_LIKELY (is_small (size)) && STK_UNLIKELY (!stk_countdown_passes (size)))
+    return malloc_slowly (context, size);
+  return real.malloc (context, size);
 }
 
 static void *
@@ -145,8 +143,9 @@ allocate_arena (void *context, size_t size)
   return real_arenas.allocate (context, size);
 }
 
-void
-stk_heap_wrap_cpython (void)
+/* It takes a lock of CPython's. */
+static void
+wrap_arenas (void)
 {
   const StkRuntime *runtime = stk_agent_confirm_runtime ();
   StkDynamicSymbols symbols;
@@ -169,3 +168,17 @@ stk_heap_wrap_cpython (void)
   arenas.allocate = allocate_arena;
   python.PyObject_SetArenaAllocator (&arenas);
 }
+
+static void
+on_runtime_found (StkWriter *writer)
+{
+  if (stk_agent.has_started)
+    stk_heap_defer_until_runtime_allocates (wrap_arenas);
+  else
+    wrap_arenas ();
+}
+
+const StkAgentHooks stk_cpython_heap_hooks = {
+  .feature = STK_FEATURE_HEAP,
+  .runtime_found = on_runtime_found,
+};

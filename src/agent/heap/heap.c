@@ -1,7 +1,6 @@
 #include "agent/heap/heap.h"
 
 #include "agent/heap/allocator.h"
-#include "agent/heap/cpython.h"
 #include "agent/heap/profiler.h"
 #include "agent/runtime/runtime.h"
 #include "agent/stacks.h"
@@ -17,7 +16,7 @@
 STK_THREAD_LOCAL StkHeapThread stk_heap_thread;
 
 static _Atomic uint64_t n_owners;
-static atomic_bool has_unwrapped_runtime;
+static void (*_Atomic deferred) (void);
 
 static ALWAYS_INLINE StkFrames
 unwind_from_here (StkWriter *writer, unsigned n_skipped)
@@ -58,15 +57,29 @@ send_own_free (StkWriter *writer, bool temporary, uint32_t slot)
   return message != NULL;
 }
 
+void
+stk_heap_defer_until_runtime_allocates (void (*function) (void))
+{
+  deferred = function;
+}
+
+static __attribute__ ((noinline)) void
+run_deferred (void)
+{
+  void (*function) (void) = atomic_exchange (&deferred, NULL);
+
+  if (function != NULL)
+    function ();
+}
+
 StkChoice
 stk_heap_choose (size_t size, const void *caller)
 {
   StkChoice choice = stk_countdown_choose (size);
   StkHeapThread *thread = &stk_heap_thread;
 
-  if (STK_UNLIKELY (has_unwrapped_runtime) && stk_agent_is_in_runtime (caller)
-      && atomic_exchange (&has_unwrapped_runtime, false))
-    stk_heap_wrap_cpython ();
+  if (STK_UNLIKELY (deferred != NULL) && stk_agent_is_in_runtime (caller))
+    run_deferred ();
 
   thread->has_last_slot = false;
   if (STK_UNLIKELY (thread->is_in_allocator))
@@ -346,19 +359,11 @@ on_thread_start (StkWriter *writer, uint64_t inherited)
   stk_heap_thread.has_last_slot = false;
 }
 
-/* One that is loaded later is wrapped when it next calls malloc, which no signal handler does. */
 static void
 on_runtime_found (StkWriter *writer)
 {
-  if (!stk_agent_records (STK_FEATURE_HEAP))
-    return;
-
-  if (stk_agent.region->heap.is_automatic)
+  if (stk_agent_records (STK_FEATURE_HEAP) && stk_agent.region->heap.is_automatic)
     stk_countdown_steer_for_script ();
-  if (stk_agent.has_started)
-    has_unwrapped_runtime = true;
-  else
-    stk_heap_wrap_cpython ();
 }
 
 const StkAgentHooks stk_heap_hooks = {

@@ -61,7 +61,10 @@ stk_heap_before_free (const void *block)
 StkFreeing stk_heap_begin_freeing (const void *block);
 void stk_heap_end_freeing (const StkFreeing *freeing, bool is_freed);
 
-/* For stoker.h. */
+/* Runs @function once, within a call of malloc by the runtime: so not in a signal handler. */
+void stk_heap_defer_until_runtime_allocates (void (*function) (void));
+
+/* For stoker.h, and for a runtime's own allocator. */
 void stk_heap_report_allocation (const void *block, size_t size, unsigned n_skipped);
 void stk_heap_report_free (const void *block, unsigned n_skipped);
 void stk_heap_report_free_range (const void *start, size_t size, unsigned n_skipped);

@@ -49,6 +49,8 @@ gather (void *user_data, const StkMemoryRange *ranges, uint32_t count, void *buf
   if (count == 1 && stk_memory_range_contains (stack, *ranges))
     return gather_directly (NULL, ranges, count, buffer);
 
+  if (user_data != NULL)
+    ++*(uint32_t *) user_data;
   n_bytes = stk_syscall (SYS_process_vm_writev, thread->tid, ranges, count, &whole, 1, 0);
   if (n_bytes < 0 && n_bytes != -EFAULT)
     return gather_after_trying (ranges, count, buffer);

@@ -8,6 +8,7 @@
 
 #pragma GCC visibility push(hidden)
 
+/* In a copy, the user data may point to a uint32_t that counts the system calls. */
 extern const StkMemory stk_own_memory;
 /* Reads directly: only for addresses that are known to be mapped, and to stay so. */
 extern const StkMemory stk_trusted_memory;

@@ -4,6 +4,7 @@
 #include "agent/modules.h"
 #include "agent/runtime/own-memory.h"
 #include "protocol/runtime.h"
+#include "runtimes/list.h"
 
 #include <link.h>
 #include <string.h>
@@ -11,11 +12,12 @@
 _Static_assert(STK_RUNTIME_MESSAGE_VERSION_SIZE == STK_RUNTIME_VERSION_SIZE, "it is sent whole");
 
 const StkRuntime *_Atomic stk_agent_runtime;
+_Atomic uint32_t stk_agent_extra_stack_cost;
 
 static StkRuntime found;
 static atomic_bool is_found;
 static _Atomic uint64_t confirmed_generation;
-static StkWorkspace *_Atomic spare_workspaces[8];
+static StkPool workspaces;
 
 static void
 announce (StkWriter *writer)
@@ -81,28 +83,22 @@ StkWorkspace *
 stk_workspace_take (void)
 {
   const StkRuntime *runtime = stk_agent_confirm_runtime ();
-  StkWorkspace *self = NULL;
+  StkWorkspace *self = runtime != NULL ? stk_pool_take (&workspaces, sizeof *self) : NULL;
 
-  if (runtime == NULL)
+  if (self == NULL)
     return NULL;
 
-  for (size_t i = 0; self == NULL && i < STK_N_ELEMENTS (spare_workspaces); i++)
-    self = atomic_exchange (&spare_workspaces[i], NULL);
-  if (self == NULL && (self = stk_agent_map (sizeof *self)) == NULL)
-    return NULL;
-
-  self->view = (StkRuntimeView){ runtime, &stk_own_memory,
-                                 runtime->klass->find_own_thread (runtime), self->scratch };
+  self->n_system_calls = 0;
+  self->memory = (StkMemory){ stk_own_memory.gather, &self->n_system_calls };
+  self->view = (StkRuntimeView){ runtime, &self->memory, runtime->klass->find_own_thread (runtime),
+                                 self->scratch };
   return self;
 }
 
 void
 stk_workspace_give (StkWorkspace *self)
 {
-  for (size_t i = 0; self != NULL && i < STK_N_ELEMENTS (spare_workspaces); i++)
-    self = atomic_exchange (&spare_workspaces[i], self);
-  if (self != NULL)
-    stk_agent_unmap (self, sizeof *self);
+  stk_pool_give (&workspaces, self, sizeof *self);
 }
 
 bool

@@ -11,11 +11,15 @@
 
 #pragma GCC visibility push(hidden)
 
+#define STK_COST_SCALE 64
+
 /* What a look at the calling thread needs. It is too large for a stack. */
 typedef struct
 {
   _Alignas(16) unsigned char scratch[STK_RUNTIME_SCRATCH_SIZE];
   StkRuntimeView view;
+  StkMemory memory;
+  uint32_t n_system_calls; /* that the view has made */
   StkFrameDescription description;
   uint8_t kinds[STK_MAX_FRAMES];
   uint64_t ids[STK_MAX_FRAMES];
@@ -25,7 +29,10 @@ typedef struct
 /* NULL unless the process has a known runtime. It may have been unloaded since. */
 extern const StkRuntime *_Atomic stk_agent_runtime;
 
-/* The same, but NULL then too. */
+/* In units of 1 / STK_COST_SCALE. */
+extern _Atomic uint32_t stk_agent_extra_stack_cost;
+
+/* As stk_agent_runtime, but NULL then too. */
 const StkRuntime *stk_agent_confirm_runtime (void);
 
 /* Inside the agent. Returns NULL without a runtime, or without memory. */
@@ -45,11 +52,13 @@ stk_agent_is_in_runtime (const volatile void *address)
          && (uintptr_t) address < runtime->end;
 }
 
-/* A stack with a script's frames costs about this many native ones, so budgets allow that fewer. */
+/* How many native stacks one of this process's has lately cost. Budgets allow that many fewer. */
 static inline uint32_t
 stk_agent_get_stack_cost (void)
 {
-  return stk_agent_runtime != NULL ? 8 : 1;
+  return 1
+         + atomic_load_explicit (&stk_agent_extra_stack_cost, memory_order_relaxed)
+               / STK_COST_SCALE;
 }
 
 #pragma GCC visibility pop

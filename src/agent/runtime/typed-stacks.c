@@ -7,6 +7,8 @@
 #include <string.h>
 
 #define FRAMES_PER_MESSAGE 256
+#define FRAMES_PER_COST 8
+#define COST_MEMORY 16
 
 _Static_assert(sizeof (StkFrameMessage) + STK_MAX_FUNCTION_NAME_SIZE + STK_MAX_FILE_NAME_SIZE
                    <= STK_MAX_MESSAGE_SIZE,
@@ -84,6 +86,20 @@ send_stack (StkWriter *writer, StkStackKey key, const StkFrameList *frames)
   return true;
 }
 
+/* A native stack costs about as much as one of the system calls, or as a few frames do here and in
+ * the recorder.
+ */
+static void
+note_cost (const StkWorkspace *workspace, const StkFrameList *frames)
+{
+  uint32_t cost = workspace->n_system_calls + frames->count / FRAMES_PER_COST;
+  uint32_t mean = atomic_load_explicit (&stk_agent_extra_stack_cost, memory_order_relaxed);
+
+  atomic_store_explicit (&stk_agent_extra_stack_cost,
+                         mean - mean / COST_MEMORY + cost * (STK_COST_SCALE / COST_MEMORY),
+                         memory_order_relaxed);
+}
+
 StkStackKey
 stk_writer_intern_typed_stack (StkWriter *self, StkWorkspace *workspace, const StkFrameList *native)
 {
@@ -94,6 +110,7 @@ stk_writer_intern_typed_stack (StkWriter *self, StkWorkspace *workspace, const S
       stk_frames_merge (native, &script, workspace->ids, workspace->kinds, STK_MAX_FRAMES);
   StkStackKey key = stk_mix (stk_modules_get_salt (), 2 * frames.count + frames.is_cut);
 
+  note_cost (workspace, &frames);
   for (uint32_t i = 0; i < frames.count; i++)
     key = stk_mix (key + frames.kinds[i], frames.ids[i]);
   if (stk_sent_keys_contain (key))

@@ -131,6 +131,15 @@ find_top_site (const StkFinder *self, const Family *family, gboolean of_holders)
   return top;
 }
 
+static const char *
+get_advice (const StkProfile *profile, StkLockId lock)
+{
+  if (g_str_equal (profile->strings[profile->locks[lock].kind], "GIL"))
+    return _ ("Only one thread runs Python at a time: give this work to processes, or to native "
+              "code that lets go of the GIL.");
+  return _ ("Do less while holding the lock, or split it.");
+}
+
 static void
 add_family (StkFinder *self, const Family *family)
 {
@@ -150,7 +159,7 @@ add_family (StkFinder *self, const Family *family)
                              time, family->worst->name, name, share)
           : g_strdup_printf (_ ("Threads waited %s for “%s”, %s of that time in %s."), time,
                              family->worst->name, share, name);
-  finding->advice = g_strdup (_ ("Do less while holding the lock, or split it."));
+  finding->advice = g_strdup (get_advice (self->profile, family->worst->lock));
   finding->severity = MIN (stk_finder_get_share_of_run (self, family->wait_ns), 0.99);
   finding->selection->lock = family->has_several ? 0 : family->worst->lock;
   if (has_holder)

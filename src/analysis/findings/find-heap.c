@@ -8,6 +8,7 @@
 #include "analysis/heap/cross-thread.h"
 #include "analysis/heap/heap.h"
 #include "analysis/query/names.h"
+#include "analysis/query/origin.h"
 #include "analysis/query/units.h"
 
 #define MIN_STEADY_BYTES (16 << 10)
@@ -53,6 +54,15 @@ describe_leak (const StkFinder *self, const StkHeapSite *site, gboolean estimate
                           name, bytes, count);
 }
 
+/* A script makes a block for every value, and keeps its modules to the end. Its author has no say
+ * in either, and what the blocks cost shows in the function's CPU time.
+ */
+static gboolean
+is_script (const StkProfile *profile, StkFunctionId function)
+{
+  return !stk_language_is_native (stk_function_get_language (profile, function));
+}
+
 static gboolean
 is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const StkHeapSite *first)
 {
@@ -66,7 +76,7 @@ is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const St
   if (report->profile->n_allocations == 0)
     return first == NULL && site->leaked_bytes >= MIN_OTHER_BYTES
            && stk_fraction (site->leaked_bytes, report->total.leaked_bytes) >= MIN_OTHER_SHARE;
-  return first == NULL
+  return first == NULL && !is_script (report->profile, site->function)
          && site->leaked_bytes / MAX (report->profile->n_processes - 1, 1) >= MIN_OTHER_BYTES
          && site->leaked_count >= MIN_OTHER_BLOCKS
          && stk_fraction (site->leaked_count, report->total.leaked_count) >= MIN_OTHER_SHARE;
@@ -166,7 +176,7 @@ stk_find_churn (StkFinder *self)
     {
       const StkCulprit *culprit = &g_array_index (culprits, StkCulprit, i);
 
-      if (culprit->value >= MIN_CHURN_BLOCKS
+      if (culprit->value >= MIN_CHURN_BLOCKS && !is_script (self->profile, culprit->function)
           && (double) culprit->value >= MIN_CHURN_PER_SECOND * seconds
           && (i == 0 || stk_fraction (culprit->value, total) >= MIN_FURTHER_SHARE))
         add_churn (self, culprit, total, metric->estimated);
@@ -217,7 +227,8 @@ stk_find_cross_thread_frees (StkFinder *self)
 
       if ((culprit->value < MIN_CROSS_THREAD_BLOCKS
            && (sum.bytes < MIN_CROSS_THREAD_BYTES || culprit->value < 2))
-          || (i > 0 && stk_fraction (culprit->value, total) < MIN_FURTHER_SHARE))
+          || (i > 0 && stk_fraction (culprit->value, total) < MIN_FURTHER_SHARE)
+          || is_script (self->profile, culprit->function))
         continue;
 
       finding =

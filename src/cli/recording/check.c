@@ -60,6 +60,39 @@ print_ability (const StkAbilityCheck *ability, const char *description)
 }
 
 static void
+print_languages (void)
+{
+  StkKnownLanguage language;
+
+  for (guint i = 0; stk_abilities_get_language (i, &language); i++)
+    {
+      g_autofree char *description =
+          g_strdup_printf (_ ("A script's own functions, under %s %s to %s"), language.runtime,
+                           language.oldest_version, language.newest_version);
+
+      print_ability (&(StkAbilityCheck){ language.name, .is_available = TRUE }, description);
+    }
+}
+
+static void
+write_languages (StkData *data)
+{
+  StkKnownLanguage language;
+
+  stk_data_begin_list (data, "languages");
+  for (guint i = 0; stk_abilities_get_language (i, &language); i++)
+    {
+      stk_data_begin_object (data, NULL);
+      stk_data_add_text (data, "name", language.name);
+      stk_data_add_text (data, "runtime", language.runtime);
+      stk_data_add_text (data, "oldest_version", language.oldest_version);
+      stk_data_add_text (data, "newest_version", language.newest_version);
+      stk_data_end (data);
+    }
+  stk_data_end (data);
+}
+
+static void
 write_abilities (StkData *data,
                  const char *key,
                  const StkAbilityCheck *first,
@@ -91,6 +124,7 @@ write_json (const StkAbilityCheck *abilities)
 
   write_abilities (data, "kinds", abilities, features);
   write_abilities (data, "features", features, abilities + STK_N_ABILITIES);
+  write_languages (data);
   stk_data_add_boolean (data, "perf", abilities[STK_ABILITY_CPU].obstacle.reason == NULL);
   if (stk_proc_read_setting ("perf_event_paranoid", &paranoid))
     stk_data_add_integer (data, "perf_event_paranoid", paranoid);
@@ -124,9 +158,13 @@ stk_command_check (int argc, char **argv)
 
   stk_abilities_check (abilities);
   if (format == STK_OUTPUT_JSON)
-    write_json (abilities);
-  else
-    for (guint i = 0; i < STK_N_ABILITIES; i++)
-      print_ability (&abilities[i], _ (descriptions[i]));
+    {
+      write_json (abilities);
+      return EXIT_SUCCESS;
+    }
+
+  for (guint i = 0; i < STK_N_ABILITIES; i++)
+    print_ability (&abilities[i], _ (descriptions[i]));
+  print_languages ();
   return EXIT_SUCCESS;
 }

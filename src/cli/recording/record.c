@@ -81,6 +81,8 @@ parse_words (
       N_ ("Let a new thread or process continue an ended one of the same name") },
     { "fold-recursive-prefix", 0, 0, flag, &options->fold_recursive_prefix,
       N_ ("Fold the recursion at the root of a cut stack into one frame") },
+    { "interpreter-frames", 0, 0, flag, &options->interpreter_frames,
+      N_ ("Keep an interpreter's own C functions in a script's stacks") },
     { "no-cut-samples", 0, 0, flag, &options->keep_stacks_whole,
       N_ ("If the recorder falls behind, drop samples without cutting stacks first") },
     { "supervised", 0, 0, flag, &options->supervised,

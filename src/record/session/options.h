@@ -51,7 +51,8 @@ typedef struct
   gboolean full_command_lines; /* secrets and all */
   gboolean reuse_threads;
   gboolean fold_recursive_prefix;
-  gboolean keep_stacks_whole; /* under pressure, drop samples rather than cut them */
+  gboolean interpreter_frames; /* keep an interpreter's own native frames */
+  gboolean keep_stacks_whole;  /* under pressure, drop samples rather than cut them */
 
   /* Optional: says, in a line, what the user should know while the recording runs. Any
    * thread may call it, with NULL as @data.

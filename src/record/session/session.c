@@ -87,6 +87,8 @@ stk_session_new (const StkRecordOptions *options)
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
 
   stk_resolver_hide_library (self->resolver, STK_AGENT_FILE_NAME);
+  if (options->interpreter_frames)
+    stk_resolver_show_machinery (self->resolver);
   return self;
 }
 

@@ -86,7 +86,7 @@ is_collecting (const Walk *self, uint64_t thread, uint64_t interpreter)
          && found.is_collecting == 1 && found.is_locked == 1 && found.holder == thread;
 }
 
-/* From 3.11 a frame's callers mostly lie just below it, so they are read along with it. */
+/* A frame's callers mostly lie just below it, so they are read along with it. */
 static const uint8_t *
 read_frame (Walk *self, uint64_t address, bool may_have_neighbours)
 {
@@ -166,8 +166,7 @@ follow_chain (Walk *self, const StkFrameList *native, uint64_t address)
 
   for (uint32_t n_steps = 0; address != 0; n_steps++)
     {
-      const uint8_t *frame =
-          read_frame (self, address, layout->minor >= 11 && !is_on_native_stack (native, address));
+      const uint8_t *frame = read_frame (self, address, !is_on_native_stack (native, address));
 
       if (frame == NULL || n_steps > 2 * self->capacity)
         return false;

@@ -7,7 +7,7 @@
 #define SECOND_NS 1000000000
 
 StkAgent stk_agent;
-const StkRuntime *_Atomic stk_agent_runtime;
+_Atomic uint32_t stk_agent_extra_stack_cost;
 STK_THREAD_LOCAL StkAgentThread stk_agent_thread;
 
 static guint64 now_ns = G_GUINT64_CONSTANT (1) << 55;

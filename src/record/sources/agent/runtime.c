@@ -2,6 +2,7 @@
 #include "protocol/runtime.h"
 
 #include "record/sources/agent/image.h"
+#include "runtimes/list.h"
 
 /* More than the agent ever sends. */
 #define MAX_FRAMES 65536

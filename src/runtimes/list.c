@@ -1,4 +1,4 @@
-#include "runtimes/runtime.h"
+#include "runtimes/list.h"
 
 #include "runtimes/cpython/cpython.h"
 

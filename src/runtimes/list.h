@@ -1,0 +1,15 @@
+/* Nothing outside this folder should have to know which runtimes there are. This lists them. */
+#pragma once
+
+#include "runtimes/runtime.h"
+
+/* Ends with NULL. */
+extern const StkRuntimeClass *const stk_runtime_classes[];
+
+/* Returns whether the loaded object with its ELF header at @header holds a runtime. @program is the
+ * header of the process's executable, or 0.
+ */
+bool stk_runtime_recognise (StkRuntime *self,
+                            const StkMemory *memory,
+                            uint64_t header,
+                            uint64_t program);
