@@ -6,6 +6,7 @@
 #include "agent/memory.h"
 
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <unistd.h>
 
@@ -107,6 +108,18 @@ stk_agent_start (void)
   is_starting = false;
 }
 
+/* The kernel's figure includes the programs before an exec, so it counts only once it has grown. */
+static long inherited_peak_kib;
+
+static long
+read_peak_kib (void)
+{
+  struct rusage usage = { 0 };
+
+  stk_syscall (SYS_getrusage, RUSAGE_SELF, &usage);
+  return usage.ru_maxrss;
+}
+
 /* What is not safe inside a wrapper, whose caller may hold libc's locks, waits until here. */
 __attribute__ ((constructor)) static void
 on_load (void)
@@ -114,19 +127,23 @@ on_load (void)
   stk_agent_start ();
   stk_agent.has_started = true;
   stk_environment_hide_handover ();
-  if (stk_agent.image != NULL)
-    __register_atfork (NULL, NULL, after_fork_in_child, NULL);
+  if (stk_agent.image == NULL)
+    return;
+  __register_atfork (NULL, NULL, after_fork_in_child, NULL);
+  inherited_peak_kib = read_peak_kib ();
 }
 
 __attribute__ ((destructor)) static void
 on_exit_called (void)
 {
   StkWriter *writer = stk_agent_enter ();
+  long peak_kib;
 
   if (writer == NULL)
     return;
 
   STK_RUN_HOOKS (process_exit, writer);
-  stk_writer_send_name (writer, STK_MESSAGE_EXIT, 0);
+  peak_kib = read_peak_kib ();
+  stk_writer_send_name (writer, STK_MESSAGE_EXIT, peak_kib > inherited_peak_kib ? peak_kib : 0);
   stk_agent_leave (writer);
 }

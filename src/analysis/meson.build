@@ -54,6 +54,7 @@ analysis_lib = static_library(
   'query/units.c',
   'timeline/chart.c',
   'timeline/marks.c',
+  'timeline/processes.c',
   'timeline/threads.c',
   'timeline/timeline-series.c',
   'timeline/timeline.c',

@@ -23,6 +23,7 @@ cli_sources = files(
   'views/heap.c',
   'views/locks.c',
   'views/marks.c',
+  'views/processes.c',
   'views/shared.c',
   'views/summary.c',
   'views/threads.c',

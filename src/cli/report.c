@@ -21,6 +21,7 @@ static const struct
   { "functions", stk_report_functions },
   { "tree", stk_report_tree },
   { "threads", stk_report_threads, 1U << STK_TOPIC_CPU | 1U << STK_TOPIC_WAITING },
+  { "processes", stk_report_processes },
   { "heap", stk_report_heap, 1U << STK_TOPIC_MEMORY },
   { "cross-thread", stk_report_cross_thread, 1U << STK_TOPIC_CROSS_THREAD },
   { "locks", stk_report_locks, 1U << STK_TOPIC_LOCKS },
@@ -139,7 +140,8 @@ stk_command_report (int argc, char **argv)
   gboolean lists_metrics = FALSE;
   const GOptionEntry entries[] = {
     { "view", 0, 0, G_OPTION_ARG_FILENAME, &options.view,
-      N_ ("summary, functions, tree, threads, heap, cross-thread, locks or marks"), N_ ("VIEW") },
+      N_ ("summary, functions, tree, threads, processes, heap, cross-thread, locks or marks"),
+      N_ ("VIEW") },
     { "format", 0, 0, G_OPTION_ARG_FILENAME, &options.format, N_ ("text, json or csv"),
       N_ ("FORMAT") },
     { "limit", 0, 0, G_OPTION_ARG_INT, &options.limit, N_ ("At most this many rows; 0 for all"),

@@ -120,7 +120,7 @@ add_table_cell (StkSheet *self, StkCell *cell, const char *indent, gboolean has_
   /* The line above a table says once that it is estimated. */
   cell->estimated = FALSE;
   stk_sheet_take (self, stk_cell_to_string (cell));
-  if (cell->kind == STK_CELL_FUNCTION)
+  if (!stk_cell_kind_is_numeric (cell->kind))
     stk_sheet_set_affixes (self, indent, cell->inlined ? _ (" (inlined)") : NULL);
 
   if (cell->dimmed || cell->emphasized)
@@ -137,7 +137,7 @@ stk_sheet_new_for_table (StkTableRows rows, const char *names, char **indents)
 {
   const StkLayout layout = stk_layout_parse (rows.spec, names);
   StkSheetColumn columns[STK_MAX_COLUMNS][COLUMNS_PER_CELL] = { 0 };
-  guint bar_column = G_MAXUINT;
+  guint bar_column = G_MAXUINT, indented = 0;
   StkSheet *self;
 
   for (guint i = 0; i < layout.n_columns; i++)
@@ -147,6 +147,9 @@ stk_sheet_new_for_table (StkTableRows rows, const char *names, char **indents)
       columns[i][0].title = stk_column_get_title (column, &rows);
       if (!stk_cell_kind_is_numeric (column->kind))
         columns[i][0].kind = column->kind == STK_CELL_FUNCTION ? STK_SHEET_NAME : STK_SHEET_TEXT;
+      if (column->kind == STK_CELL_FUNCTION
+          || (column->kind == STK_CELL_TEXT && layout.columns[indented]->kind != STK_CELL_FUNCTION))
+        indented = i;
       columns[i][2] = (StkSheetColumn){ NULL, STK_SHEET_TEXT, STK_STYLE_ACCENT };
       columns[i][3] = (StkSheetColumn){ note != NULL ? stk_column_get_title (note, &rows) : NULL,
                                         STK_SHEET_TEXT, STK_STYLE_DIM };
@@ -166,7 +169,8 @@ stk_sheet_new_for_table (StkTableRows rows, const char *names, char **indents)
           cell = stk_table_get_cell (&rows, row, layout.columns[i]);
         if (layout.notes[i] != NULL)
           note = stk_table_get_cell (&rows, row, layout.notes[i]);
-        add_table_cell (self, &cell, indents != NULL ? indents[row] : NULL, i == bar_column);
+        add_table_cell (self, &cell, indents != NULL && i == indented ? indents[row] : NULL,
+                        i == bar_column);
         stk_sheet_take (self, stk_cell_to_string (&note));
       }
   return self;

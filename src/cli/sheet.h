@@ -26,7 +26,7 @@ typedef struct _StkSheet StkSheet;
 
 StkSheet *stk_sheet_new (const StkSheetColumn *columns, guint n_columns);
 /* A sheet of @rows in the layout @names, or with NULL in their table's own. @indents, which may be
- * NULL, go before each row's function.
+ * NULL, go before each row's function, or else its last text.
  */
 StkSheet *stk_sheet_new_for_table (StkTableRows rows, const char *names, char **indents);
 void stk_sheet_free (StkSheet *self);

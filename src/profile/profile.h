@@ -42,6 +42,9 @@ typedef struct
 #define STK_NAME_INTERPRETER "[interpreter]" /* with none of the script's functions running */
 #define STK_NAME_OVERHEAD "[stoker overhead]"
 
+/* The name of the counter of a process's resident memory. */
+#define STK_COUNTER_RESIDENT "Resident"
+
 /* Keys of properties. */
 #define STK_PROPERTY_COMMAND "command"
 #define STK_PROPERTY_CPUS "cpus"

@@ -131,6 +131,7 @@ typedef struct
   StkProcessId parent;
   StkStringId name;
   StkStringId command_line;
+  gint64 peak_rss_bytes; /* of its last program; 0 if it is not known */
 } StkProcess;
 
 /* One lifetime of a tid. */

@@ -58,6 +58,7 @@ static const StkField processes_fields[] = {
   [3] = ID (StkProcess, parent, PROCESSES),
   [4] = ID (StkProcess, name, STRINGS),
   [5] = ID (StkProcess, command_line, STRINGS),
+  [6] = NUMBER (StkProcess, peak_rss_bytes),
 };
 
 static const StkField threads_fields[] = {

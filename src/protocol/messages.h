@@ -34,7 +34,7 @@ enum
   STK_MESSAGE_NEXT_CHUNK, /* value: the chunk in which the ring goes on */
   STK_MESSAGE_FORKED,     /* an image begins; StkTextMessage with its name; value: the parent */
   STK_MESSAGE_EXECUTED,   /* the same */
-  STK_MESSAGE_EXIT,       /* exit() was called; StkTextMessage with the thread's name */
+  STK_MESSAGE_EXIT, /* exit() was called; the same, and the value is the peak RSS in KiB, or 0 */
   STK_MESSAGE_THREAD_START,
   STK_MESSAGE_THREAD_END,  /* StkTextMessage with its name */
   STK_MESSAGE_EXEC,        /* the image is about to be replaced */

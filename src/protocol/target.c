@@ -26,6 +26,7 @@ const StkAgentCall stk_agent_calls[] = {
   { SYS_mprotect, { 0, 0, PROT_READ | PROT_WRITE } },
   { SYS_prctl, { PR_GET_NAME } },
   { SYS_prlimit64, { 0, RLIMIT_AS } },
+  { SYS_getrusage },
   { SYS_rt_sigprocmask, { -1 } },
   { SYS_rt_sigaction },
   { SYS_rt_sigpending },

@@ -5,6 +5,7 @@ tables_lib = static_library(
   'heap.c',
   'locks.c',
   'marks.c',
+  'processes.c',
   'table.c',
   'threads.c',
   c_pch: gio_pch,

@@ -11,7 +11,8 @@ save_capture (StkBuilder *builder, const char *name)
   g_autoptr (GError) error = NULL;
   const char *path = stk_test_scratch (name);
 
-  stk_export_to_path (stk_format_find ("stoker"), &(StkExport){ profile, all }, path, NULL, &error);
+  stk_export_to_path (stk_format_find ("stoker"),
+                      &(StkExport){ profile, all, .full_command_lines = TRUE }, path, NULL, &error);
   g_assert_no_error (error);
   return path;
 }

@@ -200,6 +200,57 @@ test_notices_by_topic (void)
   g_assert_true (view_mentions (save_capture (builder, "no-perf.stoker"), "functions", "ldconfig"));
 }
 
+static void
+add_process (
+    StkBuilder *builder, StkProcessId parent, const char *name, const char *command, gint64 cpu_ms)
+{
+  gint64 pid = 100 + stk_builder_peek (builder)->n_processes;
+  StkProcessId process = stk_builder_add_process (builder, pid, name, 0);
+  StkProcess row = { 0,
+                     50 * MS,
+                     pid,
+                     parent,
+                     stk_builder_intern (builder, name),
+                     stk_builder_intern (builder, command),
+                     cpu_ms << 20 };
+
+  *stk_builder_edit_process (builder, process) = row;
+  fixture_spend (builder, stk_builder_add_thread (builder, process, pid, name, 0), "main",
+                 STK_STATE_RUNNING, 0, cpu_ms * MS);
+}
+
+static void
+test_processes (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_TIMES | STK_DATA_CPU, 60 * MS);
+  g_autoptr (JsonObject) result = NULL;
+  JsonObject *compiler;
+  const char *path;
+
+  add_process (builder, 1, "cc", "cc small.c", 1);
+  add_process (builder, 1, "cc", "cc big.c", 2);
+  add_process (builder, 2, "cc1", "/usr/lib/cc1 small.c", 10);
+  add_process (builder, 3, "cc1", "/usr/lib/cc1 big.c", 40);
+  path = save_capture (builder, "build.stoker");
+
+  stk_assert_contains (
+      STOKER ("report", path, "--view", "processes", "--format", "csv"),
+      "103,100,1,cc,cc big.c,0,50000000,2000000,2097152,2000000,42000000\n"
+      "105,103,2,cc1,/usr/lib/cc1 big.c,0,50000000,40000000,41943040,40000000,40000000\n"
+      "102,100,1,cc,cc small.c,");
+  stk_assert_contains (
+      STOKER ("report", path, "--view", "processes", "--pid", "104", "--format", "csv"),
+      "total\n104,102,0,");
+  stk_assert_contains (STOKER ("report", path, "--view", "processes", "--limit", "3"),
+                       "105      cc1 big.c\n… and 2 more");
+
+  result = stk_test_report (path, STK_ARGV ("--view", "processes"));
+  compiler = stk_test_find_row (result, "programs", "name", "cc1");
+  g_assert_cmpint (json_object_get_int_member (compiler, "count"), ==, 2);
+  g_assert_cmpint (json_object_get_int_member (compiler, "cpu_ns"), ==, 50 * MS);
+  g_assert_cmpint (json_object_get_int_member (compiler, "peak_rss_bytes"), ==, 40 << 20);
+}
+
 void
 add_command_tests (void)
 {
@@ -209,6 +260,7 @@ add_command_tests (void)
   g_test_add_func ("/commands/merge", test_merge);
   g_test_add_func ("/commands/files-are-kept", test_files_are_kept);
   g_test_add_func ("/commands/sudo", test_sudo);
+  g_test_add_func ("/commands/processes", test_processes);
   g_test_add_func ("/commands/diff", test_diff);
   g_test_add_func ("/commands/diff-of-nothing", test_diff_of_nothing);
   g_test_add_func ("/commands/notices-by-topic", test_notices_by_topic);

@@ -65,7 +65,19 @@ play_build (void)
     WORK (300 * MILLISECOND);
 }
 
-SCENES ({ "brief", play_brief },
+/* It ends at its peak, before the recorder's next look. */
+static void
+play_spike (void)
+{
+  static char block[64 << 20];
+
+  memset (block, 1, sizeof block);
+  tell ("last", block[sizeof block - 1]);
+  __asm__ volatile("" : : "r"(block) : "memory");
+}
+
+SCENES ({ "spike", play_spike },
+        { "brief", play_brief },
         { "daemon", play_daemon },
         { "double-fork", play_double_fork },
         { "plain-fork", play_plain_fork },

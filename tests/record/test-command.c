@@ -468,6 +468,23 @@ test_helpers_are_left (gconstpointer options)
 }
 
 static void
+test_peak_memory (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  g_autoptr (JsonObject) result = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("sh", "-c", "\"$0\" spike; :", scenes ("launch-scenes")));
+  result = stk_test_report (recording->path, STK_ARGV ("--view", "processes"));
+  stk_assert_within_percent (
+      json_object_get_int_member (
+          json_array_get_object_element (json_object_get_array_member (result, "rows"), 1),
+          "peak_rss_bytes"),
+      66 << 20, 8);
+}
+
+static void
 test_environment_from_input (void)
 {
   g_autoptr (StkRun) run = run_script ("printf 'A=1 2\\0B=\\0\\0rest' | \"$0\" record -o \"$1\" "
@@ -625,6 +642,7 @@ add_command_tests (void)
   add_user_tests ("/command/background/daemons", test_daemons);
   add_user_tests ("/command/background/helpers", test_helpers_are_left);
   g_test_add_func ("/command/background/stopped-daemon", test_stopped_daemon);
+  add_user_tests ("/command/peak-memory", test_peak_memory);
   g_test_add_func ("/command/environment-from-input", test_environment_from_input);
   g_test_add_func ("/command/supervised/flood", test_supervised_flood);
   g_test_add_func ("/command/supervised/descendant-outlives", test_descendant_outlives);

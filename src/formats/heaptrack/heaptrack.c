@@ -350,7 +350,7 @@ static gboolean
 read_resident_size (Reader *self, StkStr line)
 {
   StkCounter counter = { stk_builder_intern (self->builder, "Memory"),
-                         stk_builder_intern (self->builder, "Resident"), self->process,
+                         stk_builder_intern (self->builder, STK_COUNTER_RESIDENT), self->process,
                          STK_UNIT_BYTES };
   guint64 n_pages;
 

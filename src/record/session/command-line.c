@@ -49,8 +49,17 @@ static void
 append_files (GString *line, const char *const *arguments, pid_t pid)
 {
   for (guint n_lookups = 0; *arguments != NULL && n_lookups < MAX_LOOKUPS; arguments++)
-    if (**arguments != '\0' && **arguments != '-' && (n_lookups++, names_file (*arguments, pid)))
-      append_argument (line, *arguments);
+    {
+      /* A compiler's many folders would bury its source file. */
+      if (arguments[1] != NULL
+          && g_strv_contains (
+              (const char *const[]){ "-I", "-isystem", "-iquote", "-L", "-dumpdir", NULL },
+              *arguments))
+        arguments++;
+      else if (**arguments != '\0' && **arguments != '-'
+               && (n_lookups++, names_file (*arguments, pid)))
+        append_argument (line, *arguments);
+    }
 }
 
 char *

@@ -36,6 +36,13 @@ static void
 see_exec (gpointer data, StkTrackedThread *thread, gint64 time_ns)
 {
   StkSession *self = data;
+  StkProcess *row = stk_builder_edit_process (self->builder, thread->process->row.id);
+
+  /* Those were the old program's, and the new one may be short-lived. */
+  row->command_line = 0;
+  row->peak_rss_bytes = 0;
+  if (stk_tracked_thread_is_alive (thread))
+    stk_session_read_command_line (self, thread->process);
 
   if (self->monitor != NULL && self->monitor->report_exec != NULL)
     self->monitor->report_exec (self->monitor_data, thread, time_ns);
@@ -179,6 +186,13 @@ stk_session_start_clock (StkSession *self)
   self->epoch_ns = stk_clock_read_kernel ();
   stk_builder_get_info (self->builder)->started_at_us = g_get_real_time ();
   stk_resolver_set_epoch (self->resolver, stk_clock_read (CLOCK_MONOTONIC));
+}
+
+void
+stk_session_report_peak_memory (StkSession *self, StkProcessId process, gint64 bytes)
+{
+  if (process != 0 && bytes > stk_builder_peek (self->builder)->processes[process].peak_rss_bytes)
+    stk_builder_edit_process (self->builder, process)->peak_rss_bytes = bytes;
 }
 
 void

@@ -22,6 +22,9 @@ StkBuilder *stk_session_get_builder (StkSession *self);
 /* Whether perf_event_open works for this recording. The first source settles it. */
 gboolean stk_session_has_perf (StkSession *self);
 
+/* Tells how much of the process's present program has been resident at most. */
+void stk_session_report_peak_memory (StkSession *self, StkProcessId process, gint64 bytes);
+
 /* For a pid that the target gave: root looks into no process that the command's user could not. */
 gboolean stk_session_may_follow (StkSession *self, pid_t pid);
 

@@ -9,6 +9,7 @@
 
 #define INTERVAL (50 * STK_MILLISECOND)
 #define MAX_ROUNDS_BETWEEN_TITLES 64
+#define MAX_THREADS_TO_SUM 64
 #define INTERVAL_PER_PROCESS (2 * STK_MILLISECOND)
 
 typedef enum
@@ -27,7 +28,7 @@ static const struct
   const char *name;
   StkUnit unit;
 } kinds[N_KINDS] = {
-  [MEMORY] = { "Memory", "Resident", STK_UNIT_BYTES },
+  [MEMORY] = { "Memory", STK_COUNTER_RESIDENT, STK_UNIT_BYTES },
   [CPU] = { "CPU", "Use", STK_UNIT_PERCENT },
   [READ] = { "I/O", "Read", STK_UNIT_BYTES_PER_SECOND },
   [WRITTEN] = { "I/O", "Written", STK_UNIT_BYTES_PER_SECOND },
@@ -50,7 +51,7 @@ typedef struct
   Series series[N_KINDS];
 
   StkIoStat of_process; /* with the children that it has waited for */
-  StkIoStat of_main_thread;
+  StkIoStat of_threads; /* that live, summed */
   guint64 n_child_faults;
   guint n_mixed_rounds; /* that are still to come, and may hold a child's traffic */
 } Meter;
@@ -107,23 +108,39 @@ set_value (CounterSource *self,
   series->is_written = TRUE;
 }
 
+/* A process that has never waited for a child needs this only once, so its main thread will do. */
+static StkIoStat
+sum_threads (const StkTrackedProcess *process, gboolean has_waited)
+{
+  StkIoStat sum = { 0 }, own;
+  guint n_left = has_waited ? MAX_THREADS_TO_SUM : 1;
+
+  for (const GList *link = process->threads.head; link != NULL && n_left > 0;
+       link = link->next, n_left--)
+    if (stk_proc_read_io (process->pid, ((const StkTrackedThread *) link->data)->tid, &own))
+      sum = (StkIoStat){ sum.read + own.read, sum.written + own.written };
+  return sum;
+}
+
 /* The kernel adds all that a child has read and written to the parent that waits for it. Around
- * that moment, only a thread's own figures are free of it.
+ * that moment, only the threads' own figures are free of it.
  */
 static void
-add_traffic (Meter *meter, gint64 totals[N_KINDS])
+add_traffic (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KINDS])
 {
-  StkIoStat of_process, of_main_thread;
+  StkIoStat of_process, of_threads, counted;
   const StkIoStat *before = &meter->of_process, *now = &of_process;
   StkTaskStat stat;
 
   if (!stk_proc_read_io (meter->pid, 0, &of_process)
-      || !stk_proc_read_io (meter->pid, meter->pid, &of_main_thread)
       || !stk_proc_read_stat (meter->pid, meter->pid, &stat))
     {
       totals[READ] = totals[WRITTEN] = -1;
       return;
     }
+  of_threads = sum_threads (process, stat.n_child_faults > 0);
+  counted = stat.n_child_faults > 0 && meter->n_child_faults == 0 ? sum_threads (process, FALSE)
+                                                                  : of_threads;
 
   /* The wait may have come between the readings, and then shows in the next round. */
   if (stat.n_child_faults != meter->n_child_faults)
@@ -131,14 +148,14 @@ add_traffic (Meter *meter, gint64 totals[N_KINDS])
   if (meter->n_mixed_rounds > 0)
     {
       meter->n_mixed_rounds--;
-      before = &meter->of_main_thread;
-      now = &of_main_thread;
+      before = &meter->of_threads;
+      now = &counted;
     }
 
   totals[READ] += MAX (now->read - before->read, 0);
   totals[WRITTEN] += MAX (now->written - before->written, 0);
   meter->of_process = of_process;
-  meter->of_main_thread = of_main_thread;
+  meter->of_threads = of_threads;
   meter->n_child_faults = stat.n_child_faults;
 }
 
@@ -160,7 +177,7 @@ read_totals (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
   /* The main thread's files are empty once it has ended. */
   stk_proc_read_memory (process->pid, thread->tid, &memory);
   totals[MEMORY] = memory.resident_bytes;
-  add_traffic (meter, totals);
+  add_traffic (process, meter, totals);
 }
 
 static void
@@ -191,6 +208,15 @@ measure (CounterSource *self, const StkTrackedProcess *process, Meter *meter, gb
       set_value (self, process, meter, kind, (StkReading){ now_ns, (double) value });
     }
   meter->read_ns = now_ns;
+}
+
+static void
+read_peak (CounterSource *self, const StkTrackedProcess *process)
+{
+  const StkTrackedThread *thread = process->threads.head->data;
+
+  stk_session_report_peak_memory (self->session, process->row.id,
+                                  stk_proc_read_status (process->pid, thread->tid, "VmHWM") * 1024);
 }
 
 /* A title is mostly set early, so the looks at it get rarer. */
@@ -235,6 +261,9 @@ counters_drain (StkSource *source, gint64 deadline_ns)
         }
       meter->round = self->round;
       measure (self, process, meter, is_new && !is_launch && process->start_ns == 0);
+      /* That of a process that was there before may be from before. */
+      if ((is_launch || process->start_ns > 0) && (is_new || meter->series[CPU].total != cpu_ns))
+        read_peak (self, process);
 
       if (process->needs_command_line
               ? is_new || meter->series[MEMORY].total > 0

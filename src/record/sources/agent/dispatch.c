@@ -203,6 +203,10 @@ handle_base (StkDispatcher *self, StkSender *sender, const StkMessage *message, 
       stk_tasks_report_thread_name (self->tasks, image->pid, sender->tid, time_ns, text);
       if (message->kind == STK_MESSAGE_THREAD_END)
         stk_tasks_report_thread_end (self->tasks, image->pid, sender->tid, time_ns);
+      if (message->kind == STK_MESSAGE_EXIT)
+        stk_session_report_peak_memory (self->session,
+                                        stk_tasks_get_process (self->tasks, image->pid, time_ns),
+                                        (gint64) message->value * 1024);
       image->has_called_exit |= message->kind == STK_MESSAGE_EXIT;
       break;
     default:
