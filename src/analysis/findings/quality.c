@@ -127,7 +127,9 @@ note_unnamed_modules (GPtrArray *notes, const StkFunctionList *list)
         g_autofree char *share = stk_format_percent (unnamed[id], list->total);
         const char *remedy = _ ("Install its debug symbols, or give their folder with --symbols.");
 
-        if (module->flags & STK_MODULE_KERNEL)
+        if ((module->flags & STK_MODULE_KERNEL) && profile->info.truncated)
+          remedy = _ ("The file ends before the kernel's names. Record again, to the end.");
+        else if (module->flags & STK_MODULE_KERNEL)
           remedy = _ ("Record as root to name the kernel's functions.");
         else if (id == 0 || (module->flags & STK_MODULE_JIT))
           remedy = _ ("Have the runtime write a perf map, as node --perf-basic-prof does.");

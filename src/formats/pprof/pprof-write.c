@@ -169,10 +169,13 @@ static void
 write_location (Writer *self, StkFrameId id)
 {
   const StkFrame *frame = &self->profile->frames[id];
+  /* Where the kernel lies is a secret of the machine's. */
+  gboolean is_kernel = self->profile->modules[frame->module].flags & STK_MODULE_KERNEL;
   StkProtoNumbers location = { {
       [STK_PPROF_ID] = id,
       [STK_PPROF_LOCATION_MAPPING] = frame->module,
-      [STK_PPROF_LOCATION_ADDRESS] = frame->offset != STK_OFFSET_NONE ? frame->offset : 0,
+      [STK_PPROF_LOCATION_ADDRESS] =
+          frame->offset != STK_OFFSET_NONE && !is_kernel ? frame->offset : 0,
   } };
 
   stk_proto_add_numbers (self->record, &location);
