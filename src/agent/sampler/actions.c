@@ -50,14 +50,6 @@ postpone (int number, siginfo_t *info, ucontext_t *context)
     stk_syscall (SYS_tgkill, stk_agent.pid, tid, number);
 }
 
-/* Go asks the kernel for each thread's signal stack, and makes the one that it finds its own. */
-static bool
-is_in_place (const ucontext_t *context, const void *handler)
-{
-  return !stk_signal_stack_holds (context) || stk_signal_stack_was_in_use (context)
-         || stk_bare_calls_is_go (stk_signal_stack_is_set (context) ? handler : NULL);
-}
-
 /* Returns the handler if it is to run here and now. */
 static __attribute__ ((noinline)) StkHandler
 prepare (int number, siginfo_t *info, ucontext_t *context)
@@ -77,12 +69,18 @@ prepare (int number, siginfo_t *info, ucontext_t *context)
 
   mask |= (original->mask & ~STK_OUR_SIGNALS)
           | (original->flags & SA_NODEFER ? 0 : STK_SIGNAL_BIT (number));
-  if (is_in_place (context, handler))
+  if (!stk_signal_stack_holds (context))
     {
       stk_change_mask (SIG_SETMASK, mask);
       return handler;
     }
-  stk_signal_stack_move (context, number, handler, mask);
+
+  /* Go asks the kernel for each thread's signal stack, and makes the one that it finds its own. */
+  if (stk_signal_stack_was_in_use (context)
+      || stk_bare_calls_is_go (stk_signal_stack_is_set (context) ? handler : NULL))
+    stk_signal_stack_stay (context, number, handler, mask);
+  else
+    stk_signal_stack_move (context, number, handler, mask);
   return NULL;
 }
 

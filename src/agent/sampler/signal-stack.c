@@ -230,3 +230,13 @@ stk_signal_stack_move (ucontext_t *context, int number, StkHandler handler, uint
       state->programs = (stack_t){ 0 };
     }
 }
+
+void
+stk_signal_stack_stay (ucontext_t *context, int number, StkHandler handler, uint64_t mask)
+{
+  const size_t room_for_calls = 1024;
+
+  stk_arch_move_signal (context, number, handler,
+                        (uintptr_t) __builtin_frame_address (0) - room_for_calls, 0);
+  context->uc_sigmask.__val[0] = mask;
+}

@@ -32,4 +32,7 @@ bool stk_signal_stack_is_set (const ucontext_t *context);
  */
 void stk_signal_stack_move (ucontext_t *context, int number, StkHandler handler, uint64_t mask);
 
+/* The same for a handler that stays on our stack. A sample that is due then finds it unstarted. */
+void stk_signal_stack_stay (ucontext_t *context, int number, StkHandler handler, uint64_t mask);
+
 #pragma GCC visibility pop
