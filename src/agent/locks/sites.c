@@ -21,7 +21,7 @@ typedef struct
 
 static _Alignas(STK_ARCH_MAX_PAGE_SIZE) Entry sites[1 << SITE_BITS];
 static _Alignas(STK_ARCH_MAX_PAGE_SIZE) Entry origins[1 << ORIGIN_BUCKET_BITS][ORIGIN_WAYS];
-static STK_THREAD_LOCAL StkBudget budgets[STK_N_SITE_KINDS];
+static STK_THREAD_LOCAL StkTokenBucket budgets[STK_N_SITE_KINDS];
 
 static StkStackKey
 read_entry (Entry *self, uint64_t tag)
@@ -45,8 +45,8 @@ stk_site_get_stack (StkWriter *writer, StkSiteKind kind, const void *caller, uin
   Entry *site = &sites[stk_hash_address ((void *) tag, SITE_BITS)];
   StkStackKey stack;
 
-  if (!stk_budget_spend (&budgets[kind], now_ns, STACK_INTERVAL_NS * stk_agent_get_stack_cost (),
-                         STACK_BURST)
+  if (!stk_token_bucket_take (&budgets[kind], now_ns,
+                              STACK_INTERVAL_NS * stk_agent_get_stack_cost (), STACK_BURST)
       && (stack = read_entry (site, tag)) != 0)
     return (StkSiteStack){ stack, true };
 

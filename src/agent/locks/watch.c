@@ -169,8 +169,8 @@ make_claim (StkWatch *self, uint64_t wait_ns, uint64_t now_ns)
   self->claimer = stk_agent_thread.tid;
 
   if (now_ns >= self->hot_until_ns
-      && !stk_budget_spend (&self->claims, now_ns, CLAIM_INTERVAL_NS * stk_agent_get_stack_cost (),
-                            CLAIM_BURST))
+      && !stk_token_bucket_take (&self->claims, now_ns,
+                                 CLAIM_INTERVAL_NS * stk_agent_get_stack_cost (), CLAIM_BURST))
     {
       uint64_t n_waiters = stk_watch_count_waiters (self);
 

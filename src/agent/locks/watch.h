@@ -11,7 +11,7 @@
 #pragma once
 
 #include "agent/agent.h"
-#include "agent/locks/budget.h"
+#include "agent/locks/token-bucket.h"
 
 #define STK_WATCH_BUCKET_BITS 9
 #define STK_WATCH_WAYS 8
@@ -36,7 +36,7 @@ typedef struct
 
   /* A holder reads this while others join and leave, so it is in another cache line. */
   _Alignas(64) _Atomic int32_t woken; /* of a mutex: threads that a condition has woken for it */
-  StkBudget claims;
+  StkTokenBucket claims;
   uint64_t signal_ns;        /* of a mutex: when the last of the woken was */
   uint64_t n_blocked;        /* the woken that count as its waiters */
   uint64_t blocked_since_ns; /* their mean */

@@ -89,7 +89,9 @@ stk_find_leaks (StkFinder *self)
   const StkHeapSite *first = NULL;
   guint n_found = 0;
 
-  if (stk_metric_find (self->profile, STK_METRIC_LEAKED_BYTES, NULL) != NULL)
+  /* What was freed after the cut is unknown. */
+  if (!self->profile->info.truncated
+      && stk_metric_find (self->profile, STK_METRIC_LEAKED_BYTES, NULL) != NULL)
     report = stk_heap_report_new_of_leaks (self->profile, self->selection, self->suppressions,
                                            self->cancellable, NULL);
 

@@ -46,7 +46,7 @@ typedef struct
 /* For the stacks that have @function, or with NULL for all. */
 Totals add_up (const StkProfile *profile, StkLockId lock, const char *function);
 
-void add_book_tests (void);
+void add_totals_tests (void);
 void add_kernel_tests (void);
 void add_recording_tests (void);
 void add_watch_tests (void);

@@ -129,7 +129,7 @@ int
 main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
-  add_book_tests ();
+  add_totals_tests ();
   add_kernel_tests ();
   add_recording_tests ();
   add_watch_tests ();

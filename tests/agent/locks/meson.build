@@ -24,7 +24,7 @@ test(
   executable(
     'test-locks',
     'main.c',
-    'test-book.c',
+    'test-totals.c',
     'test-kernel.c',
     'test-recording.c',
     link_with: simulated_watch,

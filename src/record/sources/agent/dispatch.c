@@ -2,7 +2,7 @@
 
 #include "record/sources/agent/image.h"
 #include "record/sources/agent/notices.h"
-#include "record/sources/agent/strays.h"
+#include "record/sources/agent/raw-exec.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -35,7 +35,7 @@ struct _StkDispatcher
   GHashTable *images;        /* by id; owns them */
   GHashTable *images_by_pid; /* those that have begun and not ended */
   GHashTable *refused;       /* names of programs */
-  StkStrays *strays;
+  StkRawExecs *raw_execs;
   gboolean has_heard;
 
   StkAgentTime time;
@@ -289,9 +289,10 @@ poll_images (StkDispatcher *self)
 }
 
 static void
-report_strays (StkDispatcher *self)
+report_raw_execs (StkDispatcher *self)
 {
-  g_autofree char *program = stk_strays_find (self->strays, self->session, self->images_by_pid);
+  g_autofree char *program =
+      stk_raw_execs_find (self->raw_execs, self->session, self->images_by_pid);
 
   if (program != NULL)
     report_refusal (self, program, STK_REFUSAL_RAW_EXEC);
@@ -348,7 +349,7 @@ stk_dispatcher_drain (StkDispatcher *self, gint64 deadline_ns)
   if (self->is_polling_round)
     {
       poll_images (self);
-      report_strays (self);
+      report_raw_execs (self);
     }
   return FALSE;
 }
@@ -396,7 +397,7 @@ stk_dispatcher_new (StkSession *session, StkRegion *region, const StkClock *cloc
   self->images =
       g_hash_table_new_full (g_int64_hash, g_int64_equal, NULL, (GDestroyNotify) stk_image_free);
   self->images_by_pid = g_hash_table_new (NULL, NULL);
-  self->strays = stk_strays_new ();
+  self->raw_execs = stk_raw_execs_new ();
   self->refused = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
 
   for (guint id = 0; id < STK_N_FEATURES; id++)
@@ -416,7 +417,7 @@ stk_dispatcher_free (StkDispatcher *self)
   g_hash_table_unref (self->images_by_pid);
   g_hash_table_unref (self->images);
   g_hash_table_unref (self->refused);
-  stk_strays_free (self->strays);
+  stk_raw_execs_free (self->raw_execs);
   g_free (self);
 }
 

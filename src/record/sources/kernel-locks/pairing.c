@@ -5,7 +5,7 @@
 struct _StkPairing
 {
   StkBuilder *builder;
-  StkLockBook *book;
+  StkLockTotals *totals;
   GHashTable *open; /* the first StkContentionEvent of each wait */
 };
 
@@ -32,12 +32,12 @@ is_same_wait (gconstpointer a, gconstpointer b)
 }
 
 StkPairing *
-stk_pairing_new (StkBuilder *builder, StkLockBook *book)
+stk_pairing_new (StkBuilder *builder, StkLockTotals *totals)
 {
   StkPairing *self = g_new (StkPairing, 1);
 
-  *self =
-      (StkPairing){ builder, book, g_hash_table_new_full (hash_event, is_same_wait, g_free, NULL) };
+  *self = (StkPairing){ builder, totals,
+                        g_hash_table_new_full (hash_event, is_same_wait, g_free, NULL) };
   return self;
 }
 
@@ -73,7 +73,7 @@ get_event (StkContentionFlags flags)
 }
 
 static void
-book_wait (StkPairing *self, const StkContentionEvent *begin, gint64 end_ns, StkWaitFlags flags)
+add_wait (StkPairing *self, const StkContentionEvent *begin, gint64 end_ns, StkWaitFlags flags)
 {
   gint64 wait_ns = MAX (end_ns - begin->time_ns, 0);
   StkLock lock = {
@@ -93,7 +93,7 @@ book_wait (StkPairing *self, const StkContentionEvent *begin, gint64 end_ns, Stk
     .flags = flags,
   };
 
-  stk_lock_book_add_wait (self->book, stk_lock_book_open (self->book, &lock), &wait);
+  stk_lock_totals_add_wait (self->totals, stk_lock_totals_open (self->totals, &lock), &wait);
 }
 
 void
@@ -115,7 +115,7 @@ stk_pairing_end (StkPairing *self, const StkContentionEvent *event)
   g_autofree StkContentionEvent *first = NULL;
 
   if (g_hash_table_steal_extended (self->open, event, (gpointer *) &first, NULL))
-    book_wait (self, first, event->time_ns, 0);
+    add_wait (self, first, event->time_ns, 0);
 }
 
 void
@@ -133,8 +133,8 @@ stk_pairing_finish (StkPairing *self, gint64 time_ns)
   g_hash_table_iter_init (&iter, self->open);
   while (g_hash_table_iter_next (&iter, (gpointer *) &first, NULL))
     if (!(first->flags & STK_CONTENTION_SPIN))
-      book_wait (self, first,
-                 MIN (time_ns, stk_builder_peek (self->builder)->threads[first->thread].end_ns),
-                 STK_WAIT_UNFINISHED);
+      add_wait (self, first,
+                MIN (time_ns, stk_builder_peek (self->builder)->threads[first->thread].end_ns),
+                STK_WAIT_UNFINISHED);
   stk_pairing_forget (self);
 }

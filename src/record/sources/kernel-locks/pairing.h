@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "record/sources/agent/locks/book.h"
+#include "record/sources/agent/locks/totals.h"
 
 /* The flags of contention_begin. */
 typedef enum
@@ -33,7 +33,7 @@ typedef struct
 
 typedef struct _StkPairing StkPairing;
 
-StkPairing *stk_pairing_new (StkBuilder *builder, StkLockBook *book);
+StkPairing *stk_pairing_new (StkBuilder *builder, StkLockTotals *totals);
 void stk_pairing_free (StkPairing *self);
 
 /* In the order of time. An end without a beginning is ignored. */
@@ -41,5 +41,5 @@ void stk_pairing_begin (StkPairing *self, const StkContentionEvent *event);
 void stk_pairing_end (StkPairing *self, const StkContentionEvent *event);
 /* Events were lost, so any open wait may have ended unseen. */
 void stk_pairing_forget (StkPairing *self);
-/* Books the sleeps that are still open as unfinished. */
+/* Adds the sleeps that are still open as unfinished. */
 void stk_pairing_finish (StkPairing *self, gint64 time_ns);

@@ -25,7 +25,7 @@ typedef struct
   GArray *chain;
 
   StkLockQuota quota;
-  StkLockBook *book;
+  StkLockTotals *totals;
   StkPairing *pairing;
 } KernelLocks;
 
@@ -91,8 +91,8 @@ kernel_locks_create (StkSession *session, GError **error)
   self->chain = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->events = events;
   stk_lock_quota_init (&self->quota, options->lock_capacity);
-  self->book = stk_lock_book_new (builder, &self->quota, name_lock, session);
-  self->pairing = stk_pairing_new (builder, self->book);
+  self->totals = stk_lock_totals_new (builder, &self->quota, name_lock, session);
+  self->pairing = stk_pairing_new (builder, self->totals);
   stk_builder_get_info (builder)->data |= STK_DATA_LOCKS;
   return &self->parent;
 }
@@ -205,8 +205,8 @@ kernel_locks_flush (StkSource *source)
 {
   KernelLocks *self = (KernelLocks *) source;
 
-  if (self->book != NULL)
-    stk_lock_book_flush (self->book);
+  if (self->totals != NULL)
+    stk_lock_totals_flush (self->totals);
 }
 
 static void
@@ -236,7 +236,7 @@ kernel_locks_finish (StkSource *source)
   else
     stk_pairing_finish (self->pairing, end_ns);
 
-  g_clear_pointer (&self->book, stk_lock_book_close);
+  g_clear_pointer (&self->totals, stk_lock_totals_close);
   stk_lock_quota_report (&self->quota, builder);
 }
 
@@ -246,7 +246,7 @@ kernel_locks_free (StkSource *source)
   KernelLocks *self = (KernelLocks *) source;
 
   stk_pairing_free (self->pairing);
-  g_clear_pointer (&self->book, stk_lock_book_close);
+  g_clear_pointer (&self->totals, stk_lock_totals_close);
   g_clear_pointer (&self->reader, stk_perf_reader_free);
   stk_perf_events_free (self->events);
   stk_tracepoints_free (self->tracepoints);

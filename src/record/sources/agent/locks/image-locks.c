@@ -61,7 +61,7 @@ stk_image_locks_new (StkSession *session,
   self->session = session;
   self->time = time;
   self->image = image;
-  self->book = stk_lock_book_new (stk_session_get_builder (session), quota, name_lock, self);
+  self->totals = stk_lock_totals_new (stk_session_get_builder (session), quota, name_lock, self);
   self->last_waits = g_array_new (FALSE, FALSE, sizeof (StkOpenSyncWait));
   return self;
 }
@@ -69,12 +69,12 @@ stk_image_locks_new (StkSession *session,
 void
 stk_image_locks_close (StkImageLocks *self)
 {
-  stk_lock_book_close (self->book);
+  stk_lock_totals_close (self->totals);
   g_array_unref (self->last_waits);
   g_free (self);
 }
 
-StkLockAccount *
+StkLockEntry *
 stk_image_locks_open (StkImageLocks *self, const StkSyncWait *wait)
 {
   const StkRuntime *runtime = stk_image_get_runtime (self->image);
@@ -96,7 +96,7 @@ stk_image_locks_open (StkImageLocks *self, const StkSyncWait *wait)
     lock.origin = stk_image_find_stack (self->image, wait->origin).stack;
   else if (stk_sync_is_idle (wait->kind))
     lock.first_wait = stk_image_find_stack (self->image, wait->stack).stack;
-  return stk_lock_book_open (self->book, &lock);
+  return stk_lock_totals_open (self->totals, &lock);
 }
 
 StkThreadId
@@ -122,10 +122,10 @@ stk_image_locks_see_wait (StkImageLocks *self, StkOpenSyncWait *latest, const St
   if (latest->wait.begin_ns != wait->begin_ns || latest->wait.address != wait->address)
     {
       latest->earlier_ns = (wait->flags & STK_SYNC_RETRY)
-                               ? latest->earlier_ns + latest->booked_ns - latest->begin_ns
+                               ? latest->earlier_ns + latest->added_ns - latest->begin_ns
                                : 0;
       latest->begin_ns = stk_agent_time_convert (self->time, wait->begin_ns);
-      latest->booked_ns = latest->holder_seen_ns = latest->begin_ns;
+      latest->added_ns = latest->holder_seen_ns = latest->begin_ns;
       latest->has_pieces = FALSE;
       latest->holder = latest->mutex_holder = 0;
     }
@@ -143,20 +143,20 @@ get_event (const StkSyncWait *wait)
   return (wait->flags & STK_SYNC_SHARED) ? STK_WAIT_SLEEP_SHARED : STK_WAIT_SLEEP_EXCLUSIVE;
 }
 
-StkLockAccount *
-stk_image_locks_book_wait (StkImageLocks *self,
-                           StkOpenSyncWait *open,
-                           gint64 end_ns,
-                           StkWaitFlags flags)
+StkLockEntry *
+stk_image_locks_add_wait (StkImageLocks *self,
+                          StkOpenSyncWait *open,
+                          gint64 end_ns,
+                          StkWaitFlags flags)
 {
   const StkSyncWait *wait = &open->wait;
-  StkLockAccount *account = stk_image_locks_open (self, wait);
-  gint64 span_ns = MAX (end_ns - open->booked_ns, 0);
+  StkLockEntry *entry = stk_image_locks_open (self, wait);
+  gint64 span_ns = MAX (end_ns - open->added_ns, 0);
   StkWait row = {
-    .time_ns = open->booked_ns,
+    .time_ns = open->added_ns,
     .span_ns = span_ns,
     .wait_ns = span_ns,
-    .longest_ns = open->earlier_ns + open->booked_ns + span_ns - open->begin_ns,
+    .longest_ns = open->earlier_ns + open->added_ns + span_ns - open->begin_ns,
     .count = !open->has_pieces && !(wait->flags & STK_SYNC_RETRY),
     .stack = stk_image_find_stack (self->image, wait->stack).stack,
     .thread = open->thread,
@@ -166,8 +166,8 @@ stk_image_locks_book_wait (StkImageLocks *self,
              | ((wait->flags & STK_SYNC_STACK_SAMPLED) ? STK_WAIT_STACK_SAMPLED : 0),
   };
 
-  stk_lock_book_add_wait (self->book, account, &row);
-  open->booked_ns += span_ns;
+  stk_lock_totals_add_wait (self->totals, entry, &row);
+  open->added_ns += span_ns;
   open->has_pieces = TRUE;
-  return account;
+  return entry;
 }

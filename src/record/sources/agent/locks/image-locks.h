@@ -1,15 +1,15 @@
-/* The locks of one image: turns what its agent says about waits into entries in a book. */
+/* The locks of one image: turns what its agent says about waits into its totals. */
 #pragma once
 
 #include "record/sources/agent/feature.h"
-#include "record/sources/agent/locks/book.h"
+#include "record/sources/agent/locks/totals.h"
 
 typedef struct
 {
   StkSession *session;
   const StkAgentTime *time;
   StkImage *image;
-  StkLockBook *book;
+  StkLockTotals *totals;
   GArray *last_waits; /* StkOpenSyncWait: those that were open when their threads ended */
   gint64 stuck_ns;    /* when a thread was last found in a long wait for a lock */
   struct
@@ -19,13 +19,13 @@ typedef struct
   } recent_holders[16];
 } StkImageLocks;
 
-/* A thread's latest wait, as far as it has been booked. */
+/* A thread's latest wait, as far as it has been added. */
 typedef struct
 {
   StkSyncWait wait;
   StkThreadId thread;
   gint64 begin_ns; /* on the session's clock, like the other times here */
-  gint64 booked_ns;
+  gint64 added_ns;
   gint64 earlier_ns; /* of the sleeps that this one retries */
   gboolean has_pieces;
 
@@ -44,22 +44,22 @@ StkImageLocks *stk_image_locks_new (StkSession *session,
                                     StkLockQuota *quota);
 void stk_image_locks_close (StkImageLocks *self);
 
-/* The account of what @wait is for. Its kind must be valid. */
-StkLockAccount *stk_image_locks_open (StkImageLocks *self, const StkSyncWait *wait);
+/* The entry of what @wait is for. Its kind must be valid. */
+StkLockEntry *stk_image_locks_open (StkImageLocks *self, const StkSyncWait *wait);
 StkThreadId stk_image_locks_find_holder (StkImageLocks *self, pid_t inner_tid, gint64 time_ns);
 
 /* Makes @wait the thread's latest, unless it already is. */
 void
 stk_image_locks_see_wait (StkImageLocks *self, StkOpenSyncWait *latest, const StkSyncWait *wait);
-/* Books the wait up to @end_ns. @flags are added to the row's. */
-StkLockAccount *stk_image_locks_book_wait (StkImageLocks *self,
-                                           StkOpenSyncWait *open,
-                                           gint64 end_ns,
-                                           StkWaitFlags flags);
+/* Adds the wait up to @end_ns. @flags are added to the row's. */
+StkLockEntry *stk_image_locks_add_wait (StkImageLocks *self,
+                                        StkOpenSyncWait *open,
+                                        gint64 end_ns,
+                                        StkWaitFlags flags);
 
 /* Waits that have not ended, from open-waits.c. */
 
-/* Books what there is of a long wait, so that a hang shows while it lasts. */
+/* Adds what there is of a long wait, so that a hang shows while it lasts. */
 void stk_image_locks_poll (StkImageLocks *self,
                            StkOpenSyncWait *latest,
                            StkLocksStatus *status,
@@ -67,5 +67,5 @@ void stk_image_locks_poll (StkImageLocks *self,
 /* Keeps the wait of a thread that will say no more. */
 void
 stk_image_locks_keep_wait (StkImageLocks *self, StkOpenSyncWait *latest, StkLocksStatus *status);
-/* Books the waits that were kept, each with the thread that holds its lock. */
+/* Adds the waits that were kept, each with the thread that holds its lock. */
 void stk_image_locks_end_waits (StkImageLocks *self, gint64 time_ns);

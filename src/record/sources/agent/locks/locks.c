@@ -69,7 +69,7 @@ static void
 handle_wait (StkImageLocks *locks, StkSender *sender, const StkWaitMessage *message)
 {
   StkOpenSyncWait *latest = get_latest_wait (sender);
-  StkLockAccount *account;
+  StkLockEntry *entry;
   gint64 end_ns;
 
   if (message == NULL || message->wait.kind >= STK_N_SYNC_KINDS)
@@ -77,10 +77,10 @@ handle_wait (StkImageLocks *locks, StkSender *sender, const StkWaitMessage *mess
 
   stk_image_locks_see_wait (locks, latest, &message->wait);
   end_ns = stk_agent_time_convert (locks->time, message->end_ns);
-  account = stk_image_locks_book_wait (locks, latest, end_ns, 0);
+  entry = stk_image_locks_add_wait (locks, latest, end_ns, 0);
   if (message->delay_ns != 0 && message->delay_ns < MAX_CLAIM_NS)
-    stk_lock_book_add_delay (locks->book, account, message->claim_ns, end_ns,
-                             (gint64) message->delay_ns);
+    stk_lock_totals_add_delay (locks->totals, entry, message->claim_ns, end_ns,
+                               (gint64) message->delay_ns);
 }
 
 static void
@@ -102,8 +102,8 @@ handle_claim (StkImageLocks *locks, StkSender *sender, const StkClaimMessage *me
   };
   claim.span_ns = stk_agent_time_convert (locks->time, message->claim_ns) - claim.time_ns;
   subject = (StkSyncWait){ message->address, message->origin, .kind = message->header.value };
-  stk_lock_book_add_claim (locks->book, stk_image_locks_open (locks, &subject), &claim,
-                           message->claim_ns);
+  stk_lock_totals_add_claim (locks->totals, stk_image_locks_open (locks, &subject), &claim,
+                             message->claim_ns);
 }
 
 static void
@@ -117,7 +117,7 @@ locks_handle (gpointer data, StkSender *sender, const StkMessage *message, gint6
   else if (message->kind == STK_MESSAGE_CLAIM)
     handle_claim (locks, sender, STK_MESSAGE_AS (StkClaimMessage, message));
   else if (message->kind == STK_MESSAGE_LOCK_DESTROYED && destroyed != NULL)
-    stk_lock_book_note_destroyed (locks->book, destroyed->address);
+    stk_lock_totals_note_destroyed (locks->totals, destroyed->address);
 }
 
 static gboolean
@@ -167,7 +167,7 @@ locks_flush (gpointer data)
 
   g_hash_table_iter_init (&iter, self->images);
   while (g_hash_table_iter_next (&iter, (gpointer *) &locks, NULL))
-    stk_lock_book_flush (locks->book);
+    stk_lock_totals_flush (locks->totals);
 }
 
 static void

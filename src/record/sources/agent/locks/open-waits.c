@@ -62,7 +62,7 @@ update_holder (StkImageLocks *self, StkOpenSyncWait *open, gint64 time_ns)
       open->holder = holder != open->thread || owner == open->wait.holder ? holder : 0;
       open->holder_seen_ns = time_ns;
     }
-  else if (stk_lock_account_get_release_time (stk_image_locks_open (self, &open->wait))
+  else if (stk_lock_entry_get_release_time (stk_image_locks_open (self, &open->wait))
            > open->holder_seen_ns)
     open->holder = 0;
 }
@@ -100,7 +100,7 @@ stk_image_locks_poll (StkImageLocks *self,
     return;
 
   is_idle = stk_sync_is_idle (latest->wait.kind);
-  if (time_ns - latest->booked_ns < (is_idle ? IDLING_PIECE_NS : CONTENTION_PIECE_NS))
+  if (time_ns - latest->added_ns < (is_idle ? IDLING_PIECE_NS : CONTENTION_PIECE_NS))
     return;
 
   if (!is_idle)
@@ -110,7 +110,7 @@ stk_image_locks_poll (StkImageLocks *self,
     }
   else if (self->stuck_ns != 0 && time_ns - self->stuck_ns < IDLING_PIECE_NS)
     update_mutex_holder (self, latest, time_ns);
-  stk_image_locks_book_wait (self, latest, time_ns, STK_WAIT_UNFINISHED);
+  stk_image_locks_add_wait (self, latest, time_ns, STK_WAIT_UNFINISHED);
 }
 
 void
@@ -151,7 +151,7 @@ static void
 end_contention (StkImageLocks *self, StkOpenSyncWait *open, gint64 end_ns)
 {
   const StkOpenSyncWait *holder;
-  StkLockAccount *account;
+  StkLockEntry *entry;
   StkBlame claim;
 
   update_holder (self, open, end_ns);
@@ -166,15 +166,15 @@ end_contention (StkImageLocks *self, StkOpenSyncWait *open, gint64 end_ns)
   if (holder != NULL)
     open->holder = holder->thread;
 
-  account = stk_image_locks_book_wait (self, open, end_ns, STK_WAIT_UNFINISHED);
+  entry = stk_image_locks_add_wait (self, open, end_ns, STK_WAIT_UNFINISHED);
   claim = (StkBlame){
-    .time_ns = MAX (open->begin_ns, stk_lock_account_get_release_time (account)),
+    .time_ns = MAX (open->begin_ns, stk_lock_entry_get_release_time (entry)),
     .stack = holder != NULL ? stk_image_find_stack (self->image, holder->wait.stack).stack : 0,
     .thread = open->holder,
   };
-  claim.wait_ns = claim.span_ns = open->booked_ns - claim.time_ns;
+  claim.wait_ns = claim.span_ns = open->added_ns - claim.time_ns;
   if (claim.wait_ns > 0)
-    stk_lock_book_add_claim (self->book, account, &claim, 0);
+    stk_lock_totals_add_claim (self->totals, entry, &claim, 0);
 }
 
 /* Signalled or not, a sleeper can't go on if its mutex is held by a thread that waits for it. */
@@ -200,10 +200,10 @@ end_idling (StkImageLocks *self, const StkOpenSyncWait *sleeper, gint64 end_ns)
     {
       open.wait = get_mutex_wait (sleeper);
       open.holder = sleeper->mutex_holder;
-      open.begin_ns = open.booked_ns;
+      open.begin_ns = open.added_ns;
       open.has_pieces = FALSE;
     }
-  stk_image_locks_book_wait (self, &open, end_ns, STK_WAIT_UNFINISHED);
+  stk_image_locks_add_wait (self, &open, end_ns, STK_WAIT_UNFINISHED);
 }
 
 void

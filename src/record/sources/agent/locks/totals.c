@@ -1,6 +1,6 @@
 #include "config.h"
 
-#include "record/sources/agent/locks/book.h"
+#include "record/sources/agent/locks/totals.h"
 
 #include "base/hash-index.h"
 #include "record/session/clock.h"
@@ -26,7 +26,7 @@ typedef struct
   gint64 delay_ns;
 } Delay;
 
-struct _StkLockAccount
+struct _StkLockEntry
 {
   StkLock lock;
   StkLockId id; /* 0 until its first wait */
@@ -46,17 +46,17 @@ struct _StkLockAccount
   GArray *early_delays; /* Delay; may be NULL */
 };
 
-struct _StkLockBook
+struct _StkLockTotals
 {
   StkBuilder *builder;
   StkLockQuota *quota;
   StkLockNamer namer;
   gpointer user_data;
 
-  GPtrArray *accounts;
+  GPtrArray *entries;
   GHashTable *by_address;
   GHashTable *pairs; /* of lock and caller's frame */
-  StkLockAccount *pools[STK_N_LOCK_TYPES];
+  StkLockEntry *pools[STK_N_LOCK_TYPES];
   GPtrArray *with_news;
 
   GArray *merged_waits;
@@ -88,26 +88,29 @@ stk_lock_quota_report (const StkLockQuota *self, StkBuilder *builder)
 }
 
 static void
-free_account (gpointer data)
+free_entry (gpointer data)
 {
-  StkLockAccount *self = data;
+  StkLockEntry *self = data;
 
   g_clear_pointer (&self->claims, g_array_unref);
   g_clear_pointer (&self->early_delays, g_array_unref);
   g_free (self);
 }
 
-StkLockBook *
-stk_lock_book_new (StkBuilder *builder, StkLockQuota *quota, StkLockNamer namer, gpointer user_data)
+StkLockTotals *
+stk_lock_totals_new (StkBuilder *builder,
+                     StkLockQuota *quota,
+                     StkLockNamer namer,
+                     gpointer user_data)
 {
-  StkLockBook *self = g_new0 (StkLockBook, 1);
+  StkLockTotals *self = g_new0 (StkLockTotals, 1);
 
-  *self = (StkLockBook){
+  *self = (StkLockTotals){
     .builder = builder,
     .quota = quota,
     .namer = namer,
     .user_data = user_data,
-    .accounts = g_ptr_array_new_with_free_func (free_account),
+    .entries = g_ptr_array_new_with_free_func (free_entry),
     .by_address = g_hash_table_new (NULL, NULL),
     .pairs = g_hash_table_new (NULL, NULL),
     .with_news = g_ptr_array_new (),
@@ -117,29 +120,29 @@ stk_lock_book_new (StkBuilder *builder, StkLockQuota *quota, StkLockNamer namer,
   return self;
 }
 
-static StkLockAccount *
-add_account (StkLockBook *self, const StkLock *lock)
+static StkLockEntry *
+add_entry (StkLockTotals *self, const StkLock *lock)
 {
-  StkLockAccount *account = g_new0 (StkLockAccount, 1);
+  StkLockEntry *entry = g_new0 (StkLockEntry, 1);
 
-  account->lock = *lock;
-  g_ptr_array_add (self->accounts, account);
-  return account;
+  entry->lock = *lock;
+  g_ptr_array_add (self->entries, entry);
+  return entry;
 }
 
-static StkLockAccount *
-get_pool (StkLockBook *self, const StkLock *lock)
+static StkLockEntry *
+get_pool (StkLockTotals *self, const StkLock *lock)
 {
-  StkLockAccount **pool = &self->pools[lock->type];
+  StkLockEntry **pool = &self->pools[lock->type];
 
   if (*pool == NULL)
     {
       *pool =
-          add_account (self, &(StkLock){
-                                 .process = lock->process,
-                                 .type = lock->type,
-                                 .symbol = stk_builder_intern (self->builder, STK_NAME_OTHER_LOCKS),
-                             });
+          add_entry (self, &(StkLock){
+                               .process = lock->process,
+                               .type = lock->type,
+                               .symbol = stk_builder_intern (self->builder, STK_NAME_OTHER_LOCKS),
+                           });
       (*pool)->is_pool = TRUE;
     }
   return *pool;
@@ -147,60 +150,60 @@ get_pool (StkLockBook *self, const StkLock *lock)
 
 /* A lock that is made again in the same place by the same code goes on as one. */
 static gboolean
-is_same_lock (const StkLockAccount *account, const StkLock *lock)
+is_same_lock (const StkLockEntry *entry, const StkLock *lock)
 {
-  if (account->lock.type != lock->type)
+  if (entry->lock.type != lock->type)
     return FALSE;
-  if (account->lock.symbol != 0)
+  if (entry->lock.symbol != 0)
     return TRUE;
   if (lock->origin != 0)
-    return lock->origin == account->lock.origin;
-  return !account->is_destroyed
-         || (account->lock.origin == 0 && lock->first_wait != 0
-             && lock->first_wait == account->lock.first_wait);
+    return lock->origin == entry->lock.origin;
+  return !entry->is_destroyed
+         || (entry->lock.origin == 0 && lock->first_wait != 0
+             && lock->first_wait == entry->lock.first_wait);
 }
 
-StkLockAccount *
-stk_lock_book_open (StkLockBook *self, const StkLock *lock)
+StkLockEntry *
+stk_lock_totals_open (StkLockTotals *self, const StkLock *lock)
 {
   gpointer key = GSIZE_TO_POINTER (lock->address);
-  StkLockAccount *account = g_hash_table_lookup (self->by_address, key);
+  StkLockEntry *entry = g_hash_table_lookup (self->by_address, key);
 
-  if (account != NULL && is_same_lock (account, lock))
+  if (entry != NULL && is_same_lock (entry, lock))
     {
-      account->is_destroyed = FALSE;
-      return account;
+      entry->is_destroyed = FALSE;
+      return entry;
     }
   if (self->quota->n_pairs[stk_lock_type_is_idle (lock->type)] >= self->quota->capacity)
     return get_pool (self, lock);
 
   self->quota->n_pairs[stk_lock_type_is_idle (lock->type)]++;
-  account = add_account (self, lock);
-  g_hash_table_insert (self->by_address, key, account);
-  return account;
+  entry = add_entry (self, lock);
+  g_hash_table_insert (self->by_address, key, entry);
+  return entry;
 }
 
 void
-stk_lock_book_note_destroyed (StkLockBook *self, guint64 address)
+stk_lock_totals_note_destroyed (StkLockTotals *self, guint64 address)
 {
-  StkLockAccount *account = g_hash_table_lookup (self->by_address, GSIZE_TO_POINTER (address));
+  StkLockEntry *entry = g_hash_table_lookup (self->by_address, GSIZE_TO_POINTER (address));
 
-  if (account != NULL)
-    account->is_destroyed = TRUE;
+  if (entry != NULL)
+    entry->is_destroyed = TRUE;
 }
 
 gint64
-stk_lock_account_get_release_time (const StkLockAccount *self)
+stk_lock_entry_get_release_time (const StkLockEntry *self)
 {
   return self->latest_claim.time_ns + self->latest_claim.span_ns;
 }
 
 static void
-mark_news (StkLockBook *self, StkLockAccount *account)
+mark_news (StkLockTotals *self, StkLockEntry *entry)
 {
-  if (!account->has_news)
-    g_ptr_array_add (self->with_news, account);
-  account->has_news = TRUE;
+  if (!entry->has_news)
+    g_ptr_array_add (self->with_news, entry);
+  entry->has_news = TRUE;
 }
 
 static void
@@ -228,7 +231,7 @@ can_merge (const StkWait *row, const StkWait *wait)
 }
 
 static void
-merge_wait (StkLockBook *self, const StkWait *wait)
+merge_wait (StkLockTotals *self, const StkWait *wait)
 {
   guint64 hash = stk_hash_mix (stk_hash_mix (wait->thread, (guint64) wait->lock << 32),
                                (guint64) wait->stack << 32 ^ wait->time_ns / MERGING_SPAN_NS << 6
@@ -257,7 +260,7 @@ merge_wait (StkLockBook *self, const StkWait *wait)
 }
 
 static void
-write_wait (StkLockBook *self, const StkWait *wait, gboolean is_idle)
+write_wait (StkLockTotals *self, const StkWait *wait, gboolean is_idle)
 {
   if ((wait->flags & STK_WAIT_UNFINISHED)
       || wait->longest_ns >= (is_idle ? LONG_IDLING_NS : LONG_CONTENTION_NS)
@@ -268,63 +271,63 @@ write_wait (StkLockBook *self, const StkWait *wait, gboolean is_idle)
 }
 
 static void
-add_lock_row (StkLockBook *self, StkLockAccount *account, const StkWait *wait)
+add_lock_row (StkLockTotals *self, StkLockEntry *entry, const StkWait *wait)
 {
-  account->lock.first_wait = wait->stack;
-  if (!account->is_pool)
-    self->namer (self->user_data, &account->lock, wait->time_ns);
-  account->id = stk_builder_add_lock (self->builder, &account->lock);
-  account->first_ns = wait->time_ns;
-  account->sole_holder = wait->holder;
+  entry->lock.first_wait = wait->stack;
+  if (!entry->is_pool)
+    self->namer (self->user_data, &entry->lock, wait->time_ns);
+  entry->id = stk_builder_add_lock (self->builder, &entry->lock);
+  entry->first_ns = wait->time_ns;
+  entry->sole_holder = wait->holder;
 }
 
-/* The first was counted with the account. A lock that has one is never refused another. */
+/* The first was counted with the entry. A lock that has one is never refused another. */
 static void
-count_caller (StkLockBook *self, StkLockAccount *account, StkStackId stack)
+count_caller (StkLockTotals *self, StkLockEntry *entry, StkStackId stack)
 {
   StkFrameId caller = stk_builder_get_stack (self->builder, stack)->frame;
 
-  if (caller != account->last_caller
-      && g_hash_table_add (self->pairs, GSIZE_TO_POINTER ((guint64) account->id << 32 | caller))
-      && account->last_caller != 0)
-    self->quota->n_pairs[stk_lock_type_is_idle (account->lock.type)]++;
-  account->last_caller = caller;
+  if (caller != entry->last_caller
+      && g_hash_table_add (self->pairs, GSIZE_TO_POINTER ((guint64) entry->id << 32 | caller))
+      && entry->last_caller != 0)
+    self->quota->n_pairs[stk_lock_type_is_idle (entry->lock.type)]++;
+  entry->last_caller = caller;
 }
 
 void
-stk_lock_book_add_wait (StkLockBook *self, StkLockAccount *account, const StkWait *wait)
+stk_lock_totals_add_wait (StkLockTotals *self, StkLockEntry *entry, const StkWait *wait)
 {
-  gboolean is_idle = stk_lock_type_is_idle (account->lock.type);
+  gboolean is_idle = stk_lock_type_is_idle (entry->lock.type);
   StkWait row = *wait;
 
-  if (G_UNLIKELY (account->id == 0))
-    add_lock_row (self, account, wait);
-  if (account->is_pool)
+  if (G_UNLIKELY (entry->id == 0))
+    add_lock_row (self, entry, wait);
+  if (entry->is_pool)
     self->quota->n_pooled_waits += wait->count;
   else
-    count_caller (self, account, wait->stack);
+    count_caller (self, entry, wait->stack);
 
-  row.lock = account->id;
+  row.lock = entry->id;
   write_wait (self, &row, is_idle);
   if (is_idle)
     return;
 
-  account->unblamed_ns[wait->event] += wait->wait_ns;
-  account->first_ns = MIN (account->first_ns, wait->time_ns);
-  account->last_ns = MAX (account->last_ns, wait->time_ns + wait->span_ns);
-  if (wait->holder != account->sole_holder)
-    account->sole_holder = 0;
-  mark_news (self, account);
+  entry->unblamed_ns[wait->event] += wait->wait_ns;
+  entry->first_ns = MIN (entry->first_ns, wait->time_ns);
+  entry->last_ns = MAX (entry->last_ns, wait->time_ns + wait->span_ns);
+  if (wait->holder != entry->sole_holder)
+    entry->sole_holder = 0;
+  mark_news (self, entry);
 }
 
 static void
-queue_claim (StkLockBook *self, StkLockAccount *account, const StkBlame *claim)
+queue_claim (StkLockTotals *self, StkLockEntry *entry, const StkBlame *claim)
 {
-  GArray *claims = account->claims;
+  GArray *claims = entry->claims;
 
   if (claims == NULL)
-    claims = account->claims = g_array_new (FALSE, FALSE, sizeof (StkBlame));
-  mark_news (self, account);
+    claims = entry->claims = g_array_new (FALSE, FALSE, sizeof (StkBlame));
+  mark_news (self, entry);
 
   for (guint i = claims->len; i > 0 && i + CLAIMS_TO_SEARCH > claims->len; i--)
     {
@@ -342,134 +345,134 @@ queue_claim (StkLockBook *self, StkLockAccount *account, const StkBlame *claim)
 }
 
 static void
-queue_delay (StkLockBook *self, StkLockAccount *account, const StkBlame *claim, const Delay *delay)
+queue_delay (StkLockTotals *self, StkLockEntry *entry, const StkBlame *claim, const Delay *delay)
 {
   StkBlame row = *claim;
 
   row.time_ns = MIN (claim->time_ns + claim->span_ns, delay->end_ns);
   row.span_ns = delay->end_ns - row.time_ns;
   row.wait_ns = delay->delay_ns;
-  queue_claim (self, account, &row);
+  queue_claim (self, entry, &row);
 }
 
 void
-stk_lock_book_add_claim (StkLockBook *self,
-                         StkLockAccount *account,
-                         const StkBlame *claim,
-                         guint64 ticket)
+stk_lock_totals_add_claim (StkLockTotals *self,
+                           StkLockEntry *entry,
+                           const StkBlame *claim,
+                           guint64 ticket)
 {
-  GArray *delays = account->early_delays;
+  GArray *delays = entry->early_delays;
 
-  queue_claim (self, account, claim);
-  if (ticket > account->latest_ticket)
+  queue_claim (self, entry, claim);
+  if (ticket > entry->latest_ticket)
     {
-      account->latest_ticket = ticket;
-      account->latest_claim = *claim;
+      entry->latest_ticket = ticket;
+      entry->latest_claim = *claim;
     }
 
   for (guint i = delays != NULL ? delays->len : 0; i-- > 0;)
     if (g_array_index (delays, Delay, i).ticket == ticket)
       {
-        queue_delay (self, account, claim, &g_array_index (delays, Delay, i));
+        queue_delay (self, entry, claim, &g_array_index (delays, Delay, i));
         g_array_remove_index (delays, i);
       }
 }
 
 /* The thread that a holder wakes often takes its CPU, and speaks first. */
 void
-stk_lock_book_add_delay (
-    StkLockBook *self, StkLockAccount *account, guint64 ticket, gint64 end_ns, gint64 delay_ns)
+stk_lock_totals_add_delay (
+    StkLockTotals *self, StkLockEntry *entry, guint64 ticket, gint64 end_ns, gint64 delay_ns)
 {
   Delay delay = { ticket, end_ns, delay_ns };
-  GArray *delays = account->early_delays;
+  GArray *delays = entry->early_delays;
 
-  if (ticket <= account->latest_ticket)
+  if (ticket <= entry->latest_ticket)
     {
-      if (account->latest_ticket != 0)
-        queue_delay (self, account, &account->latest_claim, &delay);
+      if (entry->latest_ticket != 0)
+        queue_delay (self, entry, &entry->latest_claim, &delay);
       return;
     }
 
   if (delays == NULL)
-    delays = account->early_delays = g_array_new (FALSE, FALSE, sizeof (Delay));
+    delays = entry->early_delays = g_array_new (FALSE, FALSE, sizeof (Delay));
   if (delays->len == MAX_EARLY_DELAYS)
     g_array_remove_index (delays, 0);
   g_array_append_val (delays, delay);
 }
 
 static void
-write_blame (StkLockBook *self, StkLockAccount *account, StkBlame row)
+write_blame (StkLockTotals *self, StkLockEntry *entry, StkBlame row)
 {
-  row.lock = account->id;
+  row.lock = entry->id;
   if (row.stack == 0)
     row.stack = stk_builder_intern_stack (
         self->builder, 0, stk_builder_intern_pseudo_frame (self->builder, STK_NAME_UNKNOWN));
   stk_builder_add_blame (self->builder, &row);
-  account->unblamed_ns[row.event] -= row.wait_ns;
+  entry->unblamed_ns[row.event] -= row.wait_ns;
 }
 
 static void
-pay_from (StkLockBook *self, StkLockAccount *account, StkBlame *claim, guint event, gint64 most_ns)
+pay_from (StkLockTotals *self, StkLockEntry *entry, StkBlame *claim, guint event, gint64 most_ns)
 {
   StkBlame row = *claim;
 
   row.event = event;
-  row.wait_ns = MIN (most_ns, account->unblamed_ns[event]);
+  row.wait_ns = MIN (most_ns, entry->unblamed_ns[event]);
   if (row.wait_ns <= 0)
     return;
-  write_blame (self, account, row);
+  write_blame (self, entry, row);
   claim->wait_ns -= row.wait_ns;
 }
 
 /* It has kept out readers and writers alike, so it is paid from both in proportion. */
 static void
-pay_sole_holder (StkLockBook *self, StkLockAccount *account, StkBlame *claim)
+pay_sole_holder (StkLockTotals *self, StkLockEntry *entry, StkBlame *claim)
 {
-  double shared_ns = (double) account->unblamed_ns[STK_WAIT_SLEEP_SHARED];
-  double exclusive_ns = (double) account->unblamed_ns[STK_WAIT_SLEEP_EXCLUSIVE];
+  double shared_ns = (double) entry->unblamed_ns[STK_WAIT_SLEEP_SHARED];
+  double exclusive_ns = (double) entry->unblamed_ns[STK_WAIT_SLEEP_EXCLUSIVE];
 
   if (shared_ns > 0)
-    pay_from (self, account, claim, STK_WAIT_SLEEP_SHARED,
+    pay_from (self, entry, claim, STK_WAIT_SLEEP_SHARED,
               (gint64) ((double) claim->wait_ns * shared_ns / (shared_ns + exclusive_ns)));
   for (guint event = 0; event < STK_N_WAIT_EVENTS; event++)
-    pay_from (self, account, claim, event, claim->wait_ns);
+    pay_from (self, entry, claim, event, claim->wait_ns);
 }
 
 /* A reader keeps out only writers, unless the lock makes readers queue behind those. That shows as
  * waiting that is left when @is_last.
  */
 static void
-pay_claims (StkLockBook *self, StkLockAccount *account, gboolean is_last)
+pay_claims (StkLockTotals *self, StkLockEntry *entry, gboolean is_last)
 {
   StkBlame *claims;
   guint n_claims;
   guint n_unpaid = 0;
 
-  if (account->claims == NULL)
+  if (entry->claims == NULL)
     return;
 
-  claims = (StkBlame *) account->claims->data;
-  n_claims = account->claims->len;
+  claims = (StkBlame *) entry->claims->data;
+  n_claims = entry->claims->len;
   for (guint i = 0; i < n_claims; i++)
     if (claims[i].event == STK_WAIT_SLEEP_SHARED)
-      pay_from (self, account, &claims[i], STK_WAIT_SLEEP_EXCLUSIVE, claims[i].wait_ns);
+      pay_from (self, entry, &claims[i], STK_WAIT_SLEEP_EXCLUSIVE, claims[i].wait_ns);
 
   for (guint i = 0; i < n_claims; i++)
     {
       if (claims[i].event != STK_WAIT_SLEEP_SHARED || is_last || n_claims - i > MAX_UNPAID_CLAIMS)
-        pay_sole_holder (self, account, &claims[i]);
+        pay_sole_holder (self, entry, &claims[i]);
       if (claims[i].wait_ns > 0 && n_claims - i <= MAX_UNPAID_CLAIMS)
         claims[n_unpaid++] = claims[i];
     }
 
   if (n_unpaid == 0)
-    g_clear_pointer (&account->claims, g_array_unref);
+    g_clear_pointer (&entry->claims, g_array_unref);
   else
-    g_array_set_size (account->claims, n_unpaid);
+    g_array_set_size (entry->claims, n_unpaid);
 }
 
 void
-stk_lock_book_flush (StkLockBook *self)
+stk_lock_totals_flush (StkLockTotals *self)
 {
   for (guint i = 0; i < self->merged_waits->len; i++)
     stk_builder_add_wait (self->builder, &g_array_index (self->merged_waits, StkWait, i));
@@ -480,28 +483,28 @@ stk_lock_book_flush (StkLockBook *self)
 
   for (guint i = 0; i < self->with_news->len; i++)
     {
-      StkLockAccount *account = self->with_news->pdata[i];
+      StkLockEntry *entry = self->with_news->pdata[i];
 
-      pay_claims (self, account, FALSE);
-      account->has_news = FALSE;
+      pay_claims (self, entry, FALSE);
+      entry->has_news = FALSE;
     }
   g_ptr_array_set_size (self->with_news, 0);
 }
 
 void
-stk_lock_book_close (StkLockBook *self)
+stk_lock_totals_close (StkLockTotals *self)
 {
-  stk_lock_book_flush (self);
-  for (guint i = 0; i < self->accounts->len; i++)
+  stk_lock_totals_flush (self);
+  for (guint i = 0; i < self->entries->len; i++)
     {
-      StkLockAccount *account = self->accounts->pdata[i];
-      StkBlame unknown = { .time_ns = account->first_ns,
-                           .span_ns = account->last_ns - account->first_ns,
-                           .thread = account->sole_holder };
+      StkLockEntry *entry = self->entries->pdata[i];
+      StkBlame unknown = { .time_ns = entry->first_ns,
+                           .span_ns = entry->last_ns - entry->first_ns,
+                           .thread = entry->sole_holder };
 
-      pay_claims (self, account, TRUE);
+      pay_claims (self, entry, TRUE);
       for (guint event = 0; event < STK_N_WAIT_EVENTS; event++)
-        pay_from (self, account, &unknown, event, G_MAXINT64);
+        pay_from (self, entry, &unknown, event, G_MAXINT64);
     }
 
   stk_hash_index_clear (&self->merged_index);
@@ -509,6 +512,6 @@ stk_lock_book_close (StkLockBook *self)
   g_ptr_array_unref (self->with_news);
   g_hash_table_unref (self->pairs);
   g_hash_table_unref (self->by_address);
-  g_ptr_array_unref (self->accounts);
+  g_ptr_array_unref (self->entries);
   g_free (self);
 }

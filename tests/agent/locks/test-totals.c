@@ -8,7 +8,7 @@ typedef struct
 {
   StkBuilder *builder;
   StkLockQuota quota;
-  StkLockBook *book;
+  StkLockTotals *totals;
 } Fixture;
 
 static void
@@ -25,7 +25,7 @@ set_up (Fixture *self, guint capacity)
 {
   self->builder = stk_builder_new ();
   stk_lock_quota_init (&self->quota, capacity);
-  self->book = stk_lock_book_new (self->builder, &self->quota, name_lock, self->builder);
+  self->totals = stk_lock_totals_new (self->builder, &self->quota, name_lock, self->builder);
 }
 
 static StkProfile *
@@ -34,7 +34,7 @@ finish (Fixture *self)
   g_autoptr (StkBuilder) builder = self->builder;
   StkProfile *profile;
 
-  stk_lock_book_close (self->book);
+  stk_lock_totals_close (self->totals);
   stk_lock_quota_report (&self->quota, builder);
   profile = stk_builder_snapshot (builder);
   check_locks (profile);
@@ -48,41 +48,40 @@ get_stack (Fixture *self, const char *name)
                                    stk_builder_intern_pseudo_frame (self->builder, name));
 }
 
-static StkLockAccount *
+static StkLockEntry *
 add_wait (Fixture *self, guint64 address, StkLockType type, gint64 wait_ns)
 {
-  StkLockAccount *account =
-      stk_lock_book_open (self->book, &(StkLock){ .address = address, .type = type });
+  StkLockEntry *entry =
+      stk_lock_totals_open (self->totals, &(StkLock){ .address = address, .type = type });
 
-  stk_lock_book_add_wait (
-      self->book, account,
+  stk_lock_totals_add_wait (
+      self->totals, entry,
       &(StkWait){ 0, wait_ns, wait_ns, wait_ns, 1, .stack = get_stack (self, "waiter") });
-  return account;
+  return entry;
 }
 
 static void
-add_claim (
-    Fixture *self, StkLockAccount *account, const char *holder, gint64 wait_ns, guint64 ticket)
+add_claim (Fixture *self, StkLockEntry *entry, const char *holder, gint64 wait_ns, guint64 ticket)
 {
-  stk_lock_book_add_claim (self->book, account,
-                           &(StkBlame){ .wait_ns = wait_ns, .stack = get_stack (self, holder) },
-                           ticket);
+  stk_lock_totals_add_claim (self->totals, entry,
+                             &(StkBlame){ .wait_ns = wait_ns, .stack = get_stack (self, holder) },
+                             ticket);
 }
 
 static void
 test_blame_adds_up (void)
 {
   g_autoptr (StkProfile) profile = NULL;
-  StkLockAccount *account;
+  StkLockEntry *entry;
   Fixture fixture;
 
   set_up (&fixture, 0);
-  account = add_wait (&fixture, 1, STK_LOCK_MUTEX, 1000);
-  add_claim (&fixture, account, "first", 500, 10);
-  stk_lock_book_add_delay (fixture.book, account, 10, 1000, 30);
-  stk_lock_book_add_delay (fixture.book, account, 20, 1000, 7);
-  stk_lock_book_flush (fixture.book);
-  add_claim (&fixture, account, "second", 200, 20);
+  entry = add_wait (&fixture, 1, STK_LOCK_MUTEX, 1000);
+  add_claim (&fixture, entry, "first", 500, 10);
+  stk_lock_totals_add_delay (fixture.totals, entry, 10, 1000, 30);
+  stk_lock_totals_add_delay (fixture.totals, entry, 20, 1000, 7);
+  stk_lock_totals_flush (fixture.totals);
+  add_claim (&fixture, entry, "second", 200, 20);
   add_claim (&fixture, add_wait (&fixture, 2, STK_LOCK_MUTEX, 100), "greedy", 5000, 30);
   profile = finish (&fixture);
 
@@ -97,20 +96,21 @@ test_readers_keep_out_only_writers (void)
 {
   g_autoptr (StkProfile) profile = NULL;
   gint64 blame_ns[2][STK_N_WAIT_EVENTS] = { 0 };
-  StkLockAccount *account;
+  StkLockEntry *entry;
   Fixture fixture;
 
   set_up (&fixture, 0);
-  account = add_wait (&fixture, 1, STK_LOCK_RWLOCK, 1000);
-  stk_lock_book_add_wait (fixture.book, account,
-                          &(StkWait){ 0, 300, 300, 300, 1, .stack = get_stack (&fixture, "waiter"),
-                                      .event = STK_WAIT_SLEEP_SHARED });
-  add_claim (&fixture, account, "writer", 400, 10);
-  stk_lock_book_add_claim (fixture.book, account,
-                           &(StkBlame){ .wait_ns = 900,
-                                        .stack = get_stack (&fixture, "reader"),
-                                        .event = STK_WAIT_SLEEP_SHARED },
-                           20);
+  entry = add_wait (&fixture, 1, STK_LOCK_RWLOCK, 1000);
+  stk_lock_totals_add_wait (fixture.totals, entry,
+                            &(StkWait){ 0, 300, 300, 300, 1,
+                                        .stack = get_stack (&fixture, "waiter"),
+                                        .event = STK_WAIT_SLEEP_SHARED });
+  add_claim (&fixture, entry, "writer", 400, 10);
+  stk_lock_totals_add_claim (fixture.totals, entry,
+                             &(StkBlame){ .wait_ns = 900,
+                                          .stack = get_stack (&fixture, "reader"),
+                                          .event = STK_WAIT_SLEEP_SHARED },
+                             20);
   profile = finish (&fixture);
 
   for (const StkBlame *row = profile->blames; row < profile->blames + profile->n_blames; row++)
@@ -173,9 +173,9 @@ test_short_lived_locks (void)
       StkStackId stack = get_stack (&fixture, i < 90 ? "serve" : "shut_down");
       StkLock lock = { ON_HEAP, .type = STK_LOCK_CONDITION, .first_wait = stack };
 
-      stk_lock_book_add_wait (fixture.book, stk_lock_book_open (fixture.book, &lock),
-                              &(StkWait){ .count = 1, .stack = stack });
-      stk_lock_book_note_destroyed (fixture.book, ON_HEAP);
+      stk_lock_totals_add_wait (fixture.totals, stk_lock_totals_open (fixture.totals, &lock),
+                                &(StkWait){ .count = 1, .stack = stack });
+      stk_lock_totals_note_destroyed (fixture.totals, ON_HEAP);
     }
   profile = finish (&fixture);
 
@@ -230,7 +230,7 @@ test_kernel_pairing (void)
 
   set_up (&fixture, 0);
   thread = stk_builder_add_thread (fixture.builder, 0, 7, "task", 0);
-  pairing = stk_pairing_new (fixture.builder, fixture.book);
+  pairing = stk_pairing_new (fixture.builder, fixture.totals);
   for (guint i = 0; i < G_N_ELEMENTS (events); i++)
     {
       StkContentionEvent event = { events[i].time_ns, events[i].address, events[i].tid,
@@ -260,12 +260,13 @@ test_kernel_pairing (void)
 }
 
 void
-add_book_tests (void)
+add_totals_tests (void)
 {
-  g_test_add_func ("/locks/book/blame-adds-up", test_blame_adds_up);
-  g_test_add_func ("/locks/book/readers-keep-out-only-writers", test_readers_keep_out_only_writers);
-  g_test_add_func ("/locks/book/merging", test_merging);
-  g_test_add_func ("/locks/book/overflow", test_overflow);
-  g_test_add_func ("/locks/book/short-lived-locks", test_short_lived_locks);
+  g_test_add_func ("/locks/totals/blame-adds-up", test_blame_adds_up);
+  g_test_add_func ("/locks/totals/readers-keep-out-only-writers",
+                   test_readers_keep_out_only_writers);
+  g_test_add_func ("/locks/totals/merging", test_merging);
+  g_test_add_func ("/locks/totals/overflow", test_overflow);
+  g_test_add_func ("/locks/totals/short-lived-locks", test_short_lived_locks);
   g_test_add_func ("/locks/kernel/pairing", test_kernel_pairing);
 }

@@ -1,4 +1,4 @@
-#include "record/sources/agent/strays.h"
+#include "record/sources/agent/raw-exec.h"
 
 #include "base/procfs.h"
 #include "record/sources/agent/feature.h"
@@ -11,22 +11,22 @@ typedef enum
   SETTLED,
 } Sighting;
 
-struct _StkStrays
+struct _StkRawExecs
 {
   GHashTable *sightings; /* by pid, of the processes that had no image at the last poll */
 };
 
-StkStrays *
-stk_strays_new (void)
+StkRawExecs *
+stk_raw_execs_new (void)
 {
-  StkStrays *self = g_new (StkStrays, 1);
+  StkRawExecs *self = g_new (StkRawExecs, 1);
 
   self->sightings = g_hash_table_new (NULL, NULL);
   return self;
 }
 
 void
-stk_strays_free (StkStrays *self)
+stk_raw_execs_free (StkRawExecs *self)
 {
   g_hash_table_unref (self->sightings);
   g_free (self);
@@ -60,7 +60,7 @@ look_at (pid_t pid, Sighting last, GHashTable *images_by_pid, char **name)
 }
 
 char *
-stk_strays_find (StkStrays *self, StkSession *session, GHashTable *images_by_pid)
+stk_raw_execs_find (StkRawExecs *self, StkSession *session, GHashTable *images_by_pid)
 {
   g_autoptr (GPtrArray) processes = stk_tasks_list_processes (stk_session_get_tasks (session));
   g_autoptr (GHashTable) before = self->sightings;
