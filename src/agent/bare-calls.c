@@ -77,6 +77,9 @@ search_once (const char *path, const StkUnwindModule *module)
   uint64_t key;
   uint64_t known;
 
+  /* This is less work than finding out whether it has been done. */
+  if (module->code[0].bytes.size <= STK_ARCH_MIN_PAGE_SIZE && module->code[1].bytes.size == 0)
+    return stk_code_search (module->code, &module->code[0].bytes);
   if (stk_syscall (SYS_newfstatat, AT_FDCWD, path, &status, 0) != 0)
     return search_file (path, module);
 

@@ -102,7 +102,7 @@ stk_bindings_withdraw (bool (*is_missing) (const char *name))
   close_table (&table);
 }
 
-static const Elf64_Sym *
+static Elf64_Sym *
 find_function (const Table *self, const char *name)
 {
   for (uint32_t i = get_first (self, name); i != 0; i = get_next (self, i))
@@ -112,26 +112,53 @@ find_function (const Table *self, const char *name)
 }
 
 /* Only the definition that the wrapper calls is changed. Another preloaded library may yet look up
- * a later one, and must not be led back to the wrapper.
+ * a later one, and must not be led back to the wrapper. The first of @names decides the object.
  */
 static void
 redirect (const Table *own, const char *const *names)
 {
-  Table table = { 0 };
+  Table table;
+
+  if (!open_table (&table, stk_agent_find_next (*names, NULL)))
+    return;
 
   for (; *names != NULL; names++)
     {
+      Elf64_Sym *symbol = find_function (&table, *names);
       const Elf64_Sym *wrapper = find_function (own, *names);
-      uintptr_t real = (uintptr_t) stk_agent_find_next (*names, NULL);
 
-      if (table.map == NULL && !open_table (&table, (void *) real))
-        return;
-      for (uint32_t i = get_first (&table, *names); i != 0; i = get_next (&table, i))
-        if (table.map->l_addr + table.symbols[i].st_value == real
-            && strcmp (table.names + table.symbols[i].st_name, *names) == 0)
-          table.symbols[i].st_value = own->map->l_addr + wrapper->st_value - table.map->l_addr;
+      if (symbol != NULL && wrapper->st_value != 0
+          && table.map->l_addr + symbol->st_value == (uintptr_t) stk_agent_find_next (*names, NULL))
+        symbol->st_value = own->map->l_addr + wrapper->st_value - table.map->l_addr;
     }
   close_table (&table);
+}
+
+/* The symbols that an object imports come first, before those that are hashed. */
+static bool
+can_ask_for_symbols (const struct link_map *map)
+{
+  const Table table = read_table (map);
+
+  for (uint32_t i = 1; table.hash != NULL && i < table.hash[1]; i++)
+    {
+      const char *name = table.names + table.symbols[i].st_name;
+
+      if (strcmp (name, "dlopen") == 0 || strcmp (name, "dlsym") == 0
+          || strcmp (name, "dlvsym") == 0)
+        return true;
+    }
+  return table.hash == NULL;
+}
+
+/* Most short-lived programs can't, and are spared the copying of the table's pages. */
+static bool
+can_any_ask_for_symbols (void)
+{
+  for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
+    if (map->l_ld != _DYNAMIC && can_ask_for_symbols (map))
+      return true;
+  return false;
 }
 
 /* This comes after all look-ups of the wrapped functions. */
@@ -140,9 +167,13 @@ start (StkWriter *writer)
 {
   static const char *const libcs[] = { "mlockall",  "prctl",       "prlimit", "setrlimit",
                                        "sigaction", "sigaltstack", "syscall", NULL };
-  static const char *const allocators[] = { "free", "realloc", NULL };
+  static const char *const allocators[] = { "free",    "malloc",  "calloc",   "realloc",
+                                            "rallocx", "dallocx", "sdallocx", "_ZdlPv",
+                                            "_ZdlPvm", "_ZdaPv",  "_ZdaPvm",  NULL };
   const Table own = read_table (stk_modules_find_map ((uintptr_t) __ehdr_start));
 
+  if (!can_any_ask_for_symbols ())
+    return;
   redirect (&own, libcs);
   if (stk_agent_records (STK_FEATURE_HEAP))
     redirect (&own, allocators);

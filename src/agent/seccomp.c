@@ -1,4 +1,4 @@
-/* Runs a seccomp filter, as the kernel would. It may be one that the kernel has yet to check. */
+/* The filter may be one that the kernel has yet to check. */
 #include "agent/seccomp.h"
 
 #include <stdbool.h>

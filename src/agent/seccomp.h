@@ -1,3 +1,5 @@
+/* The kernel can't be asked what a filter would do to a call, short of making it. This runs the
+ * filter as the kernel would. */
 #pragma once
 
 #include <linux/filter.h>

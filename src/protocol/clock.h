@@ -1,4 +1,5 @@
-/* The agent's clock: nanoseconds that all threads and processes of a recording agree on.
+/* Events of all threads and processes must be put in order, by a clock that costs next to nothing
+ * to read. This is that clock, in nanoseconds.
  *
  * Where the kernel trusts the time stamp counter, it is that counter, scaled. The scale is good to
  * about 0.01 %, so durations need no conversion. The recorder corrects the drift of points in time.

@@ -1,4 +1,4 @@
-/* What the agent's and the recorder's halves of the heap feature share.
+/* An address may be freed and given out again before the recorder hears of either.
  *
  * A recorded block is named by its slot in the agent's set of live blocks. The slot is given to no
  * other block until the free has been sent, so reuse of an address can't be misread.

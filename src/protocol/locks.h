@@ -1,4 +1,4 @@
-/* What the agent's and the recorder's halves of the locks feature share.
+/* A wait that never ends would never be reported, and a waiter doesn't know whom to blame.
  *
  * Each wait is one message, sent when it ends. Until then it stands in the thread's status, where
  * the recorder finds it even if the process hangs or is killed. A holder that lets go sends a claim

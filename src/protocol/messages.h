@@ -1,4 +1,5 @@
-/* What the agent writes to its rings: the common header, and the messages of the agent's base. */
+/* The recorder reads messages of many features from one ring, and has to step over those that it
+ * doesn't want. So all have this header. The messages of the agent's base follow. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,5 @@
-/* What the agent's and the recorder's halves of the sampler share. */
+/* A timer misses a thread's first and last moments. So besides its samples, the sampler sends the
+ * thread's CPU clock at both ends. */
 #pragma once
 
 #include "protocol/messages.h"

@@ -1,4 +1,5 @@
-/* Tells from a program's file whether the agent may be preloaded into it.
+/* Preloading harms some programs, and makes the loader complain in others. This tells from a
+ * program's file whether it can take the agent.
  *
  * The recorder asks before it launches a command, and the agent before each exec. Nothing here
  * allocates, locks or sets errno, so it may run after vfork.

@@ -1,4 +1,5 @@
-/* The marks and counters that a program reports through stoker.h. */
+/* Only the program knows where a frame or a request begins. These carry the marks and counters that
+ * it reports through stoker.h. */
 #pragma once
 
 #include "protocol/messages.h"

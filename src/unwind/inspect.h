@@ -1,4 +1,5 @@
-/* What can be learnt about a frame by reading its function's code. Addresses are as linked. */
+/* Hand-written code has no unwind tables, and a sleeping thread no known frame pointer. This learns
+ * what it can about a frame by reading its function's code. Addresses are as linked. */
 #pragma once
 
 #include "unwind/rule.h"

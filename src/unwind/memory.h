@@ -1,5 +1,6 @@
-/* The one way in which stack bytes are read. The window is the range known to be readable: the
- * caller's stack, or in a live process the pages that is_readable has last vouched for. */
+/* A frame's rule may point anywhere, and a stray read would crash the program. So this is the one
+ * way in which stack bytes are read. The window is the range known to be readable: the caller's
+ * stack, or in a live process the pages that is_readable has last vouched for. */
 #pragma once
 
 #include "unwind/unwinder.h"

@@ -1,4 +1,5 @@
-/* What the unwinder needs of one ELF file: views of its code and its unwind tables.
+/* The recorder has a binary as a file, and the agent as a loaded object. The unwinder sees either
+ * as this: views of its code and its unwind tables.
  *
  * A module owns nothing and may be copied by value. Set it up once per file; then, for each
  * process that maps the file, copy it and set the bias.

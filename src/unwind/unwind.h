@@ -1,4 +1,5 @@
-/* Turns registers and stack bytes into the addresses of a call stack.
+/* Most programs are built without frame pointers, so their stacks can't simply be followed. This
+ * turns registers and stack bytes into the addresses of a call stack.
  *
  * The rule for each code address is compiled from the module's call frame information (CFI) on
  * first use and kept in a cache that the caller owns. Nothing here allocates, locks, sets errno or

@@ -1,4 +1,5 @@
-/* The state of one walk up a stack, shared by the walk and the search for a frame pointer. */
+/* The search for a frame pointer tries each candidate by walking on from it. So it shares this
+ * state with the walk. */
 #pragma once
 
 #include "unwind/compile.h"

@@ -1,4 +1,5 @@
-/* The allocator that the program would have used without the agent. */
+/* The program may bring any allocator, and looking that up allocates. This finds the one that it
+ * would have used without the agent. */
 #pragma once
 
 #include "agent/agent.h"

@@ -1,4 +1,5 @@
-/* Decides which allocations are sampled.
+/* Recording every allocation is too slow, and recording every nth is biased. This decides which are
+ * sampled.
  *
  * Sample points fall on each thread's allocated bytes as a Poisson process, so no pattern in the
  * program can keep in step with them. The recorder and the program's own profiler have separate

@@ -1,4 +1,5 @@
-/* What the wrappers do around a call of the allocator.
+/* Threads reuse each other's addresses at once, so the order of recording and allocating matters.
+ * This is what the wrappers do around a call of the allocator.
  *
  * A block is chosen before the call and recorded after it. It is taken out of the live set before
  * it is freed, because from then on another thread may be given its address.

@@ -1,4 +1,5 @@
-/* The recorded blocks that have not been freed, by address. Nothing here locks or waits.
+/* A free has to be recorded only if its block was. This is the set of those blocks, by address.
+ * Nothing here locks or waits.
  *
  * Every free asks whether its block is in the set, and nearly always it is not. A table of counts
  * says so with one load. It has two bits for every 16 bytes and is laid out like the heap itself,

@@ -1,4 +1,5 @@
-/* The heap profiler that a program runs on itself through stoker.h. */
+/* A program may want samples of its heap with no recorder around. This keeps them for it, behind
+ * stoker.h. */
 #pragma once
 
 #include "agent/heap/live-set.h"

@@ -1,4 +1,5 @@
-/* What conditions and the C11 functions need of the wrappers of pthread mutexes. */
+/* Conditions and C11's locks take and release mutexes inside libc, past the wrappers. So their own
+ * wrappers call these. */
 #pragma once
 
 #include "agent/locks/real.h"

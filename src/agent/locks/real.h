@@ -1,4 +1,5 @@
-/* The functions that the program would have called without the agent. */
+/* Locks are used before the agent has started, and even while it looks functions up. So each real
+ * function is found by itself, at its first use. */
 #pragma once
 
 #include "agent/agent.h"

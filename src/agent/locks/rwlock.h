@@ -1,4 +1,5 @@
-/* The wrappers of pthread rwlocks, which read the number of readers from the lock itself. */
+/* The readers of an rwlock share its blame, but no call tells how many there are. So the wrappers
+ * read that from the lock itself. */
 #pragma once
 
 /* Finds out where this glibc keeps that number. */

@@ -1,4 +1,5 @@
-/* The kernel's timers, used sparingly: each counts against the user's limit of pending signals. */
+/* Each timer counts against the user's limit of pending signals, which the program needs too. These
+ * use them sparingly. */
 #pragma once
 
 #include "agent/sampler/signals.h"

@@ -11,6 +11,11 @@
 
 void run (void);
 
+/* Code of more than a page is searched in its file. */
+#if WAY == BY_FUNCTION
+__asm__(".pushsection .text\n.skip 40000, 0x90\n.popsection");
+#endif
+
 static inline __attribute__ ((always_inline)) long
 call_kernel (long number, long a, long b, long c)
 {

@@ -1,4 +1,5 @@
-/* Follows the images and threads behind the rings, and hands each message to its feature. */
+/* A ring says only who writes to it, while features think of processes and threads that start, exec
+ * and end. This follows those, and hands each message to its feature. */
 #pragma once
 
 #include "record/sources/agent/feature.h"

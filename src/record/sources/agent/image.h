@@ -1,4 +1,5 @@
-/* The life of an StkImage, and the modules and stacks that its agent defines. */
+/* An agent names a stack by a key that holds only until its process's next exec. So each image has
+ * its own table of modules and stacks. */
 #pragma once
 
 #include "record/sources/agent/feature.h"

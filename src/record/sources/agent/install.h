@@ -1,4 +1,5 @@
-/* Finds the agent's file, in an installation under any prefix or in the build tree. */
+/* Stoker may run from any prefix, or from its build tree, and must preload the agent that belongs
+ * to it. This finds that file. */
 #pragma once
 
 #include <glib.h>

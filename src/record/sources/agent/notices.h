@@ -1,4 +1,5 @@
-/* Tells the user what a recording lacks because a program ran without the agent, and why. */
+/* A program that ran without the agent would look as if it had no leak and no contention. These say
+ * what is missing, and why. */
 #pragma once
 
 #include "protocol/target.h"

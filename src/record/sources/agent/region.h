@@ -1,5 +1,5 @@
-/* The recorder's ownership of the shared memory: its life, its clock, and the sign of life that
- * agents watch.
+/* Agents must neither wait for a recorder that has died, nor leave shared memory behind. This owns
+ * that memory, its clock, and the sign of life that agents look at.
  */
 #pragma once
 

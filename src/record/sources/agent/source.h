@@ -1,4 +1,5 @@
-/* The event source that preloads the agent into a launched command, and reads what it sends. */
+/* The kernel knows nothing of a program's heap and locks. This event source preloads the agent into
+ * a launched command, and reads what it sends. */
 #pragma once
 
 #include "record/sources/source.h"

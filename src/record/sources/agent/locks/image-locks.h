@@ -1,4 +1,5 @@
-/* The locks of one image: turns what its agent says about waits into its totals. */
+/* The agent reports a long wait in pieces, and a lock only by its address. This turns that into the
+ * totals of one image's locks. */
 #pragma once
 
 #include "record/sources/agent/feature.h"
