@@ -78,6 +78,24 @@ modules:
         url: https://github.com/lloyd/yajl/archive/refs/tags/2.1.0.tar.gz
         sha256: 3fb73364a5a30efe615046d07e6db9d09fd2b41c763c5f7d3bfb121cd5c5ac5a
 
+  # Built by hand, which needs neither CMake nor a recent Meson. It uses four files of Zycore.
+  - name: zydis
+    buildsystem: simple
+    build-commands:
+      - >-
+        cc $CFLAGS -std=gnu17 -fPIC -Iinclude -Isrc -Izycore/include -c src/*.c
+        zycore/src/Allocator.c zycore/src/Format.c zycore/src/String.c zycore/src/Vector.c
+      - mkdir -p /app/lib /app/include && ar rcs /app/lib/libZydis.a *.o
+      - cp -r include/Zydis zycore/include/Zycore /app/include
+    sources:
+      - type: archive
+        url: https://github.com/zyantific/zydis/archive/refs/tags/v4.1.1.tar.gz
+        sha256: 45c6d4d499a1cc80780f7834747c637509777c01dca1e98c5e7c0bfaccdb1514
+      - type: archive
+        url: https://github.com/zyantific/zycore-c/archive/refs/tags/v1.5.2.tar.gz
+        sha256: 943f91eb9ab2a8cc01ab9f8b785e769a273502071e0ee8011cdfcaad93947cec
+        dest: zycore
+
   - name: libtraceevent
     buildsystem: meson
     config-opts:

@@ -36,6 +36,7 @@ typedef struct
   char *suppressions;
   int limit;
   gboolean list;
+  gboolean disassemble;
 } Options;
 
 static void
@@ -85,12 +86,16 @@ report (const Options *options, const StkInputOptions *input, const char *path)
   g_autoptr (StkData) data = NULL;
   g_auto (GStrv) suppressions = NULL;
   int view = choose_view (options, &error);
+  StkBinaryPlaces binaries = { (const char *const *) input->symbol_folders, input->sysroot,
+                               input->debuginfod };
   StkOutputFormat format;
 
   if (view < 0 || !stk_output_format_parse (options->format, &format, &error))
     return stk_cli_fail (error);
   if (options->function != NULL && views[view].show != stk_report_functions)
     return stk_cli_fail_usage (_ ("%s goes only with --view %s"), "--function", "functions");
+  if (options->disassemble && options->function == NULL)
+    return stk_cli_fail_usage (_ ("--disassemble needs --function NAME"));
   if (options->list && views[view].show != stk_report_cross_thread)
     return stk_cli_fail_usage (_ ("%s goes only with --view %s"), "--list", "cross-thread");
   if (options->suppressions != NULL
@@ -114,7 +119,8 @@ report (const Options *options, const StkInputOptions *input, const char *path)
     stk_data_set_selection (data, selection);
   if (!views[view].show (&(StkReport){ profile, selection, path, data, MAX (options->limit, -1),
                                        options->function, options->list,
-                                       (const char *const *) suppressions },
+                                       (const char *const *) suppressions,
+                                       options->disassemble ? &binaries : NULL },
                          &error))
     return stk_cli_fail (error);
   return EXIT_SUCCESS;
@@ -148,6 +154,8 @@ stk_command_report (int argc, char **argv)
       "N" },
     { "function", 0, 0, G_OPTION_ARG_FILENAME, &options.function,
       N_ ("Show this function's callers, callees and source lines"), N_ ("NAME") },
+    { "disassemble", 0, 0, G_OPTION_ARG_NONE, &options.disassemble,
+      N_ ("With --function, show its instructions with their costs") },
     { "list", 0, 0, G_OPTION_ARG_NONE, &options.list,
       N_ ("List each block that another thread freed") },
     { "suppressions", 0, 0, G_OPTION_ARG_FILENAME, &options.suppressions,

@@ -3,6 +3,7 @@
 
 #include "cli/data.h"
 #include "cli/sheet.h"
+#include "tables/instructions.h"
 #include "tables/tables.h"
 
 typedef struct
@@ -15,6 +16,7 @@ typedef struct
   const char *function; /* --function */
   gboolean list;        /* --list */
   const char *const *suppressions;
+  const StkBinaryPlaces *binaries; /* with --disassemble; else NULL */
 } StkReport;
 
 gboolean stk_report_summary (const StkReport *self, GError **error);

@@ -12,6 +12,7 @@
 #include "symbols/go-symbols.h"
 #include "symbols/plt.h"
 #include "symbols/unwind-data.h"
+#include "unwind/load.h"
 
 struct _StkBinary
 {
@@ -382,6 +383,59 @@ stk_binary_find_variable (StkBinary *self, guint64 address, StkSymbol *symbol)
     self->variables = stk_symbol_table_new (STK_SYMBOL_TABLE_VARIABLES, self->file,
                                             get_debug_file_locked (self), &(StkSection){ 0 });
   return stk_symbol_table_find (self->variables, address, symbol);
+}
+
+GBytes *
+stk_binary_read_code (StkBinary *self, guint64 offset, gsize size)
+{
+  return stk_elf_file_is_debug_only (self->file)
+             ? NULL
+             : stk_elf_file_read_bytes (self->file, offset, size);
+}
+
+char *
+stk_binary_describe_address (StkBinary *self, guint64 address)
+{
+  G_GNUC_UNUSED g_autoptr (GMutexLocker) locker = NULL;
+  StkSymbol symbol;
+
+  if (find_function (self, address, &symbol) || stk_binary_find_variable (self, address, &symbol))
+    return symbol.offset == 0
+               ? g_strdup (symbol.name)
+               : g_strdup_printf ("%s+0x%" G_GINT64_MODIFIER "x", symbol.name, symbol.offset);
+
+  locker = g_mutex_locker_new (&self->lock);
+  return stk_plt_dup_slot_name (self->plt, address);
+}
+
+static StkUnwindSection
+to_unwind_section (StkSection section)
+{
+  return (StkUnwindSection){ section.data, section.size, section.address };
+}
+
+gboolean
+stk_binary_find_extent (StkBinary *self, guint64 offset, guint64 *start, guint64 *end)
+{
+  const StkUnwindSections *sections = stk_binary_get_unwind_sections (self);
+  StkUnwindModule module = { .eh_frame_hdr = to_unwind_section (sections->eh_frame_hdr),
+                             .eh_frame = to_unwind_section (sections->eh_frame) };
+  StkSymbol symbol;
+  guint64 address;
+
+  if (!stk_binary_offset_to_address (self, offset, &address))
+    return FALSE;
+  if (find_function (self, address, &symbol) && symbol.size > 0)
+    {
+      *start = address - symbol.offset;
+      *end = *start + symbol.size;
+    }
+  else if (!stk_unwind_module_find_function (&module, address, start, end))
+    return FALSE;
+
+  *start += offset - address;
+  *end += offset - address;
+  return TRUE;
 }
 
 /* The quick tables have been loaded, and what they hold no longer changes. */

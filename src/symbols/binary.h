@@ -89,6 +89,17 @@ const StkSection *stk_binary_get_debug_frame (StkBinary *self);
 /* The quick look-up: symbol tables on this machine, and PLT stubs as `name@plt`. */
 gboolean stk_binary_find_function (StkBinary *self, guint64 offset, StkSymbol *symbol);
 
+/* Returns a copy of the code at an offset, or NULL, as for a debug file. */
+GBytes *stk_binary_read_code (StkBinary *self, guint64 offset, gsize size);
+
+/* What an instruction refers to: "parse", "parse+0x1c", "cache+0x8", or for a slot of the global
+ * offset table what it holds. Returns NULL if that has no name. */
+char *stk_binary_describe_address (StkBinary *self, guint64 address);
+
+/* Finds the start and end, as offsets, of the function at @offset: by its symbol, or else by the
+ * unwind table, which also has those without a name. */
+gboolean stk_binary_find_extent (StkBinary *self, guint64 offset, guint64 *start, guint64 *end);
+
 /* Whether @address is in a segment that the loader maps. */
 gboolean stk_binary_contains (StkBinary *self, guint64 address);
 

@@ -9,6 +9,7 @@ symbols_deps = [
   dependency('libzstd'),
   dependency('zlib'),
   cc.find_library('iberty', has_headers: ['libiberty/demangle.h']),
+  cc.find_library('Zydis', has_headers: ['Zydis/Zydis.h']),
   cc.find_library('dl', required: false),
 ]
 
@@ -24,6 +25,7 @@ symbols_lib = static_library(
   'binary.c',
   'build-id.c',
   'debug-search.c',
+  'decode.c',
   'decompress.c',
   'demangle.c',
   'download.c',

@@ -107,22 +107,38 @@ dup_dynamic_symbol_name (const StkElfFile *file, guint64 index)
 }
 
 static char *
+dup_target_name (StkPlt *self, const Elf64_Rela *relocation)
+{
+  StkSymbol function;
+
+  if (relocation == NULL)
+    return NULL;
+  if (ELF64_R_SYM (relocation->r_info) != 0)
+    return dup_dynamic_symbol_name (self->file, ELF64_R_SYM (relocation->r_info));
+  /* A function of the binary itself, or the resolver of an indirect one. */
+  return stk_symbol_table_find (self->functions, relocation->r_addend, &function)
+             ? g_strdup (function.name)
+             : NULL;
+}
+
+char *
+stk_plt_dup_slot_name (StkPlt *self, guint64 slot)
+{
+  const Elf64_Rela *relocation = self->file->is_64_bit ? find_relocation (self, TRUE, slot) : NULL;
+
+  if (relocation == NULL && self->file->is_64_bit)
+    relocation = find_relocation (self, FALSE, slot);
+  return dup_target_name (self, relocation);
+}
+
+static char *
 name_stub (StkPlt *self, const Elf64_Shdr *section, guint64 start, guint size)
 {
   guint8 code[2 * STUB_SIZE] = { 0 };
   g_autofree char *target = NULL;
-  const Elf64_Rela *relocation;
-  StkSymbol resolver;
 
-  if (!stk_elf_file_read (self->file, section->sh_offset + (start - section->sh_addr), code, size)
-      || (relocation = decode_stub (self, code, size, start)) == NULL)
-    return NULL;
-
-  if (ELF64_R_TYPE (relocation->r_info) != STK_ARCH_ELF_IRELATIVE)
-    target = dup_dynamic_symbol_name (self->file, ELF64_R_SYM (relocation->r_info));
-  else if (stk_symbol_table_find (self->functions, relocation->r_addend, &resolver))
-    target = g_strdup (resolver.name);
-
+  if (stk_elf_file_read (self->file, section->sh_offset + (start - section->sh_addr), code, size))
+    target = dup_target_name (self, decode_stub (self, code, size, start));
   return target != NULL ? g_strconcat (target, "@plt", NULL) : NULL;
 }
 

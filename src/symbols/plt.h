@@ -16,3 +16,5 @@ StkPlt *stk_plt_new (const StkElfFile *file, StkSymbolTable *functions);
 void stk_plt_free (StkPlt *self);
 
 gboolean stk_plt_find (StkPlt *self, guint64 address, StkSymbol *symbol);
+/* The name of what the loader puts into a slot of the global offset table, or NULL. */
+char *stk_plt_dup_slot_name (StkPlt *self, guint64 slot);

@@ -345,13 +345,14 @@ make_shown_name (StkSymbolTable *self, const char *name)
   return g_strndup (name, strlen (name) - (g_str_has_suffix (name, ".abi0") ? 5 : 0));
 }
 
-/* A library's aliases in C are weak, of an old version, or have a reserved name. */
+/* A C library's aliases are weak, of an old version, for large files, or have a reserved name. */
 static gboolean
 could_be_folded (const Entry *entry)
 {
   return stk_is_mangled (entry->name)
          || !(entry->name[0] == '_' || entry->binding == STB_WEAK || entry->is_label
-              || entry->is_old_version || strchr (entry->name, '@') != NULL);
+              || entry->is_old_version || strchr (entry->name, '@') != NULL
+              || (g_str_has_suffix (entry->name, "64") && strchr (entry->name, '_') == NULL));
 }
 
 /* Folding leaves the symbols of all equal functions at the one copy. */

@@ -3,13 +3,14 @@ tables_lib = static_library(
   'cell.c',
   'functions.c',
   'heap.c',
+  'instructions.c',
   'locks.c',
   'marks.c',
   'processes.c',
   'table.c',
   'threads.c',
   c_pch: gio_pch,
-  dependencies: analysis_dep,
+  dependencies: disassembly_dep,
 )
 
-tables_dep = declare_dependency(link_with: tables_lib, dependencies: analysis_dep)
+tables_dep = declare_dependency(link_with: tables_lib, dependencies: disassembly_dep)

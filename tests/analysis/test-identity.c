@@ -122,6 +122,7 @@ test_installed_program (void)
   static const Case cases[] = {
     { "<module>", NULL, "/v/bin/black", 1, USER, STK_LANGUAGE_PYTHON },
     { "main", NULL, "/v/lib/python3.11/site-packages/black/__init__.py", 1, USER },
+    { "__init__", NULL, "<string>", 1, USER, STK_LANGUAGE_PYTHON },
     { "invoke", NULL, "/v/lib/python3.11/site-packages/click/core.py", 1, LIBRARY },
     { "split", NULL, "/v/lib/python3.11/site-packages/black/lines.py", 1, USER },
   };

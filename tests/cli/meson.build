@@ -3,6 +3,7 @@ test_cli = executable(
   'main.c',
   'test-commands.c',
   'test-demo.c',
+  'test-disassemble.c',
   'test-lockstat.c',
   'test-report.c',
   'test-shortage.c',

@@ -102,12 +102,12 @@ write_stand_in_manifest() {
   done | jq --raw-input '{sha256: .[:64], path: .[66:]}' | jq --slurp \
     --arg stand_in $stand_in --arg root "$(dirname "$manifest")/.." \
     --argjson manifest "$(flatpak-builder --show-manifest "$manifest")" '
-      def release: capture("(?<name>[a-z]+)[-_/](archive/refs/tags/)?(?<version>[0-9.]+)\\.(orig\\.)?tar\\.[a-z0-9]+$");
+      def release: capture("(?<name>[a-z]+)[-_/](archive/refs/tags/v?)?(?<version>[0-9.]+)\\.(orig\\.)?tar\\.[a-z0-9]+$");
       . as $files
       | $manifest + {runtime: "\($stand_in).Platform", sdk: "\($stand_in).Sdk", "runtime-version": "1"}
       | .modules[].sources[] |=
           if .type == "dir" then .path = $root
           else (.url | release) as $wanted
-            | {type} + (($files | map(select(.path | release == $wanted)) | first) // error("no source for \($wanted)"))
+            | del(.url) + (($files | map(select(.path | release == $wanted)) | first) // error("no source for \($wanted)"))
           end'
 }

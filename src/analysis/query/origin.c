@@ -20,8 +20,8 @@
 /* A JIT's map and a folded stack have a function's file in its name. */
 #define FILE_IN_NAME "(node:)[\\w/]+|(\\.(py|[mc]?js|ts|rb|php|lua))(?=[:)]|$)"
 
-/* The script that a package installs to be started by. */
-#define LAUNCHER_PATHS "/s?bin/[^/.]+$"
+/* The script that a package installs to be started by, and code made from a string. */
+#define LAUNCHER_PATHS "/s?bin/[^/.]+$|^<"
 
 static gboolean
 matches (GRegex **regex, const char *pattern, const char *text)
@@ -189,7 +189,7 @@ decide (const StkProfile *profile, StkFunctionId id, StkProvenance known, StkOri
   if (of_module == STK_ORIGIN_KERNEL || g_str_equal (name, STK_NAME_KERNEL))
     return STK_ORIGIN_KERNEL;
   if ((function->flags & (STK_FUNCTION_PSEUDO | STK_FUNCTION_MACHINERY)) || *name == '['
-      || *name == '\0' || g_str_has_suffix (name, "@plt"))
+      || *name == '\0' || g_str_has_suffix (name, "@plt") || g_str_has_prefix (name, "__rustc::"))
     return STK_ORIGIN_RUNTIME;
   if (function->origin != STK_ORIGIN_UNKNOWN)
     return function->origin;

@@ -6,16 +6,40 @@
 #include "analysis/query/names.h"
 #include "base/arithmetic.h"
 
-#define NO_LINE G_MAXUINT32
+#define NO_ROW G_MAXUINT32
+
+/* What both kinds of row start with. */
+typedef struct
+{
+  gint64 self;
+  gint64 total;
+} Cost;
 
 typedef struct
 {
   const StkProfile *profile;
-  GArray *lines;
-  guint32 *line_of_location;
-  guint32 *n_on_stack; /* for each line */
+  StkFunctionId function;
+  GArray *rows;
+  guint32 *row_of_location; /* one of these two */
+  guint32 *row_of_frame;
+  guint32 *n_on_stack; /* for each row */
   gint64 *totals;      /* for each stack */
-} LineCounter;
+} Counter;
+
+static inline guint32
+get_row (const Counter *self, StkFrameId frame, StkLocationId location)
+{
+  if (self->row_of_location != NULL)
+    return self->row_of_location[location];
+  return self->profile->locations[location].function == self->function ? self->row_of_frame[frame]
+                                                                       : NO_ROW;
+}
+
+static Cost *
+get_cost (const Counter *self, guint32 row)
+{
+  return (Cost *) (self->rows->data + (gsize) row * g_array_get_element_size (self->rows));
+}
 
 static int
 compare_locations (gconstpointer a, gconstpointer b, gpointer user_data)
@@ -36,7 +60,7 @@ collect_lines (const StkProfile *profile, StkFunctionId function, GArray *lines)
 
   for (StkLocationId id = 0; id < profile->n_locations; id++)
     {
-      line_of_location[id] = NO_LINE;
+      line_of_location[id] = NO_ROW;
       if (profile->locations[id].function == function && profile->locations[id].file != 0)
         g_array_append_val (found, id);
     }
@@ -76,26 +100,27 @@ sum_stacks (const StkProfile *profile,
 }
 
 static void
-visit_stack (LineCounter *self, StkStackId stack, gboolean leaving)
+visit_stack (Counter *self, StkStackId stack, gboolean leaving)
 {
+  StkFrameId frame = self->profile->stacks[stack].frame;
   StkLocationId chain[STK_MAX_INLINE_DEPTH];
-  guint length = stk_frame_get_locations (self->profile, self->profile->stacks[stack].frame, chain);
+  guint length = stk_frame_get_locations (self->profile, frame, chain);
 
   for (guint i = 0; i < length; i++)
     {
-      guint32 line = self->line_of_location[chain[i]];
+      guint32 row = get_row (self, frame, chain[i]);
 
-      if (line == NO_LINE)
+      if (row == NO_ROW)
         continue;
       if (leaving)
-        self->n_on_stack[line]--;
-      else if (self->n_on_stack[line]++ == 0)
-        stk_accumulate (&g_array_index (self->lines, StkLineCost, line).total, self->totals[stack]);
+        self->n_on_stack[row]--;
+      else if (self->n_on_stack[row]++ == 0)
+        stk_accumulate (&get_cost (self, row)->total, self->totals[stack]);
     }
 }
 
 static void
-count_totals (LineCounter *self)
+count_totals (Counter *self)
 {
   const StkProfile *profile = self->profile;
   g_autofree StkStackId *first_child = g_new0 (StkStackId, profile->n_stacks);
@@ -122,31 +147,50 @@ count_totals (LineCounter *self)
 
 /* A stack that ends in the function charges its innermost call of it. */
 static void
-count_selves (LineCounter *self,
-              const StkWeights *weights,
-              const StkPaths *paths,
-              StkFunctionId function)
+count_selves (Counter *self, const StkWeights *weights, const StkPaths *paths)
 {
   const StkProfile *profile = self->profile;
-  g_autofree StkLocationId *innermost = g_new0 (StkLocationId, profile->n_stacks);
+  g_autofree guint32 *innermost = g_new (guint32, profile->n_stacks);
   StkLocationId chain[STK_MAX_INLINE_DEPTH];
 
+  innermost[0] = NO_ROW;
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
     {
+      StkFrameId frame = profile->stacks[stack].frame;
       StkPathId path = paths->of_stack[stack];
-      guint32 line;
 
       innermost[stack] = innermost[profile->stacks[stack].parent];
-      for (guint i = stk_frame_get_locations (profile, profile->stacks[stack].frame, chain);
-           i-- > 0;)
-        if (profile->locations[chain[i]].function == function)
-          innermost[stack] = chain[i];
+      for (guint i = stk_frame_get_locations (profile, frame, chain); i-- > 0;)
+        if (profile->locations[chain[i]].function == self->function)
+          innermost[stack] = get_row (self, frame, chain[i]);
 
-      line = self->line_of_location[innermost[stack]];
-      if (line != NO_LINE && path != STK_PATH_DROPPED && paths->functions[path] == function)
-        stk_accumulate (&g_array_index (self->lines, StkLineCost, line).self,
-                        weights->of_stack[stack]);
+      if (innermost[stack] != NO_ROW && path != STK_PATH_DROPPED
+          && paths->functions[path] == self->function)
+        stk_accumulate (&get_cost (self, innermost[stack])->self, weights->of_stack[stack]);
     }
+}
+
+/* Fills in the rows' costs, and drops those that have none. */
+static GArray *
+count (Counter *self, const StkWeights *weights, const StkPaths *paths)
+{
+  g_autofree guint32 *n_on_stack = g_new0 (guint32, self->rows->len);
+  g_autofree gint64 *totals = NULL;
+  guint n_kept = 0;
+
+  if (self->rows->len == 0)
+    return self->rows;
+
+  self->n_on_stack = n_on_stack;
+  self->totals = totals = sum_stacks (self->profile, weights, paths, self->function);
+  count_totals (self);
+  count_selves (self, weights, paths);
+
+  for (guint i = 0; i < self->rows->len; i++)
+    if (get_cost (self, i)->self != 0 || get_cost (self, i)->total != 0)
+      memmove (get_cost (self, n_kept++), get_cost (self, i),
+               g_array_get_element_size (self->rows));
+  return g_array_set_size (self->rows, n_kept);
 }
 
 GArray *
@@ -156,25 +200,29 @@ stk_source_lines_new (const StkProfile *profile,
                       StkFunctionId function)
 {
   GArray *lines = g_array_new (FALSE, FALSE, sizeof (StkLineCost));
-  g_autofree guint32 *line_of_location = collect_lines (profile, function, lines);
-  g_autofree guint32 *n_on_stack = g_new0 (guint32, lines->len);
-  g_autofree gint64 *totals = NULL;
-  LineCounter self = { profile, lines, line_of_location, n_on_stack };
-  guint n_kept = 0;
+  g_autofree guint32 *row_of_location = collect_lines (profile, function, lines);
 
-  if (lines->len == 0)
-    return lines;
+  return count (&(Counter){ profile, function, lines, row_of_location }, weights, paths);
+}
 
-  self.totals = totals = sum_stacks (profile, weights, paths, function);
-  count_totals (&self);
-  count_selves (&self, weights, paths, function);
+GArray *
+stk_frame_costs_new (const StkProfile *profile,
+                     const StkWeights *weights,
+                     const StkPaths *paths,
+                     StkFunctionId function)
+{
+  GArray *frames = g_array_new (FALSE, FALSE, sizeof (StkFrameCost));
+  g_autofree guint32 *row_of_frame = g_new0 (guint32, profile->n_frames);
+  StkLocationId chain[STK_MAX_INLINE_DEPTH];
 
-  for (guint i = 0; i < lines->len; i++)
-    {
-      StkLineCost line = g_array_index (lines, StkLineCost, i);
-
-      if (line.self != 0 || line.total != 0)
-        g_array_index (lines, StkLineCost, n_kept++) = line;
-    }
-  return g_array_set_size (lines, n_kept);
+  for (StkFrameId frame = 1; frame < profile->n_frames; frame++)
+    for (guint i = stk_frame_get_locations (profile, frame, chain); i-- > 0;)
+      if (profile->locations[chain[i]].function == function)
+        {
+          row_of_frame[frame] = frames->len;
+          g_array_append_vals (frames, &(StkFrameCost){ .frame = frame }, 1);
+          break;
+        }
+  return count (&(Counter){ profile, function, frames, .row_of_frame = row_of_frame }, weights,
+                paths);
 }

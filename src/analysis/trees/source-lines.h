@@ -18,3 +18,16 @@ GArray *stk_source_lines_new (const StkProfile *profile,
                               const StkWeights *weights,
                               const StkPaths *paths,
                               StkFunctionId function);
+
+typedef struct
+{
+  gint64 self;
+  gint64 total;
+  StkFrameId frame;
+} StkFrameCost;
+
+/* The same for each frame that is in @function, or in which it is inlined; in no order. */
+GArray *stk_frame_costs_new (const StkProfile *profile,
+                             const StkWeights *weights,
+                             const StkPaths *paths,
+                             StkFunctionId function);

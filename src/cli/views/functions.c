@@ -10,25 +10,55 @@
 #include "cli/report.h"
 
 #define TEXT_LIMIT 30
+#define HEADING_COLUMNS 60
 
 static void
-add_details (const StkReport *report, const StkFunctionDetails *details)
+add_details (const StkReport *report, const StkFunctionDetails *details, const StkDisassembly *code)
 {
   StkTableRows itself = { &stk_function_table, &details->cost, 1, .profile = details->profile,
                           details->metric };
   StkData *data = report->data;
 
   stk_report_add_total (report, details->metric, details->cost.total);
-  stk_data_add_cells (data, itself, 0, "function,module,self");
+  stk_data_add_cells (data, itself, 0, "function,module,self,file,line,language,origin,shared");
   stk_data_add_table (data, "callers",
                       stk_report_limit_rows (report, stk_call_rows (details, details->callers)));
   stk_data_add_table (data, "callees",
                       stk_report_limit_rows (report, stk_call_rows (details, details->callees)));
-  stk_data_add_main_table (data, "lines", stk_line_rows (details));
+  (code != NULL ? stk_data_add_table : stk_data_add_main_table) (data, "lines",
+                                                                 stk_line_rows (details));
+  if (code != NULL)
+    stk_data_add_main_table (data, "instructions", stk_instruction_rows (code));
+}
+
+/* A table for each symbol that has some of the function's code. */
+static void
+print_instructions (const StkDisassembly *code)
+{
+  const StkInstruction *rows = (const StkInstruction *) code->instructions->data;
+  const char *name = stk_function_get_plain_name (code->profile, code->function);
+
+  for (guint first = 0, end = 0; first < code->instructions->len; first = end)
+    {
+      g_autofree char *host = stk_name_shorten (rows[first].symbol, HEADING_COLUMNS);
+      g_autofree char *heading = *host == '\0' || g_str_equal (rows[first].symbol, name)
+                                     ? g_strdup (_ ("Instructions"))
+                                     : g_strdup_printf (_ ("Instructions, Inlined Into %s"), host);
+      g_autoptr (StkSheet) sheet = NULL;
+
+      while (end < code->instructions->len && rows[end].symbol == rows[first].symbol)
+        end++;
+      sheet = stk_sheet_new_for_table (stk_table_slice (stk_instruction_rows (code), first, end),
+                                       NULL, NULL);
+      stk_print_heading (heading);
+      stk_sheet_print (sheet);
+    }
 }
 
 static void
-print_details (const StkReport *report, const StkFunctionDetails *details)
+print_details (const StkReport *report,
+               const StkFunctionDetails *details,
+               const StkDisassembly *code)
 {
   g_autoptr (StkSheet) lines = stk_sheet_new_for_table (stk_line_rows (details), NULL, NULL);
   g_autofree char *total = stk_format_value (details->cost.total, details->metric->unit);
@@ -47,6 +77,8 @@ print_details (const StkReport *report, const StkFunctionDetails *details)
   if (details->lines->len > 0)
     stk_print_heading (_ ("Lines"));
   stk_sheet_print (lines);
+  if (code != NULL)
+    print_instructions (code);
 }
 
 /* The heaviest function with this name. */
@@ -86,10 +118,16 @@ report_details (const StkReport *self, const StkFunctionList *list, GError **err
       cost != NULL
           ? stk_function_details_new (self->profile, self->selection, cost->function, NULL, error)
           : NULL;
+  g_autoptr (StkDisassembly) code = NULL;
 
-  if (details != NULL)
-    (self->data != NULL ? add_details : print_details) (self, details);
-  return details != NULL;
+  if (details == NULL
+      || (self->binaries != NULL
+          && (code = stk_disassembly_new (self->profile, self->selection, cost->function,
+                                          self->binaries, NULL, error))
+                 == NULL))
+    return FALSE;
+  (self->data != NULL ? add_details : print_details) (self, details, code);
+  return TRUE;
 }
 
 gboolean
