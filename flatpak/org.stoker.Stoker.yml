@@ -82,10 +82,9 @@ modules:
   - name: zydis
     buildsystem: simple
     build-commands:
-      - >-
-        cc $CFLAGS -std=gnu17 -fPIC -Iinclude -Isrc -Izycore/include -c src/*.c
-        zycore/src/Allocator.c zycore/src/Format.c zycore/src/String.c zycore/src/Vector.c
-      - mkdir -p /app/lib /app/include && ar rcs /app/lib/libZydis.a *.o
+      - cc $CFLAGS -std=gnu17 -fPIC -Iinclude -Isrc -Izycore/include -c src/*.c
+      - cd zycore/src && cc $CFLAGS -std=gnu17 -fPIC -I../include -c Allocator.c Format.c String.c Vector.c
+      - mkdir -p /app/lib /app/include && ar qcs /app/lib/libZydis.a *.o zycore/src/*.o
       - cp -r include/Zydis zycore/include/Zycore /app/include
     sources:
       - type: archive
