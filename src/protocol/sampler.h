@@ -41,6 +41,7 @@ typedef struct
 {
   StkMessage header;
   uint64_t weight_ns;
+  uint64_t kernel_ns; /* of that, if the recorder has asked */
   StkStackKey stack;
 } StkSampleMessage;
 
@@ -58,6 +59,7 @@ typedef struct
 {
   uint64_t interval_ns;
   uint32_t is_user_time_only;
+  uint32_t wants_kernel_time;
   _Atomic uint32_t n_timers; /* in all processes, as far as the recorder has heard */
 } StkSamplerControl;
 

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/procfs.h"
 #include "stacks/namer.h"
 #include "symbols/jit-symbols.h"
 
@@ -31,18 +32,6 @@ struct _StkJitFrames
   gboolean has_new_symbols; /* since the unnamed were last tried */
 };
 
-/* Returns the last number on the line of /proc/PID/status that starts with @key. */
-static guint64
-get_last_number (const char *status, const char *key, guint64 fallback)
-{
-  const char *line = status != NULL ? strstr (status, key) : NULL;
-  const char *end = line != NULL ? strchr (line + 1, '\n') : NULL;
-
-  while (end != NULL && g_ascii_isdigit (end[-1]))
-    end--;
-  return end != NULL && *end != '\n' ? g_ascii_strtoull (end, NULL, 10) : fallback;
-}
-
 static char *
 dup_root (pid_t pid)
 {
@@ -60,19 +49,16 @@ StkJitFrames *
 stk_jit_frames_new (StkBuilder *builder, pid_t pid, gboolean is_live)
 {
   StkJitFrames *self = g_new0 (StkJitFrames, 1);
-  g_autofree char *status_path = g_strdup_printf ("/proc/%d/status", pid);
-  g_autofree char *status = NULL;
-
-  if (is_live)
-    g_file_get_contents (status_path, &status, NULL, NULL);
+  gint64 owner = is_live ? stk_proc_read_status (pid, 0, "Uid") : -1;
+  gint64 inner_pid = is_live ? stk_proc_read_status (pid, 0, "NStgid") : -1;
 
   self->builder = builder;
   self->pid = pid;
   self->is_live = is_live;
-  self->owner = get_last_number (status, "\nUid:", geteuid ());
+  self->owner = owner >= 0 ? owner : geteuid ();
   self->root = is_live ? dup_root (pid) : g_strdup ("");
-  self->map_path = g_strdup_printf ("%s/tmp/perf-%d.map", self->root,
-                                    (int) get_last_number (status, "\nNStgid:", pid));
+  self->map_path =
+      g_strdup_printf ("%s/tmp/perf-%d.map", self->root, inner_pid >= 0 ? (int) inner_pid : pid);
   self->symbols = stk_jit_symbols_new ();
   self->read_ns = G_MININT64;
   self->frames = g_hash_table_new (NULL, NULL);

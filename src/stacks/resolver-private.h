@@ -51,9 +51,6 @@ const StkCodeRegion *stk_resolver_find_region (StkResolver *self,
                                                guint64 address,
                                                gint64 patience_ns);
 
-/* Of a thread through which /proc shows the process's memory. */
-pid_t stk_resolved_process_find_living_thread (const StkResolvedProcess *self);
-
 /* Sets the process's interpreter, if it has none and the file of @region holds one. */
 void stk_resolver_look_for_runtime (StkResolver *self,
                                     StkResolvedProcess *process,

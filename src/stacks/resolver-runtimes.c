@@ -60,7 +60,7 @@ stk_resolver_look_for_runtime (StkResolver *self,
     return;
 
   header = find_header (region);
-  source.tid = stk_resolved_process_find_living_thread (process);
+  source.tid = stk_proc_find_living_thread (process->pid);
   if (header != 0
       && stk_runtime_recognise (&runtime, &memory, header, find_program_header (process)))
     process->interpreter = stk_interpreter_new (self->builder, &runtime, process->pid);

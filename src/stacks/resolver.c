@@ -1,6 +1,6 @@
 #include "stacks/resolver-private.h"
 
-#include <unistd.h>
+#include "base/procfs.h"
 
 static void
 free_process (gpointer data)
@@ -144,40 +144,6 @@ stk_resolver_get_jit_frames (StkResolver *self, StkResolvedProcess *process)
   return process->jit;
 }
 
-static gboolean
-has_memory (pid_t tid)
-{
-  char path[32], first_byte;
-
-  g_snprintf (path, sizeof path, "/proc/%d/exe", tid);
-  return readlink (path, &first_byte, 1) > 0;
-}
-
-/* Once the main thread has ended, /proc shows the process's memory only through the others. */
-pid_t
-stk_resolved_process_find_living_thread (const StkResolvedProcess *self)
-{
-  pid_t pid = self->pid;
-  g_autofree char *path = NULL;
-  g_autoptr (GDir) threads = NULL;
-  const char *name;
-
-  if (has_memory (pid))
-    return pid;
-
-  path = g_strdup_printf ("/proc/%d/task", pid);
-  threads = g_dir_open (path, 0, NULL);
-  /* The first is the main thread. If two more show nothing, we may not look. */
-  for (int i = 0; i < 3 && threads != NULL && (name = g_dir_read_name (threads)) != NULL; i++)
-    {
-      pid_t tid = g_ascii_strtoll (name, NULL, 10);
-
-      if (has_memory (tid))
-        return tid;
-    }
-  return pid;
-}
-
 static void
 note_work (StkResolver *self, StkAddressSpace *space)
 {
@@ -212,7 +178,7 @@ stk_resolver_map (StkResolver *self,
     }
 
   region.file = self->is_live ? stk_code_files_open_live (
-                    self->files, stk_resolved_process_find_living_thread (owner), mapping)
+                    self->files, stk_proc_find_living_thread (owner->pid), mapping)
                               : stk_code_files_add_recorded (self->files, mapping);
   if (region.file == NULL && self->is_live)
     {
@@ -235,25 +201,19 @@ gboolean
 stk_resolver_read_maps (StkResolver *self, StkProcessId process)
 {
   StkResolvedProcess *owner = stk_resolver_get_process (self, process);
-  g_autofree char *path =
-      g_strdup_printf ("/proc/%d/maps", stk_resolved_process_find_living_thread (owner));
-  g_autofree char *text = NULL;
+  g_auto (GStrv) lines =
+      stk_proc_read_list (stk_proc_find_living_thread (owner->pid), "maps", '\n');
   gint64 now_ns = g_get_monotonic_time () * 1000 - self->epoch_ns;
-  char *position;
 
   owner->maps_read_ns = now_ns;
-  if (!g_file_get_contents (path, &text, NULL, NULL))
-    return FALSE;
-
-  for (char *line = strtok_r (text, "\n", &position); line != NULL;
-       line = strtok_r (NULL, "\n", &position))
+  for (char **line = lines; line != NULL && *line != NULL; line++)
     {
       StkMapping mapping;
 
-      if (stk_mapping_parse (line, &mapping))
+      if (stk_mapping_parse (*line, &mapping))
         stk_resolver_map (self, process, now_ns, &mapping);
     }
-  return TRUE;
+  return lines != NULL;
 }
 
 const StkCodeRegion *

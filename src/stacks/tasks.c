@@ -425,6 +425,7 @@ stk_tasks_inherit (StkTasks *self,
   row->name = row->name != 0 ? row->name : from.name;
   row->command_line = row->command_line != 0 ? row->command_line : from.command_line;
   child->has_forked = TRUE;
+  child->flags |= parent->flags;
   stk_tasks_set_parent (self, child, parent->pid);
   if (self->resolver != NULL)
     stk_resolver_fork (self->resolver, parent_id, get_row_at (&child->row, time_ns), time_ns);
@@ -574,6 +575,7 @@ stk_tasks_exec (StkTasks *self, gint64 pid, gint64 time_ns, const char *name)
     set_name (self, leader, id);
 
   process->needs_command_line = TRUE;
+  process->flags = 0;
   if (is_live (self))
     self->observer->exec (self->data, leader, time_ns);
   if (self->resolver != NULL)

@@ -37,6 +37,7 @@ struct _StkTrackedProcess
   gint64 end_ns;
   gboolean has_forked; /* its start was reported, not inferred */
   gboolean needs_command_line;
+  guint flags;    /* the observer's; a fork inherits them, and an exec clears them */
   GQueue threads; /* that are alive */
 
   /*< private >*/

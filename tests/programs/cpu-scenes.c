@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <pthread.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "measure.h"
@@ -58,27 +59,90 @@ read_zeroes (void)
       abort ();
 }
 
+KEPT void
+touch_pages (void)
+{
+  const size_t size = 16 << 20;
+
+  for (int64_t end_ns = cpu_ns () + 200 * MILLISECOND; cpu_ns () < end_ns;)
+    {
+      volatile char *pages = mmap (NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+      for (size_t i = 0; i < size; i += 4096)
+        pages[i] = 1;
+      munmap ((void *) pages, size);
+    }
+}
+
 static void
 play_kernel (void)
 {
   TIMED (cpu_ns, "light", light (100 * MILLISECOND));
   TIMED (cpu_ns, "read_zeroes", read_zeroes ());
+  TIMED (cpu_ns, "touch_pages", touch_pages ());
   leaf ();
   tell ("total", cpu_ns ());
 }
 
-/* Switches often while the recorder, its parent, stands still. */
+KEPT void *
+handle_request (void *total_ns)
+{
+  int64_t start_ns = cpu_ns ();
+
+  WORK (MILLISECOND / 2);
+  *(int64_t *) total_ns += cpu_ns () - start_ns;
+  return NULL;
+}
+
+KEPT int64_t
+accept_request (void)
+{
+  int64_t start_ns = cpu_ns ();
+
+  WORK (MILLISECOND / 4);
+  return cpu_ns () - start_ns;
+}
+
 static void
-play_restless (void)
+play_thread_per_request (void)
+{
+  int64_t handling_ns = 0, accepting_ns = 0;
+  pthread_t thread;
+
+  for (int i = 0; i < 800; i++)
+    {
+      accepting_ns += accept_request ();
+      pthread_create (&thread, NULL, handle_request, &handling_ns);
+      pthread_join (thread, NULL);
+    }
+  tell ("handle_request", handling_ns);
+  tell ("accept_request", accepting_ns);
+  tell ("total", read_clock (CLOCK_PROCESS_CPUTIME_ID));
+}
+
+/* Switches often while the recorder, its parent, stands still. */
+static void *
+switch_often (void *unused)
 {
   kill (getppid (), SIGSTOP);
-  for (int i = 0; i < 3000; i++)
+  for (int i = 0; i < 1500; i++)
     {
       WORK (MILLISECOND / 10);
       nap (MILLISECOND / 100);
     }
+  return NULL;
+}
+
+/* The thread is gone by the time that the recorder could read its clock. */
+static void
+play_restless (void)
+{
+  pthread_t thread;
+
+  pthread_create (&thread, NULL, switch_often, NULL);
+  pthread_join (thread, NULL);
   kill (getppid (), SIGCONT);
-  tell ("total", cpu_ns ());
+  tell ("total", read_clock (CLOCK_PROCESS_CPUTIME_ID));
 }
 
 #define DEFINE_PADDED(name, size)                                                                  \
@@ -267,6 +331,7 @@ allocate (void)
 SCENES ({ "shares", play_shares },
         { "allocation", allocate },
         { "kernel", play_kernel },
+        { "thread-per-request", play_thread_per_request },
         { "restless", play_restless },
         { "large-frame", play_large_frame },
         { "huge-frame", play_huge_frame },

@@ -2,6 +2,7 @@
 variants = [
   ['cpu-scenes', 'cpu-scenes.c', [], ['-rdynamic']],
   ['cpu-scenes-debug-frame', 'cpu-scenes.c', ['-fno-asynchronous-unwind-tables'], []],
+  ['cpu-scenes-static', 'cpu-scenes.c', [], ['-static']],
   ['fault-scenes', 'fault-scenes.c', [], []],
   ['launch-scenes', 'launch-scenes.c', [], []],
   ['task-scenes', 'task-scenes.c', [], []],

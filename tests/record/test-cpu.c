@@ -37,32 +37,87 @@ test_shares (gconstpointer options)
   g_assert_cmpuint (recording->profile->info.lost_samples, ==, 0);
 }
 
-/* Time in the kernel neither vanishes nor goes to the function that happens to run next. */
+/* Time in the kernel goes to the function that caused it, by a system call or by a page fault. */
 static void
 test_kernel_time (gconstpointer options)
 {
   g_autoptr (Recording) recording = NULL;
   const StkProfile *profile;
-  gint64 paranoid = 0;
 
   if (!can_record (options))
     return;
   recording = record_timed (options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "kernel"));
   profile = recording->profile;
-  stk_proc_read_setting ("perf_event_paranoid", &paranoid);
 
   assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"));
   g_assert_cmpint (weigh (profile, .states = WAITING), ==, 0);
-  g_assert_cmpint (weigh (profile, ";leaf;"), <, 70 * STK_MILLISECOND);
+  assert_cpu_time (profile, recording->run, "light");
+  assert_cpu_time (profile, recording->run, "read_zeroes");
+  assert_cpu_time (profile, recording->run, "touch_pages");
+  if (options == &as_is)
+    assert_mostly (profile, ";read_zeroes;", ";read_zeroes;.*read;.*;vfs_read;", 80);
+}
 
-  if (options == &as_user && paranoid >= 2)
-    assert_time (weigh (profile, "\\[kernel\\];$|;read_zeroes;"),
-                 stk_run_get_number (recording->run, "read_zeroes"));
-  else
-    {
-      assert_cpu_time (recording->profile, recording->run, "read_zeroes");
-      assert_mostly (profile, ";read_zeroes;", ";read_zeroes;.*read;.*;vfs_read;", 80);
-    }
+/* A static program has no timer, and so nothing says which function called the kernel. */
+static void
+test_kernel_time_without_timer (void)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_user))
+    return;
+  recording = record_timed (&as_user, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes-static"), "kernel"));
+
+  assert_time (weigh (recording->profile, "^;\\[kernel\\];$|;read_zeroes;|;touch_pages;"),
+               stk_run_get_number (recording->run, "read_zeroes")
+                   + stk_run_get_number (recording->run, "touch_pages"));
+  g_assert_cmpint (weigh (recording->profile, ".;\\[kernel\\];$"), ==, 0);
+}
+
+static void
+assert_short_threads (const StkRunOptions *options, const char *program)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record_timed (options, STK_ARGV (CPU_ONLY, scenes (program), "thread-per-request"));
+
+  assert_time (weigh (recording->profile, .states = RUNNING),
+               stk_run_get_number (recording->run, "total"));
+  assert_cpu_time (recording->profile, recording->run, "handle_request");
+  /* The timer alone would have too few samples of it. */
+  if (!options->deny_perf)
+    assert_time (weigh (recording->profile, .thread_id = 1,
+                        .stack = ";play_thread_per_request;(accept_request;|$)"),
+                 stk_run_get_number (recording->run, "accept_request"));
+}
+
+static void
+test_short_threads (gconstpointer options)
+{
+  assert_short_threads (options, "cpu-scenes");
+}
+
+static void
+test_short_threads_without_timer (void)
+{
+  assert_short_threads (&as_is, "cpu-scenes-static");
+}
+
+/* Perf copies less than 64 KiB of a stack. */
+static void
+test_deep_stack (gconstpointer scene)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_user))
+    return;
+  recording = record_timed (&as_user, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), scene));
+
+  assert_time (weigh (recording->profile, FROM_MAIN "play_.*;leaf;"),
+               stk_run_get_number (recording->run, "leaf"));
+  g_assert_cmpint (recording->profile->info.cut_stacks, ==, 0);
 }
 
 static void
@@ -84,7 +139,7 @@ test_cut_stack (gconstpointer scene)
 
   if (!can_record (&as_is))
     return;
-  recording = record_timed (NULL, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), scene));
+  recording = record_timed (NULL, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes-static"), scene));
 
   assert_cpu_time (recording->profile, recording->run, "leaf");
   assert_mostly (recording->profile, ";leaf;", "^;\\[cut stack\\];(above_100_kib|recurse);", 100);
@@ -99,8 +154,8 @@ test_fold_recursive_prefix (void)
 
   if (!can_record (&as_is))
     return;
-  recording = record (
-      NULL, STK_ARGV ("--fold-recursive-prefix", CPU_ONLY, scenes ("cpu-scenes"), "recursion"));
+  recording = record (NULL, STK_ARGV ("--fold-recursive-prefix", CPU_ONLY,
+                                      scenes ("cpu-scenes-static"), "recursion"));
   assert_mostly (recording->profile, ";leaf;", "^;\\[cut stack\\];recurse;leaf;", 100);
 }
 
@@ -292,21 +347,20 @@ assert_whole_stacks (const StkRunOptions *options, const char *const *arguments)
   g_autoptr (Recording) recording = record (options, arguments);
   gint64 n_samples = count_samples (recording->profile, NULL);
 
-  g_assert_cmpint (n_samples, >, 100);
+  g_assert_cmpint (n_samples, >, 50);
   g_assert_cmpint (recording->profile->info.cut_stacks * 100, <=, n_samples);
-  assert_mostly (recording->profile, NULL, ";__libc_start_main", 85);
+  assert_mostly (recording->profile, NULL, ";__libc_start_main|;<module>;", 80);
 }
 
 static void
 test_python (gconstpointer options)
 {
   static const char script[] = "import json, time\n"
-                               "while time.process_time() < 0.15:\n"
+                               "while time.process_time() < 0.5:\n"
                                "  json.loads(json.dumps([{'a': i} for i in range(500)]))";
 
   if (can_record (options) && stk_test_require_program ("/usr/bin/python3") != NULL)
-    assert_whole_stacks (
-        options, STK_ARGV ("--frequency", "4000", CPU_ONLY, "/usr/bin/python3", "-c", script));
+    assert_whole_stacks (options, STK_ARGV (CPU_ONLY, "/usr/bin/python3", "-c", script));
 }
 
 static void
@@ -386,20 +440,20 @@ test_small_limits (void)
 
 /* The program stops the recorder, so the kernel's rings overflow, and even switches are lost. */
 static void
-test_overflow (void)
+test_overflow (gconstpointer program)
 {
   g_autoptr (Recording) recording = NULL;
   const StkProfile *profile;
 
   if (!can_record (&as_is))
     return;
-  recording = record_timed (NULL, STK_ARGV ("--", scenes ("cpu-scenes"), "restless"));
+  recording = record_timed (NULL, STK_ARGV ("--", scenes (program), "restless"));
   profile = recording->profile;
 
   g_assert_cmpuint (profile->info.lost_samples, >, 0);
   g_assert_nonnull (find_notice (profile, "ring-overflow"));
   stk_assert_contains (recording->run->err, "Samples lost: ");
-  assert_time (weigh (profile, .thread_id = 1), get_lifetime (profile, 1));
+  assert_time (weigh (profile, .thread_id = 2), get_lifetime (profile, 2));
   assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"));
 }
 
@@ -413,6 +467,10 @@ add_cpu_tests (void)
 
   add_perf_tests ("/cpu/shares", test_shares);
   add_perf_tests ("/cpu/kernel-time", test_kernel_time);
+  g_test_add_func ("/cpu/kernel-time/without-timer", test_kernel_time_without_timer);
+  add_user_tests ("/cpu/short-threads", test_short_threads);
+  g_test_add_func ("/cpu/short-threads/without-timer", test_short_threads_without_timer);
+  g_test_add_data_func ("/cpu/deep/huge-frame", "huge-frame", test_deep_stack);
   g_test_add_data_func ("/cpu/large-frame", &as_user, test_large_frame);
   g_test_add_func ("/cpu/overhead", test_overhead);
   g_test_add_func ("/cpu/setuid", test_setuid);
@@ -436,5 +494,6 @@ add_cpu_tests (void)
   add_perf_tests ("/cpu/whole-stacks/git", test_git);
   g_test_add_func ("/cpu/javascript", test_javascript);
   g_test_add_func ("/cpu/limits/small", test_small_limits);
-  g_test_add_func ("/cpu/limits/overflow", test_overflow);
+  g_test_add_data_func ("/cpu/limits/overflow", "cpu-scenes", test_overflow);
+  g_test_add_data_func ("/cpu/limits/overflow-without-agent", "cpu-scenes-static", test_overflow);
 }

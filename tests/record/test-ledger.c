@@ -55,7 +55,7 @@ run (Fixture *self, const char *function, guint n_periods)
     {
       stk_ledger_add_run (&self->ledger, pass (self, MS));
       if (function != NULL)
-        stk_ledger_add_sample (
+        stk_ledger_add_perf_sample (
             &self->ledger,
             &(StkCpuSample){ self->now_ns, MS, in (self, function), in (self, function) });
     }
@@ -94,8 +94,57 @@ test_kernel_time (Fixture *self, gconstpointer data)
   profile = finish (self);
 
   g_assert_cmpint (weigh (profile, ";before;"), ==, 50 * MS);
-  g_assert_cmpint (weigh (profile, "^;start;\\[kernel\\];$"), >=, 99 * MS);
+  g_assert_cmpint (weigh (profile, "^;\\[kernel\\];$"), >=, 99 * MS);
   g_assert_cmpint (count_samples (profile, NULL), ==, 100);
+}
+
+static void
+tick (Fixture *self, const char *function, gboolean is_in_kernel)
+{
+  stk_ledger_add_timer_sample (
+      &self->ledger, &(StkCpuSample){ self->now_ns, 4 * MS, in (self, function),
+                                      in (self, function), .is_in_kernel = is_in_kernel });
+}
+
+/* Perf samples "compute" alone, and the timer has both. */
+static void
+test_kernel_time_with_timer (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  for (guint i = 1; i <= 100; i++)
+    {
+      run (self, "compute", 4);
+      tick (self, "compute", FALSE);
+      run (self, NULL, 4);
+      tick (self, i % 4 == 0 ? "write" : "read", TRUE);
+      stk_ledger_settle (&self->ledger);
+      if (i % 25 == 0)
+        stk_ledger_flush (&self->ledger, self->now_ns);
+    }
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, ";compute;"), ==, 400 * MS);
+  g_assert_cmpint (weigh (profile, ";read;"), ==, 300 * MS);
+  g_assert_cmpint (weigh (profile, ";write;"), ==, 100 * MS);
+}
+
+static void
+test_timer_stands_in (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  for (guint i = 0; i < 30; i++)
+    {
+      if (i == 10)
+        g_assert_true (stk_ledger_prefer_timer (&self->ledger, self->now_ns, 40 * MS));
+      run (self, "by-perf", 4);
+      tick (self, "by-timer", FALSE);
+    }
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, ";by-perf;"), ==, 80 * MS);
+  g_assert_cmpint (weigh (profile, ";by-timer;"), ==, 40 * MS);
 }
 
 static void
@@ -104,7 +153,7 @@ test_lost_samples (Fixture *self, gconstpointer data)
   g_autoptr (StkProfile) profile = NULL;
 
   run (self, "before", 10);
-  self->ledger.has_lost_samples = TRUE;
+  stk_ledger_see_loss (&self->ledger, self->now_ns);
   run (self, NULL, 100);
   run (self, "after", 10);
   profile = finish (self);
@@ -120,7 +169,7 @@ test_delayed_samples (Fixture *self, gconstpointer data)
 
   run (self, NULL, 100);
   stk_ledger_flush (&self->ledger, self->now_ns);
-  stk_ledger_add_sample (&self->ledger, &(StkCpuSample){ 60 * MS, 60 * MS, stack, stack });
+  stk_ledger_add_timer_sample (&self->ledger, &(StkCpuSample){ 60 * MS, 60 * MS, stack, stack });
   stk_ledger_flush (&self->ledger, self->now_ns);
   profile = finish (self);
 
@@ -135,13 +184,15 @@ test_long_system_call (Fixture *self, gconstpointer data)
   g_autoptr (StkProfile) profile = NULL;
   StkStackId stack = in (self, "read");
 
-  run (self, "before", 1);
+  run (self, NULL, 1);
+  stk_ledger_add_timer_sample (&self->ledger, &(StkCpuSample){ MS, MS, stack, stack });
   for (guint i = 0; i < 5; i++)
     {
       run (self, NULL, 200);
       stk_ledger_flush (&self->ledger, self->now_ns);
     }
-  stk_ledger_add_sample (&self->ledger, &(StkCpuSample){ self->now_ns, 1000 * MS, stack, stack });
+  stk_ledger_add_timer_sample (&self->ledger,
+                               &(StkCpuSample){ self->now_ns, 1000 * MS, stack, stack });
   profile = finish (self);
 
   g_assert_cmpint (weigh (profile, "unknown"), ==, 0);
@@ -185,6 +236,10 @@ add_ledger_tests (void)
   gconstpointer user_only = GINT_TO_POINTER (STK_SAMPLING_USER_ONLY);
 
   g_test_add ("/ledger/kernel-time", Fixture, user_only, set_up, test_kernel_time, tear_down);
+  g_test_add ("/ledger/kernel-time-with-timer", Fixture, user_only, set_up,
+              test_kernel_time_with_timer, tear_down);
+  g_test_add ("/ledger/timer-stands-in", Fixture, user_only, set_up, test_timer_stands_in,
+              tear_down);
   g_test_add ("/ledger/lost-samples", Fixture, user_only, set_up, test_lost_samples, tear_down);
   g_test_add ("/ledger/delayed-samples", Fixture, GINT_TO_POINTER (STK_SAMPLING_DELAYED), set_up,
               test_delayed_samples, tear_down);

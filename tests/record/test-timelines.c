@@ -44,7 +44,7 @@ send_records (StkSchedule *schedule, const Script *script)
   if (step_is_on_cpu (before))
     stk_schedule_see_running (schedule, thread, now_ns);
   if (step_is_on_cpu (before) && before->function[0] != '\0')
-    stk_ledger_add_sample (
+    stk_ledger_add_perf_sample (
         &thread->account->ledger,
         &(StkCpuSample){ now_ns, MS, step_get_stack (before), step_get_stack (before) });
 
@@ -59,19 +59,29 @@ send_records (StkSchedule *schedule, const Script *script)
 }
 
 static void
-report_ends (Conditions conditions)
+report_ends (Conditions conditions, gint64 since_ns)
 {
   for (Script *script = timeline.scripts; script < timeline.scripts + timeline.n_scripts; script++)
-    if (conditions.has_agent && script_get_step (script, timeline.now_ns - 1) != NULL
-        && script_get_step (script, timeline.now_ns) == NULL)
+    if (conditions.has_agent && script->end_ns > since_ns && script->end_ns <= timeline.now_ns)
       stk_session_report_cpu_clock (timeline.session,
                                     stk_tasks_lookup_thread (timeline.tasks, script->tid)->row.id,
-                                    timeline.now_ns, script_get_cpu_ns (script, timeline.now_ns));
+                                    script->end_ns, script_get_cpu_ns (script, script->end_ns));
+}
+
+static gint64
+sum_cpu_clocks (void)
+{
+  gint64 sum_ns = 0;
+
+  for (guint i = 0; i < timeline.n_scripts; i++)
+    sum_ns += script_get_cpu_ns (&timeline.scripts[i], timeline.now_ns);
+  return sum_ns;
 }
 
 static StkProfile *
 play_with_perf (Conditions conditions, const char *const *scripts)
 {
+  gint64 last_tick_ns = 0;
   StkSchedule *schedule;
   StkProfile *profile;
 
@@ -89,7 +99,12 @@ play_with_perf (Conditions conditions, const char *const *scripts)
       for (guint i = 0; i < timeline.n_scripts && !is_in_gap (conditions); i++)
         send_records (schedule, &timeline.scripts[i]);
       if (is_tick (conditions))
-        stk_schedule_tick (schedule, timeline.now_ns, G_MAXINT64);
+        {
+          stk_schedule_tick (schedule, timeline.now_ns, G_MAXINT64);
+          stk_schedule_see_total (schedule, sum_cpu_clocks ());
+          report_ends (conditions, last_tick_ns);
+          last_tick_ns = timeline.now_ns;
+        }
       if (is_tick (conditions) && timeline.now_ns % CHUNK_NS == 0)
         {
           stk_schedule_flush (schedule);
@@ -97,6 +112,8 @@ play_with_perf (Conditions conditions, const char *const *scripts)
         }
     }
 
+  stk_schedule_finish (schedule);
+  stk_schedule_flush (schedule);
   profile = timeline_finish ();
   stk_schedule_free (schedule);
   return profile;
@@ -120,7 +137,7 @@ play_without_perf (Conditions conditions, const char *const *scripts)
 
   for (; timeline.now_ns <= timeline.end_ns; timeline.now_ns += MS)
     {
-      report_ends (conditions);
+      report_ends (conditions, timeline.now_ns - MS);
       for (guint i = 0; i < timeline.n_scripts && conditions.has_agent; i++)
         if (script_get_step (&timeline.scripts[i], timeline.now_ns) == NULL)
           stk_tasks_end_thread (timeline.tasks, stk_tasks_lookup_thread (timeline.tasks, PID + i),
@@ -197,6 +214,32 @@ test_schedule_gap (void)
   assert_ms (profile, 50, "rest", .states = ASLEEP);
 }
 
+/* When the records stop, the second thread sleeps and the third runs. Both end before they resume.
+ */
+#define ENDS_IN_GAP                                                                                \
+  "wait 1, run 9, sleep 400 join, run 1", "wait 1, run 9, sleep 40 read, run 141",                 \
+      "wait 1, run 29, sleep 100 read, run 1"
+
+static void
+test_schedule_end_in_gap (void)
+{
+  g_autoptr (StkProfile) profile =
+      play_with_perf ((Conditions){ .gap_start = 20, .gap_end = 300 }, STK_ARGV (ENDS_IN_GAP));
+
+  assert_ms (profile, 10, .thread_id = 1, .states = RUNNING);
+  assert_ms (profile, 10 + 150 + 30, NULL, .states = RUNNING);
+}
+
+static void
+test_schedule_reported_end_in_gap (void)
+{
+  g_autoptr (StkProfile) profile = play_with_perf (
+      (Conditions){ .gap_start = 20, .gap_end = 300, .has_agent = TRUE }, STK_ARGV (ENDS_IN_GAP));
+
+  assert_ms (profile, 150, .thread_id = 2, .states = RUNNING);
+  assert_ms (profile, 30, .thread_id = 3, .states = RUNNING);
+}
+
 static void
 test_poller_states (void)
 {
@@ -243,6 +286,8 @@ main (int argc, char **argv)
   g_test_add_func ("/schedule/short-sleeps", test_schedule_short_sleeps);
   g_test_add_func ("/schedule/stolen-time", test_schedule_stolen_time);
   g_test_add_func ("/schedule/gap", test_schedule_gap);
+  g_test_add_func ("/schedule/end-in-gap", test_schedule_end_in_gap);
+  g_test_add_func ("/schedule/reported-end-in-gap", test_schedule_reported_end_in_gap);
   g_test_add_func ("/poller/states", test_poller_states);
   g_test_add_func ("/poller/late-waking", test_poller_late_waking);
   g_test_add_func ("/poller/stalled", test_poller_stalled);

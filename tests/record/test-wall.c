@@ -77,8 +77,7 @@ test_short_sleeps (gconstpointer options)
   brief_ns = stk_run_get_number (recording->run, "brief_naps");
   longer_ns = stk_run_get_number (recording->run, "longer_naps");
 
-  /* A user's recording can't tell which function the kernel worked for. */
-  assert_time (weigh (profile, ";brief_naps;|;\\[kernel\\];$"), brief_ns);
+  assert_time (weigh (profile, ";brief_naps;"), brief_ns);
   assert_time (weigh (profile, ";longer_naps;"), longer_ns);
   assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "cpu"));
   assert_lifetimes_covered (profile);

@@ -76,7 +76,6 @@ timeline_start (const char *const *scripts)
     {
       Script *script = &timeline.scripts[timeline.n_scripts];
       g_auto (GStrv) steps = g_strsplit (*scripts, ", ", -1);
-      gint64 length_ns = 0;
 
       script->tid = PID + timeline.n_scripts++;
       for (char **text = steps; *text != NULL; text++)
@@ -87,9 +86,9 @@ timeline_start (const char *const *scripts)
           g_strlcpy (step->activity, words[0], sizeof step->activity);
           step->length_ms = (int) g_ascii_strtoll (words[1], NULL, 10);
           g_strlcpy (step->function, words[2] != NULL ? words[2] : "", sizeof step->function);
-          length_ns += step->length_ms * MS;
+          script->end_ns += step->length_ms * MS;
         }
-      timeline.end_ns = MAX (timeline.end_ns, length_ns);
+      timeline.end_ns = MAX (timeline.end_ns, script->end_ns);
     }
 }
 
@@ -104,8 +103,7 @@ timeline_finish (void)
   stk_session_free (timeline.session);
 
   for (StkThreadId thread = 1; thread < profile->n_threads; thread++)
-    if (profile->threads[thread].tid != 0)
-      g_assert_cmpint (weigh (profile, .thread_id = thread), ==, get_lifetime (profile, thread));
+    g_assert_cmpint (weigh (profile, .thread_id = thread), ==, get_lifetime (profile, thread));
   return profile;
 }
 

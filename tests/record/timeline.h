@@ -27,6 +27,7 @@ typedef struct
   pid_t tid; /* PID for the first, and so on */
   Step steps[256];
   guint n_steps;
+  gint64 end_ns;
 } Script;
 
 typedef struct

@@ -31,6 +31,7 @@ typedef struct
 static STK_THREAD_LOCAL Thread thread;
 static uint64_t interval_ns;
 static bool is_user_time_only;
+static bool wants_kernel_time;
 static bool is_forked;
 static _Atomic bool is_forbidden;
 
@@ -103,11 +104,12 @@ static void
 send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
 {
   uint64_t weight_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
+  double user_share = is_user_time_only || wants_kernel_time ? advance_user_share () : 1;
   StkSampleMessage *message;
   StkStackKey stack;
 
   if (is_user_time_only)
-    weight_ns = (uint64_t) ((double) weight_ns * advance_user_share ());
+    weight_ns = (uint64_t) ((double) weight_ns * user_share);
   if (weight_ns > interval_ns + MAX_DELAY_NS && has_just_set_mask (context))
     {
       stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_BLOCKED, NULL);
@@ -119,6 +121,7 @@ send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
   if (message == NULL)
     return;
   message->weight_ns = weight_ns;
+  message->kernel_ns = wants_kernel_time ? (uint64_t) ((double) weight_ns * (1 - user_share)) : 0;
   message->stack = stack;
   stk_writer_send (writer, &message->header);
 }
@@ -154,7 +157,7 @@ send_start (StkWriter *writer, StkSamplerOrigin origin, StkStackKey creator)
       stk_writer_begin (writer, STK_MESSAGE_SAMPLER_START, origin, sizeof *message);
 
   advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
-  if (is_user_time_only)
+  if (is_user_time_only || wants_kernel_time)
     advance_user_share ();
   if (message == NULL)
     return;
@@ -199,6 +202,7 @@ start (StkWriter *writer)
 
   interval_ns = control->interval_ns;
   is_user_time_only = control->is_user_time_only;
+  wants_kernel_time = control->wants_kernel_time;
 }
 
 static void

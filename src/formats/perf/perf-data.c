@@ -327,7 +327,8 @@ read_records (StkImport *import, StkPerfFile *file)
 
   self.stacks = (StkPerfStacks){ resolver, .user = user, .kernel = kernel };
   self.stacks.can_unwind =
-      !file->swapped && (file->architecture == NULL || g_str_equal (file->architecture, "x86_64"));
+      !file->swapped
+      && (file->architecture == NULL || g_str_equal (file->architecture, STK_ARCH_UNAME));
   self.tasks = stk_tasks_new_for_file (self.builder, resolver);
   stk_id_map_init (&self.counter_numbers);
   describe_events (&self);

@@ -8,9 +8,17 @@
 /* The most that is read of a sleeping thread's stack. */
 #define STK_STACK_BUFFER_SIZE ((gsize) 1 << 20)
 
+/* The flags of a tracked process. */
+enum
+{
+  STK_PROCESS_HAS_TIMER = 1 << 0,
+  STK_PROCESS_PREFERS_TIMER = 1 << 1,
+};
+
 struct _StkThreadAccount
 {
   StkLedger ledger;
+  gboolean was_last_sample_cut;
   gboolean is_in_exec; /* it may not have reached its new program yet */
 };
 
@@ -35,6 +43,14 @@ void stk_session_start_clock (StkSession *self);
 /* @data must last until the tasks are closed. */
 void stk_session_set_monitor (StkSession *self, const StkThreadMonitor *monitor, gpointer data);
 void stk_session_read_command_line (StkSession *self, StkTrackedProcess *process);
+
+/* CPU time that a process's own clock shows to have been used by threads, or with @of_children by
+ * processes, that came and went unseen.
+ */
+void stk_session_add_missed_time (StkSession *self,
+                                  StkProcessId process,
+                                  StkStretch time,
+                                  gboolean of_children);
 
 /* Says how CPU samples will arrive. Perf is in use unless they are delayed. */
 void stk_session_set_sampling (StkSession *self, StkSampling sampling, gint64 period_ns);

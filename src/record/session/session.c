@@ -1,5 +1,6 @@
 #include <unistd.h>
 
+#include "base/id-map.h"
 #include "protocol/region.h"
 #include "record/session/clock.h"
 #include "record/session/command-line.h"
@@ -19,16 +20,20 @@ struct _StkSession
   uid_t user;
   guint8 *stack_buffer;
   GArray *frames;
+  StkIdMap missed_threads; /* by process, and whether it stands for children */
 };
 
 static void
 open_row (gpointer data, StkTrackedThread *thread)
 {
   if (thread->account == NULL)
-    thread->account = g_new0 (StkThreadAccount, 1);
+    {
+      thread->account = g_new0 (StkThreadAccount, 1);
+      thread->account->ledger.rules = &((StkSession *) data)->rules;
+      stk_ledger_see_start (&thread->account->ledger, thread->start_ns);
+    }
   else
     stk_ledger_close (&thread->account->ledger);
-  thread->account->ledger.rules = &((StkSession *) data)->rules;
   thread->account->ledger.thread = thread->row.id;
 }
 
@@ -47,7 +52,7 @@ see_exec (gpointer data, StkTrackedThread *thread, gint64 time_ns)
   if (self->monitor != NULL && self->monitor->report_exec != NULL)
     self->monitor->report_exec (self->monitor_data, thread, time_ns);
   thread->account->is_in_exec = TRUE;
-  stk_ledger_see_exec (&thread->account->ledger);
+  stk_ledger_see_start (&thread->account->ledger, time_ns);
 }
 
 static void
@@ -91,6 +96,7 @@ stk_session_new (const StkRecordOptions *options)
       stk_tasks_new_live (self->builder, self->resolver, options->reuse_threads, &observer, self);
   self->epoch_ns = G_MAXINT64;
   self->user = geteuid ();
+  stk_id_map_init (&self->missed_threads);
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
 
   stk_resolver_hide_library (self->resolver, STK_AGENT_FILE_NAME);
@@ -106,6 +112,7 @@ stk_session_free (StkSession *self)
   stk_resolver_free (self->resolver);
   stk_builder_free (self->builder);
   g_array_unref (self->frames);
+  stk_id_map_clear (&self->missed_threads);
   g_free (self->stack_buffer);
   g_free (self);
 }
@@ -301,31 +308,86 @@ is_cut (StkSession *self, StkStackId stack)
 }
 
 void
-stk_session_add_cpu_sample (
-    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns)
+stk_session_expect_timer (StkSession *self)
+{
+  self->rules.expects_timer = TRUE;
+}
+
+void
+stk_session_prefer_timer (StkSession *self, StkProcessId process)
+{
+  StkTrackedProcess *tracked = stk_tasks_lookup_process (
+      self->tasks, stk_builder_peek (self->builder)->processes[process].pid);
+
+  if (tracked != NULL && tracked->row.id == process)
+    tracked->flags |= STK_PROCESS_PREFERS_TIMER;
+}
+
+void
+stk_session_add_cpu_time (StkSession *self,
+                          StkThreadId thread,
+                          gint64 time_ns,
+                          StkStackId stack,
+                          gint64 weight_ns,
+                          StkCpuFlags flags)
 {
   StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
-  StkCpuSample sample = { time_ns, weight_ns, stack, stack, is_cut (self, stack) };
+  StkCpuSample sample = { time_ns,
+                          weight_ns,
+                          stack,
+                          stack,
+                          is_cut (self, stack),
+                          (flags & STK_CPU_IN_KERNEL) != 0,
+                          (flags & STK_CPU_INFERRED) != 0 };
+
+  /* A closed thread's time has been written already. */
+  if (tracked == NULL)
+    {
+      stk_builder_get_info (self->builder)->lost_samples +=
+          !sample.is_inferred && !stk_session_has_perf (self);
+      return;
+    }
 
   if (sample.is_cut && self->options->fold_recursive_prefix)
     sample.stack = sample.user_stack = fold_recursive_prefix (self, stack);
 
-  /* A closed thread's time has been written already. */
-  if (tracked != NULL)
-    stk_ledger_add_sample (&tracked->account->ledger, &sample);
-  else
-    stk_builder_get_info (self->builder)->lost_samples++;
+  tracked->account->ledger.has_timer |= time_ns >= tracked->account->ledger.program_start_ns;
+  tracked->process->flags |= tracked->account->ledger.has_timer ? STK_PROCESS_HAS_TIMER : 0;
+  if (tracked->process->flags & STK_PROCESS_PREFERS_TIMER)
+    stk_ledger_prefer_timer (&tracked->account->ledger, time_ns, STK_SECOND);
+  stk_ledger_add_timer_sample (&tracked->account->ledger, &sample);
 }
 
 void
-stk_session_add_cpu_time (
+stk_session_add_cpu_sample (
     StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns)
 {
-  StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
+  stk_session_add_cpu_time (self, thread, time_ns, stack, weight_ns, 0);
+}
 
-  if (tracked != NULL)
-    stk_ledger_place_run (&tracked->account->ledger,
-                          stk_stretch_between (time_ns - weight_ns, time_ns), stack);
+/* One row stands for all such threads. It has no id of its own, and so takes the process's. */
+void
+stk_session_add_missed_time (StkSession *self,
+                             StkProcessId process,
+                             StkStretch time,
+                             gboolean of_children)
+{
+  StkThreadId *thread = stk_id_map_slot (&self->missed_threads, process, of_children);
+  StkLedger ledger = { &self->rules };
+
+  if (*thread == 0)
+    *thread = stk_builder_add_thread (
+        self->builder, process, stk_builder_peek (self->builder)->processes[process].pid,
+        of_children ? "[missed processes]" : "[missed threads]", time.start_ns);
+  stk_builder_edit_thread (self->builder, *thread)->end_ns = time.end_ns;
+  ledger.thread = *thread;
+
+  /* Several may have run at once, but no row may weigh more than its span. */
+  for (gint64 span_ns = MAX (time.end_ns - time.start_ns, STK_MILLISECOND); time.weight_ns > 0;
+       time.weight_ns -= span_ns)
+    stk_ledger_add_unseen (
+        &ledger, (StkStretch){ time.start_ns, time.end_ns, MIN (time.weight_ns, span_ns) },
+        MIN (time.weight_ns, span_ns));
 }
 
 void

@@ -34,17 +34,32 @@ gboolean stk_session_may_follow (StkSession *self, pid_t pid);
 gint64 stk_session_get_time (StkSession *self);
 gint64 stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns);
 
-/* Adds a CPU sample from a source other than perf. Its weight is taken out of the CPU time that
- * the recorder measures for the thread, so that nothing counts twice. What the samples leave
- * uncovered shows as STK_NAME_UNKNOWN. The source sets STK_DATA_SAMPLES; cut stacks are
- * counted here.
+/* Says that programs will start with the agent's timer, where they can. */
+void stk_session_expect_timer (StkSession *self);
+
+/* Has samples from other sources count in place of perf's, in @process and its forks until they
+ * exec. It is for an interpreter, whose own frames perf can't see.
+ */
+void stk_session_prefer_timer (StkSession *self, StkProcessId process);
+
+typedef enum
+{
+  STK_CPU_IN_KERNEL = 1 << 0, /* the time was used there, on behalf of the stack */
+  STK_CPU_INFERRED = 1 << 1,  /* the stack is known without a sample, as for a thread's start-up */
+} StkCpuFlags;
+
+/* Adds a CPU sample from a source other than perf. It places CPU time that the recorder measures
+ * for the thread, so nothing counts twice: with perf, only what perf's samples leave over. The
+ * source sets STK_DATA_SAMPLES; cut stacks are counted here.
  */
 void stk_session_add_cpu_sample (
     StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns);
-
-/* The same for CPU time whose stack is known without a sample, such as a thread's start-up. */
-void stk_session_add_cpu_time (
-    StkSession *self, StkThreadId thread, gint64 time_ns, StkStackId stack, gint64 weight_ns);
+void stk_session_add_cpu_time (StkSession *self,
+                               StkThreadId thread,
+                               gint64 time_ns,
+                               StkStackId stack,
+                               gint64 weight_ns,
+                               StkCpuFlags flags);
 
 /* Tells what a thread's own CPU clock read at @time_ns. Optional, but when a thread ends it saves
  * the time since the recorder last looked.

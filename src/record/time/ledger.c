@@ -5,11 +5,18 @@
 #define TIME_STEP (10 * STK_MICROSECOND)
 #define STEPS_PER_PERIOD 20
 
-/* The kernel hands one timer from thread to thread, so a thread's credit wanders by a few periods
- * even if no sample is missing.
+/* A thread has a perf timer on each CPU, so its credit wanders by a few periods even if no sample
+ * is missing.
  */
 #define WANDERING_PERIODS 8
 #define FEW_PERIODS 3
+
+/* The recorder hears of a new program's timer within this time. */
+#define TIMER_DELAY (50 * STK_MILLISECOND)
+/* So much credit may be kernel time that has yet to meet a tick. */
+#define KERNEL_RESERVE (16 * STK_MILLISECOND)
+/* A timer that misses so much running in user mode has been stopped. */
+#define MAX_TIMER_SILENCE (40 * STK_MILLISECOND)
 
 #define SHORTEST_SLEEP_CLASS (16 * STK_MICROSECOND)
 #define SIMILAR_CLASSES 2
@@ -54,27 +61,13 @@ write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadStat
   stk_builder_add_sample (self->rules->builder, &row);
 }
 
-/* Which call entered the kernel can't be told: one that does little else is never sampled. Only the
- * thread's outermost frame is certain.
- */
-static StkStackId
-get_kernel_stack (StkLedger *self)
-{
-  StkStackId root = self->last_whole_stack;
-  StkStackId parent;
-
-  while (root != 0 && (parent = stk_builder_get_stack (self->rules->builder, root)->parent) != 0)
-    root = parent;
-  return push_label (self, root, STK_NAME_KERNEL);
-}
-
 static StkStackId
 get_unsampled_stack (StkLedger *self)
 {
   if (self->has_lost_samples || self->rules->sampling == STK_SAMPLING_DELAYED)
     return 0;
   /* If the kernel is sampled too, only the moments around a context switch are left over. */
-  return self->rules->sampling == STK_SAMPLING_USER_ONLY ? get_kernel_stack (self)
+  return self->rules->sampling == STK_SAMPLING_USER_ONLY ? push_label (self, 0, STK_NAME_KERNEL)
                                                          : self->last_stack;
 }
 
@@ -82,10 +75,14 @@ static void
 write_unsampled (StkLedger *self, gint64 weight_ns)
 {
   StkStretch part = { self->credit.start_ns, self->credit.end_ns, weight_ns };
+  StkStackId stack;
 
   if (weight_ns <= 0)
     return;
-  write_row (self, &part, get_unsampled_stack (self), STK_STATE_RUNNING);
+  stack = get_unsampled_stack (self);
+  write_row (self, &part, stack, STK_STATE_RUNNING);
+  if (stack != 0 && self->rules->sampling == STK_SAMPLING_USER_ONLY)
+    self->rules->totals->kernel_ns += weight_ns;
   self->credit.weight_ns -= weight_ns;
   self->credit.start_ns = self->credit.end_ns;
 }
@@ -100,17 +97,180 @@ stk_ledger_add_run (StkLedger *self, StkStretch run)
   if (self->credit.weight_ns <= self->rules->period_ns)
     self->credit.start_ns = run.start_ns;
   stk_stretch_extend (&self->credit, run);
+  self->run_ns += run.weight_ns;
   self->rules->totals->run_ns += run.weight_ns;
 }
 
+/* What samples have claimed already comes off the next ones. */
 gint64
 stk_ledger_take_back_run (StkLedger *self, gint64 weight_ns)
 {
-  gint64 taken_ns = CLAMP (self->credit.weight_ns - self->rules->period_ns, 0, weight_ns);
+  gint64 taken_ns = CLAMP (self->credit.weight_ns + self->rules->period_ns, 0, weight_ns);
 
   self->credit.weight_ns -= taken_ns;
   return taken_ns;
 }
+
+static void
+write_sample (StkLedger *self, const StkCpuSample *sample, gint64 weight_ns)
+{
+  StkSample row = {
+    .time_ns = round_down (sample->time_ns),
+    .weight_ns = weight_ns,
+    .stack = sample->stack,
+    .thread = self->thread,
+    .count = 1,
+    .state = STK_STATE_RUNNING,
+  };
+  StkStretch run = stk_stretch_between (sample->time_ns - weight_ns, sample->time_ns);
+
+  self->credit.weight_ns -= weight_ns;
+  self->overdue_ns -= weight_ns;
+  if (sample->is_inferred)
+    {
+      write_row (self, &run, sample->stack, STK_STATE_RUNNING);
+      return;
+    }
+
+  stk_builder_add_sample (self->rules->builder, &row);
+  stk_builder_get_info (self->rules->builder)->cut_stacks += sample->is_cut;
+}
+
+static void
+see_stack (StkLedger *self, StkStackId stack)
+{
+  self->last_stack = stack;
+  if (self->preempted.weight_ns >= LONG_WAIT / 4)
+    write_row (self, &self->preempted, stack, STK_STATE_PREEMPTED);
+}
+
+/* The timer's samples. */
+
+static gboolean
+is_timer_only (const StkLedger *self, gint64 time_ns)
+{
+  return self->rules->sampling == STK_SAMPLING_DELAYED
+         || (self->timer_only.start_ns < time_ns && time_ns <= self->timer_only.end_ns);
+}
+
+static gboolean
+may_have_timer (const StkLedger *self, gint64 time_ns)
+{
+  return self->has_timer || time_ns < self->timer_due_ns;
+}
+
+gboolean
+stk_ledger_prefer_timer (StkLedger *self, gint64 time_ns, gint64 length_ns)
+{
+  if (!may_have_timer (self, time_ns))
+    return FALSE;
+
+  self->has_lost_samples = !self->has_timer;
+
+  /* Samples from the last such stretch may still be on their way. */
+  if (self->last_perf_ns > self->timer_only.end_ns + TIMER_DELAY || self->timer_only.end_ns == 0)
+    self->timer_only.start_ns = self->last_perf_ns;
+  self->timer_only.end_ns = MAX (self->timer_only.end_ns, time_ns + length_ns);
+  return TRUE;
+}
+
+void
+stk_ledger_see_loss (StkLedger *self, gint64 time_ns)
+{
+  self->has_lost_samples = TRUE;
+  /* The timer of a program that began before the loss may be heard of only after it. */
+  if (MAX (self->last_perf_ns, self->credit.end_ns) < self->timer_due_ns)
+    self->timer_due_ns = time_ns + TIMER_DELAY;
+  stk_ledger_prefer_timer (self, time_ns, 0);
+}
+
+static gint64
+sum_timer_samples (const StkLedger *self, gboolean is_in_kernel)
+{
+  gint64 sum_ns = 0;
+
+  for (guint i = 0; self->timer_samples != NULL && i < self->timer_samples->len; i++)
+    {
+      const StkCpuSample *sample = &g_array_index (self->timer_samples, StkCpuSample, i);
+
+      sum_ns += sample->is_in_kernel == is_in_kernel ? sample->weight_ns : 0;
+    }
+  return sum_ns;
+}
+
+/* Shares @weight_ns of the credit among the samples of one kind, by their own weights. */
+static void
+write_timer_samples (StkLedger *self, gboolean is_in_kernel, gint64 weight_ns)
+{
+  gint64 sum_ns = sum_timer_samples (self, is_in_kernel);
+
+  for (guint i = 0; weight_ns > 0 && sum_ns > 0; i++)
+    {
+      StkCpuSample *sample = &g_array_index (self->timer_samples, StkCpuSample, i);
+      gint64 part_ns;
+
+      if (sample->is_in_kernel != is_in_kernel)
+        continue;
+
+      part_ns = round_down (
+          (gint64) ((double) sample->weight_ns / (double) sum_ns * (double) weight_ns + 0.5));
+      sample->is_inferred |= part_ns < sample->weight_ns / 4;
+      if (part_ns > 0)
+        write_sample (self, sample, part_ns);
+      weight_ns -= part_ns;
+      sum_ns -= sample->weight_ns;
+    }
+}
+
+/* Where perf has sampled the user's code, the credit that it left measures the kernel's time far
+ * better than a count of ticks does. So the kernel's samples go first, and may grow by half.
+ */
+static void
+place_credit (StkLedger *self, gboolean is_last_chance)
+{
+  gint64 kernel_ns = sum_timer_samples (self, TRUE);
+  gint64 user_ns = sum_timer_samples (self, FALSE);
+
+  if (kernel_ns + user_ns == 0 && self->perf_ns > MAX_TIMER_SILENCE)
+    self->has_timer = FALSE;
+
+  write_timer_samples (
+      self, TRUE, MIN (self->credit.weight_ns, kernel_ns + (self->perf_ns > 0) * kernel_ns / 2));
+  write_timer_samples (self, FALSE,
+                       MIN (self->credit.weight_ns - !is_last_chance * KERNEL_RESERVE,
+                            MAX (user_ns - self->perf_ns, 0)
+                                + is_last_chance * MIN (user_ns, self->rules->period_ns)));
+  g_clear_pointer (&self->timer_samples, g_array_unref);
+  self->perf_ns = 0;
+}
+
+void
+stk_ledger_add_timer_sample (StkLedger *self, const StkCpuSample *sample)
+{
+  StkCpuSample kept = *sample;
+
+  self->has_timer |= sample->time_ns >= self->program_start_ns;
+  if (is_timer_only (self, sample->time_ns))
+    {
+      write_sample (self, sample, sample->weight_ns);
+      if (!sample->is_inferred)
+        see_stack (self, sample->user_stack);
+      return;
+    }
+
+  /* The recorder has unwind tables that the agent lacks. */
+  if (sample->is_cut && !sample->is_in_kernel && self->perf_ns > 0)
+    return;
+
+  if (self->perf_ns == 0 && sample->time_ns >= self->program_start_ns)
+    self->last_stack = sample->user_stack;
+  if (self->timer_samples == NULL)
+    self->timer_samples = g_array_new (FALSE, FALSE, sizeof (StkCpuSample));
+  kept.is_in_kernel = sample->is_in_kernel && self->rules->sampling == STK_SAMPLING_USER_ONLY;
+  g_array_append_val (self->timer_samples, kept);
+}
+
+/* Perf's samples. */
 
 void
 stk_ledger_settle (StkLedger *self)
@@ -118,61 +278,31 @@ stk_ledger_settle (StkLedger *self)
   gint64 period_ns = self->rules->period_ns;
   int n_periods = self->rules->sampling == STK_SAMPLING_USER_ONLY ? WANDERING_PERIODS : FEW_PERIODS;
 
-  if (self->credit.weight_ns > n_periods * period_ns)
+  if (self->credit.weight_ns > n_periods * period_ns && !may_have_timer (self, self->credit.end_ns)
+      && self->timer_samples == NULL)
     write_unsampled (self, self->credit.weight_ns - period_ns);
 }
 
-static gint64
-choose_weight (StkLedger *self)
-{
-  gint64 period_ns = self->rules->period_ns;
-  gint64 step_ns = period_ns / STEPS_PER_PERIOD;
-  gint64 credit_ns;
-
-  if (self->has_lost_samples)
-    write_unsampled (self, self->credit.weight_ns - period_ns);
-  self->has_lost_samples = FALSE;
-
-  credit_ns = self->credit.weight_ns;
-  if (credit_ns < period_ns - step_ns)
-    return MAX (credit_ns, 0) / step_ns * step_ns;
-  return period_ns;
-}
-
 void
-stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample)
+stk_ledger_add_perf_sample (StkLedger *self, const StkCpuSample *sample)
 {
-  StkSample row = {
-    .time_ns = round_down (sample->time_ns),
-    .stack = sample->stack,
-    .thread = self->thread,
-    .count = 1,
-    .state = STK_STATE_RUNNING,
-  };
+  gint64 step_ns = MAX (sample->weight_ns / STEPS_PER_PERIOD, 1);
+  gint64 weight_ns = sample->weight_ns;
 
-  self->has_timer = self->rules->sampling == STK_SAMPLING_DELAYED;
-  self->last_stack = sample->user_stack;
-  if (!sample->is_cut)
-    self->last_whole_stack = sample->user_stack;
+  if (is_timer_only (self, sample->time_ns) && may_have_timer (self, sample->time_ns))
+    return;
 
-  row.weight_ns =
-      self->rules->sampling == STK_SAMPLING_DELAYED ? sample->weight_ns : choose_weight (self);
-  self->credit.weight_ns -= row.weight_ns;
-  self->overdue_ns -= row.weight_ns;
-  stk_builder_add_sample (self->rules->builder, &row);
-  stk_builder_get_info (self->rules->builder)->cut_stacks += sample->is_cut;
+  if (self->has_lost_samples && !may_have_timer (self, sample->time_ns))
+    write_unsampled (self, self->credit.weight_ns - weight_ns);
+  self->has_lost_samples &= !self->has_timer && may_have_timer (self, sample->time_ns);
 
-  if (self->preempted.weight_ns >= LONG_WAIT / 4)
-    write_row (self, &self->preempted, self->last_stack, STK_STATE_PREEMPTED);
-}
-
-void
-stk_ledger_place_run (StkLedger *self, StkStretch run, StkStackId stack)
-{
-  self->has_timer = TRUE;
-  self->credit.weight_ns -= run.weight_ns;
-  self->overdue_ns -= run.weight_ns;
-  write_row (self, &run, stack, STK_STATE_RUNNING);
+  if (self->credit.weight_ns < weight_ns - step_ns)
+    weight_ns = MAX (self->credit.weight_ns, 0) / step_ns * step_ns;
+  if (weight_ns > 0)
+    write_sample (self, sample, weight_ns);
+  see_stack (self, sample->user_stack);
+  self->perf_ns += weight_ns;
+  self->last_perf_ns = sample->time_ns;
 }
 
 /* A preempted thread can't be looked at, but it is at most a period away from its last sample. */
@@ -239,13 +369,15 @@ stk_ledger_add_unknown_wait (StkLedger *self, StkStretch wait)
 void
 stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns)
 {
-  StkStretch run = { time.start_ns, time.end_ns, run_ns };
+  StkStretch run = { time.start_ns, time.end_ns, round_down (run_ns + TIME_STEP / 2) };
 
-  time.weight_ns -= run_ns;
+  time.weight_ns -= run.weight_ns;
   stk_ledger_add_unknown_wait (self, time);
-  if (self->rules->records_cpu)
+  if (may_have_timer (self, time.end_ns))
+    stk_ledger_add_run (self, run);
+  else if (self->rules->records_cpu)
     {
-      self->rules->totals->run_ns += run_ns;
+      self->rules->totals->run_ns += run.weight_ns;
       write_row (self, &run, 0, STK_STATE_RUNNING);
     }
 }
@@ -283,20 +415,25 @@ write_waits_before (StkLedger *self, gint64 time_ns)
 }
 
 void
-stk_ledger_see_exec (StkLedger *self)
+stk_ledger_see_start (StkLedger *self, gint64 time_ns)
 {
+  self->program_start_ns = time_ns;
+  self->timer_due_ns = self->rules->expects_timer ? time_ns + TIMER_DELAY : 0;
+  self->timer_only.end_ns = MIN (self->timer_only.end_ns, time_ns);
   self->has_timer = FALSE;
-  self->last_stack = self->last_whole_stack = 0;
+  self->last_stack = 0;
 }
 
 void
 stk_ledger_flush (StkLedger *self, gint64 now_ns)
 {
   const StkLedgerRules *rules = self->rules;
-  gint64 unclaimed_ns =
-      rules->sampling == STK_SAMPLING_DELAYED ? self->overdue_ns : self->credit.weight_ns;
+  gint64 unclaimed_ns;
 
-  if (unclaimed_ns > FEW_PERIODS * rules->period_ns && !self->has_timer)
+  place_credit (self, FALSE);
+  unclaimed_ns =
+      rules->sampling == STK_SAMPLING_DELAYED ? self->overdue_ns : self->credit.weight_ns;
+  if (unclaimed_ns > FEW_PERIODS * rules->period_ns && !may_have_timer (self, now_ns))
     write_unsampled (self, unclaimed_ns - rules->period_ns);
   self->overdue_ns = self->credit.weight_ns;
 
@@ -306,10 +443,13 @@ stk_ledger_flush (StkLedger *self, gint64 now_ns)
 void
 stk_ledger_close (StkLedger *self)
 {
-  /* The time since the last sample was too short for another. */
-  StkStretch tail = self->credit;
+  StkStretch tail;
 
-  tail.weight_ns = CLAMP (tail.weight_ns, 0, self->rules->period_ns);
+  place_credit (self, TRUE);
+
+  /* The time since the last sample was too short for another. */
+  tail = self->credit;
+  tail.weight_ns = self->last_stack != 0 ? CLAMP (tail.weight_ns, 0, self->rules->period_ns) : 0;
   write_unsampled (self, self->credit.weight_ns - tail.weight_ns);
   write_row (self, &tail, self->last_stack, STK_STATE_RUNNING);
   self->credit.weight_ns = 0;

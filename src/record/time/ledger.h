@@ -1,9 +1,14 @@
 /* How long a thread ran, slept or was preempted is measured; where it did so is only sampled. The
  * ledger joins the two, and writes sample rows that add up to the thread's lifetime.
  *
- * Measured CPU time is a credit that each sample draws on, and what no sample
- * claims is written as kernel or unknown time. A sleep whose stack was not probed goes to a caught
- * sleep of about the same length: the next one or, if none comes soon, the last.
+ * Measured CPU time is a credit that each sample draws on. Perf's samples leave some of it over:
+ * time in the kernel, which a user may not sample, and the whole of a thread that ends within one
+ * period. The agent's timer is coarser but sees those, so its samples place what is left. They also
+ * stand in for perf's where those are lost or of no use. What nothing places is written as kernel
+ * or unknown time.
+ *
+ * A sleep whose stack was not probed goes to a probed sleep of about the same length: the next one
+ * or, if none comes soon, the last.
  */
 #pragma once
 
@@ -15,13 +20,14 @@ typedef enum
 {
   STK_SAMPLING_EVERYWHERE,
   STK_SAMPLING_USER_ONLY, /* samples that fall in the kernel never arrive */
-  STK_SAMPLING_DELAYED,   /* samples bring their own weights, and may trail the measurements */
+  STK_SAMPLING_DELAYED,   /* no perf: all samples are the timer's */
 } StkSampling;
 
 typedef struct
 {
   gint64 run_ns;
   gint64 stackless_ns; /* of that */
+  gint64 kernel_ns;    /* likewise, as STK_NAME_KERNEL */
 } StkLedgerTotals;
 
 /* The same for all threads of a recording. */
@@ -31,8 +37,10 @@ typedef struct
   StkLedgerTotals *totals;
   StkSampling sampling;
   gint64 period_ns;
+
   gboolean records_cpu;
   gboolean records_waits;
+  gboolean expects_timer; /* in each program that starts */
 } StkLedgerRules;
 
 /* @weight_ns of time, somewhere in [start_ns, end_ns). */
@@ -65,10 +73,19 @@ typedef struct
 
   StkStretch credit;
   gint64 overdue_ns; /* of the credit, what was already there at the last flush */
+  gint64 run_ns;     /* in all */
   gboolean has_lost_samples;
-  gboolean has_timer; /* delayed samples will cover its time, however long a system call takes */
   StkStackId last_stack;
-  StkStackId last_whole_stack;
+
+  gboolean
+      has_timer; /* its samples will cover the thread's time, however long a system call takes */
+  gint64 program_start_ns; /* of the thread, or its last exec */
+  gint64 timer_due_ns;     /* until then it may have one that the recorder has yet to hear of */
+  GArray *timer_samples;   /* since the last flush; may be NULL */
+  gint64 perf_ns;          /* what perf's samples have claimed since then */
+  gint64 last_perf_ns;     /* the time of the last of those */
+  StkStretch timer_only;   /* in which the timer's samples count, and perf's don't */
+
   StkStretch preempted;
   StkStackId last_probed_stack;
   guint n_probed_in_a_row;
@@ -78,10 +95,12 @@ typedef struct
 typedef struct
 {
   gint64 time_ns;
-  gint64 weight_ns; /* for STK_SAMPLING_DELAYED */
+  gint64 weight_ns; /* for perf's, the most that it can stand for: its period */
   StkStackId stack;
   StkStackId user_stack; /* the same, less any kernel frames */
   gboolean is_cut;
+  gboolean is_in_kernel; /* for the timer's: what it weighs was used there */
+  gboolean is_inferred;  /* for the timer's: it places time, but counts as no sample */
 } StkCpuSample;
 
 static inline StkStretch
@@ -105,9 +124,17 @@ gint64 stk_ledger_take_back_run (StkLedger *self, gint64 weight_ns);
 /* Writes the running that is too much for samples to claim. */
 void stk_ledger_settle (StkLedger *self);
 
-void stk_ledger_add_sample (StkLedger *self, const StkCpuSample *sample);
-/* Claims running for @stack, as a sample would, but counts as none. */
-void stk_ledger_place_run (StkLedger *self, StkStretch run, StkStackId stack);
+void stk_ledger_add_perf_sample (StkLedger *self, const StkCpuSample *sample);
+/* These may trail the measurements. */
+void stk_ledger_add_timer_sample (StkLedger *self, const StkCpuSample *sample);
+
+/* Has the timer's samples stand in for perf's, from @time_ns for @length_ns. Returns FALSE if the
+ * thread has no timer.
+ */
+gboolean stk_ledger_prefer_timer (StkLedger *self, gint64 time_ns, gint64 length_ns);
+/* Some of perf's samples before @time_ns are missing. */
+void stk_ledger_see_loss (StkLedger *self, gint64 time_ns);
+
 void stk_ledger_add_preemption (StkLedger *self, StkStretch wait);
 
 /* @sleep is all or a piece of a sleep that has lasted @length_ns. Without a @site, it was not
@@ -123,10 +150,10 @@ void stk_ledger_add_unknown_wait (StkLedger *self, StkStretch wait);
 /* Time of which only the amount of running is known. */
 void stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns);
 
-/* The stacks so far belong to a program that is gone. */
-void stk_ledger_see_exec (StkLedger *self);
+/* The thread starts, or starts a new program. */
+void stk_ledger_see_start (StkLedger *self, gint64 time_ns);
 
 /* Writes what has waited too long for a stack. */
 void stk_ledger_flush (StkLedger *self, gint64 now_ns);
-/* Writes everything. */
+/* Writes everything, and frees what the ledger holds. It may be used again. */
 void stk_ledger_close (StkLedger *self);

@@ -45,8 +45,9 @@ static const struct
                              N_ ("Record it by itself.") },
 };
 
+/* With perf, the sampler only adds to the CPU stacks. */
 static char *
-describe_missing (guint features)
+describe_missing (StkSession *session, guint features)
 {
   static const char *const names[STK_N_FEATURES] = {
     [STK_FEATURE_HEAP] = N_ ("heap"),
@@ -56,7 +57,8 @@ describe_missing (guint features)
   GString *list = g_string_new (NULL);
 
   for (guint i = 0; i < STK_N_FEATURES; i++)
-    if ((features & 1U << i) && names[i] != NULL)
+    if ((features & 1U << i) && names[i] != NULL
+        && (i != STK_FEATURE_SAMPLER || !stk_session_has_perf (session)))
       g_string_append_printf (list, "%s%s", list->len > 0 ? ", " : "", _ (names[i]));
   return g_string_free (list, FALSE);
 }
@@ -64,10 +66,10 @@ describe_missing (guint features)
 void
 stk_notice_refusal (StkSession *session, guint features, const char *program, StkRefusal refusal)
 {
-  g_autofree char *missing = describe_missing (features);
+  g_autofree char *missing = describe_missing (session, features);
   g_autofree char *text = NULL;
 
-  if ((guint) refusal >= STK_N_REFUSALS || refusals[refusal].kind == NULL)
+  if ((guint) refusal >= STK_N_REFUSALS || refusals[refusal].kind == NULL || *missing == '\0')
     return;
 
   /* Translators: a program, a list such as "heap, locks", and the reason. */
@@ -82,9 +84,10 @@ void
 stk_notice_agent_trouble (
     StkSession *session, guint features, const char *kind, const char *cause, const char *remedy)
 {
-  g_autofree char *missing = describe_missing (features);
+  g_autofree char *missing = describe_missing (session, features);
   /* Translators: a list such as "heap, locks", and the reason. */
   g_autofree char *text = g_strdup_printf (_ ("Missing or incomplete (%s): %s."), missing, cause);
 
-  stk_builder_add_notice (stk_session_get_builder (session), kind, text, remedy);
+  if (*missing != '\0')
+    stk_builder_add_notice (stk_session_get_builder (session), kind, text, remedy);
 }

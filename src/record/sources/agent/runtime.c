@@ -37,6 +37,8 @@ handle_runtime (StkSession *session, StkImage *image, const StkRuntimeMessage *m
   g_clear_pointer (&image->data[STK_FEATURE_RUNTIME], stk_interpreter_free);
   image->data[STK_FEATURE_RUNTIME] =
       stk_interpreter_new (stk_session_get_builder (session), &runtime, image->pid);
+  if (runtime.is_known)
+    stk_session_prefer_timer (session, image->process);
 }
 
 static void

@@ -53,7 +53,7 @@ static guint
 get_wanted_features (StkSession *session)
 {
   guint collect = stk_session_get_options (session)->collect;
-  gboolean needs_sampler = (collect & STK_COLLECT_CPU) && !stk_session_has_perf (session);
+  gboolean needs_sampler = (collect & STK_COLLECT_CPU) != 0;
 
   return ((collect & STK_COLLECT_HEAP) ? 1U << STK_FEATURE_HEAP : 0)
          | ((collect & STK_COLLECT_LOCKS) ? 1U << STK_FEATURE_LOCKS : 0)
@@ -168,6 +168,8 @@ agent_source_prepare (StkSource *source, StkLaunch *launch)
 
   refusal = preload (self, launch);
   self->is_preloaded = refusal == STK_REFUSAL_NONE;
+  if (self->is_preloaded && (features & 1U << STK_FEATURE_SAMPLER))
+    stk_session_expect_timer (self->session);
   stk_notice_refusal (self->session, features, name, refusal);
 }
 

@@ -174,7 +174,7 @@ stk_perf_events_add (StkPerfEvents *self,
 {
   struct perf_event_attr chosen = *attr;
 
-  chosen.read_format = self->counts_losses ? STK_PERF_FORMAT_LOST : 0;
+  chosen.read_format = stk_perf_events_get_read_format (self);
   for (guint i = 0; i < self->rings->len; i++)
     {
       const StkKernelRing *ring = &g_array_index (self->rings, StkKernelRing, i);
@@ -199,22 +199,51 @@ stk_perf_events_add (StkPerfEvents *self,
 }
 
 guint64
+stk_perf_events_get_read_format (StkPerfEvents *self)
+{
+  return self->counts_losses ? STK_PERF_FORMAT_LOST : 0;
+}
+
+void
+stk_perf_events_set_period (StkPerfEvents *self, guint64 period)
+{
+  g_return_if_fail (period > 0);
+
+  for (guint i = 0; i < self->event_fds->len; i++)
+    ioctl (g_array_index (self->event_fds, int, i), PERF_EVENT_IOC_PERIOD, &period);
+}
+
+typedef struct
+{
+  guint64 value;
+  guint64 n_lost;
+} Counts;
+
+static Counts
+sum_counts (StkPerfEvents *self)
+{
+  Counts sum = { 0 };
+
+  for (guint i = 0; i < self->event_fds->len; i++)
+    {
+      Counts counts = { 0 };
+
+      if (read (g_array_index (self->event_fds, int, i), &counts, sizeof counts) > 0)
+        sum = (Counts){ sum.value + counts.value, sum.n_lost + counts.n_lost };
+    }
+  return sum;
+}
+
+gint64
+stk_perf_events_read_total (StkPerfEvents *self)
+{
+  return self->store_fds->len == 0 ? (gint64) sum_counts (self).value : -1;
+}
+
+guint64
 stk_perf_events_count_lost (StkPerfEvents *self)
 {
-  guint64 n_lost = 0;
-
-  for (guint i = 0; self->counts_losses && i < self->event_fds->len; i++)
-    {
-      struct
-      {
-        guint64 value;
-        guint64 n_lost;
-      } counts;
-
-      if (read (g_array_index (self->event_fds, int, i), &counts, sizeof counts) == sizeof counts)
-        n_lost += counts.n_lost;
-    }
-  return n_lost;
+  return sum_counts (self).n_lost;
 }
 
 guint64

@@ -36,6 +36,15 @@ gboolean stk_perf_events_add (StkPerfEvents *self,
                               pid_t tid,
                               GError **error);
 
+/* What an event's read_format must be. */
+guint64 stk_perf_events_get_read_format (StkPerfEvents *self);
+
+/* Changes the period of the events, and of those that tasks inherit from now on. */
+void stk_perf_events_set_period (StkPerfEvents *self, guint64 period);
+
+/* The sum of what the events have counted, in ended tasks too; or -1 if not all are at hand. */
+gint64 stk_perf_events_read_total (StkPerfEvents *self);
+
 /* Returns how many records the kernel says that it dropped, or 0 if it is too old to say. */
 guint64 stk_perf_events_count_lost (StkPerfEvents *self);
 /* The same, and closes the events, but not the rings. */

@@ -6,6 +6,9 @@
 #include "record/sources/perf/reader.h"
 #include "record/sources/perf/records.h"
 
+/* A stack that was too deep once probably will be again. */
+#define TIMER_TIME_PER_CUT STK_SECOND
+
 /* Returns NULL for what is no thread of the profile: an idle CPU, a task outside this pid
  * namespace, and a thread on its way out after its exit record.
  */
@@ -25,55 +28,91 @@ get_thread (const StkPerfDecoder *self, pid_t pid, pid_t tid, gint64 time_ns)
   return thread;
 }
 
-static StkStackId
+static StkUnwindResult
 unwind_user_part (const StkPerfDecoder *self,
                   const StkTrackedThread *thread,
                   const StkPerfSample *record,
-                  StkCpuSample *sample)
+                  StkCpuSample *sample,
+                  guint64 *sp)
 {
-  StkUnwindRegisters registers;
+  StkUnwindResult result = { .end = STK_UNWIND_ROOT };
   StkUnwindStack bytes = { record->stack.at };
-  StkUnwindResult result;
-  StkStackId stack;
+  StkUnwindRegisters registers;
 
   /* A kernel thread has no registers of this kind. */
   if (stk_cursor_get_remaining (&record->registers) == 0)
-    return 0;
+    return result;
 
   stk_unwind_registers_from_perf (&registers, self->layout.user_registers, record->registers.at);
-  bytes.address = registers.values[STK_UNWIND_SP];
+  bytes.address = *sp = registers.values[STK_UNWIND_SP];
   bytes.size = record->is_64_bit ? stk_cursor_get_remaining (&record->stack) : 0;
 
-  stack = stk_session_unwind (self->session, thread, sample->time_ns, &registers, &bytes, &result);
+  sample->stack = sample->user_stack =
+      stk_session_unwind (self->session, thread, sample->time_ns, &registers, &bytes, &result);
   sample->is_cut = result.end != STK_UNWIND_ROOT;
-  return stack;
+  return result;
+}
+
+/* The timer unwinds the live stack, however deep it is and wherever it goes on. But a sample in the
+ * timer's own handler, or in a fault of the stack, is an accident that says nothing of the next.
+ */
+static gboolean
+leave_to_timer (const StkPerfDecoder *self,
+                StkThreadAccount *account,
+                const StkPerfSample *record,
+                const StkCpuSample *sample,
+                StkUnwindResult result,
+                guint64 sp)
+{
+  StkBuilder *builder = stk_session_get_builder (self->session);
+  gsize size = stk_cursor_get_remaining (&record->stack);
+  gboolean is_too_deep = size > self->stack_copy_size / 2 && result.last_sp - sp <= size;
+  gboolean was_last_cut = account->was_last_sample_cut;
+
+  account->was_last_sample_cut = FALSE;
+  if (result.end != STK_UNWIND_TRUNCATED && result.end != STK_UNWIND_TOO_DEEP)
+    return FALSE;
+
+  account->was_last_sample_cut =
+      result.n_frames > 2
+      && stk_builder_get_stack (builder, sample->stack)->frame
+             != stk_builder_intern_pseudo_frame (builder, STK_NAME_OVERHEAD);
+  if (is_too_deep || (was_last_cut && account->was_last_sample_cut))
+    return stk_ledger_prefer_timer (&account->ledger, sample->time_ns, TIMER_TIME_PER_CUT);
+  return account->ledger.has_timer;
 }
 
 static void
 decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 time_ns)
 {
   StkTrackedThread *thread = get_thread (self, record->origin.pid, record->origin.tid, time_ns);
-  StkCpuSample sample = { .time_ns = time_ns };
+  StkCpuSample sample = { time_ns, (gint64) record->period };
   GArray *chain = self->kernel_chain;
+  guint64 sp = 0;
+  StkUnwindResult result;
 
-  if (thread == NULL || sample.time_ns == 0)
+  if (thread == NULL || time_ns == 0)
     return;
 
-  stk_schedule_see_running (self->schedule, thread, sample.time_ns);
-  sample.stack = sample.user_stack = unwind_user_part (self, thread, record, &sample);
+  stk_schedule_see_running (self->schedule, thread, time_ns);
+  if ((thread->process->flags & STK_PROCESS_PREFERS_TIMER)
+      && stk_ledger_prefer_timer (&thread->account->ledger, time_ns, STK_SECOND))
+    return;
 
   stk_perf_sample_split_chain (record, chain, self->user_chain);
+  result = unwind_user_part (self, thread, record, &sample, &sp);
 
   /* Until an exec is through, the registers are those of a program that is no longer there. */
   thread->account->is_in_exec &= sample.is_cut && chain->len > 0;
   if (thread->account->is_in_exec)
-    sample = (StkCpuSample){ .time_ns = sample.time_ns };
+    sample = (StkCpuSample){ time_ns, sample.weight_ns };
+  else if (leave_to_timer (self, thread->account, record, &sample, result, sp))
+    return;
 
   if (chain->len > 0)
     sample.stack = stk_resolver_push_kernel_frames (self->resolver, sample.stack,
                                                     (gconstpointer) chain->data, chain->len);
-
-  stk_ledger_add_sample (&thread->account->ledger, &sample);
+  stk_ledger_add_perf_sample (&thread->account->ledger, &sample);
 }
 
 static void
@@ -133,6 +172,11 @@ decode_exit (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
   if (self->has_switches)
     stk_schedule_see_running (self->schedule, thread, time_ns);
   stk_tasks_end_thread (self->tasks, thread, time_ns);
+
+  /* A short process may end before its timer is heard of. */
+  if (!(thread->process->flags & STK_PROCESS_HAS_TIMER)
+      && (task.tid != task.pid || !thread->account->ledger.rules->expects_timer))
+    stk_period_see_thread (self->period, thread->account->ledger.run_ns);
 
   if (!stk_tracked_process_is_alive (thread->process) && task.tid == task.pid
       && !stk_session_get_options (self->session)->system)

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "perf/records.h"
+#include "record/sources/perf/period.h"
 #include "record/sources/perf/schedule.h"
 
 typedef struct
@@ -12,7 +13,9 @@ typedef struct
   StkTasks *tasks;
   StkResolver *resolver;
   StkSchedule *schedule;
+  StkPeriod *period;
   StkPerfLayout layout;
+  gsize stack_copy_size;
   GArray *kernel_chain; /* of the present sample */
   GArray *user_chain;
   gboolean has_switches;

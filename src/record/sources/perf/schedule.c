@@ -16,6 +16,9 @@
 #define RUNS_PER_COMPARISON 16
 #define RUNNING_PER_COMPARISON (8 * STK_MILLISECOND)
 
+/* Less is within the error of comparing perf's total with the switch records. */
+#define MIN_MISSED_RUNNING (10 * STK_MILLISECOND)
+
 typedef struct
 {
   StkProcFile schedstat;
@@ -23,6 +26,7 @@ typedef struct
   gboolean has_origin;
   gint64 expected_ns; /* what the thread's CPU clock should read */
   gint64 progress_ns; /* towards the next comparison */
+  gint64 reported_ns; /* what it read by the thread's last report from inside a gap, or 0 */
   gint64 excess_ns;   /* added as running, and still to be taken out of the waiting */
 } CpuClock;
 
@@ -71,6 +75,14 @@ struct _StkSchedule
   gboolean has_loss;
   gboolean has_gap;
   gboolean has_unsettled_gaps;
+
+  gint64 run_ns;   /* of all threads, as accounted for or guessed */
+  gint64 drift_ns; /* of perf's total from that, when it was last given */
+  gint64 total_at_ns;
+  gboolean needs_total;
+  StkStretch missed;       /* running that no known thread has, or, if negative, that is too much */
+  GPtrArray *ended_unseen; /* threads that ended before their gaps could be settled */
+  guint n_flushes_to_wait; /* for the agent's reports on those */
 };
 
 static void
@@ -155,6 +167,7 @@ account_for_run (StkSchedule *self, StkTrackedThread *thread, StkStretch run)
 
   stk_ledger_add_run (&thread->account->ledger, run);
   clock->expected_ns += run.weight_ns;
+  self->run_ns += run.weight_ns;
   clock->progress_ns += run.weight_ns;
   if (clock->progress_ns >= RUNNING_PER_COMPARISON)
     queue_comparison (self, thread);
@@ -171,6 +184,7 @@ add_to_gap (StkSchedule *self, StkTrackedThread *thread, StkStretch time, gboole
   stk_stretch_extend (&state->gap.time, time);
   state->gap.run_ns += seems_running * time.weight_ns;
   state->clock.expected_ns += seems_running * time.weight_ns;
+  self->run_ns += seems_running * time.weight_ns;
   self->has_unsettled_gaps = TRUE;
   queue_comparison (self, thread);
 }
@@ -286,8 +300,10 @@ stk_schedule_adopt (StkSchedule *self, StkTrackedThread *thread, StkActivity gue
 void
 stk_schedule_see_loss (StkSchedule *self, gboolean of_switches)
 {
+  gint64 now_ns = stk_session_get_time (self->session);
+
   for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
-    ((StkTrackedThread *) link->data)->account->ledger.has_lost_samples = TRUE;
+    stk_ledger_see_loss (&((StkTrackedThread *) link->data)->account->ledger, now_ns);
   self->has_loss = TRUE;
   self->has_gap |= of_switches;
 }
@@ -315,18 +331,24 @@ recover_from_loss (StkSchedule *self)
       if (stk_task_stat_is_dead (&stat))
         stk_tasks_end_thread (self->tasks, thread, self->known_until_ns);
     }
+  if (self->has_gap)
+    {
+      self->needs_total = TRUE;
+      self->n_flushes_to_wait = 1;
+    }
   self->has_loss = self->has_gap = FALSE;
 }
 
 /* Returns how much of @change_ns is left. */
 static gint64
-correct_gap (ThreadState *state, gint64 change_ns)
+correct_gap (StkSchedule *self, ThreadState *state, gint64 change_ns)
 {
   Gap *gap = &state->gap;
   gint64 part_ns = CLAMP (change_ns, -gap->run_ns, gap->time.weight_ns - gap->run_ns);
 
   gap->run_ns += part_ns;
   state->clock.expected_ns += part_ns;
+  self->run_ns += part_ns;
   return change_ns - part_ns;
 }
 
@@ -340,7 +362,7 @@ correct_by_clock (StkSchedule *self, StkTrackedThread *thread, gint64 clock_ns)
   gint64 most_ns = clock_ns + (state->activity == STK_ACTIVITY_RUNNING) * self->scheduler_tick_ns;
   gint64 change_ns = CLAMP (state->clock.expected_ns, least_ns, most_ns) - state->clock.expected_ns;
 
-  change_ns = correct_gap (state, change_ns);
+  change_ns = correct_gap (self, state, change_ns);
   if (change_ns > 0)
     {
       stk_ledger_add_run (&thread->account->ledger,
@@ -354,6 +376,7 @@ correct_by_clock (StkSchedule *self, StkTrackedThread *thread, gint64 clock_ns)
                                  stk_stretch_between (known_ns + change_ns, known_ns));
     }
   state->clock.expected_ns += change_ns;
+  self->run_ns += change_ns;
 }
 
 static gboolean
@@ -375,7 +398,10 @@ compare_with_clock (StkSchedule *self, StkTrackedThread *thread)
     {
       /* A process's clock can be read until its parent has waited for it. */
       if (state->gap.time.weight_ns > 0 && state->clock.has_origin && read_clock (thread, &stat))
-        correct_gap (state, stat.run_ns - state->clock.expected_ns);
+        correct_gap (self, state, stat.run_ns - state->clock.expected_ns);
+      else if (state->gap.time.weight_ns > 0
+               && !g_ptr_array_find (self->ended_unseen, thread, NULL))
+        g_ptr_array_add (self->ended_unseen, thread);
     }
   else if (read_clock (thread, &stat))
     {
@@ -383,9 +409,10 @@ compare_with_clock (StkSchedule *self, StkTrackedThread *thread)
         account_until (self, thread, self->known_until_ns);
       if (state->clock.has_origin)
         correct_by_clock (self, thread, stat.run_ns);
-      else if (state->activity != STK_ACTIVITY_RUNNING)
+      else
         {
-          state->clock.expected_ns = stat.run_ns;
+          state->clock.expected_ns =
+              stat.run_ns + (state->activity == STK_ACTIVITY_RUNNING) * self->scheduler_tick_ns / 2;
           state->clock.has_origin = TRUE;
         }
     }
@@ -476,6 +503,109 @@ stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
   return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK);
 }
 
+gboolean
+stk_schedule_needs_total (StkSchedule *self)
+{
+  return self->needs_total;
+}
+
+void
+stk_schedule_see_total (StkSchedule *self, gint64 run_ns)
+{
+  gint64 drift_ns = run_ns - self->run_ns;
+
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
+    {
+      const ThreadState *state = ((StkTrackedThread *) link->data)->state;
+
+      if (state != NULL && state->activity == STK_ACTIVITY_RUNNING)
+        drift_ns -= self->known_until_ns - state->accounted_ns;
+    }
+
+  if (self->needs_total && run_ns >= 0)
+    self->missed =
+        (StkStretch){ self->missed.end_ns != 0 ? self->missed.start_ns : self->total_at_ns,
+                      self->known_until_ns, self->missed.weight_ns + drift_ns - self->drift_ns };
+  self->needs_total = FALSE;
+  self->drift_ns = drift_ns;
+  self->total_at_ns = self->known_until_ns;
+}
+
+/* Changes the running in the gap of a thread that has ended, at the cost of the missed running. */
+static void
+move_missed (StkSchedule *self, ThreadState *state, gint64 change_ns)
+{
+  gint64 moved_ns = change_ns - correct_gap (self, state, change_ns);
+
+  self->missed.weight_ns -= moved_ns;
+  self->drift_ns -= moved_ns;
+}
+
+/* The agent's report of a thread's clock is exact. The others share what perf's total leaves, by
+ * the lengths of their gaps.
+ */
+static void
+settle_ended_unseen (StkSchedule *self)
+{
+  GPtrArray *threads = self->ended_unseen;
+  StkProcessId process =
+      threads->len > 0 ? ((StkTrackedThread *) threads->pdata[0])->process->row.id : 1;
+  gint64 gaps_ns = 0;
+
+  for (guint i = threads->len; i-- > 0;)
+    {
+      ThreadState *state = ((StkTrackedThread *) threads->pdata[i])->state;
+      gboolean is_known = state->clock.reported_ns > 0 && state->clock.has_origin;
+
+      if (is_known)
+        {
+          move_missed (self, state, state->clock.reported_ns - state->clock.expected_ns);
+          g_ptr_array_remove_index_fast (threads, i);
+        }
+      else if (self->missed.end_ns != 0)
+        {
+          move_missed (self, state, -state->gap.run_ns);
+          gaps_ns += state->gap.time.weight_ns;
+        }
+    }
+
+  for (guint i = 0; i < threads->len && gaps_ns > 0; i++)
+    {
+      ThreadState *state = ((StkTrackedThread *) threads->pdata[i])->state;
+
+      move_missed (self, state,
+                   (gint64) ((double) state->gap.time.weight_ns / (double) gaps_ns
+                             * (double) self->missed.weight_ns));
+      gaps_ns -= state->gap.time.weight_ns;
+    }
+
+  if (self->missed.end_ns != 0 && self->missed.weight_ns >= MIN_MISSED_RUNNING)
+    stk_session_add_missed_time (self->session, process, self->missed, FALSE);
+  self->missed = (StkStretch){ 0 };
+  g_ptr_array_set_size (threads, 0);
+}
+
+/* Perf may have lost all of a thread's records, from its start to its end. */
+static void
+report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint64 cpu_ns)
+{
+  StkSchedule *self = data;
+  ThreadState *state = thread->state;
+  gint64 run_ns = MIN (cpu_ns, time_ns - thread->start_ns);
+
+  if (state != NULL)
+    state->clock.reported_ns =
+        state->gap.time.weight_ns > 0 && time_ns > state->gap.time.start_ns ? cpu_ns : 0;
+  else if (self->missed.end_ns != 0 && time_ns < self->missed.end_ns
+           && stk_tracked_thread_is_alive (thread))
+    {
+      stk_ledger_add_unseen (&thread->account->ledger,
+                             stk_stretch_between (thread->start_ns, time_ns), run_ns);
+      stk_tasks_end_thread (self->tasks, thread, time_ns);
+      self->missed.weight_ns -= run_ns;
+    }
+}
+
 void
 stk_schedule_flush (StkSchedule *self)
 {
@@ -492,11 +622,17 @@ stk_schedule_flush (StkSchedule *self)
               || (writes_sleeps && is_probed_by (state, self->known_until_ns))))
         account_until (self, thread, self->known_until_ns);
     }
+
+  if (self->n_flushes_to_wait == 0)
+    settle_ended_unseen (self);
+  else
+    self->n_flushes_to_wait--;
 }
 
 void
 stk_schedule_finish (StkSchedule *self)
 {
+  self->n_flushes_to_wait = 0;
   for (GList *link = self->unprobed.head, *next; link != NULL; link = next)
     {
       next = link->next;
@@ -513,6 +649,8 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
   if (state == NULL)
     return;
 
+  if (g_ptr_array_find (self->ended_unseen, thread, NULL))
+    settle_ended_unseen (self);
   account_until (self, thread, end_ns);
   write_gap (thread);
   set_unprobed (self, thread, FALSE);
@@ -523,7 +661,7 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
   g_clear_pointer (&thread->state, g_free);
 }
 
-static const StkThreadMonitor monitor = { close_thread };
+static const StkThreadMonitor monitor = { close_thread, report_cpu_clock };
 
 StkSchedule *
 stk_schedule_new (StkSession *session)
@@ -533,6 +671,7 @@ stk_schedule_new (StkSession *session)
   self->session = session;
   self->tasks = stk_session_get_tasks (session);
   self->records_waits = stk_session_get_rules (session)->records_waits;
+  self->ended_unseen = g_ptr_array_new ();
   self->scheduler_tick_ns = stk_clock_get_scheduler_tick ();
   stk_pace_hurry (&self->pace, 0, STK_PACE_MAX_HURRY);
   stk_tasks_set_exact (self->tasks);
@@ -543,5 +682,6 @@ stk_schedule_new (StkSession *session)
 void
 stk_schedule_free (StkSchedule *self)
 {
+  g_ptr_array_unref (self->ended_unseen);
   g_free (self);
 }

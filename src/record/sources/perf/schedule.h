@@ -36,6 +36,13 @@ void stk_schedule_see_loss (StkSchedule *self, gboolean of_switches);
 /* Call it when all records up to @time_ns are in. Returns when it wants the next call. */
 gint64 stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns);
 
+/* A thread that ends while records are being lost takes its CPU clock with it. But perf itself
+ * counts the running of all tasks, ended or not. Give that total right after a tick: now and then,
+ * and whenever the first of these says so.
+ */
+gboolean stk_schedule_needs_total (StkSchedule *self);
+void stk_schedule_see_total (StkSchedule *self, gint64 run_ns);
+
 /* Accounts for the time up to the last tick. */
 void stk_schedule_flush (StkSchedule *self);
 /* Probes whatever still sleeps, at any cost. */

@@ -17,6 +17,8 @@
 #define MIN_LARGE_COPIES_PER_RING 16
 #define MIN_COPIES_PER_RING 4
 
+#define TOTAL_INTERVAL (200 * STK_MILLISECOND)
+#define REST_PER_TOTAL_COST 1000
 #define MAX_ATTACH_PASSES 8
 #define RECORDS_BETWEEN_CLOCK_READS 64
 
@@ -28,6 +30,8 @@ typedef struct
   StkPerfEvents *events;
   StkPerfReader *reader;
   StkPerfDecoder decoder;
+  StkPeriod period;
+  gint64 next_total_ns;
   StkPerfLosses losses;
   StkPerfLosses counted; /* in the profile */
 } PerfSource;
@@ -78,7 +82,7 @@ add_sampling (PerfSource *self)
   /* The software clock works on every machine, and its period is time itself. */
   attr->config = PERF_COUNT_SW_CPU_CLOCK;
   attr->sample_period = STK_SECOND / frequency;
-  attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr->sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attr->sample_regs_user = STK_UNWIND_PERF_REGISTER_MASK;
   attr->sample_stack_user = choose_stack_copy_size (self);
   attr->context_switch = 1;
@@ -91,6 +95,15 @@ add_sampling (PerfSource *self)
       attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
     }
 
+  /* When a CPU passes between related tasks, the kernel swaps their events to save time, and a
+   * short thread then takes its maker's next sample to the grave. Since Linux 6.12 this field
+   * prevents it.
+   */
+  attr->sample_type |= PERF_SAMPLE_READ;
+  if (!attr->inherit || stk_perf_try (attr, 0) != 0)
+    attr->sample_type &= ~PERF_SAMPLE_READ;
+
+  self->period = (StkPeriod){ (gint64) attr->sample_period, (gint64) attr->sample_period };
   stk_builder_set_property (builder, STK_PROPERTY_FREQUENCY, text);
   stk_builder_get_info (builder)->data |= STK_DATA_SAMPLES | STK_DATA_CPU;
   if (stk_session_get_rules (self->session)->records_waits)
@@ -105,6 +118,7 @@ choose_event (PerfSource *self)
 
   *attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
   attr->exclude_kernel = 1;
+  attr->read_format = stk_perf_events_get_read_format (self->events);
   attr->task = attr->comm = attr->comm_exec = attr->mmap = attr->mmap2 = 1;
   attr->inherit = !options->system;
   attr->disabled = attr->enable_on_exec = options->command != NULL;
@@ -171,6 +185,8 @@ perf_create (StkSession *session, GError **error)
     .tasks = stk_session_get_tasks (session),
     .resolver = stk_session_get_resolver (session),
     .schedule = stk_schedule_new (session),
+    .period = &self->period,
+    .stack_copy_size = self->attr.sample_stack_user,
     .layout = stk_perf_layout_from_attr (&self->attr),
     .kernel_chain = g_array_new (FALSE, FALSE, sizeof (guint64)),
     .user_chain = g_array_new (FALSE, FALSE, sizeof (guint64)),
@@ -230,6 +246,18 @@ read_maps (PerfSource *self, pid_t pid)
     stk_resolver_read_maps (self->decoder.resolver, process->row.id);
 }
 
+/* On an older kernel, an event that is not inherited keeps at least this task's from being swapped.
+ */
+static gboolean
+prevent_swaps (PerfSource *self, pid_t tid, GError **error)
+{
+  struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+
+  attr.exclude_kernel = attr.disabled = 1;
+  return (self->attr.sample_type & PERF_SAMPLE_READ)
+         || stk_perf_events_add (self->events, &attr, tid, error);
+}
+
 /* A thread that starts meanwhile either inherits its maker's events, and then has a fork record, or
  * is found by the next pass.
  */
@@ -255,7 +283,7 @@ attach (PerfSource *self, pid_t pid, GError **error)
     }
 
   read_maps (self, pid);
-  return TRUE;
+  return prevent_swaps (self, pid, error);
 }
 
 /* Maps are read when an address first needs them, so most processes' binaries are never opened. */
@@ -306,7 +334,33 @@ perf_start (StkSource *source, pid_t pid, GError **error)
     stk_schedule_adopt (self->decoder.schedule,
                         stk_tasks_ensure_thread (self->decoder.tasks, pid, pid, 0),
                         STK_ACTIVITY_RUNNABLE);
-  return stk_perf_events_add (self->events, &self->attr, pid, error);
+  return prevent_swaps (self, pid, error)
+         && stk_perf_events_add (self->events, &self->attr, pid, error);
+}
+
+static void
+tick (PerfSource *self, gint64 known_until_ns, gint64 deadline_ns)
+{
+  StkSchedule *schedule = self->decoder.schedule;
+  gint64 start_ns;
+
+  self->parent.interval_ns = stk_schedule_tick (schedule, known_until_ns, deadline_ns);
+  if (!self->attr.inherit || !self->decoder.has_switches)
+    return;
+
+  if (stk_period_review (&self->period, known_until_ns,
+                         stk_session_get_rules (self->session)->totals->run_ns))
+    stk_perf_events_set_period (self->events, self->period.present_ns);
+
+  if (stk_schedule_needs_total (schedule) || known_until_ns >= self->next_total_ns)
+    {
+      start_ns = stk_clock_read (CLOCK_THREAD_CPUTIME_ID);
+      stk_schedule_see_total (schedule, stk_perf_events_read_total (self->events));
+      self->next_total_ns =
+          known_until_ns
+          + MAX ((stk_clock_read (CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_TOTAL_COST,
+                 TOTAL_INTERVAL);
+    }
 }
 
 static gboolean
@@ -317,7 +371,7 @@ perf_drain (StkSource *source, gint64 deadline_ns)
 
   if (known_until_ns < 0)
     return TRUE;
-  source->interval_ns = stk_schedule_tick (self->decoder.schedule, known_until_ns, deadline_ns);
+  tick (self, known_until_ns, deadline_ns);
   return FALSE;
 }
 
@@ -352,7 +406,7 @@ perf_finish (StkSource *source)
   PerfSource *self = (PerfSource *) source;
   guint64 lost_in_kernel;
 
-  decode_records (self, stk_session_get_time (self->session) + STK_SECOND);
+  perf_drain (source, stk_session_get_time (self->session) + STK_SECOND);
   stk_schedule_finish (self->decoder.schedule);
 
   /* The kernel reports a loss only along with the next record, which may never have come. */

@@ -93,11 +93,13 @@ sampler_create (StkSession *session, StkRegion *region, const StkAgentTime *time
 {
   const StkRecordOptions *options = stk_session_get_options (session);
   gint64 tick_ns = get_tick_ns ();
-  gint64 period_ns = MAX (NS_PER_SECOND / options->frequency_hz, tick_ns);
+  gboolean has_perf = stk_session_has_perf (session);
+  /* Only a sample at every tick can tell whether its own tick fell in the kernel. */
+  gint64 period_ns = has_perf ? tick_ns : MAX (NS_PER_SECOND / options->frequency_hz, tick_ns);
   g_autofree char *frequency = NULL;
   Sampler *self;
 
-  if (!(options->collect & STK_COLLECT_CPU) || stk_session_has_perf (session))
+  if (!(options->collect & STK_COLLECT_CPU) || (has_perf && can_timers_interrupt_calls ()))
     return NULL;
 
   self = g_new0 (Sampler, 1);
@@ -110,6 +112,10 @@ sampler_create (StkSession *session, StkRegion *region, const StkAgentTime *time
 
   self->control->interval_ns = period_ns > tick_ns ? period_ns : EVERY_TICK_NS;
   self->control->is_user_time_only = can_timers_interrupt_calls ();
+  self->control->wants_kernel_time = has_perf;
+  if (has_perf)
+    return self;
+
   if (self->control->is_user_time_only)
     stk_builder_add_notice (self->builder, "sampler-old-kernel",
                             _ ("Time in the kernel has no stack: before Linux 5.10, sampling it "
@@ -162,7 +168,8 @@ add_share (gpointer data, StkShare share)
   const Place *place = data;
 
   stk_session_add_cpu_time (place->session, place->thread, place->time_ns, share.stack,
-                            share.weight_ns);
+                            share.weight_ns,
+                            STK_CPU_INFERRED | (share.is_in_kernel ? STK_CPU_IN_KERNEL : 0));
 }
 
 static void
@@ -186,7 +193,7 @@ handle_start (Sampler *self, StkSender *sender, const StkSamplerStartMessage *st
 
   if (start->header.value != STK_SAMPLER_RUNNING && used_ns > 0 && used_ns < MAX_START_NS)
     add_share (&(Place){ self->session, sender->thread, time_ns },
-               (StkShare){ push_label (self, 0, NAME_START_UP), used_ns });
+               (StkShare){ push_label (self, 0, NAME_START_UP), used_ns, TRUE });
 }
 
 static void
@@ -194,7 +201,8 @@ handle_sample (Sampler *self, StkSender *sender, const StkSampleMessage *message
 {
   Thread *thread = find_thread (self, sender);
   StkShare sample = { stk_image_find_stack (sender->image, message->stack).stack,
-                      limit_duration (message->weight_ns, time_ns) };
+                      limit_duration (message->weight_ns, time_ns),
+                      message->kernel_ns > message->weight_ns / 2 };
 
   if (message->header.value != 0)
     sample.stack = push_label (self, sample.stack, STK_NAME_OVERHEAD);
@@ -203,8 +211,8 @@ handle_sample (Sampler *self, StkSender *sender, const StkSampleMessage *message
 
   if (thread != NULL)
     stk_sampled_life_add (&thread->life, sample);
-  stk_session_add_cpu_sample (self->session, sender->thread, time_ns, sample.stack,
-                              sample.weight_ns);
+  stk_session_add_cpu_time (self->session, sender->thread, time_ns, sample.stack, sample.weight_ns,
+                            sample.is_in_kernel ? STK_CPU_IN_KERNEL : 0);
 }
 
 static void
@@ -244,7 +252,8 @@ sampler_handle (gpointer data, StkSender *sender, const StkMessage *message, gin
     handle_start (self, sender, start, time_ns);
   else if (message->kind == STK_MESSAGE_SAMPLER_STOP && stop != NULL)
     handle_stop (self, sender, stop, time_ns);
-  else if (message->kind == STK_MESSAGE_SAMPLER_TROUBLE && message->value < STK_N_SAMPLER_TROUBLES)
+  else if (message->kind == STK_MESSAGE_SAMPLER_TROUBLE && message->value < STK_N_SAMPLER_TROUBLES
+           && !stk_session_has_perf (self->session))
     stk_builder_add_notice (self->builder, troubles[message->value].kind,
                             _ (troubles[message->value].text), _ (troubles[message->value].remedy));
 }

@@ -90,7 +90,7 @@ pay_claims (Family *family, gint64 tail_ns, StkShareFunc func, gpointer user_dat
       StkShare *claim = &family->claims[family->first_claim];
       gint64 paid_ns = MIN (tail_ns, claim->weight_ns);
 
-      func (user_data, (StkShare){ claim->stack, paid_ns });
+      func (user_data, (StkShare){ claim->stack, paid_ns, claim->is_in_kernel });
       tail_ns -= paid_ns;
       claim->weight_ns -= paid_ns;
       if (claim->weight_ns == 0)
@@ -113,7 +113,8 @@ stk_tails_share (StkTails *self,
     {
       Family *family = get_family (self, family_name);
 
-      add_claim (family, (StkShare){ life->first.stack, self->period_ns - life->first.weight_ns });
+      add_claim (family, (StkShare){ life->first.stack, self->period_ns - life->first.weight_ns,
+                                     life->first.is_in_kernel });
       if (++family->n_members >= MIN_MEMBERS)
         {
           tail_ns = pay_claims (family, tail_ns, func, user_data);

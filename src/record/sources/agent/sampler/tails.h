@@ -17,6 +17,7 @@ typedef struct
 {
   StkStackId stack;
   gint64 weight_ns;
+  gboolean is_in_kernel;
 } StkShare;
 
 /* What a thread's samples have shown. Start it at zero. */
