@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static gint n_faults; /* atomic */
+static __thread volatile guint n_faults;
 static gsize page_size;
 
 static void
@@ -16,7 +16,7 @@ fill_with_zeros (int number, siginfo_t *info, void *context)
       && mmap (page, page_size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1,
                0)
              != MAP_FAILED)
-    g_atomic_int_inc (&n_faults);
+    n_faults++;
   else
     {
       signal (SIGBUS, SIG_DFL);
@@ -39,7 +39,7 @@ stk_guard_mappings (void)
   static GOnce once = G_ONCE_INIT;
 
   g_once (&once, install_handler, NULL);
-  return g_atomic_int_get (&n_faults);
+  return n_faults;
 }
 
 void

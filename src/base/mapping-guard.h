@@ -6,7 +6,7 @@
 
 #include <glib.h>
 
-/* Guards all mappings of this process from now on. Returns how many faults there have been. */
+/* Guards all mappings of this process from now on. Returns how many faults this thread has had. */
 guint stk_guard_mappings (void);
 
 /* Replaces the mapping of a file at @start by a copy, which holds on to the file no longer. */

@@ -9,7 +9,7 @@ base_lib = static_library(
   'language.c',
   'large.c',
   'mapping-guard.c',
-  'memory-watch.c',
+  'memory-limits.c',
   'parallel.c',
   'procfs.c',
   'sudo.c',

@@ -63,6 +63,8 @@ stk_cli_fail_usage (const char *format, ...)
 int
 stk_cli_fail (const GError *error)
 {
+  g_return_val_if_fail (error != NULL, STK_EXIT_FAILURE);
+
   if (error->domain == G_OPTION_ERROR)
     return stk_cli_fail_usage ("%s", error->message);
 
@@ -130,6 +132,8 @@ int
 stk_cli_choose (const char *what, const char *word, const char *const *choices, GError **error)
 {
   g_autofree char *list = NULL;
+
+  g_return_val_if_fail (word != NULL && choices != NULL, -1);
 
   for (int i = 0; choices[i] != NULL; i++)
     if (g_ascii_strcasecmp (choices[i], word) == 0)

@@ -1,4 +1,4 @@
-/* What all subcommands share: options, messages and exit statuses. */
+/* Scripts rely on every subcommand failing alike: one line, and a status that tells the kind. */
 #pragma once
 
 #include <glib.h>

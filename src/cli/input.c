@@ -213,6 +213,8 @@ stk_input_options_load (const StkInputOptions *self, const char *path, GError **
                              .tell = show_download };
   StkProfile *profile;
 
+  g_return_val_if_fail (self != NULL && path != NULL, NULL);
+
   for (char **folder = self->symbol_folders; folder != NULL && *folder != NULL; folder++)
     if (!check_folder ("--symbols", *folder, error))
       return NULL;

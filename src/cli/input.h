@@ -1,4 +1,6 @@
-/* The options that say how to load a profile and what to select in it. */
+/* report, diff, export and merge must read a file, and a selection of it, in the same way. These
+ * are their common options, and the loading that follows from them.
+ */
 #pragma once
 
 #include "analysis/findings/notices.h"

@@ -10,7 +10,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "base/memory-watch.h"
+#include "base/memory-limits.h"
 #include "cli/cli.h"
 
 #define WATCH_INTERVAL_US 2000
@@ -79,7 +79,7 @@ stk_out_of_memory_prepare (void)
 
   message = _ ("stoker: Out of memory; raise “ulimit -v” or the container's limit, or use a larger "
                "machine\n");
-  stk_memory_start_watch ();
+  stk_memory_get_use ();
   g_log_set_handler ("GLib", fatal, handle_fatal_message, NULL);
   g_log_set_handler (G_LOG_DOMAIN, fatal, handle_fatal_message, NULL);
 
@@ -97,9 +97,9 @@ stk_out_of_memory_prepare (void)
 static gpointer
 watch_group (gpointer unused)
 {
-  for (StkMemoryUse checked = stk_memory_start_watch ();; g_usleep (WATCH_INTERVAL_US))
+  for (StkMemoryUse checked = stk_memory_get_use ();; g_usleep (WATCH_INTERVAL_US))
     {
-      StkMemoryUse now = stk_memory_start_watch ();
+      StkMemoryUse now = stk_memory_get_use ();
 
       if (now.own_bytes > checked.own_bytes + WATCH_STEP_BYTES && !stk_memory_has_room (checked, 0))
         refuse ();

@@ -27,7 +27,7 @@ record_lib = static_library(
   'session/destination.c',
   'session/options.c',
   'session/permissions.c',
-  'session/place.c',
+  'session/safe-path.c',
   'session/seccomp.c',
   'session/session.c',
   'session/tasks.c',

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/memory-watch.h"
+#include "base/memory-limits.h"
 #include "capture/writer.h"
 #include "record/launch/control.h"
 #include "record/recorder.h"
@@ -232,7 +232,7 @@ has_attached_process_ended (Recorder *self)
 static gboolean
 check_memory (StkMemoryUse *before, gint64 now_ns, GError **error)
 {
-  StkMemoryUse now = stk_memory_start_watch ();
+  StkMemoryUse now = stk_memory_get_use ();
   gboolean has_room =
       now.own_bytes < before->own_bytes + MEMORY_STEP || stk_memory_has_room (*before, 0);
 
@@ -249,7 +249,7 @@ check_memory (StkMemoryUse *before, gint64 now_ns, GError **error)
 static gboolean
 record (Recorder *self, GError **error)
 {
-  StkMemoryUse memory = stk_memory_start_watch ();
+  StkMemoryUse memory = stk_memory_get_use ();
   gint64 next_chunk_ns = 0;
 
   while (!self->control.is_over && !has_attached_process_ended (self))

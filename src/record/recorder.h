@@ -1,4 +1,6 @@
-/* Runs one recording from start to end. docs/manual/recording.md describes how it behaves. */
+/* A recording joins a target, event sources and a capture, any of which may fail or end first. This
+ * runs one from start to end, in the order that loses least. docs/manual/recording.md describes it.
+ */
 #pragma once
 
 #include "record/session/options.h"

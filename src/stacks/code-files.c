@@ -232,6 +232,8 @@ stk_code_files_open_live (StkCodeFiles *self, pid_t pid, const StkMapping *mappi
   StkCodeFile *known, *file = NULL;
   char *key;
 
+  g_return_val_if_fail (mapping != NULL, NULL);
+
   if (is_generated_code (mapping->path))
     return NULL;
   if (g_str_equal (mapping->path, VDSO_PATH))
@@ -257,6 +259,8 @@ stk_code_files_add_recorded (StkCodeFiles *self, const StkMapping *mapping)
   g_autofree char *path = NULL;
   g_autofree char *key = NULL;
   StkCodeFile *file;
+
+  g_return_val_if_fail (mapping != NULL, NULL);
 
   if (is_generated_code (mapping->path)
       || (is_memory_file (mapping->path) && mapping->build_id == NULL))

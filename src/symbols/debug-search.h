@@ -1,4 +1,5 @@
-/* Where binaries and their separate debug files are looked for.
+/* A binary's debug file may lie in a dozen places, and a file of the right name may be of another
+ * build. This holds where to look; what is found is checked by its build id or checksum.
  *
  * The system's /usr/lib/debug is always searched, and debuginfod is asked only on request: it
  * learns the build ids, and distributions set DEBUGINFOD_URLS for everyone. Set a search up on one

@@ -116,6 +116,8 @@ stk_download (StkDownloader *self,
   Client *client;
   int fd;
 
+  g_return_val_if_fail (build_id != NULL && name != NULL, NULL);
+
   if (self->timeout_ms == 0 || g_atomic_int_get (&self->has_given_up)
       || g_cancellable_is_cancelled (cancellable))
     return NULL;

@@ -1,4 +1,5 @@
-/* Files from the debuginfod servers in DEBUGINFOD_URLS. Thread-safe.
+/* Distributions strip their binaries, and serve the debug files through debuginfod. This fetches
+ * them from the servers in DEBUGINFOD_URLS. Thread-safe.
  *
  * libdebuginfod brings in curl and TLS, which take longer to load than a short recording, so it is
  * loaded only when there is something to ask.

@@ -7,9 +7,9 @@
 #include <glib/gi18n.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
+#include "base/mapping-guard.h"
 #include "symbols/build-id.h"
 #include "symbols/decompress.h"
 #include "symbols/symbol.h"
@@ -61,6 +61,8 @@ stk_open_regular_file (const char *path, GError **error)
   struct stat status;
   int fd;
 
+  g_return_val_if_fail (path != NULL, -1);
+
   /* Merely opening a device can have effects, so look first. */
   if (stat (path, &status) == 0 && !S_ISREG (status.st_mode))
     {
@@ -74,46 +76,18 @@ stk_open_regular_file (const char *path, GError **error)
   return fd;
 }
 
-/* For sandboxes that deny process_vm_readv(). */
+/* What a fault has filled with zeros would not fault again, so one fault ends all reading. */
 static gboolean
-copy_through_pipe (guint8 *to, const guint8 *from, gsize size)
+copy_from_mapping (const StkElfFile *self, guint8 *to, guint64 offset, gsize size)
 {
-  gsize done = 0;
-  int ends[2];
+  gint *has_shrunk = (gint *) &self->has_shrunk;
+  guint n_faults = stk_guard_mappings ();
 
-  if (pipe2 (ends, O_CLOEXEC | O_NONBLOCK) < 0)
-    return FALSE;
-
-  while (done < size)
-    {
-      gssize n = write (ends[1], from + done, size - done);
-
-      if (n <= 0 || read (ends[0], to + done, n) != n)
-        break;
-      done += n;
-    }
-
-  close (ends[0]);
-  close (ends[1]);
-  return done == size;
-}
-
-static gboolean
-copy_from_mapping (guint8 *to, const guint8 *from, gsize size)
-{
-  while (size > 0)
-    {
-      struct iovec local = { to, size };
-      struct iovec remote = { (void *) from, size };
-      gssize n = process_vm_readv (gettid (), &local, 1, &remote, 1, 0);
-
-      if (n <= 0)
-        return errno != EFAULT && copy_through_pipe (to, from, size);
-      to += n;
-      from += n;
-      size -= n;
-    }
-  return TRUE;
+  if (size > 0)
+    memcpy (to, self->contents + offset, size);
+  if (stk_guard_mappings () != n_faults)
+    g_atomic_int_set (has_shrunk, TRUE);
+  return !g_atomic_int_get (has_shrunk);
 }
 
 gboolean
@@ -127,15 +101,8 @@ stk_elf_file_read (const StkElfFile *self, guint64 offset, void *buffer, gsize s
 
   if (self->copy != NULL)
     return stk_file_copy_read (self->copy, offset, buffer, size);
-  if (self->image != NULL)
-    {
-      if (size > 0)
-        memcpy (buffer, self->contents + offset, size);
-      return TRUE;
-    }
-
-  return copy_from_mapping (buffer, self->contents + offset, size)
-         && copy_from_mapping (first_bytes, self->contents, n_first)
+  return copy_from_mapping (self, buffer, offset, size)
+         && copy_from_mapping (self, first_bytes, 0, n_first)
          && memcmp (first_bytes, self->first_bytes, n_first) == 0;
 }
 
@@ -454,7 +421,7 @@ open_contents (const guint8 *contents, gsize size, GBytes *image, const char *pa
   self->image = image;
 
   if (size < sizeof (Elf64_Ehdr)
-      || !copy_from_mapping (self->first_bytes, contents, MIN (size, sizeof self->first_bytes))
+      || !copy_from_mapping (self, self->first_bytes, 0, MIN (size, sizeof self->first_bytes))
       || !read_layout (self))
     {
       set_not_elf_error (error, path);
@@ -466,6 +433,8 @@ open_contents (const guint8 *contents, gsize size, GBytes *image, const char *pa
 StkElfFile *
 stk_elf_file_open_memory (GBytes *image, const char *name, GError **error)
 {
+  g_return_val_if_fail (image != NULL && name != NULL, NULL);
+
   return open_contents (g_bytes_get_data (image, NULL), g_bytes_get_size (image),
                         g_bytes_ref (image), name, error);
 }
@@ -476,6 +445,8 @@ stk_elf_file_open_fd (int fd, const char *path, GError **error)
   struct stat status;
   StkElfFile *self;
   void *contents;
+
+  g_return_val_if_fail (fd >= 0 && path != NULL, NULL);
 
   if (fstat (fd, &status) < 0 || !S_ISREG (status.st_mode) || status.st_size == 0)
     {

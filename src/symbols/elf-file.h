@@ -1,9 +1,9 @@
-/* Checked access to an ELF file of either class, in this machine's byte order.
+/* An ELF file may be damaged, and a build may shorten or rewrite it while it is read. This gives
+ * checked access to one of either class, in this machine's byte order.
  *
- * The file is mapped, which keeps its contents without a descriptor, but the mapping is never
- * touched: the kernel copies out of it, so a file that shrank gives an error instead of SIGBUS.
- * After each copy the file's first bytes, which hold its layout and build id, are compared with
- * what they were. Immutable once open, so thread-safe.
+ * The file is mapped, which keeps its contents without a descriptor, and is only ever copied out
+ * of. After each copy the file's first bytes, which hold its layout and build id, are compared with
+ * what they were. Thread-safe.
  */
 #pragma once
 
@@ -29,6 +29,7 @@ typedef struct
   GBytes *image;     /* owns the contents, unless they are mapped */
   StkFileCopy *copy; /* in place of the contents, once it has let go */
   struct stat status;
+  gint has_shrunk; /* atomic */
   GBytes *section_names;
   guint8 first_bytes[1024];
 } StkElfFile;

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "base/memory-watch.h"
+#include "base/memory-limits.h"
 
 #define BYTES_IN_ALL MIN (128 << 20, stk_memory_get_limit () / 16)
 #define BYTES_PER_FILE (BYTES_IN_ALL / 4)

@@ -7,7 +7,7 @@
 #include <string.h>
 
 #include "base/error.h"
-#include "base/memory-watch.h"
+#include "base/memory-limits.h"
 #include "formats/io/load-limits.h"
 #include "formats/io/unwrap.h"
 
@@ -62,7 +62,7 @@ stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellabl
   self->stream = g_object_ref (stream);
   self->path = g_strdup (path);
   self->size = size;
-  self->memory_at_start = stk_memory_start_watch ();
+  self->memory_at_start = stk_memory_get_use ();
   g_set_object (&self->cancellable, cancellable);
   return self;
 }

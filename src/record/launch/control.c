@@ -27,7 +27,7 @@ stk_control_init (StkControl *self, StkSession *session, StkSignals *signals, St
     .session = session,
     .signals = signals,
     .launch = launch,
-    .watches_input = options->supervised,
+    .reads_input = options->supervised,
     .deadline_ns = options->duration_ns > 0 ? options->duration_ns : G_MAXINT64,
     .next_look_ns = G_MAXINT64,
   };
@@ -43,7 +43,7 @@ gint64
 stk_control_get_wakeups (StkControl *self, struct pollfd files[STK_CONTROL_N_FILES])
 {
   files[0] = (struct pollfd){ self->signals->fd, POLLIN };
-  files[1] = (struct pollfd){ self->watches_input ? STDIN_FILENO : -1, POLLIN };
+  files[1] = (struct pollfd){ self->reads_input ? STDIN_FILENO : -1, POLLIN };
   return MIN (self->deadline_ns, self->next_look_ns);
 }
 
@@ -113,7 +113,7 @@ handle_signal (StkControl *self, StkSignal received, gint64 now_ns)
   else if (received.is_from_terminal && !self->has_command_ended
            && stk_launch_shares_terminal (self->launch))
     self->is_over |= self->is_stopping;
-  else if (self->watches_input)
+  else if (self->reads_input)
     stop (self, 0, now_ns);
   else
     {
@@ -136,8 +136,8 @@ stk_control_update (StkControl *self, const struct pollfd files[STK_CONTROL_N_FI
     {
       gssize n_read = read (STDIN_FILENO, ignored, sizeof ignored);
 
-      self->watches_input = n_read > 0 || (n_read < 0 && errno == EAGAIN);
-      if (!self->watches_input && !self->is_stopping)
+      self->reads_input = n_read > 0 || (n_read < 0 && errno == EAGAIN);
+      if (!self->reads_input && !self->is_stopping)
         stop (self, 0, now_ns);
     }
 

@@ -22,7 +22,7 @@ typedef struct
   StkSession *session;
   StkSignals *signals;
   StkLaunch *launch; /* NULL unless a command was launched */
-  gboolean watches_input;
+  gboolean reads_input;
   gint64 deadline_ns;  /* of the duration, or of the command's time to go */
   gint64 next_look_ns; /* at what is left of the command */
 

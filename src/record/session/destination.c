@@ -12,7 +12,7 @@
 #include "base/sudo.h"
 #include "capture/reader.h"
 #include "record/session/destination.h"
-#include "record/session/place.h"
+#include "record/session/safe-path.h"
 
 #define PRIVATE_MODE 0600
 #define MAX_NAME_LENGTH 64
@@ -20,7 +20,7 @@
 struct _StkDestination
 {
   char *path;
-  StkPlace place;
+  StkSafePath place;
   char *created_name; /* the place's own, or a temporary one that replaces it at the commit */
   int fd;
   GOutputStream *stream;
@@ -69,7 +69,7 @@ create_replacement (StkDestination *self)
 
 /* Another user's file is never written into, though it may be replaced. */
 static gboolean
-is_forbidden (const StkPlace *place)
+is_forbidden (const StkSafePath *place)
 {
   struct stat folder;
 
@@ -81,7 +81,7 @@ is_forbidden (const StkPlace *place)
 
 /* Whether writing there would destroy something other than an earlier capture. */
 static gboolean
-holds_other_data (const StkPlace *place)
+holds_other_data (const StkSafePath *place)
 {
   struct stat status;
   guint8 head[64];
@@ -104,9 +104,9 @@ holds_other_data (const StkPlace *place)
 static gboolean
 open_named (StkDestination *self, GError **error)
 {
-  const StkPlace *place = &self->place;
+  const StkSafePath *place = &self->place;
 
-  if (!stk_place_find (&self->place, self->path))
+  if (!stk_safe_path_find (&self->place, self->path))
     return TRUE;
   if (!place->exists)
     {
@@ -162,6 +162,8 @@ stk_destination_open (
 {
   g_autoptr (StkDestination) self = g_new0 (StkDestination, 1);
 
+  g_return_val_if_fail (path != NULL || target_name != NULL, NULL);
+
   self->fd = self->place.folder_fd = -1;
   if (path == NULL)
     create_with_new_name (self, target_name);
@@ -199,6 +201,8 @@ stk_destination_commit (StkDestination *self, GError **error)
   gboolean done = TRUE;
   struct stat status;
 
+  g_return_val_if_fail (self->fd >= 0, FALSE);
+
   if (self->created_name != NULL)
     done = renameat (self->place.folder_fd, self->created_name, self->place.folder_fd,
                      self->place.name)
@@ -221,7 +225,7 @@ stk_destination_free (StkDestination *self)
 {
   if (self->created_name != NULL)
     unlinkat (self->place.folder_fd, self->created_name, 0);
-  stk_place_clear (&self->place);
+  stk_safe_path_clear (&self->place);
   g_clear_object (&self->stream);
   if (self->fd >= 0)
     close (self->fd);

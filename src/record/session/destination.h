@@ -1,5 +1,6 @@
-/* Where a capture goes. Opening proves that it can be written, but changes no existing file: that
- * happens at the commit, once the recording has started.
+/* A recording that fails to start must cost the user no file, and must not leave the command run
+ * for nothing. So opening only proves that the capture can be written. An existing file changes at
+ * the commit, once the recording has started.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-/* Each process's resident memory, CPU use and I/O over time, and its command line. */
+/* No event tells of a process's memory, I/O or command line, so /proc is asked now and then. */
 
 #include "record/session/clock.h"
 #include "record/session/command-line.h"

@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/memory-watch.h"
+#include "base/memory-limits.h"
 #include "record/session/clock.h"
 #include "record/sources/perf/queue.h"
 #include "record/sources/perf/reader.h"

@@ -1,4 +1,4 @@
-#include "base/memory-watch.h"
+#include "base/memory-limits.h"
 
 #include <malloc.h>
 #include <sys/resource.h>
@@ -122,7 +122,7 @@ get_resource_limit (int resource)
 }
 
 StkMemoryUse
-stk_memory_start_watch (void)
+stk_memory_get_use (void)
 {
   /* Each thread's own arena would reserve 64 MiB of the little that there is. */
   if (get_resource_limit (RLIMIT_AS) != RLIM_INFINITY)

@@ -4,21 +4,21 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "record/session/place.h"
+#include "record/session/safe-path.h"
 
 #define MAX_LINKS 40
 
 void
-stk_place_clear (StkPlace *self)
+stk_safe_path_clear (StkSafePath *self)
 {
   if (self->folder_fd >= 0)
     close (self->folder_fd);
   g_free (self->name);
-  *self = (StkPlace){ .folder_fd = -1 };
+  *self = (StkSafePath){ .folder_fd = -1 };
 }
 
 static gboolean
-enter (StkPlace *self, const char *name, int flags)
+enter (StkSafePath *self, const char *name, int flags)
 {
   int fd = openat (self->folder_fd, name, O_PATH | O_DIRECTORY | O_CLOEXEC | flags);
 
@@ -49,7 +49,7 @@ is_in_proc (int folder_fd)
 
 /* Returns the text of a link, which is read from the very entry that is described, or NULL. */
 static char *
-look_at_entry (StkPlace *self)
+look_at_entry (StkSafePath *self)
 {
   int fd = openat (self->folder_fd, self->name, O_PATH | O_NOFOLLOW | O_CLOEXEC);
   char text[PATH_MAX];
@@ -64,12 +64,14 @@ look_at_entry (StkPlace *self)
 }
 
 gboolean
-stk_place_find (StkPlace *self, const char *path)
+stk_safe_path_find (StkSafePath *self, const char *path)
 {
   g_autoptr (GString) rest = g_string_new (path);
   gboolean has_passed_shared = FALSE;
 
-  *self = (StkPlace){ .folder_fd = AT_FDCWD };
+  g_return_val_if_fail (self != NULL && path != NULL, FALSE);
+
+  *self = (StkSafePath){ .folder_fd = AT_FDCWD };
   if (!enter (self, *path == '/' ? "/" : ".", 0))
     return FALSE;
 

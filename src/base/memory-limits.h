@@ -11,7 +11,8 @@ typedef struct
   guint64 own_bytes; /* resident, without the pages of files */
 } StkMemoryUse;
 
-StkMemoryUse stk_memory_start_watch (void);
+/* It also makes malloc frugal with address space, if that is limited. */
+StkMemoryUse stk_memory_get_use (void);
 /* Tables grow by doubling, so there must be room for as much again as was taken since @start, and
  * for @size bytes.
  */

@@ -1,5 +1,6 @@
-/* Finds where a path leads, without following a link that another user may have planted. The folder
- * is then held open, so nobody can swap a part of the path afterwards.
+/* In a shared folder, another user can plant a link that leads root's capture over any file. This
+ * finds where a path leads without following such a link. The folder is then held open, so nobody
+ * can swap a part of the path afterwards.
  */
 #pragma once
 
@@ -14,8 +15,8 @@ typedef struct
   struct stat entry; /* it is a link only if it is one of /proc's, or planted */
   /* It is another user's, and the way to it led through a folder that others may write to. */
   gboolean may_be_planted;
-} StkPlace;
+} StkSafePath;
 
 /* Stops at a planted link, wherever in the path. Sets errno if there is no such folder. */
-gboolean stk_place_find (StkPlace *self, const char *path);
-void stk_place_clear (StkPlace *self);
+gboolean stk_safe_path_find (StkSafePath *self, const char *path);
+void stk_safe_path_clear (StkSafePath *self);
