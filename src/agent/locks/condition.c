@@ -11,7 +11,7 @@
 typedef struct
 {
   pthread_mutex_t *mutex;
-  StkWatch *watch; /* the condition's, or NULL */
+  StkContention *contention; /* the condition's, or NULL */
   StkWaitToken token;
 } Sleeper;
 
@@ -30,37 +30,37 @@ count_unwoken (uint64_t sleepers)
 void
 stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all)
 {
-  StkWatch *watch = stk_watch_find (condition);
+  StkContention *contention = stk_contention_find (condition);
   const void *mutex;
   uint64_t sleepers;
   uint32_t n_woken;
 
-  if (watch == NULL)
+  if (contention == NULL)
     return;
 
-  sleepers = watch->sleepers;
+  sleepers = contention->sleepers;
   do
     {
       if (count_unwoken (sleepers) == 0)
         return;
       n_woken = wakes_all ? count_unwoken (sleepers) : 1;
-      mutex = watch->mutex;
+      mutex = contention->mutex;
     }
-  while (
-      !atomic_compare_exchange_weak (&watch->sleepers, &sleepers, sleepers + n_woken * ONE_WOKEN));
+  while (!atomic_compare_exchange_weak (&contention->sleepers, &sleepers,
+                                        sleepers + n_woken * ONE_WOKEN));
 
-  if ((watch = stk_watch_ensure (mutex, STK_SYNC_MUTEX)) != NULL)
+  if ((contention = stk_contention_ensure (mutex, STK_SYNC_MUTEX)) != NULL)
     {
-      watch->signal_ns = stk_watch_now_ns ();
-      watch->woken += n_woken;
+      contention->signal_ns = stk_contention_now_ns ();
+      contention->woken += n_woken;
     }
 }
 
 /* Returns whether the sleeper counts as one of the woken. It does if no other is left to. */
 static bool
-stop_sleeping (StkWatch *watch, bool was_signalled)
+stop_sleeping (StkContention *contention, bool was_signalled)
 {
-  uint64_t sleepers = watch->sleepers;
+  uint64_t sleepers = contention->sleepers;
   bool is_woken;
 
   do
@@ -69,7 +69,7 @@ stop_sleeping (StkWatch *watch, bool was_signalled)
         return false;
       is_woken = count_woken (sleepers) > 0 && (was_signalled || count_unwoken (sleepers) == 0);
     }
-  while (!atomic_compare_exchange_weak (&watch->sleepers, &sleepers,
+  while (!atomic_compare_exchange_weak (&contention->sleepers, &sleepers,
                                         sleepers - 1 - is_woken * ONE_WOKEN));
   return is_woken;
 }
@@ -78,24 +78,24 @@ static void
 wake_up (const Sleeper *self, StkOutcome outcome)
 {
   bool is_woken =
-      self->watch != NULL && stop_sleeping (self->watch, outcome == STK_OUTCOME_ACQUIRED);
-  StkWatch *watch = stk_watch_find (self->mutex);
+      self->contention != NULL && stop_sleeping (self->contention, outcome == STK_OUTCOME_ACQUIRED);
+  StkContention *contention = stk_contention_find (self->mutex);
   uint64_t end_ns;
 
-  if (is_woken && watch != NULL && watch->n_blocked > 0)
+  if (is_woken && contention != NULL && contention->n_blocked > 0)
     {
-      watch->n_blocked--;
+      contention->n_blocked--;
       stk_wait_turn_to_mutex (outcome == STK_OUTCOME_ABANDONED ? 0 : self->token, self->mutex,
-                              watch, watch->blocked_since_ns);
+                              contention, contention->blocked_since_ns);
       stk_wait_end (self->token, outcome);
       return;
     }
 
   end_ns = stk_wait_end (self->token, outcome);
-  if (watch != NULL && is_woken)
-    watch->woken--;
-  if (watch != NULL && end_ns != 0)
-    watch->handed_ns = end_ns;
+  if (contention != NULL && is_woken)
+    contention->woken--;
+  if (contention != NULL && end_ns != 0)
+    contention->handed_ns = end_ns;
 }
 
 static void
@@ -139,12 +139,12 @@ wait_observed (pthread_cond_t *condition,
   stk_wait_note_mutex (mutex);
   claim = stk_mutex_claim (mutex);
   stk_claim_send (&claim, mutex, STK_SYNC_MUTEX, sleeper.token);
-  if ((sleeper.watch = stk_watch_ensure (condition, STK_SYNC_CONDITION)) != NULL)
+  if ((sleeper.contention = stk_contention_ensure (condition, STK_SYNC_CONDITION)) != NULL)
     {
-      sleeper.watch->mutex = mutex;
-      sleeper.watch->is_told = true;
-      sleeper.watch->busy_since_ns = sleeper.token;
-      sleeper.watch->sleepers++;
+      sleeper.contention->mutex = mutex;
+      sleeper.contention->is_told = true;
+      sleeper.contention->busy_since_ns = sleeper.token;
+      sleeper.contention->sleepers++;
     }
 
   _pthread_cleanup_push (&cleanup, on_cancelled, &sleeper);

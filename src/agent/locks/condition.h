@@ -6,8 +6,8 @@
  */
 #pragma once
 
+#include "agent/locks/contention.h"
 #include "agent/locks/real.h"
-#include "agent/locks/watch.h"
 
 #pragma GCC visibility push(hidden)
 

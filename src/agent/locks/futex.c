@@ -88,12 +88,12 @@ is_reader_wait (const Call *call)
          && (state != PARKED || !passes_constant (call));
 }
 
-static StkWatch *
-find_watch (const uint32_t *lock, StkSyncKind kind)
+static StkContention *
+find_contention (const uint32_t *lock, StkSyncKind kind)
 {
-  StkWatch *watch = stk_watch_find (lock);
+  StkContention *contention = stk_contention_find (lock);
 
-  return watch != NULL && watch->kind == kind ? watch : NULL;
+  return contention != NULL && contention->kind == kind ? contention : NULL;
 }
 
 static bool
@@ -108,7 +108,7 @@ is_writer_wait (const Call *call)
   /* Much else is all ones too, but then readers are waiting, who have been seen. */
   state = __atomic_load_n (lock, __ATOMIC_RELAXED);
   if (state == UINT32_MAX)
-    return find_watch (lock, STK_SYNC_FUTEX_RWLOCK) != NULL;
+    return find_contention (lock, STK_SYNC_FUTEX_RWLOCK) != NULL;
   return (state & RWLOCK_WRITERS_WAITING) && is_held_rwlock (state);
 }
 
@@ -164,20 +164,20 @@ static long
 observe_wake (const Call *call)
 {
   const uint32_t *lock = call->word;
-  StkWatch *watch = stk_watch_find (lock);
+  StkContention *contention = stk_contention_find (lock);
   StkSyncKind kind;
   StkClaim claim;
   long result;
 
   if (lock == last_sleep.mutex)
     last_sleep.mutex = NULL;
-  if (watch == NULL)
-    watch = find_watch (--lock, STK_SYNC_FUTEX_RWLOCK);
-  if (watch == NULL)
+  if (contention == NULL)
+    contention = find_contention (--lock, STK_SYNC_FUTEX_RWLOCK);
+  if (contention == NULL)
     return call_unobserved (call);
 
-  kind = watch->kind;
-  claim = stk_watch_claim (watch);
+  kind = contention->kind;
+  claim = stk_contention_claim (contention);
   result = call_unobserved (call);
   stk_claim_send (&claim, lock, kind, 0);
   return result;

@@ -13,7 +13,7 @@ start (StkWriter *writer)
 static void
 fork_child (StkWriter *writer)
 {
-  stk_watch_forget_all ();
+  stk_contention_forget_all ();
   stk_sites_forget_all ();
   stk_waits_fork_child ();
 }

@@ -11,7 +11,7 @@ agent_sources += files(
   'sites.c',
   'spinlock.c',
   'waits.c',
-  'watch.c',
+  'contention.c',
 )
 
 agent_link_args += '-Wl,--version-script=' + meson.current_source_dir() / 'versions.map'

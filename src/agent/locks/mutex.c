@@ -109,23 +109,25 @@ has_been_tried (const pthread_mutex_t *mutex)
 
 /* For the holder of a mutex that threads woken by a condition need, as it lets go. */
 static void
-find_blocked (const pthread_mutex_t *mutex, StkWatch *watch)
+find_blocked (const pthread_mutex_t *mutex, StkContention *contention)
 {
-  uint64_t since_ns = watch->signal_ns > watch->handed_ns ? watch->signal_ns : watch->handed_ns;
-  uint64_t now_ns = stk_watch_now_ns ();
-  int32_t n_woken = watch->woken;
+  uint64_t since_ns =
+      contention->signal_ns > contention->handed_ns ? contention->signal_ns : contention->handed_ns;
+  uint64_t now_ns = stk_contention_now_ns ();
+  int32_t n_woken = contention->woken;
 
   if (n_woken > 0 && now_ns >= since_ns + MIN_BLOCKING_HOLD_NS && has_been_tried (mutex))
     {
-      int64_t later_ns = watch->n_blocked > 0 ? since_ns - watch->blocked_since_ns : 0;
+      int64_t later_ns = contention->n_blocked > 0 ? since_ns - contention->blocked_since_ns : 0;
 
-      watch->woken -= n_woken;
-      watch->blocked_since_ns =
-          since_ns - later_ns / (int64_t) (watch->n_blocked + n_woken) * (int64_t) watch->n_blocked;
-      watch->n_blocked += n_woken;
-      stk_watch_join (watch, n_woken, since_ns);
+      contention->woken -= n_woken;
+      contention->blocked_since_ns = since_ns
+                                     - later_ns / (int64_t) (contention->n_blocked + n_woken)
+                                           * (int64_t) contention->n_blocked;
+      contention->n_blocked += n_woken;
+      stk_contention_join (contention, n_woken, since_ns);
     }
-  watch->handed_ns = now_ns;
+  contention->handed_ns = now_ns;
 }
 
 static ALWAYS_INLINE bool
@@ -258,19 +260,19 @@ would_unlock_free_it (const pthread_mutex_t *mutex)
 StkClaim
 stk_mutex_claim (pthread_mutex_t *mutex)
 {
-  StkWatch *watch = stk_watch_find (mutex);
+  StkContention *contention = stk_contention_find (mutex);
 
-  if (watch == NULL || !would_unlock_free_it (mutex))
+  if (contention == NULL || !would_unlock_free_it (mutex))
     return (StkClaim){ 0 };
 
-  if (atomic_load_explicit (&watch->woken, memory_order_relaxed) > 0)
-    find_blocked (mutex, watch);
-  return stk_watch_claim (watch);
+  if (atomic_load_explicit (&contention->woken, memory_order_relaxed) > 0)
+    find_blocked (mutex, contention);
+  return stk_contention_claim (contention);
 }
 
 /* Once it is unlocked, another thread may free the mutex: only its address is used from then on. */
 static __attribute__ ((noinline)) int
-unlock_watched (pthread_mutex_t *mutex)
+unlock_contended (pthread_mutex_t *mutex)
 {
   StkClaim claim = stk_mutex_claim (mutex);
   int result;
@@ -286,19 +288,19 @@ unlock_watched (pthread_mutex_t *mutex)
 int
 stoker_as_pthread_mutex_unlock (pthread_mutex_t *mutex)
 {
-  StkWatch *watch = stk_watch_find (mutex);
+  StkContention *contention = stk_contention_find (mutex);
   bool has_sleepers;
   StkClaim claim;
 
-  if (watch == NULL || !may_handle_directly (get_kind (mutex)))
-    return unlock_watched (mutex);
-  if (atomic_load_explicit (&watch->woken, memory_order_relaxed) > 0)
-    find_blocked (mutex, watch);
+  if (contention == NULL || !may_handle_directly (get_kind (mutex)))
+    return unlock_contended (mutex);
+  if (atomic_load_explicit (&contention->woken, memory_order_relaxed) > 0)
+    find_blocked (mutex, contention);
 
   mutex->__data.__owner = 0;
   mutex->__data.__nusers--;
   has_sleepers = swap_state (mutex, UNLOCKED) == CONTENDED;
-  claim = stk_watch_claim (watch);
+  claim = stk_contention_claim (contention);
   if (has_sleepers)
     stk_syscall (SYS_futex, &mutex->__data.__lock, FUTEX_WAKE_PRIVATE, 1);
   if (claim.wait_ns != 0)
@@ -311,7 +313,7 @@ stk_mutex_unlock (pthread_mutex_t *mutex)
 {
   __typeof__ (pthread_mutex_unlock) *real = stk_real[STK_REAL_pthread_mutex_unlock];
 
-  if (STK_UNLIKELY (stk_watch_may_exist (mutex) || real == NULL))
+  if (STK_UNLIKELY (stk_contention_may_exist (mutex) || real == NULL))
     return stoker_as_pthread_mutex_unlock (mutex);
   return real (mutex);
 }

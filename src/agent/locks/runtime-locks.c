@@ -42,8 +42,8 @@ stk_global_lock_after_wait (const void *condition)
 void
 stk_global_lock_release (const void *condition)
 {
-  StkWatch *watch = stk_watch_find (condition);
-  StkClaim claim = watch != NULL ? stk_watch_claim (watch) : (StkClaim){ 0 };
+  StkContention *contention = stk_contention_find (condition);
+  StkClaim claim = contention != NULL ? stk_contention_claim (contention) : (StkClaim){ 0 };
 
   stk_claim_send (&claim, condition, STK_SYNC_GLOBAL_LOCK, 0);
 }
@@ -95,7 +95,7 @@ stk_runtime_lock_begin_wait (const void *semaphore, unsigned flags, const void *
   bool is_parked = (uintptr_t) semaphore - frame < STK_MEMORY_BLOCK;
   const void *lock = is_parked && runtime != NULL ? locate_lock (runtime, semaphore) : semaphore;
   uint64_t place = stk_mix (frame << 16, (uintptr_t) lock);
-  uint64_t tag = stk_mix (place, stk_watch_now_ns () >> VERDICT_LIFE_BITS) << 8;
+  uint64_t tag = stk_mix (place, stk_contention_now_ns () >> VERDICT_LIFE_BITS) << 8;
   uint64_t verdict = verdicts[place % N_VERDICTS] ^ tag;
 
   if (verdict >= STK_N_RUNTIME_LOCK_KINDS)
@@ -106,24 +106,25 @@ stk_runtime_lock_begin_wait (const void *semaphore, unsigned flags, const void *
   return stk_wait_begin (lock != NULL ? lock : semaphore, kinds[verdict], flags, 0, caller);
 }
 
-static StkWatch *
-find_watch (const void *lock)
+static StkContention *
+find_contention (const void *lock)
 {
-  StkWatch *watch = lock != NULL ? stk_watch_find (lock) : NULL;
+  StkContention *contention = lock != NULL ? stk_contention_find (lock) : NULL;
 
-  return watch != NULL
-                 && (watch->kind == STK_SYNC_RUNTIME_LOCK
-                     || watch->kind == STK_SYNC_RUNTIME_RECURSIVE_LOCK)
-             ? watch
+  return contention != NULL
+                 && (contention->kind == STK_SYNC_RUNTIME_LOCK
+                     || contention->kind == STK_SYNC_RUNTIME_RECURSIVE_LOCK)
+             ? contention
              : NULL;
 }
 
-StkWatch *
-stk_runtime_lock_find_watch (const void *semaphore, const void **lock)
+StkContention *
+stk_runtime_lock_find_contention (const void *semaphore, const void **lock)
 {
   const StkRuntime *runtime = stk_agent_runtime;
-  StkWatch *watch = find_watch (*lock = semaphore);
+  StkContention *contention = find_contention (*lock = semaphore);
 
-  return watch != NULL || runtime == NULL ? watch
-                                          : find_watch (*lock = locate_lock (runtime, semaphore));
+  return contention != NULL || runtime == NULL
+             ? contention
+             : find_contention (*lock = locate_lock (runtime, semaphore));
 }

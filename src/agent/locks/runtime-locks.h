@@ -25,7 +25,7 @@ void stk_global_lock_release (const void *condition);
 /* As stk_wait_begin(), for a semaphore that may stand for one of the language's locks. */
 StkWaitToken
 stk_runtime_lock_begin_wait (const void *semaphore, unsigned flags, const void *caller);
-/* The watch of the lock that posting @semaphore lets go of, with its address, or NULL. */
-StkWatch *stk_runtime_lock_find_watch (const void *semaphore, const void **lock);
+/* The entry of the lock that posting @semaphore lets go of, with its address, or NULL. */
+StkContention *stk_runtime_lock_find_contention (const void *semaphore, const void **lock);
 
 #pragma GCC visibility pop

@@ -40,13 +40,16 @@ get_writer (const pthread_rwlock_t *rwlock)
 static int
 note_reader (pthread_rwlock_t *rwlock, int result)
 {
-  StkWatch *watch;
+  StkContention *contention;
 
   if (STK_UNLIKELY (result != 0))
     return result;
 
-  watch = STK_UNLIKELY (stk_watch_may_exist (rwlock)) ? stk_watch_find (rwlock) : NULL;
-  stk_held_add (rwlock, watch != NULL ? stk_watch_add_reader (watch, count_readers (rwlock)) : 0);
+  contention =
+      STK_UNLIKELY (stk_contention_may_exist (rwlock)) ? stk_contention_find (rwlock) : NULL;
+  stk_held_add (rwlock, contention != NULL
+                            ? stk_contention_add_reader (contention, count_readers (rwlock))
+                            : 0);
   return 0;
 }
 
@@ -140,16 +143,16 @@ pthread_rwlock_tryrdlock (pthread_rwlock_t *rwlock)
 }
 
 static __attribute__ ((noinline)) int
-unlock_watched (pthread_rwlock_t *rwlock, uint64_t first_share_ns)
+unlock_contended (pthread_rwlock_t *rwlock, uint64_t first_share_ns)
 {
-  StkWatch *watch = stk_watch_find (rwlock);
+  StkContention *contention = stk_contention_find (rwlock);
   StkClaim claim = { 0 };
   int result;
 
-  if (watch != NULL && get_writer (rwlock) != 0)
-    claim = stk_watch_claim (watch);
-  else if (watch != NULL)
-    claim = stk_watch_claim_as_reader (watch, count_readers (rwlock), first_share_ns);
+  if (contention != NULL && get_writer (rwlock) != 0)
+    claim = stk_contention_claim (contention);
+  else if (contention != NULL)
+    claim = stk_contention_claim_as_reader (contention, count_readers (rwlock), first_share_ns);
 
   result = STK_REAL (pthread_rwlock_unlock) (rwlock);
   stk_claim_send (&claim, rwlock, STK_SYNC_RWLOCK, 0);
@@ -161,8 +164,8 @@ pthread_rwlock_unlock (pthread_rwlock_t *rwlock)
 {
   uint64_t first_share_ns = stk_held_remove (rwlock);
 
-  if (STK_UNLIKELY (stk_watch_may_exist (rwlock)))
-    return unlock_watched (rwlock, first_share_ns);
+  if (STK_UNLIKELY (stk_contention_may_exist (rwlock)))
+    return unlock_contended (rwlock, first_share_ns);
   return STK_REAL (pthread_rwlock_unlock) (rwlock);
 }
 

@@ -75,17 +75,17 @@ STK_EXPORT int
 sem_post (sem_t *sem)
 {
   const void *lock;
-  StkWatch *watch =
-      stk_agent_is_in_runtime (STK_CALLER) ? stk_runtime_lock_find_watch (sem, &lock) : NULL;
+  StkContention *contention =
+      stk_agent_is_in_runtime (STK_CALLER) ? stk_runtime_lock_find_contention (sem, &lock) : NULL;
   StkSyncKind kind;
   StkClaim claim;
   int result;
 
-  if (watch == NULL)
+  if (contention == NULL)
     return STK_REAL (sem_post) (sem);
 
-  kind = watch->kind;
-  claim = stk_watch_claim (watch);
+  kind = contention->kind;
+  claim = stk_contention_claim (contention);
   result = STK_REAL (sem_post) (sem);
   stk_claim_send (&claim, lock, kind, 0);
   return result;

@@ -1,6 +1,6 @@
 #include "agent/locks/sites.h"
 
-#include "agent/locks/watch.h"
+#include "agent/locks/contention.h"
 #include "agent/runtime/runtime.h"
 #include "agent/stacks.h"
 #include "unwind/load.h"
@@ -134,7 +134,7 @@ stk_origin_note_created (const volatile void *lock, const void *caller, int resu
       || (writer = stk_agent_enter ()) == NULL)
     return result;
 
-  stack = stk_site_get_stack (writer, STK_SITE_CREATION, caller, stk_watch_now_ns ());
+  stack = stk_site_get_stack (writer, STK_SITE_CREATION, caller, stk_contention_now_ns ());
   write_entry (choose_origin_entry (lock), (uintptr_t) lock, stack.key);
   stk_agent_leave (writer);
   return result;
@@ -161,7 +161,7 @@ tell_of_destruction (const volatile void *lock)
 int
 stk_origin_note_destroyed (const volatile void *lock, int result)
 {
-  StkWatch *watch;
+  StkContention *contention;
   Entry *entry;
 
   if (result != 0 || !stk_agent_records (STK_FEATURE_LOCKS))
@@ -169,9 +169,9 @@ stk_origin_note_destroyed (const volatile void *lock, int result)
 
   if ((entry = find_origin (lock)) != NULL)
     write_entry (entry, 0, 0);
-  if ((watch = stk_watch_find (lock)) != NULL && watch->is_told)
+  if ((contention = stk_contention_find (lock)) != NULL && contention->is_told)
     {
-      watch->is_told = false;
+      contention->is_told = false;
       tell_of_destruction (lock);
     }
   return result;

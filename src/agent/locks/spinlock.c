@@ -36,10 +36,10 @@ pthread_spin_trylock (pthread_spinlock_t *lock)
 }
 
 static __attribute__ ((noinline)) int
-unlock_watched (pthread_spinlock_t *lock)
+unlock_contended (pthread_spinlock_t *lock)
 {
-  StkWatch *watch = stk_watch_find (lock);
-  StkClaim claim = watch != NULL ? stk_watch_claim (watch) : (StkClaim){ 0 };
+  StkContention *contention = stk_contention_find (lock);
+  StkClaim claim = contention != NULL ? stk_contention_claim (contention) : (StkClaim){ 0 };
   int result = STK_REAL (pthread_spin_unlock) (lock);
 
   stk_claim_send (&claim, lock, STK_SYNC_SPINLOCK, 0);
@@ -50,8 +50,8 @@ STK_EXPORT int
 pthread_spin_unlock (pthread_spinlock_t *lock)
 {
   stk_held_remove (lock);
-  if (STK_UNLIKELY (stk_watch_may_exist (lock)))
-    return unlock_watched (lock);
+  if (STK_UNLIKELY (stk_contention_may_exist (lock)))
+    return unlock_contended (lock);
   return STK_REAL (pthread_spin_unlock) (lock);
 }
 

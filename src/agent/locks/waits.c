@@ -8,7 +8,7 @@
 #define LONG_CONTENTION_NS 200000
 #define LONG_IDLING_NS 2000000
 
-/* What a waiter learnt as it left the lock's watch. */
+/* What a waiter learnt as it left the lock's entry. */
 typedef struct
 {
   uint64_t time_ns; /* 0 while it waits */
@@ -21,7 +21,7 @@ typedef struct
 {
   StkSyncWait wait; /* there is none while its begin_ns is 0 */
   Ending ending;
-  StkWatch *watch;
+  StkContention *contention;
   StkLocksStatus *status;
   const volatile void *announced;
 } Waiter;
@@ -83,20 +83,21 @@ own_stack_if_long (StkWriter *writer, uint64_t end_ns)
 static void
 stop_waiting (StkOutcome outcome)
 {
-  StkWatch *watch = waiter.watch;
+  StkContention *contention = waiter.contention;
   Ending *ending = &waiter.ending;
 
   /* First, or the recorder could find the wait open at a time after its end. */
   set_status_open (0);
-  *ending = (Ending){ outcome == STK_OUTCOME_REFUSED ? waiter.wait.begin_ns : stk_watch_now_ns () };
-  if (watch == NULL)
+  *ending =
+      (Ending){ outcome == STK_OUTCOME_REFUSED ? waiter.wait.begin_ns : stk_contention_now_ns () };
+  if (contention == NULL)
     return;
 
-  ending->has_delay = stk_watch_leave (watch, ending->time_ns);
-  ending->claim_ns = watch->claim_ns;
-  ending->claimer = watch->claimer;
+  ending->has_delay = stk_contention_leave (contention, ending->time_ns);
+  ending->claim_ns = contention->claim_ns;
+  ending->claimer = contention->claimer;
   if (outcome == STK_OUTCOME_ACQUIRED)
-    watch->handed_ns = ending->time_ns;
+    contention->handed_ns = ending->time_ns;
 }
 
 static uint64_t
@@ -112,7 +113,7 @@ finish_wait (StkWriter *writer, StkOutcome outcome)
   waiter.status = NULL;
 
   if (outcome == STK_OUTCOME_ACQUIRED && ending->has_delay)
-    delay_ns = stk_watch_take_delay (waiter.watch, wait->begin_ns, ending->time_ns);
+    delay_ns = stk_contention_take_delay (waiter.contention, wait->begin_ns, ending->time_ns);
   if (wait->holder == 0 && ending->claim_ns >= wait->begin_ns)
     wait->holder = ending->claimer;
 
@@ -160,16 +161,16 @@ stk_wait_begin (
     return 0;
 
   stk_waits_abandon (writer);
-  begin_ns = stk_watch_now_ns ();
+  begin_ns = stk_contention_now_ns ();
   if ((ring = stk_writer_get_ring (writer)) == NULL)
     {
       stk_agent_leave (writer);
       return 0;
     }
 
-  waiter.watch = is_idle ? NULL : stk_watch_ensure (lock, kind);
-  if (waiter.watch != NULL)
-    stk_watch_join (waiter.watch, 1, begin_ns);
+  waiter.contention = is_idle ? NULL : stk_contention_ensure (lock, kind);
+  if (waiter.contention != NULL)
+    stk_contention_join (waiter.contention, 1, begin_ns);
 
   stack = stk_site_get_stack (writer, is_idle ? STK_SITE_IDLING : STK_SITE_CONTENTION, caller,
                               begin_ns);
@@ -235,8 +236,8 @@ stk_wait_resume (StkWaitToken token)
   if (writer == NULL)
     return;
 
-  if (waiter.watch != NULL)
-    stk_watch_rejoin (waiter.watch, waiter.ending.time_ns);
+  if (waiter.contention != NULL)
+    stk_contention_rejoin (waiter.contention, waiter.ending.time_ns);
   waiter.ending.time_ns = 0;
   set_status_open (waiter.wait.begin_ns);
   stk_agent_leave (writer);
@@ -250,13 +251,16 @@ stk_wait_note_mutex (const void *mutex)
 }
 
 void
-stk_wait_turn_to_mutex (StkWaitToken token, const void *mutex, StkWatch *watch, uint64_t since_ns)
+stk_wait_turn_to_mutex (StkWaitToken token,
+                        const void *mutex,
+                        StkContention *contention,
+                        uint64_t since_ns)
 {
   StkWriter *writer = enter_if_open (token);
 
   if (writer == NULL)
     {
-      stk_watch_leave (watch, stk_watch_now_ns ());
+      stk_contention_leave (contention, stk_contention_now_ns ());
       return;
     }
 
@@ -269,7 +273,7 @@ stk_wait_turn_to_mutex (StkWaitToken token, const void *mutex, StkWatch *watch, 
   waiter.wait.begin_ns = since_ns;
   waiter.wait.kind = STK_SYNC_MUTEX;
   waiter.wait.flags &= ~STK_SYNC_TIMED;
-  waiter.watch = watch;
+  waiter.contention = contention;
   finish_wait (writer, STK_OUTCOME_ACQUIRED);
   stk_agent_leave (writer);
 }

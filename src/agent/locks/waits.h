@@ -5,8 +5,8 @@
  */
 #pragma once
 
+#include "agent/locks/contention.h"
 #include "agent/locks/sites.h"
-#include "agent/locks/watch.h"
 
 /* Stands for the thread's open wait; 0 if that is not recorded. */
 typedef uint64_t StkWaitToken;
@@ -46,9 +46,11 @@ void stk_wait_pause (StkWaitToken token);
 void stk_wait_resume (StkWaitToken token);
 /* Tells which mutex the open wait, for a condition, has to get back. */
 void stk_wait_note_mutex (const void *mutex);
-/* The wait has been one for @mutex since @since_ns, and counts among the waiters of @watch. */
-void
-stk_wait_turn_to_mutex (StkWaitToken token, const void *mutex, StkWatch *watch, uint64_t since_ns);
+/* The wait has been one for @mutex since @since_ns, and counts among the waiters of @contention. */
+void stk_wait_turn_to_mutex (StkWaitToken token,
+                             const void *mutex,
+                             StkContention *contention,
+                             uint64_t since_ns);
 /* The outcome that a pthread function's result stands for. */
 StkOutcome stk_outcome_from_error (int error);
 /* Ends a wait that a signal handler has interrupted or jumped out of, if there is one. */

@@ -49,6 +49,6 @@ Totals add_up (const StkProfile *profile, StkLockId lock, const char *function);
 void add_totals_tests (void);
 void add_kernel_tests (void);
 void add_recording_tests (void);
-void add_watch_tests (void);
+void add_contention_tests (void);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (Recording, recording_free)

@@ -132,6 +132,6 @@ main (int argc, char **argv)
   add_totals_tests ();
   add_kernel_tests ();
   add_recording_tests ();
-  add_watch_tests ();
+  add_contention_tests ();
   return g_test_run ();
 }

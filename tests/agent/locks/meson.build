@@ -11,10 +11,10 @@ lock_scenes = executable(
 )
 
 # The agent's side table, on a clock that the test moves.
-simulated_watch = static_library(
-  'simulated-watch',
-  'test-watch.c',
-  '../../../src/agent/locks/watch.c',
+simulated_contention = static_library(
+  'simulated-contention',
+  'test-contention.c',
+  '../../../src/agent/locks/contention.c',
   c_args: '-Dclock_gettime=read_simulated_clock',
   dependencies: [profile_dep, support_dep],
 )
@@ -27,7 +27,7 @@ test(
     'test-totals.c',
     'test-kernel.c',
     'test-recording.c',
-    link_with: simulated_watch,
+    link_with: simulated_contention,
     dependencies: [record_dep, formats_dep, support_dep],
   ),
   suite: 'locks',

@@ -1,11 +1,12 @@
-/* A side table of the locks that have been waited for, which tells a holder what it has caused.
+/* A lock has no room to note who waits for it, yet its holder has to learn what waiting it has
+ * caused. So each lock that has been waited for gets an entry in this side table.
  *
  * Waiters run up a debt: the number of waiters, integrated over time. It is one word, so joining,
  * leaving and claiming are one atomic addition each. A holder claims the debt as it lets go. On a
  * hot lock only whole quanta can be claimed and the rest stays, which samples the holders in
  * proportion to the waiting that they cause.
  *
- * The other fields are mostly guarded by the watched lock itself. Where they are not, a race can
+ * The other fields are mostly guarded by the lock itself. Where they are not, a race can
  * misplace blame, but never change a wait or hold up a thread.
  */
 #pragma once
@@ -13,11 +14,12 @@
 #include "agent/agent.h"
 #include "agent/locks/token-bucket.h"
 
-#define STK_WATCH_BUCKET_BITS 9
-#define STK_WATCH_WAYS 8
-#define STK_WATCH_COUNT_BITS 14
+#define STK_CONTENTION_BUCKET_BITS 9
+#define STK_CONTENTION_WAYS 8
+#define STK_CONTENTION_COUNT_BITS 14
 
-_Static_assert(STK_N_RINGS < 1 << STK_WATCH_COUNT_BITS, "only threads with a ring are counted");
+_Static_assert(STK_N_RINGS < 1 << STK_CONTENTION_COUNT_BITS,
+               "only threads with a ring are counted");
 
 typedef struct
 {
@@ -42,7 +44,7 @@ typedef struct
   uint64_t blocked_since_ns; /* their mean */
   _Atomic uint64_t sleepers; /* of a condition: all of them, below those that have been woken */
   const void *mutex;         /* that they will need */
-} StkWatch;
+} StkContention;
 
 typedef struct
 {
@@ -55,7 +57,7 @@ typedef struct
 #pragma GCC visibility push(hidden)
 
 /* A bucket fills from its start, and never empties. */
-extern _Atomic uintptr_t stk_watch_keys[1 << STK_WATCH_BUCKET_BITS][STK_WATCH_WAYS];
+extern _Atomic uintptr_t stk_contention_keys[1 << STK_CONTENTION_BUCKET_BITS][STK_CONTENTION_WAYS];
 
 static inline size_t
 stk_hash_address (const volatile void *address, unsigned n_bits)
@@ -65,18 +67,18 @@ stk_hash_address (const volatile void *address, unsigned n_bits)
 
 /* All that an unlock has to ask of a lock that was never waited for. */
 static inline bool
-stk_watch_may_exist (const volatile void *lock)
+stk_contention_may_exist (const volatile void *lock)
 {
-  size_t bucket = stk_hash_address (lock, STK_WATCH_BUCKET_BITS);
+  size_t bucket = stk_hash_address (lock, STK_CONTENTION_BUCKET_BITS);
 
-  return atomic_load_explicit (&stk_watch_keys[bucket][0], memory_order_relaxed) != 0;
+  return atomic_load_explicit (&stk_contention_keys[bucket][0], memory_order_relaxed) != 0;
 }
 
 /* The agent's clock without its fence, which costs half as much again as the reading. It may be
  * some nanoseconds early.
  */
 static inline uint64_t
-stk_watch_now_ns (void)
+stk_contention_now_ns (void)
 {
   unsigned __int128 ns_per_tick = stk_agent.clock.ns_per_tick;
 
@@ -85,31 +87,33 @@ stk_watch_now_ns (void)
 }
 
 static inline uint64_t
-stk_watch_count_waiters (StkWatch *self)
+stk_contention_count_waiters (StkContention *self)
 {
-  return atomic_load_explicit (&self->state, memory_order_relaxed) % (1 << STK_WATCH_COUNT_BITS);
+  return atomic_load_explicit (&self->state, memory_order_relaxed)
+         % (1 << STK_CONTENTION_COUNT_BITS);
 }
 
-StkWatch *stk_watch_find (const volatile void *lock);
-/* May take over a watch that nobody uses. Returns NULL if there is none. */
-StkWatch *stk_watch_ensure (const volatile void *lock, StkSyncKind kind);
-void stk_watch_forget_all (void);
+StkContention *stk_contention_find (const volatile void *lock);
+/* May take over an entry that nobody uses. Returns NULL if there is none. */
+StkContention *stk_contention_ensure (const volatile void *lock, StkSyncKind kind);
+void stk_contention_forget_all (void);
 
-void stk_watch_join (StkWatch *self, uint64_t n_waiters, uint64_t begin_ns);
-/* Returns whether stk_watch_take_delay() would find any. */
-bool stk_watch_leave (StkWatch *self, uint64_t end_ns);
-/* Undoes stk_watch_leave(). */
-void stk_watch_rejoin (StkWatch *self, uint64_t end_ns);
+void stk_contention_join (StkContention *self, uint64_t n_waiters, uint64_t begin_ns);
+/* Returns whether stk_contention_take_delay() would find any. */
+bool stk_contention_leave (StkContention *self, uint64_t end_ns);
+/* Undoes stk_contention_leave(). */
+void stk_contention_rejoin (StkContention *self, uint64_t end_ns);
 
 /* For the only holder, as it lets go and before it wakes anybody. */
-StkClaim stk_watch_claim (StkWatch *self);
+StkClaim stk_contention_claim (StkContention *self);
 /* For a waiter that has got the lock: the debt since the last holder let go, if that was seen. */
-uint64_t stk_watch_take_delay (StkWatch *self, uint64_t begin_ns, uint64_t end_ns);
+uint64_t stk_contention_take_delay (StkContention *self, uint64_t begin_ns, uint64_t end_ns);
 
 /* Readers share the debt of each moment equally. @n_readers includes the caller, who keeps the
  * result of the first call for the second.
  */
-uint64_t stk_watch_add_reader (StkWatch *self, uint32_t n_readers);
-StkClaim stk_watch_claim_as_reader (StkWatch *self, uint32_t n_readers, uint64_t first_share_ns);
+uint64_t stk_contention_add_reader (StkContention *self, uint32_t n_readers);
+StkClaim
+stk_contention_claim_as_reader (StkContention *self, uint32_t n_readers, uint64_t first_share_ns);
 
 #pragma GCC visibility pop

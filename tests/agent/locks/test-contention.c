@@ -1,6 +1,6 @@
 #include "locks-test.h"
 
-#include "agent/locks/watch.h"
+#include "agent/locks/contention.h"
 #include "agent/runtime/runtime.h"
 
 #define N_WAITERS 3
@@ -30,13 +30,13 @@ static void
 test_sampled_holders (void)
 {
   g_autoptr (GRand) rand = g_rand_new_with_seed (1);
-  StkWatch *watch = stk_watch_ensure (&now_ns, STK_SYNC_MUTEX);
+  StkContention *contention = stk_contention_ensure (&now_ns, STK_SYNC_MUTEX);
   const int mean_ns[] = { 3000, 1000, 1000000 };
   guint64 caused_ns[G_N_ELEMENTS (mean_ns)] = { 0 };
   guint64 claimed_ns[G_N_ELEMENTS (mean_ns)] = { 0 };
   guint n_claims = 0;
 
-  stk_watch_join (watch, N_WAITERS, now_ns);
+  stk_contention_join (contention, N_WAITERS, now_ns);
   for (int i = 1; i <= 1000000; i++)
     {
       int holder = i % 2000 == 0 ? 2 : i % 2;
@@ -44,7 +44,7 @@ test_sampled_holders (void)
       StkClaim claim;
 
       now_ns += held_ns;
-      claim = stk_watch_claim (watch);
+      claim = stk_contention_claim (contention);
       caused_ns[holder] += N_WAITERS * held_ns;
       claimed_ns[holder] += claim.wait_ns;
       n_claims += claim.wait_ns != 0;
@@ -53,7 +53,7 @@ test_sampled_holders (void)
   for (guint i = 0; i < G_N_ELEMENTS (mean_ns); i++)
     stk_assert_within_percent (claimed_ns[i], caused_ns[i], 3);
   g_assert_cmpuint (n_claims, <, 50000);
-  stk_watch_forget_all ();
+  stk_contention_forget_all ();
 }
 
 /* One reader stays throughout, and others come and go: each has half of the time that it is there.
@@ -61,51 +61,52 @@ test_sampled_holders (void)
 static void
 test_sampled_readers (void)
 {
-  StkWatch *watch = stk_watch_ensure (&now_ns, STK_SYNC_RWLOCK);
+  StkContention *contention = stk_contention_ensure (&now_ns, STK_SYNC_RWLOCK);
   guint64 visitors_ns = 0;
 
-  stk_watch_join (watch, 1, now_ns);
+  stk_contention_join (contention, 1, now_ns);
   for (int i = 0; i < 1000000; i++)
     {
       guint64 first_share_ns;
 
       now_ns += 1000;
-      first_share_ns = stk_watch_add_reader (watch, 2);
+      first_share_ns = stk_contention_add_reader (contention, 2);
       now_ns += 2000;
-      visitors_ns += stk_watch_claim_as_reader (watch, 2, first_share_ns).wait_ns;
+      visitors_ns += stk_contention_claim_as_reader (contention, 2, first_share_ns).wait_ns;
     }
 
   stk_assert_within_percent (visitors_ns, SECOND_NS, 3);
-  stk_assert_within_percent (stk_watch_claim_as_reader (watch, 1, 0).wait_ns, 2.0 * SECOND_NS, 3);
-  stk_watch_forget_all ();
+  stk_assert_within_percent (stk_contention_claim_as_reader (contention, 1, 0).wait_ns,
+                             2.0 * SECOND_NS, 3);
+  stk_contention_forget_all ();
 }
 
 static void
 test_many_locks (void)
 {
-  StkWatch *waited_for = stk_watch_ensure (&now_ns, STK_SYNC_MUTEX);
+  StkContention *waited_for = stk_contention_ensure (&now_ns, STK_SYNC_MUTEX);
 
-  stk_watch_join (waited_for, 1, now_ns);
+  stk_contention_join (waited_for, 1, now_ns);
   for (gsize i = 1; i <= 100000; i++)
     {
-      StkWatch *watch = stk_watch_ensure (GSIZE_TO_POINTER (i * 40), STK_SYNC_MUTEX);
+      StkContention *contention = stk_contention_ensure (GSIZE_TO_POINTER (i * 40), STK_SYNC_MUTEX);
 
-      stk_watch_join (watch, 1, now_ns);
+      stk_contention_join (contention, 1, now_ns);
       now_ns += 10;
-      stk_watch_leave (watch, now_ns);
+      stk_contention_leave (contention, now_ns);
       if (i % 2 == 0)
-        g_assert_cmpuint (stk_watch_claim (watch).wait_ns, ==, 10);
+        g_assert_cmpuint (stk_contention_claim (contention).wait_ns, ==, 10);
     }
 
-  g_assert_true (stk_watch_find (&now_ns) == waited_for);
-  g_assert_cmpuint (stk_watch_claim (waited_for).wait_ns, ==, 1000000);
-  stk_watch_forget_all ();
+  g_assert_true (stk_contention_find (&now_ns) == waited_for);
+  g_assert_cmpuint (stk_contention_claim (waited_for).wait_ns, ==, 1000000);
+  stk_contention_forget_all ();
 }
 
 void
-add_watch_tests (void)
+add_contention_tests (void)
 {
-  g_test_add_func ("/locks/watch/sampled-holders", test_sampled_holders);
-  g_test_add_func ("/locks/watch/sampled-readers", test_sampled_readers);
-  g_test_add_func ("/locks/watch/many-locks", test_many_locks);
+  g_test_add_func ("/locks/contention/sampled-holders", test_sampled_holders);
+  g_test_add_func ("/locks/contention/sampled-readers", test_sampled_readers);
+  g_test_add_func ("/locks/contention/many-locks", test_many_locks);
 }
