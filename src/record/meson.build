@@ -62,6 +62,7 @@ record_lib = static_library(
   'sources/perf/source.c',
   'sources/proc/poller.c',
   'sources/proc/source.c',
+  'sources/script-poller.c',
   'sources/sources.c',
   'time/ledger.c',
   'time/probe.c',

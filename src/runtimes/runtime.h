@@ -81,6 +81,8 @@ struct _StkRuntimeClass
   const char *oldest_version; /* that it knows */
   const char *newest_version;
   const char *lock_names[STK_N_RUNTIME_LOCK_KINDS];
+  /* Its compiled functions and trampolines are in its own list of frames too. */
+  bool is_generated_code_machinery;
 
   /* Returns whether this loaded object holds the runtime, and then fills in the rest of @self. A
    * build of which anything is in doubt is not known.
@@ -110,7 +112,8 @@ struct _StkRuntimeClass
    * native frames are then machinery.
    */
   bool (*is_own_file) (const char *name);
-  /* The same question for a function of a program into which the runtime is linked. */
+  /* Whether a function with this name is surely the runtime's, in a program that it is linked into.
+   */
   bool (*is_own_function) (const char *name);
 
   /* The rest may be NULL. */
@@ -130,6 +133,12 @@ struct _StkRuntimeClass
   /* Whether the runtime has begun to free all that the script still holds. */
   bool (*is_shutting_down) (const StkRuntime *self, const StkMemory *memory);
 };
+
+static inline bool
+stk_runtime_contains (const StkRuntime *self, uint64_t address)
+{
+  return address >= self->start && address < self->end;
+}
 
 static inline bool
 stk_global_lock_contains (const StkGlobalLock *self, uint64_t address)

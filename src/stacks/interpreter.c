@@ -7,6 +7,7 @@
 
 #include "base/id-map.h"
 #include "profile/frames.h"
+#include "stacks/linked-runtime.h"
 
 #define MAX_SOURCE_SIZE (4 << 20)
 
@@ -18,6 +19,7 @@ struct _StkInterpreter
   StkLanguage language;
   StkIdMap frames;
   StkIdMap qualified_names; /* by file, and by name and first line */
+  StkIdMap linked_code;     /* by address: one more than whether it is the runtime's */
   char *first_folder;       /* the process's working one, when it was first needed */
   GArray *kept_ids;
   GArray *kept_kinds;
@@ -27,6 +29,7 @@ struct _StkInterpreter
 typedef struct
 {
   const StkRuntime *runtime;
+  StkIdMap *linked_code;
   const StkFrameList *frames;
   StkCodeRegionFinder find_region;
   gconstpointer user_data;
@@ -62,6 +65,7 @@ stk_interpreter_new (StkBuilder *builder, const StkRuntime *runtime, pid_t pid)
     if (g_str_equal (stk_language_get_name (language), runtime->klass->language))
       self->language = language;
   stk_id_map_init (&self->frames);
+  stk_id_map_init (&self->linked_code);
   stk_id_map_init (&self->qualified_names);
   self->kept_ids = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->kept_kinds = g_array_new (FALSE, FALSE, sizeof (guint8));
@@ -76,6 +80,7 @@ stk_interpreter_free (StkInterpreter *self)
   g_return_if_fail (self != NULL);
 
   stk_id_map_clear (&self->frames);
+  stk_id_map_clear (&self->linked_code);
   stk_id_map_clear (&self->qualified_names);
   g_array_unref (self->kept_ids);
   g_array_unref (self->kept_kinds);
@@ -219,9 +224,9 @@ is_in_runtime (Sieve *self, guint index)
   guint64 address = self->frames->ids[index];
   const StkCodeRegion *region;
   StkBinary *binary;
-  StkSymbol symbol;
+  guint32 *verdict;
 
-  if (!is_native (self, index) || address < self->runtime->start || address >= self->runtime->end)
+  if (!is_native (self, index) || !stk_runtime_contains (self->runtime, address))
     return FALSE;
   if (self->own_file != NULL || (region = find_region_of (self, index)) == NULL
       || region->file == NULL)
@@ -232,21 +237,25 @@ is_in_runtime (Sieve *self, guint index)
       return TRUE;
     }
 
-  /* The runtime is linked into a program, whose own functions must stay. */
-  return (binary = stk_code_file_get_binary (region->file)) == NULL
-         || !stk_binary_find_function (binary, stk_code_region_get_offset (region, address),
-                                       &symbol)
-         || klass->is_own_function (symbol.name);
+  verdict = stk_id_map_slot (self->linked_code, address, 0);
+  if (*verdict == 0)
+    *verdict = 1
+               + ((binary = stk_code_file_get_binary (region->file)) == NULL
+                  || stk_linked_runtime_contains (klass, binary,
+                                                  stk_code_region_get_offset (region, address)));
+  return *verdict > 1;
 }
 
-/* A runtime may enter each function through generated code, to show it to native profilers. */
+/* Generated code that the runtime calls, or that calls it. What an extension generates stays. */
 static gboolean
-is_trampoline (Sieve *self, guint index)
+is_generated_machinery (Sieve *self, guint index)
 {
+  gboolean has_caller = index + 1 < self->frames->count;
   const StkCodeRegion *region;
 
-  if (index < 2 || !is_native (self, index) || is_native (self, index - 2)
-      || !is_in_runtime (self, index - 1))
+  if (!self->runtime->klass->is_generated_code_machinery || !is_native (self, index)
+      || !((has_caller && (!is_native (self, index + 1) || is_in_runtime (self, index + 1)))
+           || (index > 0 && is_in_runtime (self, index - 1))))
     return FALSE;
   region = find_region_of (self, index);
   return region == NULL || region->file == NULL;
@@ -290,7 +299,7 @@ stk_interpreter_hide_machinery (StkInterpreter *self,
                                 StkCodeRegionFinder find_region,
                                 gconstpointer user_data)
 {
-  Sieve sieve = { &self->runtime, frames, find_region, user_data };
+  Sieve sieve = { &self->runtime, &self->linked_code, frames, find_region, user_data };
   guint count = skip_launchers (&sieve);
   guint outermost = count; /* of the machinery, if that has no script to run */
 
@@ -305,7 +314,7 @@ stk_interpreter_hide_machinery (StkInterpreter *self,
   for (guint i = 0; i < count; i++)
     if (i == outermost)
       keep (self, STK_LABEL_INTERPRETER, STK_FRAME_LABEL);
-    else if (!is_in_runtime (&sieve, i) && !is_trampoline (&sieve, i))
+    else if (!is_in_runtime (&sieve, i) && !is_generated_machinery (&sieve, i))
       keep (self, frames->ids[i], stk_frame_list_get_kind (frames, i));
 
   return (StkFrameList){ (guint64 *) self->kept_ids->data, (guint8 *) self->kept_kinds->data, NULL,

@@ -9,6 +9,7 @@ stacks_lib = static_library(
   'interpreter.c',
   'jit-frames.c',
   'kernel-frames.c',
+  'linked-runtime.c',
   'mapping.c',
   'namer.c',
   'process-memory.c',

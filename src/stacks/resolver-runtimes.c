@@ -114,7 +114,7 @@ static gboolean
 may_have_state (const StkRuntime *runtime, const StkFrameList *native)
 {
   for (guint i = 0; i < native->count; i++)
-    if (native->ids[i] >= runtime->start && native->ids[i] < runtime->end)
+    if (stk_runtime_contains (runtime, native->ids[i]))
       return TRUE;
   return native->count == 0 || native->is_cut;
 }
@@ -172,7 +172,7 @@ stk_resolver_is_runtime_lock (StkResolver *self,
   const StkRuntimeClass *klass = view.runtime->klass;
   StkGlobalLock lock;
 
-  if (futex >= view.runtime->start && futex < view.runtime->end && klass->find_global_lock != NULL
+  if (stk_runtime_contains (view.runtime, futex) && klass->find_global_lock != NULL
       && klass->find_global_lock (view.runtime, &memory, &lock)
       && stk_global_lock_contains (&lock, futex))
     return TRUE;

@@ -93,6 +93,8 @@ test_origins (void)
     { "loads", NULL, "/usr/lib/python3.11/json/__init__.py", 1, RUNTIME },
     { "get", NULL, "/v/lib/python3.11/site-packages/requests/api.py", 1, LIBRARY },
     { "get (/usr/lib/python3/dist-packages/yaml/x.py:3)", NULL, NULL, 0, LIBRARY },
+    { "wait", NULL, "/v/lib/python3.11/threading.py", 1, RUNTIME },
+    { "dgemm", "/v/lib/libopenblas.so", NULL, 0, LIBRARY },
     { "dot", "/v/lib/python3.11/site-packages/numpy/core/_x.so", NULL, 0, LIBRARY },
 
     { "render", NULL, "/src/app.js", 1, USER },

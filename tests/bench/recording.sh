@@ -56,7 +56,7 @@ compare_with_heaptrack() {
   heaptrack_print -p0 -a0 -T0 peer.* >peer-report
   check_same_work heaptrack stoker
   check_close "the number of allocations" "$(total stoker.stoker alloc-count)" \
-    "$(count_heaptrack_allocations peer-report)" 15
+    "$(count_heaptrack_allocations peer-report)" 15 "${sampling_slack:-0}"
   row "$work" "heaptrack: $(calculate "$(least heaptrack cpu) / $(least plain cpu)" '%.1f×') (one run)" \
     "$(ratio cpu stoker plain)" "$target"
 }
@@ -69,10 +69,52 @@ bench_record_churn() {
 bench_record_python() {
   need heaptrack /usr/bin/python3
   export PYTHONMALLOC=malloc PYTHONHASHSEED=0
+  # A script's blocks are sampled from the start, and each sample stands for thousands.
+  local sampling_slack=400000
   jq -n '[range(2000) | {id: ., name: "user \(.)", tags: [range(5) | "tag \(.)"], score: (. / 7)}]' >records.json
   compare_with_heaptrack "default recording of Python on JSON, \`PYTHONMALLOC=malloc\`" "≤ 1.12×" \
     /usr/bin/python3 -c "import json; text = open('records.json').read(); \
 print(sum(len(json.dumps(json.loads(text))) for _ in range(1 + int($(scaled 500)))))"
+}
+
+# Usage: compare_with_python_peers KIND FUNCTION METRIC
+# The peers are those on the PATH; conda-forge has both. memray brings its own interpreter, so its
+# ratio is to that one's plain run.
+compare_with_python_peers() {
+  local work=("$(dirname "${BASH_SOURCE[0]}")/workloads/script_work.py" "$1" "$(scaled 5)")
+  local python=${STK_TEST_PYTHON:-/usr/bin/python3} peers=() memray_python
+
+  for _ in $(rounds); do
+    measure plain "$python" "${work[@]}"
+    record stoker -- "$python" "${work[@]}"
+    if command -v py-spy >/dev/null; then
+      # It ends with an error if the program's end takes it by surprise.
+      measure py-spy sh -c '"$@"; true' - py-spy record -r 250 -f raw -o peer -- "$python" "${work[@]}"
+    fi
+  done
+  check_same_work stoker
+  "$stoker" export stoker.stoker --format folded --metric "$3" -o stacks
+  grep -q ";$2" stacks || fail "No stack has $2"
+
+  if command -v py-spy >/dev/null; then
+    peers+=("py-spy, CPU alone: $(ratio cpu py-spy plain);")
+  fi
+  if command -v memray >/dev/null; then
+    memray_python=$(dirname "$(command -v memray)")/python3
+    measure memray-plain "$memray_python" "${work[@]}"
+    measure memray memray run -q --trace-python-allocators -o peer.bin "${work[@]}"
+    peers+=("memray, every object: $(calculate "$(least memray cpu) / $(least memray-plain cpu)" '%.1f×') (one run)")
+  fi
+  row "default recording of \`script_work.py $1 5\`" "${peers[*]:-none is installed}" \
+    "$(ratio cpu stoker plain)" "≤ 1.15×"
+}
+
+bench_record_python_calls() {
+  compare_with_python_peers calls fibonacci cpu
+}
+
+bench_record_python_allocations() {
+  compare_with_python_peers allocations allocations alloc-bytes
 }
 
 sample_heap() {

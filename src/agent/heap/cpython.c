@@ -1,13 +1,19 @@
 /* CPython takes its small objects from arenas of its own, so malloc sees none of them. This wraps
- * that allocator through CPython's interface for the purpose, and reports them as custom blocks.
+ * that allocator, through CPython's interface for the purpose.
+ *
+ * A wrapper costs a loop over integers a fifth of its time, so frees get none. A block that is
+ * sampled is moved out to malloc instead. CPython then gives it back to free(), as it does any
+ * block that lies in no arena. Only where a hook comes in between are frees wrapped too.
  *
  * Start-up may replace the allocator, as `-X dev` does. So the arenas' allocator is wrapped first,
  * and its first call, which comes after that, puts the real wrappers in.
  */
 #include "runtimes/cpython/cpython.h"
+
 #include "agent/heap/heap.h"
 #include "agent/runtime/own-memory.h"
 #include "agent/runtime/runtime.h"
+#include <string.h>
 
 /* A larger block goes to malloc. With debugging hooks, so does one that their guards make so. */
 #define MAX_SMALL_SIZE 512
@@ -51,6 +57,7 @@ static struct
 static Allocator real;
 static ArenaAllocator real_arenas;
 static size_t max_small_size;
+static bool moves_blocks;
 static atomic_bool is_wrapped;
 
 static inline bool
@@ -59,13 +66,51 @@ is_small (size_t size)
   return size - 1 < max_small_size;
 }
 
+/* Asks for a large block, and shrinks it. Tells how many bytes malloc's wrappers would have
+ * counted. */
+static void *
+allocate_outside_arenas (void *context, size_t size, uint64_t *n_counted)
+{
+  uint64_t bytes_left = stk_countdown.bytes_left;
+  void *block, *shrunk;
+
+  stk_countdown.bytes_left = UINT64_MAX;
+  block = real.malloc (context, MAX_SMALL_SIZE + 1);
+  shrunk = block != NULL ? real.realloc (context, block, size) : NULL;
+  *n_counted = UINT64_MAX - stk_countdown.bytes_left;
+  stk_countdown.bytes_left = bytes_left;
+  return shrunk != NULL ? shrunk : block;
+}
+
+/* For a new small block that the countdown did not let pass. Returns where it is now. */
+static __attribute__ ((noinline)) void *
+sample (void *context, void *block, size_t size)
+{
+  StkChoice choice;
+  uint64_t n_counted;
+  void *moved;
+
+  if (!moves_blocks || block == NULL)
+    {
+      stk_heap_report_allocation (block, size, 0);
+      return block;
+    }
+
+  choice = stk_heap_choose (size, __builtin_return_address (0));
+  if ((!choice.is_for_recorder && choice.profiler_total == 0)
+      || (moved = allocate_outside_arenas (context, size, &n_counted)) == NULL)
+    return block;
+
+  memcpy (moved, block, size);
+  real.free (context, block);
+  stk_heap_record (moved, size, choice, __builtin_return_address (0));
+  return moved;
+}
+
 static __attribute__ ((noinline)) void *
 malloc_slowly (void *context, size_t size)
 {
-  void *block = real.malloc (context, size);
-
-  stk_heap_report_allocation (block, size, 0);
-  return block;
+  return sample (context, real.malloc (context, size), size);
 }
 
 static void *
@@ -82,7 +127,7 @@ wrap_calloc (void *context, size_t count, size_t size)
   void *block = real.calloc (context, count, size);
 
   if (is_small (count * size) && !stk_countdown_passes (count * size))
-    stk_heap_report_allocation (block, count * size, 0);
+    return sample (context, block, count * size);
   return block;
 }
 
@@ -111,11 +156,11 @@ wrap_realloc (void *context, void *old, size_t size)
   uint64_t bytes_left = stk_countdown.bytes_left;
   void *block = real.realloc (context, old, size);
 
-  if (block != NULL && STK_UNLIKELY (stk_live_may_contain (old)))
+  if (!moves_blocks && block != NULL && stk_live_may_contain (old))
     stk_heap_report_free (old, 0);
   if (is_small (size) && bytes_left == stk_countdown.bytes_left && !stk_countdown_passes (size)
       && stk_live_find ((uintptr_t) block, 0).place == NULL)
-    stk_heap_report_allocation (block, size, 0);
+    return sample (context, block, size);
   return block;
 }
 
@@ -126,8 +171,19 @@ wrap_domain (int domain)
 
   python.PyMem_GetAllocator (domain, &allocator);
   if (allocator.malloc == real.malloc)
-    python.PyMem_SetAllocator (domain, &(Allocator){ allocator.context, wrap_malloc, wrap_calloc,
-                                                     wrap_realloc, wrap_free });
+    python.PyMem_SetAllocator (domain,
+                               &(Allocator){ allocator.context, wrap_malloc, wrap_calloc,
+                                             wrap_realloc, moves_blocks ? real.free : wrap_free });
+}
+
+/* A hook that adds to a block, or another allocator than malloc, shows in what is counted. */
+static bool
+does_malloc_get_large_blocks (void)
+{
+  uint64_t n_counted;
+
+  real.free (real.context, allocate_outside_arenas (real.context, 1, &n_counted));
+  return n_counted == MAX_SMALL_SIZE + 1 + 1;
 }
 
 static void *
@@ -137,6 +193,7 @@ allocate_arena (void *context, size_t size)
     {
       python.PyMem_GetAllocator (DOMAIN_OBJ, &real);
       max_small_size = MAX_SMALL_SIZE - (real.context != NULL ? GUARD_SIZE : 0);
+      moves_blocks = does_malloc_get_large_blocks ();
       wrap_domain (DOMAIN_MEM);
       wrap_domain (DOMAIN_OBJ);
     }

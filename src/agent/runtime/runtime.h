@@ -48,8 +48,7 @@ stk_agent_is_in_runtime (const volatile void *address)
 {
   const StkRuntime *runtime = stk_agent_runtime;
 
-  return STK_UNLIKELY (runtime != NULL) && (uintptr_t) address >= runtime->start
-         && (uintptr_t) address < runtime->end;
+  return STK_UNLIKELY (runtime != NULL) && stk_runtime_contains (runtime, (uintptr_t) address);
 }
 
 /* How many native stacks one of this process's has lately cost. Budgets allow that many fewer. */

@@ -49,7 +49,7 @@ announce_modules (StkWriter *writer, const StkRuntime *runtime, const StkFrameLi
 
   for (uint32_t i = 0; i < native->count; i++)
     {
-      bool is_runtime = native->ids[i] >= runtime->start && native->ids[i] < runtime->end;
+      bool is_runtime = stk_runtime_contains (runtime, native->ids[i]);
 
       if (!is_runtime || !has_announced_runtime)
         stk_writer_announce_module (writer, native->ids[i]);

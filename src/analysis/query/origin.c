@@ -308,6 +308,35 @@ find_files (const StkProfile *profile, StkProvenance *all)
     }
 }
 
+/* An environment of Python's may be anywhere. Its shared objects lie beside its standard library.
+ */
+static void
+find_environment_libraries (const StkProfile *profile, const StkProvenance *all, guint8 *of_module)
+{
+  g_autoptr (GHashTable) prefixes = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, NULL);
+
+  for (StkFunctionId id = 1; id < profile->n_functions; id++)
+    if (all[id].language == STK_LANGUAGE_PYTHON)
+      {
+        const char *file = profile->strings[all[id].file];
+        const char *part = strstr (file, "/lib/python3");
+
+        if (part != NULL && strstr (part, "-packages/") == NULL)
+          g_hash_table_add (prefixes, g_strndup (file, part - file));
+      }
+
+  for (StkModuleId id = 1; id < profile->n_modules && g_hash_table_size (prefixes) > 0; id++)
+    {
+      const char *path = profile->strings[profile->modules[id].path];
+      const char *part = g_strrstr (path, "/lib/");
+      g_autofree char *prefix = part != NULL ? g_strndup (path, part - path) : NULL;
+
+      if (of_module[id] == STK_ORIGIN_USER && !(profile->modules[id].flags & STK_MODULE_PROGRAM)
+          && prefix != NULL && g_hash_table_contains (prefixes, prefix))
+        of_module[id] = STK_ORIGIN_LIBRARY;
+    }
+}
+
 static gpointer
 compute (const StkProfile *profile)
 {
@@ -321,6 +350,7 @@ compute (const StkProfile *profile)
   find_files (profile, all);
 
   guess_languages (profile, all);
+  find_environment_libraries (profile, all, of_module);
   for (StkFunctionId id = 0; id < profile->n_functions; id++)
     all[id].origin = decide (profile, id, all[id], of_module[profile->functions[id].module]);
   adopt_installed_program (profile, all);

@@ -13,11 +13,25 @@ enum
 {
   STK_PROCESS_HAS_TIMER = 1 << 0,
   STK_PROCESS_PREFERS_TIMER = 1 << 1,
+  STK_PROCESS_IS_POLLED = 1 << 2, /* its script's frames are read from outside */
 };
+
+#define STK_MAX_CALLEES 64
+
+/* In a polled process: the native frames that the interpreter had called at perf's latest sample.
+ */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 since_ns; /* every sample after this time had some */
+  guint count;
+  guint64 addresses[STK_MAX_CALLEES]; /* innermost first */
+} StkCallees;
 
 struct _StkThreadAccount
 {
   StkLedger ledger;
+  StkCallees *callees; /* NULL until the thread is polled */
   gboolean was_last_sample_cut;
   gboolean is_in_exec; /* it may not have reached its new program yet */
 };

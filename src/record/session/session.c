@@ -69,6 +69,7 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
   if (self->monitor != NULL)
     self->monitor->close_thread (self->monitor_data, thread, end_ns);
   stk_ledger_close (&thread->account->ledger);
+  g_free (thread->account->callees);
   g_clear_pointer (&thread->account, g_free);
 }
 

@@ -11,6 +11,7 @@ extern const StkSourceClass stk_counter_source_class;
 extern const StkSourceClass stk_output_source_class;
 extern const StkSourceClass stk_perf_source_class;
 extern const StkSourceClass stk_proc_source_class;
+extern const StkSourceClass stk_script_poller_class;
 
 /* Zero bytes are an empty set. */
 typedef struct

@@ -243,7 +243,8 @@ is_own_file (const char *name)
 static bool
 is_own_function (const char *name)
 {
-  return has_prefix (name + (*name == '_'), "Py");
+  /* A program's own modules have such functions too. */
+  return has_prefix (name + (*name == '_'), "Py") && !has_prefix (name, "PyInit_");
 }
 
 /* The mark stays when that is over, but no interpreter does. */
@@ -264,6 +265,7 @@ const StkRuntimeClass stk_cpython_class = {
   .lock_names = { [STK_RUNTIME_LOCK_GLOBAL] = "GIL",
                   [STK_RUNTIME_LOCK_PLAIN] = "threading.Lock",
                   [STK_RUNTIME_LOCK_RECURSIVE] = "threading.RLock" },
+  .is_generated_code_machinery = true,
   .recognise = recognise,
   .find_own_thread = find_own_thread,
   .find_thread = find_thread,

@@ -28,6 +28,52 @@ get_thread (const StkPerfDecoder *self, pid_t pid, pid_t tid, gint64 time_ns)
   return thread;
 }
 
+/* Fails for a kernel thread, which has no registers of this kind. */
+static gboolean
+get_user_part (const StkPerfDecoder *self,
+               const StkPerfSample *record,
+               StkUnwindRegisters *registers,
+               StkUnwindStack *bytes)
+{
+  if (stk_cursor_get_remaining (&record->registers) == 0)
+    return FALSE;
+
+  stk_unwind_registers_from_perf (registers, self->layout.user_registers, record->registers.at);
+  *bytes = (StkUnwindStack){ record->stack.at, registers->values[STK_UNWIND_SP],
+                             record->is_64_bit ? stk_cursor_get_remaining (&record->stack) : 0 };
+  return TRUE;
+}
+
+static void
+note_callees (const StkPerfDecoder *self,
+              const StkTrackedThread *thread,
+              const StkPerfSample *record,
+              gint64 time_ns)
+{
+  StkInterpreter *interpreter =
+      stk_resolver_get_interpreter (self->resolver, thread->process->row.id);
+  StkCallees *callees = thread->account->callees;
+  StkUnwindRegisters registers;
+  const StkRuntime *runtime;
+  StkUnwindStack bytes;
+  StkFrameList frames;
+
+  if (interpreter == NULL || !get_user_part (self, record, &registers, &bytes))
+    return;
+
+  runtime = stk_interpreter_get_runtime (interpreter);
+  frames = stk_resolver_unwind_frames (self->resolver, thread->row.id, time_ns, &registers, &bytes,
+                                       NULL);
+  callees->count = 0;
+  while (callees->count < MIN (frames.count, STK_MAX_CALLEES)
+         && !stk_runtime_contains (runtime, frames.ids[callees->count]))
+    callees->count++;
+  memcpy (callees->addresses, frames.ids, callees->count * sizeof *frames.ids);
+  callees->time_ns = time_ns;
+  if (callees->count == 0)
+    callees->since_ns = time_ns;
+}
+
 static StkUnwindResult
 unwind_user_part (const StkPerfDecoder *self,
                   const StkTrackedThread *thread,
@@ -36,17 +82,13 @@ unwind_user_part (const StkPerfDecoder *self,
                   guint64 *sp)
 {
   StkUnwindResult result = { .end = STK_UNWIND_ROOT };
-  StkUnwindStack bytes = { record->stack.at };
   StkUnwindRegisters registers;
+  StkUnwindStack bytes;
 
-  /* A kernel thread has no registers of this kind. */
-  if (stk_cursor_get_remaining (&record->registers) == 0)
+  if (!get_user_part (self, record, &registers, &bytes))
     return result;
 
-  stk_unwind_registers_from_perf (&registers, self->layout.user_registers, record->registers.at);
-  bytes.address = *sp = registers.values[STK_UNWIND_SP];
-  bytes.size = record->is_64_bit ? stk_cursor_get_remaining (&record->stack) : 0;
-
+  *sp = bytes.address;
   sample->stack = sample->user_stack =
       stk_session_unwind (self->session, thread, sample->time_ns, &registers, &bytes, &result);
   sample->is_cut = result.end != STK_UNWIND_ROOT;
@@ -95,6 +137,8 @@ decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 t
     return;
 
   stk_schedule_see_running (self->schedule, thread, time_ns);
+  if (thread->account->callees != NULL && (thread->process->flags & STK_PROCESS_IS_POLLED))
+    note_callees (self, thread, record, time_ns);
   if ((thread->process->flags & STK_PROCESS_PREFERS_TIMER)
       && stk_ledger_prefer_timer (&thread->account->ledger, time_ns, STK_SECOND))
     return;

@@ -1,0 +1,282 @@
+/* A script that runs without the agent, as under --pid, has nobody inside to read its frames, and
+ * perf's samples hold only the interpreter's. So this reads them from outside, whenever it finds a
+ * thread running, and hands them in as the agent's timer would.
+ *
+ * The thread is not stopped, so now and then a stack changes while it is read.
+ */
+#include "record/session/clock.h"
+#include "record/session/session-private.h"
+#include "record/sources/sources.h"
+
+#define MIN_INTERVAL (4 * STK_MILLISECOND)
+#define SEARCH_INTERVAL (100 * STK_MILLISECOND)
+/* By then a program's agent has been heard of, if it has one. */
+#define AGENT_DELAY (250 * STK_MILLISECOND)
+/* An idle thread is looked at ever less often, but late by no more than this part of its sleep. */
+#define IDLE_BACK_OFF 16
+/* A sample takes this part of the CPU time that has no stack yet. If it took all, code that runs
+ * after a short burst and a sleep would get that burst's time.
+ */
+#define SMOOTHING 4
+
+typedef struct
+{
+  StkProcFile schedstat;
+  StkSchedStat totals;
+  StkRemoteThread remote;
+  gint64 unplaced_ns;
+  gint64 active_ns; /* when it was last seen to have run */
+  gint64 due_ns;
+  gboolean is_asleep;
+  StkStackId last_stack;
+  gint64 last_sample_ns;
+} Thread;
+
+typedef struct
+{
+  StkSource parent;
+  StkSession *session;
+  StkTasks *tasks;
+  StkResolver *resolver;
+  gint64 period_ns;
+  gint64 search_due_ns;
+  GHashTable *threads; /* by StkThreadId */
+} Poller;
+
+static void
+free_thread (gpointer data)
+{
+  stk_proc_file_close (&((Thread *) data)->schedstat);
+  g_free (data);
+}
+
+static StkSource *
+poller_create (StkSession *session, GError **error)
+{
+  const StkRecordOptions *options = stk_session_get_options (session);
+  Poller *self;
+
+  if (!(options->collect & STK_COLLECT_CPU))
+    return NULL;
+
+  self = g_new0 (Poller, 1);
+  self->parent = (StkSource){ &stk_script_poller_class, -1, SEARCH_INTERVAL };
+  self->session = session;
+  self->tasks = stk_session_get_tasks (session);
+  self->resolver = stk_session_get_resolver (session);
+  self->period_ns = MAX (STK_SECOND / options->frequency_hz, MIN_INTERVAL);
+  self->threads = g_hash_table_new_full (NULL, NULL, NULL, free_thread);
+  return &self->parent;
+}
+
+static gboolean
+needs_polling (Poller *self, StkTrackedProcess *process, gint64 now_ns)
+{
+  const StkRecordOptions *options = stk_session_get_options (self->session);
+  const StkTrackedThread *thread = process->threads.head->data;
+
+  if (!(process->flags & STK_PROCESS_IS_POLLED)
+      && ((process->flags & STK_PROCESS_HAS_TIMER)
+          || (options->command != NULL
+              && now_ns - thread->account->ledger.program_start_ns < AGENT_DELAY)))
+    return FALSE;
+
+  /* Perf's samples lead to the runtime soon, and most of a whole system is never sampled. */
+  if (options->system || (stk_session_has_perf (self->session) && process->start_ns > 0))
+    return stk_resolver_get_interpreter (self->resolver, process->row.id) != NULL;
+  return stk_resolver_find_interpreter (self->resolver, process->row.id) != NULL;
+}
+
+static void
+search (Poller *self, gint64 now_ns)
+{
+  g_autoptr (GPtrArray) processes = stk_tasks_list_processes (self->tasks);
+
+  for (guint i = 0; i < processes->len; i++)
+    {
+      StkTrackedProcess *process = processes->pdata[i];
+
+      if (process->threads.length > 0 && needs_polling (self, process, now_ns))
+        {
+          process->flags |= STK_PROCESS_IS_POLLED;
+          stk_session_prefer_timer (self->session, process->row.id);
+        }
+    }
+  self->search_due_ns = now_ns + SEARCH_INTERVAL;
+}
+
+/* One that has woken but has yet to get a CPU is still at the place of its sleep. */
+static gboolean
+is_running (const StkTrackedThread *tracked, Thread *thread, gint64 now_ns)
+{
+  StkSchedStat before = thread->totals;
+  StkTaskStat stat;
+
+  if (!stk_proc_read_schedstat (&thread->schedstat, tracked->process->pid, tracked->tid,
+                                &thread->totals))
+    return FALSE;
+
+  if (before.n_runs > 0)
+    thread->unplaced_ns += MAX (thread->totals.run_ns - before.run_ns, 0);
+  if (thread->totals.n_runs == before.n_runs
+      && (thread->is_asleep || thread->totals.run_ns == before.run_ns))
+    {
+      thread->due_ns = now_ns + MIN ((now_ns - thread->active_ns) / IDLE_BACK_OFF, SEARCH_INTERVAL);
+      return FALSE;
+    }
+
+  thread->active_ns = now_ns;
+  thread->is_asleep =
+      !stk_proc_read_stat (tracked->process->pid, tracked->tid, &stat) || stat.state != 'R';
+  return !thread->is_asleep;
+}
+
+/* Perf's samples were taken at other moments. But if the script stood still from one look to the
+ * next, and all of them were in an extension, they were in the call that it stood at.
+ */
+static StkStackId
+add_native_callees (Poller *self, StkTrackedThread *tracked, StkStackId stack, gint64 now_ns)
+{
+  const StkCallees *callees = tracked->account->callees;
+
+  for (guint i = callees->count; i-- > 0;)
+    stack = stk_resolver_push_frame (self->resolver, stack, tracked->process->row.id, now_ns,
+                                     callees->addresses[i]);
+  return stack;
+}
+
+static void
+take_sample (Poller *self, StkTrackedThread *tracked, Thread *thread, gint64 now_ns)
+{
+  StkInterpreter *interpreter =
+      stk_resolver_get_interpreter (self->resolver, tracked->process->row.id);
+  StkCallees *callees = tracked->account->callees;
+  gint64 weight_ns = thread->unplaced_ns / SMOOTHING;
+  gboolean stood_still;
+  StkFrameList frames;
+  StkStackId stack;
+
+  if (interpreter == NULL)
+    return;
+
+  thread->remote.memory = (StkProcessMemory){ tracked->tid };
+  frames = stk_resolver_add_runtime_frames (self->resolver, interpreter, &thread->remote,
+                                            &(StkFrameList){ 0 });
+  /* A thread that runs no script keeps perf's samples. */
+  if (frames.count == 0 && thread->last_stack == 0)
+    thread->unplaced_ns = 0;
+  if (frames.count == 0 || frames.is_cut)
+    return;
+
+  stack =
+      stk_resolver_intern_frames (self->resolver, tracked->row.id, now_ns, &frames, interpreter);
+  if (callees == NULL)
+    callees = tracked->account->callees = g_new0 (StkCallees, 1);
+  stood_still = stack == thread->last_stack && callees->since_ns <= thread->last_sample_ns
+                && callees->time_ns > thread->last_sample_ns;
+  thread->last_stack = stack;
+  thread->last_sample_ns = now_ns;
+  thread->unplaced_ns -= weight_ns;
+
+  if (stood_still)
+    stack = add_native_callees (self, tracked, stack, now_ns);
+  stk_builder_get_info (stk_session_get_builder (self->session))->data |= STK_DATA_SAMPLES;
+  stk_session_add_cpu_sample (self->session, tracked->row.id, now_ns, stack, weight_ns);
+}
+
+static void
+poll_thread (Poller *self, StkTrackedThread *tracked, gint64 now_ns)
+{
+  gpointer key = GUINT_TO_POINTER (tracked->row.id);
+  Thread *thread = g_hash_table_lookup (self->threads, key);
+
+  if (thread == NULL)
+    {
+      thread = g_new0 (Thread, 1);
+      g_hash_table_insert (self->threads, key, thread);
+    }
+  if (now_ns >= thread->due_ns && is_running (tracked, thread, now_ns))
+    take_sample (self, tracked, thread, now_ns);
+}
+
+/* The time that is still without a stack goes to the thread's last. */
+static gboolean
+close_thread (gpointer row, gpointer value, gpointer data)
+{
+  const Thread *thread = value;
+  Poller *self = data;
+
+  if (thread->last_stack != 0)
+    stk_session_add_cpu_time (self->session, GPOINTER_TO_UINT (row), thread->last_sample_ns,
+                              thread->last_stack, thread->unplaced_ns, STK_CPU_INFERRED);
+  return TRUE;
+}
+
+static gboolean
+close_thread_if_gone (gpointer row, gpointer value, gpointer data)
+{
+  StkTrackedThread *tracked =
+      stk_tasks_lookup_row (((Poller *) data)->tasks, GPOINTER_TO_UINT (row));
+
+  return (!stk_tracked_thread_is_alive (tracked)
+          || !(tracked->process->flags & STK_PROCESS_IS_POLLED))
+         && close_thread (row, value, data);
+}
+
+static gboolean
+poller_drain (StkSource *source, gint64 deadline_ns)
+{
+  Poller *self = (Poller *) source;
+  gint64 now_ns = stk_session_get_time (self->session);
+  gboolean has_work = FALSE;
+
+  if (now_ns >= self->search_due_ns)
+    {
+      g_hash_table_foreach_remove (self->threads, close_thread_if_gone, self);
+      search (self, now_ns);
+    }
+
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
+    if (((StkTrackedThread *) link->data)->process->flags & STK_PROCESS_IS_POLLED)
+      {
+        poll_thread (self, link->data, now_ns);
+        has_work = TRUE;
+      }
+
+  /* At uneven steps, so as not to keep time with the program. */
+  source->interval_ns =
+      has_work ? (gint64) ((double) self->period_ns * g_random_double_range (0.75, 1.25))
+               : SEARCH_INTERVAL;
+  return FALSE;
+}
+
+static gboolean
+poller_start (StkSource *source, pid_t pid, GError **error)
+{
+  if (stk_session_get_options (((Poller *) source)->session)->command == NULL)
+    poller_drain (source, G_MAXINT64);
+  return TRUE;
+}
+
+static void
+poller_finish (StkSource *source)
+{
+  Poller *self = (Poller *) source;
+
+  g_hash_table_foreach_remove (self->threads, close_thread, self);
+}
+
+static void
+poller_free (StkSource *source)
+{
+  g_hash_table_unref (((Poller *) source)->threads);
+  g_free (source);
+}
+
+const StkSourceClass stk_script_poller_class = {
+  .create = poller_create,
+  .start = poller_start,
+  .drain = poller_drain,
+  .finish = poller_finish,
+  .free = poller_free,
+};
