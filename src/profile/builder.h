@@ -113,7 +113,9 @@ guint32 stk_builder_count_rows (StkBuilder *self, StkTableId table);
 void stk_builder_append_string (StkBuilder *self, const char *text, gsize length);
 void
 stk_builder_append_rows (StkBuilder *self, StkTableId table, gconstpointer rows, guint32 n_rows);
-/* Adds a definition, unless its table is one of those that are interned and has it already. */
+/* Adds a definition, unless its table is one of those that are interned and has it already. A
+ * frame loses its offset if that has another name already.
+ */
 guint32 stk_builder_intern_row (StkBuilder *self, StkTableId table, gconstpointer row);
 gpointer stk_builder_edit_row (StkBuilder *self, StkTableId table, guint32 index);
 

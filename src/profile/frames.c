@@ -18,12 +18,6 @@ stk_intern_source_frame (StkBuilder *builder, const StkFunction *function, gint6
   return stk_builder_intern_location_frame (builder, stk_intern_line (builder, id, file, line, 0));
 }
 
-StkFrameId
-stk_intern_named_frame (StkBuilder *builder, StkFrame frame)
-{
-  return stk_builder_intern_row (builder, STK_TABLE_FRAMES, &frame);
-}
-
 StkStackId
 stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location)
 {

@@ -20,8 +20,6 @@ StkLocationId stk_intern_line (StkBuilder *builder,
                                StkLocationId outer);
 /* The frame of @function at a @line of its own file, which may be 0. */
 StkFrameId stk_intern_source_frame (StkBuilder *builder, const StkFunction *function, gint64 line);
-/* A named frame at an offset. It loses the offset if that has another name already. */
-StkFrameId stk_intern_named_frame (StkBuilder *builder, StkFrame frame);
 /* Adds to @caller a function that is inlined into its innermost one. */
 StkStackId stk_push_inlined (StkBuilder *builder, StkStackId caller, StkLocation location);
 /* The same for a bare name, which is taken to be of the same module. */

@@ -1,5 +1,7 @@
 #include "stacks/address-space.h"
 
+#include "base/search.h"
+
 #define MAX_PAST_REGIONS 2048
 
 void
@@ -27,18 +29,7 @@ get_region (const StkAddressSpace *self, guint index)
 static guint
 find_first_ending_after (const StkAddressSpace *self, guint64 address)
 {
-  guint low = 0, high = self->regions->len;
-
-  while (low < high)
-    {
-      guint middle = low + (high - low) / 2;
-
-      if (get_region (self, middle)->end <= address)
-        low = middle + 1;
-      else
-        high = middle;
-    }
-  return low;
+  return stk_count_up_to (self->regions, offsetof (StkCodeRegion, end), address);
 }
 
 static StkCodeRegion

@@ -12,7 +12,6 @@
 #include "symbols/go-symbols.h"
 #include "symbols/plt.h"
 #include "symbols/unwind-data.h"
-#include "unwind/load.h"
 
 struct _StkBinary
 {
@@ -28,6 +27,7 @@ struct _StkBinary
   gboolean has_looked_for_debug_file;
   StkElfFile *debug_file;
   StkUnwindData *unwind_data;
+  StkUnwindModule unwind_tables; /* a view of that */
   gboolean has_debug_frame;
   StkSection debug_frame;
   StkSymbolTable *functions;
@@ -121,12 +121,6 @@ stk_binary_open (const char *path, const StkBinaryOptions *options, GError **err
       g_build_filename (options != NULL && options->root ? options->root : "", path, NULL);
 
   return wrap_file (stk_elf_file_open (full_path, error), path, options, error);
-}
-
-StkBinary *
-stk_binary_open_fd (int fd, const char *path, const StkBinaryOptions *options, GError **error)
-{
-  return wrap_file (stk_elf_file_open_fd (fd, path, error), path, options, error);
 }
 
 StkBinary *
@@ -299,7 +293,11 @@ static StkUnwindData *
 get_unwind_data_locked (StkBinary *self)
 {
   if (self->unwind_data == NULL)
-    self->unwind_data = stk_unwind_data_new (self->file);
+    {
+      self->unwind_data = stk_unwind_data_new (self->file);
+      self->unwind_tables.eh_frame_hdr = self->unwind_data->sections.eh_frame_hdr;
+      self->unwind_tables.eh_frame = self->unwind_data->sections.eh_frame;
+    }
   return self->unwind_data;
 }
 
@@ -344,16 +342,16 @@ find_function (StkBinary *self, guint64 address, StkSymbol *symbol)
 
   if (self->functions == NULL)
     {
-      self->functions = stk_symbol_table_new (
-          STK_SYMBOL_TABLE_FUNCTIONS, self->file, get_debug_file_locked (self),
-          &get_unwind_data_locked (self)->sections.eh_frame_hdr);
+      get_unwind_data_locked (self);
+      self->functions = stk_symbol_table_new (STK_SYMBOL_TABLE_FUNCTIONS, self->file,
+                                              get_debug_file_locked (self), &self->unwind_tables);
       self->plt = stk_plt_new (self->file, self->functions);
     }
 
   return stk_plt_find (self->plt, address, symbol)
          || stk_symbol_table_find (self->functions, address, symbol)
-         || stk_go_symbols_find_function (self->file, self->unwind_data->sections.go_table, address,
-                                          symbol);
+         || stk_go_symbols_find_function (self->file, &self->unwind_data->sections.go_table,
+                                          address, symbol);
 }
 
 gboolean
@@ -381,7 +379,7 @@ stk_binary_find_variable (StkBinary *self, guint64 address, StkSymbol *symbol)
 
   if (self->variables == NULL)
     self->variables = stk_symbol_table_new (STK_SYMBOL_TABLE_VARIABLES, self->file,
-                                            get_debug_file_locked (self), &(StkSection){ 0 });
+                                            get_debug_file_locked (self), NULL);
   return stk_symbol_table_find (self->variables, address, symbol);
 }
 
@@ -408,18 +406,9 @@ stk_binary_describe_address (StkBinary *self, guint64 address)
   return stk_plt_dup_slot_name (self->plt, address);
 }
 
-static StkUnwindSection
-to_unwind_section (StkSection section)
-{
-  return (StkUnwindSection){ section.data, section.size, section.address };
-}
-
 gboolean
 stk_binary_find_extent (StkBinary *self, guint64 offset, guint64 *start, guint64 *end)
 {
-  const StkUnwindSections *sections = stk_binary_get_unwind_sections (self);
-  StkUnwindModule module = { .eh_frame_hdr = to_unwind_section (sections->eh_frame_hdr),
-                             .eh_frame = to_unwind_section (sections->eh_frame) };
   StkSymbol symbol;
   guint64 address;
 
@@ -430,7 +419,7 @@ stk_binary_find_extent (StkBinary *self, guint64 offset, guint64 *start, guint64
       *start = address - symbol.offset;
       *end = *start + symbol.size;
     }
-  else if (!stk_unwind_module_find_function (&module, address, start, end))
+  else if (!stk_unwind_module_find_function (&self->unwind_tables, address, start, end))
     return FALSE;
 
   *start += offset - address;
@@ -452,9 +441,8 @@ load_dwarf (StkBinary *self, GCancellable *cancellable)
           self->search, STK_DOWNLOAD_DEBUG_FILE, self->file->build_id, self->path, cancellable);
       if (downloaded == NULL)
         return;
-      self->downloaded_functions =
-          stk_symbol_table_new (STK_SYMBOL_TABLE_FUNCTIONS, self->file, downloaded,
-                                &self->unwind_data->sections.eh_frame_hdr);
+      self->downloaded_functions = stk_symbol_table_new (STK_SYMBOL_TABLE_FUNCTIONS, self->file,
+                                                         downloaded, &self->unwind_tables);
     }
 
   shared = stk_debug_search_find_shared_file (self->search, source, self->root, cancellable);
@@ -492,7 +480,7 @@ stk_binary_find_locations (StkBinary *self,
   if (self->dwarf == NULL)
     {
       outermost.definition.file = stk_symbol_table_find_file (self->functions, address);
-      stk_go_symbols_find_line (self->file, self->unwind_data->sections.go_table, address,
+      stk_go_symbols_find_line (self->file, &self->unwind_data->sections.go_table, address,
                                 &outermost);
     }
 

@@ -29,10 +29,8 @@ typedef struct
 } StkBinaryOptions;
 
 /* These return NULL with @error set in G_FILE_ERROR or STK_SYMBOLS_ERROR. Anything but a regular
- * file is refused unopened. @fd stays the caller's; its @path serves to find debug files. */
+ * file is refused unopened. */
 StkBinary *stk_binary_open (const char *path, const StkBinaryOptions *options, GError **error);
-StkBinary *
-stk_binary_open_fd (int fd, const char *path, const StkBinaryOptions *options, GError **error);
 StkBinary *stk_binary_open_memory (GBytes *image,
                                    const char *name,
                                    const StkBinaryOptions *options,

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/mapping-guard.h"
+#include "base/search.h"
 #include "symbols/dwarf-image.h"
 #include "symbols/dwarf-names.h"
 
@@ -65,29 +66,12 @@ add_ranges (GArray *ranges, Dwarf_Die *die, guint owner)
       g_array_append_vals (ranges, &(Range){ start, end, owner }, 1);
 }
 
-static int
-compare_ranges (gconstpointer a, gconstpointer b)
-{
-  guint64 first = ((const Range *) a)->start, second = ((const Range *) b)->start;
-
-  return (first > second) - (first < second);
-}
-
 static const Range *
 find_range (GArray *sorted, guint64 address)
 {
   const Range *ranges = (const Range *) sorted->data;
-  guint low = 0, high = sorted->len;
+  guint low = stk_count_up_to (sorted, 0, address);
 
-  while (low < high)
-    {
-      guint middle = low + (high - low) / 2;
-
-      if (ranges[middle].start <= address)
-        low = middle + 1;
-      else
-        high = middle;
-    }
   return low > 0 && address < ranges[low - 1].end ? &ranges[low - 1] : NULL;
 }
 
@@ -170,7 +154,7 @@ add_unlisted_units (StkDwarfIndex *self)
         }
     }
 
-  g_array_sort (self->ranges, compare_ranges);
+  g_array_sort (self->ranges, stk_compare_starts);
   self->has_all_units = TRUE;
 }
 
@@ -348,7 +332,7 @@ find_unit (StkDwarfIndex *self, guint64 address)
   unit->ranges = g_array_new (FALSE, FALSE, sizeof (Range));
   entries = get_entries (&unit->die);
   collect_functions (unit, &entries, 0);
-  g_array_sort (unit->ranges, compare_ranges);
+  g_array_sort (unit->ranges, stk_compare_starts);
   return unit;
 }
 

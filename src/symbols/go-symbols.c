@@ -26,14 +26,13 @@ get_string (StkCursor text)
 
 gboolean
 stk_go_symbols_find_function (const StkElfFile *file,
-                              StkSection table,
+                              const StkSection *table,
                               guint64 address,
                               StkSymbol *symbol)
 {
-  StkUnwindSection section = { .data = table.data, .size = table.size };
   StkGoFunction function;
 
-  if (!find (file, &section, address, &function) || get_string (function.name) == NULL)
+  if (!find (file, table, address, &function) || get_string (function.name) == NULL)
     return FALSE;
   *symbol = (StkSymbol){ get_string (function.name), address - function.start,
                          function.end - function.start };
@@ -51,15 +50,14 @@ get_place (const StkGoFunction *function, guint64 address, guint *line)
 
 void
 stk_go_symbols_find_line (const StkElfFile *file,
-                          StkSection table,
+                          const StkSection *table,
                           guint64 address,
                           StkSourceLocation *location)
 {
-  StkUnwindSection section = { .data = table.data, .size = table.size };
   StkDefinition *definition = &location->definition;
   StkGoFunction function;
 
-  if (!find (file, &section, address, &function))
+  if (!find (file, table, address, &function))
     return;
   location->file = get_place (&function, address, &location->line);
   definition->file = get_place (&function, function.start, &definition->line);

@@ -8,13 +8,13 @@
 
 /* @table may be empty. */
 gboolean stk_go_symbols_find_function (const StkElfFile *file,
-                                       StkSection table,
+                                       const StkSection *table,
                                        guint64 address,
                                        StkSymbol *symbol);
 
 /* Sets the definition, file and line of @location. In inlined code the last two are those of the
  * inlined function. */
 void stk_go_symbols_find_line (const StkElfFile *file,
-                               StkSection table,
+                               const StkSection *table,
                                guint64 address,
                                StkSourceLocation *location);

@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "base/search.h"
 #include "symbols/demangle.h"
 #include "symbols/elf-file.h"
 
@@ -140,21 +141,13 @@ parse_text (StkKernelSymbols *self, gsize n_added)
   self->n_unparsed = end - line;
 }
 
-static int
-compare_entries (gconstpointer a, gconstpointer b)
-{
-  guint64 first = ((const Entry *) a)->address, second = ((const Entry *) b)->address;
-
-  return (first > second) - (first < second);
-}
-
 static void
 finish_parsing (StkKernelSymbols *self)
 {
   *reserve_text (self, 0) = '\n';
   parse_text (self, 1);
   if (!self->is_sorted)
-    g_array_sort (self->entries, compare_entries);
+    g_array_sort (self->entries, stk_compare_starts);
   self->is_sorted = TRUE;
 }
 
@@ -239,21 +232,13 @@ static const Entry *
 find_entry (StkKernelSymbols *self, guint64 address, StkSymbol *symbol)
 {
   const Entry *best;
-  guint low = 0, high;
+  guint low;
   guint64 size = 0;
 
   while (!has_read_around (self, address) && read_more (self))
     ;
 
-  for (high = self->entries->len; low < high;)
-    {
-      guint middle = low + (high - low) / 2;
-
-      if (get_entry (self, middle)->address <= address)
-        low = middle + 1;
-      else
-        high = middle;
-    }
+  low = stk_count_up_to (self->entries, 0, address);
   if (low == 0)
     return NULL;
 

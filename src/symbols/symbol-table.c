@@ -1,8 +1,8 @@
 #include "symbols/symbol-table.h"
 
+#include "base/search.h"
 #include "symbols/decompress.h"
 #include "symbols/demangle.h"
-#include "symbols/unaligned.h"
 
 #define MAX_MINI_DEBUG_INFO_SIZE (256 << 20)
 #define VERSION_HIDDEN 0x8000
@@ -26,7 +26,7 @@ struct _StkSymbolTable
 {
   StkSymbolTableKind kind;
   gboolean is_go;
-  StkSection eh_frame_hdr;
+  const StkUnwindModule *unwind_tables;
   GArray *entries;
   GPtrArray *string_tables;
   GPtrArray *files;
@@ -186,14 +186,14 @@ StkSymbolTable *
 stk_symbol_table_new (StkSymbolTableKind kind,
                       const StkElfFile *file,
                       const StkElfFile *debug_file,
-                      const StkSection *eh_frame_hdr)
+                      const StkUnwindModule *unwind_tables)
 {
   StkSymbolTable *self = g_new0 (StkSymbolTable, 1);
 
   self->kind = kind;
   self->is_go = stk_elf_file_find_section (file, ".note.go.buildid") != NULL
                 || stk_elf_file_find_section (file, ".go.buildinfo") != NULL;
-  self->eh_frame_hdr = *eh_frame_hdr;
+  self->unwind_tables = unwind_tables;
   self->entries = g_array_new (FALSE, FALSE, sizeof (Entry));
   self->string_tables = g_ptr_array_new_with_free_func ((GDestroyNotify) g_bytes_unref);
   self->files = g_ptr_array_new ();
@@ -254,46 +254,17 @@ is_better_alias (const Entry *entry, const Entry *best)
   return rank != best_rank ? rank < best_rank : strcmp (entry->name, best->name) < 0;
 }
 
-/* Finds the last function at or before @address that has unwind information. */
-static gboolean
-find_unwound_function (const StkSection *header, guint64 address, guint64 *start)
-{
-  /* Version 1, with a table of signed 32-bit distances from the header. Linkers write no other. */
-  static const guint8 usual_encoding[] = { 1, 0x1b, 0x03, 0x3b };
-  const gsize table = 12, row_size = 8;
-  gsize low = 0, high;
-
-  if (header->size < table || memcmp (header->data, usual_encoding, sizeof usual_encoding) != 0)
-    return FALSE;
-
-  high = MIN (stk_load_u32 (header->data + 8), (header->size - table) / row_size);
-  while (low < high)
-    {
-      gsize middle = (low + high) / 2;
-      guint64 found =
-          header->address + (gint32) stk_load_u32 (header->data + table + middle * row_size);
-
-      if (found > address)
-        high = middle;
-      else
-        {
-          *start = found;
-          low = middle + 1;
-        }
-    }
-  return low > 0;
-}
-
 /* No symbol lies between the sizeless @entry and @address, but a function whose name was stripped
  * may. So either the unwind table or a complete symbol table has to vouch for it. */
 static gboolean
 sizeless_symbol_reaches (StkSymbolTable *self, const Entry *entry, guint64 address)
 {
-  guint64 start = 0;
+  guint64 start, end;
 
   if (address == entry->address)
     return TRUE;
-  if (find_unwound_function (&self->eh_frame_hdr, address, &start) && start >= entry->address)
+  if (stk_unwind_module_find_function (self->unwind_tables, address, &start, &end)
+      && start >= entry->address)
     return start == entry->address;
   return entry->has_all_neighbours;
 }
@@ -304,17 +275,7 @@ find_entry (StkSymbolTable *self, guint64 address)
   const Entry *entries = (const Entry *) self->entries->data;
   const Entry *sized = NULL, *sizeless = NULL;
   gboolean nearest_has_size = FALSE;
-  guint low = 0, high = self->entries->len;
-
-  while (low < high)
-    {
-      guint middle = low + (high - low) / 2;
-
-      if (entries[middle].address <= address)
-        low = middle + 1;
-      else
-        high = middle;
-    }
+  guint low = stk_count_up_to (self->entries, 0, address);
 
   for (guint i = low; i-- > 0 && low - i <= MAX_ENCLOSED_SYMBOLS;)
     {

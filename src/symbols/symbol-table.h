@@ -9,6 +9,7 @@
 
 #include "symbols/elf-file.h"
 #include "symbols/symbol.h"
+#include "unwind/load.h"
 
 typedef enum
 {
@@ -18,12 +19,12 @@ typedef enum
 
 typedef struct _StkSymbolTable StkSymbolTable;
 
-/* Reads the tables of @file, its MiniDebugInfo and @debug_file, which may be NULL. @eh_frame_hdr,
- * which may be empty, tells where symbols without a size end, and must outlive the table. */
+/* Reads the tables of @file, its MiniDebugInfo and @debug_file, which may be NULL. @unwind_tables
+ * tell where functions without a size end, and must outlive the table. */
 StkSymbolTable *stk_symbol_table_new (StkSymbolTableKind kind,
                                       const StkElfFile *file,
                                       const StkElfFile *debug_file,
-                                      const StkSection *eh_frame_hdr);
+                                      const StkUnwindModule *unwind_tables);
 void stk_symbol_table_free (StkSymbolTable *self);
 
 gboolean stk_symbol_table_find (StkSymbolTable *self, guint64 address, StkSymbol *symbol);

@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "arch/code.h"
 #include "base/language.h"
 
 #define STK_SYMBOLS_ERROR (stk_symbols_error_quark ())
@@ -15,12 +16,8 @@ typedef enum
 
 GQuark stk_symbols_error_quark (void);
 
-typedef struct
-{
-  const guint8 *data; /* NULL if the binary has no such section */
-  gsize size;
-  guint64 address;
-} StkSection;
+/* Its data is NULL if the binary has no such section. */
+typedef StkUnwindSection StkSection;
 
 #define STK_MAX_CODE_SEGMENTS 3
 

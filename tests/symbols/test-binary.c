@@ -218,10 +218,11 @@ test_holds_no_descriptor (void)
 {
   g_autoptr (Subject) subject = subject_copy ("deleted");
   int fd = open (subject->path, O_RDONLY | O_CLOEXEC);
-  g_autoptr (StkBinary) binary = stk_binary_open_fd (fd, subject->path, NULL, NULL);
+  g_autoptr (StkBinary) binary = NULL;
   int lowest_free;
 
   close (fd);
+  binary = stk_binary_open (subject->path, NULL, NULL);
   g_assert_no_errno (g_unlink (subject->path));
   subject_check_quickly (subject, binary, EXPECT_LINES);
   subject_check_fully (subject, binary, EXPECT_LINES);

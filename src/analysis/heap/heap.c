@@ -46,7 +46,7 @@ typedef struct
   StkFunctionId function;
   StkStringId file;
   guint32 line;
-  guint32 excuse;
+  guint32 exemption;
 } SiteKey;
 
 typedef struct
@@ -198,7 +198,7 @@ list_sites (StkHeapReport *self, const GArray *entries)
       if (site.leaked_bytes == 0 && site.leaked_count == 0)
         site.leak = STK_LEAK_NONE;
       else
-        site.leak = entry->key.excuse != 0 ? entry->key.excuse : STK_LEAK_ONCE;
+        site.leak = entry->key.exemption != 0 ? entry->key.exemption : STK_LEAK_ONCE;
       g_array_append_val (self->sites, site);
     }
 }
@@ -278,8 +278,6 @@ stk_heap_report_new (const StkProfile *profile,
                      GCancellable *cancellable,
                      GError **error)
 {
-  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
-
   return make_report (profile, selection, suppressions, FALSE, cancellable, error);
 }
 
@@ -290,8 +288,6 @@ stk_heap_report_new_of_leaks (const StkProfile *profile,
                               GCancellable *cancellable,
                               GError **error)
 {
-  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
-
   return make_report (profile, selection, suppressions, TRUE, cancellable, error);
 }
 

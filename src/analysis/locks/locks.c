@@ -243,6 +243,7 @@ stk_lock_report_new (const StkProfile *profile,
   gsize n_owners = (gsize) profile->n_locks * STK_N_WAIT_EVENTS;
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
   g_autofree StkLockCost **costs = g_new0 (StkLockCost *, n_owners);
+  g_autoptr (StkSelection) folds = stk_selection_dup_folds (selection);
   g_autofree StkFunctionId *waiters = NULL;
   g_autofree StkFunctionId *holders = NULL;
   g_autoptr (StkLockReport) self = NULL;
@@ -259,7 +260,7 @@ stk_lock_report_new (const StkProfile *profile,
   self->open_waits = g_array_new (FALSE, FALSE, sizeof (StkOpenWait));
 
   waiters = stk_own_functions_new (profile, selection);
-  holders = stk_own_functions_new (profile, NULL);
+  holders = stk_own_functions_new (profile, folds);
   collect_waits (&collector, waiters);
   collect_blames (&collector, holders);
   for (gsize owner = 0; owner < n_owners; owner++)

@@ -23,12 +23,3 @@ stk_call_tree_build (const StkTreeInput *input, GCancellable *cancellable, GErro
 void stk_call_tree_fill_inverted (StkCallTree *tree,
                                   const StkTreeInput *input,
                                   GCancellable *cancellable);
-
-/* A comparison gives room to the larger of the two values, so that what vanished shows too. */
-static inline gint64
-stk_tree_input_get_weight (const StkTreeInput *input, StkPathId path)
-{
-  gint64 weight = stk_magnitude (input->values[path]);
-
-  return input->baselines != NULL ? MAX (weight, stk_magnitude (input->baselines[path])) : weight;
-}

@@ -6,6 +6,7 @@
 #include "analysis/query/names.h"
 #include "analysis/trees/call-tree-private.h"
 #include "analysis/trees/siblings.h"
+#include "base/arithmetic.h"
 #include "base/large.h"
 #include "base/parallel.h"
 
@@ -22,8 +23,10 @@ sum_weights (const StkTreeInput *input)
     return NULL;
 
   weights = g_new (gint64, input->paths->n_paths);
+  /* A comparison gives room to the larger of the two values, so that what vanished shows too. */
   for (StkPathId path = 0; path < input->paths->n_paths; path++)
-    weights[path] = stk_tree_input_get_weight (input, path);
+    weights[path] = MAX (stk_magnitude (input->values[path]),
+                         input->baselines != NULL ? stk_magnitude (input->baselines[path]) : 0);
   return stk_paths_sum (input->paths, weights);
 }
 

@@ -34,8 +34,8 @@ compare_by_total (gconstpointer a, gconstpointer b, gpointer profile)
 
   if (x->total != y->total)
     return STK_COMPARE (y->total, x->total);
-  return strcmp (stk_function_get_name (profile, x->function),
-                 stk_function_get_name (profile, y->function));
+  return strcmp (stk_function_get_plain_name (profile, x->function),
+                 stk_function_get_plain_name (profile, y->function));
 }
 
 static int

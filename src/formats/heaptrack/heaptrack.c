@@ -40,8 +40,8 @@ typedef struct
   GArray *stacks;
   GArray *kinds;
 
-  GArray *elders;    /* for each live block, the next older one of its kind */
-  StkIdMap pointers; /* version 0: the block at each address */
+  GArray *older_blocks; /* for each live block, the next older one of its kind */
+  StkIdMap pointers;    /* version 0: the block at each address */
   StkBlockHandle just_allocated;
   gint64 time_ns;
   StkProcessId process;
@@ -272,15 +272,15 @@ add_event (Reader *self, gboolean is_allocation, guint64 index)
   if (is_allocation)
     {
       block = allocate (self, kind);
-      if (block >= self->elders->len)
-        g_array_set_size (self->elders, block + 1);
-      g_array_index (self->elders, StkBlockHandle, block) = kind->youngest;
+      if (block >= self->older_blocks->len)
+        g_array_set_size (self->older_blocks, block + 1);
+      g_array_index (self->older_blocks, StkBlockHandle, block) = kind->youngest;
       kind->youngest = block;
     }
   else
     {
       block = kind->youngest;
-      kind->youngest = g_array_index (self->elders, StkBlockHandle, block);
+      kind->youngest = g_array_index (self->older_blocks, StkBlockHandle, block);
       release (self, block);
     }
 }
@@ -498,10 +498,10 @@ read_heaptrack (StkImport *import, GError **error)
   g_autoptr (GArray) strings = new_id_table ();
   g_autoptr (GArray) frames = new_id_table ();
   g_autoptr (GArray) stacks = new_id_table ();
-  g_autoptr (GArray) elders = new_id_table ();
+  g_autoptr (GArray) older_blocks = new_id_table ();
   g_autoptr (GArray) kinds = g_array_new (FALSE, FALSE, sizeof (Kind));
-  Reader self = { import, import->builder, tracker, .page_size = 4096, strings, frames,
-                  stacks, kinds,           elders };
+  Reader self = { import, import->builder, tracker, .page_size = 4096, strings,
+                  frames, stacks,          kinds,   older_blocks };
   gboolean is_read;
 
   stk_builder_get_info (self.builder)->data = STK_DATA_TIMES | STK_DATA_HEAP;

@@ -379,7 +379,7 @@ read_location (Reader *self, StkCursor record)
   if (frame.location == 0)
     self->import->naming = STK_NAMING_OFFSETS;
   location.frame = frame.location != 0
-                       ? stk_intern_named_frame (self->builder, frame)
+                       ? stk_builder_intern_row (self->builder, STK_TABLE_FRAMES, &frame)
                        : stk_builder_intern_frame (self->builder, frame.module, frame.offset);
   table_add (&self->locations, fields.of[STK_PPROF_ID], &location);
   return TRUE;
