@@ -10,6 +10,7 @@ main (int argc, char **argv)
   add_text_tests ();
   add_call_graph_tests ();
   add_misread_tests ();
+  add_namesake_tests ();
   add_json_tests ();
   add_pprof_tests ();
   add_export_tests ();

@@ -22,6 +22,7 @@ test(
     'test-json.c',
     'test-limits.c',
     'test-misreads.c',
+    'test-namesakes.c',
     'test-peers.c',
     'test-pprof.c',
     'test-text.c',

@@ -45,6 +45,7 @@ gboolean has_notice (const StkProfile *profile, const char *kind);
 
 void add_call_graph_tests (void);
 void add_misread_tests (void);
+void add_namesake_tests (void);
 void add_corpus_tests (void);
 void add_fixture_tests (void);
 void add_input_tests (void);

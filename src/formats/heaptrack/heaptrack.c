@@ -47,6 +47,7 @@ typedef struct
   StkProcessId process;
   StkThreadId thread;
   gboolean has_end;
+  StkIdMap first_functions; /* by name and module */
 } Reader;
 
 static inline const char *
@@ -137,15 +138,33 @@ is_operator_new (Reader *self, StkStringId name)
   return g_strv_contains (names, stk_builder_get_string (self->builder, name));
 }
 
+/* Only the file of each call is known, which in old files may be that of inlined code. So it tells
+ * namesakes apart only if it is no header, and only from a function that has such a file too.
+ */
+static StkFunctionId
+intern_named_function (Reader *self, StkFunction function)
+{
+  StkFunctionId *first = stk_id_map_slot (&self->first_functions, function.name, function.module);
+  const char *path = stk_builder_get_string (self->builder, function.file);
+  const char *extension = strrchr (path, '.');
+
+  if (extension == NULL || g_ascii_tolower (extension[1]) != 'c')
+    function.file = 0;
+  if (*first == 0)
+    *first = stk_builder_intern_source_function (self->builder, &function);
+  return function.file != 0 && stk_builder_peek (self->builder)->functions[*first].file != 0
+             ? stk_builder_intern_source_function (self->builder, &function)
+             : *first;
+}
+
 static StkFunctionId
 intern_function (
     Reader *self, StkStringId name, StkModuleId module, StkStringId file, guint64 address)
 {
   g_autofree char *text = NULL;
 
-  /* Inlined functions are listed apart, so a call's file is that of its function. */
   if (name != 0)
-    return stk_builder_intern_source_function (self->builder, &(StkFunction){ name, module, file });
+    return intern_named_function (self, (StkFunction){ name, module, file });
 
   /* The file doesn't say where modules were mapped, so there is no offset to show. */
   text = g_strdup_printf ("0x%" G_GINT64_MODIFIER "x", address);
@@ -508,8 +527,10 @@ read_heaptrack (StkImport *import, GError **error)
   self.process = stk_builder_add_process (self.builder, 0, NULL, 0);
   self.thread = stk_builder_add_thread (self.builder, self.process, 0, NULL, 0);
   stk_id_map_init (&self.pointers);
+  stk_id_map_init (&self.first_functions);
   is_read = read_lines (&self, error);
   stk_id_map_clear (&self.pointers);
+  stk_id_map_clear (&self.first_functions);
   return is_read;
 }
 
