@@ -332,7 +332,8 @@ find_environment_libraries (const StkProfile *profile, const StkProvenance *all,
       g_autofree char *prefix = part != NULL ? g_strndup (path, part - path) : NULL;
 
       if (of_module[id] == STK_ORIGIN_USER && !(profile->modules[id].flags & STK_MODULE_PROGRAM)
-          && prefix != NULL && g_hash_table_contains (prefixes, prefix))
+          && prefix != NULL && strstr (part, ".so") != NULL
+          && g_hash_table_contains (prefixes, prefix))
         of_module[id] = STK_ORIGIN_LIBRARY;
     }
 }
