@@ -7,7 +7,6 @@
 #include "analysis/query/units.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
-#include "cli/diff.h"
 #include "cli/input.h"
 #include "cli/report.h"
 #include "formats/comparison.h"

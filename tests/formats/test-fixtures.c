@@ -92,7 +92,7 @@ static const Fixture fixtures[] = {
   { "shop.jfr", "jfr",
     "samples: " MAIN " 1|" MAIN ";" SIZE " 2|[cut stack];" SIZE " 1\n"
     "alloc-bytes: " MAIN ";" SIZE " 4096\nlock-wait: " MAIN " 55000000\nlock-count: " MAIN " 3\n",
-    "0/41 clerk" },
+    "0/41 clerk", "cut-stacks" },
   { "shop.jemalloc", "jemalloc",
     "leaked-bytes: shop+0x300;shop+0x200 4860\nleaked-count: shop+0x300;shop+0x200 5\n",
     "0/0 clerk|0/1 " },

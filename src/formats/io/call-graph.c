@@ -126,7 +126,7 @@ list_arcs (StkCallGraph *self)
   self->n_arcs = stk_id_map_get_size (&self->arcs);
   self->numbers = g_new (guint32, self->n_arcs);
   graph->nodes = g_new0 (StkGraphNode, self->n_nodes + 1);
-  graph->arcs = g_new (StkArc, self->n_arcs);
+  graph->arcs = g_new (StkArc, self->n_arcs + 1);
   for (guint32 i = 0; i < self->n_arcs; i++)
     {
       StkIdEntry *entry = stk_id_map_get_entry (&self->arcs, i + 1);

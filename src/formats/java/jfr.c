@@ -12,6 +12,7 @@
 
 #define NEWEST_VERSION 2
 #define FEATURE_VARINTS 1
+#define STATE_BEING_WRITTEN 0xff000000
 #define MAX_CHUNK_SIZE G_MAXINT32
 #define TLAB_BYTES "tlab-bytes"
 
@@ -32,6 +33,7 @@ typedef struct
   gint64 start_ns;
   gint64 start_ticks;
   double ns_per_tick;
+  gboolean is_unfinished; /* its JVM was killed */
 } Reader;
 
 typedef struct _EventKind EventKind;
@@ -277,7 +279,7 @@ read_header (Reader *self, StkCursor header, guint64 *size, gboolean *has_varint
   StkProfileInfo *info = stk_builder_get_info (self->builder);
   gboolean has_magic = STK_CURSOR_HAS_STRING (header, STK_JFR_MAGIC);
   gint64 start_ns, duration_ns;
-  guint version;
+  guint version, state;
 
   header.swapped = G_BYTE_ORDER != G_BIG_ENDIAN;
   stk_cursor_take (&header, sizeof STK_JFR_MAGIC);
@@ -288,7 +290,9 @@ read_header (Reader *self, StkCursor header, guint64 *size, gboolean *has_varint
   duration_ns = stk_to_signed (stk_cursor_read_u64 (&header));
   self->start_ticks = (gint64) stk_cursor_read_u64 (&header);
   self->ns_per_tick = stk_fraction (STK_NS_PER_S, stk_to_signed (stk_cursor_read_u64 (&header)));
-  *has_varints = stk_cursor_read_u32 (&header) & FEATURE_VARINTS;
+  state = stk_cursor_read_u32 (&header);
+  *has_varints = state & FEATURE_VARINTS;
+  self->is_unfinished = (state & STATE_BEING_WRITTEN) != 0;
   if (!has_magic || header.overrun || *size <= STK_JFR_HEADER_SIZE)
     *size = 0;
   else if (version > NEWEST_VERSION)
@@ -344,12 +348,11 @@ read_chunks (Reader *self, GError **error)
         }
       if (chunk != NULL)
         read_events (self);
-      if (chunk == NULL || stk_jfr_chunk_get_end (chunk) < offset + size)
-        {
-          stk_import_mark_truncated (self->import,
-                                     chunk != NULL ? stk_jfr_chunk_get_end (chunk) : offset);
-          break;
-        }
+      if (chunk == NULL || stk_jfr_chunk_get_end (chunk) < offset + size || self->is_unfinished)
+        stk_import_mark_truncated (self->import,
+                                   chunk != NULL ? stk_jfr_chunk_get_end (chunk) : offset);
+      if (chunk == NULL)
+        break;
       stk_input_skip (input, size);
     }
   return TRUE;
@@ -377,6 +380,11 @@ read_jfr (StkImport *import, GError **error)
       ((StkColumn *) stk_builder_edit_row (builder, STK_TABLE_COLUMNS, self.tlab_column))->name =
           name;
     }
+  if (stk_builder_get_info (builder)->cut_stacks > stk_builder_peek (builder)->n_samples / 20)
+    stk_builder_add_notice (
+        builder, "cut-stacks",
+        _ ("Some stacks were deeper than the JVM records, and start at [cut stack]."),
+        _ ("Record with -XX:FlightRecorderOptions=stackdepth=1024."));
   origin_ns = stk_import_start_at_zero (import);
   stk_builder_get_info (builder)->data |= STK_DATA_TIMES;
   stk_builder_get_info (builder)->started_at_us =

@@ -287,7 +287,7 @@ find_definitions (Reader *self)
   g_autofree Function *by_name = g_new0 (Function, n_strings);
   g_autofree guint8 *languages = g_new0 (guint8, n_strings); /* of files, plus one */
 
-  for (Function *row = functions; row < functions + self->functions.rows->len; row++)
+  for (Function *row = functions; row != NULL && row < functions + self->functions.rows->len; row++)
     {
       Function *first = &by_name[row->name];
       StkLanguage language;
@@ -304,7 +304,7 @@ find_definitions (Reader *self)
                                    || first->first_line != row->first_line
                                    || (language == STK_LANGUAGE_C && first->file != row->file);
     }
-  for (Function *row = functions; row < functions + self->functions.rows->len; row++)
+  for (Function *row = functions; row != NULL && row < functions + self->functions.rows->len; row++)
     row->is_defined_in_file = by_name[row->name].is_defined_in_file;
   return TRUE;
 }

@@ -39,7 +39,7 @@ is_misspelt_count (StkStr text)
 {
   for (const char *c = text.start; c < text.end; c++)
     if (!g_ascii_isdigit (*c)
-        && (c == text.start || strchr (",.'_\u00a0\u202f\u2009\u2019", *c) == NULL))
+        && (c == text.start || strchr (",;.'_\u00a0\u202f\u2009\u2019", *c) == NULL))
       return FALSE;
   return !stk_str_is_empty (text) && !is_count (text);
 }
