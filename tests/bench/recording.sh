@@ -81,15 +81,15 @@ print(sum(len(json.dumps(json.loads(text))) for _ in range(1 + int($(scaled 500)
 # The peers are those on the PATH; conda-forge has both. memray brings its own interpreter, so its
 # ratio is to that one's plain run.
 compare_with_python_peers() {
-  local work=("$(dirname "${BASH_SOURCE[0]}")/workloads/script_work.py" "$1" "$(scaled 5)")
+  local script=("$(dirname "${BASH_SOURCE[0]}")/workloads/script_work.py" "$1" "$(scaled 5)")
   local python=${STK_TEST_PYTHON:-/usr/bin/python3} peers=() memray_python
 
   for _ in $(rounds); do
-    measure plain "$python" "${work[@]}"
-    record stoker -- "$python" "${work[@]}"
+    measure plain "$python" "${script[@]}"
+    record stoker -- "$python" "${script[@]}"
     if command -v py-spy >/dev/null; then
       # It ends with an error if the program's end takes it by surprise.
-      measure py-spy sh -c '"$@"; true' - py-spy record -r 250 -f raw -o peer -- "$python" "${work[@]}"
+      measure py-spy sh -c '"$@"; true' - py-spy record -r 250 -f raw -o peer -- "$python" "${script[@]}"
     fi
   done
   check_same_work stoker
@@ -101,8 +101,8 @@ compare_with_python_peers() {
   fi
   if command -v memray >/dev/null; then
     memray_python=$(dirname "$(command -v memray)")/python3
-    measure memray-plain "$memray_python" "${work[@]}"
-    measure memray memray run -q --trace-python-allocators -o peer.bin "${work[@]}"
+    measure memray-plain "$memray_python" "${script[@]}"
+    measure memray memray run -q --trace-python-allocators -o peer.bin "${script[@]}"
     peers+=("memray, every object: $(calculate "$(least memray cpu) / $(least memray-plain cpu)" '%.1f×') (one run)")
   fi
   row "default recording of \`script_work.py $1 5\`" "${peers[*]:-none is installed}" \

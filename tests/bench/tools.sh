@@ -34,9 +34,11 @@ build_programs() {
   cc -g large.c -o large
 }
 
-# Reads lines of "SELF NAME", and prints the five largest.
+# Reads lines of "SELF NAME", and prints the five largest names. jeprof names stripped code in
+# libstdc++ after whichever symbol comes before it.
 top_five() {
-  sort -s -k1,1nr -k2 | sed -n 1,5p | paste -sd'|'
+  awk '!/libstdc|GLIBCXX/ { self = $1; $1 = ""; sums[$0] += self } END { for (name in sums) print sums[name] name }' |
+    sort -s -k1,1nr -k2 | sed -n 1,5p | paste -sd'|'
 }
 
 # Usage: judge_tool WORK METRIC TOTAL_COMMAND ROWS_COMMAND PEER_COMMAND...
@@ -53,13 +55,14 @@ judge_tool() {
   check_equal "the total" "$(jq .total stoker.out)" "$("$get_total" <peer.out)"
   check_equal "the top five" "$(jq -r '.rows[] | select(.self > 0) | "\(.self) \(.function)"' stoker.out | top_five)" \
     "$("$get_rows" <peer.out | top_five)"
-  reading_row "$work, $(($(stat -c %s large.profile) / 1000)) kB" "${1##*/}" faster
+  row "$work, $(($(stat -c %s large.profile) / 1000)) kB: CPU time" "${1##*/}: $(seconds peer cpu)" \
+    "$(seconds stoker cpu), $(compare cpu '%.1f× faster' '$1 / $2' peer stoker)" faster
   row "the same: a file $(($(stat -c %s large.profile) / $(stat -c %s small.profile))) times as large" "" \
-    "$(compare wall '%.1f×' '$1 / $2' stoker small)" "≤ 12×"
+    "$(compare cpu '%.1f×' '$1 / $2' stoker small)" "≤ 12×"
 }
 
 annotated_total() { awk '/PROGRAM TOTALS/ { gsub(",", "", $1); print $1 }'; }
-annotated_rows() { tr -d , | sed -nE 's/^ *([0-9]+) +[^ ]*:([^ ]+).*/\1 \2/p' | awk '{ sums[$2] += $1 } END { for (name in sums) print sums[name], name }'; }
+annotated_rows() { tr -d , | sed -nE 's/^ *([0-9]+) +[^ ]*:([^ ]+).*/\1 \2/p'; }
 
 # Usage: judge_annotated TOOL PEER OPTION...
 judge_annotated() {
@@ -79,7 +82,7 @@ bench_read_cachegrind() {
   judge_annotated cachegrind cg_annotate --cache-sim=no
 }
 
-peak_tree() { tr -d , | awk '/Detailed snapshots/ { match($0, /[0-9]+ \(peak/); peak = substr($0, RSTART, RLENGTH) + 0 } /^ *[0-9]+ +[0-9]+ +[0-9]/ { is_peak = $1 == peak } is_peak'; }
+peak_tree() { tr -d , | awk 'match($0, /[0-9]+ \(peak/) { peak = substr($0, RSTART, RLENGTH) + 0 } /^ *[0-9]+ +[0-9]+ +[0-9]/ { is_peak = $1 == peak } is_peak'; }
 massif_total() { peak_tree | awk 'NR == 1 { print $4 }'; }
 massif_rows() { peak_tree | sed -nE 's/^->[0-9.]+% \(([0-9]+)B\) 0x[0-9A-F]+: ([^ ]+).*/\1 \2/p'; }
 
@@ -177,5 +180,5 @@ END
   go build -o program main.go
   ./program 2000 >small.profile
   ./program 17000 >large.profile
-  judge_tool "Go's heap profile as text" leaked-count go_total go_rows go tool pprof -top -sample_index=inuse_objects program large.profile
+  judge_tool "Go's heap profile as text" leaked-count go_total go_rows go tool pprof -top -nodefraction=0 -sample_index=inuse_objects program large.profile
 }

@@ -221,8 +221,8 @@ add_samples (StkFirefoxReader *self, StkJson table, StkThreadId thread, GError *
       StkJson stack = stk_firefox_cell (stacks, i);
       double cpu = stk_json_amount (stk_firefox_cell (cpu_deltas, i), 0, builder);
 
-      /* The Firefox Profiler counts these in no call tree either. */
-      if (!stk_json_exists (stack))
+      /* The Firefox Profiler counts these in no call tree either. A typed array has no null. */
+      if (!stk_json_exists (stack) || stk_json_integer (stack, 0) == -1)
         continue;
       if (!get_stack (self, stack, &sample.stack, error))
         return FALSE;

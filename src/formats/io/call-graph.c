@@ -385,14 +385,20 @@ divide_shares (StkCallGraph *self, StkRoute *routes, guint n_routes)
            j++)
         may_continue = send_cost (self, &shares[i], &routes[j], cost);
     }
-  for (guint i = 0, j = 0; i < array->len && j < n_routes && may_continue;)
-    {
-      if (shares[i].cost > 0 && routes[j].cost > 0)
-        may_continue =
-            send_cost (self, &shares[i], &routes[j], MIN (shares[i].cost, routes[j].cost));
-      i += shares[i].cost <= 0;
-      j += routes[j].cost <= 0;
-    }
+
+  /* The smallest shares come last, and so end here, as the function's own cost. */
+  for (guint pass = 0, i = 0; pass < 2; pass++)
+    for (guint j = 0; i < array->len && j < n_routes && may_continue;)
+      {
+        gboolean is_due =
+            routes[j].cost > 0 && (self->graph.arcs[routes[j].arc].callee == 0) == pass;
+
+        if (is_due && shares[i].cost > 0)
+          may_continue =
+              send_cost (self, &shares[i], &routes[j], MIN (shares[i].cost, routes[j].cost));
+        i += shares[i].cost <= 0;
+        j += !is_due;
+      }
 }
 
 static void
