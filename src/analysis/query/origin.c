@@ -85,11 +85,21 @@ find_file_in_name (const char *name)
   g_autoptr (GMatchInfo) match = NULL;
   g_autofree char *extension = NULL;
 
-  if (strpbrk (name, " :") == NULL
+  if ((strchr (name, '.') == NULL && strstr (name, "node:") == NULL) || strpbrk (name, " :") == NULL
       || !g_regex_match (stk_regex_get (&regex, FILE_IN_NAME), name, 0, &match))
     return STK_LANGUAGE_UNKNOWN;
   extension = g_match_info_fetch (match, 0);
   return *extension == '.' ? stk_language_from_path (extension) : STK_LANGUAGE_JAVASCRIPT;
+}
+
+/* Only C++ has scopes with parameters and no dots. Most names are such, and this spares them the
+ * patterns.
+ */
+static gboolean
+is_plainly_cxx (const char *name)
+{
+  return (g_str_has_suffix (name, ")") || g_str_has_suffix (name, ") const"))
+         && strchr (name, '.') == NULL && strstr (name, "::") != NULL;
 }
 
 /* A name seldom tells its language, but the other names in its module do. */
@@ -107,9 +117,12 @@ guess_languages (const StkProfile *profile, StkProvenance *all)
         all[id].language = all[id].file != 0
                                ? stk_language_from_path (profile->strings[all[id].file])
                                : find_file_in_name (name);
+      if (all[id].language == STK_LANGUAGE_UNKNOWN && is_plainly_cxx (name))
+        all[id].language = STK_LANGUAGE_CXX;
+      if (all[id].language != STK_LANGUAGE_UNKNOWN || strpbrk (name, ".:") == NULL)
+        continue;
       for (StkLanguage language = 1; language < STK_N_LANGUAGES; language++)
-        if (all[id].language == STK_LANGUAGE_UNKNOWN && !(*languages & 1U << language)
-            && strpbrk (name, ".:") != NULL
+        if (!(*languages & 1U << language)
             && stk_convention_matches (language, STK_CONVENTION_TELLING_NAME, name, NULL))
           *languages |= 1U << language;
     }

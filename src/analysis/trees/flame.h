@@ -39,7 +39,7 @@ typedef struct
   float blue;
 } StkColor;
 
-/* The user's code is yellow, the runtime's grey, the kernel's red, and each library has a cool hue;
+/* The user's code is orange, the runtime's grey, the kernel's red, and each library has a cool hue;
  * see palette.h, which also says what to call in a worker first. Functions differ a little. The
  * tree of a comparison is red where it grew and blue where it shrank. Black text can be read on
  * all colours, or white text if @dark.
