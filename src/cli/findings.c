@@ -38,6 +38,8 @@ stk_finding_get_arguments (const StkProfile *profile, const StkFinding *finding)
       return g_strdup ("--view heap");
     case STK_FINDING_CROSS_THREAD:
       return g_strdup ("--view cross-thread");
+    case STK_FINDING_FRAME:
+      return g_strdup ("--view marks");
     default:
       break;
     }

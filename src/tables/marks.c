@@ -4,11 +4,12 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/query/own-code.h"
 #include "analysis/query/units.h"
 #include "tables/tables.h"
 
 #define MARK(field) offsetof (StkMark, field)
-#define GROUP(field) offsetof (StkMarkGroup, field)
+#define GROUP(field) offsetof (StkMarkSeries, group.field)
 #define SUMMARY(field) offsetof (StkCounterSummary, field)
 
 static gconstpointer
@@ -30,17 +31,17 @@ static const StkColumnSpec mark_columns[] = {
   { NULL },
 };
 
-const StkTableSpec stk_mark_table = { mark_columns, "time_ns,duration_ns,name,thread,message",
-                                      "time_ns,duration_ns,pid,tid,category,name,message",
-                                      resolve_mark };
+static const StkTableSpec mark_table = { mark_columns, "time_ns,duration_ns,name,thread,message",
+                                         "time_ns,duration_ns,pid,tid,category,name,message",
+                                         resolve_mark };
 
 StkTableRows
 stk_mark_rows (const StkProfile *profile, GArray *marks)
 {
-  return (StkTableRows){ STK_ROWS_OF (&stk_mark_table, marks), profile };
+  return (StkTableRows){ STK_ROWS_OF (&mark_table, marks), profile };
 }
 
-static const StkColumnSpec group_columns[] = {
+static const StkColumnSpec series_columns[] = {
   { "category", N_ ("Category"), STK_CELL_TEXT, GROUP (category), stk_fill_string },
   { "name", N_ ("Name"), STK_CELL_TEXT, GROUP (name), stk_fill_string },
   { "count", N_ ("Count"), STK_CELL_VALUE, GROUP (count) },
@@ -48,17 +49,88 @@ static const StkColumnSpec group_columns[] = {
   { "min_ns", N_ ("Shortest"), STK_CELL_VALUE, GROUP (min_ns), NULL, STK_UNIT_NANOSECONDS },
   { "median_ns", N_ ("Median"), STK_CELL_VALUE, GROUP (median_ns), NULL, STK_UNIT_NANOSECONDS },
   { "max_ns", N_ ("Longest"), STK_CELL_VALUE, GROUP (max_ns), NULL, STK_UNIT_NANOSECONDS },
+  { "slow", N_ ("Slow"), STK_CELL_VALUE, offsetof (StkMarkSeries, n_slow), stk_fill_uint32 },
+  { "slow_above_ns", NULL, STK_CELL_VALUE, offsetof (StkMarkSeries, limit_ns) },
   { NULL },
 };
 
-const StkTableSpec stk_mark_group_table = {
-  group_columns, "name+category,count,total_ns,min_ns,median_ns,max_ns"
+const StkTableSpec stk_series_table = {
+  series_columns, "name+category,count,slow,total_ns,min_ns,median_ns,max_ns"
 };
 
 StkTableRows
-stk_mark_group_rows (const StkProfile *profile, GArray *groups)
+stk_series_rows (const StkProfile *profile, GArray *series)
 {
-  return (StkTableRows){ STK_ROWS_OF (&stk_mark_group_table, groups), profile };
+  return (StkTableRows){ STK_ROWS_OF (&stk_series_table, series), profile };
+}
+
+static void
+fill_member_span (const StkTableRows *rows, gconstpointer row, StkCell *cell)
+{
+  const StkSeriesMember *member = row;
+
+  cell->value = member->span_ns;
+  cell->emphasized = member->is_slow;
+}
+
+static void
+fill_member_thread (const StkTableRows *rows, gconstpointer mark, StkCell *cell)
+{
+  stk_fill_thread (rows, &((const StkMark *) resolve_mark (rows, mark))->thread, cell);
+}
+
+static void
+fill_member_message (const StkTableRows *rows, gconstpointer mark, StkCell *cell)
+{
+  stk_fill_string (rows, &((const StkMark *) resolve_mark (rows, mark))->message, cell);
+}
+
+static const StkColumnSpec member_columns[] = {
+  { "time_ns", N_ ("Time"), STK_CELL_TIME, offsetof (StkSeriesMember, time_ns) },
+  { "duration_ns", N_ ("Duration"), STK_CELL_PART, 0, fill_member_span, STK_UNIT_NANOSECONDS },
+  { "thread", N_ ("Thread"), STK_CELL_TEXT, offsetof (StkSeriesMember, mark), fill_member_thread,
+    .flags = STK_COLUMN_FOR_PEOPLE | STK_COLUMN_DIMMED },
+  { "message", N_ ("Message"), STK_CELL_TEXT, offsetof (StkSeriesMember, mark),
+    fill_member_message },
+  { NULL },
+};
+
+const StkTableSpec stk_member_table = { member_columns, "time_ns,duration_ns,thread,message" };
+
+StkTableRows
+stk_member_rows (const StkProfile *profile, const StkMarkSeries *series, GArray *members)
+{
+  return (StkTableRows){ STK_ROWS_OF (&stk_member_table, members), profile,
+                         .whole = series->group.max_ns };
+}
+
+static void
+fill_cause_place (const StkTableRows *rows, gconstpointer row, StkCell *cell)
+{
+  const StkSlowCause *cause = row;
+
+  stk_cell_set_place (cell, cause->function,
+                      stk_stack_find_location (rows->profile, cause->stack, cause->function));
+}
+
+static const StkColumnSpec cause_columns[] = {
+  STK_FUNCTION_COLUMNS (offsetof (StkSlowCause, function)),
+  { "place", N_ ("Place"), STK_CELL_TEXT, 0, fill_cause_place, .flags = STK_COLUMN_FOR_PEOPLE },
+  { "slow_ns", N_ ("In a Slow One"), STK_CELL_PART, offsetof (StkSlowCause, slow_ns), NULL,
+    STK_UNIT_NANOSECONDS },
+  { "usual_ns", N_ ("In Others"), STK_CELL_PART, offsetof (StkSlowCause, usual_ns), NULL,
+    STK_UNIT_NANOSECONDS },
+  { "stack", NULL, STK_CELL_STACK, offsetof (StkSlowCause, stack), stk_fill_uint32 },
+  { NULL },
+};
+
+const StkTableSpec stk_cause_table = { cause_columns, "function+place,slow_ns,usual_ns" };
+
+StkTableRows
+stk_cause_rows (const StkProfile *profile, const StkMarkSeries *series, GArray *causes)
+{
+  return (StkTableRows){ STK_ROWS_OF (&stk_cause_table, causes), profile,
+                         .whole = series->slow_ns };
 }
 
 static const StkCounter *

@@ -6,7 +6,7 @@
 #include "analysis/heap/cross-thread.h"
 #include "analysis/heap/heap.h"
 #include "analysis/locks/locks.h"
-#include "analysis/timeline/marks.h"
+#include "analysis/timeline/jank.h"
 #include "analysis/timeline/threads.h"
 #include "analysis/trees/diff.h"
 #include "analysis/trees/functions.h"
@@ -52,11 +52,16 @@ StkTableRows stk_open_wait_rows (const StkLockReport *report);
 
 /* marks.c */
 
-extern const StkTableSpec stk_mark_table, stk_mark_group_table, stk_log_table;
+extern const StkTableSpec stk_series_table, stk_member_table, stk_cause_table, stk_log_table;
 
 /* @marks and @logs are guint32 indexes of the profile's. */
 StkTableRows stk_mark_rows (const StkProfile *profile, GArray *marks);
-StkTableRows stk_mark_group_rows (const StkProfile *profile, GArray *groups);
+StkTableRows stk_series_rows (const StkProfile *profile, GArray *series);
+/* @members and @causes are some of those of @series. */
+StkTableRows
+stk_member_rows (const StkProfile *profile, const StkMarkSeries *series, GArray *members);
+StkTableRows
+stk_cause_rows (const StkProfile *profile, const StkMarkSeries *series, GArray *causes);
 StkTableRows stk_counter_rows (const StkProfile *profile, GArray *summaries);
 StkTableRows stk_log_rows (const StkProfile *profile, GArray *logs);
 

@@ -5,6 +5,7 @@
 #include "analysis/heap/heap.h"
 #include "analysis/locks/locks.h"
 #include "analysis/tests.h"
+#include "analysis/timeline/mark-lanes.h"
 #include "analysis/timeline/marks.h"
 #include "analysis/timeline/threads.h"
 #include "analysis/timeline/timeline.h"
@@ -338,7 +339,7 @@ test_transforms_match_their_definition (void)
 static void
 check_timeline (const StkProfile *profile, const StkBins *bins)
 {
-  g_autoptr (GArray) marks = stk_timeline_list_marks (profile, bins);
+  g_autoptr (GArray) marks = stk_mark_lanes_list (profile, WORKER, 0, bins);
   g_autoptr (GArray) boxes = stk_chart_layout (profile, NULL, WORKER, bins, 4);
   StkStateBin states[8];
   double heap[8];

@@ -1,6 +1,8 @@
 #include <math.h>
 
+#include "analysis/findings/findings.h"
 #include "analysis/tests.h"
+#include "analysis/timeline/mark-lanes.h"
 #include "analysis/timeline/marks.h"
 #include "analysis/timeline/threads.h"
 #include "analysis/timeline/timeline.h"
@@ -157,15 +159,91 @@ test_marks (void)
   group = &g_array_index (groups, StkMarkGroup, 1);
   g_assert_true (group->count == 500 && group->min_ns == 1 && group->median_ns == 2
                  && group->max_ns == 3);
-  drawn = stk_timeline_list_marks (profile, &(StkBins){ 5000, 10000, 10 });
+  drawn = stk_mark_lanes_list (profile, 0, 0, &(StkBins){ 5000, 10000, 10 });
   g_assert_cmpuint (g_array_index (drawn, guint32, 0), ==, 0);
-  g_assert_true (drawn->len > 10 && drawn->len < 50);
+  g_assert_cmpuint (drawn->len, ==, 1);
+}
+
+static void
+test_nested_marks (void)
+{
+  static const StkMark marks[] = {
+    { 10, 20, MAIN }, { 12, 5, MAIN }, { 40, 20, MAIN }, { 10, 80, MAIN }, { 0, 100, WORKER }
+  };
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_TIMES, 100);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (GArray) middle = NULL;
+
+  for (guint i = 0; i < G_N_ELEMENTS (marks); i++)
+    stk_builder_add_mark (builder, &marks[i]);
+  profile = stk_builder_snapshot (builder);
+
+  g_assert_cmpuint (stk_mark_lanes_count (profile, MAIN), ==, 3);
+  g_assert_cmpuint (stk_mark_lanes_count (profile, WORKER), ==, 1);
+  middle = stk_mark_lanes_list (profile, MAIN, 1, &(StkBins){ 20, 100, 8 });
+  g_assert_cmpmem (middle->data, middle->len * sizeof (guint32), ((guint32[]){ 0, 2 }),
+                   2 * sizeof (guint32));
+}
+
+/* 60 marks, 100 ms apart, that each draw for 8 ms. Every tenth also has 30 ms in @stack and @state,
+ * within the mark or just before it.
+ */
+static char *
+find_jank (const char *name, const char *stack, StkThreadState state, gboolean is_before)
+{
+  g_autoptr (StkBuilder) builder =
+      fixture_new (STK_DATA_TIMES | STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL, 6000 * MS);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (GPtrArray) findings = NULL;
+
+  for (gint64 i = 0; i < 60; i++)
+    {
+      const gint64 start_ns = i * 100 * MS, extra_ns = i % 10 == 5 ? 30 * MS : 0;
+      const gint64 delay_ns = is_before ? extra_ns : 0;
+
+      if (extra_ns > 0)
+        fixture_spend (builder, MAIN, stack, state, start_ns, extra_ns);
+      fixture_spend (builder, MAIN, "main;draw", STK_STATE_RUNNING, start_ns + extra_ns, 8 * MS);
+      fixture_spend (builder, MAIN, "main", STK_STATE_POLL, start_ns + extra_ns + 8 * MS,
+                     92 * MS - extra_ns);
+      stk_builder_add_mark (builder,
+                            &(StkMark){ start_ns + delay_ns, extra_ns + 8 * MS - delay_ns, MAIN,
+                                        .name = stk_builder_intern (builder, name) });
+    }
+
+  profile = stk_builder_snapshot (builder);
+  findings = stk_findings_new (profile, all, NULL, NULL);
+  for (guint i = 0; i < findings->len; i++)
+    {
+      const StkFinding *finding = findings->pdata[i];
+
+      if (finding->kind == STK_FINDING_FRAME)
+        return g_strdup_printf ("%s %" G_GINT64_FORMAT,
+                                stk_function_get_name (profile, finding->function),
+                                finding->cost / MS);
+    }
+  return NULL;
+}
+
+static void
+test_jank (void)
+{
+  g_autofree char *request = find_jank ("request", "main;fetch", STK_STATE_DISK, FALSE);
+  g_autofree char *timer = find_jank ("frameclock cycle", "main;on_timer", STK_STATE_RUNNING, TRUE);
+
+  g_assert_cmpstr (request, ==, "fetch 180");
+  g_assert_cmpstr (timer, ==, "on_timer 180");
+  g_assert_null (find_jank ("request", "main;between", STK_STATE_RUNNING, TRUE));
+  g_assert_null (find_jank ("frame", "main;draw", STK_STATE_PREEMPTED, FALSE));
 }
 
 void
 add_timeline_tests (void)
 {
   g_test_add_func ("/timeline/states-at-every-zoom", test_states_at_every_zoom);
+  g_test_add_func ("/timeline/nested-marks", test_nested_marks);
+  g_test_add_func ("/timeline/jank", test_jank);
   g_test_add_func ("/timeline/threads", test_threads);
   g_test_add_func ("/timeline/chart", test_chart);
   g_test_add_func ("/timeline/wait-points-to-holder", test_wait_points_to_holder);

@@ -4,6 +4,7 @@
 #include "analysis/findings/quality.h"
 #include "analysis/heap/heap.h"
 #include "analysis/locks/locks.h"
+#include "analysis/timeline/mark-lanes.h"
 #include "analysis/timeline/timeline.h"
 #include "analysis/trees/call-tree.h"
 #include "analysis/trees/functions.h"
@@ -98,7 +99,7 @@ query_timeline (const StkProfile *profile, const StkSelection *selection)
   stk_timeline_bin_states (profile, profile->n_threads - 1, &bins, states);
   stk_timeline_bin_heap (profile, &bins, values);
   stk_timeline_bin_counter (profile, profile->n_counters - 1, &bins, values);
-  g_array_unref (stk_timeline_list_marks (profile, &bins));
+  g_array_unref (stk_mark_lanes_list (profile, profile->n_threads - 1, 0, &bins));
   g_array_unref (stk_chart_layout (profile, selection, profile->n_threads - 1, &bins, 8));
 }
 

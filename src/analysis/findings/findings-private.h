@@ -33,6 +33,7 @@ void stk_find_contention (StkFinder *self);
 void stk_find_leaks (StkFinder *self);
 void stk_find_churn (StkFinder *self);
 void stk_find_cross_thread_frees (StkFinder *self);
+void stk_find_jank (StkFinder *self);
 
 /* A copy of the metric's value at each stack, which is 0 throughout if there is no such metric. */
 gint64 *stk_finder_weigh (const StkFinder *self, const char *metric);

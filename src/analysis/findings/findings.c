@@ -25,6 +25,7 @@ static const struct
   [STK_FINDING_CHURN] = { "churn", N_ ("Churn"), STK_TOPIC_MEMORY, stk_find_churn },
   [STK_FINDING_CROSS_THREAD] = { "cross-thread", N_ ("Cross-Thread"), STK_TOPIC_CROSS_THREAD,
                                  stk_find_cross_thread_frees },
+  [STK_FINDING_FRAME] = { "frame", N_ ("Slow Frames"), STK_TOPIC_CPU, stk_find_jank },
 };
 
 const char *
@@ -154,7 +155,6 @@ stk_findings_new_with_suppressions (const StkProfile *profile,
   finder.stretch = stk_profile_get_stretch (profile);
   for (StkFindingKind kind = 0; kind < STK_N_FINDING_KINDS; kind++)
     {
-      guint first = findings->len;
       double ceiling = 1;
 
       kinds[kind].find (&finder);
@@ -162,11 +162,12 @@ stk_findings_new_with_suppressions (const StkProfile *profile,
         return NULL;
 
       /* The sort is stable, so this keeps the order that the rule chose. */
-      for (guint i = first; i < findings->len; i++)
+      for (guint i = 0; i < findings->len; i++)
         {
           StkFinding *finding = findings->pdata[i];
 
-          ceiling = finding->severity = CLAMP (finding->severity, 0, ceiling);
+          if (finding->kind == kind)
+            ceiling = finding->severity = CLAMP (finding->severity, 0, ceiling);
         }
     }
   g_ptr_array_sort (findings, compare_findings);

@@ -11,6 +11,7 @@ typedef enum
   STK_FINDING_LEAK,
   STK_FINDING_CHURN,
   STK_FINDING_CROSS_THREAD,
+  STK_FINDING_FRAME, /* its proof is on the page of marks */
   STK_N_FINDING_KINDS
 } StkFindingKind;
 

@@ -28,6 +28,7 @@ static const struct
   { "little-memory", AGENT },
   { "lock-overflow", LOCKS },
   { "lost-samples", SAMPLES },
+  { "marks-shortened", 0 },
   { "needs-launch", MEMORY | LOCKS },
   { "newer-capture", 0 },
   { "no-agent", AGENT },

@@ -12,7 +12,6 @@
 #define N_LEVELS 5
 /* Rows of one thread seldom overlap, so what covers a time starts shortly before it. */
 #define MAX_LOOK_BACK 64
-#define MAX_MARKS_PER_BIN 4
 #define MAX_SPLIT_BLOCK_BINS 0.125
 
 typedef struct
@@ -242,6 +241,33 @@ stk_timeline_bin_states (const StkProfile *profile,
     }
 }
 
+void
+stk_timeline_bin_stacks (const StkProfile *profile,
+                         StkThreadId thread,
+                         const guint8 *is_wanted,
+                         const StkBins *bins,
+                         StkStateBin *results)
+{
+  const StateIndex *index = get_state_index (profile);
+  Binner binner = { bins, stk_fraction (stk_subtract (bins->to_ns, bins->from_ns), bins->n_bins),
+                    results };
+  guint32 position, end;
+
+  g_return_if_fail (thread < profile->n_threads && binner.bin_ns > 0);
+
+  memset (results, 0, bins->n_bins * sizeof *results);
+  position = stk_tracks_seek (index->samples, thread, bins->from_ns);
+  position -= MIN (position - index->samples->starts[thread], MAX_LOOK_BACK);
+  for (end = stk_tracks_seek (index->samples, thread, bins->to_ns); position < end; position++)
+    {
+      const StkSample *sample = stk_tracks_get_row (index->samples, position);
+
+      if (is_wanted[sample->stack])
+        spread (&binner, sample->time_ns, get_end (index, sample), sample->state,
+                (double) get_weight (index, sample));
+    }
+}
+
 /* The latest row to cover a time, or else the nearest. */
 static gconstpointer
 find_nearest (const StkProfile *profile,
@@ -342,45 +368,6 @@ stk_timeline_get_marks (const StkProfile *profile)
   return stk_profile_derive (profile, &marks_by_time);
 }
 
-/* For each mark in time order, the latest end so far. */
-static gpointer
-compute_mark_reach (const StkProfile *profile)
-{
-  const StkTracks *marks = stk_timeline_get_marks (profile);
-  gint64 *reach_ns = g_new (gint64, (gsize) profile->n_marks + 1);
-
-  for (guint32 i = 0; i < profile->n_marks; i++)
-    reach_ns[i] = MAX (i > 0 ? reach_ns[i - 1] : STK_TIME_MIN, stk_tracks_get_end (marks, i));
-  return reach_ns;
-}
-
-static const StkDerivation mark_reach = { compute_mark_reach, g_free };
-
-GArray *
-stk_timeline_list_marks (const StkProfile *profile, const StkBins *bins)
-{
-  const StkTracks *marks = stk_timeline_get_marks (profile);
-  const gint64 *reach_ns = stk_profile_derive (profile, &mark_reach);
-  GArray *ids = g_array_new (FALSE, FALSE, sizeof (guint32));
-  guint32 position = stk_tracks_seek (marks, 0, bins->from_ns);
-  guint32 first = position;
-
-  while (first > 0 && reach_ns[first - 1] > bins->from_ns)
-    first--;
-  for (; first < position && ids->len < bins->n_bins; first++)
-    if (stk_tracks_get_end (marks, first) > bins->from_ns)
-      g_array_append_val (ids, marks->ids[first]);
-
-  for (guint bin = 0; bin < bins->n_bins; bin++)
-    {
-      guint32 end = MAX (position, stk_tracks_seek (marks, 0, stk_bins_get_start (bins, bin + 1)));
-
-      g_array_append_vals (ids, marks->ids + position, MIN (end - position, MAX_MARKS_PER_BIN));
-      position = end;
-    }
-  return ids;
-}
-
 void
 stk_timeline_prepare (const StkProfile *profile)
 {
@@ -388,6 +375,5 @@ stk_timeline_prepare (const StkProfile *profile)
   stk_sample_runs_prepare (profile);
   stk_profile_derive (profile, &waits_by_thread);
   stk_profile_derive (profile, &blames_by_lock);
-  stk_profile_derive (profile, &mark_reach);
   stk_timeline_prepare_series (profile);
 }

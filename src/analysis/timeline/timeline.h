@@ -35,6 +35,12 @@ void stk_timeline_bin_states (const StkProfile *profile,
                               StkThreadId thread,
                               const StkBins *bins,
                               StkStateBin *results);
+/* Only the stacks for which @is_wanted has a 1. This one looks at every sample in the bins. */
+void stk_timeline_bin_stacks (const StkProfile *profile,
+                              StkThreadId thread,
+                              const guint8 *is_wanted,
+                              const StkBins *bins,
+                              StkStateBin *results);
 /* The highest value in each bin, or NaN before the first. They return the highest of all time. */
 double stk_timeline_bin_heap (const StkProfile *profile, const StkBins *bins, double *results);
 double stk_timeline_bin_counter (const StkProfile *profile,
@@ -53,11 +59,6 @@ const StkWait *stk_timeline_find_wait (const StkProfile *profile,
                                        gint64 time_ns,
                                        gint64 tolerance_ns,
                                        StkThreadId *holder);
-
-/* The guint32 indexes of the marks to draw, in time order: of those that start in one bin, only the
- * first few.
- */
-GArray *stk_timeline_list_marks (const StkProfile *profile, const StkBins *bins);
 
 typedef struct
 {

@@ -1,6 +1,7 @@
 /* The layout of Sysprof's captures: a header, then frames that each start with a common part. */
 #pragma once
 
+#include "base/syscap-layout.h"
 #include "formats/format.h"
 #include "formats/perf/fields.h"
 
@@ -13,83 +14,5 @@
 
 /* The id of our own metadata "VALUE UNIT METRIC": what each sample stands for. */
 #define STK_SYSCAP_SAMPLE_VALUE_ID "org.stoker.sample-value"
-
-typedef enum
-{
-  STK_SYSCAP_SAMPLE = 2,
-  STK_SYSCAP_MAP = 3,
-  STK_SYSCAP_PROCESS = 4,
-  STK_SYSCAP_FORK = 5,
-  STK_SYSCAP_EXIT = 6,
-  STK_SYSCAP_JITMAP = 7,
-  STK_SYSCAP_COUNTERS = 8,
-  STK_SYSCAP_READINGS = 9,
-  STK_SYSCAP_MARK = 10,
-  STK_SYSCAP_METADATA = 11,
-  STK_SYSCAP_LOG = 12,
-  STK_SYSCAP_FILE_CHUNK = 13,
-  STK_SYSCAP_ALLOCATION = 14,
-} StkSyscapType;
-
-/* Offsets of fields, and the sizes of those that are text. */
-enum
-{
-  STK_SYSCAP_HEADER_VERSION = 4,
-  STK_SYSCAP_HEADER_FLAGS = 5,
-  STK_SYSCAP_HEADER_DATE = 8,
-  STK_SYSCAP_HEADER_DATE_SIZE = 64,
-  STK_SYSCAP_HEADER_START = 72,
-  STK_SYSCAP_HEADER_END = 80,
-  STK_SYSCAP_HEADER_SIZE = 256,
-
-  STK_SYSCAP_FRAME_CPU = 2,
-  STK_SYSCAP_FRAME_PID = 4,
-  STK_SYSCAP_FRAME_TIME = 8,
-  STK_SYSCAP_FRAME_TYPE = 16,
-  STK_SYSCAP_FRAME_BODY = 24, /* also where a frame's count of anything is */
-
-  STK_SYSCAP_SAMPLE_TID = 28,
-  STK_SYSCAP_SAMPLE_STACK = 32,
-
-  STK_SYSCAP_MAP_END = 32,
-  STK_SYSCAP_MAP_OFFSET = 40,
-  STK_SYSCAP_MAP_INODE = 48,
-  STK_SYSCAP_MAP_PATH = 56,
-
-  STK_SYSCAP_JITMAP_ENTRIES = 28,
-
-  STK_SYSCAP_COUNTER_ENTRIES = 32, /* of both definitions and readings */
-  STK_SYSCAP_COUNTER_TEXT_SIZE = 32,
-  STK_SYSCAP_COUNTER_NAME = 32,
-  STK_SYSCAP_COUNTER_ID = 116,
-  STK_SYSCAP_COUNTER_IS_REAL = 119,
-  STK_SYSCAP_COUNTER_SIZE = 128,
-  STK_SYSCAP_GROUP_SLOTS = 8,
-  STK_SYSCAP_GROUP_VALUES = 32,
-  STK_SYSCAP_GROUP_SIZE = 96,
-
-  STK_SYSCAP_MARK_GROUP = 32,
-  STK_SYSCAP_MARK_GROUP_SIZE = 24,
-  STK_SYSCAP_MARK_NAME = 56,
-  STK_SYSCAP_MARK_NAME_SIZE = 40,
-  STK_SYSCAP_MARK_MESSAGE = 96,
-
-  STK_SYSCAP_METADATA_ID_SIZE = 40,
-  STK_SYSCAP_METADATA_TEXT = 64,
-
-  STK_SYSCAP_LOG_DOMAIN = 32,
-  STK_SYSCAP_LOG_DOMAIN_SIZE = 32,
-  STK_SYSCAP_LOG_MESSAGE = 64,
-
-  STK_SYSCAP_CHUNK_SIZE = 26,
-  STK_SYSCAP_CHUNK_PATH = 28,
-  STK_SYSCAP_CHUNK_PATH_SIZE = 256,
-  STK_SYSCAP_CHUNK_DATA = 284,
-
-  STK_SYSCAP_ALLOCATION_SIZE = 32,
-  STK_SYSCAP_ALLOCATION_TID = 40,
-  STK_SYSCAP_ALLOCATION_DEPTH = 44,
-  STK_SYSCAP_ALLOCATION_STACK = 48,
-};
 
 gboolean stk_syscap_write (const StkExport *export, GError **error);

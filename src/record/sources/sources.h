@@ -5,13 +5,14 @@
 
 #include "record/sources/source.h"
 
-#define STK_MAX_SOURCES 8
+#define STK_MAX_SOURCES 12
 
 extern const StkSourceClass stk_counter_source_class;
 extern const StkSourceClass stk_output_source_class;
 extern const StkSourceClass stk_perf_source_class;
 extern const StkSourceClass stk_proc_source_class;
 extern const StkSourceClass stk_script_poller_class;
+extern const StkSourceClass stk_sysprof_source_class;
 
 /* Zero bytes are an empty set. */
 typedef struct
