@@ -69,6 +69,7 @@ analysis_lib = static_library(
   'trees/functions.c',
   'trees/matching.c',
   'trees/palette.c',
+  'trees/noise.c',
   'trees/siblings.c',
   'trees/source-lines.c',
   configure_file(output: 'metric-families.h', configuration: {'STK_METRIC_FAMILIES': metric_table}),

@@ -24,6 +24,7 @@ static const struct
   { "win.save-as", { "<Control>s", "<Control><Shift>s" } },
   { "win.find", { "<Control>f" } },
   { "win.back", { "<Alt>Left" } },
+  { "win.forward", { "<Alt>Right" } },
   { "win.details", { "F9" } },
   { "win.turn-page(1)", { "<Control>Page_Down" } },
   { "win.turn-page(-1)", { "<Control>Page_Up" } },
@@ -31,6 +32,7 @@ static const struct
   { "win.view::tree", { "<Alt>2" } },
   { "win.view::functions", { "<Alt>3" } },
   { "win.view::chart", { "<Alt>4" } },
+  { "win.view::source", { "<Alt>5" } },
 };
 
 static void
@@ -39,15 +41,10 @@ new_window_action (GSimpleAction *action, GVariant *parameter, gpointer applicat
   gtk_window_present (GTK_WINDOW (stk_window_new (application)));
 }
 
-/* Each window may first ask about its unsaved recording. */
 static void
 quit_action (GSimpleAction *action, GVariant *parameter, gpointer application)
 {
-  g_autolist (GObject) windows = g_list_copy_deep (
-      gtk_application_get_windows (application), (GCopyFunc) (void (*) (void)) g_object_ref, NULL);
-
-  for (GList *link = windows; link != NULL; link = link->next)
-    gtk_window_close (link->data);
+  stk_window_close_all (application);
 }
 
 static void

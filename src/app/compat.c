@@ -42,6 +42,34 @@ stk_compat_align_last_title_to_end (GtkColumnView *view)
     gtk_widget_set_halign (box, GTK_ALIGN_END);
 }
 
+static void
+name_menu_button (GtkMenuButton *button)
+{
+  const char *label = gtk_menu_button_get_label (button);
+  const char *tooltip = gtk_widget_get_tooltip_text (GTK_WIDGET (button));
+  GtkWidget *parent = gtk_widget_get_parent (GTK_WIDGET (button));
+
+  if (ADW_IS_SPLIT_BUTTON (parent))
+    label = adw_split_button_get_dropdown_tooltip (ADW_SPLIT_BUTTON (parent));
+  if (label == NULL || *label == '\0')
+    label = tooltip != NULL ? tooltip : "";
+  gtk_accessible_update_property (GTK_ACCESSIBLE (button), GTK_ACCESSIBLE_PROPERTY_LABEL, label,
+                                  -1);
+  gtk_accessible_update_property (GTK_ACCESSIBLE (gtk_widget_get_first_child (GTK_WIDGET (button))),
+                                  GTK_ACCESSIBLE_PROPERTY_LABEL, label, -1);
+}
+
+void
+stk_compat_name_menu_buttons (GtkWidget *ancestor)
+{
+  if (GTK_IS_MENU_BUTTON (ancestor))
+    name_menu_button (GTK_MENU_BUTTON (ancestor));
+  else
+    for (GtkWidget *child = gtk_widget_get_first_child (ancestor); child != NULL;
+         child = gtk_widget_get_next_sibling (child))
+      stk_compat_name_menu_buttons (child);
+}
+
 /* Before 4.10 a view doesn't tell which column it sorts by, but that column's sorter can. */
 static guint probed_column;
 
@@ -83,13 +111,17 @@ typedef struct
 static void
 chooser_response_cb (GtkFileChooser *chooser, int response, PendingChoice *pending)
 {
-  g_autoptr (GFile) file =
-      response == GTK_RESPONSE_ACCEPT ? gtk_file_chooser_get_file (chooser) : NULL;
+  g_autoptr (GListModel) files =
+      response == GTK_RESPONSE_ACCEPT ? gtk_file_chooser_get_files (chooser) : NULL;
   PendingChoice choice = *pending;
 
   g_object_set_data (G_OBJECT (choice.owner), CHOOSER_KEY, NULL);
-  if (file != NULL)
-    choice.func (choice.owner, file);
+  for (guint i = 0; files != NULL && i < g_list_model_get_n_items (files); i++)
+    {
+      g_autoptr (GFile) file = g_list_model_get_item (files, i);
+
+      choice.func (choice.owner, file);
+    }
 }
 
 static void
@@ -106,6 +138,7 @@ stk_compat_choose_file (GtkWidget *owner, const StkFileChoice *choice, StkFileCh
       choice->title, GTK_WINDOW (gtk_widget_get_root (owner)), choice->action, NULL, NULL);
   PendingChoice *pending = g_memdup2 (&(PendingChoice){ owner, func }, sizeof *pending);
 
+  gtk_file_chooser_set_select_multiple (GTK_FILE_CHOOSER (chooser), choice->takes_several);
   if (choice->suggested_name != NULL)
     gtk_file_chooser_set_current_name (GTK_FILE_CHOOSER (chooser), choice->suggested_name);
 

@@ -22,6 +22,9 @@ void stk_compat_scroll_to_row (GtkColumnView *view, guint position);
 /* GTK has no call for this. It does nothing if the header is not built as expected. */
 void stk_compat_align_last_title_to_end (GtkColumnView *view);
 
+/* GTK 4.8 gives the focus to a button within a menu button, and that has no name of its own. */
+void stk_compat_name_menu_buttons (GtkWidget *ancestor);
+
 /* A sorter that only makes a column's header clickable, for stk_compat_get_sort_column(). */
 GtkSorter *stk_compat_column_sorter_new (guint column, GtkSortType first_order);
 /* FALSE if the user has chosen no column. */
@@ -35,6 +38,7 @@ typedef struct
   const char *title;
   GtkFileChooserAction action;
   const char *suggested_name; /* when saving */
+  gboolean takes_several;     /* the function is then called for each */
 } StkFileChoice;
 
 void stk_compat_choose_file (GtkWidget *owner, const StkFileChoice *choice, StkFileChosenFunc func);

@@ -4,6 +4,7 @@
 #include <locale.h>
 
 #include "app/application.h"
+#include "app/model/editor.h"
 #include "app/model/installation.h"
 #include "app/model/process-list.h"
 
@@ -24,6 +25,15 @@ main (int argc, char **argv)
   bindtextdomain (GETTEXT_PACKAGE, locales);
   bind_textdomain_codeset (GETTEXT_PACKAGE, "UTF-8");
   textdomain (GETTEXT_PACKAGE);
+
+  if (argc == 4 && g_str_equal (argv[1], STK_EDITOR_OPTION))
+    {
+      g_autoptr (GError) error = NULL;
+
+      if (!stk_editor_open (argv[2], g_ascii_strtoull (argv[3], NULL, 10), &error) && error != NULL)
+        g_print ("%s", error->message);
+      return 0;
+    }
 
   application = stk_application_new ();
   return g_application_run (application, argc, argv);

@@ -181,10 +181,20 @@ undo_steps_action (GSimpleAction *action, GVariant *steps, gpointer self)
 static void
 back_action (GSimpleAction *action, GVariant *parameter, gpointer self)
 {
-  g_auto (GStrv) steps = stk_document_describe_steps (get_document (self));
+  stk_document_go_through_history (get_document (self), FALSE);
+}
 
-  if (steps[0] != NULL)
-    stk_document_undo_steps (get_document (self), g_strv_length (steps) - 1, G_MAXUINT);
+static void
+forward_action (GSimpleAction *action, GVariant *parameter, gpointer self)
+{
+  stk_document_go_through_history (get_document (self), TRUE);
+}
+
+static void
+show_source_action (GSimpleAction *action, GVariant *parameter, gpointer self)
+{
+  stk_document_show_source (get_document (self), get_state (self)->function,
+                            get_state (self)->location);
 }
 
 static void
@@ -279,6 +289,8 @@ static const struct
   { WITH_DOCUMENT, { "range", range_action, "(xx)" } },
   { WITH_DOCUMENT, { "undo-steps", undo_steps_action, "(uu)" } },
   { WITH_DOCUMENT, { "back", back_action } },
+  { WITH_DOCUMENT, { "forward", forward_action } },
+  { WITH_FUNCTION, { "show-source", show_source_action } },
   { WITH_DOCUMENT, { "function", choose_function_action, "s", "''" } },
   { WITH_FUNCTION, { "copy-name", copy_name_action } },
   { WITH_DOCUMENT, { "find", find_action } },

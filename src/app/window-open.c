@@ -184,9 +184,10 @@ open_chosen (gpointer self, GFile *file)
 void
 stk_window_choose_file (StkWindow *self)
 {
-  stk_compat_choose_file (GTK_WIDGET (self),
-                          &(StkFileChoice){ _ ("Open Capture"), GTK_FILE_CHOOSER_ACTION_OPEN },
-                          open_chosen);
+  stk_compat_choose_file (
+      GTK_WIDGET (self),
+      &(StkFileChoice){ _ ("Open Captures"), GTK_FILE_CHOOSER_ACTION_OPEN, .takes_several = TRUE },
+      open_chosen);
 }
 
 void

@@ -10,7 +10,9 @@ struct _StkWindow
 {
   AdwApplicationWindow parent_instance;
 
+  GtkScrolledWindow *header_scroller;
   AdwWindowTitle *title;
+  GtkWidget *search_button;
   AdwSplitButton *open_button;
   GtkWidget *record_button;
   GtkWidget *stop_button;
@@ -36,6 +38,7 @@ struct _StkWindow
   char *name;
   gboolean is_unsaved;
   guint spinner_source;
+  guint header_source;
 
   StkQuery loading;
   StkLoadProgress *progress; /* the loading query's */
@@ -46,6 +49,7 @@ struct _StkWindow
 
   StkQuery saving;
   gboolean closes_when_saved;
+  gboolean closes_next; /* the other windows follow it */
 };
 
 /* window.c */

@@ -77,7 +77,7 @@ written_cb (gpointer owner, StkAnswer *answer)
 
   if (answer->error != NULL)
     {
-      self->closes_when_saved = FALSE;
+      self->closes_when_saved = self->closes_next = FALSE;
       stk_window_show_problem (self, _ ("Could Not Save"), answer->error->message);
       return;
     }
@@ -136,6 +136,13 @@ save_and_close (gpointer owner, GFile *file)
   stk_window_save (owner, file);
 }
 
+static void
+save_and_quit (gpointer owner, GFile *file)
+{
+  STK_WINDOW (owner)->closes_next = TRUE;
+  save_and_close (owner, file);
+}
+
 static char *
 suggest_name (StkWindow *self, const StkFormat *format)
 {
@@ -157,8 +164,11 @@ stk_window_choose_destination (StkWindow *self, const StkFormat *format)
   StkFileChosenFunc func =
       self->closes_when_saved ? save_and_close : (StkFileChosenFunc) stk_window_save;
 
+  if (self->closes_when_saved && self->closes_next)
+    func = save_and_quit;
+
   /* If the user cancels, the window stays. */
-  self->closes_when_saved = FALSE;
+  self->closes_when_saved = self->closes_next = FALSE;
   if (format != NULL)
     {
       g_object_set_data (G_OBJECT (self), FORMAT_KEY, (gpointer) format);
@@ -189,6 +199,8 @@ close_response_cb (StkWindow *self, const char *response, GtkWindow *dialog)
       else
         stk_window_choose_destination (self, NULL);
     }
+  else
+    self->closes_next = FALSE;
 }
 
 gboolean

@@ -7,9 +7,12 @@
 #include "analysis/query/units.h"
 #include "app/model/installation.h"
 #include "app/start-page.h"
+#include "app/widgets/painter.h"
 
 /* Queries that are quicker than this show no spinner. */
 #define SPINNER_DELAY_MS 300
+/* The width at which the header has all its buttons, in heights of a line of text. */
+#define WIDE_HEADER_LINES 30
 
 G_DEFINE_FINAL_TYPE (StkWindow, stk_window, ADW_TYPE_APPLICATION_WINDOW)
 
@@ -189,6 +192,29 @@ stk_window_show_problem (StkWindow *self, const char *title, const char *text)
 }
 
 static void
+adapt_header (gpointer data)
+{
+  StkWindow *self = data;
+  const gboolean is_wide = gtk_widget_get_width (GTK_WIDGET (self))
+                           >= WIDE_HEADER_LINES * stk_widget_get_line_height (GTK_WIDGET (self));
+
+  self->header_source = 0;
+  gtk_widget_set_visible (GTK_WIDGET (self->open_button), is_wide);
+  gtk_widget_set_visible (self->search_button, is_wide);
+  adw_button_content_set_label (
+      ADW_BUTTON_CONTENT (gtk_button_get_child (GTK_BUTTON (self->record_button))),
+      is_wide ? _ ("Record") : "");
+}
+
+/* Widgets may not be shown or hidden during a layout. */
+static void
+header_resized_cb (StkWindow *self)
+{
+  if (self->header_source == 0)
+    self->header_source = g_idle_add_once (adapt_header, self);
+}
+
+static void
 close_banner_cb (StkWindow *self)
 {
   gtk_revealer_set_reveal_child (self->banner, FALSE);
@@ -205,6 +231,25 @@ toast_action (GtkWidget *widget, const char *name, GVariant *text)
   adw_toast_overlay_add_toast (STK_WINDOW (widget)->toasts, toast);
 }
 
+void
+stk_window_close_all (GtkApplication *application)
+{
+  for (GList *link = gtk_application_get_windows (application); link != NULL; link = link->next)
+    if (STK_IS_WINDOW (link->data))
+      {
+        STK_WINDOW (link->data)->closes_next = TRUE;
+        gtk_window_close (link->data);
+        return;
+      }
+}
+
+static void
+close_the_rest (gpointer application)
+{
+  stk_window_close_all (application);
+  g_object_unref (application);
+}
+
 static gboolean
 stk_window_close_request (GtkWindow *window)
 {
@@ -213,6 +258,9 @@ stk_window_close_request (GtkWindow *window)
 
   if (stk_window_confirm_close (STK_WINDOW (window)))
     return GDK_EVENT_STOP;
+
+  if (STK_WINDOW (window)->closes_next)
+    g_idle_add_once (close_the_rest, g_object_ref (gtk_window_get_application (window)));
 
   gtk_window_get_default_size (window, &width, &height);
   g_settings_set (settings, "window-size", "(ii)", width, height);
@@ -242,6 +290,7 @@ stk_window_dispose (GObject *object)
   stk_window_abandon_recording (self);
   stk_query_cancel (&self->saving);
   g_clear_handle_id (&self->spinner_source, g_source_remove);
+  g_clear_handle_id (&self->header_source, g_source_remove);
   if (self->document != NULL)
     g_signal_handlers_disconnect_by_data (self->document, self);
   g_clear_object (&self->document);
@@ -268,7 +317,9 @@ stk_window_class_init (StkWindowClass *klass)
   g_type_ensure (STK_TYPE_START_PAGE);
   gtk_widget_class_install_action (widget_class, "window.toast", "s", toast_action);
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("window.ui"));
+  gtk_widget_class_bind_template_child (widget_class, StkWindow, header_scroller);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, title);
+  gtk_widget_class_bind_template_child (widget_class, StkWindow, search_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, open_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, record_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, stop_button);
@@ -298,6 +349,7 @@ stk_window_init (StkWindow *self)
   int width, height;
 
   gtk_widget_init_template (GTK_WIDGET (self));
+  stk_compat_name_menu_buttons (GTK_WIDGET (self));
   /* A dialog then blocks only its own window. */
   gtk_window_group_add_window (group, GTK_WINDOW (self));
 
@@ -306,6 +358,9 @@ stk_window_init (StkWindow *self)
   if (g_settings_get_boolean (settings, "window-maximized"))
     gtk_window_maximize (GTK_WINDOW (self));
 
+  g_signal_connect_object (gtk_scrolled_window_get_hadjustment (self->header_scroller),
+                           "notify::page-size", G_CALLBACK (header_resized_cb), self,
+                           G_CONNECT_SWAPPED);
   stk_window_add_actions (self);
   stk_window_set_up_opening (self);
   stk_window_set_up_saving (self);

@@ -17,6 +17,9 @@ StkWindow *stk_window_get_vacant (GtkApplication *application);
 StkWindow *stk_window_open (GtkApplication *application, GFile *file);
 StkWindow *stk_window_record (GtkApplication *application, const StkRecordRequest *request);
 
+/* Closes the windows in turn. Each may ask about its unsaved recording, and Cancel ends it all. */
+void stk_window_close_all (GtkApplication *application);
+
 /* Compares the window's capture with the earlier one in @file. */
 void stk_window_compare (StkWindow *self, GFile *file);
 /* Writes the whole capture, after which the window stands for @file. */

@@ -22,23 +22,23 @@ add_diff (const StkReport *report, const StkDiff *diff)
   stk_data_add_text (data, "unit", stk_unit_get_name (diff->metric->unit));
   stk_data_add_integer (data, "before", diff->before);
   stk_data_add_integer (data, "after", diff->after);
+  stk_data_add_boolean (data, "within_noise",
+                        stk_noise_explains (diff->noise, diff->before, diff->after));
   stk_data_add_main_table (data, "rows", stk_report_limit_rows (report, stk_change_rows (diff)));
 }
 
 static void
 print_diff (const StkReport *report, const StkDiff *diff)
 {
-  StkUnit unit = diff->metric->unit;
   const StkDiffRow *rows = (const StkDiffRow *) diff->rows->data;
-  g_autofree char *before = stk_format_value (diff->before, unit);
-  g_autofree char *after = stk_format_value (diff->after, unit);
-  g_autofree char *change = stk_describe_change (diff->before, diff->after);
+  g_autofree char *change =
+      stk_describe_change (diff->metric, diff->noise, diff->before, diff->after);
   guint n_changed = 0;
 
   while (n_changed < diff->rows->len && rows[n_changed].self_before != rows[n_changed].self_after)
     n_changed++;
 
-  stk_print_line (STK_STYLE_BOLD, "%s: %s → %s (%s)", diff->metric->title, before, after, change);
+  stk_print_line (STK_STYLE_BOLD, "%s: %s", diff->metric->title, change);
   stk_report_print_selection (report);
   if (n_changed > 0)
     putchar ('\n');

@@ -180,8 +180,9 @@ stk_node_rows (const StkCallTree *tree, GArray *nodes)
                                         tree->nodes[STK_NODE_ROOT].total) };
 }
 
-char *
-stk_describe_change (gint64 before, gint64 after)
+/* "+12 %", "new", "unchanged" */
+static char *
+describe_percent (gint64 before, gint64 after)
 {
   g_autofree char *percent =
       stk_format_percent (stk_magnitude (stk_subtract (after, before)), stk_magnitude (before));
@@ -193,6 +194,36 @@ stk_describe_change (gint64 before, gint64 after)
   return g_strconcat (after > before ? "+" : "-", percent, NULL);
 }
 
+char *
+stk_describe_change (const StkMetric *metric, StkNoise noise, gint64 before, gint64 after)
+{
+  g_autofree char *from = stk_format_value (before, metric->unit);
+  g_autofree char *to = stk_format_value (after, metric->unit);
+  g_autofree char *percent = describe_percent (before, after);
+
+  if (stk_noise_explains (noise, before, after))
+    return g_strdup_printf (_ ("%1$s → %2$s (%3$s, within sampling noise)"), from, to, percent);
+  return g_strdup_printf ("%s → %s (%s)", from, to, percent);
+}
+
+static gboolean
+is_noise (const StkTableRows *rows, const gint64 *values)
+{
+  return stk_noise_explains (((const StkDiff *) rows->source)->noise, values[0], values[1]);
+}
+
+static void
+fill_is_noise (const StkTableRows *rows, gconstpointer field, StkCell *cell)
+{
+  cell->value = is_noise (rows, field);
+}
+
+static void
+fill_noise (const StkTableRows *rows, gconstpointer field, StkCell *cell)
+{
+  cell->text = is_noise (rows, field) ? _ ("within noise") : "";
+}
+
 /* Of a value before, which the value after follows. */
 static void
 fill_change (const StkTableRows *rows, gconstpointer field, StkCell *cell)
@@ -200,6 +231,7 @@ fill_change (const StkTableRows *rows, gconstpointer field, StkCell *cell)
   const gint64 *values = field;
 
   cell->value = stk_subtract (values[1], values[0]);
+  cell->dimmed = is_noise (rows, values);
 }
 
 static void
@@ -210,7 +242,7 @@ fill_percent (const StkTableRows *rows, gconstpointer row, StkCell *cell)
   cell->value = stk_round (1e6
                            * stk_fraction (stk_subtract (change->self_after, change->self_before),
                                            MAX (stk_magnitude (change->self_before), 1)));
-  cell->owned_text = stk_describe_change (change->self_before, change->self_after);
+  cell->owned_text = describe_percent (change->self_before, change->self_after);
 }
 
 static const StkColumnSpec change_columns[] = {
@@ -226,12 +258,15 @@ static const StkColumnSpec change_columns[] = {
     .flags = STK_COLUMN_OF_METRIC | STK_COLUMN_FOR_PEOPLE },
   { "total_change", N_ ("Total Change"), STK_CELL_CHANGE, offsetof (StkDiffRow, total_before),
     fill_change, .flags = STK_COLUMN_OF_METRIC | STK_COLUMN_FOR_PEOPLE },
+  { "within_noise", NULL, STK_CELL_BOOLEAN, offsetof (StkDiffRow, self_before), fill_is_noise },
+  { "noise", NULL, STK_CELL_TEXT, offsetof (StkDiffRow, self_before), fill_noise,
+    .flags = STK_COLUMN_FOR_PEOPLE | STK_COLUMN_DIMMED },
   { "percent", NULL, STK_CELL_VALUE, 0, fill_percent, .flags = STK_COLUMN_FOR_PEOPLE },
   { NULL },
 };
 
 const StkTableSpec stk_change_table = { change_columns,
-                                        "change,percent,before,after,function+module",
+                                        "change,percent,noise,before,after,function+module",
                                         "function,module,before,after,total_before,total_after" };
 
 StkTableRows

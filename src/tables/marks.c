@@ -116,7 +116,8 @@ fill_cause_place (const StkTableRows *rows, gconstpointer row, StkCell *cell)
 static const StkColumnSpec cause_columns[] = {
   STK_FUNCTION_COLUMNS (offsetof (StkSlowCause, function)),
   { "place", N_ ("Place"), STK_CELL_TEXT, 0, fill_cause_place, .flags = STK_COLUMN_FOR_PEOPLE },
-  { "slow_ns", N_ ("In a Slow One"), STK_CELL_PART, offsetof (StkSlowCause, slow_ns), NULL,
+  { "count", N_ ("Made Slow"), STK_CELL_VALUE, offsetof (StkSlowCause, n_slow) },
+  { "slow_ns", N_ ("In Those"), STK_CELL_PART, offsetof (StkSlowCause, slow_ns), NULL,
     STK_UNIT_NANOSECONDS },
   { "usual_ns", N_ ("In Others"), STK_CELL_PART, offsetof (StkSlowCause, usual_ns), NULL,
     STK_UNIT_NANOSECONDS },
@@ -124,13 +125,13 @@ static const StkColumnSpec cause_columns[] = {
   { NULL },
 };
 
-const StkTableSpec stk_cause_table = { cause_columns, "function+place,slow_ns,usual_ns" };
+const StkTableSpec stk_cause_table = { cause_columns, "function+place,count,slow_ns,usual_ns" };
 
 StkTableRows
 stk_cause_rows (const StkProfile *profile, const StkMarkSeries *series, GArray *causes)
 {
   return (StkTableRows){ STK_ROWS_OF (&stk_cause_table, causes), profile,
-                         .whole = series->slow_ns };
+                         .whole = series->group.max_ns };
 }
 
 static const StkCounter *

@@ -27,8 +27,8 @@ StkTableRows stk_change_rows (const StkDiff *diff);
 /* Each element of @locations starts with a StkLocationId. */
 StkTableRows stk_frame_rows (const StkProfile *profile, GArray *locations);
 
-/* "+12 %", "new", "unchanged" */
-char *stk_describe_change (gint64 before, gint64 after);
+/* "600 ms → 200 ms (-67 %)", which also says if that is within the noise of sampling. */
+char *stk_describe_change (const StkMetric *metric, StkNoise noise, gint64 before, gint64 after);
 
 /* heap.c */
 

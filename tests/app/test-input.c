@@ -114,7 +114,7 @@ static void
 point_at_track (StkTimeline *timeline, guint row, int ms, const char *commands)
 {
   point_at (timeline, ms >= 0 ? stk_timeline_get_x (timeline, ms * MS) : 30,
-            stk_timeline_get_plot (timeline).origin.y
+            stk_canvas_get_plot (timeline).origin.y
                 + (row + 0.5) * stk_canvas_get_row_height (timeline),
             commands);
 }
@@ -128,11 +128,11 @@ test_timeline (void)
 
   point_at_track (timeline, worker_row, 400, "");
   assert_status (timeline, "Waits for queue_lock, held by main (10)");
-  point_at_track (timeline, 2, 600, "mousedown 1");
+  point_at_track (timeline, 3, 600, "mousedown 1");
   assert_status (timeline, "request");
 
-  point_at_track (timeline, 2, 700, "");
-  point_at_track (timeline, 2, 900, "mouseup 1");
+  point_at_track (timeline, 3, 700, "");
+  point_at_track (timeline, 3, 900, "mouseup 1");
   stk_assert_within_percent (get_state (window)->selection->from_ns, 600 * MS, 1);
   stk_assert_within_percent (get_state (window)->selection->to_ns, 900 * MS, 1);
   stk_assert_contains (get_row (window, "Heaviest Functions", 0, 1), "render");
@@ -142,7 +142,7 @@ test_timeline (void)
   g_assert_cmpstr (get_steps (window), ==, "worker (11)");
   g_assert_cmpstr (get_row (window, "Heaviest Functions", 0, 2), ==, "compress|200 ms");
 
-  send_input (window, "key Up space shift+Right shift+Right shift+Right Return");
+  send_input (window, "key Up Up space shift+Right shift+Right shift+Right Return");
   g_assert_true (g_str_has_prefix (get_steps (window), "main (10)|"));
   g_assert_cmpint (stk_document_get_zoom (stk_window_get_document (window)).to_ns, ==, 30 * MS);
 }

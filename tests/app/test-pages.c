@@ -128,7 +128,7 @@ test_threads_marks_and_output (void)
   stk_assert_contains (get_row (window, "Output", 0, 3), "stdout|ready <b>");
 
   act (window, "win.page::marks");
-  assert_row ("Marks by Name", 0, 4, "request|2|400 ms|100 ms");
+  assert_row ("Marks by Name", 0, 4, "request|2|–|400 ms");
   g_signal_emit_by_name (find_widget (find_table (window, "Marks"), "GtkColumnView"), "activate",
                          1);
   g_assert_cmpint (get_state (window)->page, ==, STK_PAGE_CPU);
@@ -178,7 +178,7 @@ test_compare (void)
   stk_assert_contains (stk_canvas_get_status (find_widget (window, "StkFlameGraph")), "45 → 100");
 
   act (window, "win.view::changes");
-  assert_row ("Changes", 0, 6, "scan|+40|+200 %|20|60|+40");
+  assert_row ("Changes", 0, 7, "scan|+40|+200 %||20|60|+40");
   stk_table_view_choose (find_table (window, "Changes"), 0);
   g_assert_cmpstr (get_chosen (window), ==, "scan");
 
@@ -234,7 +234,7 @@ test_small_and_dark (void)
   g_assert_null (find_text (find_widget (window, "StkSidebar"), "Summary"));
   act (window, "win.function::scan");
   act (window, "win.details");
-  g_assert_cmpuint (visit_all_views (window), ==, 25);
+  g_assert_cmpuint (visit_all_views (window), ==, 30);
 
   g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 800);
   g_assert_cmpint (gtk_widget_get_height (GTK_WIDGET (window)), <=, 600);

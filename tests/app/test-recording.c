@@ -89,7 +89,7 @@ static void
 drag_range (StkWindow *window)
 {
   StkTimeline *timeline = find_widget (window, "StkTimeline");
-  graphene_rect_t plot = stk_timeline_get_plot (timeline);
+  graphene_rect_t plot = stk_canvas_get_plot (timeline);
 
   point_at (timeline, plot.origin.x + 10, 10, "mousedown 1");
   point_at (timeline, plot.origin.x + plot.size.width + 5, 10, "");

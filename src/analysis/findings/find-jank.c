@@ -12,7 +12,7 @@
 
 #define MIN_SLOW 2
 #define MIN_LOST_NS 20000000
-#define MIN_SHARE_OF_EXCESS 0.3
+#define MIN_SHARE_OF_SERIES 0.1
 #define MAX_EXAMINED_SERIES 20
 #define NAME_COLUMNS 40
 
@@ -25,18 +25,20 @@ describe (const StkFinder *self, const StkMarkSeries *series, const StkSlowCause
   g_autofree char *mark =
       stk_text_ellipsize (self->profile->strings[series->group.name], NAME_COLUMNS);
   g_autofree char *function = stk_finder_quote (self, cause->function);
-  g_autofree char *slow = stk_format_value (series->slow_ns, STK_UNIT_NANOSECONDS);
+  g_autofree char *slow = stk_format_value (cause->span_ns, STK_UNIT_NANOSECONDS);
   g_autofree char *usual = stk_format_value (series->usual_ns, STK_UNIT_NANOSECONDS);
   g_autofree char *extra =
       stk_format_value (cause->slow_ns - cause->usual_ns, STK_UNIT_NANOSECONDS);
 
   if (series->budget_ns > 0)
-    return g_strdup_printf (_ ("%1$s made %2$u of %3$u frames slow. They took %4$s where %5$s is "
-                               "usual, and it took %6$s longer in each."),
-                            function, series->n_slow, series->members->len, slow, usual, extra);
-  return g_strdup_printf (_ ("%1$s made “%2$s” slow %3$u times in %4$u. That took %5$s where %6$s "
-                             "is usual, and it took %7$s longer each time."),
-                          function, mark, series->n_slow, series->members->len, slow, usual, extra);
+    return g_strdup_printf (_ ("%1$s made %2$u of %3$u frames slow: they took %4$s where %5$s is "
+                               "usual, and it added %6$s to each."),
+                            function, (guint) cause->n_slow, series->members->len, slow, usual,
+                            extra);
+  return g_strdup_printf (_ ("%1$s made “%2$s” slow %3$u times in %4$u: that took %5$s where %6$s "
+                             "is usual, and it added %7$s each time."),
+                          function, mark, (guint) cause->n_slow, series->members->len, slow, usual,
+                          extra);
 }
 
 /* Nested marks are slow for one reason, and its CPU time or its waiting is the same fault. Returns
@@ -71,16 +73,14 @@ examine (StkFinder *self, const StkMarkSeries *series)
   StkFinding *finding;
   double severity;
 
-  if (causes->len == 0 || stk_function_get_name (self->profile, cause->function)[0] == '['
-      || stk_fraction (cause->slow_ns - cause->usual_ns, series->slow_ns - series->usual_ns)
-             < MIN_SHARE_OF_EXCESS)
+  if (causes->len == 0 || cause->n_slow < MIN_SLOW
+      || stk_function_get_name (self->profile, cause->function)[0] == '[')
     return FALSE;
 
-  culprit = (StkCulprit){ stk_round ((double) (cause->slow_ns - cause->usual_ns) * series->n_slow),
-                          cause->function, cause->stack };
+  culprit = (StkCulprit){ stk_slow_cause_get_lost_time (cause), cause->function, cause->stack };
   severity = series->budget_ns > 0 ? STUTTER_SEVERITY
                                    : stk_fraction (culprit.value, series->group.total_ns);
-  if (culprit.value < MIN_LOST_NS
+  if (culprit.value < MIN_LOST_NS || severity < MIN_SHARE_OF_SERIES
       || !absorb_symptoms (self, culprit.function, culprit.value, &severity))
     return FALSE;
 
@@ -99,18 +99,24 @@ void
 stk_find_jank (StkFinder *self)
 {
   g_autoptr (GArray) all = NULL;
+  StkStringId toolkit = 0;
   guint n_found = 0, n_examined = 0;
 
   if (self->profile->n_marks == 0)
     return;
 
-  /* Frames go first. */
+  /* Frames go first. A toolkit's other marks are their phases, which matter only through them. */
   all = stk_mark_series_list (self->profile, self->selection);
   for (guint i = 0; i < 2 * all->len && n_found < STK_MAX_FINDINGS_OF_A_KIND; i++)
     {
       const StkMarkSeries *series = &g_array_index (all, StkMarkSeries, i % all->len);
 
-      if ((series->budget_ns > 0) == (i < all->len) && series->n_slow >= MIN_SLOW
+      if (series->budget_ns > 0)
+        toolkit = series->group.category;
+      else if (i < all->len || (toolkit != 0 && series->group.category == toolkit))
+        continue;
+
+      if ((series->budget_ns == 0 || i < all->len) && series->n_slow >= MIN_SLOW
           && n_examined++ < MAX_EXAMINED_SERIES)
         n_found += examine (self, series);
     }

@@ -10,6 +10,7 @@
 #define MIN_EXCESS_NS (2 * MS)
 #define FRAME_FACTOR 2
 #define OTHER_FACTOR 3
+#define MIN_SHARE_OF_EXCESS 0.3
 
 /* Samples of one stretch of work follow each other more closely than this. */
 #define MAX_GAP_NS (5 * MS)
@@ -164,9 +165,7 @@ judge (const StkProfile *profile, StkMarkSeries *self)
       {
         members[i].is_slow = TRUE;
         self->n_slow++;
-        stk_accumulate (&self->slow_ns, own_ns[i]);
       }
-  self->slow_ns /= MAX (self->n_slow, 1);
 }
 
 static void
@@ -237,16 +236,86 @@ stk_mark_series_list_slow (const StkMarkSeries *series)
   return slow;
 }
 
-static gint64
-get_excess (const StkSlowCause *cause)
+gint64
+stk_slow_cause_get_lost_time (const StkSlowCause *self)
 {
-  return stk_subtract (cause->slow_ns, cause->usual_ns);
+  return stk_round ((double) stk_subtract (self->slow_ns, self->usual_ns) * (double) self->n_slow);
 }
 
 static int
 compare_causes (gconstpointer a, gconstpointer b)
 {
-  return STK_COMPARE (get_excess (b), get_excess (a));
+  return STK_COMPARE (stk_slow_cause_get_lost_time (b), stk_slow_cause_get_lost_time (a));
+}
+
+/* Goes on to the next sample of @member that is to be blamed on a function. */
+static gboolean
+walk_to_work (Walk *self, const StkSeriesMember *member, const StkFunctionId *own_functions)
+{
+  /* Between late work and its frame, the main loop waits for the display. */
+  while (walk_on (self))
+    if (self->sample->state != STK_STATE_PREEMPTED
+        && own_functions[self->sample->stack] != STK_FUNCTION_DROPPED
+        && !(self->start_ns < self->profile->marks[member->mark].time_ns
+             && is_idle (self->sample->state)))
+      return TRUE;
+  return FALSE;
+}
+
+typedef struct
+{
+  const StkProfile *profile;
+  const StkMarkSeries *series;
+  const StkFunctionId *own_functions;
+  StkSlowCause *causes; /* by function; sums, but for usual_ns */
+  gint64 *member_ns;    /* by function; zero between members */
+  gint64 *stack_ns;
+} Blame;
+
+static void
+blame_member (Blame *self, const StkSeriesMember *member)
+{
+  const gint64 span_ns = member->span_ns - member->preempted_ns;
+  StkFunctionId worst = 0;
+  gint64 excess_ns = 0;
+  gboolean is_blamed;
+  StkSlowCause *cause;
+
+  for (Walk walk = start_member_walk (self->profile, member);
+       walk_to_work (&walk, member, self->own_functions);)
+    {
+      StkFunctionId function = self->own_functions[walk.sample->stack];
+
+      stk_accumulate (&self->member_ns[function], get_time (&walk));
+      if (self->member_ns[function] - self->causes[function].usual_ns > excess_ns)
+        {
+          excess_ns = self->member_ns[function] - self->causes[function].usual_ns;
+          worst = function;
+        }
+    }
+
+  cause = &self->causes[worst];
+  is_blamed = stk_fraction (excess_ns, span_ns - self->series->usual_ns) >= MIN_SHARE_OF_EXCESS;
+  if (is_blamed)
+    {
+      cause->function = worst;
+      cause->n_slow++;
+      stk_accumulate (&cause->span_ns, span_ns);
+      stk_accumulate (&cause->slow_ns, self->member_ns[worst]);
+    }
+
+  for (Walk walk = start_member_walk (self->profile, member);
+       walk_to_work (&walk, member, self->own_functions);)
+    {
+      const StkStackId stack = walk.sample->stack;
+
+      self->member_ns[self->own_functions[stack]] = 0;
+      if (!is_blamed || self->own_functions[stack] != worst)
+        continue;
+      stk_accumulate (&self->stack_ns[stack], get_time (&walk));
+      if (cause->stack == 0 || self->stack_ns[stack] > self->stack_ns[cause->stack])
+        cause->stack = stack;
+    }
 }
 
 GArray *
@@ -254,50 +323,33 @@ stk_mark_series_list_causes (const StkProfile *profile,
                              const StkMarkSeries *series,
                              const StkFunctionId *own_functions)
 {
-  GArray *causes = g_array_new (FALSE, FALSE, sizeof (StkSlowCause));
-  g_autofree StkSlowCause *of_stack = NULL;
-  g_autofree StkSlowCause *of_function = NULL;
+  const StkSeriesMember *members = (const StkSeriesMember *) series->members->data;
+  GArray *list = g_array_new (FALSE, FALSE, sizeof (StkSlowCause));
+  g_autofree StkSlowCause *causes = g_new0 (StkSlowCause, profile->n_functions);
+  g_autofree gint64 *member_ns = g_new0 (gint64, profile->n_functions);
+  g_autofree gint64 *stack_ns = g_new0 (gint64, profile->n_stacks);
+  Blame blame = { profile, series, own_functions, causes, member_ns, stack_ns };
 
-  if (series->n_slow == 0)
-    return causes;
-
-  of_stack = g_new0 (StkSlowCause, profile->n_stacks);
   for (guint i = 1; i < series->members->len; i++)
-    {
-      const StkSeriesMember *member = &g_array_index (series->members, StkSeriesMember, i);
-      const gint64 start_ns = profile->marks[member->mark].time_ns;
-
-      for (Walk walk = start_member_walk (profile, member); walk_on (&walk);)
-        {
-          StkSlowCause *sums = &of_stack[walk.sample->stack];
-
-          /* Between late work and its frame, the main loop waits for the display. */
-          if (walk.sample->state != STK_STATE_PREEMPTED
-              && !(walk.start_ns < start_ns && is_idle (walk.sample->state)))
-            stk_accumulate (member->is_slow ? &sums->slow_ns : &sums->usual_ns, get_time (&walk));
-        }
-    }
-
-  of_function = g_new0 (StkSlowCause, profile->n_functions);
-  for (StkStackId stack = 0; stack < profile->n_stacks; stack++)
-    if (own_functions[stack] != STK_FUNCTION_DROPPED)
-      {
-        StkSlowCause *sums = &of_stack[stack], *cause = &of_function[own_functions[stack]];
-
-        sums->slow_ns /= series->n_slow;
-        sums->usual_ns /= MAX (series->members->len - 1 - series->n_slow, 1);
-        if (cause->stack == 0 || get_excess (sums) > get_excess (&of_stack[cause->stack]))
-          cause->stack = stack;
-        cause->function = own_functions[stack];
-        stk_accumulate (&cause->slow_ns, sums->slow_ns);
-        stk_accumulate (&cause->usual_ns, sums->usual_ns);
-      }
-
+    for (Walk walk = start_member_walk (profile, &members[i]);
+         !members[i].is_slow && walk_to_work (&walk, &members[i], own_functions);)
+      stk_accumulate (&causes[own_functions[walk.sample->stack]].usual_ns, get_time (&walk));
   for (StkFunctionId function = 0; function < profile->n_functions; function++)
-    if (get_excess (&of_function[function]) > 0)
-      g_array_append_val (causes, of_function[function]);
-  g_array_sort (causes, compare_causes);
-  return causes;
+    causes[function].usual_ns /= MAX (series->members->len - 1 - series->n_slow, 1);
+
+  for (guint i = 0; i < series->members->len; i++)
+    if (members[i].is_slow)
+      blame_member (&blame, &members[i]);
+
+  for (StkSlowCause *cause = causes; cause < causes + profile->n_functions; cause++)
+    if (cause->n_slow > 0)
+      {
+        cause->span_ns /= cause->n_slow;
+        cause->slow_ns /= cause->n_slow;
+        g_array_append_val (list, *cause);
+      }
+  g_array_sort (list, compare_causes);
+  return list;
 }
 
 guint

@@ -24,18 +24,21 @@ typedef struct
   gint64 budget_ns; /* for the frames of a display; else 0 */
   gint64 usual_ns;  /* the median, without waiting for a CPU */
   gint64 limit_ns;  /* a member that takes longer is slow */
-  gint64 slow_ns;   /* the mean of those */
   guint n_slow;
 } StkMarkSeries;
 
-/* The time of a function of the user's own, in a mean slow member and in a mean other one. */
+/* A function of the user's own that took most of the extra time in some of the slow members. */
 typedef struct
 {
   StkFunctionId function;
-  StkStackId stack; /* with the greatest difference */
-  gint64 slow_ns;
-  gint64 usual_ns;
+  StkStackId stack; /* its heaviest in those */
+  gint64 n_slow;    /* their number */
+  gint64 span_ns;   /* their mean length, without waiting for a CPU */
+  gint64 slow_ns;   /* its mean time in them */
+  gint64 usual_ns;  /* and in the members that are not slow */
 } StkSlowCause;
+
+gint64 stk_slow_cause_get_lost_time (const StkSlowCause *self);
 
 /* A StkMarkSeries for each name within the selection, by total time. */
 GArray *stk_mark_series_list (const StkProfile *profile, const StkSelection *selection);
@@ -43,7 +46,7 @@ GArray *stk_mark_series_list (const StkProfile *profile, const StkSelection *sel
 /* A copy of the slow members alone. */
 GArray *stk_mark_series_list_slow (const StkMarkSeries *series);
 
-/* The StkSlowCause of the functions that took longer in the slow members, by the difference.
+/* The StkSlowCause of @series, by the time that each lost.
  * @own_functions is as from stk_own_functions_new().
  */
 GArray *stk_mark_series_list_causes (const StkProfile *profile,

@@ -239,6 +239,7 @@ stk_diff_new (const StkProfile *before,
   self = g_new0 (StkDiff, 1);
   self->profile = stk_builder_snapshot (builder);
   self->metric = stk_metric_find (self->profile, metric->name, NULL);
+  self->noise = stk_noise_new (before, after, metric->name);
   self->rows = g_array_new (FALSE, TRUE, sizeof (StkDiffRow));
   if (!compare_columns (self, before_column, after_selection->invert, cancellable, error))
     return NULL;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/trees/call-tree.h"
+#include "analysis/trees/noise.h"
 
 typedef struct
 {
@@ -18,6 +19,7 @@ typedef struct
   const StkMetric *metric;
   gint64 before;
   gint64 after;
+  StkNoise noise;
   GArray *rows; /* StkDiffRow, by the size of the change in self */
   /* Its values are those after and its baseline those before. A node is as wide as the larger of
    * the two, so code that vanished shows too. It is inverted if the later selection is.

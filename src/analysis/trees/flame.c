@@ -175,8 +175,8 @@ stk_flame_get_color (const StkCallTree *tree, StkNodeId node, gboolean dark)
   return stk_function_get_color (tree->profile, tree->nodes[node].function, dark);
 }
 
-static guint8 *
-match_names (const StkProfile *profile, const char *text)
+guint8 *
+stk_search_functions (const StkProfile *profile, const char *text)
 {
   g_autofree char *valid = g_utf8_make_valid (text, -1);
   g_autofree char *escaped = g_regex_escape_string (valid, -1);
@@ -206,7 +206,7 @@ stk_flame_search_new (const StkCallTree *tree, const char *text)
   g_autofree guint8 *covered = g_new0 (guint8, tree->n_nodes);
   StkFlameSearch *self = g_new0 (StkFlameSearch, 1);
 
-  self->matches = match_names (tree->profile, text);
+  self->matches = stk_search_functions (tree->profile, text);
   for (StkNodeId id = 1; id < tree->n_nodes; id++)
     {
       const StkNode *node = &tree->nodes[id];

@@ -55,6 +55,7 @@ typedef struct
 } StkFlameSearch;
 
 /* Finds the names that contain @text, in any case, or match it as a regular expression. */
+guint8 *stk_search_functions (const StkProfile *profile, const char *text);
 StkFlameSearch *stk_flame_search_new (const StkCallTree *tree, const char *text);
 void stk_flame_search_free (StkFlameSearch *self);
 

@@ -35,6 +35,12 @@ stk_state_get_color (StkThreadState state, gboolean dark)
 }
 
 StkColor
+stk_highlight_get_color (gboolean dark)
+{
+  return unpack ((ColorPair){ 0xa21caf, 0xf0a0ff }, dark);
+}
+
+StkColor
 stk_series_get_color (guint index, gboolean dark)
 {
   return unpack (series_colors[index % STK_N_SERIES_COLORS], dark);

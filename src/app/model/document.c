@@ -2,8 +2,9 @@
 
 #include "app/model/document.h"
 
-#include "analysis/query/names.h"
+#include "app/model/comparison.h"
 #include "app/model/discard.h"
+#include "app/model/history.h"
 #include "app/model/steps.h"
 
 struct _StkDocument
@@ -13,6 +14,7 @@ struct _StkDocument
   StkDocumentState state;
   StkTimeRange zoom; /* empty for all */
   guint n_queries;
+  StkHistory history;
 
   /* Where the user left each page. */
   StkViewId page_views[STK_N_PAGES];
@@ -46,6 +48,24 @@ replace_selection (StkDocument *self, const StkSelection *selection)
 
   self->state.selection = stk_selection_copy (selection);
   return change;
+}
+
+/* The same for what the user did, which can be undone. */
+static StkChange
+take_step (StkDocument *self, const StkSelection *selection)
+{
+  if (!stk_selection_equal_scope (self->state.selection, selection)
+      || !stk_selection_equal_transforms (self->state.selection, selection))
+    stk_history_add (&self->history, self->state.selection);
+  return replace_selection (self, selection);
+}
+
+static StkChange
+choose (StkDocument *self, StkFunctionId function, StkLocationId location)
+{
+  self->state.function = function;
+  self->state.location = location;
+  return STK_CHANGE_FUNCTION;
 }
 
 /* Goes as near to @page as the data allows. A NULL @wanted_metric means the one last used there. */
@@ -179,17 +199,33 @@ stk_document_show_metric (StkDocument *self, const char *name)
 void
 stk_document_select (StkDocument *self, const StkSelection *selection)
 {
-  announce (self, replace_selection (self, selection));
+  announce (self, take_step (self, selection));
+}
+
+static StkSelection *
+copy_with_range (StkDocument *self, gint64 from_ns, gint64 to_ns)
+{
+  StkSelection *selection = stk_selection_copy (self->state.selection);
+
+  selection->from_ns = MIN (from_ns, to_ns);
+  selection->to_ns = MAX (from_ns, to_ns);
+  return selection;
 }
 
 void
 stk_document_select_range (StkDocument *self, gint64 from_ns, gint64 to_ns)
 {
-  g_autoptr (StkSelection) selection = stk_selection_copy (self->state.selection);
+  g_autoptr (StkSelection) selection = copy_with_range (self, from_ns, to_ns);
 
-  selection->from_ns = MIN (from_ns, to_ns);
-  selection->to_ns = MAX (from_ns, to_ns);
   stk_document_select (self, selection);
+}
+
+void
+stk_document_adjust_range (StkDocument *self, gint64 from_ns, gint64 to_ns)
+{
+  g_autoptr (StkSelection) selection = copy_with_range (self, from_ns, to_ns);
+
+  announce (self, replace_selection (self, selection));
 }
 
 void
@@ -228,12 +264,9 @@ stk_document_transform (StkDocument *self, StkTransformKind kind)
     stk_selection_add_pattern (selection, kind, NULL, NULL);
 
   if (kind == STK_TRANSFORM_DROP || kind == STK_TRANSFORM_HIDE)
-    {
-      self->state.function = 0;
-      change = STK_CHANGE_FUNCTION;
-    }
+    change = choose (self, 0, 0);
 
-  announce (self, change | replace_selection (self, selection));
+  announce (self, change | take_step (self, selection));
 }
 
 GStrv
@@ -252,13 +285,20 @@ stk_document_undo_steps (StkDocument *self, guint first, guint end)
 }
 
 void
+stk_document_go_through_history (StkDocument *self, gboolean forward)
+{
+  g_autoptr (StkSelection) selection =
+      stk_history_move (&self->history, self->state.selection, forward);
+  StkChange change = selection != NULL ? replace_selection (self, selection) : 0;
+
+  announce (self, change | go_to (self, self->state.page, NULL));
+}
+
+void
 stk_document_choose_function (StkDocument *self, StkFunctionId function)
 {
-  if (function == self->state.function)
-    return;
-
-  self->state.function = function;
-  announce (self, STK_CHANGE_FUNCTION);
+  if (function != self->state.function)
+    announce (self, choose (self, function, 0));
 }
 
 void
@@ -267,14 +307,9 @@ stk_document_choose_equivalent (StkDocument *self,
                                 StkFunctionId function)
 {
   const StkProfile *own = self->state.subject.profile;
-  const char *name = stk_function_get_name (profile, function);
 
-  if (self->state.page == STK_PAGE_COMPARE && function != 0)
-    {
-      function = stk_function_find (own, name, stk_profile_get_module_name (profile, function));
-      if (function == 0)
-        function = stk_function_find (own, name, NULL);
-    }
+  if (self->state.page == STK_PAGE_COMPARE)
+    function = stk_function_find_equivalent (own, profile, function);
 
   stk_document_choose_function (self, function < own->n_functions ? function : 0);
 }
@@ -285,11 +320,24 @@ stk_document_follow (StkDocument *self,
                      const StkSelection *selection,
                      StkFunctionId function)
 {
-  StkChange change = replace_selection (self, selection) | STK_CHANGE_FUNCTION;
+  StkChange change = take_step (self, selection) | choose (self, function, 0);
 
-  self->state.function = function;
   self->page_views[page] = STK_VIEW_SUMMARY;
   announce (self, change | go_to (self, page, selection->metric));
+}
+
+void
+stk_document_show_source (StkDocument *self, StkFunctionId function, StkLocationId location)
+{
+  const StkProfile *profile = self->state.subject.profile;
+  StkPageId page = self->state.page;
+
+  g_return_if_fail (function < profile->n_functions && location < profile->n_locations);
+
+  if (!stk_page_has_view (page, STK_VIEW_SOURCE, &self->state.subject))
+    page = stk_page_for_topic (stk_metric_find (profile, NULL, NULL)->topic);
+  self->page_views[page] = STK_VIEW_SOURCE;
+  announce (self, choose (self, function, location) | go_to (self, page, NULL));
 }
 
 void
@@ -373,6 +421,7 @@ stk_document_finalize (GObject *object)
   g_free (self->state.baseline_name);
   stk_selection_free (self->state.selection);
   g_free (self->state.search);
+  stk_history_clear (&self->history);
   stk_discard (self->state.trees, (GDestroyNotify) stk_tree_cache_unref);
   for (StkPageId page = 0; page < STK_N_PAGES; page++)
     g_free (self->page_metrics[page]);

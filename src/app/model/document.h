@@ -31,6 +31,7 @@ typedef struct
   char *baseline_name;
   StkSelection *selection;
   StkFunctionId function; /* the chosen one, or 0 */
+  StkLocationId location; /* the line of it that was asked for, or 0 */
   char *search;           /* empty for none */
   StkPageId page;
   StkViewId view;
@@ -56,6 +57,8 @@ void stk_document_show_metric (StkDocument *self, const char *name);
 
 void stk_document_select (StkDocument *self, const StkSelection *selection);
 void stk_document_select_range (StkDocument *self, gint64 from_ns, gint64 to_ns);
+/* The same while a drag goes on: it is one step with the change before it. */
+void stk_document_adjust_range (StkDocument *self, gint64 from_ns, gint64 to_ns);
 /* Selects @threads alone, or with @extend adds or removes them. */
 void stk_document_pick_threads (StkDocument *self,
                                 const StkThreadId *threads,
@@ -67,6 +70,8 @@ void stk_document_transform (StkDocument *self, StkTransformKind kind);
 /* As in steps.h. */
 GStrv stk_document_describe_steps (StkDocument *self);
 void stk_document_undo_steps (StkDocument *self, guint first, guint end);
+/* Undoes the last change of the steps, or with @forward makes it again. */
+void stk_document_go_through_history (StkDocument *self, gboolean forward);
 
 void stk_document_choose_function (StkDocument *self, StkFunctionId function);
 /* The same for a function of @profile, which may be that of a comparison. */
@@ -78,6 +83,8 @@ void stk_document_follow (StkDocument *self,
                           StkPageId page,
                           const StkSelection *selection,
                           StkFunctionId function);
+/* Shows the source of @function, at @location unless that is 0. */
+void stk_document_show_source (StkDocument *self, StkFunctionId function, StkLocationId location);
 void stk_document_search (StkDocument *self, const char *text);
 
 /* The time in sight. It is never empty, and until it is zoomed it grows with the profile. */

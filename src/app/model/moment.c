@@ -50,12 +50,24 @@ find_activity (StkMoment *self,
   return g_strdup (stk_state_get_title (sample->state));
 }
 
+static const StkTrackPicture *
+find_picture (const StkAnswer *answer, const StkTrack *track)
+{
+  const StkTrackPictures *result = answer->result;
+  guint index = (guint) (track - result->list->tracks) - result->first_track;
+
+  return index < result->pictures->len ? &g_array_index (result->pictures, StkTrackPicture, index)
+                                       : NULL;
+}
+
 /* The latest to start is drawn on top. */
 static char *
-find_mark (StkMoment *self, const StkAnswer *answer, gint64 time_ns, gint64 tolerance_ns)
+find_mark (StkMoment *self,
+           const StkProfile *profile,
+           const GArray *marks,
+           gint64 time_ns,
+           gint64 tolerance_ns)
 {
-  const StkProfile *profile = answer->profile;
-  const GArray *marks = ((const StkTrackPictures *) answer->result)->marks;
 
   for (guint i = marks->len; i-- > 0;)
     {
@@ -80,27 +92,20 @@ static char *
 find_value (const StkAnswer *answer, const StkTrack *track, gint64 time_ns)
 {
   const StkTrackRequest *request = answer->parameters;
-  const StkTrackPictures *result = answer->result;
-  guint index = (guint) (track - result->list->tracks) - result->first_track;
   double column = stk_time_range_locate (request->range, time_ns) * request->width;
-  double value;
+  double value =
+      find_picture (answer, track)->values[(guint) CLAMP (column, 0, request->width - 1)];
 
-  if (index >= result->pictures->len)
-    return NULL;
-
-  value = g_array_index (result->pictures, StkTrackPicture, index)
-              .values[(guint) CLAMP (column, 0, request->width - 1)];
   if (isnan (value))
     return NULL;
 
-  return stk_format_reading (value, track->kind == STK_TRACK_HEAP
-                                        ? STK_UNIT_BYTES
-                                        : answer->profile->counters[track->id].unit);
+  return stk_track_format_value (answer->profile, track, value);
 }
 
 StkMoment
-stk_moment_find (const StkAnswer *answer, const StkTrack *track, gint64 time_ns)
+stk_moment_find (const StkAnswer *answer, const StkTrack *track, guint row, gint64 time_ns)
 {
+  const StkTrackPicture *picture = find_picture (answer, track);
   const StkTrackRequest *request = answer->parameters;
   const gint64 pixel_ns = MAX ((request->range.to_ns - request->range.from_ns) / request->width, 1);
   g_autofree char *title = stk_track_get_title (answer->profile, track);
@@ -110,9 +115,10 @@ stk_moment_find (const StkAnswer *answer, const StkTrack *track, gint64 time_ns)
 
   if (track->kind == STK_TRACK_THREAD)
     what = find_activity (&self, answer->profile, track->id, time_ns, pixel_ns * TOLERANCE_PIXELS);
-  else if (track->kind == STK_TRACK_MARKS)
-    what = find_mark (&self, answer, time_ns, pixel_ns * TOLERANCE_PIXELS);
-  else if (track->kind != STK_TRACK_PROCESS)
+  else if (picture != NULL && track->kind == STK_TRACK_MARKS)
+    what = find_mark (&self, answer->profile, picture->marks[MIN (row, track->n_rows - 1)], time_ns,
+                      pixel_ns * TOLERANCE_PIXELS);
+  else if (picture != NULL && picture->values != NULL)
     what = find_value (answer, track, time_ns);
 
   self.text = g_strjoin (" · ", time, title, what, NULL);

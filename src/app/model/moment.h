@@ -11,8 +11,11 @@ typedef struct
   StkThreadId holder; /* of the lock that is waited for, or 0 */
 } StkMoment;
 
-/* @answer is one to stk_tracks_question, which has built the indexes, so this is quick. */
-StkMoment stk_moment_find (const StkAnswer *answer, const StkTrack *track, gint64 time_ns);
+/* @answer is one to stk_tracks_question, which has built the indexes, so this is quick. @row
+ * counts from the track's top.
+ */
+StkMoment
+stk_moment_find (const StkAnswer *answer, const StkTrack *track, guint row, gint64 time_ns);
 void stk_moment_clear (StkMoment *self);
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (StkMoment, stk_moment_clear)

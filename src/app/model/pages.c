@@ -5,7 +5,7 @@
 #include <glib/gi18n.h>
 
 #define VIEW(name) (1u << STK_VIEW_##name)
-#define STACK_VIEWS (VIEW (FLAME) | VIEW (TREE) | VIEW (FUNCTIONS))
+#define STACK_VIEWS (VIEW (FLAME) | VIEW (TREE) | VIEW (FUNCTIONS) | VIEW (SOURCE))
 
 const StkPage stk_pages[STK_N_PAGES] = {
   [STK_PAGE_SUMMARY] = { "summary", N_ ("Summary"), "stk-summary-symbolic", VIEW (SUMMARY) },
@@ -27,7 +27,7 @@ const StkPage stk_pages[STK_N_PAGES] = {
   [STK_PAGE_MARKS] = { "marks", N_ ("Marks"), "stk-marks-symbolic", VIEW (MARKS) },
   [STK_PAGE_OUTPUT] = { "output", N_ ("Output"), "stk-output-symbolic", VIEW (OUTPUT) },
   [STK_PAGE_COMPARE] = { "compare", N_ ("Compare"), "stk-compare-symbolic",
-                         VIEW (FLAME) | VIEW (CHANGES) },
+                         VIEW (FLAME) | VIEW (CHANGES) | VIEW (SOURCE) },
 };
 
 #define OF_FUNCTIONS (STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS | STK_VIEW_USES_SEARCH)
@@ -43,9 +43,10 @@ const StkView stk_views[STK_N_VIEWS] = {
   [STK_VIEW_CHART] = { "chart", N_ ("Chart"), STK_VIEW_USES_DETAILS | STK_VIEW_USES_SEARCH },
   [STK_VIEW_SIZES] = { "sizes", N_ ("Sizes") },
   [STK_VIEW_CHANGES] = { "changes", N_ ("Changes"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
+  [STK_VIEW_SOURCE] = { "source", N_ ("Source"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
   [STK_VIEW_THREADS] = { "threads", N_ ("Threads") },
   [STK_VIEW_MARKS] = { "marks", N_ ("Marks") },
-  [STK_VIEW_OUTPUT] = { "output", N_ ("Output") },
+  [STK_VIEW_OUTPUT] = { "output", N_ ("Output"), STK_VIEW_USES_SEARCH },
 };
 
 StkPageId

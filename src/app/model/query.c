@@ -74,6 +74,8 @@ copy_state (StkAnswer *answer, const StkDocumentState *state)
     answer->baseline = stk_profile_ref (state->subject.baseline);
   answer->selection = stk_selection_copy (state->selection);
   answer->function = state->function;
+  answer->location = state->location;
+  answer->page = state->page;
   answer->search = g_strdup (state->search);
   answer->trees = stk_tree_cache_ref (state->trees);
 }

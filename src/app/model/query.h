@@ -38,6 +38,8 @@ struct _StkAnswer
   StkProfile *baseline; /* only on the page that compares */
   StkSelection *selection;
   StkFunctionId function;
+  StkLocationId location;
+  StkPageId page;
   char *search;
   StkTreeCache *trees;
 

@@ -61,3 +61,25 @@ stk_find_hottest_end (const StkCallTree *tree, StkNodeId node)
     node = tree->nodes[node].first_child;
   return node;
 }
+
+GArray *
+stk_search_output (const StkAnswer *asked)
+{
+  const StkProfile *profile = asked->profile;
+  g_autofree char *literal = g_regex_escape_string (asked->search, -1);
+  g_autoptr (GRegex) text = g_regex_new (literal, G_REGEX_CASELESS, 0, NULL);
+  g_autoptr (GRegex) pattern = g_regex_new (asked->search, G_REGEX_CASELESS, 0, NULL);
+  GArray *lines = g_array_new (FALSE, FALSE, sizeof (guint32));
+
+  for (guint32 i = 0; i < profile->n_logs && text != NULL; i++)
+    {
+      const StkLog *log = &profile->logs[i];
+
+      if (log->time_ns >= asked->selection->from_ns && log->time_ns < asked->selection->to_ns
+          && (g_regex_match (text, profile->strings[log->text], 0, NULL)
+              || (pattern != NULL
+                  && g_regex_match (pattern, profile->strings[log->text], 0, NULL))))
+        g_array_append_val (lines, i);
+    }
+  return lines;
+}

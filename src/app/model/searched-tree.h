@@ -23,3 +23,6 @@ StkNodeId stk_find_heaviest_call (const StkCallTree *tree, StkFunctionId functio
  * the root if that is STK_NODE_NONE.
  */
 StkNodeId stk_find_hottest_end (const StkCallTree *tree, StkNodeId node);
+
+/* The guint32 indexes of the lines of output in the range that hold the search, in any case. */
+GArray *stk_search_output (const StkAnswer *asked);

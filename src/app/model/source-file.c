@@ -8,6 +8,47 @@
 #include "app/model/host.h"
 
 #define MAX_SIZE (16 << 20)
+#define MAX_VERSIONS 32
+
+static GMutex mutex;
+static GQueue versions; /* of StkSourceFile, the last read first */
+
+static void
+remember (const StkSourceFile *file)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&mutex);
+
+  for (GList *link = versions.head; link != NULL; link = link->next)
+    {
+      const StkSourceFile *version = link->data;
+
+      if (version->modified_at_us == file->modified_at_us
+          && g_str_equal (version->path, file->path))
+        return;
+    }
+
+  g_queue_push_head (&versions,
+                     g_memdup2 (&(StkSourceFile){ g_strdup (file->path), g_strdup (file->text),
+                                                  file->modified_at_us },
+                                sizeof *file));
+  if (versions.length > MAX_VERSIONS)
+    stk_source_file_free (g_queue_pop_tail (&versions));
+}
+
+char *
+stk_source_file_recall (const char *path, gint64 at_us)
+{
+  g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&mutex);
+
+  for (GList *link = versions.head; link != NULL; link = link->next)
+    {
+      const StkSourceFile *version = link->data;
+
+      if (version->modified_at_us <= at_us && g_str_equal (version->path, path))
+        return g_strdup (version->text);
+    }
+  return NULL;
+}
 
 static StkSourceFile *
 read_file (const char *host_path)
@@ -27,6 +68,7 @@ read_file (const char *host_path)
   self->path = g_strdup (host_path);
   self->text = g_utf8_make_valid (bytes, size);
   self->modified_at_us = info.st_mtim.tv_sec * G_USEC_PER_SEC + info.st_mtim.tv_nsec / 1000;
+  remember (self);
   return self;
 }
 

@@ -16,6 +16,9 @@ typedef struct
 StkSourceFile *stk_source_file_find (const char *path, const char *const *folders);
 void stk_source_file_free (StkSourceFile *self);
 
+/* The text that @path had at a time, if it was read before it changed again; else NULL. */
+char *stk_source_file_recall (const char *path, gint64 at_us);
+
 /* The folder in which stk_source_file_find() would find @path at @located, and its neighbours. */
 char *stk_source_file_get_root (const char *path, const char *located);
 

@@ -6,11 +6,13 @@
 #include <math.h>
 
 #include "analysis/query/names.h"
+#include "analysis/query/units.h"
 #include "analysis/timeline/threads.h"
 #include "analysis/timeline/timeline.h"
 #include "app/model/colors.h"
 
-#define HEAP_ROWS 2
+#define GRAPH_ROWS 2
+#define HIGHLIGHT_SHARE 0.4f /* of a track's height */
 
 static gboolean
 has_heap (const StkProfile *profile)
@@ -41,11 +43,47 @@ add_track (GArray *tracks, StkTrackKind kind, guint32 id, gboolean has_heading)
     kind,
     id,
     last != NULL ? last->first_row + last->n_rows : 0,
-    kind == STK_TRACK_HEAP ? HEAP_ROWS : 1,
+    kind == STK_TRACK_HEAP || kind == STK_TRACK_COUNTER ? GRAPH_ROWS : 1,
     has_heading,
   };
 
   g_array_append_val (tracks, track);
+}
+
+static void
+add_marks (GArray *tracks, const StkProfile *profile, StkThreadId thread, gboolean has_heading)
+{
+  const guint n_lanes = profile->n_marks > 0 ? stk_mark_lanes_count (profile, thread) : 0;
+
+  if (n_lanes == 0)
+    return;
+  add_track (tracks, STK_TRACK_MARKS, thread, has_heading);
+  g_array_index (tracks, StkTrack, tracks->len - 1).n_rows = n_lanes;
+}
+
+/* The shell that the window starts for a pipe or a wildcard only waits for the real programs. */
+static gboolean
+has_track (const StkProfile *profile, StkCounterId counter)
+{
+  const StkProcessId process = profile->counters[counter].process;
+
+  return process != 1 || profile->n_processes <= 2
+         || !g_str_equal (profile->strings[profile->processes[process].name], "sh");
+}
+
+static void
+add_counters (GArray *tracks, const StkProfile *profile, gboolean is_open)
+{
+  guint n_counters = 0;
+
+  for (StkCounterId counter = 1; counter < profile->n_counters; counter++)
+    n_counters += has_track (profile, counter);
+  if (n_counters > 0)
+    add_track (tracks, STK_TRACK_COUNTERS, n_counters, FALSE);
+
+  for (StkCounterId counter = 1; is_open && counter < profile->n_counters; counter++)
+    if (has_track (profile, counter))
+      add_track (tracks, STK_TRACK_COUNTER, counter, TRUE);
 }
 
 /* A process gets a heading only if that tells something: it has several threads, and is not alone.
@@ -71,7 +109,11 @@ add_threads (GArray *tracks, const StkProfile *profile)
       if (has_heading)
         add_track (tracks, STK_TRACK_PROCESS, process, FALSE);
       for (guint i = first; i < end; i++)
-        add_track (tracks, STK_TRACK_THREAD, times[i].thread, has_heading);
+        {
+          add_track (tracks, STK_TRACK_THREAD, times[i].thread, has_heading);
+          if (times[i].thread != 0)
+            add_marks (tracks, profile, times[i].thread, has_heading);
+        }
     }
 
   for (StkThreadState state = 0; state < STK_N_STATES; state++)
@@ -80,25 +122,37 @@ add_threads (GArray *tracks, const StkProfile *profile)
 }
 
 static gpointer
-list_tracks (const StkProfile *profile)
+list_tracks (const StkProfile *profile, gboolean shows_counters)
 {
   GArray *tracks = g_array_new (FALSE, FALSE, sizeof (StkTrack));
   StkTrackList *self = g_new0 (StkTrackList, 1);
 
   if (has_heap (profile))
     add_track (tracks, STK_TRACK_HEAP, 0, FALSE);
-  if (profile->n_marks > 0)
-    add_track (tracks, STK_TRACK_MARKS, 0, FALSE);
+  for (StkThreadId thread = 0; thread < (has_thread_tracks (profile) ? 1 : profile->n_threads);
+       thread++)
+    add_marks (tracks, profile, thread, FALSE);
   if (has_thread_tracks (profile))
     self->states = add_threads (tracks, profile);
-  for (StkCounterId counter = 1; counter < profile->n_counters; counter++)
-    add_track (tracks, STK_TRACK_COUNTER, counter, FALSE);
+  add_counters (tracks, profile, shows_counters);
 
   self->n_tracks = tracks->len;
   self->tracks = (StkTrack *) g_array_free (tracks, FALSE);
   for (guint i = 0; i < self->n_tracks; i++)
     self->n_rows += self->tracks[i].n_rows;
   return self;
+}
+
+static gpointer
+list_folded (const StkProfile *profile)
+{
+  return list_tracks (profile, FALSE);
+}
+
+static gpointer
+list_unfolded (const StkProfile *profile)
+{
+  return list_tracks (profile, TRUE);
 }
 
 static void
@@ -139,11 +193,12 @@ stk_track_get_threads (const StkTrackList *list, const StkTrack *track)
 {
   GArray *threads = g_array_new (FALSE, FALSE, sizeof (StkThreadId));
 
-  if (track->kind == STK_TRACK_THREAD)
+  if (track->kind == STK_TRACK_THREAD || (track->kind == STK_TRACK_MARKS && track->id != 0))
     g_array_append_val (threads, track->id);
   else if (track->kind == STK_TRACK_PROCESS)
     for (track++; track < list->tracks + list->n_tracks && track->has_heading; track++)
-      g_array_append_val (threads, track->id);
+      if (track->kind == STK_TRACK_THREAD)
+        g_array_append_val (threads, track->id);
 
   return threads;
 }
@@ -170,6 +225,8 @@ stk_track_get_title (const StkProfile *profile, const StkTrack *track)
       return g_strdup (_ ("Live heap"));
     case STK_TRACK_MARKS:
       return g_strdup (_ ("Marks"));
+    case STK_TRACK_COUNTERS:
+      return g_strdup_printf (ngettext ("%u counter", "%u counters", track->id), track->id);
     case STK_TRACK_PROCESS:
       return g_strdup_printf ("%s (%" G_GINT64_FORMAT ")",
                               profile->strings[profile->processes[track->id].name],
@@ -179,6 +236,13 @@ stk_track_get_title (const StkProfile *profile, const StkTrack *track)
     default:
       return describe_counter (profile, &profile->counters[track->id]);
     }
+}
+
+char *
+stk_track_format_value (const StkProfile *profile, const StkTrack *track, double value)
+{
+  return stk_format_reading (
+      value, track->kind == STK_TRACK_HEAP ? STK_UNIT_BYTES : profile->counters[track->id].unit);
 }
 
 typedef struct
@@ -225,6 +289,30 @@ paint_states (const Raster *raster, const StkStateBin *bins, gboolean dark)
     }
 }
 
+/* A strip along the top, so that the states still show. */
+static void
+paint_highlight (const Raster *raster, const StkStateBin *bins, gboolean dark)
+{
+  const StkColor color = stk_highlight_get_color (dark);
+  const float channels[] = { color.red, color.green, color.blue, 1 };
+
+  for (guint x = 0; x < raster->width; x++)
+    {
+      float share = 0;
+
+      for (StkThreadState state = 0; state < STK_N_STATES; state++)
+        share += bins[x].shares[state];
+      share = share > 0 ? CLAMP (share, 0.35f, 1) : 0;
+      for (guint y = 0; share > 0 && (float) y < HIGHLIGHT_SHARE * (float) raster->height; y++)
+        for (guint i = 0; i < 4; i++)
+          {
+            guint8 *value = raster->pixels + ((gsize) y * raster->width + x) * 4 + i;
+
+            *value = (guint8) ((float) *value * (1 - share) + 255 * channels[i] * share);
+          }
+    }
+}
+
 static void
 paint_area (const Raster *raster, const double *values, double highest, StkColor color)
 {
@@ -244,14 +332,21 @@ paint_area (const Raster *raster, const double *values, double highest, StkColor
 }
 
 static StkTrackPicture
-paint_track (const StkProfile *profile, const StkTrack *track, const StkTrackRequest *request)
+paint_track (const StkProfile *profile,
+             const StkTrack *track,
+             const StkTrackRequest *request,
+             const guint8 *highlighted)
 {
   const StkBins bins = { request->range.from_ns, request->range.to_ns, request->width };
   StkTrackPicture picture = { .height = track->n_rows * request->row_height - request->gap };
   Raster raster = { NULL, request->width, picture.height };
   const gsize size = (gsize) raster.width * raster.height * 4;
 
-  if (track->kind == STK_TRACK_MARKS || track->kind == STK_TRACK_PROCESS)
+  for (guint lane = 0; track->kind == STK_TRACK_MARKS && lane < track->n_rows; lane++)
+    picture.marks[lane] = stk_mark_lanes_list (
+        profile, track->id, lane, &(StkBins){ bins.from_ns, bins.to_ns, bins.n_bins / 4 + 1 });
+  if (track->kind == STK_TRACK_MARKS || track->kind == STK_TRACK_PROCESS
+      || track->kind == STK_TRACK_COUNTERS)
     return picture;
 
   raster.pixels = g_malloc0 (size);
@@ -261,16 +356,22 @@ paint_track (const StkProfile *profile, const StkTrack *track, const StkTrackReq
 
       stk_timeline_bin_states (profile, track->id, &bins, states);
       paint_states (&raster, states, request->dark);
+      if (highlighted != NULL)
+        {
+          stk_timeline_bin_stacks (profile, track->id, highlighted, &bins, states);
+          paint_highlight (&raster, states, request->dark);
+        }
     }
   else
     {
       gboolean is_heap = track->kind == STK_TRACK_HEAP;
-      double highest;
 
       picture.values = g_new (double, bins.n_bins);
-      highest = is_heap ? stk_timeline_bin_heap (profile, &bins, picture.values)
-                        : stk_timeline_bin_counter (profile, track->id, &bins, picture.values);
-      paint_area (&raster, picture.values, highest, stk_series_get_color (!is_heap, request->dark));
+      picture.highest = is_heap
+                            ? stk_timeline_bin_heap (profile, &bins, picture.values)
+                            : stk_timeline_bin_counter (profile, track->id, &bins, picture.values);
+      paint_area (&raster, picture.values, picture.highest,
+                  stk_series_get_color (!is_heap, request->dark));
     }
 
   picture.pixels = g_bytes_new_take (raster.pixels, size);
@@ -284,22 +385,53 @@ clear_picture (gpointer data)
 
   g_clear_pointer (&picture->pixels, g_bytes_unref);
   g_free (picture->values);
+  for (guint lane = 0; lane < STK_MAX_MARK_LANES; lane++)
+    g_clear_pointer (&picture->marks[lane], g_array_unref);
+}
+
+/* For each stack, whether it holds what the search finds, or else the chosen function. NULL if
+ * there is neither.
+ */
+static guint8 *
+list_highlighted_stacks (const StkAnswer *asked)
+{
+  const StkProfile *profile = asked->profile;
+  const gboolean is_searching = *asked->search != '\0' && asked->page != STK_PAGE_OUTPUT;
+  g_autofree guint8 *functions = NULL;
+  guint8 *stacks;
+
+  if (!is_searching && asked->function == 0)
+    return NULL;
+
+  functions = is_searching ? stk_search_functions (profile, asked->search)
+                           : g_new0 (guint8, profile->n_functions);
+  functions[asked->function] |= !is_searching;
+  stacks = g_new0 (guint8, profile->n_stacks);
+  for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
+    {
+      stacks[stack] = stacks[profile->stacks[stack].parent];
+      for (StkLocationId location = profile->frames[profile->stacks[stack].frame].location;
+           location != 0 && !stacks[stack]; location = profile->locations[location].inlined_into)
+        stacks[stack] = functions[profile->locations[location].function];
+    }
+  return stacks;
 }
 
 static gpointer
 paint_tracks (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
-  static const StkDerivation track_list = { list_tracks, free_list };
+  static const StkDerivation track_lists[] = { { list_folded, free_list },
+                                               { list_unfolded, free_list } };
   const StkTrackRequest *request = asked->parameters;
   StkTrackPictures *self = g_new (StkTrackPictures, 1);
-  const StkTrackList *list = stk_profile_derive (asked->profile, &track_list);
+  const StkTrackList *list =
+      stk_profile_derive (asked->profile, &track_lists[request->shows_counters]);
+  g_autofree guint8 *highlighted = list_highlighted_stacks (asked);
 
   stk_timeline_prepare (asked->profile);
   self->list = list;
   self->first_track = stk_track_list_find_row (list, request->first_row);
-  self->marks = stk_timeline_list_marks (
-      asked->profile,
-      &(StkBins){ request->range.from_ns, request->range.to_ns, request->width / 2 + 1 });
+  self->has_highlight = highlighted != NULL;
   self->pictures = g_array_new (FALSE, FALSE, sizeof (StkTrackPicture));
   g_array_set_clear_func (self->pictures, clear_picture);
 
@@ -308,7 +440,8 @@ paint_tracks (const StkAnswer *asked, GCancellable *cancellable, GError **error)
        && !g_cancellable_is_cancelled (cancellable);
        i++)
     {
-      StkTrackPicture picture = paint_track (asked->profile, &list->tracks[i], request);
+      StkTrackPicture picture =
+          paint_track (asked->profile, &list->tracks[i], request, highlighted);
 
       g_array_append_val (self->pictures, picture);
     }
@@ -322,7 +455,6 @@ free_pictures (gpointer data)
   StkTrackPictures *self = data;
 
   g_array_unref (self->pictures);
-  g_array_unref (self->marks);
   g_free (self);
 }
 

@@ -5,21 +5,23 @@
  */
 #pragma once
 
+#include "analysis/timeline/mark-lanes.h"
 #include "app/model/query.h"
 
 typedef enum
 {
   STK_TRACK_HEAP,
-  STK_TRACK_MARKS,
+  STK_TRACK_MARKS,   /* of one thread, with a row for each depth */
   STK_TRACK_PROCESS, /* the heading of the threads that follow */
   STK_TRACK_THREAD,
+  STK_TRACK_COUNTERS, /* their heading, which folds them */
   STK_TRACK_COUNTER,
 } StkTrackKind;
 
 typedef struct
 {
   StkTrackKind kind;
-  guint32 id; /* of the process, thread or counter */
+  guint32 id; /* of the process, thread or counter; the number of counters for their heading */
   guint first_row;
   guint n_rows;
   gboolean has_heading;
@@ -42,6 +44,8 @@ const StkTrack *stk_track_list_find_thread (const StkTrackList *self, StkThreadI
 /* The StkThreadId of a thread's track, or of all below a process's. */
 GArray *stk_track_get_threads (const StkTrackList *list, const StkTrack *track);
 char *stk_track_get_title (const StkProfile *profile, const StkTrack *track);
+/* For the heap or a counter. */
+char *stk_track_format_value (const StkProfile *profile, const StkTrack *track, double value);
 
 typedef struct
 {
@@ -52,21 +56,24 @@ typedef struct
   guint row_height;
   guint gap; /* left out of each track's height */
   gboolean dark;
+  gboolean shows_counters;
 } StkTrackRequest;
 
 typedef struct
 {
   GBytes *pixels; /* premultiplied R, G, B, A; NULL for a track without a picture */
   guint height;
-  double *values; /* the heap's or a counter's, for each column */
+  double *values;                    /* the heap's or a counter's, for each column */
+  double highest;                    /* the value at the top of the picture */
+  GArray *marks[STK_MAX_MARK_LANES]; /* the indexes of those to draw */
 } StkTrackPicture;
 
 typedef struct
 {
   const StkTrackList *list; /* it lasts as long as the profile */
   guint first_track;
-  GArray *pictures; /* StkTrackPicture */
-  GArray *marks;    /* indices of those to draw */
+  GArray *pictures;       /* StkTrackPicture */
+  gboolean has_highlight; /* of what the search finds, or else of the chosen function */
 } StkTrackPictures;
 
 /* Its parameters are a StkTrackRequest, and its result is a StkTrackPictures. */

@@ -6,12 +6,14 @@
 #include <glib/gi18n.h>
 
 #include "analysis/query/names.h"
+#include "app/model/comparison.h"
 #include "app/model/wording.h"
 #include "app/panes/panes.h"
 #include "app/widgets/helpers.h"
 #include "app/widgets/table.h"
 
 #define N_HEAVIEST 30
+#define MAX_CALL_ROWS 4 /* above the source, which needs the room */
 #define MAX_NAME_COLUMNS 90
 #define MAX_TOOLTIP_COLUMNS 2000
 
@@ -34,11 +36,13 @@ struct _StkDetails
 
 G_DEFINE_FINAL_TYPE (StkDetails, stk_details, STK_TYPE_PANEL)
 
-/* One of the two. */
+/* One of the first two. */
 typedef struct
 {
   StkFunctionList *list;
   StkFunctionDetails *details;
+  StkFunctionCost before; /* in a comparison */
+  StkNoise noise;
 } Result;
 
 static gpointer
@@ -49,8 +53,17 @@ compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
   if (asked->function != 0)
     result.details = stk_function_details_new (asked->profile, asked->selection, asked->function,
                                                cancellable, error);
+  if (result.details != NULL && asked->baseline != NULL)
+    {
+      g_autoptr (StkFunctionDetails) earlier = stk_compare_function (
+          asked->baseline, asked->profile, asked->selection, asked->function, cancellable);
+
+      result.before = earlier != NULL ? earlier->cost : (StkFunctionCost){ 0 };
+      result.noise = stk_noise_new (asked->baseline, asked->profile, result.details->metric->name);
+    }
+
   /* A function that was chosen on another page may have nothing on this one. */
-  if (result.details != NULL && result.details->cost.total == 0)
+  if (result.details != NULL && result.details->cost.total == 0 && result.before.total == 0)
     g_clear_pointer (&result.details, stk_function_details_free);
   if (result.details == NULL)
     result.list = stk_function_list_new (asked->profile, asked->selection, cancellable, error);
@@ -106,9 +119,23 @@ add_source_pane (gpointer data)
   return G_SOURCE_REMOVE;
 }
 
+static char *
+describe_cost (const StkAnswer *answer, gint64 before, gint64 value)
+{
+  const Result *result = answer->result;
+
+  if (answer->baseline != NULL)
+    return stk_describe_change (result->details->metric, result->noise, before, value);
+  return stk_describe_share (result->details->metric, value, result->details->selection_total);
+}
+
 static void
 show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *details)
 {
+  const StkFunctionCost *before = &((const Result *) answer->result)->before;
+  const gboolean has_file =
+      details->file != 0 || answer->profile->functions[answer->function].file != 0;
+  const gboolean shows_source = has_file && stk_panel_get_state (self)->view != STK_VIEW_SOURCE;
   const char *name = stk_function_get_name (answer->profile, answer->function);
   const char *module = stk_profile_get_module_name (answer->profile, answer->function);
   g_autofree char *tooltip = stk_text_ellipsize (name, MAX_TOOLTIP_COLUMNS);
@@ -117,16 +144,18 @@ show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *det
   gtk_widget_set_tooltip_text (GTK_WIDGET (self->name_label), tooltip);
   stk_label_take_text (self->module_label, g_strjoin (" · ", details->metric->title,
                                                       *module != '\0' ? module : NULL, NULL));
-  gtk_widget_set_visible (GTK_WIDGET (self->source), details->file != 0);
-  if (details->file != 0 && adw_bin_get_child (self->source) == NULL && self->source_idle == 0)
+  gtk_widget_set_visible (GTK_WIDGET (self->source), shows_source);
+  if (shows_source && adw_bin_get_child (self->source) == NULL && self->source_idle == 0)
     self->source_idle = g_idle_add_full (G_PRIORITY_DEFAULT_IDLE - 1, add_source_pane, self, NULL);
-  gtk_widget_set_visible (self->no_source_label, details->file == 0);
-  stk_label_take_text (self->total_label, stk_describe_share (details->metric, details->cost.total,
-                                                              details->selection_total));
-  stk_label_take_text (self->self_label, stk_describe_share (details->metric, details->cost.self,
-                                                             details->selection_total));
+  gtk_widget_set_visible (self->no_source_label,
+                          !has_file && stk_panel_get_state (self)->view != STK_VIEW_SOURCE);
+  stk_label_take_text (self->total_label,
+                       describe_cost (answer, before->total, details->cost.total));
+  stk_label_take_text (self->self_label, describe_cost (answer, before->self, details->cost.self));
   stk_table_view_show (self->callers, answer, stk_call_rows (details, details->callers));
   stk_table_view_show (self->callees, answer, stk_call_rows (details, details->callees));
+  stk_table_view_fit_height (self->callers, shows_source ? MAX_CALL_ROWS : 0);
+  stk_table_view_fit_height (self->callees, shows_source ? MAX_CALL_ROWS : 0);
 }
 
 static void
@@ -158,7 +187,7 @@ stk_details_class_init (StkDetailsClass *klass)
   GtkWidgetClass *widget_class = GTK_WIDGET_CLASS (klass);
 
   G_OBJECT_CLASS (klass)->dispose = stk_details_dispose;
-  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_VALUES | STK_CHANGE_FUNCTION;
+  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_VALUES | STK_CHANGE_FUNCTION | STK_CHANGE_PLACE;
   STK_PANEL_CLASS (klass)->question = &question;
   STK_PANEL_CLASS (klass)->answered = answered;
 
@@ -182,6 +211,7 @@ static void
 stk_details_init (StkDetails *self)
 {
   gtk_widget_init_template (GTK_WIDGET (self));
+  stk_compat_name_menu_buttons (GTK_WIDGET (self));
   stk_table_view_set_spec (self->heaviest, &heaviest_spec);
   stk_table_view_set_spec (self->callers, &callers_spec);
   stk_table_view_set_spec (self->callees, &callees_spec);

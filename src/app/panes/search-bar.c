@@ -21,7 +21,7 @@ struct _StkSearchBar
 G_DEFINE_FINAL_TYPE (StkSearchBar, stk_search_bar, STK_TYPE_PANEL)
 
 static gpointer
-describe_matches (const StkAnswer *asked, GCancellable *cancellable, GError **error)
+describe_functions (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
   StkSearchedTree *result =
       *asked->search != '\0' ? stk_searched_tree_new (asked, cancellable, error) : NULL;
@@ -37,6 +37,18 @@ describe_matches (const StkAnswer *asked, GCancellable *cancellable, GError **er
                                      : g_strdup (_ ("No matches"));
   stk_searched_tree_free (result);
   return text;
+}
+
+static gpointer
+describe_matches (const StkAnswer *asked, GCancellable *cancellable, GError **error)
+{
+  g_autoptr (GArray) lines = NULL;
+
+  if (asked->page != STK_PAGE_OUTPUT || *asked->search == '\0')
+    return describe_functions (asked, cancellable, error);
+
+  lines = stk_search_output (asked);
+  return g_strdup_printf (ngettext ("%u line", "%u lines", lines->len), lines->len);
 }
 
 static const StkQuestion question = { describe_matches, g_free, NULL, STK_TURN_AFTER };

@@ -136,9 +136,22 @@ add_entry (StkSidebar *self, StkPageId page)
   gtk_list_box_append (self->list, entry->row);
 }
 
+/* A row that gets the focus is selected, so Tab stops only at the one that is. */
+static gboolean
+stk_sidebar_focus (GtkWidget *widget, GtkDirectionType direction)
+{
+  GtkListBoxRow *row = gtk_list_box_get_selected_row (STK_SIDEBAR (widget)->list);
+
+  if (gtk_widget_get_focus_child (widget) == NULL)
+    return row != NULL && gtk_widget_grab_focus (GTK_WIDGET (row));
+  return direction != GTK_DIR_TAB_FORWARD && direction != GTK_DIR_TAB_BACKWARD
+         && GTK_WIDGET_CLASS (stk_sidebar_parent_class)->focus (widget, direction);
+}
+
 static void
 stk_sidebar_class_init (StkSidebarClass *klass)
 {
+  GTK_WIDGET_CLASS (klass)->focus = stk_sidebar_focus;
   STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS | STK_CHANGE_STACKS;
   STK_PANEL_CLASS (klass)->question = &question;
   STK_PANEL_CLASS (klass)->answered = answered;

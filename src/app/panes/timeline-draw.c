@@ -2,6 +2,7 @@
 
 #include "app/panes/timeline-private.h"
 
+#include <glib/gi18n.h>
 #include <math.h>
 
 #include "analysis/query/names.h"
@@ -10,12 +11,14 @@
 #define PADDING 8
 #define INDENT 10
 #define SWATCH_SIZE 10
+#define MAX_LEGEND_LINES 3
+#define MAX_NAME_COLUMNS 30
 
 static graphene_rect_t
 get_track_rect (StkTimeline *self, const StkTrack *track)
 {
   const double row_height = stk_canvas_get_row_height (self);
-  graphene_rect_t plot = stk_timeline_get_plot (self);
+  graphene_rect_t plot = stk_canvas_get_plot (self);
 
   return *STK_RECT (plot.origin.x,
                     plot.origin.y + track->first_row * row_height - stk_canvas_get_scroll (self)
@@ -36,10 +39,9 @@ get_span_rect (StkTimeline *self, graphene_rect_t rect, gint64 from_ns, gint64 t
 }
 
 static void
-draw_marks (StkTimeline *self, const StkPainter *painter, graphene_rect_t rect)
+draw_marks (StkTimeline *self, const StkPainter *painter, const GArray *marks, graphene_rect_t rect)
 {
   const StkAnswer *answer = stk_panel_get_answer (self);
-  const GArray *marks = ((const StkTrackPictures *) answer->result)->marks;
   double text_end = 0;
 
   for (guint i = 0; i < marks->len; i++)
@@ -64,18 +66,77 @@ draw_marks (StkTimeline *self, const StkPainter *painter, graphene_rect_t rect)
 /* A picture of an earlier zoom is stretched to where its time now lies, until the next one comes.
  */
 static void
-draw_picture (StkTimeline *self, const StkPainter *painter, guint index, graphene_rect_t rect)
+draw_texture (StkTimeline *self, const StkPainter *painter, guint index, graphene_rect_t rect)
 {
   const StkAnswer *answer = stk_panel_get_answer (self);
   const StkTrackRequest *request = answer->parameters;
   double from = stk_timeline_get_x (self, request->range.from_ns);
   double to = stk_timeline_get_x (self, request->range.to_ns);
 
-  index -= ((const StkTrackPictures *) answer->result)->first_track;
-  if (index < self->textures->len && self->textures->pdata[index] != NULL && to - from > 1
-      && to - from < 16 * rect.size.width)
+  if (self->textures->pdata[index] != NULL && to - from > 1 && to - from < 16 * rect.size.width)
     gtk_snapshot_append_texture (painter->snapshot, self->textures->pdata[index],
                                  STK_RECT (from, rect.origin.y, to - from, rect.size.height));
+}
+
+/* A graph runs from 0 to its highest value, which a line along its top is labelled with. */
+static void
+draw_scale (const StkPainter *painter, const char *highest, graphene_rect_t rect, float row_height)
+{
+  stk_paint_rect (painter, stk_rgba_fade (painter->text_color, 0.15f),
+                  STK_RECT (rect.origin.x, rect.origin.y, rect.size.width, 1));
+  stk_paint_text (painter, highest, 0,
+                  STK_RECT (rect.origin.x + 4, rect.origin.y + 1, rect.size.width, row_height - 2));
+}
+
+static void
+draw_picture (StkTimeline *self, const StkPainter *painter, guint index, graphene_rect_t rect)
+{
+  const StkTrackPictures *result = stk_panel_get_result (self);
+  const StkTrack *track = &result->list->tracks[index];
+  const float row_height = (float) stk_canvas_get_row_height (self);
+  const StkTrackPicture *picture;
+
+  index -= result->first_track;
+  if (index >= result->pictures->len)
+    return;
+
+  picture = &g_array_index (result->pictures, StkTrackPicture, index);
+  draw_texture (self, painter, index, rect);
+  for (guint lane = 0; track->kind == STK_TRACK_MARKS && lane < track->n_rows; lane++)
+    draw_marks (self, painter, picture->marks[lane],
+                *STK_RECT (rect.origin.x, rect.origin.y + (float) lane * row_height,
+                           rect.size.width, row_height - STK_TRACK_GAP));
+  if (picture->values != NULL)
+    {
+      g_autofree char *highest =
+          stk_track_format_value (stk_panel_get_answer (self)->profile, track, picture->highest);
+
+      draw_scale (painter, highest, rect, row_height);
+    }
+}
+
+/* A counter's title takes two lines, as its track does. */
+static void
+draw_title (StkTimeline *self, const StkPainter *painter, const StkTrack *track, StkTextFlags flags)
+{
+  const float row_height = (float) stk_canvas_get_row_height (self) - STK_TRACK_GAP;
+  const graphene_rect_t rect = get_track_rect (self, track);
+  const gboolean is_heading = track->kind == STK_TRACK_PROCESS || track->kind == STK_TRACK_COUNTERS;
+  g_autofree char *title = stk_track_get_title (stk_panel_get_answer (self)->profile, track);
+  g_auto (GStrv) lines = g_strsplit (title, " · ", track->kind == STK_TRACK_COUNTER ? 2 : 1);
+  float x =
+      PADDING
+      + INDENT * (float) (track->has_heading + (track->kind == STK_TRACK_MARKS && track->id != 0));
+
+  if (track->kind == STK_TRACK_COUNTERS)
+    {
+      stk_paint_expander (painter, self->shows_counters, x - 4, rect.origin.y + row_height / 2);
+      x += 14;
+    }
+  for (guint i = 0; lines[i] != NULL; i++)
+    stk_paint_text (painter, lines[i], flags,
+                    STK_RECT (x, rect.origin.y + (float) i * row_height,
+                              (is_heading ? painter->width : rect.origin.x) - x - 4, row_height));
 }
 
 static void
@@ -85,8 +146,6 @@ draw_track (StkTimeline *self, const StkPainter *painter, guint index)
   const StkSelection *selection = stk_panel_get_state (self)->selection;
   const gboolean is_filtered = selection->threads != NULL && track->kind == STK_TRACK_THREAD;
   const gboolean is_picked = is_filtered && stk_selection_has_thread (selection, track->id);
-  const float indent = PADDING + (track->has_heading ? INDENT : 0);
-  g_autofree char *title = stk_track_get_title (stk_panel_get_answer (self)->profile, track);
   graphene_rect_t rect = get_track_rect (self, track);
   StkTextFlags flags = STK_TEXT_DIM;
 
@@ -99,18 +158,12 @@ draw_track (StkTimeline *self, const StkPainter *painter, guint index)
     stk_paint_rect (painter, stk_rgba_fade (painter->accent_color, 0.2f),
                     STK_RECT (0, rect.origin.y - STK_TRACK_GAP / 2.0, painter->width,
                               rect.size.height + STK_TRACK_GAP));
-  stk_paint_text (
-      painter, title, flags,
-      STK_RECT (indent, rect.origin.y,
-                (track->kind == STK_TRACK_PROCESS ? painter->width : rect.origin.x) - indent - 4,
-                rect.size.height));
+  draw_title (self, painter, track, flags);
 
   gtk_snapshot_push_clip (painter->snapshot, &rect);
   gtk_snapshot_push_opacity (painter->snapshot, is_filtered && !is_picked ? 0.35 : 1);
-  if (track->kind == STK_TRACK_MARKS)
-    draw_marks (self, painter, rect);
-  else
-    draw_picture (self, painter, index, rect);
+
+  draw_picture (self, painter, index, rect);
   gtk_snapshot_pop (painter->snapshot);
   gtk_snapshot_pop (painter->snapshot);
 }
@@ -120,7 +173,7 @@ stk_timeline_draw (StkCanvas *canvas, const StkPainter *painter)
 {
   StkTimeline *self = STK_TIMELINE (canvas);
   const StkTrackList *list = stk_timeline_get_tracks (self);
-  graphene_rect_t plot = stk_timeline_get_plot (self);
+  graphene_rect_t plot = stk_canvas_get_plot (self);
   guint first_row = (guint) (stk_canvas_get_scroll (self) / stk_canvas_get_row_height (self));
 
   stk_paint_ruler (painter, stk_document_get_zoom (stk_panel_get_document (self)),
@@ -139,24 +192,6 @@ stk_timeline_draw (StkCanvas *canvas, const StkPainter *painter)
   gtk_snapshot_pop (painter->snapshot);
 }
 
-static void
-draw_range (StkTimeline *self, const StkPainter *painter, graphene_rect_t area)
-{
-  const StkSelection *selection = stk_panel_get_state (self)->selection;
-  const GdkRGBA veil =
-      painter->dark ? (GdkRGBA){ 0.12f, 0.12f, 0.12f, 0.6f } : (GdkRGBA){ 1, 1, 1, 0.6f };
-  graphene_rect_t range = get_span_rect (self, area, selection->from_ns, selection->to_ns);
-  const float left = range.origin.x, right = left + range.size.width;
-  const float top = stk_timeline_get_plot (self).origin.y;
-
-  stk_paint_rect (painter, veil, STK_RECT (0, top, left, area.size.height));
-  stk_paint_rect (painter, veil, STK_RECT (right, top, painter->width - right, area.size.height));
-  stk_paint_rect (painter, stk_rgba_fade (painter->accent_color, 0.25f),
-                  STK_RECT (left, 0, right - left, top));
-  stk_paint_rect (painter, painter->accent_color, STK_RECT (left - 1, 0, 2, area.size.height));
-  stk_paint_rect (painter, painter->accent_color, STK_RECT (right - 1, 0, 2, area.size.height));
-}
-
 /* A line from the waiter to the holder's track, or towards it if that is out of sight. */
 static void
 draw_holder (StkTimeline *self, const StkPainter *painter, graphene_rect_t waiter, double x)
@@ -173,7 +208,7 @@ draw_holder (StkTimeline *self, const StkPainter *painter, graphene_rect_t waite
   holder = get_span_rect (self, get_track_rect (self, track), self->moment.span.from_ns,
                           self->moment.span.to_ns);
   to = holder.origin.y + holder.size.height / 2;
-  to = CLAMP (to, stk_timeline_get_plot (self).origin.y, painter->height);
+  to = CLAMP (to, stk_canvas_get_plot (self).origin.y, painter->height);
 
   stk_paint_outline (painter, painter->text_color, 1, &holder);
   stk_paint_rect (painter, painter->text_color,
@@ -186,9 +221,15 @@ draw_holder (StkTimeline *self, const StkPainter *painter, graphene_rect_t waite
 static void
 draw_cursor (StkTimeline *self, const StkPainter *painter)
 {
-  graphene_rect_t rect =
-      get_track_rect (self, &stk_timeline_get_tracks (self)->tracks[self->cursor.track]);
+  const StkTrack *track = &stk_timeline_get_tracks (self)->tracks[self->cursor.track];
+  graphene_rect_t rect = get_track_rect (self, track);
   const double x = round (stk_timeline_get_x (self, self->cursor.time_ns));
+
+  if (track->kind == STK_TRACK_MARKS)
+    {
+      rect.origin.y += (float) (self->cursor.row * stk_canvas_get_row_height (self));
+      rect.size.height = (float) stk_canvas_get_row_height (self) - STK_TRACK_GAP;
+    }
 
   stk_paint_rect (painter, stk_rgba_fade (painter->text_color, 0.45f),
                   STK_RECT (x, 0, 1, painter->height));
@@ -207,7 +248,8 @@ void
 stk_timeline_draw_overlay (StkCanvas *canvas, const StkPainter *painter, const StkPoint *pointer)
 {
   StkTimeline *self = STK_TIMELINE (canvas);
-  graphene_rect_t plot = stk_timeline_get_plot (self);
+  graphene_rect_t plot = stk_canvas_get_plot (self);
+  const StkSelection *selection = stk_panel_get_state (self)->selection;
   graphene_rect_t area = *STK_RECT (plot.origin.x, 0, plot.size.width, painter->height);
 
   if (self->cursor.is_set)
@@ -222,31 +264,83 @@ stk_timeline_draw_overlay (StkCanvas *canvas, const StkPainter *painter, const S
 
   gtk_snapshot_push_clip (painter->snapshot,
                           STK_RECT (area.origin.x - 1, 0, area.size.width + 2, area.size.height));
-  if (stk_selection_has_range (stk_panel_get_state (self)->selection))
-    draw_range (self, painter, area);
+  if (stk_selection_has_range (selection))
+    stk_paint_range (painter, get_span_rect (self, area, selection->from_ns, selection->to_ns),
+                     plot.origin.y);
   if (self->cursor.is_set)
     draw_cursor (self, painter);
   gtk_snapshot_pop (painter->snapshot);
 }
 
+/* The title of the legend's @entry, which is a state, or after those the highlight; or NULL. */
+static char *
+get_legend_title (StkTimeline *self, guint entry)
+{
+  const StkAnswer *answer = stk_panel_get_answer (self);
+  const StkTrackPictures *result = stk_panel_get_result (self);
+
+  if (result == NULL || result->list->states == 0)
+    return NULL;
+  if (entry < STK_N_STATES)
+    return (result->list->states & 1u << entry) != 0 ? g_strdup (stk_state_get_title (entry))
+                                                     : NULL;
+  if (!result->has_highlight)
+    return NULL;
+  return *answer->search != '\0'
+             ? g_strdup (_ ("Matches"))
+             : stk_name_shorten (stk_function_get_name (answer->profile, answer->function),
+                                 MAX_NAME_COLUMNS);
+}
+
+/* Draws it if there is a @painter, and returns the number of its lines. */
+static guint
+lay_out_legend (StkTimeline *self, const StkPainter *painter, float top)
+{
+  const float right = (float) stk_canvas_get_width (self) - PADDING;
+  const float row_height = (float) stk_canvas_get_row_height (self);
+  float x = PADDING;
+  guint line = 0;
+
+  for (guint entry = 0; entry <= STK_N_STATES; entry++)
+    {
+      g_autofree char *title = get_legend_title (self, entry);
+      const float width =
+          title != NULL ? SWATCH_SIZE + 4 + (float) stk_widget_get_text_width (self, title, 0) : 0;
+      float y;
+
+      if (title == NULL)
+        continue;
+      if (x > PADDING && x + width > right && line + 1 < MAX_LEGEND_LINES)
+        {
+          x = PADDING;
+          line++;
+        }
+
+      y = top + (float) line * row_height;
+      if (painter != NULL)
+        {
+          StkColor color = entry < STK_N_STATES ? stk_state_get_color (entry, painter->dark)
+                                                : stk_highlight_get_color (painter->dark);
+
+          stk_paint_rounded (
+              painter, stk_rgba (color, 1),
+              STK_RECT (x, floorf (y + (row_height - SWATCH_SIZE) / 2), SWATCH_SIZE, SWATCH_SIZE));
+          stk_paint_text (painter, title, STK_TEXT_DIM,
+                          STK_RECT (x + SWATCH_SIZE + 4, y, right - x, row_height));
+        }
+      x += width + 12;
+    }
+  return line + 1;
+}
+
+guint
+stk_timeline_measure_legend (StkTimeline *self)
+{
+  return lay_out_legend (self, NULL, 0);
+}
+
 void
 stk_timeline_draw_legend (StkCanvas *canvas, const StkPainter *painter, const graphene_rect_t *rect)
 {
-  StkTimeline *self = STK_TIMELINE (canvas);
-  const StkTrackList *list = stk_timeline_get_tracks (self);
-  const float right = rect->origin.x + rect->size.width;
-  float x = stk_timeline_get_plot (self).origin.x;
-
-  for (StkThreadState state = 0; list != NULL && state < STK_N_STATES && right - x > 60; state++)
-    if ((list->states & 1u << state) != 0)
-      {
-        stk_paint_rounded (
-            painter, stk_rgba (stk_state_get_color (state, painter->dark), 1),
-            STK_RECT (x, floorf (rect->origin.y + (rect->size.height - SWATCH_SIZE) / 2),
-                      SWATCH_SIZE, SWATCH_SIZE));
-        x += SWATCH_SIZE + 4;
-        x += stk_paint_text (painter, stk_state_get_title (state), STK_TEXT_DIM,
-                             STK_RECT (x, rect->origin.y, right - x, rect->size.height))
-             + 12;
-      }
+  lay_out_legend (STK_TIMELINE (canvas), painter, rect->origin.y + 1);
 }

@@ -8,6 +8,7 @@ typedef struct
 {
   gboolean is_set;
   guint track;
+  guint row; /* within the track */
   gint64 time_ns;
 } StkTimelineCursor;
 
@@ -21,12 +22,13 @@ struct _StkTimeline
 
   gint64 anchor_ns; /* the end of the range that stays while the other is moved */
   gboolean has_anchor;
+  gboolean shows_counters;
+  gboolean reveals_counters; /* once they have come */
 };
 
 /* NULL until the first answer. */
 const StkTrackList *stk_timeline_get_tracks (StkTimeline *self);
-/* The part right of the titles and below the ruler. */
-graphene_rect_t stk_timeline_get_plot (StkTimeline *self);
+
 double stk_timeline_get_x (StkTimeline *self, gint64 time_ns);
 
 #define STK_TRACK_GAP 4
@@ -34,6 +36,8 @@ double stk_timeline_get_x (StkTimeline *self, gint64 time_ns);
 void stk_timeline_draw (StkCanvas *canvas, const StkPainter *painter);
 void
 stk_timeline_draw_overlay (StkCanvas *canvas, const StkPainter *painter, const StkPoint *pointer);
+/* The lines that the legend takes. */
+guint stk_timeline_measure_legend (StkTimeline *self);
 void stk_timeline_draw_legend (StkCanvas *canvas,
                                const StkPainter *painter,
                                const graphene_rect_t *rect);

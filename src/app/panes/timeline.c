@@ -11,7 +11,6 @@
 #include "analysis/query/names.h"
 #include "app/widgets/helpers.h"
 
-#define RIGHT_MARGIN 12
 #define EDGE_REACH 5
 #define KEY_STEP 0.01
 #define EXTRA_ROWS 4 /* painted above and below, for scrolling */
@@ -30,17 +29,6 @@ stk_timeline_get_tracks (StkTimeline *self)
   return result != NULL ? result->list : NULL;
 }
 
-graphene_rect_t
-stk_timeline_get_plot (StkTimeline *self)
-{
-  const double width = stk_canvas_get_width (self);
-  const double titles = round (CLAMP (width * 0.15, 130, 200));
-  const double ruler = stk_canvas_get_row_height (self) + 5;
-
-  return *STK_RECT (titles, ruler, MAX (width - titles - RIGHT_MARGIN, 1),
-                    MAX (stk_canvas_get_height (self) - ruler, 1));
-}
-
 static StkTimeRange
 get_zoom (StkTimeline *self)
 {
@@ -50,7 +38,7 @@ get_zoom (StkTimeline *self)
 double
 stk_timeline_get_x (StkTimeline *self, gint64 time_ns)
 {
-  graphene_rect_t plot = stk_timeline_get_plot (self);
+  graphene_rect_t plot = stk_canvas_get_plot (self);
 
   return plot.origin.x + stk_time_range_locate (get_zoom (self), time_ns) * plot.size.width;
 }
@@ -58,7 +46,7 @@ stk_timeline_get_x (StkTimeline *self, gint64 time_ns)
 static gint64
 get_time (StkTimeline *self, double x)
 {
-  graphene_rect_t plot = stk_timeline_get_plot (self);
+  graphene_rect_t plot = stk_canvas_get_plot (self);
 
   return stk_time_range_get_time (get_zoom (self), (x - plot.origin.x) / plot.size.width);
 }
@@ -67,14 +55,17 @@ static StkTimelineCursor
 pick (StkTimeline *self, StkPoint point)
 {
   const StkTrackList *list = stk_timeline_get_tracks (self);
-  const double y = point.y - stk_timeline_get_plot (self).origin.y;
+  const double y = point.y - stk_canvas_get_plot (self).origin.y;
   StkTimelineCursor cursor = { .time_ns = get_time (self, point.x) };
 
   if (list != NULL && y >= 0)
     {
-      cursor.track = stk_track_list_find_row (
-          list, (guint) ((y + stk_canvas_get_scroll (self)) / stk_canvas_get_row_height (self)));
+      const guint row =
+          (guint) ((y + stk_canvas_get_scroll (self)) / stk_canvas_get_row_height (self));
+
+      cursor.track = stk_track_list_find_row (list, row);
       cursor.is_set = cursor.track < list->n_tracks;
+      cursor.row = cursor.is_set ? row - list->tracks[cursor.track].first_row : 0;
     }
 
   return cursor;
@@ -88,9 +79,10 @@ set_cursor (StkTimeline *self, StkTimelineCursor cursor)
   self->cursor = cursor;
   self->cursor.is_set &= list != NULL && cursor.track < list->n_tracks;
   stk_moment_clear (&self->moment);
-  self->moment = self->cursor.is_set ? stk_moment_find (stk_panel_get_answer (self),
-                                                        &list->tracks[cursor.track], cursor.time_ns)
-                                     : (StkMoment){ 0 };
+  self->moment = self->cursor.is_set
+                     ? stk_moment_find (stk_panel_get_answer (self), &list->tracks[cursor.track],
+                                        cursor.row, cursor.time_ns)
+                     : (StkMoment){ 0 };
   stk_canvas_set_status (self, g_strdup (self->moment.text));
   gtk_widget_queue_draw (GTK_WIDGET (self));
 }
@@ -101,7 +93,7 @@ make_request (StkTimeline *self)
   const guint scale = gtk_widget_get_scale_factor (GTK_WIDGET (self));
   const guint row_height = stk_canvas_get_row_height (self);
   const guint first_row = (guint) (stk_canvas_get_scroll (self) / row_height);
-  graphene_rect_t plot = stk_timeline_get_plot (self);
+  graphene_rect_t plot = stk_canvas_get_plot (self);
 
   return (StkTrackRequest){
     .range = get_zoom (self),
@@ -111,6 +103,7 @@ make_request (StkTimeline *self)
     .row_height = row_height * scale,
     .gap = STK_TRACK_GAP * scale,
     .dark = stk_style_is_dark (),
+    .shows_counters = self->shows_counters,
   };
 }
 
@@ -129,7 +122,7 @@ update_height (StkTimeline *self)
 
   if (list != NULL)
     stk_canvas_set_content_height (self,
-                                   stk_timeline_get_plot (self).origin.y
+                                   stk_canvas_get_plot (self).origin.y
                                        + (double) list->n_rows * stk_canvas_get_row_height (self));
 }
 
@@ -144,6 +137,21 @@ static void
 free_texture (gpointer texture)
 {
   g_clear_object (&texture);
+}
+
+/* Scrolls their heading to the top, as they mostly lie below the edge. */
+static void
+reveal_counters (StkTimeline *self)
+{
+  const StkTrackList *list = stk_timeline_get_tracks (self);
+  const StkTrack *heading = &list->tracks[list->n_tracks - 1];
+  double top;
+
+  while (heading->kind == STK_TRACK_COUNTER)
+    heading--;
+  top = (double) heading->first_row * stk_canvas_get_row_height (self);
+  self->reveals_counters = FALSE;
+  stk_canvas_reveal (self, top, top + stk_canvas_get_height (self));
 }
 
 static void
@@ -165,8 +173,11 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
             picture->pixels, (gsize) request->width * 4);
     }
 
+  stk_canvas_set_legend_lines (self, stk_timeline_measure_legend (self));
   update_height (self);
   set_cursor (self, self->cursor);
+  if (self->reveals_counters && request->shows_counters)
+    reveal_counters (self);
   stk_canvas_redraw (self);
   g_signal_emit (self, tracks_changed_signal, 0);
 }
@@ -181,7 +192,7 @@ changed (StkPanel *self, StkChange change)
 static void
 zoom (StkCanvas *canvas, double x, double factor, double shift)
 {
-  graphene_rect_t plot = stk_timeline_get_plot (STK_TIMELINE (canvas));
+  graphene_rect_t plot = stk_canvas_get_plot (STK_TIMELINE (canvas));
 
   stk_document_move_zoom (stk_panel_get_document (canvas), (x - plot.origin.x) / plot.size.width,
                           factor, shift / plot.size.width);
@@ -201,7 +212,7 @@ find_edge (StkTimeline *self, double x, gint64 *opposite_ns)
 static gboolean
 is_on_title (StkTimeline *self, StkPoint point)
 {
-  return point.x < stk_timeline_get_plot (self).origin.x;
+  return point.x < stk_canvas_get_plot (self).origin.x;
 }
 
 static void
@@ -257,7 +268,7 @@ describe (StkCanvas *canvas, StkPoint point, GString *markup)
       return;
     }
 
-  moment = stk_moment_find (answer, track, cursor.time_ns);
+  moment = stk_moment_find (answer, track, cursor.row, cursor.time_ns);
   if (moment.stack != 0)
     {
       stk_markup_add_line (markup, "b", moment.text);
@@ -265,7 +276,7 @@ describe (StkCanvas *canvas, StkPoint point, GString *markup)
     }
 }
 
-/* Picking what is picked already shows all threads again. */
+/* Picking what is picked already shows all threads again. The counters' heading folds them. */
 static void
 pick_threads (StkTimeline *self, guint track, gboolean extend)
 {
@@ -274,7 +285,13 @@ pick_threads (StkTimeline *self, guint track, gboolean extend)
   g_autoptr (GArray) threads = stk_track_get_threads (list, &list->tracks[track]);
   const StkThreadId *ids = (const StkThreadId *) threads->data;
 
-  if (threads->len > 0)
+  if (list->tracks[track].kind == STK_TRACK_COUNTERS)
+    {
+      self->shows_counters = !self->shows_counters;
+      self->reveals_counters = self->shows_counters;
+      stk_panel_refresh (self);
+    }
+  else if (threads->len > 0)
     stk_document_pick_threads (stk_panel_get_document (self), ids, threads->len,
                                extend
                                    || (selection->threads != NULL
@@ -316,8 +333,8 @@ drag (StkCanvas *canvas, StkPoint start, StkPoint point, gboolean is_first)
     self->anchor_ns = get_time (self, start.x);
 
   self->has_anchor = FALSE;
-  stk_document_select_range (stk_panel_get_document (self), self->anchor_ns,
-                             get_time (self, point.x));
+  (is_first ? stk_document_select_range : stk_document_adjust_range) (
+      stk_panel_get_document (self), self->anchor_ns, get_time (self, point.x));
 }
 
 static void
@@ -325,8 +342,9 @@ step_in_time (StkTimeline *self, StkTimelineCursor *cursor, int direction, gbool
 {
   StkDocument *document = stk_panel_get_document (self);
   double place = stk_time_range_locate (get_zoom (self), cursor->time_ns);
+  const gboolean is_first = !self->has_anchor;
 
-  if (!self->has_anchor)
+  if (is_first)
     self->anchor_ns = cursor->time_ns;
   self->has_anchor = selects;
 
@@ -335,7 +353,23 @@ step_in_time (StkTimeline *self, StkTimelineCursor *cursor, int direction, gbool
     stk_document_move_zoom (document, 0, 1, direction * KEY_STEP);
   cursor->time_ns = stk_time_range_get_time (get_zoom (self), place);
   if (selects)
-    stk_document_select_range (document, self->anchor_ns, cursor->time_ns);
+    (is_first ? stk_document_select_range : stk_document_adjust_range) (document, self->anchor_ns,
+                                                                        cursor->time_ns);
+}
+
+/* From track to track, and among marks from depth to depth. */
+static void
+step_across (const StkTrackList *list, StkTimelineCursor *cursor, int direction)
+{
+  const StkTrack *track = &list->tracks[cursor->track];
+
+  if (track->kind == STK_TRACK_MARKS && cursor->row + direction < track->n_rows)
+    cursor->row += direction;
+  else if (cursor->track + direction < list->n_tracks)
+    {
+      cursor->track += direction;
+      cursor->row = direction < 0 ? track[-1].n_rows - 1 : 0;
+    }
 }
 
 static void
@@ -344,7 +378,7 @@ reveal_track (StkTimeline *self, const StkTrack *track)
   const double row_height = stk_canvas_get_row_height (self);
 
   stk_canvas_reveal (self, track->first_row * row_height,
-                     stk_timeline_get_plot (self).origin.y
+                     stk_canvas_get_plot (self).origin.y
                          + (track->first_row + track->n_rows) * row_height);
 }
 
@@ -359,15 +393,13 @@ key (StkCanvas *canvas, guint keyval, GdkModifierType modifiers)
   if (list == NULL || list->n_tracks == 0)
     return FALSE;
   if (!cursor.is_set)
-    cursor = (StkTimelineCursor){ TRUE, 0, get_zoom (self).from_ns };
+    cursor = (StkTimelineCursor){ TRUE, .time_ns = get_zoom (self).from_ns };
 
   if ((keyval == GDK_KEY_Left || keyval == GDK_KEY_Right) && !with_control)
     step_in_time (self, &cursor, keyval == GDK_KEY_Left ? -1 : 1,
                   (modifiers & GDK_SHIFT_MASK) != 0);
-  else if (keyval == GDK_KEY_Up)
-    cursor.track -= cursor.track > 0;
-  else if (keyval == GDK_KEY_Down)
-    cursor.track += self->cursor.is_set && cursor.track + 1 < list->n_tracks;
+  else if (keyval == GDK_KEY_Up || keyval == GDK_KEY_Down)
+    step_across (list, &cursor, keyval == GDK_KEY_Up ? -1 : self->cursor.is_set);
   else if (keyval == GDK_KEY_space)
     pick_threads (self, cursor.track, with_control);
   else if (keyval == GDK_KEY_Return || keyval == GDK_KEY_KP_Enter)
@@ -399,7 +431,8 @@ stk_timeline_class_init (StkTimelineClass *klass)
 
   G_OBJECT_CLASS (klass)->finalize = stk_timeline_finalize;
 
-  panel_class->interests = STK_CHANGE_PROFILE | STK_CHANGE_ZOOM;
+  panel_class->interests =
+      STK_CHANGE_PROFILE | STK_CHANGE_ZOOM | STK_CHANGE_FUNCTION | STK_CHANGE_SEARCH;
   panel_class->question = &stk_tracks_question;
   panel_class->refresh = refresh;
   panel_class->answered = answered;

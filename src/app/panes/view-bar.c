@@ -71,6 +71,7 @@ show_metric (StkViewBar *self, const StkMetric *metric)
   if (g_strcmp0 (title, gtk_menu_button_get_label (self->metric_button)) != 0)
     gtk_menu_button_set_label (self->metric_button, title);
   gtk_widget_set_tooltip_text (GTK_WIDGET (self->metric_button), metric->description);
+  stk_compat_name_menu_buttons (GTK_WIDGET (self->metric_button));
 }
 
 static void

@@ -5,9 +5,13 @@
 #include "app/model/tracks.h"
 #include "app/panes/panes.h"
 #include "app/views/views.h"
+#include "app/widgets/helpers.h"
 
-#define NARROW_WIDTH 1000
-#define WIDE_WIDTH 1350
+/* Widths, in heights of a line of text, so that they follow the user's font. */
+#define PHONE_LINES 34  /* below this, panes stand above each other */
+#define NARROW_LINES 52 /* below this, the sidebar has only icons */
+#define MIN_DETAILS_LINES 15
+#define DETAILS_SHARE 0.31
 #define TIMELINE_SHARE 0.3
 
 struct _StkWorkspace
@@ -17,6 +21,7 @@ struct _StkWorkspace
   GtkWidget *box;
   StkSidebar *sidebar;
   StkSearchBar *search_bar;
+  GtkPaned *details_paned;
   GtkPaned *timeline_paned;
   StkTimeline *timeline;
   GtkStack *views;
@@ -27,6 +32,7 @@ struct _StkWorkspace
   int fitted_timeline_height; /* negative once the user has moved its edge */
   gboolean is_allocating;
   gboolean is_narrow;
+  gboolean is_phone;
   gboolean shows_narrow_details;
 };
 
@@ -48,6 +54,7 @@ static GType (*const view_types[STK_N_VIEWS]) (void) = {
   [STK_VIEW_CHART] = stk_chart_view_get_type,
   [STK_VIEW_SIZES] = stk_sizes_view_get_type,
   [STK_VIEW_CHANGES] = stk_changes_view_get_type,
+  [STK_VIEW_SOURCE] = stk_source_view_get_type,
   [STK_VIEW_THREADS] = stk_threads_view_get_type,
   [STK_VIEW_MARKS] = stk_marks_view_get_type,
   [STK_VIEW_OUTPUT] = stk_output_view_get_type,
@@ -86,6 +93,11 @@ update_details (StkWorkspace *self)
   if (is_shown && self->adapted_width > 0 && adw_bin_get_child (ADW_BIN (self->details)) == NULL)
     adw_bin_set_child (ADW_BIN (self->details), g_object_new (stk_details_get_type (), NULL));
   gtk_widget_set_visible (self->details, is_shown);
+  gtk_widget_set_visible (
+      gtk_paned_get_start_child (self->timeline_paned),
+      !(is_shown && self->is_phone)
+          && stk_profile_has_tracks (stk_panel_get_state (self)->subject.profile));
+  stk_widget_set_rows_stacked (GTK_WIDGET (self->views), self->is_phone);
   g_object_notify (G_OBJECT (self), "shows-details");
 }
 
@@ -178,12 +190,21 @@ static void
 adapt (gpointer data)
 {
   StkWorkspace *self = data;
+  const int line = stk_widget_get_line_height (data);
 
   self->adapt_source = 0;
   self->adapted_width = gtk_widget_get_width (GTK_WIDGET (self));
-  self->is_narrow = self->adapted_width < NARROW_WIDTH;
+  self->is_narrow = self->adapted_width < NARROW_LINES * line;
+  self->is_phone = self->adapted_width < PHONE_LINES * line;
+  gtk_orientable_set_orientation (GTK_ORIENTABLE (self->details_paned),
+                                  self->is_phone ? GTK_ORIENTATION_VERTICAL
+                                                 : GTK_ORIENTATION_HORIZONTAL);
   stk_sidebar_set_compact (self->sidebar, self->is_narrow);
-  gtk_widget_set_size_request (self->details, self->adapted_width < WIDE_WIDTH ? 300 : 400, -1);
+  gtk_widget_set_size_request (
+      self->details,
+      self->is_phone ? -1
+                     : MAX (MIN_DETAILS_LINES * line, (int) (self->adapted_width * DETAILS_SHARE)),
+      self->is_phone ? gtk_widget_get_height (data) / 2 : -1);
   update_details (self);
 
   if (self->fitted_timeline_height >= 0)
@@ -220,8 +241,7 @@ changed (StkPanel *panel, StkChange change)
   StkWorkspace *self = STK_WORKSPACE (panel);
 
   if ((change & STK_CHANGE_PROFILE) != 0)
-    gtk_widget_set_visible (gtk_paned_get_start_child (self->timeline_paned),
-                            stk_profile_has_tracks (stk_panel_get_state (self)->subject.profile));
+    update_details (self);
 }
 
 static void
@@ -233,17 +253,23 @@ stk_workspace_measure (GtkWidget *widget,
                        int *minimum_baseline,
                        int *natural_baseline)
 {
-  gtk_widget_measure (STK_WORKSPACE (widget)->box, orientation, for_size, minimum, natural, NULL,
-                      NULL);
+  /* It takes any size, and then adapts to it. */
+  gtk_widget_measure (STK_WORKSPACE (widget)->box, orientation, -1, NULL, natural, NULL, NULL);
+  *minimum = 0;
 }
 
 static void
 stk_workspace_size_allocate (GtkWidget *widget, int width, int height, int baseline)
 {
   StkWorkspace *self = STK_WORKSPACE (widget);
+  int least_width, least_height;
+
+  gtk_widget_measure (self->box, GTK_ORIENTATION_HORIZONTAL, -1, &least_width, NULL, NULL, NULL);
+  width = MAX (width, least_width);
+  gtk_widget_measure (self->box, GTK_ORIENTATION_VERTICAL, width, &least_height, NULL, NULL, NULL);
 
   self->is_allocating = TRUE;
-  gtk_widget_allocate (self->box, width, height, baseline, NULL);
+  gtk_widget_allocate (self->box, width, MAX (height, least_height), baseline, NULL);
   self->is_allocating = FALSE;
   schedule_adapting (self);
 }
@@ -259,12 +285,13 @@ static gboolean
 escape_cb (GtkWidget *widget, GVariant *arguments, gpointer data)
 {
   StkWorkspace *self = STK_WORKSPACE (widget);
+  g_auto (GStrv) steps = stk_document_describe_steps (stk_panel_get_document (self));
 
   if (stk_search_bar_close (self->search_bar))
     focus_view (self);
   else if (stk_panel_get_state (self)->function != 0)
     stk_document_choose_function (stk_panel_get_document (self), 0);
-  else
+  else if (steps[0] != NULL)
     gtk_widget_activate_action (widget, "win.back", NULL);
 
   return TRUE;
@@ -319,18 +346,21 @@ stk_workspace_class_init (StkWorkspaceClass *klass)
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_d, 0, "win.drop", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_r, 0, "win.fold-recursion", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_i, 0, "win.invert", NULL);
+  gtk_widget_class_add_binding_action (widget_class, GDK_KEY_s, 0, "win.show-source", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_c, GDK_CONTROL_MASK, "win.copy-name",
                                        NULL);
 
   g_type_ensure (stk_sidebar_get_type ());
   g_type_ensure (stk_timeline_get_type ());
   g_type_ensure (stk_breadcrumbs_get_type ());
+  g_type_ensure (stk_page_note_get_type ());
   g_type_ensure (stk_view_bar_get_type ());
   g_type_ensure (stk_search_bar_get_type ());
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("workspace.ui"));
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, box);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, sidebar);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, search_bar);
+  gtk_widget_class_bind_template_child (widget_class, StkWorkspace, details_paned);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, timeline_paned);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, timeline);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, views);
@@ -343,4 +373,5 @@ static void
 stk_workspace_init (StkWorkspace *self)
 {
   gtk_widget_init_template (GTK_WIDGET (self));
+  gtk_widget_set_overflow (GTK_WIDGET (self), GTK_OVERFLOW_HIDDEN);
 }

@@ -36,7 +36,7 @@ get_rows (const StkAnswer *answer)
 static const StkTableViewSpec table_spec = {
   .name = N_ ("Changes"),
   .table = &stk_change_table,
-  .layout = "function+module,change,percent,before,after,total_change",
+  .layout = "function+module,change,percent,noise,before,after,total_change",
   .has_functions = TRUE,
 };
 

@@ -1,5 +1,5 @@
-/* One thread's stacks along time: the first picked thread, or else the busiest. It shows the
- * selected range, or else what the timeline has in sight, and zooming changes that one.
+/* One thread's stacks along time: the first picked thread, or else the busiest. It has the same
+ * time in sight as the timeline, at the same places.
  */
 #include "config.h"
 
@@ -82,28 +82,25 @@ static const StkQuestion question = { compute, free_chart, g_free };
 static StkTimeRange
 get_range (gpointer self)
 {
-  const StkDocumentState *state = stk_panel_get_state (self);
-
-  if (stk_selection_has_range (state->selection))
-    return stk_time_range_selected (state->subject.profile, state->selection);
   return stk_document_get_zoom (stk_panel_get_document (self));
 }
 
 static double
 get_ruler_height (gpointer self)
 {
-  return stk_canvas_get_row_height (self) + 2;
+  return stk_canvas_get_plot (self).origin.y;
 }
 
 static graphene_rect_t
 get_box_rect (StkChartView *self, StkTimeRange range, const StkChartBox *box)
 {
-  const double width = stk_canvas_get_width (self), row_height = stk_canvas_get_row_height (self);
+  const graphene_rect_t plot = stk_canvas_get_plot (self);
+  const double row_height = stk_canvas_get_row_height (self);
   double from = stk_time_range_locate (range, box->from_ns);
   double to = stk_time_range_locate (range, box->to_ns);
 
-  from = CLAMP (from, 0, 1) * width;
-  to = CLAMP (to, 0, 1) * width;
+  from = CLAMP (from, 0, 1) * plot.size.width + plot.origin.x;
+  to = CLAMP (to, 0, 1) * plot.size.width + plot.origin.x;
   return *STK_RECT (
       from, get_ruler_height (self) + box->depth * row_height - stk_canvas_get_scroll (self),
       to - from, row_height);
@@ -134,14 +131,15 @@ find_box (StkChartView *self, guint depth, gint64 time_ns, int direction)
 static const StkChartBox *
 pick (StkChartView *self, StkPoint point)
 {
-  double y = point.y - get_ruler_height (self);
+  const graphene_rect_t plot = stk_canvas_get_plot (self);
+  double y = point.y - plot.origin.y;
 
-  if (y < 0)
+  if (y < 0 || point.x < plot.origin.x)
     return NULL;
 
   return find_box (
       self, (guint) ((y + stk_canvas_get_scroll (self)) / stk_canvas_get_row_height (self)),
-      stk_time_range_get_time (get_range (self), point.x / stk_canvas_get_width (self)), 0);
+      stk_time_range_get_time (get_range (self), (point.x - plot.origin.x) / plot.size.width), 0);
 }
 
 static void
@@ -170,11 +168,16 @@ draw (StkCanvas *canvas, const StkPainter *painter)
   StkChartView *self = STK_CHART_VIEW (canvas);
   const Chart *chart = stk_panel_get_result (self);
   const StkTimeRange range = get_range (self);
-  const double top = get_ruler_height (self);
+  const graphene_rect_t plot = stk_canvas_get_plot (self);
+  const double top = plot.origin.y;
+  g_autofree char *thread = NULL;
 
-  stk_paint_ruler (painter, range, STK_RECT (0, 0, painter->width, top - 1));
+  stk_paint_ruler (painter, range, STK_RECT (plot.origin.x, 0, plot.size.width, top - 1));
   if (chart == NULL)
     return;
+  thread = stk_thread_describe (stk_panel_get_answer (self)->profile, chart->thread);
+  stk_paint_text (painter, thread, 0,
+                  STK_RECT (8, top, plot.origin.x - 12, stk_canvas_get_row_height (self)));
   if (chart->boxes->len == 0)
     stk_paint_empty (painter);
 
@@ -201,8 +204,21 @@ draw_overlay (StkCanvas *canvas, const StkPainter *painter, const StkPoint *poin
 {
   StkChartView *self = STK_CHART_VIEW (canvas);
   const StkChartBox *box = pointer != NULL ? pick (self, *pointer) : NULL;
+  const StkSelection *selection = stk_panel_get_state (self)->selection;
   graphene_rect_t rect;
 
+  if (stk_selection_has_range (selection))
+    {
+      const graphene_rect_t plot = stk_canvas_get_plot (self);
+
+      gtk_snapshot_push_clip (
+          painter->snapshot, STK_RECT (plot.origin.x - 1, 0, plot.size.width + 2, painter->height));
+      stk_paint_range (painter,
+                       get_box_rect (self, get_range (self),
+                                     &(StkChartBox){ selection->from_ns, selection->to_ns }),
+                       plot.origin.y);
+      gtk_snapshot_pop (painter->snapshot);
+    }
   if (box != NULL)
     {
       rect = get_box_rect (self, get_range (self), box);
@@ -272,25 +288,12 @@ describe (StkCanvas *canvas, StkPoint point, GString *markup)
 }
 
 static void
-show_range (gpointer self, StkTimeRange range)
-{
-  StkDocument *document = stk_panel_get_document (self);
-
-  if (stk_selection_has_range (stk_panel_get_state (self)->selection))
-    stk_document_select_range (document, range.from_ns, range.to_ns);
-  else
-    stk_document_set_zoom (document, range);
-}
-
-static void
 zoom (StkCanvas *self, double x, double factor, double shift)
 {
-  const double width = stk_canvas_get_width (self);
+  const graphene_rect_t plot = stk_canvas_get_plot (self);
 
-  show_range (self,
-              stk_time_range_move (get_range (self),
-                                   stk_time_range_all (stk_panel_get_state (self)->subject.profile),
-                                   x / width, factor, shift / width));
+  stk_document_move_zoom (stk_panel_get_document (self), (x - plot.origin.x) / plot.size.width,
+                          factor, shift / plot.size.width);
 }
 
 static void
@@ -305,9 +308,11 @@ select_box (StkChartView *self, const StkChartBox *box)
 static void
 enter_selected (StkChartView *self)
 {
-  if (has_selected (self))
-    stk_document_select_range (stk_panel_get_document (self), self->selected.from_ns,
-                               self->selected.to_ns);
+  if (!has_selected (self))
+    return;
+  stk_document_select_range (stk_panel_get_document (self), self->selected.from_ns,
+                             self->selected.to_ns);
+  stk_document_zoom_to_range (stk_panel_get_document (self));
 }
 
 static void
@@ -376,7 +381,7 @@ refresh (StkPanel *self)
 {
   StkTimeRange range = get_range (self);
   StkBins bins = { range.from_ns, range.to_ns,
-                   (guint) stk_canvas_get_width (self) / BIN_WIDTH + 1 };
+                   (guint) stk_canvas_get_plot (self).size.width / BIN_WIDTH + 1 };
 
   stk_panel_ask (self, g_memdup2 (&bins, sizeof bins));
 }

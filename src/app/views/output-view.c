@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "app/model/searched-tree.h"
 #include "app/views/views.h"
 #include "app/widgets/table-panel.h"
 
@@ -18,15 +19,7 @@ G_DEFINE_FINAL_TYPE (StkOutputView, stk_output_view, STK_TYPE_TABLE_PANEL)
 static gpointer
 list_lines (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
-  const StkProfile *profile = asked->profile;
-  GArray *lines = g_array_new (FALSE, FALSE, sizeof (guint32));
-
-  for (guint32 i = 0; i < profile->n_logs; i++)
-    if (profile->logs[i].time_ns >= asked->selection->from_ns
-        && profile->logs[i].time_ns < asked->selection->to_ns)
-      g_array_append_val (lines, i);
-
-  return lines;
+  return stk_search_output (asked);
 }
 
 static StkTableRows
@@ -57,7 +50,7 @@ answered (StkPanel *self, StkAnswer *answer, StkAnswer *previous)
 static void
 stk_output_view_class_init (StkOutputViewClass *klass)
 {
-  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS;
+  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS | STK_CHANGE_SEARCH;
   STK_PANEL_CLASS (klass)->question = &question;
   STK_PANEL_CLASS (klass)->answered = answered;
   STK_TABLE_PANEL_CLASS (klass)->spec = &table_spec;

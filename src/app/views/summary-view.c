@@ -132,14 +132,20 @@ style_finding (AdwActionRow *row, const char *kind, gboolean is_link)
                               (const char *[]){ "badge", kind, NULL });
 }
 
+static StkPageId
+get_page (const StkFinding *finding)
+{
+  return finding->kind == STK_FINDING_FRAME ? STK_PAGE_MARKS : stk_page_for_topic (finding->topic);
+}
+
 static void
 fill_finding (Filler *filler, const StkProfile *profile, const StkFinding *finding)
 {
   g_autofree char *place = stk_location_describe (profile, finding->location);
   g_autofree char *subtitle =
       g_strconcat (place, *place != '\0' ? " · " : "", finding->advice, NULL);
-  AdwActionRow *row = fill_row (filler, stk_pages[stk_page_for_topic (finding->topic)].icon,
-                                finding->text, subtitle);
+  AdwActionRow *row =
+      fill_row (filler, stk_pages[get_page (finding)].icon, finding->text, subtitle);
 
   style_finding (row, stk_finding_kind_get_name (finding->kind), TRUE);
 }
@@ -265,8 +271,8 @@ finding_activated_cb (StkSummaryView *self, GtkListBoxRow *row)
     return;
 
   finding = result->findings->pdata[index];
-  stk_document_follow (stk_panel_get_document (self), stk_page_for_topic (finding->topic),
-                       finding->selection, finding->function);
+  stk_document_follow (stk_panel_get_document (self), get_page (finding), finding->selection,
+                       finding->function);
 }
 
 static void

@@ -13,6 +13,7 @@ GType stk_functions_view_get_type (void);
 GType stk_chart_view_get_type (void);
 GType stk_sizes_view_get_type (void);
 GType stk_changes_view_get_type (void);
+GType stk_source_view_get_type (void);
 GType stk_threads_view_get_type (void);
 GType stk_marks_view_get_type (void);
 GType stk_output_view_get_type (void);

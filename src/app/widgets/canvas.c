@@ -11,6 +11,7 @@
 #define DRAG_THRESHOLD 4
 #define ROW_PADDING 3
 #define STATUS_PADDING 8
+#define PLOT_MARGIN 12
 
 typedef struct
 {
@@ -19,6 +20,7 @@ typedef struct
   GskRenderNode *picture;
   char *status;
   double content_height;
+  guint n_legend_lines;
   int row_height; /* 0 until it is measured */
   StkPoint size;
 
@@ -57,7 +59,7 @@ stk_canvas_get_row_height (gpointer self)
 static int
 get_status_height (gpointer self)
 {
-  return stk_canvas_get_row_height (self) + 4;
+  return stk_canvas_get_row_height (self) * (int) MAX (get_private (self)->n_legend_lines, 1) + 4;
 }
 
 double
@@ -70,6 +72,28 @@ double
 stk_canvas_get_height (gpointer self)
 {
   return MAX (gtk_widget_get_height (self) - get_status_height (self), 1);
+}
+
+graphene_rect_t
+stk_canvas_get_plot (gpointer self)
+{
+  const double width = stk_canvas_get_width (self), row_height = stk_canvas_get_row_height (self);
+  const double titles =
+      round (MIN (CLAMP (width * 0.16, 7 * row_height, 10 * row_height), width * 0.3));
+  const double ruler = row_height + 5;
+
+  return *STK_RECT (titles, ruler, MAX (width - titles - PLOT_MARGIN, 1),
+                    MAX (stk_canvas_get_height (self) - ruler, 1));
+}
+
+void
+stk_canvas_set_legend_lines (gpointer self, guint n_lines)
+{
+  if (n_lines == get_private (self)->n_legend_lines)
+    return;
+  get_private (self)->n_legend_lines = n_lines;
+  gtk_widget_queue_resize (self);
+  stk_canvas_redraw (self);
 }
 
 static void

@@ -48,6 +48,13 @@ double stk_canvas_get_height (gpointer self);
 /* The height of a row with one line of text. */
 int stk_canvas_get_row_height (gpointer self);
 
+/* Where time runs from left to right, below a ruler. The timeline and the chart both use it, and so
+ * line up.
+ */
+graphene_rect_t stk_canvas_get_plot (gpointer self);
+
+/* Makes room for a legend of more than one line. */
+void stk_canvas_set_legend_lines (gpointer self, guint n_lines);
 void stk_canvas_set_content_height (gpointer self, double height);
 /* The height at which the widget would need no scrolling. */
 int stk_canvas_get_wanted_height (gpointer self);

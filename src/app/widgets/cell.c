@@ -89,23 +89,6 @@ stk_cell_view_has_expander_at (StkCellView *self, double x)
 }
 
 static void
-paint_expander (const StkPainter *painter, gboolean is_open, float x)
-{
-  GdkRGBA color = stk_rgba_fade (painter->text_color, 0.8f);
-  g_autoptr (GtkIconPaintable) icon = gtk_icon_theme_lookup_icon (
-      gtk_icon_theme_get_for_display (gtk_widget_get_display (painter->widget)),
-      is_open ? "pan-down-symbolic" : "pan-end-symbolic", NULL, 16,
-      gtk_widget_get_scale_factor (painter->widget), GTK_TEXT_DIR_LTR, 0);
-
-  gtk_snapshot_save (painter->snapshot);
-  gtk_snapshot_translate (painter->snapshot,
-                          &GRAPHENE_POINT_INIT (x, floorf (painter->height / 2) - 8));
-  gtk_symbolic_paintable_snapshot_symbolic (GTK_SYMBOLIC_PAINTABLE (icon), painter->snapshot, 16,
-                                            16, &color, 1);
-  gtk_snapshot_restore (painter->snapshot);
-}
-
-static void
 paint_name (StkCellView *self, const StkPainter *painter)
 {
   const StkCellContent *content = &self->content;
@@ -116,7 +99,7 @@ paint_name (StkCellView *self, const StkPainter *painter)
   float x = get_indent (self);
 
   if (content->expander >= STK_EXPANDER_CLOSED)
-    paint_expander (painter, content->expander == STK_EXPANDER_OPEN, x);
+    stk_paint_expander (painter, content->expander == STK_EXPANDER_OPEN, x, painter->height / 2);
   if (content->expander != STK_EXPANDER_NONE)
     x += EXPANDER_WIDTH;
 
@@ -159,7 +142,7 @@ paint_bar (const StkCell *cell, const StkPainter *painter)
   double fraction = fmin (fabs (stk_fraction (cell->value, cell->whole)), 1);
   GdkRGBA color = painter->accent_color;
 
-  if (cell->kind == STK_CELL_CHANGE)
+  if (cell->kind == STK_CELL_CHANGE || cell->emphasized)
     color = cell->value > 0 ? grew : shrank;
 
   stk_paint_rounded (painter, stk_rgba_fade (color, painter->dark ? 0.4f : 0.22f),
@@ -187,7 +170,9 @@ paint_number (StkCellView *self, const StkPainter *painter)
       width -= (float) stk_painter_measure (painter, STK_PERCENT_SAMPLE);
     }
 
-  stk_paint_text (painter, self->spoken, STK_TEXT_END | (dimmed ? STK_TEXT_DIM : 0),
+  stk_paint_text (painter, self->spoken,
+                  STK_TEXT_END | (dimmed ? STK_TEXT_DIM : 0)
+                      | (cell->emphasized ? STK_TEXT_BOLD : 0),
                   STK_RECT (0, 0, width, painter->height));
 }
 

@@ -2,6 +2,7 @@
 
 #include "analysis/heap/cross-thread.h"
 #include "analysis/heap/heap.h"
+#include "analysis/timeline/jank.h"
 #include "app/widgets/figure.h"
 
 /* Bars for the buckets of a histogram. */
@@ -26,3 +27,12 @@ G_DECLARE_FINAL_TYPE (StkMatrixFigure, stk_matrix_figure, STK, MATRIX_FIGURE, St
 void stk_matrix_figure_show (StkMatrixFigure *self, const StkCrossThreadReport *report);
 /* NULL if no cell is picked. */
 const StkCrossThreadRow *stk_matrix_figure_get_picked (StkMatrixFigure *self);
+
+/* A bar for each mark of a series, along time, against the limit above which one is slow. A click
+ * emits "activated" with a StkSeriesMember.
+ */
+G_DECLARE_FINAL_TYPE (StkSeriesFigure, stk_series_figure, STK, SERIES_FIGURE, StkFigure)
+
+/* @series must last until the next call, and may be NULL. */
+void
+stk_series_figure_show (StkSeriesFigure *self, const StkMarkSeries *series, StkTimeRange range);

@@ -8,6 +8,7 @@
 
 #define MAX_LINE_COLUMNS 2000
 #define MAX_MENU_COLUMNS 60
+#define ROW_CLASS "side-by-side"
 
 void
 stk_widget_set_accessible_name (gpointer widget, const char *name)
@@ -89,6 +90,7 @@ stk_row_new (gpointer first, ...)
   GtkBox *box = GTK_BOX (gtk_box_new (GTK_ORIENTATION_HORIZONTAL, 0));
   va_list children;
 
+  gtk_widget_add_css_class (GTK_WIDGET (box), ROW_CLASS);
   va_start (children, first);
   for (GtkWidget *child = first; child != NULL; child = va_arg (children, GtkWidget *))
     {
@@ -99,6 +101,23 @@ stk_row_new (gpointer first, ...)
   va_end (children);
 
   return GTK_WIDGET (box);
+}
+
+void
+stk_widget_set_rows_stacked (GtkWidget *ancestor, gboolean stacked)
+{
+  const gboolean is_row = gtk_widget_has_css_class (ancestor, ROW_CLASS);
+
+  if (is_row)
+    gtk_orientable_set_orientation (
+        GTK_ORIENTABLE (ancestor), stacked ? GTK_ORIENTATION_VERTICAL : GTK_ORIENTATION_HORIZONTAL);
+
+  for (GtkWidget *child = gtk_widget_get_first_child (ancestor);
+       child != NULL && !GTK_IS_COLUMN_VIEW (child); child = gtk_widget_get_next_sibling (child))
+    if (is_row)
+      gtk_widget_set_vexpand (child, stacked && !GTK_IS_SEPARATOR (child));
+    else
+      stk_widget_set_rows_stacked (child, stacked);
 }
 
 void

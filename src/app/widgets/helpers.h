@@ -23,6 +23,8 @@ void stk_label_take_text (GtkLabel *label, char *text);
 GtkWidget *stk_split_new (gpointer top, gpointer bottom);
 /* Widgets side by side with lines between them. The list ends with NULL. */
 GtkWidget *stk_row_new (gpointer first, ...) G_GNUC_NULL_TERMINATED;
+/* Stacks the widgets of all such rows in @ancestor, or puts them side by side again. */
+void stk_widget_set_rows_stacked (GtkWidget *ancestor, gboolean stacked);
 
 void stk_widget_set_css_class (gpointer widget, const char *css_class, gboolean is_set);
 void stk_box_remove_all (GtkBox *box);

@@ -15,7 +15,7 @@
 #define MAX_WHOLE_TEXT_BYTES 300
 #define WIDTH_STEP 6 /* so that a box that changes a little keeps its layout */
 #define MIN_LABEL_WIDTH 32
-#define TICK_SPACING 90
+#define TICK_SPACING 4 /* in heights of the ruler */
 #define LAYOUTS_KEY "stk-layouts"
 
 gboolean
@@ -239,10 +239,42 @@ stk_paint_empty (const StkPainter *self)
 }
 
 void
+stk_paint_expander (const StkPainter *self, gboolean is_open, float x, float y)
+{
+  GdkRGBA color = stk_rgba_fade (self->text_color, 0.8f);
+  g_autoptr (GtkIconPaintable) icon = gtk_icon_theme_lookup_icon (
+      gtk_icon_theme_get_for_display (gtk_widget_get_display (self->widget)),
+      is_open ? "pan-down-symbolic" : "pan-end-symbolic", NULL, 16,
+      gtk_widget_get_scale_factor (self->widget), GTK_TEXT_DIR_LTR, 0);
+
+  gtk_snapshot_save (self->snapshot);
+  gtk_snapshot_translate (self->snapshot, &GRAPHENE_POINT_INIT (x, floorf (y) - 8));
+  gtk_symbolic_paintable_snapshot_symbolic (GTK_SYMBOLIC_PAINTABLE (icon), self->snapshot, 16, 16,
+                                            &color, 1);
+  gtk_snapshot_restore (self->snapshot);
+}
+
+void
+stk_paint_range (const StkPainter *self, graphene_rect_t range, float top)
+{
+  const GdkRGBA veil =
+      self->dark ? (GdkRGBA){ 0.12f, 0.12f, 0.12f, 0.6f } : (GdkRGBA){ 1, 1, 1, 0.6f };
+  const float left = range.origin.x, right = left + range.size.width;
+
+  stk_paint_rect (self, veil, STK_RECT (0, top, left, self->height));
+  stk_paint_rect (self, veil, STK_RECT (right, top, self->width - right, self->height));
+  stk_paint_rect (self, stk_rgba_fade (self->accent_color, 0.25f),
+                  STK_RECT (left, 0, right - left, top));
+  stk_paint_rect (self, self->accent_color, STK_RECT (left - 1, 0, 2, self->height));
+  stk_paint_rect (self, self->accent_color, STK_RECT (right - 1, 0, 2, self->height));
+}
+
+void
 stk_paint_ruler (const StkPainter *self, StkTimeRange range, const graphene_rect_t *rect)
 {
   const float right = rect->origin.x + rect->size.width;
-  const gint64 step_ns = stk_time_range_choose_step (range, rect->size.width / TICK_SPACING);
+  const float spacing = TICK_SPACING * rect->size.height;
+  const gint64 step_ns = stk_time_range_choose_step (range, rect->size.width / spacing);
 
   for (gint64 time_ns = (range.from_ns + step_ns - 1) / step_ns * step_ns; time_ns < range.to_ns;
        time_ns += step_ns)
@@ -253,7 +285,7 @@ stk_paint_ruler (const StkPainter *self, StkTimeRange range, const graphene_rect
       stk_paint_rect (
           self, stk_rgba_fade (self->text_color, 0.25f),
           STK_RECT (x, rect->origin.y + rect->size.height / 4, 1, rect->size.height * 3 / 4));
-      if (right - x > TICK_SPACING / 2.0)
+      if (right - x > spacing / 2)
         stk_paint_text (self, label, STK_TEXT_DIM,
                         STK_RECT (x + 4, rect->origin.y, right - x - 4, rect->size.height));
     }

@@ -64,6 +64,12 @@ int stk_painter_measure (const StkPainter *self, const char *text);
 /* Says, in the middle of the widget, that the selection has nothing for it. */
 void stk_paint_empty (const StkPainter *self);
 
+/* An arrow of 16 pixels, whose left edge is at @x and whose middle at @y. */
+void stk_paint_expander (const StkPainter *self, gboolean is_open, float x, float y);
+
+/* Marks the selected time, which is @range, and veils the rest below a ruler that ends at @top. */
+void stk_paint_range (const StkPainter *self, graphene_rect_t range, float top);
+
 /* Ticks and their times, for @range spread over the width of @rect. */
 void stk_paint_ruler (const StkPainter *self, StkTimeRange range, const graphene_rect_t *rect);
 

@@ -5,6 +5,7 @@
 #include <glib/gi18n.h>
 
 #include "app/widgets/helpers.h"
+#include "app/widgets/panel.h"
 
 typedef struct
 {
@@ -28,12 +29,22 @@ static const StkTableViewSpec table_spec = {
   .copies_as_stack = TRUE,
 };
 
+static void
+row_activated_cb (StkTableView *self, const Row *row)
+{
+  const StkProfile *profile = stk_table_view_get_answer (self)->profile;
+
+  stk_document_show_source (stk_widget_find_document (GTK_WIDGET (self)),
+                            profile->locations[row->location].function, row->location);
+}
+
 StkTableView *
 stk_stack_list_new (const char *title)
 {
   StkTableView *self = stk_table_view_new (&table_spec);
 
   stk_table_view_set_column_title (self, 0, title);
+  g_signal_connect (self, "row-activated", G_CALLBACK (row_activated_cb), NULL);
   return self;
 }
 

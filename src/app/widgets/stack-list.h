@@ -1,4 +1,6 @@
-/* One stack as a table, the innermost function first, each with its file and line. */
+/* One stack as a table, the innermost function first, each with its file and line. Activating
+ * one opens its source there.
+ */
 #pragma once
 
 #include "app/widgets/table.h"

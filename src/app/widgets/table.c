@@ -387,7 +387,7 @@ update_columns (StkTableView *self)
 
       gtk_column_view_column_set_visible (get_column (self, i),
                                           stk_column_is_telling (column, &self->rows));
-      if (column->title == NULL)
+      if (column->title == NULL && (column->flags & STK_COLUMN_OF_METRIC))
         stk_table_view_set_column_title (self, i, stk_column_get_title (column, &self->rows));
     }
   fit_columns (self);
@@ -494,6 +494,16 @@ void
 stk_table_view_set_column_title (StkTableView *self, guint column, const char *title)
 {
   gtk_column_view_column_set_title (get_column (self, column), title);
+}
+
+void
+stk_table_view_fit_height (StkTableView *self, guint max_rows)
+{
+  const int row_height = (int) (stk_widget_get_line_height (GTK_WIDGET (self)) * CELL_SCALE) + 8;
+  const guint n_rows = CLAMP (self->latest.rows.n_rows, 1, MAX (max_rows, 1));
+
+  gtk_widget_set_vexpand (GTK_WIDGET (self), max_rows == 0);
+  gtk_widget_set_size_request (GTK_WIDGET (self), -1, (int) (n_rows + 1) * row_height + 4);
 }
 
 void

@@ -44,6 +44,8 @@ StkTableView *stk_table_view_new (const StkTableViewSpec *spec);
 void stk_table_view_show (StkTableView *self, StkAnswer *answer, StkTableRows rows);
 #define STK_NO_ROWS ((StkTableRows){ NULL })
 void stk_table_view_set_column_title (StkTableView *self, guint column, const char *title);
+/* Makes it as high as its rows, up to @max_rows. With 0 it takes spare room instead. */
+void stk_table_view_fit_height (StkTableView *self, guint max_rows);
 void stk_table_view_sort (StkTableView *self, guint column);
 
 /* The answer of the rows in sight, which may be older than the last one shown. */

@@ -36,7 +36,7 @@ report_series (const StkReport *report, const StkMarkSeries *series, const StkFu
                           SLOW_TEXT_LIMIT);
   putchar ('\n');
   stk_report_print_table (report, NULL, stk_cause_rows (profile, series, causes),
-                          "slow_ns,usual_ns,function+place", SLOW_TEXT_LIMIT);
+                          "count,slow_ns,usual_ns,function+place", SLOW_TEXT_LIMIT);
 }
 
 /* The series with slow marks, the worst first. */
