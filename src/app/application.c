@@ -20,6 +20,7 @@ static const struct
   { "window.close", { "<Control>w" } },
   { "win.open", { "<Control>o" } },
   { "win.record", { "<Control>r" } },
+  { "win.record-again", { "<Control><Shift>r" } },
   { "win.stop", { "<Control>period" } },
   { "win.save-as", { "<Control>s", "<Control><Shift>s" } },
   { "win.find", { "<Control>f" } },

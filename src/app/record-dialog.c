@@ -11,9 +11,9 @@
 #include "app/model/query.h"
 #include "app/process-picker.h"
 #include "app/widgets/helpers.h"
-#include "app/window.h"
 
 #define MAX_RECENT_COMMANDS 12
+#define NARROW_WIDTH 600
 
 static const struct
 {
@@ -36,6 +36,8 @@ struct _StkRecordDialog
 {
   AdwWindow parent_instance;
 
+  AdwHeaderBar *header;
+  GtkBox *content;
   AdwViewStack *modes;
   GtkEditable *command_row;
   GtkEditable *folder_row;
@@ -47,9 +49,16 @@ struct _StkRecordDialog
   GtkListBox *kind_list;
   GtkWidget *privilege_row;
   GtkSwitch *privilege_switch;
+  AdwExpanderRow *tuning_row;
+  GtkSpinButton *frequency_button;
+  GtkSwitch *exact_switch;
+  GtkSwitch *wait_switch;
 
   AdwActionRow *kind_rows[N_KINDS];
   GtkSwitch *kind_switches[N_KINDS];
+  gboolean repeats;
+  gboolean has_typo;
+  StkQuery finding; /* the program, after Record was pressed */
   StkQuery checking;
   GHashTable *abilities; /* NULL until they are known */
 };
@@ -167,6 +176,8 @@ update (StkRecordDialog *self)
   if (self->kind_rows[N_KINDS - 1] == NULL)
     return;
 
+  stk_query_cancel (&self->finding);
+  self->has_typo = FALSE;
   for (guint kind = 0; kind < N_KINDS; kind++)
     update_kind (self, kind);
 
@@ -225,9 +236,9 @@ remember_choices (StkRecordDialog *self)
 }
 
 static void
-record_action (GtkWidget *widget, const char *name, GVariant *parameter)
+start (StkRecordDialog *self)
 {
-  StkRecordDialog *self = STK_RECORD_DIALOG (widget);
+  const int frequency_hz = gtk_spin_button_get_value_as_int (self->frequency_button);
   GtkWindow *parent = gtk_window_get_transient_for (GTK_WINDOW (self));
   const StkRunningProcess *process = stk_process_picker_get_choice (self->picker);
   g_auto (GStrv) collected = list_kinds (self, TRUE);
@@ -238,6 +249,10 @@ record_action (GtkWidget *widget, const char *name, GVariant *parameter)
     .name = _ ("System"),
     .collect = collect,
     .privileged = is_privileged (self),
+    .tuning = { frequency_hz != STK_DEFAULT_FREQUENCY_HZ ? frequency_hz : 0,
+                gtk_switch_get_active (self->exact_switch)
+                    && g_strv_contains ((const char *const *) collected, "heap"),
+                gtk_switch_get_active (self->wait_switch) },
   };
 
   if (request.mode == STK_RECORD_ATTACH)
@@ -254,8 +269,53 @@ record_action (GtkWidget *widget, const char *name, GVariant *parameter)
     }
 
   remember_choices (self);
-  stk_window_record (gtk_window_get_application (parent), &request);
+  if (self->repeats)
+    stk_window_record_again (STK_WINDOW (parent), &request);
+  else
+    stk_window_record (gtk_window_get_application (parent), &request);
   gtk_window_destroy (GTK_WINDOW (self));
+}
+
+static gpointer
+find_program (const StkAnswer *asked, GCancellable *cancellable, GError **error)
+{
+  return stk_host_run (&stk_command_check_job, asked->parameters, cancellable);
+}
+
+/* A typo stays here, where it can be mended. */
+static void
+program_found_cb (gpointer owner, StkAnswer *answer)
+{
+  StkRecordDialog *self = owner;
+  const char *problem = answer->result;
+
+  if (problem == NULL || *problem == '\0')
+    {
+      start (self);
+      return;
+    }
+
+  self->has_typo = TRUE;
+  gtk_label_set_text (self->problem_label, problem);
+  gtk_widget_set_visible (GTK_WIDGET (self->problem_label), TRUE);
+  gtk_widget_grab_focus (GTK_WIDGET (self->command_row));
+}
+
+static void
+record_action (GtkWidget *widget, const char *name, GVariant *parameter)
+{
+  static const StkQuestion finding = { find_program, g_free, (GDestroyNotify) g_strfreev };
+  StkRecordDialog *self = STK_RECORD_DIALOG (widget);
+  g_auto (StkCommandLine) command = { 0 };
+
+  if (get_mode (self) != STK_RECORD_LAUNCH)
+    start (self);
+  else if (parse_command (self, &command, NULL))
+    stk_query_start (&self->finding, NULL, &finding,
+                     g_strdupv ((char **) (const char *[]){
+                         command.program,
+                         command.directory != NULL ? command.directory : g_get_home_dir (), NULL }),
+                     program_found_cb, self);
 }
 
 static void
@@ -301,7 +361,7 @@ restore_commands (StkRecordDialog *self)
 static void
 program_chosen (gpointer self, GFile *file)
 {
-  g_autofree char *path = g_file_get_parse_name (file);
+  g_autofree char *path = stk_host_get_path (file);
   g_autofree char *quoted = g_shell_quote (path);
 
   gtk_editable_set_text (STK_RECORD_DIALOG (self)->command_row, quoted);
@@ -310,7 +370,7 @@ program_chosen (gpointer self, GFile *file)
 static void
 folder_chosen (gpointer self, GFile *file)
 {
-  g_autofree char *path = g_file_get_parse_name (file);
+  g_autofree char *path = stk_host_get_path (file);
 
   gtk_editable_set_text (STK_RECORD_DIALOG (self)->folder_row, path);
 }
@@ -346,7 +406,8 @@ checked_cb (gpointer owner, StkAnswer *answer)
 
   if (answer->result != NULL)
     self->abilities = g_hash_table_ref (answer->result);
-  update (self);
+  if (self->finding.cancellable == NULL && !self->has_typo)
+    update (self);
 }
 
 static void
@@ -368,7 +429,42 @@ add_kind (StkRecordDialog *self, guint kind, gboolean is_on)
 GtkWindow *
 stk_record_dialog_new (GtkWindow *parent)
 {
-  return g_object_new (stk_record_dialog_get_type (), "transient-for", parent, NULL);
+  StkRecordDialog *self =
+      g_object_new (stk_record_dialog_get_type (), "transient-for", parent, NULL);
+  const int width = gtk_widget_get_width (GTK_WIDGET (parent));
+
+  /* The header then has no room for the modes. */
+  if (width > 0 && width < NARROW_WIDTH)
+    {
+      adw_header_bar_set_title_widget (self->header, NULL);
+      gtk_box_prepend (self->content,
+                       g_object_new (ADW_TYPE_VIEW_SWITCHER, "stack", self->modes, NULL));
+      gtk_window_set_default_size (GTK_WINDOW (self), width, -1);
+    }
+  return GTK_WINDOW (self);
+}
+
+GtkWindow *
+stk_record_dialog_new_to_repeat (StkWindow *window,
+                                 const char *command,
+                                 const StkRecordTuning *tuning)
+{
+  StkRecordDialog *self = STK_RECORD_DIALOG (stk_record_dialog_new (GTK_WINDOW (window)));
+
+  self->repeats = TRUE;
+  if (command != NULL && !g_str_equal (command, gtk_editable_get_text (self->command_row)))
+    {
+      gtk_editable_set_text (self->command_row, command);
+      gtk_editable_set_text (self->environment_row, "");
+    }
+
+  if (tuning->frequency_hz != 0)
+    gtk_spin_button_set_value (self->frequency_button, tuning->frequency_hz);
+  gtk_switch_set_active (self->exact_switch, tuning->exact_heap);
+  gtk_switch_set_active (self->wait_switch, tuning->waits_for_all);
+  adw_expander_row_set_expanded (self->tuning_row, tuning->frequency_hz != 0 || tuning->exact_heap
+                                                       || tuning->waits_for_all);
+  return GTK_WINDOW (self);
 }
 
 static void
@@ -378,6 +474,7 @@ stk_record_dialog_dispose (GObject *object)
 
   self->kind_rows[N_KINDS - 1] = NULL;
   stk_query_cancel (&self->checking);
+  stk_query_cancel (&self->finding);
   g_clear_pointer (&self->abilities, g_hash_table_unref);
 
   G_OBJECT_CLASS (stk_record_dialog_parent_class)->dispose (object);
@@ -407,6 +504,12 @@ stk_record_dialog_class_init (StkRecordDialogClass *klass)
   gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, kind_list);
   gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, privilege_row);
   gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, privilege_switch);
+  gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, tuning_row);
+  gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, frequency_button);
+  gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, exact_switch);
+  gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, wait_switch);
+  gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, header);
+  gtk_widget_class_bind_template_child (widget_class, StkRecordDialog, content);
   gtk_widget_class_bind_template_callback (widget_class, update);
   gtk_widget_class_bind_template_callback (widget_class, choose_program_cb);
   gtk_widget_class_bind_template_callback (widget_class, choose_folder_cb);
@@ -418,6 +521,7 @@ stk_record_dialog_init (StkRecordDialog *self)
   g_auto (GStrv) collected = g_settings_get_strv (stk_installation_get_settings (), "collect");
 
   gtk_widget_init_template (GTK_WIDGET (self));
+  stk_compat_name_menu_buttons (GTK_WIDGET (self));
   for (guint kind = 0; kind < N_KINDS; kind++)
     add_kind (self, kind, g_strv_contains ((const char *const *) collected, kinds[kind].name));
   gtk_widget_set_visible (self->privilege_row, getuid () != 0);

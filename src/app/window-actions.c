@@ -48,6 +48,21 @@ record_action (GSimpleAction *action, GVariant *parameter, gpointer self)
 }
 
 static void
+record_again_action (GSimpleAction *action, GVariant *parameter, gpointer self)
+{
+  stk_window_repeat_recording (self, STK_N_REMEDIES);
+}
+
+static void
+remedy_action (GSimpleAction *action, GVariant *name, gpointer self)
+{
+  for (StkRemedyId remedy = 0; remedy < STK_N_REMEDIES; remedy++)
+    if (g_str_equal (stk_remedies[remedy].name, g_variant_get_string (name, NULL)))
+      (remedy < STK_REMEDY_EXACT_HEAP ? stk_window_rename_frames
+                                      : stk_window_repeat_recording) (self, remedy);
+}
+
+static void
 example_action (GSimpleAction *action, GVariant *parameter, gpointer self)
 {
   stk_window_record_example (self);
@@ -272,6 +287,8 @@ static const struct
   { ALWAYS, { "record-example", example_action } },
   { WITHOUT_DOCUMENT, { "cancel", cancel_action } },
   { WHILE_RECORDING, { "stop", stop_action } },
+  { WHEN_WRITABLE, { "record-again", record_again_action } },
+  { WHEN_WRITABLE, { "remedy", remedy_action, "s" } },
   { WHEN_WRITABLE, { "save-as", save_as_action } },
   { WHEN_WRITABLE, { "export", export_action, "s" } },
   { WITH_DOCUMENT, { "compare", compare_action } },

@@ -16,6 +16,9 @@
 struct _StkLoadProgress
 {
   GFile *file;
+  GStrv symbol_folders;
+  char *sysroot;
+  gboolean downloads_symbols;
   int steps_done; /* atomic; negative if the size is not known */
 };
 
@@ -32,7 +35,11 @@ static gpointer
 load (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
   StkLoadProgress *progress = asked->parameters;
-  StkLoadOptions options = { .progress = note_progress, .progress_data = progress };
+  StkLoadOptions options = { .symbol_folders = (const char *const *) progress->symbol_folders,
+                             .sysroot = progress->sysroot,
+                             .debuginfod = progress->downloads_symbols,
+                             .progress = note_progress,
+                             .progress_data = progress };
   StkProfile *profile = stk_load_file (progress->file, &options, cancellable, error);
   guint n_metrics;
 
@@ -48,6 +55,8 @@ free_progress (gpointer data)
   StkLoadProgress *progress = data;
 
   g_object_unref (progress->file);
+  g_strfreev (progress->symbol_folders);
+  g_free (progress->sysroot);
   g_free (progress);
 }
 
@@ -80,7 +89,9 @@ start_loading (StkWindow *self, GFile *file, StkAnswerFunc func)
 {
   stk_window_cancel_loading (self);
   self->progress = g_new0 (StkLoadProgress, 1);
-  self->progress->file = g_object_ref (file);
+  *self->progress =
+      (StkLoadProgress){ g_object_ref (file), g_strdupv (self->symbol_folders),
+                         g_strdup (self->sysroot), self->downloads_symbols && file == self->file };
   self->progress_source = g_timeout_add (PROGRESS_INTERVAL_MS, show_progress, self);
   stk_query_start (&self->loading, NULL, &question, self->progress, func, self);
   stk_window_update (self);
@@ -173,6 +184,51 @@ void
 stk_window_compare (StkWindow *self, GFile *file)
 {
   start_loading (self, file, baseline_loaded_cb);
+}
+
+static void
+reload (StkWindow *self)
+{
+  if (self->file != NULL && self->recording == NULL)
+    start_loading (self, self->file, capture_loaded_cb);
+}
+
+static void
+symbols_chosen (gpointer owner, GFile *folder)
+{
+  StkWindow *self = owner;
+  g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
+  g_auto (GStrv) old = self->symbol_folders;
+
+  if (old != NULL)
+    g_strv_builder_addv (builder, (const char **) old);
+  g_strv_builder_add_many (builder, g_file_peek_path (folder), NULL);
+  self->symbol_folders = g_strv_builder_end (builder);
+  reload (self);
+}
+
+static void
+sysroot_chosen (gpointer owner, GFile *folder)
+{
+  StkWindow *self = owner;
+
+  g_free (self->sysroot);
+  self->sysroot = g_file_get_path (folder);
+  reload (self);
+}
+
+void
+stk_window_rename_frames (StkWindow *self, StkRemedyId remedy)
+{
+  const StkFileChoice choice = { _ (stk_remedies[remedy].title),
+                                 GTK_FILE_CHOOSER_ACTION_SELECT_FOLDER };
+
+  self->downloads_symbols |= remedy == STK_REMEDY_DEBUGINFOD;
+  if (remedy == STK_REMEDY_DEBUGINFOD)
+    reload (self);
+  else
+    stk_compat_choose_file (GTK_WIDGET (self), &choice,
+                            remedy == STK_REMEDY_SYMBOLS ? symbols_chosen : sysroot_chosen);
 }
 
 static void

@@ -1,6 +1,7 @@
 /* What the parts of the window share: window.c, and window-actions, -open, -record and -save. */
 #pragma once
 
+#include "app/model/remedies.h"
 #include "app/panes/panes.h"
 #include "app/window.h"
 
@@ -15,6 +16,7 @@ struct _StkWindow
   GtkWidget *search_button;
   AdwSplitButton *open_button;
   GtkWidget *record_button;
+  GtkWidget *again_button;
   GtkWidget *stop_button;
   GtkSpinner *spinner;
   GMenu *main_menu;
@@ -43,9 +45,17 @@ struct _StkWindow
   StkQuery loading;
   StkLoadProgress *progress; /* the loading query's */
   guint progress_source;
+  GStrv symbol_folders; /* these three are what the user has given to name frames */
+  char *sysroot;
+  gboolean downloads_symbols;
 
   StkRecording *recording;
   guint recording_source;
+  StkRecordRequest *request; /* of the last recording, or NULL */
+  StkDocument *last_run;     /* while the command is recorded again */
+  char *last_run_name;
+  gboolean is_remedy;   /* the program is the same then, so there is nothing to compare */
+  GList *earlier_files; /* of unsaved runs before this one */
 
   StkQuery saving;
   gboolean closes_when_saved;
@@ -72,9 +82,13 @@ void stk_window_set_up_opening (StkWindow *self);
 void stk_window_choose_file (StkWindow *self);
 void stk_window_choose_baseline (StkWindow *self);
 void stk_window_cancel_loading (StkWindow *self);
+/* Loads the file anew, with a remedy that names frames. */
+void stk_window_rename_frames (StkWindow *self, StkRemedyId remedy);
 
 /* window-record.c */
 void stk_window_record_example (StkWindow *self);
+/* Records the same again, or where that is not known asks what. STK_N_REMEDIES changes nothing. */
+void stk_window_repeat_recording (StkWindow *self, StkRemedyId remedy);
 void stk_window_stop_recording (StkWindow *self);
 void stk_window_abandon_recording (StkWindow *self);
 

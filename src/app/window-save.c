@@ -189,6 +189,8 @@ close_response_cb (StkWindow *self, const char *response, GtkWindow *dialog)
     {
       stk_window_abandon_recording (self);
       discard_recording (self);
+      for (GList *link = self->earlier_files; link != NULL; link = link->next)
+        g_file_delete (link->data, NULL, NULL);
       gtk_window_close (GTK_WINDOW (self));
     }
   else if (g_str_equal (response, "save"))

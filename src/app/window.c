@@ -114,6 +114,8 @@ stk_window_update (StkWindow *self)
   update_title (self);
   update_spinner (self);
   gtk_widget_set_visible (self->record_button, self->recording == NULL);
+  gtk_widget_set_visible (self->again_button, self->recording == NULL && self->request != NULL
+                                                  && self->document != NULL);
   gtk_widget_set_visible (self->stop_button, self->recording != NULL);
   gtk_revealer_set_reveal_child (self->recording_bar,
                                  self->recording != NULL && self->document != NULL);
@@ -142,12 +144,13 @@ document_changed_cb (StkWindow *self, StkChange change)
 void
 stk_window_set_document (StkWindow *self, StkDocument *document)
 {
-  g_assert (self->document == NULL);
-
-  self->document = g_object_ref (document);
+  if (self->document != NULL)
+    g_signal_handlers_disconnect_by_data (self->document, self);
+  g_set_object (&self->document, document);
   g_signal_connect_swapped (document, "changed", G_CALLBACK (document_changed_cb), self);
   g_signal_connect_swapped (document, "busy", G_CALLBACK (update_spinner), self);
 
+  gtk_root_set_focus (GTK_ROOT (self), NULL);
   self->workspace = stk_workspace_new (document);
   adw_bin_set_child (self->workspace_bin, GTK_WIDGET (self->workspace));
   gtk_stack_set_visible_child_name (self->stack, "workspace");
@@ -204,6 +207,9 @@ adapt_header (gpointer data)
   adw_button_content_set_label (
       ADW_BUTTON_CONTENT (gtk_button_get_child (GTK_BUTTON (self->record_button))),
       is_wide ? _ ("Record") : "");
+  adw_button_content_set_label (
+      ADW_BUTTON_CONTENT (gtk_button_get_child (GTK_BUTTON (self->again_button))),
+      is_wide ? _ ("Again") : "");
 }
 
 /* Widgets may not be shown or hidden during a layout. */
@@ -296,6 +302,10 @@ stk_window_dispose (GObject *object)
   g_clear_object (&self->document);
   g_clear_object (&self->file);
   g_clear_pointer (&self->name, g_free);
+  g_clear_pointer (&self->request, stk_record_request_free);
+  g_clear_list (&self->earlier_files, g_object_unref);
+  g_clear_pointer (&self->symbol_folders, g_strfreev);
+  g_clear_pointer (&self->sysroot, g_free);
   if (self->main_menu != NULL)
     {
       g_menu_remove_all (self->recent_menu);
@@ -322,6 +332,7 @@ stk_window_class_init (StkWindowClass *klass)
   gtk_widget_class_bind_template_child (widget_class, StkWindow, search_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, open_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, record_button);
+  gtk_widget_class_bind_template_child (widget_class, StkWindow, again_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, stop_button);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, spinner);
   gtk_widget_class_bind_template_child (widget_class, StkWindow, main_menu);

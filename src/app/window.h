@@ -17,6 +17,9 @@ StkWindow *stk_window_get_vacant (GtkApplication *application);
 StkWindow *stk_window_open (GtkApplication *application, GFile *file);
 StkWindow *stk_window_record (GtkApplication *application, const StkRecordRequest *request);
 
+/* Records into a window that has a capture, and at the end compares the two. */
+void stk_window_record_again (StkWindow *self, const StkRecordRequest *request);
+
 /* Closes the windows in turn. Each may ask about its unsaved recording, and Cancel ends it all. */
 void stk_window_close_all (GtkApplication *application);
 

@@ -11,6 +11,8 @@
 
 #define CHUNK_TARGET_SIZE (1U << 20)
 #define COMPRESSION_LEVEL 3
+#define MAX_SLICES 32
+#define MIN_SLICE_ROWS 200
 
 struct _StkCaptureWriter
 {
@@ -269,6 +271,86 @@ stk_capture_writer_finish (StkCaptureWriter *self, StkBuilder *builder, GError *
   return drain (self, builder, TRUE, error);
 }
 
+static guint32 *
+get_count (StkProfile *profile, StkTableId table)
+{
+  return &G_STRUCT_MEMBER (guint32, profile, stk_table_schemas[table].count_offset);
+}
+
+/* Lengthens the tables of @part until they hold all that its unwritten rows of @table refer to. */
+static void
+include_referents (StkCaptureWriter *self,
+                   StkProfile *part,
+                   const StkProfile *whole,
+                   StkTableId table)
+{
+  const StkTableSchema *schema = &stk_table_schemas[table];
+  guint32 n_rows, n_all;
+  const guint8 *rows = stk_profile_get_rows (part, table, &n_rows);
+
+  for (const StkField *field = schema->fields; field < schema->fields + schema->n_fields; field++)
+    if (field->kind == STK_FIELD_ID && field->target != table)
+      {
+        guint32 *count = get_count (part, field->target);
+
+        stk_profile_get_rows (whole, field->target, &n_all);
+        for (guint32 i = self->n_written[table]; i < n_rows && *count < n_all; i++)
+          *count = MAX (*count, stk_field_get (field, rows + i * schema->row_size) + 1);
+      }
+}
+
+/* Makes @part the start of @whole, up to a @fraction of its time, or without times of its rows. */
+static void
+extend_part (StkCaptureWriter *self, StkProfile *part, const StkProfile *whole, double fraction)
+{
+  const double end_ns = fraction * (double) whole->info.duration_ns;
+
+  for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
+    {
+      const gsize row_size = stk_table_schemas[table].row_size;
+      guint32 n_rows, *count = get_count (part, table);
+      const guint8 *rows = stk_profile_get_rows (whole, table, &n_rows);
+
+      if (end_ns <= 0)
+        *count = MAX (*count, (guint32) (fraction * n_rows));
+      while (end_ns > 0 && *count < n_rows
+             && (double) *(const gint64 *) (rows + *count * row_size) < end_ns)
+        ++*count;
+    }
+
+  for (StkTableId table = STK_N_TABLES; --table > STK_TABLE_STRINGS;)
+    include_referents (self, part, whole, table);
+}
+
+/* A file that is cut short should open in part, as a recorder's does. So it is written in slices of
+ * time, each with the definitions that it is the first to need.
+ */
+static gboolean
+write_early_slices (StkCaptureWriter *self, const StkProfile *profile, GError **error)
+{
+  StkProfile part = *profile;
+  guint64 n_events = 0;
+  guint n_slices;
+
+  for (StkTableId table = 0; table < STK_N_TABLES; table++)
+    {
+      guint32 *count = get_count (&part, table);
+
+      n_events += table >= STK_TABLE_FIRST_EVENT ? *count : 0;
+      if (table <= STK_TABLE_LAST_DEFINITION || table >= STK_TABLE_FIRST_EVENT)
+        *count = self->n_written[table];
+    }
+
+  n_slices = MIN (n_events / MIN_SLICE_ROWS, MAX_SLICES);
+  for (guint slice = 1; slice < n_slices; slice++)
+    {
+      extend_part (self, &part, profile, (double) slice / n_slices);
+      if (!write_changes (self, &part, FALSE, error))
+        return FALSE;
+    }
+  return TRUE;
+}
+
 gboolean
 stk_capture_write (const StkProfile *profile,
                    GOutputStream *stream,
@@ -278,5 +360,5 @@ stk_capture_write (const StkProfile *profile,
   g_autoptr (StkCaptureWriter) self = stk_capture_writer_new (stream);
 
   self->cancellable = cancellable;
-  return write_changes (self, profile, TRUE, error);
+  return write_early_slices (self, profile, error) && write_changes (self, profile, TRUE, error);
 }

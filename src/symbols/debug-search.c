@@ -194,6 +194,19 @@ open_wanted (StkDebugSearch *self, GPtrArray *paths, const Wanted *wanted)
   return file != NULL ? file : open_from_index (self, wanted);
 }
 
+/* A Flatpak has a /usr of its own, and shows the host's elsewhere. Returns whether it does so. */
+static gboolean
+add_of_host (GPtrArray *paths, const char *path)
+{
+  g_autofree char *mirrored = g_build_filename ("/run/host", path, NULL);
+
+  if (!g_file_test ("/.flatpak-info", G_FILE_TEST_EXISTS)
+      || !g_file_test (mirrored, G_FILE_TEST_EXISTS))
+    return FALSE;
+  g_ptr_array_add (paths, g_steal_pointer (&mirrored));
+  return TRUE;
+}
+
 static void
 add_under_roots (StkDebugSearch *self, GPtrArray *paths, const char *root, const char *path)
 {
@@ -201,6 +214,7 @@ add_under_roots (StkDebugSearch *self, GPtrArray *paths, const char *root, const
     g_ptr_array_add (paths, g_build_filename (self->sysroot, path, NULL));
   if (root != NULL)
     g_ptr_array_add (paths, g_build_filename (root, path, NULL));
+  add_of_host (paths, path);
   g_ptr_array_add (paths, g_strdup (path));
 }
 
@@ -346,7 +360,8 @@ stk_debug_search_find_binary (StkDebugSearch *self,
     g_ptr_array_add (paths, g_build_filename (self->sysroot, path, NULL));
   /* A sysroot says that this machine's file is another one, unless its build id proves otherwise.
    */
-  if (g_path_is_absolute (path) && (self->sysroot == NULL || build_id != NULL))
+  if (g_path_is_absolute (path) && (self->sysroot == NULL || build_id != NULL)
+      && (!add_of_host (paths, path) || build_id != NULL))
     g_ptr_array_add (paths, g_strdup (path));
   if (!stk_build_id_is_valid (build_id))
     return open_first_wanted (paths, &wanted);

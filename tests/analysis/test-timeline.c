@@ -203,10 +203,11 @@ find_jank (const char *name, const char *stack, StkThreadState state, gboolean i
       const gint64 delay_ns = is_before ? extra_ns : 0;
 
       if (extra_ns > 0)
-        fixture_spend (builder, MAIN, stack, state, start_ns, extra_ns);
-      fixture_spend (builder, MAIN, "main;draw", STK_STATE_RUNNING, start_ns + extra_ns, 8 * MS);
+        fixture_spend (builder, MAIN, stack, state, start_ns, start_ns + extra_ns);
+      fixture_spend (builder, MAIN, "main;draw", STK_STATE_RUNNING, start_ns + extra_ns,
+                     start_ns + extra_ns + 8 * MS);
       fixture_spend (builder, MAIN, "main", STK_STATE_POLL, start_ns + extra_ns + 8 * MS,
-                     92 * MS - extra_ns);
+                     start_ns + 100 * MS);
       stk_builder_add_mark (builder,
                             &(StkMark){ start_ns + delay_ns, extra_ns + 8 * MS - delay_ns, MAIN,
                                         .name = stk_builder_intern (builder, name) });

@@ -424,3 +424,50 @@ point_at (gpointer widget, double x, double y, const char *commands)
   send_input (window, "mousemove --window %lu %d %d %s", get_xid (window),
               (int) (point.x + offset.x), (int) (point.y + offset.y), commands);
 }
+
+void
+press (gpointer root, const char *label)
+{
+  g_signal_emit_by_name (gtk_widget_get_ancestor (find_text (root, label), GTK_TYPE_BUTTON),
+                         "clicked");
+}
+
+gboolean
+is_recording (StkWindow *window)
+{
+  return g_action_group_get_action_enabled (G_ACTION_GROUP (window), "stop");
+}
+
+StkWindow *
+record (const char *const *command)
+{
+  StkWindow *window = stk_window_record (
+      harness_get_application (),
+      &(StkRecordRequest){ .name = "target", .command = command, .directory = "/" });
+
+  wait_until (!is_recording (window));
+  settle (window);
+  return window;
+}
+
+guint
+count_unsaved (void)
+{
+  g_autoptr (GFile) folder = stk_recording_get_unsaved_folder ();
+  g_autoptr (GDir) entries = g_dir_open (g_file_peek_path (folder), 0, NULL);
+  guint n_files = 0;
+
+  while (entries != NULL && g_dir_read_name (entries) != NULL)
+    n_files++;
+  return n_files;
+}
+
+void
+close_and_answer (StkWindow *window, const char *button)
+{
+  gpointer dialog;
+
+  gtk_window_close (GTK_WINDOW (window));
+  wait_until ((dialog = find_dialog ("AdwMessageDialog")) != NULL);
+  press (dialog, button);
+}

@@ -51,3 +51,10 @@ char *read_clipboard (StkWindow *window);
 void send_input (gpointer window, const char *format, ...) G_GNUC_PRINTF (2, 3);
 /* Moves the pointer to a place in @widget, then does @commands. */
 void point_at (gpointer widget, double x, double y, const char *commands);
+void press (gpointer root, const char *label);
+
+/* Records @command to its end, in a window that has then settled. */
+StkWindow *record (const char *const *command);
+gboolean is_recording (StkWindow *window);
+guint count_unsaved (void);
+void close_and_answer (StkWindow *window, const char *button);

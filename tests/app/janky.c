@@ -1,10 +1,10 @@
-/* A window that animates for 150 frames, and has one slow handler in every 30th. With an argument
+/* A window that animates for 90 frames, and has one slow handler in every 30th. With an argument
  * that handler is a timer's, which runs between the frames.
  */
 #include <gtk/gtk.h>
 #include <time.h>
 
-#define N_FRAMES 150
+#define N_FRAMES 90
 #define SLOW_NS 60000000
 
 static gboolean uses_timer;

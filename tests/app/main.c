@@ -51,6 +51,7 @@ main (int argc, char **argv)
   add_shape_tests ();
   add_file_tests ();
   add_recording_tests ();
+  add_loop_tests ();
   add_endurance_tests ();
 
   status = g_test_run ();

@@ -11,6 +11,7 @@ test_app = executable(
   'test-endurance.c',
   'test-files.c',
   'test-input.c',
+  'test-loop.c',
   'test-model.c',
   'test-pages.c',
   'test-recording.c',
@@ -19,12 +20,19 @@ test_app = executable(
   dependencies: harness_dep,
 )
 
-foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording', 'whole-path', 'endurance']
+janky = executable(
+  'janky',
+  'janky.c',
+  dependencies: dependency('gtk4', include_type: 'system'),
+  kwargs: program_options,
+)
+
+foreach part : ['model', 'pages', 'input', 'shapes', 'files', 'recording', 'whole-path', 'loop', 'endurance']
   test(
     'app-' + part,
     test_app,
     suite: 'app',
-    depends: [stoker_app, compiled_schema],
+    depends: [stoker_app, compiled_schema, janky],
     kwargs: test_options + {'args': test_options['args'] + ['-p', '/' + part]},
   )
 endforeach

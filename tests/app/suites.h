@@ -1,5 +1,6 @@
 #pragma once
 
+void add_loop_tests (void);
 void add_model_tests (void);
 void add_page_tests (void);
 void add_input_tests (void);

@@ -196,9 +196,37 @@ test_second_file_joins_the_first (void)
   stk_run_assert_status (run, 0);
 }
 
+static void
+test_cut_capture_opens_in_part (void)
+{
+  g_autoptr (StkBuilder) builder = start_profile ();
+  g_autofree char *bytes = NULL;
+  const StkProfile *profile;
+  gsize size;
+
+  for (guint i = 0; i < 5000; i++)
+    {
+      g_autofree char *name = g_strdup_printf ("f%x", g_int_hash (&i) * 2654435761U);
+
+      stk_builder_add_sample (
+          builder, &(StkSample){ i * MS, MS, MS,
+                                 stk_builder_intern_stack (
+                                     builder, 0, stk_builder_intern_pseudo_frame (builder, name)),
+                                 1, 1 });
+    }
+  g_assert_true (
+      g_file_get_contents (write_profile (builder, "whole.stoker"), &bytes, &size, NULL));
+
+  profile = get_state (open_path (stk_test_write ("cut.stoker", bytes, (gssize) size * 43 / 100)))
+                ->subject.profile;
+  g_assert_true (profile->info.truncated);
+  stk_assert_within_percent (profile->n_samples, 2150, 15);
+}
+
 void
 add_file_tests (void)
 {
+  harness_add ("/files/cut-capture-opens-in-part", test_cut_capture_opens_in_part);
   harness_add ("/files/only-pages-with-data", test_only_pages_with_data);
   harness_add ("/files/other-profilers", test_other_profilers);
   harness_add ("/files/bad-files", test_bad_files);

@@ -148,6 +148,39 @@ test_timeline (void)
 }
 
 static void
+test_undo_and_redo (void)
+{
+  StkWindow *window = open_cpu_page ();
+  StkTimeline *timeline = find_widget (window, "StkTimeline");
+
+  point_at_track (timeline, 2, 200, "mousedown 1");
+  point_at_track (timeline, 2, 400, "");
+  point_at_track (timeline, 2, 600, "mouseup 1");
+  point_at_track (timeline, 4, -1, "click 1");
+  send_input (window, "key alt+Left");
+  g_assert_null (get_state (window)->selection->threads);
+  stk_assert_within_percent (get_state (window)->selection->to_ns, 600 * MS, 1);
+  send_input (window, "key alt+Left");
+  g_assert_cmpstr (get_steps (window), ==, "");
+  send_input (window, "key alt+Right alt+Right");
+  g_assert_true (g_str_has_prefix (get_steps (window), "worker (11)|"));
+}
+
+static void
+test_tab_keeps_the_page (void)
+{
+  StkWindow *window = open_cpu_page ();
+  GtkWidget *sidebar = find_widget (window, "StkSidebar");
+
+  g_assert_true (gtk_widget_child_focus (sidebar, GTK_DIR_TAB_FORWARD));
+  send_input (window, "key Tab");
+  g_assert_null (gtk_widget_get_focus_child (sidebar));
+  g_assert_cmpint (get_state (window)->page, ==, STK_PAGE_CPU);
+  send_input (window, "key shift+Tab Down");
+  g_assert_cmpint (get_state (window)->page, ==, STK_PAGE_WAITING);
+}
+
+static void
 test_chart (void)
 {
   StkWindow *window = open_cpu_page ();
@@ -185,5 +218,7 @@ add_input_tests (void)
   harness_add ("/input/flame-keys", test_flame_keys);
   harness_add ("/input/tree-keys", test_tree_keys);
   harness_add ("/input/timeline", test_timeline);
+  harness_add ("/input/undo-and-redo", test_undo_and_redo);
+  harness_add ("/input/tab-keeps-the-page", test_tab_keeps_the_page);
   harness_add ("/input/chart", test_chart);
 }

@@ -8,6 +8,7 @@
 #include "analysis/trees/flame.h"
 #include "app/model/abilities.h"
 #include "app/model/command-line.h"
+#include "app/model/editor.h"
 #include "app/model/flame-zoom.h"
 #include "app/model/host.h"
 #include "app/model/process-list.h"
@@ -285,12 +286,13 @@ test_track_pictures (void)
   g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
   StkTrackRequest request = { { 0, 1000 * MS }, .n_rows = 10, .width = 10, .row_height = 4 };
   StkTrackPictures *result = stk_tracks_question.compute (
-      &(StkAnswer){ .profile = profile, .parameters = &request }, NULL, NULL);
+      &(StkAnswer){ .profile = profile, .parameters = &request, .search = (char *) "" }, NULL,
+      NULL);
   const StkTrack *worker = stk_track_list_find_thread (result->list, 2);
   const StkTrackPicture *pictures = (const StkTrackPicture *) result->pictures->data;
   const guint8 *pixels = g_bytes_get_data (pictures[worker - result->list->tracks].pixels, NULL);
 
-  /* The heap, the marks, and the threads with the busier first. */
+  /* The heap, and the threads with the busier first, each above its marks. */
   g_assert_cmpuint (result->list->n_tracks, ==, 4);
   g_assert_cmpuint (stk_track_list_find_row (result->list, 1), ==, 0);
   g_assert_true (worker == &result->list->tracks[3]);
@@ -328,9 +330,23 @@ test_rows_come_and_go_by_steps (void)
   assert_arrives_by_steps (count, 0);
 }
 
+static void
+test_editor_arguments (void)
+{
+  g_auto (GStrv) code = stk_editor_get_arguments ("/usr/share/code/code %F", "/a b/FL.c", 12);
+  g_auto (GStrv) packaged = stk_editor_get_arguments (
+      "flatpak run --file-forwarding org.gnome.TextEditor @@u %U @@", "/a.c", 3);
+
+  g_assert_cmpstrv (code, STK_ARGV ("/usr/share/code/code", "--goto", "/a b/FL.c:12"));
+  g_assert_cmpstrv (packaged, STK_ARGV ("flatpak", "run", "--file-forwarding",
+                                        "org.gnome.TextEditor", "+3", "/a.c"));
+  g_assert_null (stk_editor_get_arguments ("python3 %f", "/a.py", 1));
+}
+
 void
 add_model_tests (void)
 {
+  g_test_add_func ("/model/editor-arguments", test_editor_arguments);
   g_test_add_func ("/model/command-line", test_command_line);
   g_test_add_func ("/model/recorder-arguments", test_recorder_arguments);
   g_test_add_func ("/model/abilities", test_abilities);

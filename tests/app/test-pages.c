@@ -94,6 +94,10 @@ test_waiting_and_locks (void)
   assert_row ("Waiters", 0, 2, "store|400 ms");
   assert_row ("Holders", 0, 2, "scan|400 ms");
   assert_row ("Stack", 2, 1, "main");
+  g_signal_emit_by_name (find_widget (find_table (window, "Stack"), "GtkColumnView"), "activate",
+                         1);
+  g_assert_cmpint (get_state (window)->view, ==, STK_VIEW_SOURCE);
+  g_assert_cmpstr (get_chosen (window), ==, "parse");
 
   act (window, "win.metric::lock-blame");
   act (window, "win.view::functions");
@@ -126,6 +130,11 @@ test_threads_marks_and_output (void)
 
   act (window, "win.page::output");
   stk_assert_contains (get_row (window, "Output", 0, 3), "stdout|ready <b>");
+  act (window, "win.find");
+  act (window, "win.search::absent");
+  g_assert_cmpuint (stk_table_view_get_n_rows (find_table (window, "Output")), ==, 0);
+  act (window, "win.search::READY");
+  g_assert_nonnull (find_text (window, "1 line"));
 
   act (window, "win.page::marks");
   assert_row ("Marks by Name", 0, 4, "request|2|–|400 ms");
@@ -176,6 +185,8 @@ test_compare (void)
   settle (window);
   g_assert_cmpint (get_state (window)->page, ==, STK_PAGE_COMPARE);
   stk_assert_contains (stk_canvas_get_status (find_widget (window, "StkFlameGraph")), "45 → 100");
+
+  g_assert_nonnull (find_text (find_widget (window, "StkPageNote"), "45 → 100 (+122"));
 
   act (window, "win.view::changes");
   assert_row ("Changes", 0, 7, "scan|+40|+200 %||20|60|+40");
@@ -230,13 +241,16 @@ test_small_and_dark (void)
   StkWindow *window = open_server ();
 
   act (window, "app.color-scheme::dark");
-  resize (window, 800, 600);
+  resize (window, 360, 600);
   g_assert_null (find_text (find_widget (window, "StkSidebar"), "Summary"));
   act (window, "win.function::scan");
   act (window, "win.details");
   g_assert_cmpuint (visit_all_views (window), ==, 30);
 
-  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 800);
+  g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 360);
+  g_assert_cmpint (
+      gtk_widget_get_width (gtk_widget_get_first_child (find_widget (window, "StkWorkspace"))), <=,
+      360);
   g_assert_cmpint (gtk_widget_get_height (GTK_WIDGET (window)), <=, 600);
   act (window, "app.color-scheme::system");
 }

@@ -11,47 +11,6 @@
 #include "app/process-picker.h"
 #include "app/suites.h"
 
-static gboolean
-is_recording (StkWindow *window)
-{
-  return g_action_group_get_action_enabled (G_ACTION_GROUP (window), "stop");
-}
-
-static StkWindow *
-record (const char *const *command)
-{
-  StkWindow *window = stk_window_record (
-      harness_get_application (),
-      &(StkRecordRequest){ .name = "target", .command = command, .directory = "/" });
-
-  wait_until (!is_recording (window));
-  settle (window);
-  return window;
-}
-
-static guint
-count_unsaved (void)
-{
-  g_autoptr (GFile) folder = stk_recording_get_unsaved_folder ();
-  g_autoptr (GDir) entries = g_dir_open (g_file_peek_path (folder), 0, NULL);
-  guint n_files = 0;
-
-  while (entries != NULL && g_dir_read_name (entries) != NULL)
-    n_files++;
-  return n_files;
-}
-
-static void
-close_and_answer (StkWindow *window, const char *button)
-{
-  gpointer dialog;
-
-  gtk_window_close (GTK_WINDOW (window));
-  wait_until ((dialog = find_dialog ("AdwMessageDialog")) != NULL);
-  g_signal_emit_by_name (gtk_widget_get_ancestor (find_text (dialog, button), GTK_TYPE_BUTTON),
-                         "clicked");
-}
-
 static GtkWindow *
 open_dialog (StkWindow **window)
 {
@@ -159,7 +118,7 @@ test_folder_and_environment (void)
   fill_in (dialog, "Folder", "/usr");
   fill_in (dialog, "Environment", "GREETING='a b'");
   gtk_widget_activate_action (GTK_WIDGET (dialog), "dialog.record", NULL);
-  wait_until (!is_recording (window));
+  wait_until (find_dialog ("StkRecordDialog") == NULL && !is_recording (window));
 
   act (window, "win.page::output");
   stk_assert_contains (get_row (window, "Output", 0, 3), "stdout|/usr|a b");
@@ -200,6 +159,46 @@ test_attach (void)
   g_assert_no_errno (kill (target->pid, SIGUSR1));
   stk_run_wait (target);
   stk_run_assert_status (target, 128 + SIGUSR1);
+}
+
+static void
+test_typo_stays_in_dialog (void)
+{
+  StkWindow *window;
+  GtkWindow *dialog = open_dialog (&window);
+
+  g_assert_nonnull (find_text (dialog, "gets no input"));
+  fill_in (dialog, "Command", "no-such-program | cat");
+  gtk_widget_activate_action (GTK_WIDGET (dialog), "dialog.record", NULL);
+  wait_until (find_text (dialog, "There is no program “no-such-program”") != NULL);
+  g_assert_false (is_recording (window));
+  gtk_window_destroy (dialog);
+}
+
+static guint
+count_prompts (void)
+{
+  g_autoptr (GList) windows = gtk_window_list_toplevels ();
+  guint n_prompts = 0;
+
+  for (GList *link = windows; link != NULL; link = link->next)
+    n_prompts += ADW_IS_MESSAGE_DIALOG (link->data) && gtk_widget_get_visible (link->data);
+  return n_prompts;
+}
+
+static void
+test_quitting_asks_in_turn (void)
+{
+  record (STK_ARGV ("true"));
+  act (record (STK_ARGV ("true")), "app.quit");
+  for (guint n_left = 2; n_left > 0; n_left--)
+    {
+      wait_until (find_dialog ("AdwMessageDialog") != NULL);
+      g_assert_cmpuint (count_prompts (), ==, 1);
+      g_assert_cmpuint (count_unsaved (), ==, n_left);
+      press (find_dialog ("AdwMessageDialog"), "Discard");
+    }
+  g_assert_cmpuint (count_unsaved (), ==, 0);
 }
 
 static void
@@ -300,6 +299,8 @@ add_recording_tests (void)
 {
   harness_add ("/whole-path", test_whole_path);
   harness_add ("/recording/folder-and-environment", test_folder_and_environment);
+  harness_add ("/recording/typo-stays-in-dialog", test_typo_stays_in_dialog);
+  harness_add ("/recording/quitting-asks-in-turn", test_quitting_asks_in_turn);
   harness_add ("/recording/attach", test_attach);
   harness_add ("/recording/target-fails-to-start", test_target_fails_to_start);
   harness_add ("/recording/target-crashes", test_target_crashes);

@@ -71,7 +71,7 @@ test_absurd_numbers (void)
 
   window = open_profile (builder);
   act (window, "win.zoom-in");
-  g_assert_cmpuint (visit_all_views (window), ==, 7);
+  g_assert_cmpuint (visit_all_views (window), ==, 8);
 }
 
 static void

@@ -127,11 +127,11 @@ test_diff (void)
       json_object_get_int_member (stk_test_find_row (result, "rows", "function", "a"), "before"),
       ==, 50);
   g_assert_cmpstr (STOKER ("diff", before, after, "--fail-above", "10%"), ==,
-                   "Samples: 100 → 110 (+10 %)\n"
+                   "Samples: 100 → 110 (+10 %, within sampling noise)\n"
                    "\n"
-                   "  Change         Before  After  Function\n"
-                   "     +15    new             15  c\n"
-                   "      -5  -10 %      50     45  a\n");
+                   "  Change                       Before  After  Function\n"
+                   "     +15    new                           15  c\n"
+                   "      -5  -10 %  within noise      50     45  a\n");
   stk_assert_contains (
       run_stoker (3, STK_ARGV ("stoker", "diff", before, after, "--fail-above", "9"))->err,
       "Regression");

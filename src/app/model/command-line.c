@@ -167,6 +167,11 @@ stk_command_line_parse (StkCommandLine *self,
       g_string_append (script, rest);
     }
   self->name = g_path_get_basename (*program);
+  self->program =
+      g_strdup ((through_shell && needs_shell (*program)) || strstr (command, "PATH=") != NULL
+                        || strstr (environment, "PATH=") != NULL
+                    ? ""
+                    : *program);
   self->words = g_strdupv (
       through_shell ? (char **) (const char *[]){ "/bin/sh", "-c", script->str, NULL } : program);
   self->directory = expand_directory (directory);
@@ -178,7 +183,41 @@ void
 stk_command_line_clear (StkCommandLine *self)
 {
   g_clear_pointer (&self->name, g_free);
+  g_clear_pointer (&self->program, g_free);
   g_clear_pointer (&self->words, g_strfreev);
   g_clear_pointer (&self->directory, g_free);
   g_clear_pointer (&self->environment, g_strfreev);
 }
+
+/* The shell knows its own words too, such as "cd" and "for". */
+static gboolean
+is_command (const char *name)
+{
+  const char *words[] = { "/bin/sh", "-c", "command -v -- \"$0\"", name, NULL };
+  int status = 0;
+
+  g_spawn_sync (NULL, (char **) words, NULL, G_SPAWN_STDOUT_TO_DEV_NULL, NULL, NULL, NULL, NULL,
+                &status, NULL);
+  return status == 0;
+}
+
+static char *
+check_command (const char *const *arguments)
+{
+  const char *program = arguments[0], *directory = arguments[1];
+  g_autofree char *path = g_canonicalize_filename (program, directory);
+
+  if (!g_file_test (directory, G_FILE_TEST_IS_DIR))
+    return g_strdup_printf (_ ("There is no folder “%s”."), directory);
+  if (*program == '\0' || (strchr (program, '/') == NULL && is_command (program)))
+    return g_strdup ("");
+  if (!g_file_test (path, G_FILE_TEST_IS_REGULAR))
+    return g_strdup_printf (_ ("There is no program “%s”."), program);
+  if (!g_file_test (path, G_FILE_TEST_IS_EXECUTABLE))
+    return g_strdup_printf (_ ("“%s” may not be executed."), program);
+  if (strchr (program, '/') == NULL)
+    return g_strdup_printf (_ ("For the program in that folder, write “./%s”."), program);
+  return g_strdup ("");
+}
+
+const StkHostJob stk_command_check_job = { "check-command", 2, check_command };

@@ -5,7 +5,6 @@
 #include <gio/gdesktopappinfo.h>
 #include <glib/gi18n.h>
 
-#include "app/model/host.h"
 #include "base/error.h"
 
 /* The programs' names or Flatpak ids, and their arguments, in which F is the file and L the line.
@@ -123,23 +122,16 @@ open_here (const char *path, guint line, GError **error)
                         NULL, NULL, NULL, error);
 }
 
-gboolean
-stk_editor_open (const char *path, guint line, GError **error)
+static char *
+open_editor (const char *const *arguments)
 {
-  g_autofree char *program = NULL;
-  g_autofree char *number = NULL;
-  g_autofree char *complaint = NULL;
+  g_autoptr (GError) error = NULL;
 
-  g_return_val_if_fail (g_path_is_absolute (path), FALSE);
+  g_return_val_if_fail (g_path_is_absolute (arguments[0]), g_strdup (""));
 
-  if (!stk_host_is_sandboxed ())
-    return open_here (path, line, error);
-
-  program = g_file_read_link ("/proc/self/exe", NULL);
-  number = g_strdup_printf ("%u", line);
-  complaint = stk_host_read_output (
-      program, (const char *[]){ STK_EDITOR_OPTION, path, number, NULL }, NULL, error);
-  if (complaint != NULL && *complaint != '\0')
-    g_set_error_literal (error, STK_ERROR, STK_ERROR_FAILED, complaint);
-  return complaint != NULL && *complaint == '\0';
+  return g_strdup (open_here (arguments[0], g_ascii_strtoull (arguments[1], NULL, 10), &error)
+                       ? ""
+                       : error->message);
 }
+
+const StkHostJob stk_editor_job = { "editor", 2, open_editor };

@@ -4,15 +4,10 @@
  */
 #pragma once
 
-#include <gio/gio.h>
+#include "app/model/host.h"
 
-/* With this option, a file and a line, stoker-app only opens the editor: a sandboxed window runs
- * that on the host.
- */
-#define STK_EDITOR_OPTION "--open-in-editor"
-
-/* @path is the host's, and absolute. */
-gboolean stk_editor_open (const char *path, guint line, GError **error);
+/* Its arguments are an absolute path and a line. Its result is empty, or says what went wrong. */
+extern const StkHostJob stk_editor_job;
 
 /* @command is a desktop file's. Returns its words with the file and the line in their places, or
  * NULL if it is no editor that is known to take a line.

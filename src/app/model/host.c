@@ -8,6 +8,8 @@
 #include <sys/auxv.h>
 
 #define FLATPAK_INFO "/.flatpak-info"
+#define DOCUMENT_PORTAL "org.freedesktop.portal.Documents"
+#define PORTAL_TIMEOUT_MS 2000
 
 typedef struct
 {
@@ -158,6 +160,63 @@ stk_host_read_output (const char *program,
   if (!is_read || g_cancellable_set_error_if_cancelled (cancellable, error))
     return NULL;
   return g_steal_pointer (&output);
+}
+
+char *
+stk_host_run (const StkHostJob *job, const char *const *arguments, GCancellable *cancellable)
+{
+  g_autoptr (GStrvBuilder) builder = NULL;
+  g_autofree char *program = NULL;
+  g_auto (GStrv) words = NULL;
+
+  g_return_val_if_fail (g_strv_length ((char **) arguments) == job->n_arguments, NULL);
+
+  if (!stk_host_is_sandboxed ())
+    return job->run (arguments);
+
+  builder = g_strv_builder_new ();
+  g_strv_builder_add_many (builder, STK_HOST_JOB_OPTION, job->name, NULL);
+  g_strv_builder_addv (builder, (const char **) arguments);
+  words = g_strv_builder_end (builder);
+  program = g_file_read_link ("/proc/self/exe", NULL);
+  return stk_host_read_output (program, (const char *const *) words, cancellable, NULL);
+}
+
+/* The portal tells this only to those outside a sandbox. */
+static char *
+find_document (const char *const *id)
+{
+  g_autoptr (GDBusConnection) bus = g_bus_get_sync (G_BUS_TYPE_SESSION, NULL, NULL);
+  g_autoptr (GVariant) info =
+      bus != NULL
+          ? g_dbus_connection_call_sync (bus, DOCUMENT_PORTAL, "/org/freedesktop/portal/documents",
+                                         DOCUMENT_PORTAL, "Info", g_variant_new ("(s)", id[0]),
+                                         G_VARIANT_TYPE ("(aya{sas})"), G_DBUS_CALL_FLAGS_NONE,
+                                         PORTAL_TIMEOUT_MS, NULL, NULL)
+          : NULL;
+  const char *path = "";
+
+  if (info != NULL)
+    g_variant_get_child (info, 0, "^&ay", &path);
+  return g_strdup (path);
+}
+
+const StkHostJob stk_document_path_job = { "document-path", 1, find_document };
+
+char *
+stk_host_get_path (GFile *file)
+{
+  g_autofree char *path = g_file_get_parse_name (file);
+  /* The document's id, and what follows the document's own name. */
+  g_auto (GStrv) parts =
+      g_regex_split_simple ("^/run/(?:user/\\d+|flatpak)/doc/(\\w+)/[^/]+", path, 0, 0);
+  g_autofree char *document =
+      g_strv_length (parts) >= 2
+          ? stk_host_run (&stk_document_path_job, (const char *[]){ parts[1], NULL }, NULL)
+          : NULL;
+
+  return document != NULL && *document != '\0' ? g_strconcat (document, parts[2], NULL)
+                                               : g_steal_pointer (&path);
 }
 
 char *

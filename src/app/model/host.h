@@ -26,5 +26,26 @@ char *stk_host_read_output (const char *program,
                             GCancellable *cancellable,
                             GError **error);
 
+/* Work that needs to see the host. In a sandbox, stoker-app is started there with this option, the
+ * job's name and its arguments, and prints the result. main.c lists the jobs.
+ */
+#define STK_HOST_JOB_OPTION "--on-host"
+
+typedef struct
+{
+  const char *name;
+  guint n_arguments;
+  char *(*run) (const char *const *arguments); /* returns text, never NULL */
+} StkHostJob;
+
+/* It blocks. NULL if it was cancelled, or the host is out of reach. */
+char *stk_host_run (const StkHostJob *job, const char *const *arguments, GCancellable *cancellable);
+
+/* A sandbox's file chooser may give a path in the document portal, where a program has no
+ * neighbours. This returns the host's own path, as text for the user. It blocks.
+ */
+char *stk_host_get_path (GFile *file);
+extern const StkHostJob stk_document_path_job;
+
 /* Where this process sees the host's @path. */
 char *stk_host_locate_file (const char *path);

@@ -20,6 +20,7 @@ app_model_lib = static_library(
   'process-list.c',
   'query.c',
   'recording.c',
+  'remedies.c',
   'searched-tree.c',
   'source-file.c',
   'steps.c',

@@ -2,10 +2,8 @@
 
 #include "app/model/process-list.h"
 
-#include <stdio.h>
 #include <unistd.h>
 
-#include "app/model/host.h"
 #include "base/procfs.h"
 #include "base/text.h"
 
@@ -31,7 +29,7 @@ describe_process (GString *lines, pid_t pid)
 }
 
 static char *
-describe_processes (void)
+describe_processes (const char *const *arguments)
 {
   g_autoptr (GArray) pids = stk_proc_list_processes ();
   GString *lines = g_string_new (NULL);
@@ -43,22 +41,7 @@ describe_processes (void)
   return g_string_free (lines, FALSE);
 }
 
-void
-stk_process_list_print (void)
-{
-  g_autofree char *lines = describe_processes ();
-
-  fputs (lines, stdout);
-}
-
-static char *
-describe_host_processes (GCancellable *cancellable)
-{
-  g_autofree char *program = g_file_read_link ("/proc/self/exe", NULL);
-
-  return stk_host_read_output (program, (const char *[]){ STK_PROCESS_LIST_OPTION, NULL },
-                               cancellable, NULL);
-}
+const StkHostJob stk_process_list_job = { "processes", 0, describe_processes };
 
 static void
 clear_process (gpointer data)
@@ -81,7 +64,7 @@ GArray *
 stk_process_list_read (GCancellable *cancellable)
 {
   g_autofree char *text =
-      stk_host_is_sandboxed () ? describe_host_processes (cancellable) : describe_processes ();
+      stk_host_run (&stk_process_list_job, (const char *[]){ NULL }, cancellable);
   g_auto (GStrv) lines = g_strsplit (text != NULL ? text : "", "\n", 0);
   GArray *processes = g_array_new (FALSE, FALSE, sizeof (StkRunningProcess));
 

@@ -1,10 +1,7 @@
 /* The host's running processes, for attaching. */
 #pragma once
 
-#include <gio/gio.h>
-
-/* With this option stoker-app only prints the list: a sandboxed window runs that on the host. */
-#define STK_PROCESS_LIST_OPTION "--list-processes"
+#include "app/model/host.h"
 
 typedef struct
 {
@@ -18,4 +15,4 @@ typedef struct
 /* Returns an array of StkRunningProcess, the user's own and the newest first. It blocks. */
 GArray *stk_process_list_read (GCancellable *cancellable);
 
-void stk_process_list_print (void);
+extern const StkHostJob stk_process_list_job;

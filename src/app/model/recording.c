@@ -60,6 +60,10 @@ add_target_options (GStrvBuilder *builder, const StkRecordRequest *request)
   g_strv_builder_add_many (builder, "--directory",
                            request->directory != NULL ? request->directory : g_get_home_dir (),
                            NULL);
+  if (request->tuning.exact_heap)
+    g_strv_builder_add_many (builder, "--heap-interval", "exact", NULL);
+  if (request->tuning.waits_for_all)
+    g_strv_builder_add (builder, "--wait-for-all");
   if (has_environment (request))
     g_strv_builder_add_many (builder, "--env", "-", NULL);
 
@@ -67,15 +71,42 @@ add_target_options (GStrvBuilder *builder, const StkRecordRequest *request)
   g_strv_builder_addv (builder, (const char **) request->command);
 }
 
+StkRecordRequest *
+stk_record_request_copy (const StkRecordRequest *request)
+{
+  StkRecordRequest *copy = g_memdup2 (request, sizeof *request);
+
+  copy->name = g_strdup (request->name);
+  copy->command = (const char *const *) g_strdupv ((char **) request->command);
+  copy->directory = g_strdup (request->directory);
+  copy->environment = (const char *const *) g_strdupv ((char **) request->environment);
+  copy->collect = g_strdup (request->collect);
+  return copy;
+}
+
+void
+stk_record_request_free (StkRecordRequest *request)
+{
+  g_free ((char *) request->name);
+  g_strfreev ((char **) request->command);
+  g_free ((char *) request->directory);
+  g_strfreev ((char **) request->environment);
+  g_free ((char *) request->collect);
+  g_free (request);
+}
+
 GStrv
 stk_record_request_get_arguments (const StkRecordRequest *request)
 {
   g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
   g_autofree char *pid = g_strdup_printf ("%d", request->pid);
+  g_autofree char *frequency = g_strdup_printf ("%d", request->tuning.frequency_hz);
 
   g_strv_builder_add_many (builder, "record", "--supervised", NULL);
   if (request->collect != NULL)
     g_strv_builder_add_many (builder, "--collect", request->collect, NULL);
+  if (request->tuning.frequency_hz != 0)
+    g_strv_builder_add_many (builder, "--frequency", frequency, NULL);
 
   if (request->mode == STK_RECORD_LAUNCH)
     add_target_options (builder, request);

@@ -16,7 +16,17 @@ typedef enum
   STK_RECORD_SYSTEM,
 } StkRecordMode;
 
-/* It owns none of its strings. */
+/* What the remedies of a recording's notes can change. Zero bytes are the defaults. */
+typedef struct
+{
+  int frequency_hz;
+  gboolean exact_heap;
+  gboolean waits_for_all;
+} StkRecordTuning;
+
+#define STK_DEFAULT_FREQUENCY_HZ 1000
+
+/* Only a copy owns its strings. */
 typedef struct
 {
   StkRecordMode mode;
@@ -27,7 +37,11 @@ typedef struct
   int pid;
   const char *collect; /* as for --collect, or NULL */
   gboolean privileged;
+  StkRecordTuning tuning;
 } StkRecordRequest;
+
+StkRecordRequest *stk_record_request_copy (const StkRecordRequest *request);
+void stk_record_request_free (StkRecordRequest *request);
 
 /* The recorder's arguments. */
 GStrv stk_record_request_get_arguments (const StkRecordRequest *request);

@@ -386,44 +386,35 @@ locate_cb (GtkWidget *self)
       self, &(StkFileChoice){ _ ("Locate Source File"), GTK_FILE_CHOOSER_ACTION_OPEN }, located_cb);
 }
 
-typedef struct
-{
-  guint line;
-  char path[];
-} Place;
-
 static gpointer
 open_editor (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
-  const Place *place = asked->parameters;
-
-  stk_editor_open (place->path, place->line, error);
-  return NULL;
+  return stk_host_run (&stk_editor_job, asked->parameters, cancellable);
 }
 
 static void
 editor_opened_cb (gpointer self, StkAnswer *answer)
 {
-  if (answer->error != NULL)
-    stk_widget_show_toast (self, answer->error->message);
+  const char *problem = answer->result;
+
+  if (problem != NULL && *problem != '\0')
+    stk_widget_show_toast (self, problem);
 }
 
 static void
 edit_action (GtkWidget *widget, const char *name, GVariant *parameter)
 {
-  static const StkQuestion opening = { open_editor, NULL, g_free };
+  static const StkQuestion opening = { open_editor, g_free, (GDestroyNotify) g_strfreev };
   StkSourcePane *self = STK_SOURCE_PANE (widget);
   const Result *result = stk_panel_get_result (self);
-  g_autofree char *path = NULL;
-  Place *place;
+  GStrv place;
 
   if (result == NULL || result->file == NULL)
     return;
 
-  path = g_canonicalize_filename (result->file->path, NULL);
-  place = g_malloc (sizeof *place + strlen (path) + 1);
-  place->line = stk_source_pane_get_line (self);
-  g_stpcpy (place->path, path);
+  place = g_new0 (char *, 3);
+  place[0] = g_canonicalize_filename (result->file->path, NULL);
+  place[1] = g_strdup_printf ("%u", stk_source_pane_get_line (self));
   stk_query_start (&self->editing, NULL, &opening, place, editor_opened_cb, self);
 }
 

@@ -7,6 +7,7 @@
 #include "analysis/findings/quality.h"
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
+#include "app/model/remedies.h"
 #include "app/model/wording.h"
 #include "app/views/views.h"
 #include "app/widgets/helpers.h"
@@ -17,6 +18,7 @@
 #define MAX_NOTES 20
 #define ICON_KEY "stk-icon"
 #define ARROW_KEY "stk-arrow"
+#define REMEDIES_KEY "stk-remedies"
 
 G_DECLARE_FINAL_TYPE (StkSummaryView, stk_summary_view, STK, SUMMARY_VIEW, StkPanel)
 
@@ -175,6 +177,58 @@ fill_findings (StkSummaryView *self, const StkAnswer *answer)
   finish_list (&filler);
 }
 
+/* The buttons stand below the text, which leaves it the width. */
+static GtkWidget *
+add_remedy_buttons (AdwActionRow *row)
+{
+  GtkWidget *buttons = g_object_new (GTK_TYPE_FLOW_BOX, "selection-mode", GTK_SELECTION_NONE,
+                                     "halign", GTK_ALIGN_START, NULL);
+  GtkWidget *text = g_object_ref (gtk_list_box_row_get_child (GTK_LIST_BOX_ROW (row)));
+  GtkWidget *box = gtk_box_new (GTK_ORIENTATION_VERTICAL, 0);
+
+  for (StkRemedyId remedy = 0; remedy < STK_N_REMEDIES; remedy++)
+    {
+      GtkWidget *button = gtk_button_new_with_label (_ (stk_remedies[remedy].title));
+
+      gtk_label_set_wrap (GTK_LABEL (gtk_button_get_child (GTK_BUTTON (button))), TRUE);
+      gtk_actionable_set_action_target (GTK_ACTIONABLE (button), "s", stk_remedies[remedy].name);
+      gtk_actionable_set_action_name (GTK_ACTIONABLE (button), "win.remedy");
+      if (remedy == STK_REMEDY_DEBUGINFOD)
+        gtk_widget_set_tooltip_text (button, g_getenv ("DEBUGINFOD_URLS"));
+      gtk_flow_box_append (GTK_FLOW_BOX (buttons), button);
+      gtk_widget_set_focusable (gtk_widget_get_parent (button), FALSE);
+    }
+
+  gtk_list_box_row_set_child (GTK_LIST_BOX_ROW (row), box);
+  gtk_box_append (GTK_BOX (box), text);
+  gtk_box_append (GTK_BOX (box), buttons);
+  g_object_unref (text);
+  g_object_set_data (G_OBJECT (row), REMEDIES_KEY, buttons);
+  return buttons;
+}
+
+/* @note may be NULL. */
+static void
+show_remedies (AdwActionRow *row, const StkQualityNote *note)
+{
+  GtkWidget *buttons = g_object_get_data (G_OBJECT (row), REMEDIES_KEY);
+  gboolean has_any = FALSE;
+
+  if (buttons == NULL)
+    buttons = add_remedy_buttons (row);
+
+  for (StkRemedyId remedy = 0; remedy < STK_N_REMEDIES; remedy++)
+    {
+      gboolean suits = note != NULL && stk_remedy_suits (remedy, note);
+
+      gtk_widget_set_visible (
+          GTK_WIDGET (gtk_flow_box_get_child_at_index (GTK_FLOW_BOX (buttons), (int) remedy)),
+          suits);
+      has_any |= suits;
+    }
+  gtk_widget_set_visible (buttons, has_any);
+}
+
 static void
 fill_notes (StkSummaryView *self, const StkAnswer *answer)
 {
@@ -183,12 +237,12 @@ fill_notes (StkSummaryView *self, const StkAnswer *answer)
   Filler filler = { self->notes };
 
   if (exit != NULL)
-    fill_row (&filler, "dialog-warning-symbolic", exit, "");
+    show_remedies (fill_row (&filler, "dialog-warning-symbolic", exit, ""), NULL);
   for (guint i = 0; i < MIN (notes->len, MAX_NOTES); i++)
     {
       const StkQualityNote *note = notes->pdata[i];
 
-      fill_row (&filler, "dialog-warning-symbolic", note->text, note->remedy);
+      show_remedies (fill_row (&filler, "dialog-warning-symbolic", note->text, note->remedy), note);
     }
 
   finish_list (&filler);
