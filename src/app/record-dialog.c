@@ -242,7 +242,9 @@ start (StkRecordDialog *self)
   GtkWindow *parent = gtk_window_get_transient_for (GTK_WINDOW (self));
   const StkRunningProcess *process = stk_process_picker_get_choice (self->picker);
   g_auto (GStrv) collected = list_kinds (self, TRUE);
-  g_autofree char *collect = g_strjoinv (",", collected);
+  g_autofree char *chosen = g_strjoinv (",", collected);
+  g_autofree char *collect =
+      g_strconcat (chosen, get_mode (self) == STK_RECORD_LAUNCH ? ",marks" : NULL, NULL);
   g_auto (StkCommandLine) command = { 0 };
   StkRecordRequest request = {
     .mode = get_mode (self),

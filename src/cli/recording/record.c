@@ -56,7 +56,7 @@ parse_words (
       N_ ("Write to FILE, or - for standard output (default: NAME-DATE-TIME.stoker)"),
       N_ ("FILE") },
     { "collect", 0, 0, text, &arguments->collect,
-      N_ ("Any of cpu,wall,heap,locks (the default) and kernel-locks"), N_ ("LIST") },
+      N_ ("Any of cpu,wall,heap,locks,marks (the default) and kernel-locks"), N_ ("LIST") },
     { "frequency", 0, 0, text, &arguments->frequency, N_ ("CPU samples a second (default: 1000)"),
       N_ ("HZ") },
     { "heap-interval", 0, 0, text, &arguments->heap_interval,
@@ -205,8 +205,8 @@ find_conflict (const StkRecordOptions *options)
 
   if (options->directory != NULL || options->environment != NULL || options->user != NULL)
     return _ ("--directory, --env and --user are for a command that Stoker launches");
-  if ((options->collect & ~(STK_COLLECT_HEAP | STK_COLLECT_LOCKS)) == 0)
-    return _ ("Heap and locks can be recorded only in a command that Stoker launches");
+  if ((options->collect & ~(STK_COLLECT_HEAP | STK_COLLECT_LOCKS | STK_COLLECT_MARKS)) == 0)
+    return _ ("Heap, locks and marks can be recorded only in a command that Stoker launches");
   return NULL;
 }
 

@@ -8,7 +8,9 @@
 #define MAX_HEAP_INTERVAL (G_GUINT64_CONSTANT (1) << 40)
 
 /* In the order of StkCollect's bits. */
-static const char *const collect_names[] = { "cpu", "wall", "heap", "locks", "kernel-locks" };
+static const char *const collect_names[] = {
+  "cpu", "wall", "heap", "locks", "kernel-locks", "marks"
+};
 
 const char *
 stk_collect_get_name (StkCollect kind)
@@ -37,10 +39,10 @@ stk_record_options_parse_collect (StkRecordOptions *self, const char *list, GErr
 
       if (kind == 0)
         {
-          g_set_error (
-              error, STK_ERROR, STK_ERROR_USAGE,
-              _ ("Cannot collect “%s”; choose among cpu, wall, heap, locks and kernel-locks"),
-              names[i]);
+          g_set_error (error, STK_ERROR, STK_ERROR_USAGE,
+                       _ ("Cannot collect “%s”; choose among cpu, wall, heap, locks, marks and "
+                          "kernel-locks"),
+                       names[i]);
           return FALSE;
         }
       collect |= kind;

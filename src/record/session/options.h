@@ -11,6 +11,7 @@ typedef enum
   STK_COLLECT_HEAP = 1 << 2,
   STK_COLLECT_LOCKS = 1 << 3,
   STK_COLLECT_KERNEL_LOCKS = 1 << 4,
+  STK_COLLECT_MARKS = 1 << 5,
 } StkCollect;
 
 #define STK_COLLECT_DEFAULT                                                                        \

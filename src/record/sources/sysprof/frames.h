@@ -14,4 +14,4 @@ void stk_sysprof_frames_free (StkSysprofFrames *self);
 
 /* @frame is what the thread @tid of @pid wrote, and has at least the common part. */
 void stk_sysprof_frames_add (
-    StkSysprofFrames *self, pid_t pid, pid_t tid, const guint8 *frame, gsize size);
+    StkSysprofFrames *self, pid_t pid, pid_t tid, const guint8 *bytes, gsize size);

@@ -78,7 +78,7 @@ sysprof_create (StkSession *session, GError **error)
   SysprofSource *self;
   int ends[2];
 
-  if (options->command == NULL || !(options->collect & STK_COLLECT_WALL)
+  if (options->command == NULL || !(options->collect & STK_COLLECT_MARKS)
       || socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
     return NULL;
 
