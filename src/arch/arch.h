@@ -72,12 +72,22 @@ bool stk_arch_is_signal_entry (const ucontext_t *context, const void *cfa);
 /* For the kernel's sa_restorer. */
 void stk_arch_return_from_signal (void);
 
-/* Copies the signal's frame to below @top, laid out as the kernel would. Then changes @context so
- * that returning from the signal enters @handler with that copy. Returns the copy's context, or
- * NULL, with nothing changed, if it would reach below @bottom.
+/* If the signal stack that holds @context has at its top a frame for stk_arch_return_from_signal():
+ * that frame's context. Else NULL.
  */
-ucontext_t *stk_arch_move_signal (
-    ucontext_t *context, int number, void *handler, uintptr_t top, uintptr_t bottom);
+ucontext_t *stk_arch_find_top_context (const ucontext_t *context);
+
+/* Delivers the signal of the frame with @source anew, to the code that @context stands for. The two
+ * may be the same. It builds a frame below @top, as the kernel would, and changes @context so that
+ * returning to it enters @handler. Returns the new frame's context, or NULL, with nothing changed,
+ * if that would reach below @bottom.
+ */
+ucontext_t *stk_arch_deliver_signal (ucontext_t *context,
+                                     const ucontext_t *source,
+                                     int number,
+                                     void *handler,
+                                     uintptr_t top,
+                                     uintptr_t bottom);
 
 /* The system call, if any, that a thread was in when a signal came. */
 typedef struct

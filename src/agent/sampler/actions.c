@@ -1,6 +1,6 @@
 #include "agent/sampler/actions.h"
 
-#include "agent/bare-calls.h"
+#include "agent/sampler/restart.h"
 #include "agent/sampler/signal-stack.h"
 
 typedef sighandler_t (*SignalFunction) (int number, sighandler_t handler);
@@ -25,9 +25,9 @@ static struct
 static Original originals[NSIG];
 static _Atomic bool has_started;
 static _Atomic bool is_relaying;
-static _Atomic uint64_t relayed;
-/* Those that were set before the start. */
-static _Atomic uint64_t early_signals;
+static _Atomic uint64_t sample_mask = STK_ALL_SIGNALS;
+/* Those that may have a handler. glibc sets one for gprof by itself. */
+static _Atomic uint64_t handled = STK_SIGNAL_BIT (SIGPROF);
 
 void
 stk_actions_resolve (void)
@@ -38,50 +38,40 @@ stk_actions_resolve (void)
   STK_RESOLVE (real, sigset);
 }
 
-static void
-postpone (int number, siginfo_t *info, ucontext_t *context)
-{
-  long tid = stk_syscall (SYS_gettid);
-
-  stk_change_mask (SIG_BLOCK, STK_SIGNAL_BIT (number));
-  context->uc_sigmask.__val[0] |= STK_SIGNAL_BIT (number);
-  /* Without SA_SIGINFO, @info holds rubbish, which the kernel may refuse. */
-  if (stk_syscall (SYS_rt_tgsigqueueinfo, stk_agent.pid, tid, number, info) != 0)
-    stk_syscall (SYS_tgkill, stk_agent.pid, tid, number);
-}
-
 /* Returns the handler if it is to run here and now. */
 static __attribute__ ((noinline)) StkHandler
-prepare (int number, siginfo_t *info, ucontext_t *context)
+prepare (int number, ucontext_t *context)
 {
   const Original *original = &originals[number];
-  StkHandler handler = original->handler;
-  uint64_t mask = context->uc_sigmask.__val[0];
+  uint64_t flags = original->flags;
+  uint64_t added =
+      (original->mask & ~STK_OUR_SIGNALS) | (flags & SA_NODEFER ? 0 : STK_SIGNAL_BIT (number));
+  StkDelivery delivery = { number, original->handler, flags & SA_ONSTACK,
+                           context->uc_sigmask.__val[0] | added, context };
+  bool is_on_ours = stk_signal_stack_holds (context);
+  ucontext_t *sample = is_on_ours ? stk_signal_stack_find_sample (context) : NULL;
 
-  if ((mask & STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL)) && (relayed & STK_SIGNAL_BIT (number))
-      && stk_signal_stack_was_in_use (context))
+  if (sample != NULL)
     {
-      postpone (number, info, context);
+      /* The rest of the sample is left undisturbed. */
+      stk_change_mask (SIG_SETMASK, STK_ALL_SIGNALS);
+      context->uc_sigmask.__val[0] = STK_ALL_SIGNALS;
+      delivery.mask = sample->uc_sigmask.__val[0] | added;
+      if (!(flags & SA_RESTART))
+        stk_restart_cancel (sample);
+      stk_signal_stack_deliver (sample, &delivery);
       return NULL;
     }
-  if (!(original->flags & SA_ONSTACK))
-    return handler;
 
-  mask |= (original->mask & ~STK_OUR_SIGNALS)
-          | (original->flags & SA_NODEFER ? 0 : STK_SIGNAL_BIT (number));
-  if (!stk_signal_stack_holds (context))
+  if (!delivery.wants_signal_stack)
+    return delivery.handler;
+  if (is_on_ours && !stk_signal_stack_was_in_use (context))
     {
-      stk_change_mask (SIG_SETMASK, mask);
-      return handler;
+      stk_signal_stack_deliver (context, &delivery);
+      return NULL;
     }
-
-  /* Go asks the kernel for each thread's signal stack, and makes the one that it finds its own. */
-  if (stk_signal_stack_was_in_use (context)
-      || stk_bare_calls_is_go (stk_signal_stack_is_set (context) ? handler : NULL))
-    stk_signal_stack_stay (context, number, handler, mask);
-  else
-    stk_signal_stack_move (context, number, handler, mask);
-  return NULL;
+  stk_change_mask (SIG_SETMASK, delivery.mask);
+  return delivery.handler;
 }
 
 /* It ends in a jump, so that the handler finds nothing between itself and the signal's frame. Some
@@ -91,33 +81,11 @@ static void
 stand_in (int number, siginfo_t *info, void *context)
 {
   StkHandler handler = stk_arch_is_signal_entry (context, __builtin_dwarf_cfa ())
-                           ? prepare (number, info, context)
+                           ? prepare (number, context)
                            : (StkHandler) originals[number].handler;
 
   if (handler != NULL)
     handler (number, info, context);
-}
-
-static bool
-needs_relay (int number, const StkKernelAction *action)
-{
-  return is_relaying && (number == SIGPROF || number == SIGVTALRM)
-         && stk_is_function (action->handler) && !(action->flags & SA_RESETHAND);
-}
-
-static void
-set_relayed (int number, bool is_relayed)
-{
-  StkKernelAction sampler = { 0 };
-
-  if (((relayed & STK_SIGNAL_BIT (number)) != 0) == is_relayed)
-    return;
-
-  relayed ^= STK_SIGNAL_BIT (number);
-  stk_exchange_action (STK_SAMPLE_SIGNAL, NULL, &sampler);
-  sampler.mask = ~relayed;
-  if (stk_agent_contains ((uintptr_t) sampler.handler))
-    stk_exchange_action (STK_SAMPLE_SIGNAL, &sampler, NULL);
 }
 
 /* Returns what the kernel is to be given. A child of vfork has its own actions, but its parent's
@@ -128,14 +96,13 @@ substitute (int number, StkKernelAction action)
 {
   Original *original = &originals[number];
   bool needs_move = stk_is_function (action.handler) && (action.flags & SA_ONSTACK);
-  bool is_relayed = needs_relay (number, &action);
+  bool is_relayed = stk_is_function (action.handler) && is_relaying;
   StkKernelAction given = action;
 
-  if (!has_started)
-    early_signals |= STK_SIGNAL_BIT (number);
+  handled |= STK_SIGNAL_BIT (number);
   if (!has_started || action.handler == stand_in
       || !(needs_move || is_relayed || (action.mask & STK_OUR_SIGNALS)
-           || original->kernel_mask != original->mask || (relayed & STK_SIGNAL_BIT (number)))
+           || original->kernel_mask != original->mask)
       || stk_agent_is_vfork_child ())
     return action;
 
@@ -149,7 +116,6 @@ substitute (int number, StkKernelAction action)
     }
   original->mask = action.mask & STK_ALL_SIGNALS;
   original->kernel_mask = given.mask;
-  set_relayed (number, is_relayed);
   return given;
 }
 
@@ -193,27 +159,40 @@ revise (int number)
     }
 }
 
+static void
+revise_all (void)
+{
+  for (uint64_t rest = handled; rest != 0; rest &= rest - 1)
+    revise (__builtin_ctzll (rest) + 1);
+}
+
 void
 stk_actions_start (void)
 {
   if (!atomic_exchange (&has_started, true))
-    for (uint64_t rest = early_signals; rest != 0; rest &= rest - 1)
-      revise (__builtin_ctzll (rest) + 1);
+    revise_all ();
 }
 
 void
 stk_actions_start_relay (void)
 {
+  StkKernelAction sample = { 0 };
+
   if (atomic_exchange (&is_relaying, true))
     return;
-  revise (SIGPROF);
-  revise (SIGVTALRM);
+  revise_all ();
+
+  stk_exchange_action (STK_SAMPLE_SIGNAL, NULL, &sample);
+  sample_mask = STK_OUR_SIGNALS;
+  sample.mask = STK_OUR_SIGNALS;
+  if (stk_agent_contains ((uintptr_t) sample.handler))
+    stk_exchange_action (STK_SAMPLE_SIGNAL, &sample, NULL);
 }
 
 uint64_t
-stk_actions_get_relayed (void)
+stk_actions_get_sample_mask (void)
 {
-  return relayed;
+  return sample_mask;
 }
 
 long
@@ -284,7 +263,9 @@ set_handler (const SignalFunction *function, int number, sighandler_t handler)
   old = (*function) (number, handler);
   if ((void *) old == stand_in)
     old = originals[number].handler;
-  if (is_relaying && (number == SIGPROF || number == SIGVTALRM))
+  if (is_programs (number))
+    handled |= STK_SIGNAL_BIT (number);
+  if (is_relaying)
     revise (number);
   return old;
 }

@@ -2,11 +2,10 @@
  * them. The program reads back the action that it gave.
  *
  * - A handler with SA_ONSTACK would run on the agent's signal stack. Its stand-in moves it.
- * - The program's CPU timers expire on the same ticks as ours, and our signal is delivered first.
- * If our handler blocked theirs, the kernel would wake some other thread for it, out of a system
- * call. So in a program with threads ours begins with those signals open. A stand-in that finds
- * itself on top of ours sends its signal again, to this thread alone, where it waits for the
- * sample's end.
+ * - While a thread blocks a signal for the whole process, the kernel wakes some other thread for
+ * it, out of a system call. So in a program with threads a sample blocks none of the program's, and
+ * each handler has a stand-in. One that finds itself on top of a sample has the handler run after
+ * that.
  *
  * Samples may interrupt any handler, whatever its mask.
  */
@@ -21,8 +20,8 @@ void stk_actions_resolve (void);
 void stk_actions_start (void);
 /* From now on there may be threads. */
 void stk_actions_start_relay (void);
-/* The signals that the sampler's handler begins with open, and has to block itself. */
-uint64_t stk_actions_get_relayed (void);
+/* The signals that a sample blocks. */
+uint64_t stk_actions_get_sample_mask (void);
 
 /* As the system call, whose result it gives. */
 long stk_actions_exchange (int number, const StkKernelAction *wanted, StkKernelAction *old);

@@ -40,11 +40,18 @@ does_next_handler_interrupt (uint64_t mask)
 }
 
 void
-stk_restart_correct (ucontext_t *context)
+stk_restart_cancel (ucontext_t *context)
 {
   StkArchCall call = stk_arch_get_call (context);
 
-  if (call.is_restarting && heeds_sa_restart (&call)
-      && does_next_handler_interrupt (context->uc_sigmask.__val[0]))
+  if (call.is_restarting && heeds_sa_restart (&call))
     stk_arch_end_call (context, -EINTR);
+}
+
+void
+stk_restart_correct (ucontext_t *context)
+{
+  if (stk_arch_get_call (context).is_restarting
+      && does_next_handler_interrupt (context->uc_sigmask.__val[0]))
+    stk_restart_cancel (context);
 }

@@ -9,7 +9,10 @@
 
 #pragma GCC visibility push(hidden)
 
-/* For the context of the sampler's handler. */
+/* These take the context of a sample. The first is for a handler without SA_RESTART that has come
+ * during it, and the second for a sample that keeps the program's signals pending.
+ */
+void stk_restart_cancel (ucontext_t *context);
 void stk_restart_correct (ucontext_t *context);
 
 #pragma GCC visibility pop

@@ -42,9 +42,6 @@ shares_with_libc (void)
 static void
 handle (int number, siginfo_t *info, void *context)
 {
-  if (stk_actions_get_relayed () != 0)
-    stk_change_mask (SIG_SETMASK, STK_ALL_SIGNALS);
-
   if (info->si_code != SI_TIMER)
     forward (number, info, context);
   /* The program has set a signal stack behind our back, which no further sample may touch. */
@@ -53,7 +50,8 @@ handle (int number, siginfo_t *info, void *context)
   /* A runtime may have replaced the thread pointer. */
   else if (info->si_value.sival_ptr == stk_arch_get_thread_pointer ())
     {
-      stk_restart_correct (context);
+      if (stk_actions_get_sample_mask () == STK_ALL_SIGNALS)
+        stk_restart_correct (context);
       if (number == STK_SAMPLE_SIGNAL)
         take_sample (context);
       else if (stk_sharing_claim (take_sample) && shares_with_libc ())
@@ -68,7 +66,7 @@ install (int number, void *old_handler)
     handle,
     SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESTORER,
     stk_arch_return_from_signal,
-    number == STK_SAMPLE_SIGNAL ? ~stk_actions_get_relayed () : STK_ALL_SIGNALS,
+    stk_actions_get_sample_mask (),
   };
 
   *get_displaced (number) = old_handler;

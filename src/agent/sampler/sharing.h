@@ -11,7 +11,7 @@
 
 #pragma GCC visibility push(hidden)
 
-/* It runs on the agent's signal stack, with all signals blocked. */
+/* It runs on the agent's signal stack, where none of the program's handlers can interrupt it. */
 typedef void (*StkSampleHandler) (const ucontext_t *context);
 
 bool stk_sharing_claim (StkSampleHandler sample_handler);

@@ -1,4 +1,5 @@
 #include "agent/sampler/signal-stack.h"
+#include "agent/bare-calls.h"
 
 #include <setjmp.h>
 
@@ -172,17 +173,27 @@ stk_signal_stack_holds (const ucontext_t *context)
          && is_in_use (&context->uc_stack, (uintptr_t) context);
 }
 
-bool
-stk_signal_stack_was_in_use (const ucontext_t *context)
+/* Samples have the upper half. The lower is for Go's handlers. */
+static uintptr_t
+get_middle (const stack_t *stack)
 {
-  return stk_signal_stack_holds (context)
-         && is_in_use (&context->uc_stack, stk_arch_get_context_sp (context));
+  return (uintptr_t) stack->ss_sp + BLOCK_SIZE / 2;
+}
+
+ucontext_t *
+stk_signal_stack_find_sample (const ucontext_t *context)
+{
+  uintptr_t sp = stk_arch_get_context_sp (context);
+
+  return is_in_use (&context->uc_stack, sp) && sp > get_middle (&context->uc_stack)
+             ? stk_arch_find_top_context (context)
+             : NULL;
 }
 
 bool
-stk_signal_stack_is_set (const ucontext_t *context)
+stk_signal_stack_was_in_use (const ucontext_t *context)
 {
-  return find_state (&context->uc_stack)->programs.ss_size != 0;
+  return is_in_use (&context->uc_stack, stk_arch_get_context_sp (context));
 }
 
 /* The handler travels in the context's link, which the kernel leaves unused. */
@@ -199,18 +210,27 @@ run_disarmed (int number, siginfo_t *info, void *data)
 }
 
 void
-stk_signal_stack_move (ucontext_t *context, int number, StkHandler handler, uint64_t mask)
+stk_signal_stack_deliver (ucontext_t *context, const StkDelivery *delivery)
 {
   State *state = find_state (&context->uc_stack);
   const stack_t programs = state->programs;
-  uintptr_t bottom = (uintptr_t) programs.ss_sp;
   uintptr_t top = stk_arch_get_context_sp (context) - STK_ARCH_RED_ZONE;
-  bool disarms = programs.ss_size != 0 && (programs.ss_flags & SS_AUTODISARM);
+  /* Go asks the kernel for each thread's signal stack, and makes the one that it finds its own. */
+  bool is_kept = stk_signal_stack_was_in_use (context)
+                 || (delivery->wants_signal_stack
+                     && stk_bare_calls_is_go (programs.ss_size != 0 ? delivery->handler : NULL));
+  bool switches = !is_kept && delivery->wants_signal_stack && programs.ss_size != 0
+                  && !is_in_use (&programs, top);
+  bool disarms = switches && (programs.ss_flags & SS_AUTODISARM);
   ucontext_t *copy;
 
-  if (programs.ss_size != 0 && !is_in_use (&programs, top))
-    top = bottom + programs.ss_size;
-  copy = stk_arch_move_signal (context, number, disarms ? run_disarmed : handler, top, bottom);
+  if (switches)
+    top = (uintptr_t) programs.ss_sp + programs.ss_size;
+  else if (is_kept && !is_in_use (&context->uc_stack, top))
+    top = get_middle (&context->uc_stack);
+  copy = stk_arch_deliver_signal (
+      context, delivery->source, delivery->number, disarms ? run_disarmed : delivery->handler, top,
+      switches || is_in_use (&programs, top) ? (uintptr_t) programs.ss_sp : 0);
 
   /* The kernel answers a frame that doesn't fit with SIGSEGV, which has no room either. */
   if (copy == NULL)
@@ -221,22 +241,12 @@ stk_signal_stack_move (ucontext_t *context, int number, StkHandler handler, uint
       return;
     }
 
-  context->uc_sigmask.__val[0] = mask;
+  context->uc_sigmask.__val[0] = delivery->mask;
   copy->uc_stack = programs;
   copy->uc_stack.ss_flags |= REFUSED_FLAG;
   if (disarms)
     {
-      copy->uc_link = (ucontext_t *) handler;
+      copy->uc_link = (ucontext_t *) delivery->handler;
       state->programs = (stack_t){ 0 };
     }
-}
-
-void
-stk_signal_stack_stay (ucontext_t *context, int number, StkHandler handler, uint64_t mask)
-{
-  const size_t room_for_calls = 1024;
-
-  stk_arch_move_signal (context, number, handler,
-                        (uintptr_t) __builtin_frame_address (0) - room_for_calls, 0);
-  context->uc_sigmask.__val[0] = mask;
 }

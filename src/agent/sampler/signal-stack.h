@@ -24,15 +24,21 @@ long stk_signal_stack_exchange (const stack_t *wanted, stack_t *old);
 
 /* Whether the frame is on our stack. */
 bool stk_signal_stack_holds (const ucontext_t *context);
-/* Whether the code that the signal interrupted ran there too. */
+/* Whether the code that the signal interrupted ran on our stack. */
 bool stk_signal_stack_was_in_use (const ucontext_t *context);
-/* Whether the program has set one, for a frame that is on ours. */
-bool stk_signal_stack_is_set (const ucontext_t *context);
-/* Has the return from the signal enter @handler where the kernel would have, with @mask in force.
- */
-void stk_signal_stack_move (ucontext_t *context, int number, StkHandler handler, uint64_t mask);
+/* For a frame on our stack: the context of the sample that its signal has interrupted, or NULL. */
+ucontext_t *stk_signal_stack_find_sample (const ucontext_t *context);
 
-/* The same for a handler that stays on our stack. A sample that is due then finds it unstarted. */
-void stk_signal_stack_stay (ucontext_t *context, int number, StkHandler handler, uint64_t mask);
+typedef struct
+{
+  int number;
+  StkHandler handler;
+  bool wants_signal_stack;
+  uint64_t mask;      /* while the handler runs */
+  ucontext_t *source; /* of the frame that the kernel has made */
+} StkDelivery;
+
+/* Has the return to @context enter the handler, on the stack where the kernel would have run it. */
+void stk_signal_stack_deliver (ucontext_t *context, const StkDelivery *delivery);
 
 #pragma GCC visibility pop

@@ -101,30 +101,59 @@ __asm__(".pushsection .text\n"
         ".popsection");
 
 /* From the lowest address, a frame is the return address, the context, the siginfo, and the
- * floating-point state. Returning to a context without that state resets it, as a signal does.
+ * floating-point state. This lays one out below @top, like that of @model.
  */
+static ucontext_t *
+place_frame (const ucontext_t *model, uintptr_t top, StkUnwindSection *fp_state)
+{
+  const char *models_state = (const char *) model->uc_mcontext.fpregs;
+  const struct _fpx_sw_bytes *extent = (const void *) (models_state + FP_EXTENT_OFFSET);
+
+  fp_state->size =
+      extent->magic1 == FP_XSTATE_MAGIC1 ? extent->extended_size : sizeof (struct _fpstate);
+  fp_state->address = (top - fp_state->size) & -FP_ALIGNMENT;
+  return (ucontext_t *) (fp_state->address - (models_state - (const char *) model));
+}
+
 ucontext_t *
-stk_arch_move_signal (
-    ucontext_t *context, int number, void *handler, uintptr_t top, uintptr_t bottom)
+stk_arch_find_top_context (const ucontext_t *context)
+{
+  StkUnwindSection fp_state;
+  ucontext_t *top = place_frame (
+      context, (uintptr_t) context->uc_stack.ss_sp + context->uc_stack.ss_size, &fp_state);
+
+  return ((void **) top)[-1] == stk_arch_return_from_signal ? top : NULL;
+}
+
+/* Returning to a context without a floating-point state resets that, as a signal does. */
+ucontext_t *
+stk_arch_deliver_signal (ucontext_t *context,
+                         const ucontext_t *source,
+                         int number,
+                         void *handler,
+                         uintptr_t top,
+                         uintptr_t bottom)
 {
   greg_t *registers = context->uc_mcontext.gregs;
-  const char *start = (const char *) context - sizeof (void *);
-  const char *fp_state = (const char *) context->uc_mcontext.fpregs;
-  const struct _fpx_sw_bytes *extent = (const void *) (fp_state + FP_EXTENT_OFFSET);
-  size_t fp_size =
-      extent->magic1 == FP_XSTATE_MAGIC1 ? extent->extended_size : sizeof (struct _fpstate);
-  uintptr_t new_fp_state = (top - fp_size) & -FP_ALIGNMENT;
-  uintptr_t new_start = new_fp_state - (fp_state - start);
-  ucontext_t *copy = (ucontext_t *) (new_start + sizeof (void *));
+  StkUnwindSection fp_state;
+  ucontext_t *copy = place_frame (source, top, &fp_state);
+  void **return_address = (void **) copy - 1;
 
-  if (new_start <= bottom)
+  if ((uintptr_t) return_address <= bottom)
     return NULL;
 
-  stk_arch_copy ((void *) new_start, start, fp_state + fp_size - start);
-  copy->uc_mcontext.fpregs = (fpregset_t) new_fp_state;
+  *return_address = ((void *const *) source)[-1];
+  stk_arch_copy (stk_arch_copy (copy, context, KERNEL_CONTEXT_SIZE),
+                 (const char *) source + KERNEL_CONTEXT_SIZE, sizeof (siginfo_t));
+  if (context->uc_mcontext.fpregs != NULL)
+    {
+      stk_arch_copy ((void *) fp_state.address, context->uc_mcontext.fpregs, fp_state.size);
+      copy->uc_mcontext.fpregs = (fpregset_t) fp_state.address;
+    }
+
   context->uc_mcontext.fpregs = NULL;
   registers[REG_RIP] = (greg_t) handler;
-  registers[REG_RSP] = (greg_t) new_start;
+  registers[REG_RSP] = (greg_t) return_address;
   registers[REG_RDI] = number;
   registers[REG_RSI] = (greg_t) copy + KERNEL_CONTEXT_SIZE;
   registers[REG_RDX] = (greg_t) copy;

@@ -315,6 +315,7 @@ main (int argc, char **argv)
     { "small-signal-stacks" },
     { "reused-signal-stack" },
     { "handler-places" },
+    { "signals-from-thread" },
     { "stack-overflow" },
     { "libc-signals" },
     { "timers" },

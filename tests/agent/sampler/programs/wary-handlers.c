@@ -144,6 +144,59 @@ place_handlers (void)
   burn (STEP_NS);
 }
 
+static pthread_t main_thread;
+static _Atomic int n_received;
+static _Atomic int n_returned;
+
+static void
+receive (int number, siginfo_t *info, void *context)
+{
+  char *sp = __builtin_frame_address (0);
+  char *top = number == SIGUSR1 ? memory + STACK_SIZE : handler_sp;
+
+  CHECK (info->si_value.sival_int == n_received);
+  CHECK (sp < top && sp > top - STACK_SIZE);
+  n_received++;
+}
+
+static void *
+send_signals (void *unused)
+{
+  for (int number = 0; n_returned >= 0; number++)
+    {
+      pthread_sigqueue (main_thread, number % 2 == 0 ? SIGUSR1 : SIGUSR2, (union sigval){ number });
+      while (n_returned == number)
+        usleep (1);
+    }
+  return NULL;
+}
+
+/* Some of the signals arrive during a sample. */
+void
+take_signals_from_thread (void)
+{
+  struct sigaction action = { .sa_sigaction = receive, .sa_flags = SA_SIGINFO };
+  pthread_t sender;
+  double sum = 0;
+  long count = 0;
+
+  main_thread = pthread_self ();
+  handler_sp = __builtin_frame_address (0);
+  set_stack (memory, 0);
+  handle_with_context (SIGUSR1, receive, 0);
+  CHECK (sigaction (SIGUSR2, &action, NULL) == 0);
+  CHECK (pthread_create (&sender, NULL, send_signals, NULL) == 0);
+
+  for (; n_received < 2000; count++)
+    {
+      sum += 0.5;
+      n_returned = n_received;
+    }
+  n_returned = -1;
+  CHECK (pthread_join (sender, NULL) == 0 && sum * 2 == (double) count);
+  burn (2 * STEP_NS);
+}
+
 static void
 jump_out (int number, siginfo_t *info, void *context)
 {

@@ -49,6 +49,7 @@ main (int argc, char **argv)
     { "small-signal-stacks", use_small_signal_stacks },
     { "reused-signal-stack", reuse_signal_stack },
     { "handler-places", place_handlers },
+    { "signals-from-thread", take_signals_from_thread },
     { "stack-overflow", overflow_stack },
     { "libc-signals", change_user_and_cancel },
     { "timers", use_timers },

@@ -31,6 +31,7 @@ void use_small_signal_stacks (void);
 
 void reuse_signal_stack (void);
 void place_handlers (void);
+void take_signals_from_thread (void);
 void overflow_stack (void);
 
 void change_user_and_cancel (void);
