@@ -26,6 +26,7 @@
     <file alias="stk-marks-symbolic.svg">icons/stk-marks-symbolic.svg</file>
     <file alias="stk-memory-symbolic.svg">icons/stk-memory-symbolic.svg</file>
     <file alias="stk-output-symbolic.svg">icons/stk-output-symbolic.svg</file>
+    <file alias="stk-processes-symbolic.svg">icons/stk-processes-symbolic.svg</file>
     <file alias="stk-summary-symbolic.svg">icons/stk-summary-symbolic.svg</file>
     <file alias="stk-threads-symbolic.svg">icons/stk-threads-symbolic.svg</file>
     <file alias="stk-values-symbolic.svg">icons/stk-values-symbolic.svg</file>

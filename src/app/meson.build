@@ -32,6 +32,7 @@ app_lib = static_library(
   'views/locks-view.c',
   'views/marks-view.c',
   'views/output-view.c',
+  'views/processes-view.c',
   'views/sites-view.c',
   'views/sizes-view.c',
   'views/source-view.c',

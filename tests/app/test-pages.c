@@ -146,6 +146,33 @@ test_threads_marks_and_output (void)
 }
 
 static void
+test_processes (void)
+{
+  g_autoptr (StkBuilder) builder = start_profile ();
+  StkWindow *window;
+
+  for (int i = 1; i <= 2; i++)
+    {
+      StkProcessId process = stk_builder_add_process (builder, 20 + i, "cc1", 0);
+      StkStringId command = stk_builder_intern (builder, i == 1 ? "/lib/cc1 a.c" : "/lib/cc1 b.c");
+
+      stk_builder_edit_process (builder, process)->parent = 1;
+      stk_builder_edit_process (builder, process)->command_line = command;
+      add_running (builder, stk_builder_add_thread (builder, process, 20 + i, "cc1", 0), "main", 0,
+                   100 * i);
+    }
+  window = open_profile (builder);
+
+  act (window, "win.page::processes");
+  assert_row ("Processes", 1, 3, "cc1 b.c|22|200 ms");
+  act (window, "win.view::programs");
+  assert_row ("Programs", 0, 3, "cc1|2|300 ms");
+  g_signal_emit_by_name (find_widget (find_table (window, "Programs"), "GtkColumnView"), "activate",
+                         0);
+  g_assert_cmpuint (get_state (window)->selection->threads->len, ==, 2);
+}
+
+static void
 test_findings_lead_to_their_proof (void)
 {
   static const struct
@@ -262,6 +289,7 @@ add_page_tests (void)
   harness_add ("/pages/search", test_search);
   harness_add ("/pages/waiting-and-locks", test_waiting_and_locks);
   harness_add ("/pages/memory", test_memory);
+  harness_add ("/pages/processes", test_processes);
   harness_add ("/pages/threads-marks-and-output", test_threads_marks_and_output);
   harness_add ("/pages/findings-lead-to-their-proof", test_findings_lead_to_their_proof);
   harness_add ("/pages/compare", test_compare);

@@ -158,12 +158,14 @@ stk_process_report_new (const StkProfile *profile,
     }
   add_peaks (nodes, profile, selection);
 
-  self = g_new (StkProcessReport, 1);
+  self = g_new0 (StkProcessReport, 1);
   self->profile = stk_profile_ref (profile);
   self->metric = stk_metric_find (profile, selection->metric, NULL);
   self->total = stk_thread_times_sum (times).value;
   self->tree = make_tree (nodes, profile);
   self->programs = sum_programs (self->tree, profile);
+  for (guint i = 0; i < self->tree->len; i++)
+    self->max_depth = MAX (self->max_depth, g_array_index (self->tree, StkProcessCost, i).depth);
   return self;
 }
 

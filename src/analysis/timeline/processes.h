@@ -22,6 +22,7 @@ typedef struct
   StkProfile *profile;
   const StkMetric *metric;
   gint64 total;
+  guint32 max_depth;
   GArray *tree;     /* StkProcessCost, depth first and the heaviest first */
   GArray *programs; /* StkProcessCost, by value */
 } StkProcessReport;

@@ -23,6 +23,8 @@ const StkPage stk_pages[STK_N_PAGES] = {
                        TRUE, STK_TOPIC_LOCKS, STK_METRIC_LOCK_WAIT },
   [STK_PAGE_VALUES] = { "values", N_ ("Other Values"), "stk-values-symbolic", STACK_VIEWS, TRUE,
                         STK_TOPIC_OTHER },
+  [STK_PAGE_PROCESSES] = { "processes", N_ ("Processes"), "stk-processes-symbolic",
+                           VIEW (PROCESSES) | VIEW (PROGRAMS) },
   [STK_PAGE_THREADS] = { "threads", N_ ("Threads"), "stk-threads-symbolic", VIEW (THREADS) },
   [STK_PAGE_MARKS] = { "marks", N_ ("Marks"), "stk-marks-symbolic", VIEW (MARKS) },
   [STK_PAGE_OUTPUT] = { "output", N_ ("Output"), "stk-output-symbolic", VIEW (OUTPUT) },
@@ -44,6 +46,8 @@ const StkView stk_views[STK_N_VIEWS] = {
   [STK_VIEW_SIZES] = { "sizes", N_ ("Sizes") },
   [STK_VIEW_CHANGES] = { "changes", N_ ("Changes"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
   [STK_VIEW_SOURCE] = { "source", N_ ("Source"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
+  [STK_VIEW_PROCESSES] = { "processes", N_ ("Tree") },
+  [STK_VIEW_PROGRAMS] = { "programs", N_ ("By Program") },
   [STK_VIEW_THREADS] = { "threads", N_ ("Threads") },
   [STK_VIEW_MARKS] = { "marks", N_ ("Marks") },
   [STK_VIEW_OUTPUT] = { "output", N_ ("Output"), STK_VIEW_USES_SEARCH },
@@ -140,6 +144,8 @@ stk_page_has_data (StkPageId page, const StkSubject *subject)
     {
     case STK_PAGE_SUMMARY:
       return TRUE;
+    case STK_PAGE_PROCESSES:
+      return profile->n_processes > 2;
     case STK_PAGE_THREADS:
       return profile->n_threads > 1;
     case STK_PAGE_MARKS:

@@ -57,6 +57,8 @@ list_totals (const StkAnswer *asked, GCancellable *cancellable, GError **error)
   for (StkPageId page = 0; page < STK_N_PAGES; page++)
     g_ptr_array_add (totals, describe_total (asked, page, cancellable));
 
+  totals->pdata[STK_PAGE_PROCESSES] =
+      stk_format_value (asked->profile->n_processes - 1, STK_UNIT_COUNT);
   totals->pdata[STK_PAGE_THREADS] =
       stk_format_value (asked->profile->n_threads - 1, STK_UNIT_COUNT);
   totals->pdata[STK_PAGE_MARKS] = stk_format_value (asked->profile->n_marks, STK_UNIT_COUNT);

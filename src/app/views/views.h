@@ -14,6 +14,8 @@ GType stk_chart_view_get_type (void);
 GType stk_sizes_view_get_type (void);
 GType stk_changes_view_get_type (void);
 GType stk_source_view_get_type (void);
+GType stk_processes_view_get_type (void);
+GType stk_programs_view_get_type (void);
 GType stk_threads_view_get_type (void);
 GType stk_marks_view_get_type (void);
 GType stk_output_view_get_type (void);
