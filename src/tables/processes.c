@@ -116,7 +116,7 @@ static const StkColumnSpec process_columns[] = {
 
 const StkTableSpec stk_process_table = {
   process_columns,
-  "process,pid,total,value,peak_rss_bytes,start_ns,life",
+  "total,value,peak_rss_bytes,start_ns,life,pid,process",
   "pid,parent,depth,name,command,start_ns,end_ns,cpu_ns,peak_rss_bytes,value,total",
 };
 

@@ -164,7 +164,8 @@ test_processes (void)
   window = open_profile (builder);
 
   act (window, "win.page::processes");
-  assert_row ("Processes", 1, 3, "cc1 b.c|22|200 ms");
+  stk_assert_contains (get_row (window, "Processes", 1, 7), "|22|cc1 b.c");
+  assert_row ("Processes", 0, 1, "300 ms");
   act (window, "win.view::programs");
   assert_row ("Programs", 0, 3, "cc1|2|300 ms");
   g_signal_emit_by_name (find_widget (find_table (window, "Programs"), "GtkColumnView"), "activate",

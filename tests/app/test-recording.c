@@ -7,6 +7,7 @@
 
 #include "analysis/query/names.h"
 #include "app/harness.h"
+#include "app/model/installation.h"
 #include "app/panes/timeline-private.h"
 #include "app/process-picker.h"
 #include "app/suites.h"
@@ -127,6 +128,32 @@ test_folder_and_environment (void)
   g_assert_cmpuint (count_unsaved (), ==, 1);
   close_and_answer (window, "Discard");
   g_assert_cmpuint (count_unsaved (), ==, 0);
+}
+
+/* The program prints its own and the recorder's arguments, as ps would show them. */
+static void
+test_values_stay_secret (void)
+{
+  StkWindow *window;
+  GtkWindow *dialog = open_dialog (&window);
+  g_autoptr (GVariant) saved = NULL;
+  g_autofree char *text = NULL;
+
+  fill_in (dialog, "Command",
+           "KEY=swordfish printenv KEY; echo seen=$(cat /proc/$$/cmdline /proc/$PPID/cmdline | "
+           "grep -ac 's[w]ordfish')");
+  fill_in (dialog, "Environment", "TOKEN=swordfish");
+  gtk_widget_activate_action (GTK_WIDGET (dialog), "dialog.record", NULL);
+  wait_until (find_dialog ("StkRecordDialog") == NULL && !is_recording (window));
+
+  act (window, "win.page::output");
+  stk_assert_contains (get_row (window, "Output", 0, 3), "swordfish");
+  stk_assert_contains (get_row (window, "Output", 1, 3), "seen=0");
+  saved = g_settings_get_value (stk_installation_get_settings (), "recent-commands");
+  text = g_variant_print (saved, FALSE);
+  stk_assert_contains (text, "printenv KEY");
+  g_assert_null (strstr (text, "swordfish"));
+  close_and_answer (window, "Discard");
 }
 
 static void
@@ -301,6 +328,7 @@ add_recording_tests (void)
   harness_add ("/recording/folder-and-environment", test_folder_and_environment);
   harness_add ("/recording/typo-stays-in-dialog", test_typo_stays_in_dialog);
   harness_add ("/recording/quitting-asks-in-turn", test_quitting_asks_in_turn);
+  harness_add ("/recording/values-stay-secret", test_values_stay_secret);
   harness_add ("/recording/attach", test_attach);
   harness_add ("/recording/target-fails-to-start", test_target_fails_to_start);
   harness_add ("/recording/target-crashes", test_target_crashes);
