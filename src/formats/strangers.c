@@ -178,6 +178,15 @@ stk_describe_stranger (const StkHead *head)
   "\\d\\d:\\d\\d:\\d\\d(?:[.,]\\d+)?(?:Z|[+-]\\d\\d:?\\d\\d)?[\\]:]?\\s"                           \
   "|\\[ *\\d+\\.\\d+\\] |\\x1b\\[|[\\w.-]+ +\\| |\\[?(?:INFO|DEBUG|WARN|stdout)\\]?:? |[>+] )"
 
+/* With "-F tod" its lines start with a date and a time of their own. */
+static gboolean
+is_like_perf_script (StkStr line)
+{
+  return stk_str_has_suffix (line, ":") || stk_str_has_suffix (line, ")")
+         || (stk_str_contains (line, "     ")
+             && stk_str_length (stk_str_take_word (&line)) == strlen ("2000-01-01"));
+}
+
 const char *
 stk_describe_spoiled_text (const StkHead *head)
 {
@@ -193,7 +202,7 @@ stk_describe_spoiled_text (const StkHead *head)
 
   prefix = g_regex_new (LOG_PREFIX, G_REGEX_RAW, 0, NULL);
   for (; n_lines < N_SAMPLED_LINES && stk_str_take_content_line (&lines, &line); n_lines++)
-    n_prefixed += !stk_str_has_suffix (line, ":") && !stk_str_has_suffix (line, ")")
+    n_prefixed += !is_like_perf_script (line)
                   && g_regex_match_full (prefix, line.start, MIN (stk_str_length (line), 80), 0, 0,
                                          NULL, NULL);
   if (n_prefixed > n_lines / 2)

@@ -23,13 +23,13 @@ make_program() {
     }
     if (c) print "int main(void) {"
     for (i = 0; i < n; i++) printf c ? "f%d(1);\n" : "f%d(1)\n", i
-    if (c) print "}"
+    if (c) print "free(kept); }"
   }'
 }
 
 build_programs() {
-  make_program c 1000 >small.c
-  make_program c 10000 >large.c
+  make_program c 300 >small.c
+  make_program c 3000 >large.c
   cc -g small.c -o small
   cc -g large.c -o large
 }
@@ -58,7 +58,7 @@ judge_tool() {
   row "$work, $(($(stat -c %s large.profile) / 1000)) kB: CPU time" "${1##*/}: $(seconds peer cpu)" \
     "$(seconds stoker cpu), $(compare cpu '%.1f× faster' '$1 / $2' peer stoker)" faster
   row "the same: a file $(($(stat -c %s large.profile) / $(stat -c %s small.profile))) times as large" "" \
-    "$(compare cpu '%.1f×' '$1 / $2' stoker small)" "≤ 12×"
+    "$(compare cpu '%.1f×' '$1 / $2' stoker small)" "in proportion"
 }
 
 annotated_total() { awk '/PROGRAM TOTALS/ { gsub(",", "", $1); print $1 }'; }

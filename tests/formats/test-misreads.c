@@ -196,6 +196,15 @@ test_cachegrind_namesakes (void)
 }
 
 static void
+test_massif_without_peak (void)
+{
+  assert_reads (
+      "cmd: a\ntime_unit: i\nsnapshot=0\nmem_heap_B=10\nheap_tree=detailed\nn1: 10 (heap)\n"
+      " n0: 10 0x1: f (a.c:1)\nsnapshot=1\nmem_heap_B=12\nheap_tree=empty\n",
+      "[not in a detailed snapshot] 2|f 10");
+}
+
+static void
 test_java_locks (void)
 {
   g_autoptr (StkProfile) profile = load_fixture ("shop.jfr");
@@ -217,5 +226,6 @@ add_misread_tests (void)
   g_test_add_func ("/misreads/perf-fields", test_perf_fields);
   g_test_add_func ("/misreads/findings", test_findings);
   g_test_add_func ("/misreads/cachegrind-namesakes", test_cachegrind_namesakes);
+  g_test_add_func ("/misreads/massif-without-peak", test_massif_without_peak);
   g_test_add_func ("/misreads/java-locks", test_java_locks);
 }

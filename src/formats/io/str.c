@@ -43,7 +43,9 @@ stk_str_take_last_group (StkStr *self, StkStr *inside)
 {
   guint depth = 0;
 
-  for (const char *c = self->end; stk_str_has_suffix (*self, ")") && c-- > self->start;)
+  if (!stk_str_has_suffix (*self, ")"))
+    return FALSE;
+  for (const char *c = self->end; c-- > self->start;)
     {
       depth += *c == ')';
       if (*c != '(' || --depth > 0)

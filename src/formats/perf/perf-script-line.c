@@ -227,7 +227,7 @@ stk_perf_frame_parse (StkStr line, StkPerfFrame *frame)
 gboolean
 stk_perf_frame_find (StkStr text, StkPerfFrame *frame)
 {
-  static const char *const later_fields[] = { " ABI:", " ilen:", " insn:", " 0x", "\t IPC:" };
+  static const char *const later_fields[] = { " ABI:", " ilen:", " insn:", " 0x", "\t IPC:", "  " };
   StkStr word, next, found = { 0 };
   gboolean has_symbol = FALSE, has_next = take_address (&text, &next);
 
@@ -253,12 +253,10 @@ stk_perf_frame_find (StkStr text, StkPerfFrame *frame)
 }
 
 gboolean
-stk_perf_line_is_in_chain (StkStr line)
+stk_perf_chain_frame_parse (StkStr line, StkPerfFrame *frame)
 {
-  guint64 address;
-
   return stk_str_length (line) >= ADDRESS_WIDTH && *line.start == '\t'
-         && (stk_str_length (line) == ADDRESS_WIDTH || line.start[ADDRESS_WIDTH] == ' ')
-         && stk_str_parse_integer (
-             stk_str_strip ((StkStr){ line.start, line.start + ADDRESS_WIDTH }), 16, &address);
+         && stk_perf_frame_parse (line, frame) && g_ascii_isxdigit (line.start[ADDRESS_WIDTH - 1])
+         && (stk_str_is_empty (frame->symbol)
+             || frame->symbol.start == line.start + ADDRESS_WIDTH + 1);
 }

@@ -36,5 +36,5 @@ void stk_perf_heading_parse_bare (StkStr line, StkPerfHeading *heading);
 gboolean stk_perf_frame_parse (StkStr line, StkPerfFrame *frame);
 /* Finds the frame among the other fields of a sample that has no call chain, by its padding. */
 gboolean stk_perf_frame_find (StkStr text, StkPerfFrame *frame);
-/* Whether @line is a tab and a padded address, as in a call chain. */
-gboolean stk_perf_line_is_in_chain (StkStr line);
+/* Only for a tab and a padded address, as in a call chain. */
+gboolean stk_perf_chain_frame_parse (StkStr line, StkPerfFrame *frame);

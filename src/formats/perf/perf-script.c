@@ -119,7 +119,7 @@ find_layout (const StkHead *head)
       if (stk_str_is_empty (text) || *text.start == '#')
         continue;
       line.end = text.end;
-      if (stk_perf_line_is_in_chain (line))
+      if (stk_perf_chain_frame_parse (line, &frame))
         return follows_heading ? LAYOUT_USUAL : LAYOUT_BARE;
       follows_heading = stk_perf_heading_parse (line, &heading) && !is_in_frame (line, &heading);
       if (follows_heading && is_sure_heading (&heading, lines))
@@ -325,8 +325,8 @@ read_line (Reader *self, StkStr line)
   StkPerfHeading heading;
   StkPerfFrame frame;
 
-  self->is_after_chain = stk_perf_line_is_in_chain (line);
-  if (self->is_after_chain && stk_perf_frame_parse (line, &frame))
+  self->is_after_chain = stk_perf_chain_frame_parse (line, &frame);
+  if (self->is_after_chain)
     {
       if (self->event == 0 && is_bare)
         {
@@ -375,7 +375,7 @@ read_samples (Reader *self, GError **error)
             finish_sample (self);
           self->is_after_chain = FALSE;
         }
-      else if (*stk_str_strip (line).start == '#')
+      else if (*line.start != '\t' && *stk_str_strip (line).start == '#')
         continue;
       else if (is_stump (self, line))
         stk_import_mark_truncated (self->import, stk_input_get_offset (input));

@@ -30,7 +30,8 @@ typedef struct
   StkBuilder *builder;
   GArray *tree;
   GArray *peak;
-  gint64 peak_rank;
+  gint64 peak_rank; /* its size, unless Massif marked it */
+  gint64 most_bytes;
   gint64 time_ns;
   gint64 ns_per_unit;
   gboolean is_xtree;
@@ -201,6 +202,8 @@ read_fact (Reader *self, StkStr key, StkStr value, GError **error)
     return stk_input_is_line_unfinished (self->import->input)
            || stk_fail_at_line (self->import, error);
 
+  if (stk_str_equals (key, "mem_heap_B"))
+    self->most_bytes = MAX (self->most_bytes, stk_to_signed (number));
   if (stk_str_equals (key, "time"))
     self->time_ns = stk_scale ((double) number, self->ns_per_unit);
   for (guint i = 0; i < G_N_ELEMENTS (counters) && !self->is_xtree; i++)
@@ -215,6 +218,24 @@ read_fact (Reader *self, StkStr key, StkStr value, GError **error)
                                           stk_builder_intern_counter (self->builder, &counter) });
       }
   return TRUE;
+}
+
+/* Massif marks a peak only when memory is freed. A heap that just grows ends above its last tree.
+ */
+static void
+add_peak (Reader *self)
+{
+  StkValue rest = { 0, self->most_bytes - self->peak_rank,
+                    stk_builder_intern_column (self->builder, STK_METRIC_PEAK_BYTES, STK_UNIT_BYTES,
+                                               FALSE) };
+
+  add_tree (self, self->peak, rest.column);
+  if (rest.value <= 0 || self->is_in_snapshot)
+    return;
+  rest.stack = stk_builder_intern_stack (
+      self->builder, 0,
+      stk_builder_intern_pseudo_frame (self->builder, "[not in a detailed snapshot]"));
+  stk_builder_add_value (self->builder, &rest);
 }
 
 static gboolean
@@ -241,9 +262,7 @@ read_massif (StkImport *import, GError **error)
     stk_import_mark_truncated (import, stk_input_get_offset (import->input));
   if (!self.is_xtree)
     {
-      add_tree (
-          &self, peak,
-          stk_builder_intern_column (self.builder, STK_METRIC_PEAK_BYTES, STK_UNIT_BYTES, FALSE));
+      add_peak (&self);
       stk_builder_get_info (self.builder)->data |= STK_DATA_TIMES;
     }
   stk_builder_set_property (self.builder, STK_PROPERTY_DEFAULT_METRIC,
