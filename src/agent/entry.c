@@ -94,9 +94,11 @@ begin_image (StkWriter *writer, bool is_fork)
   stk_agent.pid = stk_syscall (SYS_getpid);
   if (stk_agent.region != NULL)
     {
-      /* Without /proc, as in a chroot, the parent's is the best guess. */
+      /* Without /proc, as in a chroot, it is the parent's, unless that has no pid here. */
       if (stk_syscall (SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0)
         stk_agent.pid_namespace = status.st_ino;
+      else if (stk_agent.pid == 1 || stk_syscall (SYS_getppid) == 0)
+        stk_agent.pid_namespace = STK_UNNAMED_NAMESPACE;
       *stk_agent.image = atomic_fetch_add (&stk_agent.region->n_images, 1) + 1;
     }
   else

@@ -16,6 +16,7 @@
 #include <string.h>
 #include <sys/auxv.h>
 
+#define MAX_FACTS_OFFSET 896
 #define MAX_PATH_SIZE (STK_MAX_MESSAGE_SIZE - sizeof (StkModuleMessage))
 
 /* The head of glibc's struct dl_find_object, which older headers lack. */
@@ -32,7 +33,16 @@ typedef struct
 {
   const struct link_map *map;
   const Elf64_Ehdr *header;
+  const Elf64_Phdr *segments;
 } Object;
+
+/* Neighbours in the private part of glibc's struct link_map, in all its versions. */
+typedef struct
+{
+  const Elf64_Phdr *segments;
+  uint64_t entry;
+  uint16_t n_segments;
+} LoaderFacts;
 
 static struct
 {
@@ -42,10 +52,35 @@ static struct
 
 static const struct link_map *program_map;
 static const Elf64_Ehdr *program_header;
+static size_t facts_offset; /* in a link_map, or 0 */
 static _Atomic uint64_t last_generation = 1;
 static _Atomic uint64_t generation = 1;
 static _Atomic uint32_t n_closing;
 static _Atomic uint32_t n_walking;
+
+/* Tools such as BOLT and patchelf move the program headers far from the ELF header, even out of
+ * what is mapped. The loader knows where they are, but has no call to tell it that is safe in a
+ * signal handler. So their place in its record is found from the program's, whose values are known.
+ */
+static void
+find_loader_facts (void)
+{
+  for (size_t offset = sizeof *program_map; program_map != NULL && offset < MAX_FACTS_OFFSET;
+       offset += sizeof (void *))
+    {
+      const LoaderFacts *facts = (const LoaderFacts *) ((const char *) program_map + offset);
+
+      if ((uintptr_t) facts->segments != getauxval (AT_PHDR)
+          || facts->n_segments != getauxval (AT_PHNUM))
+        continue;
+
+      facts_offset = offset;
+      for (unsigned i = 0; i < facts->n_segments; i++)
+        if (facts->segments[i].p_type == PT_LOAD && facts->segments[i].p_offset == 0)
+          program_header = (const Elf64_Ehdr *) (program_map->l_addr + facts->segments[i].p_vaddr);
+      return;
+    }
+}
 
 static void
 resolve (void)
@@ -54,6 +89,7 @@ resolve (void)
   STK_RESOLVE (real, _dl_find_object);
   program_map = _r_debug.r_map;
   program_header = (const Elf64_Ehdr *) (getauxval (AT_PHDR) & ~(stk_arch_get_page_size () - 1));
+  find_loader_facts ();
 }
 
 static void
@@ -107,24 +143,25 @@ dlclose (void *handle)
   return result;
 }
 
-static const Elf64_Phdr *
-get_segments (const Elf64_Ehdr *header)
-{
-  return (const Elf64_Phdr *) ((const char *) header + header->e_phoff);
-}
-
 static bool
-has_segments (const Elf64_Ehdr *header)
+init_object (Object *self, const struct link_map *map, const Elf64_Ehdr *header)
 {
-  return memcmp (header->e_ident, ELFMAG, SELFMAG) == 0
-         && header->e_phoff < stk_arch_get_page_size ()
-         && header->e_phnum * sizeof (Elf64_Phdr) <= stk_arch_get_page_size () - header->e_phoff;
+  *self = (Object){ map, header };
+  if (memcmp (header->e_ident, ELFMAG, SELFMAG) != 0)
+    return false;
+
+  if (header->e_phoff < stk_arch_get_page_size ()
+      && header->e_phnum * sizeof (Elf64_Phdr) <= stk_arch_get_page_size () - header->e_phoff)
+    self->segments = (const Elf64_Phdr *) ((const char *) header + header->e_phoff);
+  else if (facts_offset != 0)
+    self->segments = ((const LoaderFacts *) ((const char *) map + facts_offset))->segments;
+  return self->segments != NULL;
 }
 
 static const Elf64_Phdr *
 find_segment (const Object *object, uintptr_t address)
 {
-  const Elf64_Phdr *segments = get_segments (object->header);
+  const Elf64_Phdr *segments = object->segments;
 
   for (unsigned i = 0; i < object->header->e_phnum; i++)
     if (segments[i].p_type == PT_LOAD
@@ -139,8 +176,8 @@ walk_loader_list (uintptr_t address, Object *object)
 {
   const struct link_map *nearest = NULL;
 
-  *object = (Object){ program_map, program_header };
-  if (program_map == NULL || (has_segments (program_header) && find_segment (object, address)))
+  if (program_map == NULL
+      || (init_object (object, program_map, program_header) && find_segment (object, address)))
     return program_map != NULL;
 
   for (const struct link_map *map = program_map->l_next; map != NULL; map = map->l_next)
@@ -149,8 +186,8 @@ walk_loader_list (uintptr_t address, Object *object)
   if (nearest == NULL || !stk_agent_is_readable (nearest->l_addr))
     return false;
 
-  *object = (Object){ nearest, (const Elf64_Ehdr *) nearest->l_addr };
-  return has_segments (object->header) && find_segment (object, address) != NULL;
+  return init_object (object, nearest, (const Elf64_Ehdr *) nearest->l_addr)
+         && find_segment (object, address) != NULL;
 }
 
 static bool
@@ -164,8 +201,8 @@ find_object (uintptr_t address, Object *object)
       if (real._dl_find_object (address, &found) != 0)
         return false;
       /* For a program with gaps between its segments, only the one segment is reported. */
-      *object = (Object){ found.map, found.map == program_map ? program_header : found.start };
-      return has_segments (object->header);
+      return init_object (object, found.map,
+                          found.map == program_map ? program_header : found.start);
     }
 
   n_walking++;
@@ -199,6 +236,22 @@ stk_modules_find_segment (uintptr_t address)
   return find_object (address, &object) ? find_segment (&object, address) : NULL;
 }
 
+/* Threads that search at once find the same. */
+static StkUnwindSection
+get_go_table (const Object *program)
+{
+  static StkUnwindSection table;
+  static _Atomic bool is_known;
+
+  if (!is_known)
+    {
+      table = stk_unwind_search_go_table (program->map->l_addr, program->segments,
+                                          program->header->e_phnum);
+      is_known = true;
+    }
+  return table;
+}
+
 bool
 stk_modules_find_code (void *user_data, uint64_t address, StkUnwindModule *module)
 {
@@ -208,8 +261,14 @@ stk_modules_find_code (void *user_data, uint64_t address, StkUnwindModule *modul
   if (!find_object (address, &object))
     return false;
   segment = find_segment (&object, address);
-  return segment != NULL && (segment->p_flags & PF_X)
-         && stk_unwind_module_init_loaded (module, object.header);
+  if (segment == NULL || !(segment->p_flags & PF_X))
+    return false;
+
+  stk_unwind_module_init_mapped (module, object.map->l_addr, object.header->e_entry,
+                                 object.segments, object.header->e_phnum);
+  if (object.map == program_map)
+    module->go_table = get_go_table (&object);
+  return true;
 }
 
 static uint32_t
@@ -238,7 +297,7 @@ copy_build_id_from_notes (const uint8_t *notes, const Elf64_Phdr *segment, uint8
 static uint32_t
 copy_build_id (const Object *object, uint8_t *build_id)
 {
-  const Elf64_Phdr *segments = get_segments (object->header);
+  const Elf64_Phdr *segments = object->segments;
   uint32_t size = 0;
 
   for (unsigned i = 0; size == 0 && i < object->header->e_phnum; i++)
@@ -307,7 +366,7 @@ send_segment (StkWriter *writer, const Object *object, const Elf64_Phdr *segment
 static const Elf64_Phdr *
 find_code (const Object *object, uintptr_t address)
 {
-  const Elf64_Phdr *segments = get_segments (object->header);
+  const Elf64_Phdr *segments = object->segments;
   const Elf64_Phdr *segment = find_segment (object, address);
 
   if (segment != NULL && (segment->p_flags & PF_X))

@@ -107,6 +107,8 @@ stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool ke
   if (STK_UNLIKELY (stk_agent_runtime != NULL))
     return unwind_with_stack_pointers (self->frames, &unwinder, registers, &stack, n_kept);
 
+  /* Samples are few enough to afford that. Allocations, at every level of a recursion, are not. */
+  stack.keeps_root = keep_innermost;
   result = stk_unwind (&unwinder, registers, &stack, self->frames, STK_MAX_FRAMES);
   for (uint32_t i = n_kept; i < result.n_frames; i++)
     if (STK_LIKELY (!stk_agent_contains (self->frames[i])))

@@ -127,6 +127,7 @@ stk_writer_get_ring (StkWriter *self)
   ring->first_chunk = chunk;
   ring->image = stk_agent_thread.image;
   ring->pid_namespace = stk_agent.pid_namespace;
+  ring->image_address = (uintptr_t) stk_agent.image;
   ring->pid = stk_agent.pid;
   ring->tid = stk_agent_thread.tid;
   atomic_store_explicit (&ring->state, STK_RING_OPEN, memory_order_release);

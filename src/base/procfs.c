@@ -24,6 +24,8 @@ enum
   STAT_CHILD_FAULTS = 7,
   STAT_USER_TICKS = 10,
   STAT_SYSTEM_TICKS = 11,
+  STAT_CHILD_USER_TICKS = 12,
+  STAT_CHILD_SYSTEM_TICKS = 13,
   N_STAT_NUMBERS
 };
 
@@ -119,6 +121,7 @@ stk_proc_file_close (StkProcFile *self)
 gboolean
 stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
 {
+  gint64 tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK);
   gint64 numbers[N_STAT_NUMBERS];
   char text[384];
   char *name;
@@ -144,8 +147,9 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
   stat->is_exiting = (numbers[STAT_FLAGS] & PF_EXITING) != 0;
   stat->has_executed = (numbers[STAT_FLAGS] & PF_FORKNOEXEC) == 0;
   stat->n_child_faults = numbers[STAT_CHILD_FAULTS];
-  stat->cpu_ns = (numbers[STAT_USER_TICKS] + numbers[STAT_SYSTEM_TICKS])
-                 * (NS_PER_SECOND / sysconf (_SC_CLK_TCK));
+  stat->cpu_ns = (numbers[STAT_USER_TICKS] + numbers[STAT_SYSTEM_TICKS]) * tick_ns;
+  stat->children_cpu_ns =
+      (numbers[STAT_CHILD_USER_TICKS] + numbers[STAT_CHILD_SYSTEM_TICKS]) * tick_ns;
   return TRUE;
 }
 

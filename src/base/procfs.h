@@ -19,6 +19,7 @@ typedef struct
   gboolean is_exiting;
   gboolean has_executed;
   gint64 cpu_ns;          /* in steps of a hundredth of a second */
+  gint64 children_cpu_ns; /* likewise, of the children that it has waited for */
   guint64 n_child_faults; /* it grows whenever the process has waited for a child */
 } StkTaskStat;
 

@@ -24,6 +24,9 @@
 #define STK_AGENT_FILE_NAME "libstoker-agent.so"
 
 #define STK_REGION_VERSION 1
+/* A pid namespace that is not the parent's, in a process that has no /proc to name it. */
+#define STK_UNNAMED_NAMESPACE 1
+
 #define STK_N_RINGS 12288
 #define STK_N_CHUNKS 16384
 #define STK_CHUNK_SIZE 4096
@@ -43,8 +46,9 @@ typedef struct
   _Alignas(64) _Atomic uint64_t n_bytes; /* of whole messages, ever written */
   _Atomic uint32_t state;                /* StkRingState */
   uint32_t first_chunk;
-  uint64_t image; /* a process between a fork or exec and the next exec or its end */
-  uint64_t pid_namespace;
+  uint64_t image;         /* a process between a fork or exec and the next exec or its end */
+  uint64_t image_address; /* where the process keeps that number, which tells it from its likes */
+  uint64_t pid_namespace; /* its inode; 0 if not known; or STK_UNNAMED_NAMESPACE */
   int32_t pid;
   int32_t tid;
 

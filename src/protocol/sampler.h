@@ -50,7 +50,7 @@ typedef struct
 {
   StkMessage header;
   uint64_t clock_ns;
-  uint64_t tail_ns; /* CPU time since the last sample */
+  uint64_t last_run_ns; /* CPU time since the last sample */
   char name[16];
 } StkSamplerStopMessage;
 

@@ -119,7 +119,14 @@ next_dynamic_entry (
 }
 
 static bool
-needs_sanitizer (int fd, const Elf64_Ehdr *header)
+names_loader (const char *text)
+{
+  return strncmp (text, "ld-linux", strlen ("ld-linux")) == 0;
+}
+
+/* Whether one of the names in the dynamic entries with @tag is such. */
+static bool
+has_name (int fd, const Elf64_Ehdr *header, int64_t tag, bool (*is_such) (const char *name))
 {
   Elf64_Phdr dynamic;
   Elf64_Phdr segment;
@@ -132,12 +139,12 @@ needs_sanitizer (int fd, const Elf64_Ehdr *header)
       || !find_segment (fd, header, PT_LOAD, strings, &segment))
     return false;
 
-  for (index = 0; next_dynamic_entry (fd, &dynamic, DT_NEEDED, &index, &name);)
+  for (index = 0; next_dynamic_entry (fd, &dynamic, tag, &index, &name);)
     {
       char text[64];
 
       read_text_at (fd, strings - segment.p_vaddr + segment.p_offset + name, text, sizeof text);
-      if (names_sanitizer (text))
+      if (is_such (text))
         return true;
     }
   return false;
@@ -154,12 +161,13 @@ check_elf (int fd)
       || header.e_machine != STK_ARCH_ELF_MACHINE)
     return STK_REFUSAL_FOREIGN;
   if (!find_segment (fd, &header, PT_INTERP, 0, &interpreter))
-    return STK_REFUSAL_STATIC;
+    return has_name (fd, &header, DT_SONAME, names_loader) ? STK_REFUSAL_NONE : STK_REFUSAL_STATIC;
 
   read_text_at (fd, interpreter.p_offset, loader, sizeof loader);
   if (strstr (loader, "ld-musl") != NULL || strstr (loader, "ld-uClibc") != NULL)
     return STK_REFUSAL_FOREIGN;
-  return needs_sanitizer (fd, &header) ? STK_REFUSAL_SANITIZER : STK_REFUSAL_NONE;
+  return has_name (fd, &header, DT_NEEDED, names_sanitizer) ? STK_REFUSAL_SANITIZER
+                                                            : STK_REFUSAL_NONE;
 }
 
 /* The loader ignores LD_PRELOAD in such a program. @fd is negative if the file is unreadable. */

@@ -13,6 +13,7 @@
 #include "record/session/destination.h"
 #include "record/session/permissions.h"
 #include "record/session/session-private.h"
+#include "record/session/stack-notices.h"
 #include "record/sources/sources.h"
 
 /* This leaves room for a slow round within the quarter of a second that is promised. */
@@ -76,9 +77,10 @@ find_target (Recorder *self, GError **error)
   if (self->options.command != NULL)
     return (self->launch = stk_launch_new (&self->options, error)) != NULL;
 
-  if (!self->options.system && !stk_permissions_check_process (&self->options.pid, error))
-    return FALSE;
-  self->pid = self->options.system ? -1 : self->options.pid;
+  for (guint i = 0; i < self->options.n_pids; i++)
+    if (!stk_permissions_check_process (&self->options.pids[i], error))
+      return FALSE;
+  self->pid = self->options.system ? -1 : self->options.pids[0];
   return TRUE;
 }
 
@@ -221,11 +223,13 @@ write_chunk (Recorder *self, gint64 now_ns, GError **error)
 }
 
 static gboolean
-has_attached_process_ended (Recorder *self)
+have_attached_processes_ended (Recorder *self)
 {
-  return self->options.pid > 0
-         && !stk_tracked_process_is_alive (
-             stk_tasks_lookup_process (stk_session_get_tasks (self->session), self->pid));
+  for (guint i = 0; i < self->options.n_pids; i++)
+    if (stk_tracked_process_is_alive (stk_tasks_lookup_process (
+            stk_session_get_tasks (self->session), self->options.pids[i])))
+      return FALSE;
+  return self->options.n_pids > 0;
 }
 
 /* In a control group, what the recorder takes beyond the limit might get the command killed. */
@@ -252,7 +256,7 @@ record (Recorder *self, GError **error)
   StkMemoryUse memory = stk_memory_get_use ();
   gint64 next_chunk_ns = 0;
 
-  while (!self->control.is_over && !has_attached_process_ended (self))
+  while (!self->control.is_over && !have_attached_processes_ended (self))
     {
       gboolean is_caught_up;
       gint64 now_ns;
@@ -306,20 +310,6 @@ note_survivors (Recorder *self)
                             _ ("To record it to its end, add --wait-for-all."));
 }
 
-static void
-note_stackless_time (Recorder *self)
-{
-  const StkLedgerTotals *totals = stk_session_get_rules (self->session)->totals;
-
-  if (self->launch != NULL && !stk_session_has_perf (self->session)
-      && (self->options.collect & STK_COLLECT_CPU)
-      && totals->stackless_ns > MAX (totals->run_ns / 5, 100 * STK_MILLISECOND))
-    stk_builder_add_notice (self->builder, "unsampled-threads",
-                            _ ("Much CPU time has no stack: without perf, only threads that the C "
-                               "library starts in a dynamically linked program are sampled."),
-                            stk_permissions_check_perf (STK_PERF_OWN_PROCESSES).remedy);
-}
-
 typedef struct
 {
   StkSignals *signals;
@@ -369,7 +359,7 @@ finish (Recorder *self, GError **error)
     note_survivors (self);
   stk_tasks_close_all (stk_session_get_tasks (self->session), end_ns);
   stk_sources_clear (&self->sources);
-  note_stackless_time (self);
+  stk_stack_notices_add (self->session);
 
   /* All events are safe before the wait for names begins. */
   if (!write_chunk (self, end_ns, error))
@@ -442,8 +432,9 @@ stk_record (const StkRecordOptions *options, StkRecordResult *result, GError **e
   Recorder self = { .options = *options, .signals.fd = -1 };
   gboolean is_whole = FALSE;
 
-  g_return_val_if_fail (
-      result != NULL && (options->command != NULL || options->pid != 0 || options->system), FALSE);
+  g_return_val_if_fail (result != NULL
+                            && (options->command != NULL || options->n_pids > 0 || options->system),
+                        FALSE);
 
   *result = (StkRecordResult){ .notices = g_ptr_array_new_with_free_func (g_free) };
   if (start (&self, error))

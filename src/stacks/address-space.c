@@ -70,7 +70,8 @@ find_end_time (const StkAddressSpace *self, const StkCodeRegion *region, guint f
     return self->exec_ns;
   for (guint i = first; i < last; i++)
     if (get_region (self, i)->from_ns > region->from_ns
-        && !has_same_contents (get_region (self, i), region))
+        && (region->from_ns < self->changed_ns
+            || !has_same_contents (get_region (self, i), region)))
       until_ns = MIN (until_ns, get_region (self, i)->from_ns);
   return until_ns;
 }
@@ -162,6 +163,17 @@ stk_address_space_exec (StkAddressSpace *self, gint64 time_ns)
   self->changed_ns = MAX (self->changed_ns, time_ns);
 }
 
+/* A region that was reported late has only an upper bound for its end, so several may seem to cover
+ * one time. The last to have begun by then is right; failing that, the first to end.
+ */
+static gboolean
+is_likelier (const StkCodeRegion *a, const StkCodeRegion *b, gint64 time_ns)
+{
+  if (a->from_ns <= time_ns || b->from_ns <= time_ns)
+    return a->from_ns <= time_ns && (b->from_ns > time_ns || a->from_ns > b->from_ns);
+  return a->until_ns < b->until_ns;
+}
+
 const StkCodeRegion *
 stk_address_space_find (const StkAddressSpace *self, guint64 address, gint64 time_ns)
 {
@@ -173,7 +185,7 @@ stk_address_space_find (const StkAddressSpace *self, guint64 address, gint64 tim
       const StkCodeRegion *region = &g_array_index (self->past_regions, StkCodeRegion, i);
 
       if (region->start <= address && address < region->end && time_ns < region->until_ns
-          && (past == NULL || region->until_ns < past->until_ns))
+          && (past == NULL || is_likelier (region, past, time_ns)))
         past = region;
     }
   if (past != NULL || time_ns < self->exec_ns)

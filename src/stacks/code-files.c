@@ -7,7 +7,10 @@
 #include <glib/gi18n.h>
 #include <sys/stat.h>
 
+#include "stacks/loaded-elf.h"
+
 #define DELETED_SUFFIX " (deleted)"
+#define MAX_DESCRIPTORS 256
 #define VDSO_PATH "[vdso]"
 
 struct _StkCodeFiles
@@ -183,6 +186,37 @@ open_through (StkCodeFiles *self,
 }
 
 static StkCodeFile *
+open_through_descriptor (StkCodeFiles *self, pid_t pid, const StkMapping *mapping, const char *path)
+{
+  g_autofree char *folder = g_strdup_printf ("/proc/%d/fd", pid);
+  g_autoptr (GDir) descriptors = g_dir_open (folder, 0, NULL);
+  StkCodeFile *file = NULL;
+  const char *name;
+
+  for (guint i = 0; i < MAX_DESCRIPTORS && file == NULL && descriptors != NULL
+                    && (name = g_dir_read_name (descriptors)) != NULL;
+       i++)
+    {
+      g_autofree char *route = g_build_filename (folder, name, NULL);
+      g_autofree char *target = g_file_read_link (route, NULL);
+
+      if (target != NULL && g_str_has_prefix (target, path))
+        file = open_through (self, mapping, path, route, NULL);
+    }
+  return file;
+}
+
+static StkCodeFile *
+open_from_memory (StkCodeFiles *self, pid_t pid, const StkMapping *mapping, const char *path)
+{
+  StkBinaryOptions options = { .build_id = mapping->build_id, .search = self->search };
+  g_autoptr (GBytes) image = stk_loaded_elf_copy (pid, mapping);
+  StkBinary *binary = image != NULL ? stk_binary_open_memory (image, path, &options, NULL) : NULL;
+
+  return binary != NULL ? add_file (self, mapping, path, binary) : NULL;
+}
+
+static StkCodeFile *
 open_mapped_file (StkCodeFiles *self, pid_t pid, const StkMapping *mapping, const char *path)
 {
   g_autofree char *root = g_strdup_printf ("/proc/%d/root", pid);
@@ -204,7 +238,9 @@ open_mapped_file (StkCodeFiles *self, pid_t pid, const StkMapping *mapping, cons
                               (uintmax_t) mapping->end);
   program = g_strdup_printf ("/proc/%d/exe", pid);
   file = open_through (self, mapping, path, by_range, NULL);
-  return file != NULL ? file : open_through (self, mapping, path, program, NULL);
+  if (file == NULL)
+    file = open_through (self, mapping, path, program, NULL);
+  return file != NULL ? file : open_through_descriptor (self, pid, mapping, path);
 }
 
 static StkCodeFile *
@@ -223,6 +259,19 @@ open_vdso (StkCodeFiles *self, const StkMapping *mapping)
       g_hash_table_insert (self->files_by_key, g_strdup (key), file);
     }
   return file;
+}
+
+static StkCodeFile *
+find_opened (StkCodeFiles *self, const char *build_id)
+{
+  for (guint i = 0; build_id != NULL && i < self->files->len; i++)
+    {
+      StkCodeFile *file = self->files->pdata[i];
+
+      if (file->binary != NULL && g_strcmp0 (file->build_id, build_id) == 0)
+        return file;
+    }
+  return NULL;
 }
 
 StkCodeFile *
@@ -246,6 +295,11 @@ stk_code_files_open_live (StkCodeFiles *self, pid_t pid, const StkMapping *mappi
   /* Without a build id the file has to be looked at again: it may have been rewritten in place. */
   if (path[0] == '/' && (known == NULL || known->binary == NULL || mapping->build_id == NULL))
     file = open_mapped_file (self, pid, mapping, path);
+  /* In a sandbox without /proc, the agent knows only the name that the loader was given. */
+  if (file == NULL && (known == NULL || known->binary == NULL) && path[0] != '['
+      && (file = find_opened (self, mapping->build_id)) == NULL
+      && (path[0] == '/' || (file = open_mapped_file (self, pid, mapping, path)) == NULL))
+    file = open_from_memory (self, pid, mapping, path);
   if (file == NULL)
     file = known != NULL ? known : add_file (self, mapping, path, NULL);
   g_hash_table_insert (self->files_by_key, key, file);

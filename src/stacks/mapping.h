@@ -22,3 +22,8 @@ typedef struct
  * well-formed and its mapping executable.
  */
 gboolean stk_mapping_parse (const char *line, StkMapping *mapping);
+
+/* Code that was moved to other memory leaves a gap in its file's mappings. If @mapping lies in such
+ * a gap between the lines @before and @after, this changes it to what it was copied from.
+ */
+void stk_mapping_fill_gap (StkMapping *mapping, const char *before, const char *after);

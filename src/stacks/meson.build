@@ -10,6 +10,7 @@ stacks_lib = static_library(
   'jit-frames.c',
   'kernel-frames.c',
   'linked-runtime.c',
+  'loaded-elf.c',
   'mapping.c',
   'namer.c',
   'process-memory.c',

@@ -7,6 +7,14 @@
 
 G_STATIC_ASSERT (sizeof (StkMemoryRange) == sizeof (struct iovec));
 
+static gboolean uses_only_file;
+
+void
+stk_process_memory_use_only_file (void)
+{
+  uses_only_file = TRUE;
+}
+
 static gssize
 read_through_file (pid_t tid, const StkMemoryRange *ranges, guint count, char *buffer)
 {
@@ -33,9 +41,11 @@ static gssize
 read_ranges (pid_t tid, const StkMemoryRange *ranges, guint count, void *buffer)
 {
   struct iovec local = { buffer, stk_memory_ranges_sum (ranges, count) };
-  gssize n_read = process_vm_readv (tid, &local, 1, (const struct iovec *) ranges, count, 0);
+  gssize n_read = uses_only_file
+                      ? -1
+                      : process_vm_readv (tid, &local, 1, (const struct iovec *) ranges, count, 0);
 
-  if (n_read >= 0 || (errno != EPERM && errno != ENOSYS))
+  if (n_read >= 0 || (!uses_only_file && errno != EPERM && errno != ENOSYS))
     return n_read;
   return read_through_file (tid, ranges, count, buffer);
 }

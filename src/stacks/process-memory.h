@@ -20,5 +20,8 @@ typedef struct
 /* The result refers to @self. */
 StkMemory stk_process_memory_open (StkProcessMemory *self);
 
+/* For a process under a seccomp filter that kills for that system call. */
+void stk_process_memory_use_only_file (void);
+
 /* Returns the number of bytes read, up to the first that can't be, or -1. */
 gssize stk_process_memory_read (pid_t tid, guint64 address, void *buffer, gsize size);

@@ -6,6 +6,7 @@
 #include "base/hash-index.h"
 #include "stacks/resolver-private.h"
 
+#define NAME_OMITTED "[frames left out]"
 #define N_CACHED_FRAMES 16384
 #define MAX_UNWOUND_FRAMES 16384
 #define KERNEL_GENERATION G_MAXUINT64
@@ -131,6 +132,9 @@ look_up_frame (const View *view, StkFrameKind kind, guint64 id)
                           .interpreter = view->interpreter };
   StkFrameAnswer answer;
 
+  if (kind == STK_FRAME_NATIVE && id == STK_UNWIND_OMITTED)
+    return (Frame){ id, view->generation,
+                    stk_builder_intern_pseudo_frame (self->builder, NAME_OMITTED), kind };
   if (kind == STK_FRAME_NATIVE)
     query.region = stk_resolver_find_region (self, view->process, view->time_ns, id, 0);
   if (query.region != NULL && query.region->file == NULL)

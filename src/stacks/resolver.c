@@ -2,6 +2,8 @@
 
 #include "base/procfs.h"
 
+#define HUGE_PAGE_SIZE (2 << 20)
+
 static void
 free_process (gpointer data)
 {
@@ -160,6 +162,43 @@ stk_resolver_take_work (StkResolver *self)
   return work;
 }
 
+/* The loader comes first when it is run with the program as its argument. */
+static gboolean
+may_be_program (const char *path)
+{
+  const char *slash = strrchr (path, '/');
+
+  return path[0] != '[' && (slash == NULL || !g_pattern_match_simple ("/ld-*.so*", slash));
+}
+
+static gboolean
+is_file_mapped (const StkResolvedProcess *process, const char *path)
+{
+  g_auto (GStrv) lines =
+      stk_proc_read_list (stk_proc_find_living_thread (process->pid), "maps", '\n');
+
+  for (char **line = lines; line != NULL && *line != NULL; line++)
+    if (strstr (*line, path) != NULL)
+      return TRUE;
+  return lines == NULL || lines[0] == NULL;
+}
+
+/* Some programs copy their code to huge pages, and put those in its place. Generated code may also
+ * come to lie where a library was, but then the library's data has gone too.
+ */
+static gboolean
+is_moved_code (StkResolver *self,
+               StkResolvedProcess *process,
+               const StkMapping *mapping,
+               gint64 time_ns)
+{
+  const StkCodeRegion *old = stk_address_space_find (&process->space, mapping->start, time_ns);
+
+  return self->is_live && old != NULL && old->file != NULL
+         && mapping->end - mapping->start <= 2 * (old->end - old->start) + HUGE_PAGE_SIZE
+         && is_file_mapped (process, stk_code_file_get_path (old->file));
+}
+
 void
 stk_resolver_map (StkResolver *self,
                   StkProcessId process,
@@ -180,12 +219,14 @@ stk_resolver_map (StkResolver *self,
   region.file = self->is_live ? stk_code_files_open_live (
                     self->files, stk_proc_find_living_thread (owner->pid), mapping)
                               : stk_code_files_add_recorded (self->files, mapping);
+  if (region.file == NULL && is_moved_code (self, owner, mapping, time_ns))
+    return;
   if (region.file == NULL && self->is_live)
     {
       /* Its pid and its /tmp can be learnt only while it runs. */
       stk_resolver_get_jit_frames (self, owner);
     }
-  else if (region.file != NULL && !owner->has_program && mapping->path[0] != '['
+  else if (region.file != NULL && !owner->has_program && may_be_program (mapping->path)
            && time_ns >= owner->space.exec_ns)
     {
       stk_code_file_mark_as_program (region.file);
@@ -210,8 +251,11 @@ stk_resolver_read_maps (StkResolver *self, StkProcessId process)
     {
       StkMapping mapping;
 
-      if (stk_mapping_parse (*line, &mapping))
-        stk_resolver_map (self, process, now_ns, &mapping);
+      if (!stk_mapping_parse (*line, &mapping))
+        continue;
+      if (line > lines && line[1] != NULL)
+        stk_mapping_fill_gap (&mapping, line[-1], line[1]);
+      stk_resolver_map (self, process, now_ns, &mapping);
     }
   return lines != NULL;
 }

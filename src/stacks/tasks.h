@@ -37,6 +37,7 @@ struct _StkTrackedProcess
   gint64 end_ns;
   gboolean has_forked; /* its start was reported, not inferred */
   gboolean needs_command_line;
+  gint64 run_ns;  /* the observer's: what its threads are known to have used */
   guint flags;    /* the observer's; a fork inherits them, and an exec clears them */
   GQueue threads; /* that are alive */
 

@@ -166,6 +166,77 @@ stk_unwind_module_init_loaded (StkUnwindModule *self, const void *header)
   return false;
 }
 
+void
+stk_unwind_module_init_mapped (
+    StkUnwindModule *self, uint64_t bias, uint64_t entry, const void *segments, uint16_t n_segments)
+{
+  Image image = { { segments, n_segments * sizeof (Elf64_Phdr) },
+                  { .e_entry = entry, .e_phnum = n_segments },
+                  true,
+                  bias };
+
+  *self = (StkUnwindModule){ .bias = bias };
+  read_segments (self, &image);
+}
+
+static bool
+has_go_note (const Image *image)
+{
+  Elf64_Phdr segment;
+
+  for (size_t i = 0; get_segment (image, i, &segment); i++)
+    {
+      StkUnwindSection notes = view_address (image, segment.p_vaddr);
+      StkCursor cursor =
+          stk_cursor_make (notes.data, segment.p_filesz <= notes.size ? segment.p_filesz : 0, 0);
+
+      while (segment.p_type == PT_NOTE && stk_cursor_get_remaining (&cursor) > 0)
+        {
+          uint64_t name_size = stk_cursor_read_u32 (&cursor);
+          uint64_t size = stk_cursor_read_u32 (&cursor);
+
+          stk_cursor_read_u32 (&cursor);
+          if (STK_CURSOR_HAS_STRING (cursor, "Go"))
+            return true;
+          stk_cursor_take (&cursor, (name_size + 3) / 4 * 4 + (size + 3) / 4 * 4);
+        }
+    }
+  return false;
+}
+
+/* The table opens with a magic number, two zeros, the sizes of an instruction and a pointer, two
+ * counts, and the address of the code. */
+static bool
+is_go_table (const Image *image, StkCursor cursor)
+{
+  uint64_t head = stk_cursor_read_u64 (&cursor);
+
+  if ((head | 1) << 16 != UINT64_C (0xfffffff1) << 16 || head >> 56 != sizeof (void *))
+    return false;
+  stk_cursor_take (&cursor, 2 * sizeof (uint64_t));
+  return view_address (image, stk_cursor_read_u64 (&cursor) - image->bias).size > 0;
+}
+
+StkUnwindSection
+stk_unwind_search_go_table (uint64_t bias, const void *segments, uint16_t n_segments)
+{
+  Image image = {
+    { segments, n_segments * sizeof (Elf64_Phdr) }, { .e_phnum = n_segments }, true, bias
+  };
+  Elf64_Phdr segment;
+
+  for (size_t i = has_go_note (&image) ? 0 : n_segments; get_segment (&image, i, &segment); i++)
+    {
+      StkUnwindSection bytes = view_address (&image, (segment.p_vaddr + 7) / 8 * 8);
+
+      for (size_t offset = 0; segment.p_type == PT_LOAD && offset < bytes.size; offset += 8)
+        if (bytes.data[offset] >= 0xf0
+            && is_go_table (&image, stk_unwind_cursor_at (&bytes, offset)))
+          return view_address (&image, bytes.address + offset);
+    }
+  return (StkUnwindSection){ 0 };
+}
+
 bool
 stk_unwind_module_place (StkUnwindModule *self, uint64_t address, uint64_t file_offset)
 {

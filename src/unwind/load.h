@@ -12,6 +12,16 @@ bool stk_unwind_module_init_file (StkUnwindModule *self, const void *data, size_
 /* From an object loaded into this process. @header is its ELF header, the start of its first
  * mapping (dlfo_map_start). Sets the bias too, and is cheap enough for every find_module call. */
 bool stk_unwind_module_init_loaded (StkUnwindModule *self, const void *header);
+/* The same from its program headers, which need not lie near its ELF header, or in it at all. */
+void stk_unwind_module_init_mapped (StkUnwindModule *self,
+                                    uint64_t bias,
+                                    uint64_t entry,
+                                    const void *segments,
+                                    uint16_t n_segments);
+/* Go's table has a section, but section headers are not loaded. This searches a loaded object for
+ * it, if Go built that; keep the result, as the search is slow. It is empty if there is none. */
+StkUnwindSection
+stk_unwind_search_go_table (uint64_t bias, const void *segments, uint16_t n_segments);
 
 /* Sets the bias, given that the code at @file_offset is mapped at @address. Returns false if the
  * file has no code there. */

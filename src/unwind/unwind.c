@@ -13,6 +13,13 @@
 /* A guessed frame pointer further above sp than this is taken for some other value. */
 #define MAX_GUESSED_FRAME_SIZE (1 << 20)
 
+/* Of a stack that is too deep: the share of the room for its outer end, and how often the rest of
+ * the outer half is filled anew in search of that end. */
+#define OUTER_END_DIVISOR 8
+#define MAX_REFILLS 128
+
+#define WORDS_ABOVE_A_ROOT 32
+
 static uint64_t
 get_fp (const StkUnwindRegisters *registers)
 {
@@ -147,6 +154,42 @@ returns_from_other_function (const StkUnwinder *unwinder, uint64_t return_addres
          && stk_unwind_inspect_sets_fp (&module, callee - module.bias);
 }
 
+/* A damaged stack, or code without tables, may show the signs of a root too. But then a caller's
+ * return address lies not far above. */
+static __attribute__ ((noinline)) bool
+is_at_top_of_stack (StkUnwindWalk *self)
+{
+  uint64_t sp = self->registers.values[STK_UNWIND_SP];
+  uint64_t word;
+
+  for (unsigned i = 0; i < WORDS_ABOVE_A_ROOT; i++)
+    if (stk_unwind_memory_read (&self->memory, sp + i * STK_UNWIND_WORD_SIZE, &word)
+        && word >= STK_ARCH_MIN_PAGE_SIZE && word < STK_UNWIND_ADDRESS_LIMIT
+        && stk_unwind_get_rule (self->memory.unwinder, word, false).flags & STK_UNWIND_RULE_HAS_CFI)
+      return false;
+  return true;
+}
+
+/* Go calls into its runtime, and into C, on another stack, and keeps the frame pointer. */
+static __attribute__ ((noinline)) bool
+leave_for_other_stack (StkUnwindWalk *self, uint64_t fp)
+{
+  const StkUnwinder *unwinder = self->memory.unwinder;
+  StkUnwindModule own, callers;
+  uint64_t next_fp, pc;
+
+  if (fp % STK_UNWIND_WORD_SIZE != 0 || !stk_unwind_memory_read (&self->memory, fp, &next_fp)
+      || !stk_unwind_memory_read (&self->memory, fp + STK_UNWIND_WORD_SIZE, &pc)
+      || !stk_unwind_find_module (unwinder, self->registers.values[STK_UNWIND_PC], &own)
+      || !stk_unwind_find_module (unwinder, pc, &callers) || own.go_table.size == 0
+      || own.go_table.data != callers.go_table.data)
+    return false;
+
+  enter_caller (self, pc, fp + 2 * STK_UNWIND_WORD_SIZE, next_fp);
+  self->n_before_guess = self->n_frames;
+  return true;
+}
+
 static StkUnwindStep
 step_by_guess (StkUnwindWalk *self)
 {
@@ -155,9 +198,13 @@ step_by_guess (StkUnwindWalk *self)
   StkUnwindStep step;
   uint64_t fp;
 
-  if (!find_fp (self, rule, &fp) || fp % STK_UNWIND_WORD_SIZE != 0
-      || fp - self->registers.values[STK_UNWIND_SP] > MAX_GUESSED_FRAME_SIZE)
+  if (!find_fp (self, rule, &fp) || fp % STK_UNWIND_WORD_SIZE != 0)
     return STK_UNWIND_STEP_FAILED;
+  /* By the ABI this marks the outermost frame, as in the code that starts a fibre. */
+  if (fp == 0 && !self->is_exact && is_at_top_of_stack (self))
+    return STK_UNWIND_STEP_ROOT;
+  if (fp - self->registers.values[STK_UNWIND_SP] > MAX_GUESSED_FRAME_SIZE)
+    return leave_for_other_stack (self, fp) ? STK_UNWIND_STEP_DONE : STK_UNWIND_STEP_FAILED;
 
   step = leave_frame (self, fp, rule);
   if (step == STK_UNWIND_STEP_DONE
@@ -246,7 +293,9 @@ step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
     case STK_UNWIND_RULE_GUESS_FP:
       return step_by_guess (self);
     case STK_UNWIND_RULE_OTHER_STACK:
-      return STK_UNWIND_STEP_OUTSIDE_STACK;
+      return leave_for_other_stack (self, get_fp (&self->registers))
+                 ? STK_UNWIND_STEP_DONE
+                 : STK_UNWIND_STEP_OUTSIDE_STACK;
     default:
       return STK_UNWIND_STEP_FAILED;
     }
@@ -266,6 +315,22 @@ may_be_interpreter (const StkUnwindWalk *self, uint64_t pc)
          && unwinder->is_readable (unwinder->user_data, pc, 1);
 }
 
+/* Whoever starts a fibre plants a return address for its first function: 0, or that of code which
+ * no call precedes. After a guess at the frame, only the second proves anything. */
+static __attribute__ ((noinline)) bool
+is_planted (StkUnwindWalk *self, uint64_t pc)
+{
+  StkUnwindModule module;
+
+  if (self->is_exact || !is_at_top_of_stack (self))
+    return false;
+  if (pc == 0)
+    return self->n_before_guess != self->n_frames;
+  return (self->n_before_guess != self->n_frames || get_fp (&self->registers) == 0)
+         && stk_unwind_find_module (self->memory.unwinder, pc, &module)
+         && !stk_unwind_cursor_at_code (module.code, pc - module.bias).overrun;
+}
+
 StkUnwindEnd
 stk_unwind_walk_run (StkUnwindWalk *self)
 {
@@ -282,6 +347,8 @@ stk_unwind_walk_run (StkUnwindWalk *self)
       rule = stk_unwind_get_rule (self->memory.unwinder, pc, self->is_exact);
       if (rule.kind == STK_UNWIND_RULE_IMPOSSIBLE && self->n_frames > 0)
         {
+          if (is_planted (self, pc))
+            return STK_UNWIND_ROOT;
           if (!may_be_interpreter (self, pc))
             return STK_UNWIND_NO_RULE;
           rule = stk_unwind_rule_of_kind (STK_UNWIND_RULE_GUESS_FP, 0);
@@ -305,6 +372,67 @@ stk_unwind_walk_run (StkUnwindWalk *self)
       if (step != STK_UNWIND_STEP_DONE)
         return step == STK_UNWIND_STEP_OUTSIDE_STACK ? STK_UNWIND_TRUNCATED : STK_UNWIND_NO_RULE;
     }
+}
+
+static void
+move_outer_end (StkUnwindWalk *self)
+{
+  uint32_t first = self->max_frames / 2 + 1;
+  uint32_t count = self->max_frames / OUTER_END_DIVISOR;
+  bool has_just_guessed = self->n_before_guess == self->n_frames;
+
+  for (uint32_t i = 0; i < count; i++)
+    self->frames[first + i] = self->frames[self->n_frames - count + i];
+  self->frames[first - 1] = STK_UNWIND_OMITTED;
+  self->n_frames = first + count;
+  self->n_before_guess = has_just_guessed ? self->n_frames : 0;
+  self->n_thorough = 0;
+}
+
+/* The outer end has a fixed length, so that the samples of one recursion line up. */
+static __attribute__ ((noinline)) StkUnwindEnd
+run_to_root (StkUnwindWalk *self)
+{
+  StkUnwindEnd end = STK_UNWIND_TOO_DEEP;
+
+  for (unsigned i = 0; i < MAX_REFILLS && end == STK_UNWIND_TOO_DEEP; i++)
+    {
+      move_outer_end (self);
+      end = stk_unwind_walk_run (self);
+    }
+  move_outer_end (self);
+  return end;
+}
+
+/* Where the copy ends, as where Go has switched stacks, the kernel's walk of frame pointers went
+ * on. It counts only if it passes through the last frame found, once, and ends at a root. */
+static __attribute__ ((noinline)) bool
+follow_chain (StkUnwindWalk *self, const StkUnwindStack *stack)
+{
+  uint64_t last = self->frames[self->n_frames - 1];
+  uint32_t next = 0;
+
+  for (uint32_t i = 0; i < stack->chain_length; i++)
+    if (stack->chain[i] - (i > 0) == last)
+      {
+        if (next != 0)
+          return false;
+        next = i + 1;
+      }
+
+  if (next == 0 || stack->chain_length - next > self->max_frames - self->n_frames
+      || stk_unwind_get_rule (self->memory.unwinder, stack->chain[stack->chain_length - 1], false)
+                 .kind
+             != STK_UNWIND_RULE_ROOT)
+    return false;
+
+  for (; next < stack->chain_length; next++)
+    {
+      if (self->stack_pointers != NULL)
+        self->stack_pointers[self->n_frames] = self->last_sp;
+      self->frames[self->n_frames++] = stack->chain[next] - 1;
+    }
+  return true;
 }
 
 StkUnwindResult
@@ -344,9 +472,15 @@ stk_unwind_with_stack_pointers (const StkUnwinder *self,
         break;
     }
 
+  if (end == STK_UNWIND_TOO_DEEP && stack->keeps_root && stack_pointers == NULL)
+    end = run_to_root (&walk);
+
   /* A guess that led to a dead end may have been wrong. */
   if (end == STK_UNWIND_NO_RULE && walk.n_before_guess > 0)
     walk.n_frames = walk.n_before_guess;
+  if (end != STK_UNWIND_ROOT && stack->chain_length > 0 && walk.n_frames > 0
+      && follow_chain (&walk, stack))
+    end = STK_UNWIND_ROOT;
   if (end != STK_UNWIND_ROOT && end != STK_UNWIND_TOO_DEEP && walk.n_before_unproven > 0)
     return (StkUnwindResult){ walk.n_before_unproven, STK_UNWIND_NO_RULE, walk.last_sp };
   return (StkUnwindResult){ walk.n_frames, end, walk.last_sp };

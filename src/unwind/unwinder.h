@@ -43,7 +43,16 @@ typedef struct
   const void *data;
   uint64_t address;
   size_t size;
+
+  /* Optional: the pc and return addresses that frame pointers gave when the copy was made. */
+  const uint64_t *chain;
+  uint32_t chain_length;
+  /* Whether a stack with too many frames loses its middle, and not its outer end. */
+  bool keeps_root;
 } StkUnwindStack;
+
+/* Stands for the frames that such a stack has lost. No code has this address. */
+#define STK_UNWIND_OMITTED (UINT64_MAX - 1)
 
 typedef enum
 {

@@ -3,6 +3,7 @@ variants = [
   ['cpu-scenes', 'cpu-scenes.c', [], ['-rdynamic']],
   ['cpu-scenes-debug-frame', 'cpu-scenes.c', ['-fno-asynchronous-unwind-tables'], []],
   ['cpu-scenes-static', 'cpu-scenes.c', [], ['-static']],
+  ['code-scenes', 'code-scenes.c', [], []],
   ['fault-scenes', 'fault-scenes.c', [], []],
   ['launch-scenes', 'launch-scenes.c', [], []],
   ['task-scenes', 'task-scenes.c', [], []],
@@ -39,4 +40,14 @@ foreach linker : ['bfd', 'lld', 'mold']
       )
     endforeach
   endif
+endforeach
+
+# Two plug-ins that differ only in the name of their function.
+foreach name : ['a', 'b']
+  scene_programs += shared_module(
+    'scene-plugin-' + name,
+    'plugin.c',
+    c_args: ['-DFUNCTION=in_plugin_' + name],
+    kwargs: program_options,
+  )
 endforeach

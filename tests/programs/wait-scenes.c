@@ -3,6 +3,7 @@
 #include <pthread.h>
 #include <signal.h>
 #include <sys/epoll.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -220,6 +221,45 @@ play_idle_threads (void)
     nap (10 * MILLISECOND);
 }
 
+KEPT void *
+serve (void *unused)
+{
+  WORK (MILLISECOND / 2);
+  return NULL;
+}
+
+/* A master and two workers, all waiting for SIGUSR1. Each worker then has a thread for each
+ * request. */
+static void
+play_service (void)
+{
+  int is_master = 1;
+  pthread_t thread;
+  sigset_t go;
+
+  sigemptyset (&go);
+  sigaddset (&go, SIGUSR1);
+  sigprocmask (SIG_BLOCK, &go, NULL);
+  for (int i = 0; i < 2 && is_master; i++)
+    is_master = fork () != 0;
+  if (is_master)
+    tell ("ready", 1);
+
+  require (sigwaitinfo (&go, NULL) == SIGUSR1);
+  for (int i = 0; i < 400 && !is_master; i++)
+    require (pthread_create (&thread, NULL, serve, NULL) == 0 && pthread_join (thread, NULL) == 0);
+  while (wait (NULL) > 0)
+    continue;
+  if (is_master)
+    {
+      struct rusage used;
+
+      getrusage (RUSAGE_CHILDREN, &used);
+      tell ("workers", (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1000 * MILLISECOND
+                           + (used.ru_utime.tv_usec + used.ru_stime.tv_usec) * 1000);
+    }
+}
+
 static void
 stop_child (void)
 {
@@ -244,4 +284,5 @@ SCENES ({ "reasons", play_reasons },
         { "many-polls", play_many_polls },
         { "work-then-sleep", play_work_then_sleep },
         { "idle-threads", play_idle_threads },
+        { "service", play_service },
         { "stopped", play_stopped })

@@ -6,9 +6,10 @@ static const struct
   void (*add_tests) (void);
 } parts[] = {
   { "ledger", add_ledger_tests },   { "reader", add_reader_tests },
-  { "command", add_command_tests }, { "cpu", add_cpu_tests },
-  { "tasks", add_task_tests },      { "wall", add_wall_tests },
-  { "faults", add_fault_tests },    { "privacy", add_privacy_tests },
+  { "code", add_code_tests },       { "command", add_command_tests },
+  { "cpu", add_cpu_tests },         { "tasks", add_task_tests },
+  { "wall", add_wall_tests },       { "faults", add_fault_tests },
+  { "privacy", add_privacy_tests },
 };
 
 /* Runs the part that is named, or all. */

@@ -3,6 +3,7 @@ record_tests = executable(
   'main.c',
   'recording.c',
   'rows.c',
+  'test-code.c',
   'test-command.c',
   'test-cpu.c',
   'test-faults.c',
@@ -15,7 +16,7 @@ record_tests = executable(
   dependencies: [record_dep, formats_dep, support_dep],
 )
 
-foreach part : ['command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
+foreach part : ['code', 'command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
   test(
     'record-' + part,
     record_tests,

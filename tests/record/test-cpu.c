@@ -145,6 +145,7 @@ test_cut_stack (gconstpointer scene)
   assert_mostly (recording->profile, ";leaf;", "^;\\[cut stack\\];(above_100_kib|recurse);", 100);
   g_assert_cmpint (recording->profile->info.cut_stacks, ==,
                    count_samples (recording->profile, "^;\\[cut stack\\];"));
+  stk_assert_contains (find_notice (recording->profile, "cut-stacks"), "too deep");
 }
 
 static void
@@ -431,11 +432,9 @@ test_small_limits (void)
     return;
   recording = record (&options, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "exported"));
 
-  /* The user's other recordings may have taken even the kernel's own allowance. */
-  if (find_notice (recording->profile, "no-perf") != NULL)
-    stk_assert_contains (recording->run->err, "ulimit -l");
-  else
-    assert_mostly (recording->profile, ";leaf;", FROM_MAIN "exported;leaf;", 100);
+  /* What little may be locked stays with the program, and the timer samples it. */
+  stk_assert_contains (find_notice (recording->profile, "no-perf"), "locked memory");
+  g_assert_cmpint (weigh (recording->profile, FROM_MAIN "exported;leaf;"), >, 50 * STK_MILLISECOND);
 }
 
 /* The program stops the recorder, so the kernel's rings overflow, and even switches are lost. */
@@ -451,6 +450,8 @@ test_overflow (gconstpointer program)
   profile = recording->profile;
 
   g_assert_cmpuint (profile->info.lost_samples, >, 0);
+  g_assert_cmpfloat (profile->info.lost_samples * STK_MILLISECOND, <,
+                     1.1 * stk_run_get_number (recording->run, "total"));
   g_assert_nonnull (find_notice (profile, "ring-overflow"));
   stk_assert_contains (recording->run->err, "Samples lost: ");
   assert_time (weigh (profile, .thread_id = 2), get_lifetime (profile, 2));
@@ -471,6 +472,7 @@ add_cpu_tests (void)
   add_user_tests ("/cpu/short-threads", test_short_threads);
   g_test_add_func ("/cpu/short-threads/without-timer", test_short_threads_without_timer);
   g_test_add_data_func ("/cpu/deep/huge-frame", "huge-frame", test_deep_stack);
+  g_test_add_data_func ("/cpu/deep/recursion", "recursion", test_deep_stack);
   g_test_add_data_func ("/cpu/large-frame", &as_user, test_large_frame);
   g_test_add_func ("/cpu/overhead", test_overhead);
   g_test_add_func ("/cpu/setuid", test_setuid);

@@ -160,6 +160,38 @@ test_attach (gconstpointer data)
   g_assert_cmpint (find_notice (profile, "no-perf") != NULL, ==, options->deny_perf);
 }
 
+/* Two services are named, each by its master alone. */
+static void
+test_attach_to_services (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  StkRun *services[2];
+  char pids[2][16];
+  double used_ns = 0;
+
+  if (!can_attach (options))
+    return;
+  for (guint i = 0; i < 2; i++)
+    {
+      services[i] = stk_test_start (options, STK_ARGV (scenes ("wait-scenes"), "service"));
+      stk_run_wait_for_output (services[i], "ready");
+      g_snprintf (pids[i], sizeof pids[i], "%d", services[i]->pid);
+    }
+
+  recording = recording_start (options, STK_ARGV ("-p", pids[0], "-p", pids[1]));
+  for (guint i = 0; i < 2; i++)
+    {
+      kill (-services[i]->pid, SIGUSR1);
+      stk_run_wait (services[i]);
+      used_ns += stk_run_get_number (services[i], "workers");
+      stk_run_free (services[i]);
+    }
+  recording_wait (recording, 0);
+
+  g_assert_cmpuint (recording->profile->n_processes - 1, ==, 6);
+  assert_time (weigh (recording->profile, .states = RUNNING), used_ns);
+}
+
 static void
 limit_open_files (gpointer data)
 {
@@ -237,6 +269,7 @@ add_wall_tests (void)
   add_user_tests ("/wall/undisturbed", test_undisturbed);
   g_test_add_func ("/wall/stopped", test_stopped);
   add_user_tests ("/wall/attach", test_attach);
+  add_user_tests ("/wall/attach-to-services", test_attach_to_services);
   add_user_tests ("/wall/many-threads", test_more_threads_than_files);
   g_test_add_func ("/wall/system", test_system);
 }

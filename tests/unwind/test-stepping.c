@@ -80,7 +80,7 @@ static void
 on_trap (int number, siginfo_t *info, void *context)
 {
   StkUnwindRegisters registers;
-  StkUnwindStack copy;
+  StkUnwindStack copy = { 0 };
   Trace truth, trace;
   uint64_t sp;
 

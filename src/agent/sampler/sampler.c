@@ -170,15 +170,15 @@ static void
 send_stop (StkWriter *writer, bool is_exec)
 {
   uint64_t mask = stk_change_mask (SIG_BLOCK, STK_OUR_SIGNALS);
-  uint64_t tail_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
+  uint64_t last_run_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
   StkSamplerStopMessage *message =
       stk_writer_begin (writer, STK_MESSAGE_SAMPLER_STOP, is_exec, sizeof *message);
-  bool is_late = tail_ns > interval_ns + MAX_DELAY_NS;
+  bool is_late = last_run_ns > interval_ns + MAX_DELAY_NS;
 
   if (message != NULL)
     {
       message->clock_ns = thread.clock_ns;
-      message->tail_ns = thread.timer != 0 && !is_late && !is_forbidden ? tail_ns : 0;
+      message->last_run_ns = thread.timer != 0 && !is_late && !is_forbidden ? last_run_ns : 0;
       stk_syscall (SYS_prctl, PR_GET_NAME, message->name);
       stk_writer_send (writer, &message->header);
     }

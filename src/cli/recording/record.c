@@ -21,7 +21,8 @@ typedef struct
   char *frequency;
   char *heap_interval;
   char *duration;
-  char *pid;
+  GStrv pid_lists;
+  GArray *pids;
   char *directory;
   char *user;
   GStrv environment;
@@ -35,7 +36,8 @@ clear_arguments (Arguments *self)
   g_free (self->frequency);
   g_free (self->heap_interval);
   g_free (self->duration);
-  g_free (self->pid);
+  g_strfreev (self->pid_lists);
+  g_clear_pointer (&self->pids, g_array_unref);
   g_free (self->directory);
   g_free (self->user);
   g_strfreev (self->environment);
@@ -65,7 +67,8 @@ parse_words (
       N_ ("Then a launched command gets SIGTERM, and an attached one runs on"), N_ ("SECONDS") },
     { "wait-for-all", 0, 0, flag, &options->wait_for_all,
       N_ ("Go on until all that the command leaves behind has ended") },
-    { "pid", 'p', 0, text, &arguments->pid, N_ ("Attach to a running process"), N_ ("PID") },
+    { "pid", 'p', 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->pid_lists,
+      N_ ("Attach to running processes and their descendants; may be repeated"), N_ ("PID,…") },
     { "system", 0, 0, flag, &options->system, N_ ("Record all processes") },
     { "directory", 0, 0, text, &arguments->directory, N_ ("Run the command in FOLDER"),
       N_ ("FOLDER") },
@@ -164,12 +167,32 @@ complete_environment (Arguments *arguments)
   arguments->environment = g_strv_builder_end (settings);
 }
 
+/* Spaces and line ends part them too, as pidof and pgrep print them. */
+static gboolean
+parse_pids (Arguments *arguments, GError **error)
+{
+  arguments->pids = g_array_new (FALSE, FALSE, sizeof (pid_t));
+  for (char **list = arguments->pid_lists; list != NULL && *list != NULL; list++)
+    {
+      g_auto (GStrv) words = g_regex_split_simple ("[,\\s]+", g_strstrip (*list), G_REGEX_RAW, 0);
+
+      for (guint i = 0; i < MAX (g_strv_length (words), 1); i++)
+        {
+          guint pid = 0;
+
+          if (!parse_whole_number ("--pid", words[i] != NULL ? words[i] : "", G_MAXINT32, &pid,
+                                   error))
+            return FALSE;
+          g_array_append_val (arguments->pids, pid);
+        }
+    }
+  return TRUE;
+}
+
 static gboolean
 parse_values (Arguments *arguments, StkRecordOptions *options, GError **error)
 {
-  guint pid = 0;
-
-  if (!parse_whole_number ("--pid", arguments->pid, G_MAXINT32, &pid, error)
+  if (!parse_pids (arguments, error)
       || !parse_whole_number ("--frequency", arguments->frequency, MAX_FREQUENCY_HZ,
                               &options->frequency_hz, error)
       || (arguments->duration != NULL
@@ -180,7 +203,8 @@ parse_values (Arguments *arguments, StkRecordOptions *options, GError **error)
           && !stk_record_options_parse_heap_interval (options, arguments->heap_interval, error)))
     return FALSE;
 
-  options->pid = (pid_t) pid;
+  options->pids = (gpointer) arguments->pids->data;
+  options->n_pids = arguments->pids->len;
   if (arguments->environment != NULL)
     complete_environment (arguments);
   options->output = arguments->output;
@@ -194,7 +218,7 @@ parse_values (Arguments *arguments, StkRecordOptions *options, GError **error)
 static const char *
 find_conflict (const StkRecordOptions *options)
 {
-  int n_targets = (options->command != NULL) + (options->pid != 0) + options->system;
+  int n_targets = (options->command != NULL) + (options->n_pids > 0) + options->system;
 
   if (n_targets == 0)
     return _ ("Give a command to record, as in “stoker record -- make”, or --pid or --system");

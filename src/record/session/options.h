@@ -27,9 +27,10 @@ typedef enum
 /* Nothing in here is owned. Start from STK_RECORD_OPTIONS_INIT. */
 typedef struct
 {
-  /* The target: exactly one of these three. */
+  /* The target: a command, some pids, or the system. */
   const char *const *command;
-  pid_t pid;
+  pid_t *pids; /* with their descendants; attaching changes a thread's id to its process's */
+  guint n_pids;
   gboolean system;
 
   /* For a command. Each is optional. */

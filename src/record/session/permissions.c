@@ -8,6 +8,7 @@
 #include "base/procfs.h"
 #include "perf/open.h"
 #include "record/session/permissions.h"
+#include "record/session/seccomp.h"
 
 #define YAMA_DESCENDANTS_ONLY 1
 #define YAMA_NOBODY 3
@@ -21,10 +22,19 @@ read_setting (const char *name)
   return value;
 }
 
+static void
+call_perf (void)
+{
+  stk_perf_open (&(struct perf_event_attr){ 0 }, 0, -1);
+}
+
 static int
 try_perf (StkPerfScope scope, pid_t pid)
 {
   struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_CPU_CLOCK);
+
+  if (!stk_seccomp_spares (call_perf))
+    return EPERM;
 
   attr.exclude_kernel = scope != STK_PERF_KERNEL_STACKS;
   return stk_perf_try (&attr, scope == STK_PERF_ALL_PROCESSES ? -1 : pid);

@@ -1,10 +1,16 @@
+#include <sys/uio.h>
 #include <unistd.h>
 
 #include "base/id-map.h"
 #include "protocol/region.h"
 #include "record/session/clock.h"
 #include "record/session/command-line.h"
+#include "record/session/seccomp.h"
 #include "record/session/session-private.h"
+#include "stacks/process-memory.h"
+
+/* Of the agent's stacks, only those that filled its room have so many frames. */
+#define DEEP_STACK 512
 
 struct _StkSession
 {
@@ -75,6 +81,12 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
 
 static const StkTaskObserver observer = { open_row, see_exec, flush_thread, close_thread };
 
+static void
+call_process_vm_readv (void)
+{
+  process_vm_readv (getpid (), NULL, 0, NULL, 0, 0);
+}
+
 StkSession *
 stk_session_new (const StkRecordOptions *options)
 {
@@ -100,6 +112,8 @@ stk_session_new (const StkRecordOptions *options)
   stk_id_map_init (&self->missed_threads);
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
 
+  if (!stk_seccomp_spares (call_process_vm_readv))
+    stk_process_memory_use_only_file ();
   stk_resolver_hide_library (self->resolver, STK_AGENT_FILE_NAME);
   if (options->interpreter_frames)
     stk_resolver_show_machinery (self->resolver);
@@ -349,6 +363,7 @@ stk_session_add_cpu_time (StkSession *self,
       return;
     }
 
+  sample.is_too_deep = sample.is_cut && self->frames->len > DEEP_STACK;
   if (sample.is_cut && self->options->fold_recursive_prefix)
     sample.stack = sample.user_stack = fold_recursive_prefix (self, stack);
 

@@ -111,6 +111,27 @@ stk_ledger_take_back_run (StkLedger *self, gint64 weight_ns)
   return taken_ns;
 }
 
+/* The module is chosen by Boyer and Moore's vote. */
+static void
+count_cut (StkLedger *self, const StkCpuSample *sample)
+{
+  const StkProfile *profile = stk_builder_peek (self->rules->builder);
+  StkLedgerTotals *totals = self->rules->totals;
+  StkModuleId module = 0;
+
+  stk_builder_get_info (self->rules->builder)->cut_stacks++;
+  totals->n_too_deep += sample->is_too_deep;
+  if (sample->is_too_deep)
+    return;
+
+  for (StkStackId stack = sample->user_stack; profile->stacks[stack].parent != 0;
+       stack = profile->stacks[stack].parent)
+    module = profile->frames[profile->stacks[stack].frame].module;
+  if (totals->cut_module_lead == 0)
+    totals->cut_module = module;
+  totals->cut_module_lead += totals->cut_module == module ? 1 : -1;
+}
+
 static void
 write_sample (StkLedger *self, const StkCpuSample *sample, gint64 weight_ns)
 {
@@ -133,7 +154,9 @@ write_sample (StkLedger *self, const StkCpuSample *sample, gint64 weight_ns)
     }
 
   stk_builder_add_sample (self->rules->builder, &row);
-  stk_builder_get_info (self->rules->builder)->cut_stacks += sample->is_cut;
+  self->rules->totals->n_samples++;
+  if (sample->is_cut)
+    count_cut (self, sample);
 }
 
 static void
@@ -268,6 +291,8 @@ stk_ledger_add_timer_sample (StkLedger *self, const StkCpuSample *sample)
     self->timer_samples = g_array_new (FALSE, FALSE, sizeof (StkCpuSample));
   kept.is_in_kernel = sample->is_in_kernel && self->rules->sampling == STK_SAMPLING_USER_ONLY;
   g_array_append_val (self->timer_samples, kept);
+  if (kept.is_in_kernel && !kept.is_inferred)
+    self->last_kernel_stack = kept.stack;
 }
 
 /* Perf's samples. */
@@ -421,7 +446,7 @@ stk_ledger_see_start (StkLedger *self, gint64 time_ns)
   self->timer_due_ns = self->rules->expects_timer ? time_ns + TIMER_DELAY : 0;
   self->timer_only.end_ns = MIN (self->timer_only.end_ns, time_ns);
   self->has_timer = FALSE;
-  self->last_stack = 0;
+  self->last_stack = self->last_kernel_stack = 0;
 }
 
 void
@@ -443,15 +468,23 @@ stk_ledger_flush (StkLedger *self, gint64 now_ns)
 void
 stk_ledger_close (StkLedger *self)
 {
-  StkStretch tail;
+  StkStretch last_run;
 
   place_credit (self, TRUE);
 
   /* The time since the last sample was too short for another. */
-  tail = self->credit;
-  tail.weight_ns = self->last_stack != 0 ? CLAMP (tail.weight_ns, 0, self->rules->period_ns) : 0;
-  write_unsampled (self, self->credit.weight_ns - tail.weight_ns);
-  write_row (self, &tail, self->last_stack, STK_STATE_RUNNING);
+  last_run = self->credit;
+  last_run.weight_ns =
+      self->last_stack != 0 ? CLAMP (last_run.weight_ns, 0, self->rules->period_ns) : 0;
+  /* Likewise, the kernel's time since the last tick that fell there. */
+  if (self->has_timer && self->last_kernel_stack != 0
+      && self->credit.weight_ns > last_run.weight_ns)
+    write_sample (
+        self,
+        &(StkCpuSample){ last_run.end_ns, .stack = self->last_kernel_stack, .is_inferred = TRUE },
+        MIN (self->credit.weight_ns - last_run.weight_ns, KERNEL_RESERVE / 2));
+  write_unsampled (self, self->credit.weight_ns - last_run.weight_ns);
+  write_row (self, &last_run, self->last_stack, STK_STATE_RUNNING);
   self->credit.weight_ns = 0;
   self->overdue_ns = 0;
 

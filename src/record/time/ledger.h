@@ -28,6 +28,12 @@ typedef struct
   gint64 run_ns;
   gint64 stackless_ns; /* of that */
   gint64 kernel_ns;    /* likewise, as STK_NAME_KERNEL */
+
+  guint64 n_samples;
+  guint64 n_too_deep; /* of the cut ones */
+  /* The outermost frame's module that most of the other cut ones share, if most do. */
+  StkModuleId cut_module;
+  guint64 cut_module_lead;
 } StkLedgerTotals;
 
 /* The same for all threads of a recording. */
@@ -82,9 +88,10 @@ typedef struct
   gint64 program_start_ns; /* of the thread, or its last exec */
   gint64 timer_due_ns;     /* until then it may have one that the recorder has yet to hear of */
   GArray *timer_samples;   /* since the last flush; may be NULL */
-  gint64 perf_ns;          /* what perf's samples have claimed since then */
-  gint64 last_perf_ns;     /* the time of the last of those */
-  StkStretch timer_only;   /* in which the timer's samples count, and perf's don't */
+  StkStackId last_kernel_stack;
+  gint64 perf_ns;        /* what perf's samples have claimed since then */
+  gint64 last_perf_ns;   /* the time of the last of those */
+  StkStretch timer_only; /* in which the timer's samples count, and perf's don't */
 
   StkStretch preempted;
   StkStackId last_probed_stack;
@@ -100,7 +107,9 @@ typedef struct
   StkStackId user_stack; /* the same, less any kernel frames */
   gboolean is_cut;
   gboolean is_in_kernel; /* for the timer's: what it weighs was used there */
-  gboolean is_inferred;  /* for the timer's: it places time, but counts as no sample */
+
+  gboolean is_inferred; /* for the timer's: it places time, but counts as no sample */
+  gboolean is_too_deep; /* it is cut for its size, not for want of unwind tables */
 } StkCpuSample;
 
 static inline StkStretch

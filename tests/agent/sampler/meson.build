@@ -26,7 +26,7 @@ test(
   executable(
     'test-sampler',
     'test-sampler.c',
-    meson.project_source_root() / 'src/record/sources/agent/sampler/tails.c',
+    meson.project_source_root() / 'src/record/sources/agent/sampler/last-runs.c',
     dependencies: [profile_dep, support_dep],
   ),
   suite: 'sampler',

@@ -1,5 +1,5 @@
 /* Records with perf denied, and compares with what the programs measured themselves. */
-#include "record/sources/agent/sampler/tails.h"
+#include "record/sources/agent/sampler/last-runs.h"
 #include "support/support.h"
 
 #include <sys/personality.h>
@@ -253,7 +253,7 @@ add_to_totals (gpointer totals, StkShare share)
 
 /* Threads spend a quarter of their life in stack 1, and the rest in stack 2. */
 static void
-test_tails (void)
+test_last_runs (void)
 {
   const gint64 period_ns = 4 * MS;
   const int n_threads = 20000;
@@ -261,7 +261,7 @@ test_tails (void)
   for (gint64 life_ns = MS; life_ns < 50 * MS; life_ns = life_ns * 5 / 2)
     {
       g_autoptr (GRand) random = g_rand_new_with_seed (1);
-      StkTails *tails = stk_tails_new (period_ns);
+      StkLastRuns *last_runs = stk_last_runs_new (period_ns);
       gint64 totals[3] = { 0 };
 
       for (int i = 0; i < n_threads; i++)
@@ -276,28 +276,29 @@ test_tails (void)
               stk_sampled_life_add (&life, sample);
               add_to_totals (totals, sample);
             }
-          stk_tails_share (tails, "family", &life, life_ns - life.total_ns, add_to_totals, totals);
+          stk_last_runs_share (last_runs, "family", &life, life_ns - life.total_ns, add_to_totals,
+                               totals);
         }
       stk_assert_within_percent (totals[1], n_threads * life_ns / 4.0, 5);
       stk_assert_within_percent (totals[1] + totals[2], n_threads * life_ns, 0.1);
-      stk_tails_free (tails);
+      stk_last_runs_free (last_runs);
     }
 }
 
 static void
-test_tails_of_strangers (void)
+test_last_runs_of_strangers (void)
 {
-  StkTails *tails = stk_tails_new (4 * MS);
+  StkLastRuns *last_runs = stk_last_runs_new (4 * MS);
   StkSampledLife sampled = { 0 };
   gint64 totals[3] = { 0 };
 
   stk_sampled_life_add (&sampled, (StkShare){ 1, MS });
   for (int i = 0; i < 10; i++)
-    stk_tails_share (tails, "one", &sampled, 0, add_to_totals, totals);
+    stk_last_runs_share (last_runs, "one", &sampled, 0, add_to_totals, totals);
   for (int i = 0; i < 10; i++)
-    stk_tails_share (tails, "another", &(StkSampledLife){ 0 }, MS, add_to_totals, totals);
+    stk_last_runs_share (last_runs, "another", &(StkSampledLife){ 0 }, MS, add_to_totals, totals);
   g_assert_cmpint (totals[1], ==, 0);
-  stk_tails_free (tails);
+  stk_last_runs_free (last_runs);
 }
 
 int
@@ -338,8 +339,8 @@ main (int argc, char **argv)
   g_test_add_func ("/sampler/overhead", test_overhead);
   g_test_add_func ("/sampler/static", test_static);
   g_test_add_func ("/sampler/foreign-signal", test_foreign_signal);
-  g_test_add_func ("/sampler/tails/unbiased", test_tails);
-  g_test_add_func ("/sampler/tails/strangers", test_tails_of_strangers);
+  g_test_add_func ("/sampler/last-runs/unbiased", test_last_runs);
+  g_test_add_func ("/sampler/last-runs/strangers", test_last_runs_of_strangers);
   for (guint i = 0; i < G_N_ELEMENTS (wary_cases); i++)
     {
       g_autofree char *path = g_strconcat ("/sampler/unnoticed/", wary_cases[i].scenario, NULL);

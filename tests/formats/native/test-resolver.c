@@ -63,7 +63,7 @@ unwind_here (void *data)
 {
   Fixture *f = data;
   StkUnwindRegisters registers;
-  StkUnwindStack stack;
+  StkUnwindStack stack = { 0 };
   pthread_attr_t attributes;
   void *lowest;
   size_t size;

@@ -106,7 +106,7 @@ on_ring_open (gpointer user_data, const StkRingOwner *owner)
 
   if (image == NULL)
     {
-      image = stk_image_new (self->session, owner);
+      image = stk_image_new (self->session, owner, self->images_by_pid);
       g_hash_table_insert (self->images, &image->id, image);
     }
 

@@ -13,17 +13,15 @@ stk_image_make_up_id (guint64 seed)
 }
 
 StkImage *
-stk_image_new (StkSession *session, const StkRingOwner *owner)
+stk_image_new (StkSession *session, const StkRingOwner *owner, GHashTable *images_by_pid)
 {
   StkImage *self = g_new0 (StkImage, 1);
 
   self->id = owner->image;
-  self->pid = self->inner_pid = owner->pid;
-  if (!stk_namespace_is_own (owner->pid_namespace))
-    {
-      self->pid_namespace = owner->pid_namespace;
-      self->pid = stk_namespace_find_process (owner->pid_namespace, owner->pid);
-    }
+  self->inner_pid = owner->pid;
+  self->pid = stk_namespace_find_process (session, owner, images_by_pid);
+  if (self->pid != owner->pid)
+    self->pid_namespace = MAX (owner->pid_namespace, STK_UNNAMED_NAMESPACE);
   if (self->pid <= 0 || !stk_session_may_follow (session, self->pid))
     {
       self->pid = stk_image_make_up_id (self->id);

@@ -5,7 +5,7 @@
 #include "record/sources/agent/feature.h"
 #include "record/sources/agent/reader.h"
 
-StkImage *stk_image_new (StkSession *session, const StkRingOwner *owner);
+StkImage *stk_image_new (StkSession *session, const StkRingOwner *owner, GHashTable *images_by_pid);
 void stk_image_free (StkImage *self);
 
 /* An id above every real one, for a task in a sandbox that ended before its own could be found. */

@@ -154,6 +154,7 @@ open_ring (StkRingReader *self, guint index)
     READ_ONCE (shared->pid_namespace),
     READ_ONCE (shared->pid),
     READ_ONCE (shared->tid),
+    READ_ONCE (shared->image_address),
   };
   Ring *ring = g_new0 (Ring, 1);
 

@@ -22,6 +22,7 @@ typedef struct
   guint64 pid_namespace;
   gint32 pid;
   gint32 tid;
+  guint64 image_address;
 } StkRingOwner;
 
 typedef struct

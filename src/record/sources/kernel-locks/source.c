@@ -3,6 +3,7 @@
 #include "record/sources/kernel-locks/source.h"
 
 #include "base/procfs.h"
+#include "record/session/attach.h"
 #include "record/session/clock.h"
 #include "record/sources/kernel-locks/tracepoints.h"
 #include "record/sources/perf/reader.h"
@@ -76,7 +77,7 @@ kernel_locks_create (StkSession *session, GError **error)
     return NULL;
 
   if ((tracepoints = stk_tracepoints_new (&obstacle)) == NULL
-      || (events = stk_perf_events_new (&obstacle)) == NULL)
+      || (events = stk_perf_events_new (FALSE, &obstacle)) == NULL)
     {
       note_absence (session, obstacle.reason, obstacle.remedy);
       return NULL;
@@ -120,7 +121,7 @@ kernel_locks_start (StkSource *source, pid_t pid, GError **error)
 {
   KernelLocks *self = (KernelLocks *) source;
   const StkRecordOptions *options = stk_session_get_options (self->session);
-  g_autoptr (GArray) tids = NULL;
+  g_autoptr (GArray) pids = NULL;
   StkPerfReaderOptions reading = {
     .layout = self->layout,
     .queue_size = stk_perf_reader_choose_queue_size (options->system),
@@ -135,10 +136,15 @@ kernel_locks_start (StkSource *source, pid_t pid, GError **error)
   if (options->system || options->command != NULL)
     return open_on_thread (self, pid, error);
 
-  tids = stk_proc_list_threads (pid);
-  for (guint i = 0; i < tids->len; i++)
-    if (!open_on_thread (self, g_array_index (tids, pid_t, i), error))
-      return FALSE;
+  pids = stk_attach_list_processes (options);
+  for (guint i = 0; i < pids->len; i++)
+    {
+      g_autoptr (GArray) tids = stk_proc_list_threads (g_array_index (pids, pid_t, i));
+
+      for (guint j = 0; j < tids->len; j++)
+        if (!open_on_thread (self, g_array_index (tids, pid_t, j), i == 0 ? error : NULL) && i == 0)
+          return FALSE;
+    }
   return TRUE;
 }
 

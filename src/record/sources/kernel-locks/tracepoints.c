@@ -100,6 +100,8 @@ load (StkTracepoints *self)
       return obstacle;
 
   attr = stk_tracepoints_get_attr (self, STK_TRACEPOINT_BEGIN);
+  if ((obstacle = stk_permissions_check_perf (STK_PERF_OWN_PROCESSES)).reason != NULL)
+    return obstacle;
   code = stk_perf_try (&attr, 0);
   if ((code == EACCES || code == EPERM) && geteuid () != 0)
     return get_lack_of_privilege ();

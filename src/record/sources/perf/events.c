@@ -4,6 +4,7 @@
 #include <glib/gi18n.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "base/procfs.h"
@@ -13,21 +14,27 @@
 
 #define MAX_RING_PAGES 1024
 #define MIN_RING_PAGES 4
-#define MIN_FDS_FOR_HOLDER 16
+#define ROOMY_RING_SIZE ((gsize) 128 << 10)
+#define MIN_FDS_FOR_STORE 16
 
 struct _StkPerfEvents
 {
   GArray *rings;
   GArray *event_fds;
   GArray *store_fds;
+  GHashTable *covered_cpus;
   gboolean counts_losses;
 };
+
+/* By the rings of all sources. */
+static gsize locked_size;
 
 static void
 clear_ring (gpointer data)
 {
   StkKernelRing *ring = data;
 
+  locked_size -= ring->size;
   munmap (ring->control, ring->size + getpagesize ());
   close (ring->fd);
 }
@@ -49,12 +56,13 @@ array_new (guint element_size, GDestroyNotify clear)
 
 /* The list reads like "0-3,6". */
 static GArray *
-list_online_cpus (void)
+list_cpus (const char *kind)
 {
   GArray *cpus = g_array_new (FALSE, FALSE, sizeof (int));
+  g_autofree char *path = g_strconcat ("/sys/devices/system/cpu/", kind, NULL);
   g_autofree char *text = NULL;
 
-  if (!g_file_get_contents ("/sys/devices/system/cpu/online", &text, NULL, NULL))
+  if (!g_file_get_contents (path, &text, NULL, NULL))
     text = g_strdup_printf ("0-%ld", sysconf (_SC_NPROCESSORS_ONLN) - 1);
 
   for (char *rest = text; g_ascii_isdigit (*rest); rest += *rest == ',')
@@ -93,21 +101,66 @@ add_ring (StkPerfEvents *self, int cpu, gsize size, StkObstacle *obstacle)
     }
 
   ring.data = (const guint8 *) ring.control + getpagesize ();
+  locked_size += size;
   g_array_append_val (self->rings, ring);
   return TRUE;
 }
 
-static gboolean
-map_rings (StkPerfEvents *self, StkObstacle *obstacle)
+/* The kernel charges the rings to the user, whose programs need locked memory too, as for io_uring.
+ * Only a trial shows whether this process is exempt.
+ */
+static gsize
+get_room_to_lock (void)
 {
-  g_autoptr (GArray) cpus = list_online_cpus ();
+  struct rlimit limit = { RLIM_INFINITY };
+  gboolean is_exempt;
+  void *trial;
+
+  getrlimit (RLIMIT_MEMLOCK, &limit);
+  if (limit.rlim_cur >= G_MAXSSIZE)
+    return G_MAXSIZE;
+
+  trial =
+      mmap (NULL, limit.rlim_cur + 1, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_LOCKED, -1, 0);
+  if ((is_exempt = trial != MAP_FAILED))
+    munmap (trial, limit.rlim_cur + 1);
+  return is_exempt ? G_MAXSIZE : limit.rlim_cur / 2 - MIN (locked_size, limit.rlim_cur / 2);
+}
+
+/* CPUs that are offline get a ring too, as they may come online. Some kernels refuse that. */
+static GArray *
+list_usable_cpus (void)
+{
+  struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  GArray *cpus = list_cpus ("present");
+
+  attr.disabled = attr.exclude_kernel = 1;
+  for (guint i = cpus->len; i-- > 0 && cpus->len > 1;)
+    {
+      int fd = stk_perf_open (&attr, 0, g_array_index (cpus, int, i));
+
+      if (fd >= 0)
+        close (fd);
+      else if (errno == ENODEV || errno == EINVAL)
+        g_array_remove_index (cpus, i);
+    }
+  return cpus;
+}
+
+static gboolean
+map_rings (StkPerfEvents *self, gboolean needs_room, StkObstacle *obstacle)
+{
+  g_autoptr (GArray) cpus = list_usable_cpus ();
+  gsize least = needs_room ? ROOMY_RING_SIZE : (gsize) MIN_RING_PAGES * getpagesize ();
+  gsize most = get_room_to_lock () / MAX (cpus->len, 1);
 
   *obstacle = (StkObstacle){ 0 };
-  for (gsize n_pages = MAX_RING_PAGES; n_pages >= MIN_RING_PAGES; n_pages /= 2)
+  most = needs_room ? most : MAX (most, ROOMY_RING_SIZE);
+  for (gsize size = (gsize) MAX_RING_PAGES * getpagesize (); size >= least; size /= 2)
     {
       g_array_set_size (self->rings, 0);
-      while (add_ring (self, g_array_index (cpus, int, self->rings->len), n_pages * getpagesize (),
-                       obstacle))
+      while (size <= most
+             && add_ring (self, g_array_index (cpus, int, self->rings->len), size, obstacle))
         if (self->rings->len == cpus->len)
           return TRUE;
       if (obstacle->reason != NULL)
@@ -122,11 +175,12 @@ map_rings (StkPerfEvents *self, StkObstacle *obstacle)
 }
 
 StkPerfEvents *
-stk_perf_events_new (StkObstacle *obstacle)
+stk_perf_events_new (gboolean needs_room, StkObstacle *obstacle)
 {
   g_autoptr (StkPerfEvents) self = g_new0 (StkPerfEvents, 1);
   struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
+  self->covered_cpus = g_hash_table_new (NULL, NULL);
   self->rings = array_new (sizeof (StkKernelRing), clear_ring);
   self->event_fds = array_new (sizeof (int), clear_fd);
   self->store_fds = array_new (sizeof (int), clear_fd);
@@ -135,7 +189,7 @@ stk_perf_events_new (StkObstacle *obstacle)
   attr.read_format = STK_PERF_FORMAT_LOST;
   self->counts_losses = stk_perf_try (&attr, 0) == 0;
 
-  return map_rings (self, obstacle) ? g_steal_pointer (&self) : NULL;
+  return map_rings (self, needs_room, obstacle) ? g_steal_pointer (&self) : NULL;
 }
 
 void
@@ -144,6 +198,7 @@ stk_perf_events_free (StkPerfEvents *self)
   g_array_unref (self->store_fds);
   g_array_unref (self->event_fds);
   g_array_unref (self->rings);
+  g_hash_table_unref (self->covered_cpus);
   g_free (self);
 }
 
@@ -182,8 +237,11 @@ stk_perf_events_add (StkPerfEvents *self,
 
       if (fd < 0 && errno == ESRCH)
         return TRUE;
+      if (fd < 0 && errno == ENODEV && tid == -1)
+        continue;
       if (fd >= 0)
         g_array_append_val (self->event_fds, fd);
+      g_hash_table_add (self->covered_cpus, GINT_TO_POINTER (ring->cpu + 1));
       if (fd < 0 || ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
         {
           StkObstacle obstacle = stk_permissions_explain_perf (STK_PERF_OWN_PROCESSES, errno);
@@ -192,10 +250,22 @@ stk_perf_events_add (StkPerfEvents *self,
           return FALSE;
         }
 
-      if (self->event_fds->len >= MIN_FDS_FOR_HOLDER && !stk_fd_is_affordable (fd))
+      if (self->event_fds->len >= MIN_FDS_FOR_STORE && !stk_fd_is_affordable (fd))
         pass_events_to_holder (self);
     }
   return TRUE;
+}
+
+gboolean
+stk_perf_events_lack_a_cpu (StkPerfEvents *self)
+{
+  g_autoptr (GArray) cpus = list_cpus ("online");
+
+  for (guint i = 0; i < cpus->len; i++)
+    if (!g_hash_table_contains (self->covered_cpus,
+                                GINT_TO_POINTER (g_array_index (cpus, int, i) + 1)))
+      return g_hash_table_size (self->covered_cpus) > 0;
+  return FALSE;
 }
 
 guint64

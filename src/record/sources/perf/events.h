@@ -20,13 +20,17 @@ typedef struct
 
 typedef struct _StkPerfEvents StkPerfEvents;
 
-/* Maps the largest rings that the limits allow. Returns NULL, with @obstacle set, if even the
- * smallest don't fit.
+/* Maps the largest rings that the limits allow, leaving half of the locked memory to the target.
+ * Returns NULL, with @obstacle set, if even the smallest don't fit; with @needs_room, if they would
+ * be too small for whole stacks.
  */
-StkPerfEvents *stk_perf_events_new (StkObstacle *obstacle);
+StkPerfEvents *stk_perf_events_new (gboolean needs_room, StkObstacle *obstacle);
 void stk_perf_events_free (StkPerfEvents *self);
 
 const StkKernelRing *stk_perf_events_get_rings (StkPerfEvents *self, guint *n_rings);
+
+/* Whether a CPU is online now on which the events are not open. */
+gboolean stk_perf_events_lack_a_cpu (StkPerfEvents *self);
 
 /* Opens an event on every CPU for the thread @tid, or for all with -1. There may be more events
  * than the limit on open files. A thread that has ended is no error.

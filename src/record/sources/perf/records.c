@@ -21,6 +21,9 @@ get_thread (const StkPerfDecoder *self, pid_t pid, pid_t tid, gint64 time_ns)
   if (thread != NULL || pid <= 0 || tid <= 0)
     return stk_tracked_thread_is_alive (thread) ? thread : NULL;
 
+  if (pid == getpid ())
+    return NULL;
+
   /* Its fork record was lost. */
   thread = stk_tasks_ensure_thread (self->tasks, pid, tid, time_ns);
   if (stk_proc_read_stat (pid, tid, &stat))
@@ -89,9 +92,12 @@ unwind_user_part (const StkPerfDecoder *self,
     return result;
 
   *sp = bytes.address;
+  bytes.chain = (gconstpointer) self->user_chain->data;
+  bytes.chain_length = self->user_chain->len;
   sample->stack = sample->user_stack =
       stk_session_unwind (self->session, thread, sample->time_ns, &registers, &bytes, &result);
   sample->is_cut = result.end != STK_UNWIND_ROOT;
+  sample->is_too_deep = result.end == STK_UNWIND_TRUNCATED || result.end == STK_UNWIND_TOO_DEEP;
   return result;
 }
 
@@ -172,6 +178,15 @@ decode_switch (const StkPerfDecoder *self, guint16 misc, StkPerfOrigin origin, g
 }
 
 static void
+inherit_cover (const StkPerfDecoder *self, StkPerfTask task, guint64 kernel_time_ns)
+{
+  gpointer since_us = g_hash_table_lookup (self->covered_us, GINT_TO_POINTER (task.parent_tid));
+
+  if (since_us != NULL && GPOINTER_TO_SIZE (since_us) < kernel_time_ns / STK_MICROSECOND)
+    g_hash_table_insert (self->covered_us, GINT_TO_POINTER (task.tid), since_us);
+}
+
+static void
 decode_fork (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
 {
   StkTrackedThread *parent = stk_tasks_lookup_thread (self->tasks, task.parent_tid);
@@ -181,6 +196,10 @@ decode_fork (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
   if (task.pid <= 0 || (time_ns == 0 && thread != NULL))
     return;
   if (task.pid == getpid ())
+    return;
+  /* Its parent may have got the events twice, by inheritance and by attaching. */
+  if (stk_tracked_thread_is_alive (thread) && thread->state != NULL
+      && time_ns - thread->start_ns < STK_MILLISECOND && thread->process->pid == task.pid)
     return;
 
   thread = stk_tasks_start_thread (self->tasks, parent, task.pid, task.tid, time_ns);
@@ -265,7 +284,7 @@ decode_map (const StkPerfDecoder *self, StkPerfMapping found, gint64 time_ns)
 }
 
 void
-stk_perf_decode (const StkPerfDecoder *self, const StkPerfRecord *record)
+stk_perf_decode (StkPerfDecoder *self, const StkPerfRecord *record)
 {
   StkPerfOrigin origin = stk_perf_record_get_origin (record, &self->layout);
   gint64 time_ns = stk_session_convert_time (self->session, origin.time_ns);
@@ -274,11 +293,13 @@ stk_perf_decode (const StkPerfDecoder *self, const StkPerfRecord *record)
   switch (record->type)
     {
     case PERF_RECORD_SAMPLE:
+      self->n_samples++;
       if (stk_perf_sample_parse (&sample, &self->layout, record))
         decode_sample (self, &sample, time_ns);
       break;
     case PERF_RECORD_LOST:
     case STK_PERF_RECORD_GAP:
+      self->has_seen_gap |= record->type == STK_PERF_RECORD_GAP;
       stk_schedule_see_loss (self->schedule, record->type == STK_PERF_RECORD_GAP);
       break;
     case PERF_RECORD_SWITCH:
@@ -286,6 +307,8 @@ stk_perf_decode (const StkPerfDecoder *self, const StkPerfRecord *record)
       decode_switch (self, record->misc, origin, time_ns);
       break;
     case PERF_RECORD_FORK:
+      if (self->covered_us != NULL)
+        inherit_cover (self, stk_perf_record_get_task (record), origin.time_ns);
       decode_fork (self, stk_perf_record_get_task (record), time_ns);
       break;
     case PERF_RECORD_EXIT:

@@ -13,12 +13,18 @@ typedef struct
   StkTasks *tasks;
   StkResolver *resolver;
   StkSchedule *schedule;
+  /* While attaching: by tid, since when all that a thread starts inherits all of its events, on the
+   * kernel's clock in microseconds.
+   */
+  GHashTable *covered_us;
   StkPeriod *period;
   StkPerfLayout layout;
   gsize stack_copy_size;
   GArray *kernel_chain; /* of the present sample */
   GArray *user_chain;
   gboolean has_switches;
+  guint64 n_samples;
+  gboolean has_seen_gap;
 } StkPerfDecoder;
 
-void stk_perf_decode (const StkPerfDecoder *self, const StkPerfRecord *record);
+void stk_perf_decode (StkPerfDecoder *self, const StkPerfRecord *record);

@@ -503,6 +503,12 @@ stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
   return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK);
 }
 
+gint64
+stk_schedule_get_run_time (StkSchedule *self)
+{
+  return self->run_ns + MAX (self->missed.weight_ns, 0);
+}
+
 gboolean
 stk_schedule_needs_total (StkSchedule *self)
 {
@@ -513,6 +519,11 @@ void
 stk_schedule_see_total (StkSchedule *self, gint64 run_ns)
 {
   gint64 drift_ns = run_ns - self->run_ns;
+
+  /* The recorder was held up after the tick, so the total is ahead of the records. */
+  if (!self->needs_total
+      && stk_session_get_time (self->session) - self->known_until_ns > self->scheduler_tick_ns)
+    return;
 
   for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
     {

@@ -43,6 +43,9 @@ gint64 stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
 gboolean stk_schedule_needs_total (StkSchedule *self);
 void stk_schedule_see_total (StkSchedule *self, gint64 run_ns);
 
+/* Of all threads so far. */
+gint64 stk_schedule_get_run_time (StkSchedule *self);
+
 /* Accounts for the time up to the last tick. */
 void stk_schedule_flush (StkSchedule *self);
 /* Probes whatever still sleeps, at any cost. */

@@ -2,9 +2,11 @@
 
 #include "config.h"
 
+#include <errno.h>
 #include <glib/gi18n.h>
 #include <unistd.h>
 
+#include "record/session/attach.h"
 #include "record/session/clock.h"
 #include "record/session/permissions.h"
 #include "record/sources/perf/reader.h"
@@ -19,7 +21,10 @@
 
 #define TOTAL_INTERVAL (200 * STK_MILLISECOND)
 #define REST_PER_TOTAL_COST 1000
-#define MAX_ATTACH_PASSES 8
+#define MAX_ATTACH_PASSES 16
+/* A thread inherits events at the start of its creation, and is reported at the end. */
+#define CREATION_TIME_US 1000
+#define CENSUS_INTERVAL STK_SECOND
 #define RECORDS_BETWEEN_CLOCK_READS 64
 
 typedef struct
@@ -33,7 +38,15 @@ typedef struct
   StkPeriod period;
   gint64 next_total_ns;
   StkPerfLosses losses;
-  StkPerfLosses counted; /* in the profile */
+  gint64 next_census_ns;
+  gboolean lacks_a_cpu;
+
+  /* As of the last flush. */
+  StkPerfLosses counted;
+  guint64 n_samples;
+  gint64 run_ns;
+  guint64 n_missing_samples; /* that the CPU time called for while the kernel was losing records */
+  guint64 n_kernel_lost_samples;
 } PerfSource;
 
 static guint
@@ -82,18 +95,16 @@ add_sampling (PerfSource *self)
   /* The software clock works on every machine, and its period is time itself. */
   attr->config = PERF_COUNT_SW_CPU_CLOCK;
   attr->sample_period = STK_SECOND / frequency;
-  attr->sample_type |= PERF_SAMPLE_PERIOD | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr->sample_type |=
+      PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attr->sample_regs_user = STK_UNWIND_PERF_REGISTER_MASK;
   attr->sample_stack_user = choose_stack_copy_size (self);
   attr->context_switch = 1;
   attr->exclude_idle = stk_session_get_options (self->session)->system;
 
   if (stk_permissions_check_perf (STK_PERF_KERNEL_STACKS).reason == NULL)
-    {
-      attr->exclude_kernel = 0;
-      attr->exclude_callchain_user = 1;
-      attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-    }
+    attr->exclude_kernel = 0;
+  attr->exclude_callchain_kernel = attr->exclude_kernel;
 
   /* When a CPU passes between related tasks, the kernel swaps their events to save time, and a
    * short thread then takes its maker's next sample to the grave. Since Linux 6.12 this field
@@ -153,7 +164,10 @@ map_rings (StkSession *session, GError **error)
   gboolean is_system = stk_session_get_options (session)->system;
   StkObstacle obstacle =
       stk_permissions_check_perf (is_system ? STK_PERF_ALL_PROCESSES : STK_PERF_OWN_PROCESSES);
-  StkPerfEvents *events = obstacle.reason == NULL ? stk_perf_events_new (&obstacle) : NULL;
+  StkPerfEvents *events =
+      obstacle.reason == NULL
+          ? stk_perf_events_new (stk_session_get_options (session)->command != NULL, &obstacle)
+          : NULL;
 
   if (events == NULL && is_system)
     stk_obstacle_set_error (&obstacle, _ ("Cannot record the whole system"), error);
@@ -224,9 +238,10 @@ adopt_thread (PerfSource *self, pid_t pid, pid_t tid)
   StkTrackedThread *thread;
   StkTaskStat stat;
 
-  if (stk_tasks_lookup_thread (tasks, tid) != NULL || !stk_proc_read_stat (pid, tid, &stat)
-      || stk_task_stat_is_dead (&stat))
+  if (!stk_proc_read_stat (pid, tid, &stat) || stk_task_stat_is_dead (&stat) || stat.is_exiting)
     return FALSE;
+  if ((thread = stk_tasks_lookup_thread (tasks, tid)) != NULL)
+    return stk_tracked_thread_is_alive (thread);
 
   thread = stk_tasks_ensure_thread (tasks, pid, tid, 0);
   stk_tasks_rename_thread (tasks, thread, 0, stat.name);
@@ -258,32 +273,89 @@ prevent_swaps (PerfSource *self, pid_t tid, GError **error)
          || stk_perf_events_add (self->events, &attr, tid, error);
 }
 
-/* A thread that starts meanwhile either inherits its maker's events, and then has a fork record, or
- * is found by the next pass.
+static gboolean
+is_named (const StkRecordOptions *options, pid_t pid)
+{
+  for (guint i = 0; i < options->n_pids; i++)
+    if (options->pids[i] == pid)
+      return TRUE;
+  return FALSE;
+}
+
+static void
+note_denied_descendant (PerfSource *self, pid_t pid, const GError *cause)
+{
+  StkTrackedProcess *process = stk_tasks_lookup_process (self->decoder.tasks, pid);
+  g_autofree char *text =
+      g_strdup_printf (_ ("Some descendants are not recorded. %s"), cause->message);
+
+  stk_builder_add_notice (stk_session_get_builder (self->session), "descendant-denied", text, NULL);
+  stk_tasks_end_process (self->decoder.tasks, process, 0);
+}
+
+/* Opens the events on those threads of @pid that may lack them. */
+static gboolean
+cover_process (PerfSource *self, pid_t pid, gboolean *found_more, GError **error)
+{
+  g_autoptr (GArray) tids = stk_proc_list_threads (pid);
+
+  decode_records (self, G_MAXINT64);
+  for (guint i = 0; i < tids->len; i++)
+    {
+      pid_t tid = g_array_index (tids, pid_t, i);
+      g_autoptr (GError) failure = NULL;
+
+      if (g_hash_table_contains (self->decoder.covered_us, GINT_TO_POINTER (tid))
+          || !adopt_thread (self, pid, tid))
+        continue;
+
+      *found_more = TRUE;
+      stk_perf_events_add (self->events, &self->attr, tid, &failure);
+      g_hash_table_insert (
+          self->decoder.covered_us, GINT_TO_POINTER (tid),
+          GSIZE_TO_POINTER (stk_clock_read_kernel () / STK_MICROSECOND + CREATION_TIME_US));
+      if (failure != NULL && is_named (stk_session_get_options (self->session), pid))
+        {
+          g_propagate_error (error, g_steal_pointer (&failure));
+          return FALSE;
+        }
+      if (failure != NULL)
+        {
+          note_denied_descendant (self, pid, failure);
+          break;
+        }
+    }
+  return TRUE;
+}
+
+/* A task that starts meanwhile may inherit all of its maker's events, some or none. Unless its fork
+ * record proves the first, the next pass opens them again.
  */
 static gboolean
-attach (PerfSource *self, pid_t pid, GError **error)
+attach (PerfSource *self, GError **error)
 {
-  gboolean found_more = TRUE;
+  g_autoptr (GHashTable) covered_us = g_hash_table_new (NULL, NULL);
+  g_autoptr (GArray) pids = NULL;
+  gboolean found_more = TRUE, is_open = TRUE;
 
-  for (guint pass = 0; pass < MAX_ATTACH_PASSES && found_more; pass++)
+  self->decoder.covered_us = covered_us;
+  for (guint pass = 0; pass < MAX_ATTACH_PASSES && found_more && is_open; pass++)
     {
-      g_autoptr (GArray) tids = stk_proc_list_threads (pid);
-
+      g_usleep (pass > 0 ? CREATION_TIME_US : 0);
+      g_clear_pointer (&pids, g_array_unref);
+      pids = stk_attach_list_processes (stk_session_get_options (self->session));
       found_more = FALSE;
-      decode_records (self, G_MAXINT64);
-      for (guint i = 0; i < tids->len; i++)
-        if (adopt_thread (self, pid, g_array_index (tids, pid_t, i)))
-          {
-            found_more = TRUE;
-            if (!stk_perf_events_add (self->events, &self->attr, g_array_index (tids, pid_t, i),
-                                      error))
-              return FALSE;
-          }
+      for (guint i = 0; i < pids->len && is_open; i++)
+        is_open = cover_process (self, g_array_index (pids, pid_t, i), &found_more, error);
     }
+  self->decoder.covered_us = NULL;
 
-  read_maps (self, pid);
-  return prevent_swaps (self, pid, error);
+  for (guint i = 0; i < pids->len && is_open; i++)
+    {
+      read_maps (self, g_array_index (pids, pid_t, i));
+      prevent_swaps (self, g_array_index (pids, pid_t, i), NULL);
+    }
+  return is_open;
 }
 
 /* Maps are read when an address first needs them, so most processes' binaries are never opened. */
@@ -327,7 +399,7 @@ perf_start (StkSource *source, pid_t pid, GError **error)
   if (options->system)
     return open_on_all_cpus (self, error);
   if (options->command == NULL)
-    return attach (self, pid, error);
+    return attach (self, error);
 
   /* Until its exec enables the events, the command counts as waiting for a CPU. */
   if (self->decoder.has_switches)
@@ -363,16 +435,89 @@ tick (PerfSource *self, gint64 known_until_ns, gint64 deadline_ns)
     }
 }
 
+/* Returns the tids of threads that count as alive, and are not. */
+static GArray *
+take_census (PerfSource *self)
+{
+  g_autoptr (GPtrArray) processes = stk_tasks_list_processes (self->decoder.tasks);
+  GArray *gone = g_array_new (FALSE, FALSE, sizeof (pid_t));
+
+  for (guint i = 0; i < processes->len; i++)
+    {
+      const StkTrackedProcess *process = processes->pdata[i];
+      StkTaskStat stat;
+
+      if (self->next_census_ns > 0 && process->threads.length > 1
+          && stk_proc_count_threads (process->pid) == process->threads.length)
+        continue;
+      for (GList *link = process->threads.head; link != NULL; link = link->next)
+        {
+          pid_t tid = ((StkTrackedThread *) link->data)->tid;
+
+          if (stk_proc_read_stat (process->pid, tid, &stat) ? stk_task_stat_is_dead (&stat)
+                                                            : errno == ENOENT || errno == ESRCH)
+            g_array_append_val (gone, tid);
+        }
+    }
+  return gone;
+}
+
+/* A thread that ended just as it was attached to has no exit record. */
 static gboolean
 perf_drain (StkSource *source, gint64 deadline_ns)
 {
   PerfSource *self = (PerfSource *) source;
-  gint64 known_until_ns = decode_records (self, deadline_ns);
+  gboolean is_census_due = stk_session_get_options (self->session)->n_pids > 0
+                           && stk_session_get_time (self->session) >= self->next_census_ns;
+  g_autoptr (GArray) gone = is_census_due ? take_census (self) : NULL;
+  gint64 known_until_ns;
 
-  if (known_until_ns < 0)
+  /* On such a CPU, threads come and go without a record. */
+  if (self->lacks_a_cpu)
+    stk_schedule_see_loss (self->decoder.schedule, TRUE);
+  if ((known_until_ns = decode_records (self, is_census_due ? G_MAXINT64 : deadline_ns)) < 0)
     return TRUE;
+
+  for (guint i = 0; is_census_due && i < gone->len; i++)
+    stk_tasks_end_thread (
+        self->decoder.tasks,
+        stk_tasks_lookup_thread (self->decoder.tasks, g_array_index (gone, pid_t, i)),
+        self->next_census_ns > 0 ? known_until_ns : 0);
+  if (is_census_due)
+    self->next_census_ns = known_until_ns + CENSUS_INTERVAL;
   tick (self, known_until_ns, deadline_ns);
   return FALSE;
+}
+
+/* The kernel counts lost records of all kinds as one. While a ring has room for small records, all
+ * of those are samples. Otherwise the CPU time tells how many were.
+ */
+static void
+count_losses (PerfSource *self, StkProfileInfo *info)
+{
+  const StkPerfLosses *now = &self->losses;
+  gint64 run_ns = stk_schedule_get_run_time (self->decoder.schedule);
+  guint64 n_samples = self->decoder.n_samples + now->lost_samples;
+  guint64 n_lost = now->lost_in_kernel;
+  gint64 n_missing = self->attr.sample_period > 0
+                         ? (run_ns - self->run_ns) / (gint64) self->attr.sample_period
+                               - (gint64) (n_samples - self->n_samples)
+                         : 0;
+
+  if (self->decoder.has_seen_gap || n_lost > self->counted.lost_in_kernel)
+    self->n_missing_samples += MAX (n_missing, 0);
+  if (self->decoder.has_seen_gap)
+    n_lost = MIN (n_lost, self->n_missing_samples);
+
+  info->lost_samples +=
+      now->lost_samples - self->counted.lost_samples + n_lost - self->n_kernel_lost_samples;
+  info->lost_records += now->lost_records - self->counted.lost_records
+                        + (now->lost_in_kernel - n_lost)
+                        - (self->counted.lost_in_kernel - self->n_kernel_lost_samples);
+  self->counted = *now;
+  self->n_kernel_lost_samples = n_lost;
+  self->n_samples = n_samples;
+  self->run_ns = run_ns;
 }
 
 static void
@@ -380,19 +525,20 @@ perf_flush (StkSource *source)
 {
   PerfSource *self = (PerfSource *) source;
   StkBuilder *builder = stk_session_get_builder (self->session);
-  StkProfileInfo *info = stk_builder_get_info (builder);
   const StkPerfLosses *now = &self->losses;
 
   stk_schedule_flush (self->decoder.schedule);
+  count_losses (self, stk_builder_get_info (builder));
 
-  info->lost_samples += now->lost_samples - self->counted.lost_samples;
-  info->lost_samples += now->lost_in_kernel - self->counted.lost_in_kernel;
-  info->lost_records += now->lost_records - self->counted.lost_records;
-  self->counted = *now;
-
+  self->lacks_a_cpu = self->decoder.has_switches && stk_perf_events_lack_a_cpu (self->events);
+  if (self->lacks_a_cpu)
+    stk_builder_add_notice (
+        builder, "cpu-added",
+        _ ("A CPU was added during the recording, so some time after that has no stack."),
+        _ ("Record again."));
   if (now->lost_in_kernel > 0)
     stk_builder_add_notice (builder, "ring-overflow",
-                            _ ("The kernel's buffers overflowed, so some CPU time has no stack."),
+                            _ ("The kernel's buffers overflowed, so some samples were lost."),
                             _ ("Lower --frequency, or raise “ulimit -l” for larger buffers."));
   if (now->lost_samples + now->lost_records + now->cut_stacks > 0)
     stk_builder_add_notice (builder, "recorder-behind",

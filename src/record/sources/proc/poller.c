@@ -211,6 +211,7 @@ account (StkProcPoller *self, StkTrackedThread *thread, const StkSchedStat *tota
   ThreadState *main_state;
 
   stk_ledger_add_run (&thread->account->ledger, run);
+  thread->process->run_ns += run.weight_ns;
   if (state->totals.n_runs == 0)
     queued.weight_ns = stk_proc_poller_get_queued_since_start (totals);
 

@@ -4,8 +4,10 @@
 
 #include <glib/gi18n.h>
 
+#include "record/session/attach.h"
 #include "record/session/clock.h"
 #include "record/session/permissions.h"
+#include "record/sources/proc/missed.h"
 #include "record/sources/proc/poller.h"
 #include "record/sources/sources.h"
 
@@ -19,6 +21,8 @@ typedef struct
   StkSession *session;
   StkTasks *tasks;
   StkProcPoller *poller;
+  StkMissedTime *missed;
+  gboolean is_finished;
 
   StkProcFile loadavg;
   gint64 latest_pid; /* that the system had given out at the last search */
@@ -44,11 +48,12 @@ add_thread (ProcSource *self, pid_t pid, pid_t tid)
   /* One that has just reported its end may still be here. */
   now_ns = stk_session_get_time (self->session);
   if ((thread != NULL && now_ns - thread->end_ns < STK_SECOND)
-      || !stk_proc_read_stat (pid, tid, &stat) || stk_task_stat_is_dead (&stat))
+      || !stk_proc_read_stat (pid, tid, &stat) || stk_task_stat_is_dead (&stat) || stat.is_exiting)
     return NULL;
 
   /* It is at least as old as the time that it has run or waited to. */
-  stk_proc_read_schedstat (NULL, pid, tid, &totals);
+  if (!stk_proc_read_schedstat (NULL, pid, tid, &totals) && self->poller != NULL)
+    return NULL;
   now_ns = stk_session_get_time (self->session);
   start_ns = MIN (now_ns - totals.run_ns - stk_proc_poller_get_queued_since_start (&totals),
                   now_ns - MIN ((now_ns - self->searched_ns) / 2, STK_MILLISECOND));
@@ -139,6 +144,7 @@ proc_create (StkSession *session, GError **error)
   self = g_new0 (ProcSource, 1);
   self->parent = (StkSource){ &stk_proc_source_class, -1, 0 };
   self->session = session;
+  self->missed = stk_missed_time_new (session);
   self->tasks = stk_session_get_tasks (session);
   info->data |= rules->records_cpu ? STK_DATA_CPU : 0;
 
@@ -157,16 +163,35 @@ proc_create (StkSession *session, GError **error)
   return &self->parent;
 }
 
+static void
+adopt_process (ProcSource *self, pid_t pid)
+{
+  StkTrackedProcess *process;
+  StkTaskStat stat;
+
+  find_threads (self, pid);
+  if ((process = stk_tasks_lookup_process (self->tasks, pid)) != NULL
+      && stk_proc_read_stat (pid, 0, &stat))
+    stk_tasks_set_parent (self->tasks, process, stat.parent);
+}
+
 static gboolean
 proc_start (StkSource *source, pid_t pid, GError **error)
 {
   ProcSource *self = (ProcSource *) source;
+  const StkRecordOptions *options = stk_session_get_options (self->session);
+  g_autoptr (GArray) pids = NULL;
 
   find_children (self);
   find_threads (self, pid);
+  pids = options->n_pids > 0 ? stk_attach_list_processes (options) : NULL;
+  for (guint i = 0; pids != NULL && i < pids->len; i++)
+    adopt_process (self, g_array_index (pids, pid_t, i));
+
   if (self->poller != NULL)
     for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
       stk_proc_poller_adopt (self->poller, link->data);
+  stk_missed_time_measure (self->missed, TRUE);
   return TRUE;
 }
 
@@ -194,6 +219,7 @@ proc_drain (StkSource *source, gint64 deadline_ns)
   search_if_due (self);
   source->interval_ns =
       self->poller != NULL ? stk_proc_poller_tick (self->poller, deadline_ns) : MAX_SEARCH_INTERVAL;
+  stk_missed_time_measure (self->missed, FALSE);
   return FALSE;
 }
 
@@ -206,6 +232,7 @@ proc_flush (StkSource *source)
     stk_proc_poller_flush (self->poller);
   else
     find_ends (self);
+  stk_missed_time_flush (self->missed, self->is_finished);
 }
 
 static void
@@ -215,6 +242,8 @@ proc_finish (StkSource *source)
 
   if (self->poller != NULL)
     stk_proc_poller_finish (self->poller);
+  stk_missed_time_measure (self->missed, TRUE);
+  self->is_finished = TRUE;
 }
 
 static void
@@ -223,6 +252,7 @@ proc_free (StkSource *source)
   ProcSource *self = (ProcSource *) source;
 
   stk_proc_file_close (&self->loadavg);
+  stk_missed_time_free (self->missed);
   g_clear_pointer (&self->seen_pids, g_hash_table_unref);
   g_clear_pointer (&self->poller, stk_proc_poller_free);
   g_free (self);

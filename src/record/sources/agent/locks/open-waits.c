@@ -9,7 +9,7 @@
 #include "record/session/clock.h"
 #include "record/sources/agent/locks/image-locks.h"
 
-#include <sys/uio.h>
+#include "stacks/process-memory.h"
 
 #define CONTENTION_PIECE_NS (50 * STK_MILLISECOND)
 #define IDLING_PIECE_NS (350 * STK_MILLISECOND)
@@ -41,12 +41,11 @@ static gboolean
 read_owner (StkImageLocks *self, const StkSyncWait *wait, gint32 *owner)
 {
   gsize offset = wait->kind == STK_SYNC_MUTEX ? STK_MUTEX_OWNER_OFFSET : STK_RWLOCK_WRITER_OFFSET;
-  struct iovec local = { owner, sizeof *owner };
-  struct iovec remote = { GSIZE_TO_POINTER (wait->address + offset), sizeof *owner };
 
   return (wait->kind == STK_SYNC_MUTEX || wait->kind == STK_SYNC_RWLOCK) && !self->image->is_gone
          && self->image->exec_ns < 0
-         && process_vm_readv (self->image->pid, &local, 1, &remote, 1, 0) == sizeof *owner;
+         && stk_process_memory_read (self->image->pid, wait->address + offset, owner, sizeof *owner)
+                == sizeof *owner;
 }
 
 static void

@@ -2,7 +2,7 @@
 #include "config.h"
 
 #include "record/sources/agent/feature.h"
-#include "record/sources/agent/sampler/tails.h"
+#include "record/sources/agent/sampler/last-runs.h"
 
 #include <glib/gi18n.h>
 #include <string.h>
@@ -21,7 +21,7 @@ typedef struct
   StkSession *session;
   StkBuilder *builder;
   StkSamplerControl *control;
-  StkTails *tails;
+  StkLastRuns *last_runs;
   GHashTable *threads;     /* by StkThreadId, since a thread may have two senders */
   GHashTable *exec_clocks; /* by pid: the CPU clock, in microseconds, as it called exec */
 } Sampler;
@@ -34,7 +34,7 @@ typedef struct
   StkSampledLife life;
 } Thread;
 
-/* Where a share of a tail goes. */
+/* Where a share of a last run goes. */
 typedef struct
 {
   StkSession *session;
@@ -106,7 +106,7 @@ sampler_create (StkSession *session, StkRegion *region, const StkAgentTime *time
   self->session = session;
   self->builder = stk_session_get_builder (session);
   self->control = &region->sampler;
-  self->tails = stk_tails_new (period_ns);
+  self->last_runs = stk_last_runs_new (period_ns);
   self->threads = g_hash_table_new_full (NULL, NULL, NULL, g_free);
   self->exec_clocks = g_hash_table_new (NULL, NULL);
 
@@ -133,7 +133,7 @@ sampler_free (gpointer data)
 {
   Sampler *self = data;
 
-  stk_tails_free (self->tails);
+  stk_last_runs_free (self->last_runs);
   g_hash_table_unref (self->threads);
   g_hash_table_unref (self->exec_clocks);
   g_free (self);
@@ -227,8 +227,9 @@ handle_stop (Sampler *self, StkSender *sender, const StkSamplerStopMessage *stop
           g_strdup_printf ("%u %d %u %.*s", thread->creator, thread->is_program, stop->header.value,
                            (int) sizeof stop->name, stop->name);
 
-      stk_tails_share (self->tails, family, &thread->life, limit_duration (stop->tail_ns, time_ns),
-                       add_share, &(Place){ self->session, sender->thread, time_ns });
+      stk_last_runs_share (self->last_runs, family, &thread->life,
+                           limit_duration (stop->last_run_ns, time_ns), add_share,
+                           &(Place){ self->session, sender->thread, time_ns });
       thread->life.first = (StkShare){ 0 };
     }
 

@@ -1,8 +1,8 @@
-#include "record/sources/agent/sampler/tails.h"
+#include "record/sources/agent/sampler/last-runs.h"
 
 /* With fewer members, a family says too little of any one of them. */
 #define MIN_MEMBERS 4
-/* Beyond this, the tail is too small a part of a thread to be worth another's stack. */
+/* Beyond this, the last run is too small a part of a thread to be worth another's stack. */
 #define MAX_SHORT_PERIODS 25
 #define MAX_CLAIMS 32
 #define MAX_FAMILIES 4096
@@ -16,16 +16,16 @@ typedef struct
   StkStackId newest_stack;
 } Family;
 
-struct _StkTails
+struct _StkLastRuns
 {
   gint64 period_ns;
   GHashTable *families;
 };
 
-StkTails *
-stk_tails_new (gint64 period_ns)
+StkLastRuns *
+stk_last_runs_new (gint64 period_ns)
 {
-  StkTails *self = g_new (StkTails, 1);
+  StkLastRuns *self = g_new (StkLastRuns, 1);
 
   self->period_ns = period_ns;
   self->families = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
@@ -33,7 +33,7 @@ stk_tails_new (gint64 period_ns)
 }
 
 void
-stk_tails_free (StkTails *self)
+stk_last_runs_free (StkLastRuns *self)
 {
   g_hash_table_unref (self->families);
   g_free (self);
@@ -49,7 +49,7 @@ stk_sampled_life_add (StkSampledLife *self, StkShare sample)
 }
 
 static Family *
-get_family (StkTails *self, const char *name)
+get_family (StkLastRuns *self, const char *name)
 {
   Family *family = g_hash_table_lookup (self->families, name);
 
@@ -81,31 +81,31 @@ add_claim (Family *family, StkShare claim)
   family->newest_stack = claim.stack;
 }
 
-/* Returns what is left of @tail_ns. */
+/* Returns what is left of @last_run_ns. */
 static gint64
-pay_claims (Family *family, gint64 tail_ns, StkShareFunc func, gpointer user_data)
+pay_claims (Family *family, gint64 last_run_ns, StkShareFunc func, gpointer user_data)
 {
-  while (tail_ns > 0 && family->n_claims > 0)
+  while (last_run_ns > 0 && family->n_claims > 0)
     {
       StkShare *claim = &family->claims[family->first_claim];
-      gint64 paid_ns = MIN (tail_ns, claim->weight_ns);
+      gint64 paid_ns = MIN (last_run_ns, claim->weight_ns);
 
       func (user_data, (StkShare){ claim->stack, paid_ns, claim->is_in_kernel });
-      tail_ns -= paid_ns;
+      last_run_ns -= paid_ns;
       claim->weight_ns -= paid_ns;
       if (claim->weight_ns == 0)
         drop_claim (family);
     }
-  return tail_ns;
+  return last_run_ns;
 }
 
 void
-stk_tails_share (StkTails *self,
-                 const char *family_name,
-                 const StkSampledLife *life,
-                 gint64 tail_ns,
-                 StkShareFunc func,
-                 gpointer user_data)
+stk_last_runs_share (StkLastRuns *self,
+                     const char *family_name,
+                     const StkSampledLife *life,
+                     gint64 last_run_ns,
+                     StkShareFunc func,
+                     gpointer user_data)
 {
   StkStackId fallback = life->last_stack;
 
@@ -117,11 +117,11 @@ stk_tails_share (StkTails *self,
                                      life->first.is_in_kernel });
       if (++family->n_members >= MIN_MEMBERS)
         {
-          tail_ns = pay_claims (family, tail_ns, func, user_data);
+          last_run_ns = pay_claims (family, last_run_ns, func, user_data);
           if (family->newest_stack != 0)
             fallback = family->newest_stack;
         }
     }
-  if (tail_ns > 0 && fallback != 0)
-    func (user_data, (StkShare){ fallback, tail_ns });
+  if (last_run_ns > 0 && fallback != 0)
+    func (user_data, (StkShare){ fallback, last_run_ns });
 }
