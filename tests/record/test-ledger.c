@@ -148,6 +148,22 @@ test_timer_stands_in (Fixture *self, gconstpointer data)
 }
 
 static void
+test_exit (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  run (self, "compute", 20);
+  tick (self, "compute", FALSE);
+  run (self, NULL, 31);
+  stk_ledger_add_unseen (&self->ledger, (StkStretch){ 0 }, 0);
+  stk_ledger_see_exit (&self->ledger, stk_stretch_between (21 * MS, self->now_ns));
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, "^;\\[exit\\];$"), ==, 30 * MS);
+  g_assert_cmpint (self->ledger.credit.end_ns, ==, self->now_ns);
+}
+
+static void
 test_lost_samples (Fixture *self, gconstpointer data)
 {
   g_autoptr (StkProfile) profile = NULL;
@@ -240,6 +256,7 @@ add_ledger_tests (void)
               test_kernel_time_with_timer, tear_down);
   g_test_add ("/ledger/timer-stands-in", Fixture, user_only, set_up, test_timer_stands_in,
               tear_down);
+  g_test_add ("/ledger/exit", Fixture, user_only, set_up, test_exit, tear_down);
   g_test_add ("/ledger/lost-samples", Fixture, user_only, set_up, test_lost_samples, tear_down);
   g_test_add ("/ledger/delayed-samples", Fixture, GINT_TO_POINTER (STK_SAMPLING_DELAYED), set_up,
               test_delayed_samples, tear_down);

@@ -26,6 +26,7 @@ struct _StkSession
   uid_t user;
   guint8 *stack_buffer;
   GArray *frames;
+  GHashTable *reported_us; /* by process, when one of its threads last reported its end */
   StkIdMap missed_threads; /* by process, and whether it stands for children */
 };
 
@@ -71,9 +72,15 @@ static void
 close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
 {
   StkSession *self = data;
+  gint64 reported_ns = (gint64) GPOINTER_TO_SIZE (g_hash_table_lookup (
+                           self->reported_us, GUINT_TO_POINTER (thread->process->row.id)))
+                       * STK_MICROSECOND;
 
   if (self->monitor != NULL)
     self->monitor->close_thread (self->monitor_data, thread, end_ns);
+  if (reported_ns > thread->account->ledger.program_start_ns && end_ns > reported_ns
+      && !stk_tracked_process_is_alive (thread->process))
+    stk_ledger_see_exit (&thread->account->ledger, stk_stretch_between (reported_ns, end_ns));
   stk_ledger_close (&thread->account->ledger);
   g_free (thread->account->callees);
   g_clear_pointer (&thread->account, g_free);
@@ -109,6 +116,7 @@ stk_session_new (const StkRecordOptions *options)
       stk_tasks_new_live (self->builder, self->resolver, options->reuse_threads, &observer, self);
   self->epoch_ns = G_MAXINT64;
   self->user = geteuid ();
+  self->reported_us = g_hash_table_new (NULL, NULL);
   stk_id_map_init (&self->missed_threads);
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
 
@@ -127,6 +135,7 @@ stk_session_free (StkSession *self)
   stk_resolver_free (self->resolver);
   stk_builder_free (self->builder);
   g_array_unref (self->frames);
+  g_hash_table_unref (self->reported_us);
   stk_id_map_clear (&self->missed_threads);
   g_free (self->stack_buffer);
   g_free (self);
@@ -411,6 +420,9 @@ stk_session_report_cpu_clock (StkSession *self, StkThreadId thread, gint64 time_
 {
   StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
 
+  if (tracked != NULL)
+    g_hash_table_insert (self->reported_us, GUINT_TO_POINTER (tracked->process->row.id),
+                         GSIZE_TO_POINTER (time_ns / STK_MICROSECOND));
   if (tracked != NULL && self->monitor != NULL && self->monitor->report_cpu_clock != NULL)
     self->monitor->report_cpu_clock (self->monitor_data, tracked, time_ns, cpu_ns);
 }

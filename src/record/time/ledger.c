@@ -13,6 +13,8 @@
 
 /* The recorder hears of a new program's timer within this time. */
 #define TIMER_DELAY (50 * STK_MILLISECOND)
+#define MAX_START_UP (100 * STK_MILLISECOND)
+#define NAME_EXIT "[exit]"
 /* So much credit may be kernel time that has yet to meet a tick. */
 #define KERNEL_RESERVE (16 * STK_MILLISECOND)
 /* A timer that misses so much running in user mode has been stopped. */
@@ -179,7 +181,7 @@ is_timer_only (const StkLedger *self, gint64 time_ns)
 static gboolean
 may_have_timer (const StkLedger *self, gint64 time_ns)
 {
-  return self->has_timer || time_ns < self->timer_due_ns;
+  return self->has_timer || time_ns < self->timer_due_ns || self->run_ns < self->timer_due_run_ns;
 }
 
 gboolean
@@ -202,7 +204,7 @@ stk_ledger_see_loss (StkLedger *self, gint64 time_ns)
 {
   self->has_lost_samples = TRUE;
   /* The timer of a program that began before the loss may be heard of only after it. */
-  if (MAX (self->last_perf_ns, self->credit.end_ns) < self->timer_due_ns)
+  if (!self->has_timer && may_have_timer (self, MAX (self->last_perf_ns, self->credit.end_ns)))
     self->timer_due_ns = time_ns + TIMER_DELAY;
   stk_ledger_prefer_timer (self, time_ns, 0);
 }
@@ -398,6 +400,9 @@ stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns)
 
   time.weight_ns -= run.weight_ns;
   stk_ledger_add_unknown_wait (self, time);
+  if (run.weight_ns <= 0)
+    return;
+
   if (may_have_timer (self, time.end_ns))
     stk_ledger_add_run (self, run);
   else if (self->rules->records_cpu)
@@ -444,9 +449,22 @@ stk_ledger_see_start (StkLedger *self, gint64 time_ns)
 {
   self->program_start_ns = time_ns;
   self->timer_due_ns = self->rules->expects_timer ? time_ns + TIMER_DELAY : 0;
+  self->timer_due_run_ns = self->rules->expects_timer ? self->run_ns + MAX_START_UP : 0;
   self->timer_only.end_ns = MIN (self->timer_only.end_ns, time_ns);
   self->has_timer = FALSE;
   self->last_stack = self->last_kernel_stack = 0;
+}
+
+void
+stk_ledger_see_exit (StkLedger *self, StkStretch time)
+{
+  place_credit (self, TRUE);
+  time.weight_ns = MIN (time.weight_ns, self->credit.weight_ns);
+  if (time.weight_ns <= 0 || self->rules->sampling == STK_SAMPLING_EVERYWHERE)
+    return;
+
+  self->credit.weight_ns -= time.weight_ns;
+  write_row (self, &time, push_label (self, 0, NAME_EXIT), STK_STATE_RUNNING);
 }
 
 void

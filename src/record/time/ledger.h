@@ -87,6 +87,7 @@ typedef struct
       has_timer; /* its samples will cover the thread's time, however long a system call takes */
   gint64 program_start_ns; /* of the thread, or its last exec */
   gint64 timer_due_ns;     /* until then it may have one that the recorder has yet to hear of */
+  gint64 timer_due_run_ns; /* likewise, by its CPU time, as a busy machine draws a start out */
   GArray *timer_samples;   /* since the last flush; may be NULL */
   StkStackId last_kernel_stack;
   gint64 perf_ns;        /* what perf's samples have claimed since then */
@@ -161,6 +162,11 @@ void stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns);
 
 /* The thread starts, or starts a new program. */
 void stk_ledger_see_start (StkLedger *self, gint64 time_ns);
+
+/* The thread has ended with its process, which was last heard of at the start of @time. Running
+ * that is left over, and fits in that time, went into freeing the process.
+ */
+void stk_ledger_see_exit (StkLedger *self, StkStretch time);
 
 /* Writes what has waited too long for a stack. */
 void stk_ledger_flush (StkLedger *self, gint64 now_ns);
