@@ -202,7 +202,9 @@ stk_folded_read_line (StkImport *import,
       count = stk_str_take_last_word (stack);
       if (G_UNLIKELY (stk_str_is_empty (*stack) || !parse_count (count, &counts[0])))
         {
-          if (!stk_str_is_empty (*stack) && is_misspelt_count (count))
+          /* A file that is cut short may end in "worker 2;". */
+          if (!stk_str_is_empty (*stack) && is_misspelt_count (count)
+              && !(stk_input_is_line_unfinished (import->input) && count.end[-1] == ';'))
             return fail_on_line (
                 number,
                 _ ("its count has a comma or another separator; write a decimal comma as "
