@@ -243,9 +243,14 @@ test_system (void)
 
   recording = recording_start (NULL, STK_ARGV ("--system", "--frequency", "500"));
   kill (target->pid, SIGUSR1);
-  stk_run_wait (target);
+  stk_run_wait_for_output (target, "compute=");
+  /* Its mappings are read with its first sample, which a recorder of a busy system may come to
+   * late. */
+  kill (target->pid, SIGSTOP);
   kill (recording->run->pid, SIGINT);
   recording_wait (recording, 0);
+  kill (target->pid, SIGCONT);
+  stk_run_wait (target);
   profile = recording->profile;
 
   for (StkThreadId id = 1; id < profile->n_threads; id++)

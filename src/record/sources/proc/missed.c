@@ -77,14 +77,6 @@ measure (StkMissedTime *self, StkTrackedProcess *process, gboolean is_origin)
       g_hash_table_insert (self->meters, GUINT_TO_POINTER (process->row.id), meter);
     }
 
-  /* With the agent, threads report their own clocks. */
-  if ((process->flags & STK_PROCESS_HAS_TIMER)
-      && stk_session_get_rules (self->session)->expects_timer)
-    {
-      meter->threads.latest_ns = meter->children.latest_ns = 0;
-      return;
-    }
-
   if (clock_getcpuclockid (process->pid, &clock) == 0 && (cpu_ns = stk_clock_read (clock)) >= 0)
     set_lead (&meter->threads, cpu_ns - process->run_ns, is_origin);
   if (stk_proc_read_stat (process->pid, process->pid, &stat))
@@ -145,6 +137,10 @@ stk_missed_time_measure (StkMissedTime *self, gboolean at_once)
   g_autoptr (GPtrArray) processes = NULL;
   const GQueue *threads = stk_tasks_get_threads (stk_session_get_tasks (self->session));
   const StkTrackedThread *newest = threads->tail != NULL ? threads->tail->data : NULL;
+
+  /* With the agent, threads report their own clocks. */
+  if (stk_session_get_rules (self->session)->expects_timer)
+    return;
 
   /* Even the briefest process that is seen needs a meter, to be handed to its parent. */
   if (!is_due
