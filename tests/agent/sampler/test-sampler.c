@@ -145,9 +145,12 @@ test_deep (void)
 {
   g_autoptr (StkRun) run = record ("timed", "deep");
 
-  assert_cpu (run, "main", "first");
+  stk_assert_within_percent (get_total ("cpu", "main"),
+                             stk_run_get_number (run, "first") + stk_run_get_number (run, "second"),
+                             TOLERANCE_PERCENT);
   assert_cpu (run, "second", "second");
-  assert_cpu (run, STK_NAME_CUT, "second");
+  assert_cpu (run, "[frames left out]", "second");
+  g_assert_cmpint (get_total ("samples", STK_NAME_CUT), ==, 0);
 }
 
 static void
