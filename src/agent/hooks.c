@@ -8,6 +8,7 @@
   X (threads)                                                                                      \
   X (exec)                                                                                         \
   X (shell)                                                                                        \
+  X (sysprof)                                                                                      \
   X (sandbox)                                                                                      \
   X (resources)                                                                                    \
   X (bare_calls)                                                                                   \

@@ -23,6 +23,7 @@ agent_sources = files(
   'state.c',
   'strings.c',
   'syscall.c',
+  'sysprof.c',
   'threads.c',
   'writer.c',
 )

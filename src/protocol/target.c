@@ -9,6 +9,7 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -44,6 +45,10 @@ const StkAgentCall stk_agent_calls[] = {
   { SYS_newfstatat },
   { SYS_pread64, { -1 } },
   { SYS_readlinkat },
+  { SYS_socket, { AF_UNIX, -1 } },
+  { SYS_connect, { -1 } },
+  { SYS_fcntl, { -1, F_SETFL } },
+  { SYS_fcntl, { -1, F_DUPFD_CLOEXEC } },
 };
 const size_t stk_n_agent_calls = sizeof stk_agent_calls / sizeof *stk_agent_calls;
 

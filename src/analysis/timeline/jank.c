@@ -1,5 +1,6 @@
 #include "analysis/timeline/jank.h"
 
+#include "analysis/query/names.h"
 #include "analysis/query/order.h"
 #include "analysis/query/own-code.h"
 #include "analysis/timeline/timeline-private.h"
@@ -11,6 +12,7 @@
 #define FRAME_FACTOR 2
 #define OTHER_FACTOR 3
 #define MIN_SHARE_OF_EXCESS 0.3
+#define HANDLER_FACTOR 10
 
 /* Samples of one stretch of work follow each other more closely than this. */
 #define MAX_GAP_NS (5 * MS)
@@ -318,6 +320,26 @@ blame_member (Blame *self, const StkSeriesMember *member)
     }
 }
 
+/* main() stands for all that the toolkit does by itself, such as waiting for a busy display. A
+ * handler of the program's is what its author can mend, unless it is a trifle beside that.
+ */
+static void
+put_handler_first (const StkProfile *profile, GArray *list)
+{
+  StkSlowCause *causes = (StkSlowCause *) list->data;
+
+  if (list->len > 1 && stk_function_is (profile, causes[0].function, "main", NULL)
+      && causes[1].n_slow > 1
+      && stk_slow_cause_get_lost_time (&causes[1])
+             > stk_slow_cause_get_lost_time (&causes[0]) / HANDLER_FACTOR)
+    {
+      const StkSlowCause handler = causes[1];
+
+      causes[1] = causes[0];
+      causes[0] = handler;
+    }
+}
+
 GArray *
 stk_mark_series_list_causes (const StkProfile *profile,
                              const StkMarkSeries *series,
@@ -349,6 +371,7 @@ stk_mark_series_list_causes (const StkProfile *profile,
         g_array_append_val (list, *cause);
       }
   g_array_sort (list, compare_causes);
+  put_handler_first (profile, list);
   return list;
 }
 

@@ -15,7 +15,7 @@ typedef enum
 } StkCollect;
 
 #define STK_COLLECT_DEFAULT                                                                        \
-  (STK_COLLECT_CPU | STK_COLLECT_WALL | STK_COLLECT_HEAP | STK_COLLECT_LOCKS)
+  (STK_COLLECT_CPU | STK_COLLECT_WALL | STK_COLLECT_HEAP | STK_COLLECT_LOCKS | STK_COLLECT_MARKS)
 
 typedef enum
 {

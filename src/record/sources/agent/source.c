@@ -57,6 +57,7 @@ get_wanted_features (StkSession *session)
 
   return ((collect & STK_COLLECT_HEAP) ? 1U << STK_FEATURE_HEAP : 0)
          | ((collect & STK_COLLECT_LOCKS) ? 1U << STK_FEATURE_LOCKS : 0)
+         | ((collect & STK_COLLECT_MARKS) ? 1U << STK_FEATURE_BASE : 0)
          | (needs_sampler ? 1U << STK_FEATURE_SAMPLER : 0);
 }
 

@@ -1,31 +1,28 @@
 /* GTK, GLib, Mutter and WebKit can say when each frame begins and what it does, but only to a
  * profiler that speaks Sysprof's protocol.
  *
- * The command inherits a socket, whose number is in SYSPROF_CONTROL_FD. A thread with something to
- * say sends "CreatRing" on it, and is answered with the descriptor of a ring of its own.
+ * Each process gets a socket from the agent (protocol/sysprof.h). A thread with something to say
+ * sends "CreatRing" on it, and is answered with the descriptor of a ring of its own.
  */
 
 #include "config.h"
 
-#include <fcntl.h>
+#include <sys/epoll.h>
 #include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 #include "base/procfs.h"
 #include "base/syscap-layout.h"
+#include "protocol/region.h"
+#include "protocol/sysprof.h"
 #include "record/session/clock.h"
 #include "record/sources/sources.h"
 #include "record/sources/sysprof/frames.h"
 #include "record/sources/sysprof/ring.h"
 
-#define VARIABLE "SYSPROF_CONTROL_FD"
 #define REQUEST "CreatRing"
 #define LAST_FRAME 0xff /* the type of the frame with which a thread ends */
-
-/* A program that closes the socket must not get its number for another, on which a library would
- * then make its request. So the number is high, but within the reach of select().
- */
-#define WANTED_FD 960
 
 #define MAX_WRITERS 256
 #define INTERVAL (25 * STK_MILLISECOND)
@@ -42,10 +39,11 @@ typedef struct
 
 typedef struct
 {
-  StkSource parent; /* its wake_fd is our end of the socket */
+  StkSource parent; /* its wake_fd polls the listener and the connections */
   StkSession *session;
-  int command_fd;
-  int command_number; /* that it had, and has in the command */
+  int listener;
+  uid_t uid;           /* the command's */
+  GArray *connections; /* int */
   GArray *writers;
   StkSysprofFrames *frames;
   guint8 frame[G_MAXUINT16];
@@ -76,50 +74,76 @@ sysprof_create (StkSession *session, GError **error)
 {
   const StkRecordOptions *options = stk_session_get_options (session);
   SysprofSource *self;
-  int ends[2];
 
-  if (options->command == NULL || !(options->collect & STK_COLLECT_MARKS)
-      || socketpair (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
+  if (options->command == NULL || !(options->collect & STK_COLLECT_MARKS))
     return NULL;
 
   self = g_new0 (SysprofSource, 1);
-  self->parent = (StkSource){ &stk_sysprof_source_class, ends[0], STK_SECOND };
+  self->parent = (StkSource){ &stk_sysprof_source_class, -1, STK_SECOND };
   self->session = session;
-  self->command_fd = self->command_number = fcntl (ends[1], F_DUPFD_CLOEXEC, WANTED_FD);
+  self->listener = -1;
+  self->connections = g_array_new (FALSE, FALSE, sizeof (int));
+  g_array_set_clear_func (self->connections, (GDestroyNotify) close_fd);
   self->writers = g_array_new (FALSE, FALSE, sizeof (Writer));
   g_array_set_clear_func (self->writers, clear_writer);
   self->frames = stk_sysprof_frames_new (session);
-  setsockopt (ends[0], SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof (int));
-  close (ends[1]);
   return &self->parent;
 }
 
+static gboolean
+watch (SysprofSource *self, int fd)
+{
+  return setsockopt (fd, SOL_SOCKET, SO_PASSCRED, &(int){ 1 }, sizeof (int)) == 0
+         && epoll_ctl (self->parent.wake_fd, EPOLL_CTL_ADD, fd,
+                       &(struct epoll_event){ EPOLLIN, .data.fd = fd })
+                == 0;
+}
+
+/* The agent's source has prepared @launch by now. */
 static void
 sysprof_prepare (StkSource *source, StkLaunch *launch)
 {
   SysprofSource *self = (SysprofSource *) source;
-  g_autofree char *number = g_strdup_printf ("%d", self->command_fd);
+  const char *handover = stk_launch_getenv (launch, STK_AGENT_VARIABLE);
+  const char *cookie = handover != NULL ? strchr (handover, ':') : NULL;
+  struct sockaddr_un address = { AF_UNIX };
+  gsize size = offsetof (struct sockaddr_un, sun_path) + 1;
 
-  /* Another profiler was there first, or the user has switched this off. */
-  if (self->command_fd < 0 || stk_launch_getenv (launch, VARIABLE) != NULL)
+  if (cookie == NULL)
     return;
 
-  stk_launch_inherit_fd (launch, self->command_fd);
-  stk_launch_setenv (launch, VARIABLE, number);
+  size += g_snprintf (address.sun_path + 1, sizeof address.sun_path - 1,
+                      STK_SYSPROF_SOCKET_PREFIX "%" G_GINT64_MODIFIER "x",
+                      g_ascii_strtoull (cookie + 1, NULL, 16));
+  self->uid = stk_launch_get_uid (launch);
+  source->wake_fd = epoll_create1 (EPOLL_CLOEXEC);
+  self->listener = socket (AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+  if (bind (self->listener, (struct sockaddr *) &address, size) != 0
+      || listen (self->listener, MAX_WRITERS) != 0 || !watch (self, self->listener))
+    close_fd (&self->listener);
 }
 
-static gboolean
-sysprof_start (StkSource *source, pid_t pid, GError **error)
+/* Anyone can reach an abstract socket, and another user must not write into the capture. */
+static void
+admit (SysprofSource *self)
 {
-  close_fd (&((SysprofSource *) source)->command_fd);
-  return TRUE;
+  int fd = accept4 (self->listener, NULL, NULL, SOCK_CLOEXEC);
+  struct ucred peer;
+
+  if (fd < 0)
+    close_fd (&self->listener);
+  else if (getsockopt (fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){ sizeof peer }) == 0
+           && peer.uid == self->uid && self->connections->len < MAX_WRITERS && watch (self, fd))
+    g_array_append_val (self->connections, fd);
+  else
+    close (fd);
 }
 
 /* Neither the request nor a mark names its thread. But the thread that asked is about to sleep in a
  * system call on the socket, until it has the answer.
  */
 static pid_t
-find_asker (SysprofSource *self, pid_t pid)
+find_asker (pid_t pid)
 {
   g_autoptr (GArray) threads = stk_proc_list_threads (pid);
 
@@ -133,7 +157,7 @@ find_asker (SysprofSource *self, pid_t pid)
 
           if (stk_proc_read (pid, tid, "syscall", call, sizeof call) > 0
               && (argument = strchr (call, ' ')) != NULL
-              && g_ascii_strtoll (argument, NULL, 16) == self->command_number)
+              && g_ascii_strtoll (argument, NULL, 16) == STK_SYSPROF_FD)
             return tid;
         }
       g_usleep (LOOK_INTERVAL_US);
@@ -143,7 +167,7 @@ find_asker (SysprofSource *self, pid_t pid)
 
 /* An answer without a descriptor tells the asker to go on without a ring. */
 static void
-answer (SysprofSource *self, pid_t pid)
+answer (SysprofSource *self, int connection, pid_t pid)
 {
   Control control = { { CMSG_LEN (sizeof (int)), SOL_SOCKET, SCM_RIGHTS } };
   struct msghdr message = { .msg_iov = &(struct iovec){ &(char){ 0 }, 1 }, .msg_iovlen = 1 };
@@ -153,7 +177,7 @@ answer (SysprofSource *self, pid_t pid)
   if (pid > 0 && self->writers->len < MAX_WRITERS
       && (writer.ring = stk_sysprof_ring_new (&fd)) != NULL)
     {
-      writer.tid = find_asker (self, pid);
+      writer.tid = find_asker (pid);
       writer.process = stk_tasks_get_process (stk_session_get_tasks (self->session), pid,
                                               stk_session_get_time (self->session));
       g_array_append_val (self->writers, writer);
@@ -162,14 +186,13 @@ answer (SysprofSource *self, pid_t pid)
       message.msg_controllen = CMSG_SPACE (sizeof fd);
     }
 
-  sendmsg (self->parent.wake_fd, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
+  sendmsg (connection, &message, MSG_DONTWAIT | MSG_NOSIGNAL);
   if (writer.ring != NULL)
     close (fd);
 }
 
-/* Returns whether there was a request. */
-static gboolean
-serve (SysprofSource *self)
+static void
+serve (SysprofSource *self, int connection)
 {
   char request[sizeof REQUEST];
   Control control = { 0 };
@@ -178,19 +201,18 @@ serve (SysprofSource *self)
                             .msg_control = &control,
                             .msg_controllen = sizeof control };
   struct ucred sender = { 0 };
-  gssize size =
-      self->parent.wake_fd >= 0 ? recvmsg (self->parent.wake_fd, &message, MSG_DONTWAIT) : -1;
+  gssize size = recvmsg (connection, &message, MSG_DONTWAIT);
 
-  if (size == 0)
-    close_fd (&self->parent.wake_fd);
+  for (guint i = self->connections->len; size <= 0 && i-- > 0;)
+    if (g_array_index (self->connections, int, i) == connection)
+      g_array_remove_index_fast (self->connections, i);
   if (control.header.cmsg_type == SCM_CREDENTIALS)
     memcpy (&sender, CMSG_DATA (&control.header), sizeof sender);
   if (size == sizeof request && memcmp (request, REQUEST, sizeof request) == 0)
-    answer (self, sender.pid);
-  return size > 0;
+    answer (self, connection, sender.pid);
 }
 
-/* Processes share the socket, so two that ask at once may get each other's rings. */
+/* A forked child shares the socket, so two that ask at once may get each other's rings. */
 static void
 correct_owner (SysprofSource *self, Writer *writer)
 {
@@ -214,9 +236,17 @@ sysprof_drain (StkSource *source, gint64 deadline_ns)
 {
   SysprofSource *self = (SysprofSource *) source;
   gboolean has_more = FALSE;
+  struct epoll_event event;
 
-  while (serve (self) && stk_session_get_time (self->session) < deadline_ns)
-    ;
+  while (source->wake_fd >= 0 && epoll_wait (source->wake_fd, &event, 1, 0) == 1)
+    {
+      if (event.data.fd == self->listener)
+        admit (self);
+      else
+        serve (self, event.data.fd);
+      if (stk_session_get_time (self->session) >= deadline_ns)
+        break;
+    }
 
   for (guint i = self->writers->len; i-- > 0;)
     {
@@ -249,6 +279,8 @@ sysprof_finish (StkSource *source)
   SysprofSource *self = (SysprofSource *) source;
 
   close_fd (&source->wake_fd);
+  close_fd (&self->listener);
+  g_array_set_size (self->connections, 0);
   sysprof_drain (source, stk_session_get_time (self->session) + 200 * STK_MILLISECOND);
 }
 
@@ -258,7 +290,8 @@ sysprof_free (StkSource *source)
   SysprofSource *self = (SysprofSource *) source;
 
   close_fd (&source->wake_fd);
-  close_fd (&self->command_fd);
+  close_fd (&self->listener);
+  g_array_unref (self->connections);
   g_array_unref (self->writers);
   stk_sysprof_frames_free (self->frames);
   g_free (self);
@@ -267,7 +300,7 @@ sysprof_free (StkSource *source)
 const StkSourceClass stk_sysprof_source_class = {
   .create = sysprof_create,
   .prepare = sysprof_prepare,
-  .start = sysprof_start,
+
   .drain = sysprof_drain,
   .finish = sysprof_finish,
   .free = sysprof_free,
