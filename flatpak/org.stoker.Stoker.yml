@@ -16,6 +16,9 @@ finish-args:
   # Reads the host's source files for the source view, and its binaries to name the addresses in
   # other profilers' files. Saving goes through the file chooser and needs no permission.
   - --filesystem=host:ro
+  # “host” leaves these out, and they are where people put captures.
+  - --filesystem=/tmp
+  - --filesystem=/var/tmp:ro
 
 cleanup:
   - /include
@@ -62,11 +65,6 @@ modules:
     buildsystem: simple
     subdir: src
     build-commands:
-      # A lone surrogate makes it skip a character, and so read past the end of a string.
-      - >-
-        sed -i -e '/== 0xD800) {/{n;d}'
-        -e '/if (str\[end\] == .* && str\[end + 1\] == .u.) {/{s/end + 1/end + 2/;s/\[end\]/[end + 1]/;s/$/ end++;/}'
-        yajl_encode.c
       - install -D -m 644 -t /app/include/yajl api/*.h
       - cc $CFLAGS -std=gnu17 -fPIC -I/app/include -c $(ls *.c | grep -v yajl_version.c)
       - mkdir -p /app/lib/pkgconfig && ar rcs /app/lib/libyajl.a *.o
@@ -77,6 +75,8 @@ modules:
       - type: archive
         url: https://github.com/lloyd/yajl/archive/refs/tags/2.1.0.tar.gz
         sha256: 3fb73364a5a30efe615046d07e6db9d09fd2b41c763c5f7d3bfb121cd5c5ac5a
+      - type: patch
+        path: yajl-lone-surrogate.patch
 
   # Built by hand, which needs neither CMake nor a recent Meson. It uses four files of Zycore.
   - name: zydis

@@ -107,6 +107,7 @@ write_stand_in_manifest() {
       | $manifest + {runtime: "\($stand_in).Platform", sdk: "\($stand_in).Sdk", "runtime-version": "1"}
       | .modules[].sources[] |=
           if .type == "dir" then .path = $root
+          elif .type == "patch" then .path = "\($root)/flatpak/\(.path)"
           else (.url | release) as $wanted
             | del(.url) + (($files | map(select(.path | release == $wanted)) | first) // error("no source for \($wanted)"))
           end'
