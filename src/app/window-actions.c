@@ -4,6 +4,7 @@
 #include "app/window-private.h"
 
 #include "analysis/query/names.h"
+#include "analysis/query/origin.h"
 #include "app/record-dialog.h"
 #include "app/widgets/helpers.h"
 
@@ -161,17 +162,25 @@ invert_action (GSimpleAction *action, GVariant *parameter, gpointer self)
 }
 
 static void
+own_code_action (GSimpleAction *action, GVariant *parameter, gpointer self)
+{
+  g_autoptr (StkSelection) selection = stk_selection_copy (get_state (self)->selection);
+
+  stk_selection_set_own_code (selection, !stk_selection_get_own_code (selection));
+  stk_document_select (get_document (self), selection);
+}
+
+static void
 transform_action (GSimpleAction *action, GVariant *parameter, gpointer self)
 {
   static const char *const names[] = {
-    [STK_TRANSFORM_FOCUS] = "focus",
-    [STK_TRANSFORM_DROP] = "drop",
-    [STK_TRANSFORM_HIDE] = "hide",
-    [STK_TRANSFORM_FOLD_RECURSION] = "fold-recursion",
+    [STK_TRANSFORM_FOCUS] = "focus",       [STK_TRANSFORM_DROP] = "drop",
+    [STK_TRANSFORM_HIDE] = "hide",         [STK_TRANSFORM_FOLD_RECURSION] = "fold-recursion",
+    [STK_TRANSFORM_COLLAPSE] = "collapse",
   };
 
   for (StkTransformKind kind = 0; kind < G_N_ELEMENTS (names); kind++)
-    if (g_str_equal (names[kind], g_action_get_name (G_ACTION (action))))
+    if (g_strcmp0 (names[kind], g_action_get_name (G_ACTION (action))) == 0)
       stk_document_transform (get_document (self), kind);
 }
 
@@ -271,6 +280,7 @@ typedef enum
   WITHOUT_DOCUMENT,
   WITH_DOCUMENT,
   WITH_FUNCTION,
+  WITH_LIBRARY,
   WHILE_RECORDING,
   WHEN_WRITABLE,
   N_CONDITIONS
@@ -299,6 +309,8 @@ static const struct
   { WITH_DOCUMENT, { "metric", metric_action, "s", "''" } },
   { WITH_DOCUMENT, { "reason", reason_action, "s", "''" } },
   { WITH_DOCUMENT, { "invert", invert_action, NULL, "false" } },
+  { WITH_DOCUMENT, { "own-code", own_code_action, NULL, "false" } },
+  { WITH_LIBRARY, { "collapse", transform_action } },
   { WITH_FUNCTION, { "focus", transform_action } },
   { WITH_FUNCTION, { "drop", transform_action } },
   { WITH_FUNCTION, { "hide", transform_action } },
@@ -354,17 +366,24 @@ mirror_document (StkWindow *self, const StkDocumentState *state)
   set_text_state (self, "search", state->search);
   g_simple_action_set_state (get_action (self, "invert"),
                              g_variant_new_boolean (selection->invert));
+  g_simple_action_set_state (get_action (self, "own-code"),
+                             g_variant_new_boolean (stk_selection_get_own_code (selection)));
 }
 
 void
 stk_window_update_actions (StkWindow *self)
 {
   const StkDocumentState *state = self->document != NULL ? get_state (self) : NULL;
+  g_autofree char *library =
+      state != NULL && state->function != 0
+          ? stk_function_dup_library (state->subject.profile, state->function)
+          : NULL;
   const gboolean holds[N_CONDITIONS] = {
     [ALWAYS] = TRUE,
     [WITHOUT_DOCUMENT] = state == NULL,
     [WITH_DOCUMENT] = state != NULL,
     [WITH_FUNCTION] = state != NULL && state->function != 0,
+    [WITH_LIBRARY] = library != NULL && *library != '\0',
     [WHILE_RECORDING] = self->recording != NULL,
     [WHEN_WRITABLE] = state != NULL && self->recording == NULL && self->saving.cancellable == NULL,
   };

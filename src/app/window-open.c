@@ -41,12 +41,8 @@ load (const StkAnswer *asked, GCancellable *cancellable, GError **error)
                              .progress = note_progress,
                              .progress_data = progress };
   StkProfile *profile = stk_load_file (progress->file, &options, cancellable, error);
-  guint n_metrics;
 
-  /* The first listing may read every block, which the main thread should not. */
-  if (profile != NULL)
-    stk_metric_list (profile, &n_metrics);
-  return profile;
+  return profile != NULL ? stk_document_prepare_profile (profile) : NULL;
 }
 
 static void
@@ -123,6 +119,7 @@ capture_loaded_cb (gpointer owner, StkAnswer *answer)
   before = stk_comparison_get_side (profile, STK_SIDE_BEFORE);
   after = stk_comparison_get_side (profile, STK_SIDE_AFTER);
   document = stk_document_new (after != NULL ? after : profile, FALSE);
+  stk_document_set_binary_places (document, self->symbol_folders, self->sysroot);
   if (before != NULL)
     stk_document_set_baseline (document, before, _ ("the file's baseline"));
   stk_window_set_document (self, document);

@@ -2,12 +2,14 @@
  */
 #include "config.h"
 
+#include <dlfcn.h>
 #include <glib/gstdio.h>
 
 #include "analysis/query/names.h"
 #include "app/harness.h"
 #include "app/panes/panes.h"
 #include "app/suites.h"
+#include "disassembly/disassembly.h"
 
 static void
 follow (StkWindow *window, const char *finding)
@@ -66,10 +68,26 @@ static void
 test_fix_and_record_again (void)
 {
   StkWindow *window = record (STK_ARGV (build ("", "200000000")));
+  const StkInstruction *instruction;
+  guint n_functions;
 
   follow (window, "“add_up” used");
   act (window, "win.show-source");
   g_assert_cmpuint (get_source_line (window), ==, 5);
+  wait_until (stk_table_view_get_selected (find_table (window, "Instructions")) != NULL);
+  instruction = stk_table_view_get_selected (find_table (window, "Instructions"));
+  g_assert_cmpuint (instruction->line, ==, 5);
+  g_assert_cmpint (instruction->total, >, 0);
+  stk_table_view_choose (find_table (window, "Instructions"), 0);
+  g_assert_cmpuint (get_source_line (window), ==, 4);
+
+  act (window, "win.view::functions");
+  n_functions = stk_table_view_get_n_rows (find_table (window, "Functions"));
+  act (window, "win.own-code");
+  g_assert_cmpuint (stk_table_view_get_n_rows (find_table (window, "Functions")), <, n_functions);
+  g_assert_nonnull (strstr (get_row (window, "Functions", 0, 3), "add_up"));
+  act (window, "win.back");
+  act (window, "win.show-source");
 
   build ("/* Fewer will do. */\n", "20000000");
   act (window, "win.record-again");
@@ -79,9 +97,9 @@ test_fix_and_record_again (void)
   g_assert_cmpint (get_state (window)->page, ==, STK_PAGE_COMPARE);
   g_assert_cmpuint (get_source_line (window), ==, 6);
   g_assert_nonnull (find_text (window, "the lines that you changed had"));
+  act (window, "win.view::changes");
   g_assert_nonnull (find_text (find_widget (window, "StkDetails"), "s (-"));
   g_assert_null (find_text (find_widget (window, "StkDetails"), "noise"));
-  act (window, "win.view::changes");
   g_assert_true (g_str_has_prefix (get_row (window, "Changes", 0, 2), "add_up|-"));
 
   act (window, "win.page::summary");
@@ -102,13 +120,24 @@ test_fix_and_record_again (void)
   g_assert_cmpuint (count_unsaved (), ==, 0);
 }
 
+static gboolean
+gtk_sends_marks (void)
+{
+  g_autoptr (StkRun) run = NULL;
+  Dl_info gtk;
+
+  g_assert_true (dladdr (gtk_init, &gtk));
+  run = stk_test_run (NULL, STK_ARGV ("grep", "-q", "SYSPROF_CONTROL_FD", gtk.dli_fname));
+  return run->status == 0;
+}
+
 static void
 test_slow_frames (void)
 {
   StkWindow *window = record (STK_ARGV (stk_test_built ("tests/app/janky")));
   GtkListBox *findings = find_widget (find_widget (window, "StkSummaryView"), "GtkListBox");
 
-  if (get_state (window)->subject.profile->n_marks == 0)
+  if (!gtk_sends_marks ())
     g_test_skip ("This GTK was built without Sysprof's marks");
   else
     {

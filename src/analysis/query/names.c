@@ -127,34 +127,6 @@ stk_state_get_title (StkThreadState state)
   return _ (states[state].title);
 }
 
-GArray *
-stk_stack_get_functions (const StkProfile *profile, StkStackId stack)
-{
-  GArray *functions = g_array_new (FALSE, FALSE, sizeof (StkFunctionId));
-  StkLocationId chain[STK_MAX_INLINE_DEPTH];
-  StkFunctionId *ids;
-
-  g_return_val_if_fail (stack < profile->n_stacks, NULL);
-
-  for (; stack != 0; stack = profile->stacks[stack].parent)
-    {
-      guint length = stk_frame_get_locations (profile, profile->stacks[stack].frame, chain);
-
-      for (guint i = 0; i < length; i++)
-        g_array_append_val (functions, profile->locations[chain[i]].function);
-    }
-
-  ids = (StkFunctionId *) functions->data;
-  for (guint i = 0; i < functions->len / 2; i++)
-    {
-      StkFunctionId inner = ids[i];
-
-      ids[i] = ids[functions->len - 1 - i];
-      ids[functions->len - 1 - i] = inner;
-    }
-  return functions;
-}
-
 gboolean
 stk_name_is (const char *name, const char *wanted)
 {

@@ -32,9 +32,6 @@ char *stk_thread_describe (const StkProfile *profile, StkThreadId thread);
 const char *stk_state_get_name (StkThreadState state);
 const char *stk_state_get_title (StkThreadState state);
 
-/* The StkFunctionId of each function of a stack, from the root, inlined ones included. */
-GArray *stk_stack_get_functions (const StkProfile *profile, StkStackId stack);
-
 /* Whether a function has this name or plain name, in a module with this name (NULL for any). */
 gboolean stk_function_is (const StkProfile *profile,
                           StkFunctionId function,

@@ -2,6 +2,8 @@
 
 #include "app/model/document.h"
 
+#include "analysis/query/names.h"
+#include "analysis/trees/palette.h"
 #include "app/model/comparison.h"
 #include "app/model/discard.h"
 #include "app/model/history.h"
@@ -126,6 +128,24 @@ choose_first_page (const StkSubject *subject)
   return first;
 }
 
+StkProfile *
+stk_document_prepare_profile (StkProfile *profile)
+{
+  guint n_metrics;
+
+  g_return_val_if_fail (profile != NULL, NULL);
+
+  stk_metric_list (profile, &n_metrics);
+  stk_library_shades_get (profile);
+  for (StkFunctionId function = 1; function < profile->n_functions; function++)
+    if (profile->functions[function].file != 0)
+      {
+        stk_function_get_name (profile, function); /* the first works out the labels of all */
+        break;
+      }
+  return profile;
+}
+
 StkDocument *
 stk_document_new (StkProfile *profile, gboolean is_live)
 {
@@ -141,6 +161,15 @@ const StkDocumentState *
 stk_document_get_state (StkDocument *self)
 {
   return &self->state;
+}
+
+void
+stk_document_set_binary_places (StkDocument *self, GStrv symbol_folders, const char *sysroot)
+{
+  g_return_if_fail (self->state.symbol_folders == NULL && self->state.sysroot == NULL);
+
+  self->state.symbol_folders = g_strdupv (symbol_folders);
+  self->state.sysroot = g_strdup (sysroot);
 }
 
 void
@@ -421,6 +450,8 @@ stk_document_finalize (GObject *object)
   g_free (self->state.baseline_name);
   stk_selection_free (self->state.selection);
   g_free (self->state.search);
+  g_strfreev (self->state.symbol_folders);
+  g_free (self->state.sysroot);
   stk_history_clear (&self->history);
   stk_discard (self->state.trees, (GDestroyNotify) stk_tree_cache_unref);
   for (StkPageId page = 0; page < STK_N_PAGES; page++)

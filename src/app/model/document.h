@@ -37,13 +37,20 @@ typedef struct
   StkViewId view;
   gboolean is_live; /* the profile still grows */
   StkTreeCache *trees;
+  GStrv symbol_folders; /* where the user has said that binaries are; both may be NULL */
+  char *sysroot;
 } StkDocumentState;
 
 #define STK_TYPE_DOCUMENT (stk_document_get_type ())
 G_DECLARE_FINAL_TYPE (StkDocument, stk_document, STK, DOCUMENT, GObject)
 
+/* Works out what is slow the first time and that views need at once. It is for a worker. */
+StkProfile *stk_document_prepare_profile (StkProfile *profile);
+
 StkDocument *stk_document_new (StkProfile *profile, gboolean is_live);
 const StkDocumentState *stk_document_get_state (StkDocument *self);
+
+void stk_document_set_binary_places (StkDocument *self, GStrv symbol_folders, const char *sysroot);
 
 /* @profile is a later snapshot of the same recording. */
 void stk_document_advance (StkDocument *self, StkProfile *profile, gboolean is_live);

@@ -45,7 +45,7 @@ const StkView stk_views[STK_N_VIEWS] = {
   [STK_VIEW_CHART] = { "chart", N_ ("Chart"), STK_VIEW_USES_DETAILS | STK_VIEW_USES_SEARCH },
   [STK_VIEW_SIZES] = { "sizes", N_ ("Sizes") },
   [STK_VIEW_CHANGES] = { "changes", N_ ("Changes"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
-  [STK_VIEW_SOURCE] = { "source", N_ ("Source"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
+  [STK_VIEW_SOURCE] = { "source", N_ ("Source"), STK_VIEW_USES_METRIC },
   [STK_VIEW_PROCESSES] = { "processes", N_ ("Tree") },
   [STK_VIEW_PROGRAMS] = { "programs", N_ ("By Program") },
   [STK_VIEW_THREADS] = { "threads", N_ ("Threads") },
@@ -61,6 +61,17 @@ stk_page_find (const char *name)
   while (page < STK_N_PAGES && !g_str_equal (stk_pages[page].name, name))
     page++;
   return page;
+}
+
+/* A tracer's file has the time that passed, but doesn't say whether it was spent waiting. */
+const char *
+stk_page_get_title (StkPageId page, const StkProfile *profile)
+{
+  g_return_val_if_fail (page < STK_N_PAGES, NULL);
+
+  if (page == STK_PAGE_WAITING && stk_metric_find (profile, STK_METRIC_OFF_CPU, NULL) == NULL)
+    return _ ("Time");
+  return _ (stk_pages[page].title);
 }
 
 StkViewId

@@ -84,6 +84,7 @@ typedef struct
   StkProfile *baseline;
 } StkSubject;
 
+const char *stk_page_get_title (StkPageId page, const StkProfile *profile);
 gboolean stk_page_has_data (StkPageId page, const StkSubject *subject);
 gboolean stk_page_has_view (StkPageId page, StkViewId view, const StkSubject *subject);
 gboolean stk_page_has_metric (StkPageId page, const StkMetric *metric, const StkSubject *subject);

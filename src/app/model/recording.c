@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "app/model/document.h"
 #include "app/model/host.h"
 #include "app/model/installation.h"
 #include "base/text.h"
@@ -186,7 +187,8 @@ take_messages (StkRecording *self, const guint8 *bytes, gsize size)
 static void
 publish_snapshot (StkRecording *self)
 {
-  g_autoptr (StkProfile) profile = stk_builder_snapshot (self->builder);
+  g_autoptr (StkProfile) profile =
+      stk_document_prepare_profile (stk_builder_snapshot (self->builder));
   g_autoptr (GMutexLocker) locker = g_mutex_locker_new (&self->mutex);
   StkProfile *unseen = self->news.profile;
 
@@ -304,7 +306,7 @@ follow_recorder (gpointer data)
   g_clear_object (&self->copy);
 
   if (has_capture)
-    last = stk_builder_snapshot (self->builder);
+    last = stk_document_prepare_profile (stk_builder_snapshot (self->builder));
   else if (self->file != NULL)
     g_file_delete (self->file, NULL, NULL);
   if (!has_capture || stk_builder_get_info (self->builder)->truncated)

@@ -30,3 +30,6 @@ void stk_workspace_start_search (StkWorkspace *self);
 void stk_workspace_toggle_details (StkWorkspace *self);
 /* The panel of the present view. */
 GtkWidget *stk_workspace_get_view (StkWorkspace *self);
+
+/* In a narrow window the views get a row to themselves. */
+void stk_view_bar_set_stacked (StkViewBar *self, gboolean stacked);

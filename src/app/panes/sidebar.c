@@ -89,7 +89,14 @@ changed (StkPanel *panel, StkChange change)
 
   self->is_updating = TRUE;
   for (StkPageId page = 0; page < STK_N_PAGES; page++)
-    gtk_widget_set_visible (self->entries[page].row, stk_page_has_data (page, &state->subject));
+    {
+      const Entry *entry = &self->entries[page];
+      const char *title = stk_page_get_title (page, state->subject.profile);
+
+      gtk_widget_set_visible (entry->row, stk_page_has_data (page, &state->subject));
+      gtk_label_set_text (entry->title, title);
+      stk_widget_set_accessible_name (entry->row, title);
+    }
   gtk_list_box_select_row (self->list, GTK_LIST_BOX_ROW (self->entries[state->page].row));
   self->is_updating = FALSE;
 }
@@ -134,7 +141,7 @@ add_entry (StkSidebar *self, StkPageId page)
   gtk_box_append (box, GTK_WIDGET (entry->title));
   gtk_box_append (box, GTK_WIDGET (entry->total));
   entry->row = g_object_new (GTK_TYPE_LIST_BOX_ROW, "child", box, NULL);
-  stk_widget_set_accessible_name (entry->row, _ (stk_pages[page].title));
+
   gtk_list_box_append (self->list, entry->row);
 }
 

@@ -191,7 +191,6 @@ fit_gutter (StkSourcePane *self, const StkAnswer *answer)
 
 /* Tints the lines by their cost. Returns the hottest, or 0. */
 static guint
-
 mark_lines (StkSourcePane *self, const Result *result)
 {
   GtkTextBuffer *buffer = GTK_TEXT_BUFFER (self->buffer);

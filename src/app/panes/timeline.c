@@ -9,6 +9,7 @@
 #include <math.h>
 
 #include "analysis/query/names.h"
+#include "analysis/query/stack-list.h"
 #include "app/widgets/helpers.h"
 
 #define EDGE_REACH 5
@@ -228,9 +229,10 @@ hover (StkCanvas *canvas, const StkPoint *pointer)
 }
 
 static void
-describe_stack (const StkProfile *profile, StkStackId stack, GString *markup)
+describe_stack (const StkAnswer *answer, StkStackId stack, GString *markup)
 {
-  g_autoptr (GArray) functions = stk_stack_get_functions (profile, stack);
+  const StkProfile *profile = answer->profile;
+  g_autoptr (GArray) functions = stk_stack_list_functions (profile, answer->selection, stack);
 
   for (guint i = 0; i < MIN (functions->len, MAX_TOOLTIP_FRAMES); i++)
     {
@@ -272,7 +274,7 @@ describe (StkCanvas *canvas, StkPoint point, GString *markup)
   if (moment.stack != 0)
     {
       stk_markup_add_line (markup, "b", moment.text);
-      describe_stack (answer->profile, moment.stack, markup);
+      describe_stack (answer, moment.stack, markup);
     }
 }
 

@@ -96,7 +96,7 @@ refresh (StkPanel *panel)
   gtk_widget_set_visible (self->invert_button, (flags & STK_VIEW_USES_INVERT) != 0);
   gtk_widget_set_visible (self->details_button, (flags & STK_VIEW_USES_DETAILS) != 0);
   gtk_widget_set_visible (self->baseline_button, state->page == STK_PAGE_COMPARE);
-  gtk_widget_set_visible (self->bar, n_views > 1);
+  gtk_widget_set_visible (self->bar, n_views > 1 || stk_pages[state->page].has_topic);
 
   if (state->page == STK_PAGE_COMPARE)
     {
@@ -106,6 +106,15 @@ refresh (StkPanel *panel)
       adw_button_content_set_label (
           ADW_BUTTON_CONTENT (gtk_button_get_child (GTK_BUTTON (self->baseline_button))), label);
     }
+}
+
+void
+stk_view_bar_set_stacked (StkViewBar *self, gboolean stacked)
+{
+  g_return_if_fail (STK_IS_VIEW_BAR (self));
+
+  gtk_orientable_set_orientation (GTK_ORIENTABLE (self->bar),
+                                  stacked ? GTK_ORIENTATION_VERTICAL : GTK_ORIENTATION_HORIZONTAL);
 }
 
 static void

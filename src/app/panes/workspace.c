@@ -20,6 +20,7 @@ struct _StkWorkspace
 
   GtkWidget *box;
   StkSidebar *sidebar;
+  StkViewBar *view_bar;
   StkSearchBar *search_bar;
   GtkPaned *details_paned;
   GtkPaned *timeline_paned;
@@ -100,6 +101,7 @@ update_details (StkWorkspace *self)
       !(is_shown && self->is_phone)
           && stk_profile_has_tracks (stk_panel_get_state (self)->subject.profile));
   stk_widget_set_rows_stacked (GTK_WIDGET (self->views), self->is_phone);
+  stk_view_bar_set_stacked (self->view_bar, self->is_phone);
   g_object_notify (G_OBJECT (self), "shows-details");
 }
 
@@ -347,6 +349,8 @@ stk_workspace_class_init (StkWorkspaceClass *klass)
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_m, 0, "win.hide", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_d, 0, "win.drop", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_r, 0, "win.fold-recursion", NULL);
+  gtk_widget_class_add_binding_action (widget_class, GDK_KEY_l, 0, "win.collapse", NULL);
+  gtk_widget_class_add_binding_action (widget_class, GDK_KEY_o, 0, "win.own-code", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_i, 0, "win.invert", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_s, 0, "win.show-source", NULL);
   gtk_widget_class_add_binding_action (widget_class, GDK_KEY_c, GDK_CONTROL_MASK, "win.copy-name",
@@ -360,6 +364,7 @@ stk_workspace_class_init (StkWorkspaceClass *klass)
   g_type_ensure (stk_search_bar_get_type ());
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("workspace.ui"));
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, box);
+  gtk_widget_class_bind_template_child (widget_class, StkWorkspace, view_bar);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, sidebar);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, search_bar);
   gtk_widget_class_bind_template_child (widget_class, StkWorkspace, details_paned);

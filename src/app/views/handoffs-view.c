@@ -111,7 +111,11 @@ stk_handoffs_view_class_init (StkHandoffsViewClass *klass)
 static void
 stk_handoffs_view_init (StkHandoffsView *self)
 {
+  GtkWidget *scroller;
+
   self->matrix = g_object_new (stk_matrix_figure_get_type (), NULL);
+  scroller = g_object_new (GTK_TYPE_SCROLLED_WINDOW, "child", self->matrix, "vscrollbar-policy",
+                           GTK_POLICY_NEVER, "propagate-natural-width", TRUE, NULL);
   self->table = stk_table_view_new (&table_spec);
   self->alloc_stack = stk_stack_list_new (_ ("Allocating Stack"));
   self->free_stack = stk_stack_list_new (_ ("Freeing Stack"));
@@ -119,6 +123,6 @@ stk_handoffs_view_init (StkHandoffsView *self)
   g_signal_connect_swapped (self->matrix, "changed", G_CALLBACK (show_rows), self);
   g_signal_connect_swapped (self->table, "shown", G_CALLBACK (show_stacks), self);
   stk_panel_set_child (self,
-                       stk_split_new (stk_row_new (self->table, self->matrix, NULL),
+                       stk_split_new (stk_row_new (self->table, scroller, NULL),
                                       stk_row_new (self->alloc_stack, self->free_stack, NULL)));
 }

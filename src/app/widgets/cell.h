@@ -34,7 +34,7 @@ void stk_cell_content_clear (StkCellContent *self);
 char *stk_cell_describe (const StkCell *cell);
 
 /* The widest percentage, with the gap before it. */
-#define STK_PERCENT_SAMPLE "  <0.1 %"
+#define STK_PERCENT_SAMPLE "   99.9 %"
 
 #define STK_TYPE_CELL_VIEW (stk_cell_view_get_type ())
 G_DECLARE_FINAL_TYPE (StkCellView, stk_cell_view, STK, CELL_VIEW, GtkWidget)

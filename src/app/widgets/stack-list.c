@@ -4,6 +4,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/query/stack-list.h"
 #include "app/widgets/helpers.h"
 #include "app/widgets/panel.h"
 
@@ -56,15 +57,16 @@ stk_stack_list_show (StkTableView *self,
 {
   g_autoptr (GArray) rows = g_array_new (FALSE, FALSE, sizeof (Row));
   const StkProfile *profile = answer != NULL ? answer->profile : NULL;
+  g_autoptr (GArray) locations =
+      profile != NULL ? stk_stack_list_locations (profile, answer->selection, stack) : NULL;
   Row row = { .is_foreign = own_function != 0 };
 
-  for (; profile != NULL && stack != 0; stack = profile->stacks[stack].parent)
-    for (row.location = profile->frames[profile->stacks[stack].frame].location; row.location != 0;
-         row.location = profile->locations[row.location].inlined_into)
-      {
-        row.is_foreign &= profile->locations[row.location].function != own_function;
-        g_array_append_val (rows, row);
-      }
+  for (guint i = locations != NULL ? locations->len : 0; i-- > 0;)
+    {
+      row.location = g_array_index (locations, StkLocationId, i);
+      row.is_foreign &= profile->locations[row.location].function != own_function;
+      g_array_append_val (rows, row);
+    }
 
   stk_table_view_show (self, answer, stk_frame_rows (profile, rows));
 }

@@ -46,6 +46,7 @@ struct _StkTableView
   gboolean has_selected_identity;
   StkFunctionId wanted_function;
   gboolean wants_scroll;
+  guint n_frames_to_layout; /* of the first rows; GTK loses its place if it scrolls sooner */
   gboolean is_updating;
 };
 
@@ -269,7 +270,7 @@ restore_selection (StkTableView *self)
   guint position = find_selected (self);
 
   stk_row_count_reach (self->count, position);
-  if (position < n_rows && self->wants_scroll)
+  if (position < n_rows && self->wants_scroll && self->n_frames_to_layout == 0)
     {
       scroll_to (self, position);
       self->wants_scroll = FALSE;
@@ -319,7 +320,8 @@ measure_column (StkTableView *self, guint index)
     {
       g_autofree char *text = stk_table_view_get_text (self, position, index);
 
-      if (g_utf8_strlen (text, -1) > g_utf8_strlen (longest, -1))
+      if (g_utf8_strlen (text, -1) >= g_utf8_strlen (longest, -1)
+          && measure_text (self, text) > measure_text (self, longest))
         {
           g_free (longest);
           longest = stk_text_ellipsize (text, MAX_TEXT_COLUMNS);
@@ -393,9 +395,25 @@ update_columns (StkTableView *self)
   fit_columns (self);
 }
 
+static gboolean
+await_layout (GtkWidget *widget, GdkFrameClock *clock, gpointer unused)
+{
+  StkTableView *self = STK_TABLE_VIEW (widget);
+
+  if (--self->n_frames_to_layout == 0 && self->wants_scroll)
+    restore_selection (self);
+  return self->n_frames_to_layout > 0;
+}
+
 static void
 display (StkTableView *self, GArray *order)
 {
+  if (stk_table_view_get_n_rows (self) == 0 && self->n_frames_to_layout == 0)
+    {
+      self->n_frames_to_layout = 2;
+      gtk_widget_add_tick_callback (GTK_WIDGET (self), await_layout, NULL, NULL);
+    }
+
   set_array (&self->order, order);
   set_rows (&self->rows, self->latest.rows);
   stk_answer_set (&self->answer, self->latest.answer);
