@@ -248,7 +248,8 @@ write_timer_samples (StkLedger *self, gboolean is_in_kernel, gint64 weight_ns)
 }
 
 /* Where perf has sampled the user's code, the credit that it left measures the kernel's time far
- * better than a count of ticks does. So the kernel's samples go first, and may grow by half.
+ * better than a count of ticks does. So the kernel's samples go first, and may grow by half, and by
+ * what earlier ones left.
  */
 static void
 place_credit (StkLedger *self, gboolean is_last_chance)
@@ -260,12 +261,15 @@ place_credit (StkLedger *self, gboolean is_last_chance)
     self->has_timer = FALSE;
 
   write_timer_samples (
-      self, TRUE, MIN (self->credit.weight_ns, kernel_ns + (self->perf_ns > 0) * kernel_ns / 2));
+      self, TRUE,
+      MIN (self->credit.weight_ns,
+           kernel_ns + (self->perf_ns > 0) * (kernel_ns / 2 + MAX (self->unplaced_ns, 0))));
   write_timer_samples (self, FALSE,
                        MIN (self->credit.weight_ns - !is_last_chance * KERNEL_RESERVE,
                             MAX (user_ns - self->perf_ns, 0)
                                 + is_last_chance * MIN (user_ns, self->rules->period_ns)));
   g_clear_pointer (&self->timer_samples, g_array_unref);
+  self->unplaced_ns = self->credit.weight_ns;
   self->perf_ns = 0;
 }
 

@@ -90,6 +90,7 @@ typedef struct
   gint64 timer_due_run_ns; /* likewise, by its CPU time, as a busy machine draws a start out */
   GArray *timer_samples;   /* since the last flush; may be NULL */
   StkStackId last_kernel_stack;
+  gint64 unplaced_ns;    /* the credit that the last flush left over */
   gint64 perf_ns;        /* what perf's samples have claimed since then */
   gint64 last_perf_ns;   /* the time of the last of those */
   StkStretch timer_only; /* in which the timer's samples count, and perf's don't */
