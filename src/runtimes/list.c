@@ -2,6 +2,8 @@
 
 #include "runtimes/cpython/cpython.h"
 
+#include <string.h>
+
 const StkRuntimeClass *const stk_runtime_classes[] = {
   &stk_cpython_class,
   NULL,
@@ -22,5 +24,16 @@ stk_runtime_recognise (StkRuntime *self, const StkMemory *memory, uint64_t heade
       if ((*klass)->recognise (self, &exports))
         return true;
     }
+  return false;
+}
+
+bool
+stk_runtime_is_own_path (const char *path)
+{
+  const char *slash = strrchr (path, '/');
+
+  for (const StkRuntimeClass *const *klass = stk_runtime_classes; *klass != NULL; klass++)
+    if ((*klass)->is_own_file (slash != NULL ? slash + 1 : path))
+      return true;
   return false;
 }

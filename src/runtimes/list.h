@@ -6,6 +6,9 @@
 /* Ends with NULL. */
 extern const StkRuntimeClass *const stk_runtime_classes[];
 
+/* Whether the file at @path is, by its name, some runtime's own. */
+bool stk_runtime_is_own_path (const char *path);
+
 /* Returns whether the loaded object with its ELF header at @header holds a runtime. @program is the
  * header of the process's executable, or 0.
  */

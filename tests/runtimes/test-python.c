@@ -1,7 +1,7 @@
 /* Records Python scripts. STK_TEST_PYTHON names the interpreter; by default it is Debian's. */
 #include "support/support.h"
 
-#include <signal.h>
+#include <glib/gstdio.h>
 
 #define MILLISECOND 1e6
 
@@ -227,21 +227,23 @@ test_processes (gconstpointer options)
 static void
 test_attach (gconstpointer options)
 {
-  g_autoptr (StkRun) server = stk_test_start (options, STK_ARGV (python, scenes, "serve"));
-  g_autofree char *pid = g_strdup_printf ("%d", server->pid);
+  g_autoptr (StkRun) server = NULL;
+  g_autofree char *pid = NULL;
   g_autoptr (StkRun) run = NULL;
   g_auto (GStrv) cpu = NULL;
   g_auto (GStrv) waits = NULL;
 
+  g_unlink (capture);
+  server = stk_test_start (options, STK_ARGV (python, scenes, "serve", capture));
+  pid = g_strdup_printf ("%d", server->pid);
   stk_run_wait_for_output (server, "ready");
-  run = record (options, STK_ARGV ("--pid", pid, "--duration", "0.8"));
-  kill (server->pid, SIGKILL);
+  run = record (options, STK_ARGV ("--pid", pid));
   stk_run_wait (server);
 
   cpu = fold ("cpu");
   waits = fold ("off-cpu");
   g_assert_cmpfloat (sum (cpu, "^<module>;serve;crunch;spin"), >, 0.75 * sum (cpu, "."));
-  g_assert_cmpfloat (sum (waits, "^<module>;serve;rest;"), >, 50 * MILLISECOND);
+  g_assert_cmpfloat (sum (waits, "^<module>;serve;rest;"), >, 100 * MILLISECOND);
 }
 
 /* What Python held is live at the end only if the program ends with Python. */

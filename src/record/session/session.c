@@ -344,7 +344,7 @@ stk_session_prefer_timer (StkSession *self, StkProcessId process)
       self->tasks, stk_builder_peek (self->builder)->processes[process].pid);
 
   if (tracked != NULL && tracked->row.id == process)
-    tracked->flags |= STK_PROCESS_PREFERS_TIMER;
+    tracked->flags = (tracked->flags | STK_PROCESS_PREFERS_TIMER) & ~STK_PROCESS_IS_POLLED;
 }
 
 void

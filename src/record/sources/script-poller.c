@@ -70,19 +70,23 @@ poller_create (StkSession *session, GError **error)
 }
 
 static gboolean
-needs_polling (Poller *self, StkTrackedProcess *process, gint64 now_ns)
+may_have_agent (Poller *self, const StkTrackedProcess *process, gint64 now_ns)
 {
-  const StkRecordOptions *options = stk_session_get_options (self->session);
   const StkTrackedThread *thread = process->threads.head->data;
 
-  if (!(process->flags & STK_PROCESS_IS_POLLED)
-      && ((process->flags & STK_PROCESS_HAS_TIMER)
-          || (options->command != NULL
-              && now_ns - thread->account->ledger.program_start_ns < AGENT_DELAY)))
-    return FALSE;
+  return !(process->flags & STK_PROCESS_IS_POLLED)
+         && ((process->flags & STK_PROCESS_HAS_TIMER)
+             || (stk_session_get_options (self->session)->command != NULL
+                 && now_ns - thread->account->ledger.program_start_ns < AGENT_DELAY));
+}
 
+static gboolean
+runs_script (Poller *self, const StkTrackedProcess *process)
+{
   /* Perf's samples lead to the runtime soon, and most of a whole system is never sampled. */
-  if (options->system || (stk_session_has_perf (self->session) && process->start_ns > 0))
+  if (stk_session_get_options (self->session)->system
+      || (stk_session_has_perf (self->session) && process->start_ns > 0
+          && !(process->flags & STK_PROCESS_PREFERS_TIMER)))
     return stk_resolver_get_interpreter (self->resolver, process->row.id) != NULL;
   return stk_resolver_find_interpreter (self->resolver, process->row.id) != NULL;
 }
@@ -91,16 +95,15 @@ static void
 search (Poller *self, gint64 now_ns)
 {
   g_autoptr (GPtrArray) processes = stk_tasks_list_processes (self->tasks);
+  const guint flags = STK_PROCESS_IS_POLLED | STK_PROCESS_PREFERS_TIMER;
 
   for (guint i = 0; i < processes->len; i++)
     {
       StkTrackedProcess *process = processes->pdata[i];
 
-      if (process->threads.length > 0 && needs_polling (self, process, now_ns))
-        {
-          process->flags |= STK_PROCESS_IS_POLLED;
-          stk_session_prefer_timer (self->session, process->row.id);
-        }
+      if (process->threads.length > 0 && !may_have_agent (self, process, now_ns))
+        process->flags =
+            runs_script (self, process) ? process->flags | flags : process->flags & ~flags;
     }
   self->search_due_ns = now_ns + SEARCH_INTERVAL;
 }
@@ -116,8 +119,7 @@ is_running (const StkTrackedThread *tracked, Thread *thread, gint64 now_ns)
                                 &thread->totals))
     return FALSE;
 
-  if (before.n_runs > 0)
-    thread->unplaced_ns += MAX (thread->totals.run_ns - before.run_ns, 0);
+  thread->unplaced_ns += MAX (thread->totals.run_ns - before.run_ns, 0);
   if (thread->totals.n_runs == before.n_runs
       && (thread->is_asleep || thread->totals.run_ns == before.run_ns))
     {
@@ -184,8 +186,8 @@ take_sample (Poller *self, StkTrackedThread *tracked, Thread *thread, gint64 now
   stk_session_add_cpu_sample (self->session, tracked->row.id, now_ns, stack, weight_ns);
 }
 
-static void
-poll_thread (Poller *self, StkTrackedThread *tracked, gint64 now_ns)
+static Thread *
+get_thread (Poller *self, const StkTrackedThread *tracked)
 {
   gpointer key = GUINT_TO_POINTER (tracked->row.id);
   Thread *thread = g_hash_table_lookup (self->threads, key);
@@ -193,8 +195,17 @@ poll_thread (Poller *self, StkTrackedThread *tracked, gint64 now_ns)
   if (thread == NULL)
     {
       thread = g_new0 (Thread, 1);
+      stk_proc_read_schedstat (NULL, tracked->process->pid, tracked->tid, &thread->totals);
       g_hash_table_insert (self->threads, key, thread);
     }
+  return thread;
+}
+
+static void
+poll_thread (Poller *self, StkTrackedThread *tracked, gint64 now_ns)
+{
+  Thread *thread = get_thread (self, tracked);
+
   if (now_ns >= thread->due_ns && is_running (tracked, thread, now_ns))
     take_sample (self, tracked, thread, now_ns);
 }
@@ -253,8 +264,17 @@ poller_drain (StkSource *source, gint64 deadline_ns)
 static gboolean
 poller_start (StkSource *source, pid_t pid, GError **error)
 {
-  if (stk_session_get_options (((Poller *) source)->session)->command == NULL)
-    poller_drain (source, G_MAXINT64);
+  Poller *self = (Poller *) source;
+  const StkRecordOptions *options = stk_session_get_options (self->session);
+
+  if (options->command != NULL || options->system)
+    return TRUE;
+
+  /* The search takes a while, and what the threads use meanwhile needs a stack too. */
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
+    get_thread (self, link->data);
+  search (self, 0);
+  source->interval_ns = self->period_ns;
   return TRUE;
 }
 

@@ -234,16 +234,19 @@ def processes():
 
 
 def crunch():
-    spin(0.01)
+    spin(0.05)
 
 
 def rest():
-    time.sleep(0.01)
+    time.sleep(0.05)
 
 
 def serve():
+    """Waits until the capture exists."""
     print("ready", flush=True)
-    while True:
+    while not os.path.exists(sys.argv[2]):
+        time.sleep(0.01)
+    for _ in range(8):
         crunch()
         rest()
 

@@ -5,6 +5,7 @@
 
 #include "record/sources/perf/reader.h"
 #include "record/sources/perf/records.h"
+#include "runtimes/list.h"
 
 /* A stack that was too deep once probably will be again. */
 #define TIMER_TIME_PER_CUT STK_SECOND
@@ -130,6 +131,20 @@ leave_to_timer (const StkPerfDecoder *self,
   return account->ledger.has_timer;
 }
 
+/* However far the agent's messages lag, its timer is counted on until the poller knows better. */
+static gboolean
+leave_script_to_timer (const StkTrackedThread *thread, gint64 time_ns)
+{
+  StkLedger *ledger = &thread->account->ledger;
+  guint flags = thread->process->flags;
+
+  if (!(flags & STK_PROCESS_PREFERS_TIMER))
+    return FALSE;
+  if (ledger->rules->expects_timer && !(flags & STK_PROCESS_IS_POLLED))
+    ledger->timer_due_ns = MAX (ledger->timer_due_ns, time_ns + 1);
+  return stk_ledger_prefer_timer (ledger, time_ns, STK_SECOND);
+}
+
 static void
 decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 time_ns)
 {
@@ -145,8 +160,7 @@ decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 t
   stk_schedule_see_running (self->schedule, thread, time_ns);
   if (thread->account->callees != NULL && (thread->process->flags & STK_PROCESS_IS_POLLED))
     note_callees (self, thread, record, time_ns);
-  if ((thread->process->flags & STK_PROCESS_PREFERS_TIMER)
-      && stk_ledger_prefer_timer (&thread->account->ledger, time_ns, STK_SECOND))
+  if (leave_script_to_timer (thread, time_ns))
     return;
 
   stk_perf_sample_split_chain (record, chain, self->user_chain);
@@ -279,6 +293,9 @@ decode_map (const StkPerfDecoder *self, StkPerfMapping found, gint64 time_ns)
     return;
 
   stk_resolver_map (self->resolver, process->row.id, time_ns, &mapping);
+  /* Its agent will say so too, but these records are read first. */
+  if (stk_session_get_rules (self->session)->expects_timer && stk_runtime_is_own_path (found.path))
+    process->flags |= STK_PROCESS_PREFERS_TIMER;
   if (process->needs_command_line)
     stk_session_read_command_line (self->session, process);
 }
