@@ -63,10 +63,26 @@ is_script (const StkProfile *profile, StkFunctionId function)
   return !stk_language_is_native (stk_function_get_language (profile, function));
 }
 
+/* Modules load one after the other, which looks like growth. */
+static gboolean
+is_importing (const StkProfile *profile, StkStackId stack)
+{
+  for (; stack != 0; stack = profile->stacks[stack].parent)
+    {
+      StkLocationId location = profile->frames[profile->stacks[stack].frame].location;
+
+      if (g_str_has_prefix (profile->strings[profile->locations[location].file],
+                            "<frozen importlib"))
+        return TRUE;
+    }
+  return FALSE;
+}
+
 static gboolean
 is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const StkHeapSite *first)
 {
-  if (stk_function_get_name (report->profile, site->function)[0] == '[')
+  if (stk_function_get_name (report->profile, site->function)[0] == '['
+      || is_importing (report->profile, site->stack))
     return FALSE;
   if (site->leak == STK_LEAK_STEADY)
     return (site->growth_bytes >= MIN_STEADY_BYTES || site->leaked_count >= MIN_STEADY_BLOCKS)
