@@ -176,7 +176,6 @@ test_locks (void)
   g_auto (GStrv) blame = fold ("lock-blame");
   g_auto (GStrv) waits = fold ("lock-wait");
   JsonArray *rows = json_object_get_array_member (report, "rows");
-  guint n_contended = 0;
 
   assert_lock (report, "threading.Lock ", "hold_plain", stk_run_get_number (run, "plain_ns"));
   assert_lock (report, "threading.RLock ", "hold_recursive",
@@ -190,10 +189,12 @@ test_locks (void)
     {
       JsonObject *row = json_array_get_object_element (rows, i);
 
-      n_contended += !g_str_equal (json_object_get_string_member (row, "type"), "misc")
-                     && json_object_get_int_member (row, "wait_ns") > 40 * MILLISECOND;
+      /* These wait 50 ms for a queue, an event or a result. */
+      if (g_str_has_prefix (json_object_get_string_member (row, "lock"), "threading.Lock")
+          && json_object_get_int_member (row, "wait_ns") > 40 * MILLISECOND)
+        g_assert_false (g_strv_contains (STK_ARGV ("Condition.wait", "_worker", "idle"),
+                                         json_object_get_string_member (row, "top_caller")));
     }
-  g_assert_cmpuint (n_contended, ==, 3);
 }
 
 static void
@@ -287,7 +288,7 @@ test_code_that_comes_and_goes (void)
   g_auto (GStrv) stacks = fold ("alloc-count");
 
   stk_assert_contains (run->out, "done=1");
-  assert_shape (stacks, "generate_",
+  assert_shape (stacks, ";generate_\\d",
                 "^Thread._bootstrap;.*;make_and_free;call_(\\d+);generate_\\1[; ]");
 }
 

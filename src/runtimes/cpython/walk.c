@@ -241,6 +241,21 @@ hash_string (const Walk *self, uint64_t hash, const uint8_t *bytes, uint64_t siz
   return hash;
 }
 
+/* A short string may be the last thing in its mapping. Returns how many could be read. */
+static uint32_t
+read_strings (const Walk *self, uint32_t count)
+{
+  StkMemoryRange *ranges = self->scratch->ranges;
+  uint8_t *buffer = self->scratch->strings;
+
+  if (self->memory->gather (self->memory->user_data, ranges, count, buffer) == count)
+    return count;
+
+  for (uint32_t i = 0; i < count; i++)
+    ranges[i] = stk_memory_range_clip (ranges[i].address, ranges[i].size);
+  return self->memory->gather (self->memory->user_data, ranges, count, buffer);
+}
+
 /* Reads the @count code objects in the scratch's ranges, and hashes what identifies them. Returns
  * how many, from the first on, are code objects.
  */
@@ -268,11 +283,11 @@ hash_codes (const Walk *self, uint32_t count)
       hash = mix (hash, stk_load_u64 (code, layout->code_lines));
       hash = mix (hash, stk_load_u64 (code, STK_PY_OBJECT_LENGTH));
       scratch->hashes[i] = mix (hash, stk_load_i32 (code, layout->code_first_line));
-      ranges[2 * i] = stk_memory_range_clip (name, STRING_SAMPLE_SIZE);
-      ranges[2 * i + 1] = stk_memory_range_clip (file, STRING_SAMPLE_SIZE);
+      ranges[2 * i] = (StkMemoryRange){ name, STRING_SAMPLE_SIZE };
+      ranges[2 * i + 1] = (StkMemoryRange){ file, STRING_SAMPLE_SIZE };
     }
 
-  count = self->memory->gather (self->memory->user_data, ranges, 2 * count, scratch->strings) / 2;
+  count = read_strings (self, 2 * count) / 2;
   for (uint32_t i = 0; i < 2 * count; string += ranges[i++].size)
     scratch->hashes[i / 2] = hash_string (self, scratch->hashes[i / 2], string, ranges[i].size);
   return count;
