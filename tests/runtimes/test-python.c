@@ -125,7 +125,7 @@ check_shapes (const char *option)
   g_assert_cmpfloat (sum (cpu, "^<module>;shapes;collect;\\[garbage collection\\]"), >, 0);
   g_assert_cmpfloat (sum (cpu, "<module>;shapes.*(_PyEval|py::|\\[jit\\])"), ==, 0);
   g_assert_cmpfloat (sum (waits, "^<module>;shapes;run;.*;outer_task;inner_task;(?!spin)"), >,
-                     80 * MILLISECOND);
+                     300 * MILLISECOND);
   /* Without frame pointers, native frames beyond a trampoline may be lost. */
   if (!g_str_equal (option, "perf"))
     assert_shape (cpu, "compare;spin", "sort_in_c;.*ffi_call.*qsort.*;compare;spin");

@@ -83,7 +83,7 @@ class Größe:
 async def inner_task():
     await asyncio.sleep(0)
     spin(0.05)
-    time.sleep(0.1)
+    time.sleep(0.4)
 
 
 async def outer_task():
