@@ -9,6 +9,7 @@ import itertools
 import multiprocessing
 import os
 import queue
+import struct
 import sys
 import tempfile
 import threading
@@ -266,10 +267,25 @@ def call_{number}():
     space.clear()
 
 
+def sample_often(interval_ns):
+    """Sends this thread the agent's own signal, far more often than the kernel's tick would."""
+    librt = ctypes.CDLL("librt.so.1")
+    timer = ctypes.c_void_p()
+    signal, to_thread = 33, 4
+    event = struct.pack(
+        "Piii44x", threading.get_ident(), signal, to_thread, threading.get_native_id()
+    )
+    assert librt.timer_create(time.CLOCK_MONOTONIC, event, ctypes.byref(timer)) == 0
+    librt.timer_settime(timer, 0, struct.pack("4l", 0, interval_ns, 0, interval_ns), None)
+
+
 def stress():
+    """Its arguments are the seconds, and optionally the nanoseconds between samples."""
     end = time.monotonic() + float(sys.argv[2])
 
     def work():
+        if len(sys.argv) > 3:
+            sample_often(int(sys.argv[3]))
         number = 0
         while time.monotonic() < end:
             number += 1
