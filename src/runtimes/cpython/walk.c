@@ -183,7 +183,8 @@ follow_chain (Walk *self, const StkFrameList *native, uint64_t address)
         }
       address = stk_load_u64 (frame, layout->frame_previous);
     }
-  return true;
+  /* A generator's frame is made current before it is linked to its caller's. */
+  return layout->minor < 11 || self->n_placed == self->stack.count;
 }
 
 static bool
@@ -376,7 +377,7 @@ stk_cpython_walk (const StkRuntimeView *view,
   self.stack.is_cut = !follow_chain (&self, native, thread.frame);
   if (python->layout.minor < 11)
     pair_with_eval_frames (&self, native);
-  place_frames (&self, UINT64_MAX - 1);
+  place_frames (&self, self.stack.is_cut ? 0 : UINT64_MAX - 1);
   identify_frames (&self, n_labels);
 
   if (n_labels > 0 && self.stack.count > 1)
