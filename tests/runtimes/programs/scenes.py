@@ -235,11 +235,11 @@ def processes():
 
 
 def crunch():
-    spin(0.05)
+    spin(0.15)
 
 
 def rest():
-    time.sleep(0.05)
+    time.sleep(0.3)
 
 
 def serve():
@@ -247,7 +247,7 @@ def serve():
     print("ready", flush=True)
     while not os.path.exists(sys.argv[2]):
         time.sleep(0.01)
-    for _ in range(8):
+    for _ in range(3):
         crunch()
         rest()
 
