@@ -14,6 +14,7 @@
   X (bare_calls)                                                                                   \
   X (bindings)                                                                                     \
   X (heap)                                                                                         \
+  X (leaks)                                                                                        \
   X (cpython_heap)                                                                                 \
   X (runtime)
 

@@ -129,6 +129,12 @@ stk_agent_find_range (uintptr_t address)
   return lowest;
 }
 
+StkAgentRange
+stk_agent_get_range_table (void)
+{
+  return (StkAgentRange){ (uintptr_t) mappings, (uintptr_t) (mappings + MAX_MAPPINGS) };
+}
+
 void
 stk_agent_avoid_locking (void)
 {

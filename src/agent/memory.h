@@ -25,6 +25,8 @@ typedef struct
 } StkAgentRange;
 
 StkAgentRange stk_agent_find_range (uintptr_t address);
+/* Where the recorder finds the ranges that were mapped. One without an end is unused. */
+StkAgentRange stk_agent_get_range_table (void);
 
 /* The program has had all its future mappings locked. The agent's are to stay out of that. */
 void stk_agent_avoid_locking (void);

@@ -16,6 +16,9 @@ static struct
   int (*thrd_create) (thrd_t *thread, void *(*function) (void *), void *argument);
 } real;
 
+/* glibc's descriptor would hold this for the thread's life, and a leak check has to find it. */
+static STK_THREAD_LOCAL void *volatile kept_argument;
+
 static void
 resolve (void)
 {
@@ -41,6 +44,7 @@ run_thread (void *data)
   void *(*function) (void *) = launch->function;
   void *argument = launch->argument;
 
+  kept_argument = argument;
   announce_thread (launch);
   return function (argument);
 }

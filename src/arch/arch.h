@@ -102,6 +102,8 @@ typedef struct
 StkArchCall stk_arch_get_call (const ucontext_t *context);
 /* Makes a call that is restarting return instead. */
 void stk_arch_end_call (ucontext_t *context, long result);
+/* Makes a call that has returned start again. */
+void stk_arch_repeat_call (ucontext_t *context, long number);
 
 /* For a call that only old architectures have, such as poll, the one that all have in its place. */
 long stk_arch_get_generic_call (long number);

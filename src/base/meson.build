@@ -12,6 +12,7 @@ base_lib = static_library(
   'memory-limits.c',
   'parallel.c',
   'procfs.c',
+  'smaps.c',
   'sudo.c',
   'text.c',
   c_pch: gio_pch,

@@ -35,6 +35,8 @@ stk_finding_get_arguments (const StkProfile *profile, const StkFinding *finding)
     case STK_FINDING_LOCK:
       return g_strdup ("--view locks");
     case STK_FINDING_LEAK:
+    case STK_FINDING_GROWTH:
+    case STK_FINDING_PEAK:
       return g_strdup ("--view heap");
     case STK_FINDING_CROSS_THREAD:
       return g_strdup ("--view cross-thread");

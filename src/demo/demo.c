@@ -3,7 +3,7 @@
  *   waiting       wait_for_database sleeps at the start
  *   CPU           checksum is slow, and inlined into its caller
  *   lock          rebuild_index holds index_lock while it writes a backup
- *   leak          remember_query never frees; the far larger dictionary is harmless
+ *   leak          remember_query drops the query before; the far larger dictionary is harmless
  *   cross-thread  make_log_entry allocates what the logger frees
  *   churn         split_words allocates for every word
  *
@@ -43,7 +43,7 @@ static unsigned char *dictionary;
 static pthread_mutex_t index_lock = PTHREAD_MUTEX_INITIALIZER;
 static uint64_t index_version;
 
-static _Atomic (Entry *) history;
+static Entry *volatile last_query;
 static _Atomic (Entry *) log_queue;
 
 static struct timespec
@@ -137,7 +137,7 @@ remember_query (const char *query)
   if (entry == NULL)
     return;
   snprintf (entry->text, QUERY_SIZE, "%s", query);
-  push (&history, entry);
+  last_query = entry;
 }
 
 static NOINLINE Entry *

@@ -309,10 +309,10 @@ stk_heap_tracker_allocate (StkHeapTracker *self, const StkAllocation *allocation
   return handle;
 }
 
-gint64
-stk_heap_tracker_get_time (StkHeapTracker *self, StkBlockHandle block)
+const StkAllocation *
+stk_heap_tracker_get (StkHeapTracker *self, StkBlockHandle block)
 {
-  return get_block (self, block)->allocation.time_ns;
+  return &get_block (self, block)->allocation;
 }
 
 void

@@ -26,8 +26,8 @@ void stk_heap_tracker_free (StkHeapTracker *self);
 StkBlockHandle stk_heap_tracker_allocate (StkHeapTracker *self, const StkAllocation *allocation);
 /* The allocation field of @free_row is ignored. */
 void stk_heap_tracker_release (StkHeapTracker *self, StkBlockHandle block, const StkFree *free_row);
-/* When a live block was allocated. */
-gint64 stk_heap_tracker_get_time (StkHeapTracker *self, StkBlockHandle block);
+/* A live block's row, until the next allocation. */
+const StkAllocation *stk_heap_tracker_get (StkHeapTracker *self, StkBlockHandle block);
 /* For a block that will soon be released; @block may be 0. */
 void stk_heap_tracker_prefetch (StkHeapTracker *self, StkBlockHandle block);
 /* For a block whose process has ended: it stays unfreed, but no longer counts towards the peak. */

@@ -20,6 +20,7 @@ typedef enum
   STK_DATA_HEAP_THREADS = 1 << 6, /* and the threads that made them */
   STK_DATA_LOCKS = 1 << 7,
   STK_DATA_BLAME = 1 << 8,
+  STK_DATA_LOSSES = 1 << 12, /* at least one process was checked for leaks */
 } StkDataFlags;
 
 typedef struct
@@ -54,6 +55,7 @@ typedef struct
 #define STK_PROPERTY_HEAP_INTERVAL "heap-interval" /* the largest mean interval used, in bytes */
 #define STK_PROPERTY_LEAK_SUPPRESSIONS "leak-suppressions" /* every row with this key counts */
 #define STK_PROPERTY_RECORDER "recorder"
+#define STK_PROPERTY_STOPPED "stopped" /* if it is there, the command did not end by itself */
 #define STK_PROPERTY_REDACTED                                                                      \
   "redacted" /* if it is there, processes' command lines hold no secret */
 

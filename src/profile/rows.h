@@ -122,6 +122,23 @@ typedef struct
   StkFrameId frame;
 } StkStack;
 
+/* Whether a process was checked for lost memory, or else why not. */
+typedef enum
+{
+  STK_LEAK_CHECK_NONE, /* its heap was not recorded, or not by a recorder that checks */
+  STK_LEAK_CHECK_AT_EXIT,
+  STK_LEAK_CHECK_AT_STOP, /* it still ran when the recording was stopped */
+  STK_LEAK_CHECK_KILLED,  /* or it outlived the recording */
+  STK_LEAK_CHECK_OTHER_ALLOCATOR,
+  STK_LEAK_CHECK_HIDDEN_POINTERS,
+  STK_LEAK_CHECK_ODD_HEAP,
+  STK_LEAK_CHECK_DENIED,
+  STK_LEAK_CHECK_NOT_PAUSED,
+  STK_LEAK_CHECK_SKIPPED,
+  STK_LEAK_CHECK_INCOMPLETE,
+  STK_N_LEAK_CHECKS
+} StkLeakCheck;
+
 /* One lifetime of a pid. An exec keeps the row and changes its names. */
 typedef struct
 {
@@ -132,6 +149,8 @@ typedef struct
   StkStringId name;
   StkStringId command_line;
   gint64 peak_rss_bytes; /* of its last program; 0 if it is not known */
+  guint32 leak_check;    /* StkLeakCheck */
+  gint64 teardown_ns; /* at its end, known to be spent in a runtime's shutdown or in that check */
 } StkProcess;
 
 /* One lifetime of a tid. */
@@ -268,6 +287,27 @@ typedef struct
 
 typedef enum
 {
+  STK_LOSS_BLOCK,
+  STK_LOSS_INDIRECT, /* a block that only lost blocks point to */
+  STK_LOSS_MAPPING,
+  STK_LOSS_THREAD, /* that has ended, and was neither joined nor detached */
+  STK_N_LOSS_KINDS
+} StkLossKind;
+
+/* Memory that no pointer led to when its process was checked. The time is that of its making. */
+typedef struct
+{
+  gint64 time_ns;
+  guint64 bytes; /* as in the block's allocation; of a mapping or a thread, those resident */
+  guint32 count;
+  StkStackId stack; /* of the lost block that it hangs from, if any */
+  StkStackId own_stack;
+  StkThreadId thread;
+  guint32 kind; /* StkLossKind */
+} StkLoss;
+
+typedef enum
+{
   STK_WAIT_SLEEP_EXCLUSIVE,
   STK_WAIT_SLEEP_SHARED,
   STK_WAIT_SPIN,
@@ -395,6 +435,7 @@ typedef struct
   X (STK_TABLE_ALLOCATIONS, 14, StkAllocation, allocations, stk_builder_add_allocation)            \
   X (STK_TABLE_FREES, 15, StkFree, frees, stk_builder_add_free)                                    \
   X (STK_TABLE_CHURNS, 16, StkChurn, churns, stk_builder_add_churn)                                \
+  X (STK_TABLE_LOSSES, 30, StkLoss, losses, stk_builder_add_loss)                                  \
   X (STK_TABLE_WAITS, 17, StkWait, waits, stk_builder_add_wait)                                    \
   X (STK_TABLE_BLAMES, 18, StkBlame, blames, stk_builder_add_blame)                                \
   X (STK_TABLE_MARKS, 19, StkMark, marks, stk_builder_add_mark)                                    \

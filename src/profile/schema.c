@@ -59,6 +59,8 @@ static const StkField processes_fields[] = {
   [4] = ID (StkProcess, name, STRINGS),
   [5] = ID (StkProcess, command_line, STRINGS),
   [6] = NUMBER (StkProcess, peak_rss_bytes),
+  [7] = ENUM (StkProcess, leak_check, STK_N_LEAK_CHECKS, STK_LEAK_CHECK_SKIPPED),
+  [8] = DURATION (StkProcess, teardown_ns),
 };
 
 static const StkField threads_fields[] = {
@@ -143,6 +145,16 @@ static const StkField churns_fields[] = {
   [5] = DURATION (StkChurn, mean_lifetime_ns),
   [6] = ID (StkChurn, stack, STACKS, STK_ROLE_STACK),
   [7] = ID (StkChurn, thread, THREADS, STK_ROLE_OWNER),
+};
+
+static const StkField losses_fields[] = {
+  [0] = TIME (StkLoss, time_ns),
+  [1] = NUMBER (StkLoss, bytes),
+  [2] = NUMBER (StkLoss, count),
+  [3] = ID (StkLoss, stack, STACKS, STK_ROLE_STACK),
+  [4] = ID (StkLoss, own_stack, STACKS),
+  [5] = ID (StkLoss, thread, THREADS, STK_ROLE_OWNER),
+  [6] = ENUM (StkLoss, kind, STK_N_LOSS_KINDS, STK_LOSS_MAPPING),
 };
 
 static const StkField waits_fields[] = {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "protocol/messages.h"
+#include "protocol/leaks.h"
 
 #define STK_HEAP_AUTO_EXACT_BLOCKS 100000
 #define STK_HEAP_AUTO_MAX_INTERVAL (512 * 1024)
@@ -64,6 +64,8 @@ typedef struct
    * said when there is no room for one.
    */
   _Alignas(64) _Atomic uint64_t unseen_ns[4096];
+
+  StkLeakControl leaks;
 } StkHeapControl;
 
 static inline _Atomic uint64_t *

@@ -28,11 +28,24 @@ fill_pattern (const StkTableRows *rows, gconstpointer site, StkCell *cell)
 {
   StkLeakKind leak = ((const StkHeapSite *) site)->leak;
 
+  if (((const StkHeapSite *) site)->leaked_count == 0 && leak == STK_LEAK_ONCE
+      && rows->profile->n_allocations > 0)
+    return;
   /* A file that holds only totals does not tell how they grew. */
   if (leak != STK_LEAK_NONE && (leak != STK_LEAK_ONCE || rows->profile->n_allocations > 0))
     cell->text = stk_leak_kind_get_title (leak);
   cell->emphasized = leak == STK_LEAK_STEADY;
   cell->dimmed = leak > STK_LEAK_PASSING;
+}
+
+/* Where nobody looked, a zero would be a claim. */
+static void
+fill_lost (const StkTableRows *rows, gconstpointer field, StkCell *cell)
+{
+  cell->value = *(const gint64 *) field;
+  if (rows->totals != NULL)
+    cell->whole = ((const StkHeapSite *) rows->totals)->lost_bytes;
+  cell->absent = !(rows->profile->info.data & STK_DATA_LOSSES);
 }
 
 static const StkColumnSpec site_columns[] = {
@@ -45,6 +58,8 @@ static const StkColumnSpec site_columns[] = {
   { "peak_bytes", N_ ("At Peak"), STK_CELL_PART, SITE (peak_bytes), NULL, STK_UNIT_BYTES },
   { "leaked_bytes", N_ ("Not Freed"), STK_CELL_PART, SITE (leaked_bytes), NULL, STK_UNIT_BYTES },
   { "leaked_count", N_ ("Blocks"), STK_CELL_PART, SITE (leaked_count) },
+  { "lost_bytes", N_ ("Lost"), STK_CELL_PART, SITE (lost_bytes), fill_lost, STK_UNIT_BYTES },
+  { "lost_count", N_ ("Blocks"), STK_CELL_VALUE, SITE (lost_count), fill_lost },
   { "temporary_count", N_ ("Temporary"), STK_CELL_PART, SITE (temporary_count) },
   { "growth_bytes", NULL, STK_CELL_PART, SITE (growth_bytes), NULL, STK_UNIT_BYTES },
   { "leak", NULL, STK_CELL_TEXT, 0, fill_leak },
@@ -55,9 +70,10 @@ static const StkColumnSpec site_columns[] = {
 
 const StkTableSpec stk_site_table = {
   site_columns,
-  "function+place,leaked_bytes,pattern,peak_bytes,alloc_bytes,alloc_count,temporary_count",
+  "function+place,lost_bytes,leaked_bytes,pattern,peak_bytes,alloc_bytes,alloc_count,temporary_"
+  "count",
   "function,module,file,line,alloc_bytes,alloc_count,peak_bytes,leaked_bytes,leaked_count,"
-  "temporary_count,growth_bytes,leak,stack",
+  "temporary_count,growth_bytes,leak,stack,lost_bytes,lost_count",
 };
 
 StkTableRows

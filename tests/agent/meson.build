@@ -31,6 +31,7 @@ test(
     'test-blocks.c',
     'test-fragile.c',
     'test-header.c',
+    'test-leaks.c',
     'test-limits.c',
     'test-processes.c',
     c_args: cc.has_argument('-Wa,-muse-unaligned-vector-move') ? ['-DHAS_UNALIGNED_MOVES'] : [],

@@ -131,6 +131,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   add_block_tests ();
   add_allocator_tests ();
+  add_leak_tests ();
   add_limit_tests ();
   add_process_tests ();
   add_fragile_tests ();

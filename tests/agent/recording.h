@@ -45,6 +45,7 @@ void add_allocator_tests (void);
 void add_block_tests (void);
 void add_fragile_tests (void);
 void add_header_tests (void);
+void add_leak_tests (void);
 void add_limit_tests (void);
 void add_process_tests (void);
 

@@ -2,13 +2,13 @@
 
 #include <sys/mman.h>
 
-#define N_LEVELS 10
+#define N_LEVELS STK_LIVE_N_LEVELS
 #define SLOTS_PER_BUCKET 8
 #define FIRST_LEVEL_BITS 10
 #define LINE_SIZE 64
 
 /* A slot holds, from its lowest bit: the address, the kind, whether it is hidden, and the owner. */
-#define ADDRESS_MASK ((UINT64_C (1) << 48) - 1)
+#define ADDRESS_MASK STK_LIVE_ADDRESS_MASK
 #define KIND_SHIFT 48
 #define HIDDEN_BIT (UINT64_C (1) << 50)
 #define OWNER_SHIFT 51
@@ -189,6 +189,16 @@ stk_live_set_hidden (StkLiveBlock block, bool is_hidden)
   if (word != 0)
     atomic_store_explicit (block.place, is_hidden ? word | HIDDEN_BIT : word & ~HIDDEN_BIT,
                            memory_order_relaxed);
+}
+
+_Static_assert(SLOTS_PER_BUCKET << FIRST_LEVEL_BITS == STK_LIVE_FIRST_LEVEL_SLOTS
+                   && (KEY_MASK & ~ADDRESS_MASK) == STK_LIVE_SPECIAL_MASK,
+               "the recorder reads the set as protocol/leaks.h describes it");
+
+uintptr_t
+stk_live_get_levels (void)
+{
+  return (uintptr_t) levels;
 }
 
 void

@@ -59,6 +59,9 @@ stk_live_may_contain (const void *block)
   return counts >> stk_live_get_shift ((uintptr_t) block) & STK_LIVE_MAX_COUNT;
 }
 
+/* Where the recorder finds the set. */
+uintptr_t stk_live_get_levels (void);
+
 void stk_live_start (void);
 void stk_live_fork_child (void);
 

@@ -3,8 +3,10 @@ agent_sources += files(
   'countdown.c',
   'cpython.c',
   'heap.c',
+  'leaks.c',
   'live-set.c',
   'malloc.c',
   'operators.c',
+  'pause.c',
   'profiler.c',
 )

@@ -4,6 +4,7 @@
  * but what the thread's clock has gained since the last one.
  */
 #include "agent/bare-calls.h"
+#include "agent/heap/leaks.h"
 #include "agent/sampler/actions.h"
 #include "agent/sampler/sharing.h"
 #include "agent/sampler/signal-stack.h"
@@ -320,6 +321,7 @@ _exit (int status)
       send_stop (writer, false);
       stk_agent_leave (writer);
     }
+  stk_leaks_before_quick_exit ();
   real._exit (status);
 }
 

@@ -1,5 +1,6 @@
 #include "agent/sampler/sharing.h"
 
+#include "agent/heap/pause.h"
 #include "agent/sampler/actions.h"
 #include "agent/sampler/restart.h"
 #include "agent/sampler/signal-stack.h"
@@ -42,6 +43,8 @@ shares_with_libc (void)
 static void
 handle (int number, siginfo_t *info, void *context)
 {
+  if (stk_pause_take_signal (info, context))
+    return;
   if (info->si_code != SI_TIMER)
     forward (number, info, context);
   /* The program has set a signal stack behind our back, which no further sample may touch. */

@@ -1,4 +1,4 @@
-/* Leaks, churn, and blocks that another thread frees. */
+/* What a file says was not freed, churn, and blocks that another thread frees. */
 #include "config.h"
 
 #include <glib/gi18n.h>
@@ -28,19 +28,11 @@
 #define MIN_CROSS_THREAD_BYTES (16 << 20)
 
 static char *
-format_amount (gint64 value, StkUnit unit, gboolean estimated)
-{
-  g_autofree char *amount = (estimated ? stk_format_estimate : stk_format_value) (value, unit);
-
-  return estimated ? g_strdup_printf (_ ("about %s"), amount) : g_steal_pointer (&amount);
-}
-
-static char *
 describe_leak (const StkFinder *self, const StkHeapSite *site, gboolean estimated)
 {
   g_autofree char *name = stk_finder_quote (self, site->function);
-  g_autofree char *bytes = format_amount (site->leaked_bytes, STK_UNIT_BYTES, estimated);
-  g_autofree char *count = format_amount (site->leaked_count, STK_UNIT_COUNT, estimated);
+  g_autofree char *bytes = stk_finder_format_amount (site->leaked_bytes, STK_UNIT_BYTES, estimated);
+  g_autofree char *count = stk_finder_format_amount (site->leaked_count, STK_UNIT_COUNT, estimated);
 
   if (site->leak == STK_LEAK_STEADY)
     return g_strdup_printf (
@@ -99,7 +91,7 @@ is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const St
 }
 
 void
-stk_find_leaks (StkFinder *self)
+stk_find_unfreed (StkFinder *self)
 {
   g_autoptr (StkHeapReport) report = NULL;
   const StkHeapSite *first = NULL;
@@ -163,7 +155,7 @@ add_churn (StkFinder *self, const StkCulprit *culprit, gint64 total, gboolean es
 {
   gint64 n_temporary = sum_for_function (self, STK_METRIC_TEMPORARY_COUNT, culprit->function);
   g_autofree char *name = stk_finder_quote (self, culprit->function);
-  g_autofree char *count = format_amount (culprit->value, STK_UNIT_COUNT, estimated);
+  g_autofree char *count = stk_finder_format_amount (culprit->value, STK_UNIT_COUNT, estimated);
   g_autofree char *share = stk_format_percent (culprit->value, total);
   StkFinding *finding = stk_finder_add (self, STK_FINDING_CHURN, STK_METRIC_ALLOC_COUNT, culprit);
 
@@ -239,7 +231,8 @@ stk_find_cross_thread_frees (StkFinder *self)
       StkCrossThreadRow sum = sum_rows (report, culprit->function);
       g_autofree char *name = stk_finder_quote (self, culprit->function);
       g_autofree char *freer = stk_finder_quote (self, sum.free_function);
-      g_autofree char *count = format_amount (culprit->value, STK_UNIT_COUNT, report->estimated);
+      g_autofree char *count =
+          stk_finder_format_amount (culprit->value, STK_UNIT_COUNT, report->estimated);
       g_autofree char *bytes = stk_format_value (sum.bytes, STK_UNIT_BYTES);
       StkFinding *finding;
 

@@ -15,7 +15,7 @@ typedef struct
   gint64 from_ns;
   gint64 to_ns;
   double stretch; /* how much longer running took for want of a CPU: 1 or more */
-  const StkFunctionId *own_functions; /* by stack */
+  const StkFunctionId *own_functions; /* by stack; for memory, without allocation helpers */
   GPtrArray *findings;
 } StkFinder;
 
@@ -31,6 +31,10 @@ void stk_find_hot_code (StkFinder *self);
 void stk_find_waiting (StkFinder *self);
 void stk_find_contention (StkFinder *self);
 void stk_find_leaks (StkFinder *self);
+void stk_find_growth (StkFinder *self);
+void stk_find_peak (StkFinder *self);
+/* In place of leaks, for a file that does not say what is lost. */
+void stk_find_unfreed (StkFinder *self);
 void stk_find_churn (StkFinder *self);
 void stk_find_cross_thread_frees (StkFinder *self);
 void stk_find_jank (StkFinder *self);
@@ -42,6 +46,8 @@ GArray *stk_finder_list_culprits (const StkFinder *self, const gint64 *values, g
 
 /* A function's name, short enough for a sentence, in quotes. */
 char *stk_finder_quote (const StkFinder *self, StkFunctionId function);
+/* With "about" if it is an estimate. */
+char *stk_finder_format_amount (gint64 value, StkUnit unit, gboolean estimated);
 /* A part of the range's length; 0 for a profile without times. */
 double stk_finder_get_share_of_run (const StkFinder *self, gint64 time_ns);
 

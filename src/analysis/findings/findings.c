@@ -4,9 +4,11 @@
 
 #include "analysis/findings/findings-private.h"
 #include "analysis/findings/quality.h"
+#include "analysis/heap/sites.h"
 #include "analysis/metrics/weights.h"
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
+#include "analysis/query/units.h"
 #include "base/arithmetic.h"
 
 #define NAME_COLUMNS 60
@@ -22,6 +24,8 @@ static const struct
   [STK_FINDING_WAIT] = { "wait", N_ ("Waiting"), STK_TOPIC_WAITING, stk_find_waiting },
   [STK_FINDING_LOCK] = { "lock", N_ ("Lock"), STK_TOPIC_LOCKS, stk_find_contention },
   [STK_FINDING_LEAK] = { "leak", N_ ("Leak"), STK_TOPIC_MEMORY, stk_find_leaks },
+  [STK_FINDING_GROWTH] = { "growth", N_ ("Growth"), STK_TOPIC_MEMORY, stk_find_growth },
+  [STK_FINDING_PEAK] = { "peak", N_ ("Peak"), STK_TOPIC_MEMORY, stk_find_peak },
   [STK_FINDING_CHURN] = { "churn", N_ ("Churn"), STK_TOPIC_MEMORY, stk_find_churn },
   [STK_FINDING_CROSS_THREAD] = { "cross-thread", N_ ("Cross-Thread"), STK_TOPIC_CROSS_THREAD,
                                  stk_find_cross_thread_frees },
@@ -95,6 +99,14 @@ stk_finder_quote (const StkFinder *self, StkFunctionId function)
   return g_strdup_printf (_ ("“%s”"), name);
 }
 
+char *
+stk_finder_format_amount (gint64 value, StkUnit unit, gboolean estimated)
+{
+  g_autofree char *amount = (estimated ? stk_format_estimate : stk_format_value) (value, unit);
+
+  return estimated ? g_strdup_printf (_ ("about %s"), amount) : g_steal_pointer (&amount);
+}
+
 double
 stk_finder_get_share_of_run (const StkFinder *self, gint64 time_ns)
 {
@@ -144,6 +156,7 @@ stk_findings_new_with_suppressions (const StkProfile *profile,
 {
   g_autoptr (GPtrArray) findings = g_ptr_array_new_with_free_func (free_finding);
   g_autofree StkFunctionId *own_functions = stk_own_functions_new (profile, selection);
+  g_autofree StkFunctionId *sites = stk_site_functions_new (profile, selection);
   StkFinder finder = { profile,
                        selection,
                        suppressions,
@@ -157,6 +170,10 @@ stk_findings_new_with_suppressions (const StkProfile *profile,
     {
       double ceiling = 1;
 
+      finder.own_functions =
+          kinds[kind].topic == STK_TOPIC_MEMORY || kinds[kind].topic == STK_TOPIC_CROSS_THREAD
+              ? sites
+              : own_functions;
       kinds[kind].find (&finder);
       if (g_cancellable_set_error_if_cancelled (cancellable, error))
         return NULL;

@@ -27,6 +27,7 @@ static const struct
   { "frequency-limited", 0 },
   { "kernel-locks-lost", LOCKS },
   { "kernel-time", CPU },
+  { "leaks-not-checked", MEMORY },
   { "little-memory", AGENT },
   { "lock-overflow", LOCKS },
   { "lost-samples", SAMPLES },

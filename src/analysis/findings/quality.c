@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/findings/quality.h"
+#include "analysis/heap/leak-check.h"
 #include "analysis/metrics/heap-index.h"
 #include "analysis/query/units.h"
 #include "analysis/trees/functions.h"
@@ -162,6 +163,15 @@ note_sampled_heap (GPtrArray *notes, const StkProfile *profile)
         _ ("Allocations were sampled: memory figures are estimates, and the peak tends high."));
 }
 
+static void
+note_unchecked (GPtrArray *notes, const StkProfile *profile)
+{
+  g_autofree char *gap = stk_leak_check_describe_gap (profile);
+
+  if (gap != NULL && stk_profile_has_leak_checks (profile) && (profile->info.data & STK_DATA_HEAP))
+    add_note (notes, "leaks-not-checked", "", "%s", gap);
+}
+
 GPtrArray *
 stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GError **error)
 {
@@ -199,5 +209,6 @@ stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GEr
                  "wall-clock times."),
               stk_profile_get_stretch (profile) - 1);
   note_sampled_heap (notes, profile);
+  note_unchecked (notes, profile);
   return notes;
 }

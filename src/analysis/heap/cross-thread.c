@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/heap/cross-thread.h"
+#include "analysis/heap/sites.h"
 #include "analysis/metrics/heap-index.h"
 #include "analysis/query/groups.h"
 #include "analysis/query/own-code.h"
@@ -137,7 +138,7 @@ group_frees (StkCrossThreadReport *self, const StkSelection *selection, const GA
   g_auto (StkGroups) rows = stk_groups_new (sizeof (Entry), offsetof (StkCrossThreadRow, count));
   g_auto (StkGroups) cells =
       stk_groups_new (sizeof (Entry), offsetof (StkCrossThreadRow, alloc_stack));
-  g_autofree StkFunctionId *allocators = stk_own_functions_new (profile, selection);
+  g_autofree StkFunctionId *allocators = stk_site_functions_new (profile, selection);
   g_autoptr (StkSelection) folds = stk_selection_dup_folds (selection);
   g_autofree StkFunctionId *freers = stk_own_functions_new (profile, folds);
   g_autofree StkStackId *alike = folds != NULL ? find_alike_stacks (profile, folds) : NULL;

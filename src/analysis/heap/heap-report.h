@@ -23,6 +23,8 @@ typedef struct
   gint64 peak_bytes;
   gint64 leaked_bytes;
   gint64 leaked_count;
+  gint64 lost_bytes; /* with what only its lost blocks point to, and its mappings and threads */
+  gint64 lost_count;
   gint64 temporary_count;
   gint64 growth_bytes; /* the leaked bytes that built up, apart from their largest burst */
   StkFunctionId function;
@@ -36,7 +38,7 @@ typedef struct
   StkProfile *profile;
   gboolean estimated;
   StkHeapSite total;      /* only its numbers are set */
-  GArray *sites;          /* StkHeapSite: leaks by kind and growth, then the rest by bytes */
+  GArray *sites;          /* StkHeapSite: by lost bytes, then by kind and growth, then by bytes */
   guint32 *site_of_stack; /* an index into the sites, or G_MAXUINT32 */
 
   /* Empty for a file that holds only totals. */

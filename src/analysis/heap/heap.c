@@ -4,6 +4,7 @@
 
 #include "analysis/heap/heap-growth.h"
 #include "analysis/heap/heap.h"
+#include "analysis/heap/sites.h"
 #include "analysis/heap/suppressions.h"
 #include "analysis/metrics/heap-index.h"
 #include "analysis/metrics/weights.h"
@@ -20,10 +21,12 @@ static const struct
   gsize offset;
   gboolean is_of_leaks;
 } figures[] = {
+  { STK_METRIC_LOST_BYTES, offsetof (StkHeapSite, lost_bytes), TRUE },
   { STK_METRIC_LEAKED_BYTES, offsetof (StkHeapSite, leaked_bytes), TRUE },
   { STK_METRIC_ALLOC_BYTES, offsetof (StkHeapSite, alloc_bytes) },
   { STK_METRIC_PEAK_BYTES, offsetof (StkHeapSite, peak_bytes) },
   { STK_METRIC_LEAKED_COUNT, offsetof (StkHeapSite, leaked_count), TRUE },
+  { STK_METRIC_LOST_COUNT, offsetof (StkHeapSite, lost_count), TRUE },
   { STK_METRIC_ALLOC_COUNT, offsetof (StkHeapSite, alloc_count) },
   { STK_METRIC_TEMPORARY_COUNT, offsetof (StkHeapSite, temporary_count) },
 };
@@ -195,12 +198,18 @@ list_sites (StkHeapReport *self, const GArray *entries)
       StkHeapSite site = entry->site;
 
       site.function = entry->key.function;
-      if (site.leaked_bytes == 0 && site.leaked_count == 0)
+      if (site.leaked_bytes == 0 && site.leaked_count == 0 && site.lost_count == 0)
         site.leak = STK_LEAK_NONE;
       else
         site.leak = entry->key.exemption != 0 ? entry->key.exemption : STK_LEAK_ONCE;
       g_array_append_val (self->sites, site);
     }
+}
+
+static gint64
+get_blamed_loss (const StkHeapSite *site)
+{
+  return site->leak <= STK_LEAK_ONCE ? site->lost_bytes : 0;
 }
 
 static int
@@ -209,6 +218,8 @@ compare_sites (gconstpointer a, gconstpointer b)
   const StkHeapSite *x = a;
   const StkHeapSite *y = b;
 
+  if (get_blamed_loss (x) != get_blamed_loss (y))
+    return STK_COMPARE (get_blamed_loss (y), get_blamed_loss (x));
   if (x->leak != y->leak)
     return STK_COMPARE (x->leak, y->leak);
   if (x->growth_bytes != y->growth_bytes)
@@ -244,7 +255,7 @@ make_report (const StkProfile *profile,
 {
   g_autoptr (StkHeapReport) self = g_new0 (StkHeapReport, 1);
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
-  g_autofree StkFunctionId *functions = stk_own_functions_new (profile, selection);
+  g_autofree StkFunctionId *functions = stk_site_functions_new (profile, selection);
   g_autofree StkLocationId *locations = stk_own_locations_new (profile, functions);
   g_autofree guint8 *exemptions = stk_leak_exemptions_new (profile, suppressions);
   Collector collector = { self,       stk_groups_new (sizeof (Entry), sizeof (SiteKey)),

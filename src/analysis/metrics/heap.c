@@ -79,6 +79,22 @@ scan_leaked (StkScan *scan, int variant)
   scan_blocks (scan, variant, is_leaked);
 }
 
+static void
+scan_lost (StkScan *scan, int variant)
+{
+  const StkProfile *profile = scan->profile;
+
+  for (guint32 i = 0; i < profile->n_losses && stk_may_continue (scan->cancellable, i); i++)
+    {
+      const StkLoss *row = &profile->losses[i];
+      gint64 value = variant == STK_BY_COUNT ? row->count : stk_to_signed (row->bytes);
+
+      if (stk_scan_emit (scan, (StkMetricRow){ row->time_ns, 0, value, row->stack, row->thread })
+          && scan->variances != NULL && row->count > 1)
+        scan->variances[row->stack] += (double) value * (double) value * (1 - 1.0 / row->count);
+    }
+}
+
 static gboolean
 is_temporary (const StkScan *scan, const StkFree *free_row)
 {
@@ -154,6 +170,12 @@ const StkMetricSource stk_metrics_heap[] = {
   { STK_METRIC_LEAKED_COUNT, N_ ("Blocks Not Freed"),
     N_ ("Blocks allocated in the range and not freed by its end"), STK_UNIT_COUNT, STK_TOPIC_MEMORY,
     STK_DATA_HEAP, scan_leaked, STK_BY_COUNT, TRUE, .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_LOST_BYTES, N_ ("Lost"), N_ ("Memory that no pointer leads to any more"),
+    STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_LOSSES, scan_lost, STK_BY_AMOUNT,
+    .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_LOST_COUNT, N_ ("Blocks Lost"), N_ ("Blocks that no pointer leads to any more"),
+    STK_UNIT_COUNT, STK_TOPIC_MEMORY, STK_DATA_LOSSES, scan_lost, STK_BY_COUNT,
+    .is_estimated = stk_heap_is_sampled },
   { STK_METRIC_PEAK_BYTES, N_ ("Peak"), N_ ("Memory in use when the heap was largest"),
     STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_HEAP, scan_peak, STK_BY_AMOUNT, TRUE,
     .is_estimated = stk_heap_is_sampled },

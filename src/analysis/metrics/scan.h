@@ -17,6 +17,8 @@
 #define STK_METRIC_ALLOC_COUNT "alloc-count"
 #define STK_METRIC_LEAKED_BYTES "leaked-bytes"
 #define STK_METRIC_LEAKED_COUNT "leaked-count"
+#define STK_METRIC_LOST_BYTES "lost-bytes"
+#define STK_METRIC_LOST_COUNT "lost-count"
 #define STK_METRIC_PEAK_BYTES "peak-bytes"
 #define STK_METRIC_TEMPORARY_COUNT "temporary-count"
 #define STK_METRIC_CROSS_THREAD_BYTES "cross-thread-bytes"

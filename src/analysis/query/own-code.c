@@ -86,7 +86,14 @@ choose (const StkProfile *profile, const guint8 *kinds, StkFunctionId outer, Stk
 StkFunctionId *
 stk_own_functions_new (const StkProfile *profile, const StkSelection *selection)
 {
-  const guint8 *kinds = stk_code_kinds_get (profile);
+  return stk_own_functions_new_by_kinds (profile, selection, stk_code_kinds_get (profile));
+}
+
+StkFunctionId *
+stk_own_functions_new_by_kinds (const StkProfile *profile,
+                                const StkSelection *selection,
+                                const guint8 *kinds)
+{
   g_autoptr (StkPaths) paths = stk_paths_get (profile, selection);
   g_autofree StkFunctionId *of_path = g_new0 (StkFunctionId, paths->n_paths);
   StkFunctionId *of_stack = g_new (StkFunctionId, profile->n_stacks);

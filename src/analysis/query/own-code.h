@@ -25,6 +25,11 @@ const guint8 *stk_code_kinds_get (const StkProfile *profile);
  */
 StkFunctionId *stk_own_functions_new (const StkProfile *profile, const StkSelection *selection);
 
+/* The same, with other @kinds than the usual. */
+StkFunctionId *stk_own_functions_new_by_kinds (const StkProfile *profile,
+                                               const StkSelection *selection,
+                                               const guint8 *kinds);
+
 /* For each stack, the innermost location of its function in @own_functions, or 0. */
 StkLocationId *stk_own_locations_new (const StkProfile *profile,
                                       const StkFunctionId *own_functions);

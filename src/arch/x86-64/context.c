@@ -187,6 +187,13 @@ stk_arch_end_call (ucontext_t *context, long result)
   context->uc_mcontext.gregs[REG_RAX] = result;
 }
 
+void
+stk_arch_repeat_call (ucontext_t *context, long number)
+{
+  context->uc_mcontext.gregs[REG_RIP] -= SYSCALL_SIZE;
+  context->uc_mcontext.gregs[REG_RAX] = number;
+}
+
 long
 stk_arch_get_generic_call (long number)
 {

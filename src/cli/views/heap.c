@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/heap/leak-check.h"
 #include "analysis/query/units.h"
 #include "cli/report.h"
 
@@ -13,13 +14,15 @@
 static void
 add_heap (const StkReport *report, const StkHeapReport *heap, const StkHeapChart *chart)
 {
-  StkTableRows total = { &stk_site_table, &heap->total, 1 };
+  StkTableRows total = { &stk_site_table, &heap->total, 1, .profile = heap->profile };
   StkData *data = report->data;
 
   stk_data_add_boolean (data, "estimated", heap->estimated);
   stk_data_add_cells (
       data, total, 0,
-      "alloc_bytes,alloc_count,peak_bytes,leaked_bytes,leaked_count,temporary_count,growth_bytes");
+      "alloc_bytes,alloc_count,peak_bytes,leaked_bytes,leaked_count,temporary_count,growth_bytes,"
+      "lost_bytes,lost_count");
+  stk_data_add_text (data, "leak_check", stk_leak_check_get_name (heap->profile));
   stk_data_add_main_table (data, "rows",
                            stk_report_limit_rows (report, stk_site_rows (heap, heap->sites)));
 
@@ -58,23 +61,47 @@ print_chart (const StkHeapChart *chart)
   printf (" %s\n", to);
 }
 
+static GArray *
+list_sites_with (const StkHeapReport *heap, gsize offset)
+{
+  GArray *sites = g_array_new (FALSE, FALSE, sizeof (StkHeapSite));
+
+  for (guint i = 0; i < heap->sites->len; i++)
+    if (G_STRUCT_MEMBER (gint64, &g_array_index (heap->sites, StkHeapSite, i), offset) > 0)
+      g_array_append_val (sites, g_array_index (heap->sites, StkHeapSite, i));
+  return sites;
+}
+
+static void
+print_lost (const StkReport *report, const StkHeapReport *heap)
+{
+  g_autoptr (GArray) sites = list_sites_with (heap, offsetof (StkHeapSite, lost_count));
+  g_autofree char *gap = stk_leak_check_describe_gap (heap->profile);
+
+  stk_print_heading (_ ("Lost"));
+  if (gap != NULL)
+    stk_print_line (STK_STYLE_DIM, "%s", gap);
+  else if (sites->len == 0)
+    stk_print_line (STK_STYLE_DIM, "%s",
+                    heap->estimated ? _ ("No sampled block of malloc's was lost.")
+                                    : _ ("No block of malloc's was lost."));
+  if (sites->len > 0)
+    stk_report_print_table (report, NULL, stk_site_rows (heap, sites),
+                            "lost_bytes,lost_count,pattern,function+place", TEXT_LIMIT);
+}
+
 static void
 print_leaks (const StkReport *report, const StkHeapReport *heap)
 {
-  const StkHeapSite *sites = (const StkHeapSite *) heap->sites->data;
-  guint n_leaks = 0;
+  g_autoptr (GArray) sites = list_sites_with (heap, offsetof (StkHeapSite, leaked_bytes));
 
-  while (n_leaks < heap->sites->len && sites[n_leaks].leak != STK_LEAK_NONE)
-    n_leaks++;
-  if (n_leaks == 0)
+  if (sites->len == 0)
     return;
 
   stk_print_heading (_ ("Not Freed"));
   stk_print_line (STK_STYLE_DIM, "%s",
-                  _ ("The program may still have needed this memory. What grows steadily is most "
-                     "likely a leak."));
-  stk_report_print_table (report, NULL,
-                          stk_table_slice (stk_site_rows (heap, heap->sites), 0, n_leaks),
+                  _ ("The program may still have needed this memory, unless it is lost."));
+  stk_report_print_table (report, NULL, stk_site_rows (heap, sites),
                           "leaked_bytes,leaked_count,pattern,function+place", TEXT_LIMIT);
 }
 
@@ -117,6 +144,7 @@ print_heap (const StkReport *report, const StkHeapReport *heap, const StkHeapCha
                     _ ("Allocations were sampled, so all figures here are estimates, and the peak "
                        "tends high."));
   print_chart (chart);
+  print_lost (report, heap);
   print_leaks (report, heap);
   print_top_sites (report, heap, _ ("Largest at the Peak"), offsetof (StkHeapSite, peak_bytes));
   print_top_sites (report, heap, _ ("Most Allocations"), offsetof (StkHeapSite, alloc_count));

@@ -47,6 +47,12 @@ stk_control_get_wakeups (StkControl *self, struct pollfd files[STK_CONTROL_N_FIL
   return MIN (self->deadline_ns, self->next_look_ns);
 }
 
+static void
+note_stop (StkControl *self)
+{
+  stk_builder_set_property (stk_session_get_builder (self->session), STK_PROPERTY_STOPPED, "yes");
+}
+
 /* A @signal_number of 0 stops the whole command. Any other only goes where it would have gone. */
 static void
 stop (StkControl *self, int signal_number, gint64 now_ns)
@@ -55,6 +61,9 @@ stop (StkControl *self, int signal_number, gint64 now_ns)
     self->is_over = TRUE;
   else if (!self->is_stopping)
     {
+      note_stop (self);
+      stk_session_run_stop_hook (self->session);
+      now_ns = stk_session_get_time (self->session);
       self->is_stopping = TRUE;
       self->deadline_ns = now_ns + TIME_TO_GO;
       if (signal_number != 0 && self->daemon == 0)
@@ -99,6 +108,9 @@ handle_signal (StkControl *self, StkSignal received, gint64 now_ns)
 
   if (number == SIGPIPE || number == SIGXFSZ)
     return;
+
+  if (asks_to_end (number) && received.is_from_terminal)
+    note_stop (self);
 
   if (number == SIGCHLD)
     check_for_end (self, now_ns);

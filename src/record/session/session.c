@@ -14,6 +14,8 @@
 
 struct _StkSession
 {
+  void (*stop_hook) (gpointer data);
+  gpointer stop_data;
   const StkRecordOptions *options;
   StkBuilder *builder;
   StkResolver *resolver;
@@ -329,6 +331,20 @@ is_cut (StkSession *self, StkStackId stack)
   return stack != 0
          && frames[self->frames->len - 1]
                 == stk_builder_intern_pseudo_frame (self->builder, STK_NAME_CUT);
+}
+
+void
+stk_session_set_stop_hook (StkSession *self, void (*hook) (gpointer data), gpointer data)
+{
+  self->stop_hook = hook;
+  self->stop_data = data;
+}
+
+void
+stk_session_run_stop_hook (StkSession *self)
+{
+  if (self->stop_hook != NULL)
+    self->stop_hook (self->stop_data);
 }
 
 void

@@ -34,6 +34,10 @@ gboolean stk_session_may_follow (StkSession *self, pid_t pid);
 gint64 stk_session_get_time (StkSession *self);
 gint64 stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns);
 
+/* One source may have a last look at a launched command, just before that is asked to end. */
+void stk_session_set_stop_hook (StkSession *self, void (*hook) (gpointer data), gpointer data);
+void stk_session_run_stop_hook (StkSession *self);
+
 /* Says that programs will start with the agent's timer, where they can. */
 void stk_session_expect_timer (StkSession *self);
 

@@ -26,6 +26,7 @@ agent_programs = [
     cpp_args: '-Wno-unused-parameter',
     kwargs: program_options,
   ),
+  executable('leaks', 'leaks.c', dependencies: threads_dep, kwargs: program_options),
   shared_module('early', 'early.c', kwargs: program_options),
   shared_module('allocator', 'allocator.c', c_args: '-fno-builtin', kwargs: program_options),
   # A test builds this one again, against an old libc.

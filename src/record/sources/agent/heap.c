@@ -3,6 +3,7 @@
 
 #include "profile/heap-tracker.h"
 #include "record/sources/agent/feature.h"
+#include "record/sources/agent/leaks/leaks.h"
 
 #include <glib/gi18n.h>
 #include <math.h>
@@ -62,6 +63,7 @@ typedef struct
   const StkAgentTime *time;
   StkHeapControl *control;
   StkHeapTracker *tracker;
+  StkLeaks *leaks;
   GRand *random;
   GArray *trimmed_stacks; /* by StkStackId: that id plus one, or 0 if not looked at yet */
   guint32 reported_interval;
@@ -69,6 +71,8 @@ typedef struct
   guint n_events;
   Event events[EVENTS_PER_BATCH];
 } Heap;
+
+static const StkAllocation *find_block (gpointer data, StkImage *image, guint32 number);
 
 static gpointer
 heap_create (StkSession *session, StkRegion *region, const StkAgentTime *time)
@@ -85,6 +89,7 @@ heap_create (StkSession *session, StkRegion *region, const StkAgentTime *time)
   self->time = time;
   self->control = &region->heap;
   self->tracker = stk_heap_tracker_new (self->builder, STK_HEAP_UNFOLDED_BLOCKS);
+  self->leaks = stk_leaks_new (session, region, find_block, self);
   self->random = g_rand_new_with_seed (g_random_int ());
   self->trimmed_stacks = g_array_new (FALSE, TRUE, sizeof (StkStackId));
 
@@ -100,6 +105,7 @@ heap_free (gpointer data)
 {
   Heap *self = data;
 
+  stk_leaks_free (self->leaks);
   stk_heap_tracker_free (self->tracker);
   g_rand_free (self->random);
   g_array_unref (self->trimmed_stacks);
@@ -255,6 +261,18 @@ apply_events (Heap *self)
   self->n_events = 0;
 }
 
+static const StkAllocation *
+find_block (gpointer data, StkImage *image, guint32 number)
+{
+  Heap *self = data;
+  const Slot *slot = find_slot (get_image_heap (image), number);
+
+  if (self->n_events > 0)
+    apply_events (self);
+  return slot != NULL && slot->handle != 0 ? stk_heap_tracker_get (self->tracker, slot->handle)
+                                           : NULL;
+}
+
 static inline Event *
 add_event (Heap *self, Slot *slot, gboolean is_allocation)
 {
@@ -334,7 +352,10 @@ handle_shutdown_free (Heap *self, StkSender *sender, const StkMessage *message, 
 
   apply_events (self);
   if (heap->torn_down == NULL)
-    heap->torn_down = g_array_new (FALSE, FALSE, sizeof (Slot));
+    {
+      heap->torn_down = g_array_new (FALSE, FALSE, sizeof (Slot));
+      stk_leaks_begin_teardown (self->leaks, sender->image, time_ns);
+    }
   if (slot->handle != 0)
     g_array_append_vals (heap->torn_down, slot, 1);
   heap->torn_down_ns = time_ns;
@@ -403,6 +424,8 @@ heap_handle (gpointer data, StkSender *sender, const StkMessage *message, gint64
     handle_free (data, sender, message, time_ns);
   else if (message->kind == STK_MESSAGE_SHUTDOWN_FREE)
     handle_shutdown_free (data, sender, message, time_ns);
+  else
+    stk_leaks_handle (((Heap *) data)->leaks, sender, message, time_ns);
 }
 
 /* Ends the blocks that were allocated up to @until_ns, though no free was seen. */
@@ -413,7 +436,8 @@ end_blocks (Heap *self, ImageHeap *heap, gint64 until_ns, gint64 time_ns)
   for (gsize i = 0; i < heap->n_pages; i++)
     for (Slot *slot = heap->pages[i]; slot != NULL && slot < heap->pages[i] + SLOTS_PER_PAGE;
          slot++)
-      if (slot->handle != 0 && stk_heap_tracker_get_time (self->tracker, slot->handle) <= until_ns)
+      if (slot->handle != 0
+          && stk_heap_tracker_get (self->tracker, slot->handle)->time_ns <= until_ns)
         release (self, slot,
                  &(StkFree){ .time_ns = time_ns, .thread = slot->thread, .flags = STK_FREE_EXEC });
 }
@@ -456,11 +480,8 @@ end_slots (Heap *self, Slot *slots, gsize n_slots, gint64 time_ns, gboolean is_e
 static void
 heap_end_image (gpointer data, StkImage *image, gint64 time_ns, gboolean is_exec)
 {
-  g_autofree ImageHeap *heap = g_steal_pointer (&image->data[STK_FEATURE_HEAP]);
+  g_autofree ImageHeap *heap = get_image_heap (image);
   Heap *self = data;
-
-  if (heap == NULL)
-    return;
 
   if (heap->program_with_own_malloc != NULL && !heap->has_allocated)
     {
@@ -476,6 +497,9 @@ heap_end_image (gpointer data, StkImage *image, gint64 time_ns, gboolean is_exec
   if (self->region->recorder == 0)
     end_blocks (self, heap, G_MAXINT64, time_ns);
   apply_events (self);
+  stk_leaks_end_image (self->leaks, image, time_ns, is_exec,
+                       heap->unseen_ns != 0 || self->region->recorder == 0);
+  image->data[STK_FEATURE_HEAP] = NULL;
   for (gsize i = 0; i < heap->n_pages; i++)
     if (heap->pages[i] != NULL)
       end_slots (self, heap->pages[i], SLOTS_PER_PAGE, time_ns, is_exec);

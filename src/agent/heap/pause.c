@@ -1,0 +1,109 @@
+#include "agent/heap/pause.h"
+
+#include "agent/sampler/signals.h"
+
+#define SA_RESTORER 0x04000000
+
+static void *_Atomic displaced;
+
+bool
+stk_pause_wait (StkPauseWait *wait)
+{
+  static const struct timespec pause_time = { .tv_nsec = 500000 };
+  const StkRegion *region = stk_agent.region;
+  uint64_t n_rounds = region->n_rounds;
+
+  if (wait->since_ns == 0 || wait->n_rounds != n_rounds)
+    *wait = (StkPauseWait){ n_rounds, stk_agent_now_ns () };
+  if ((stk_agent_now_ns () - wait->since_ns) / 1000000 >= region->patience_ms
+      || region->overdue_round > n_rounds || !stk_agent_is_recorder_alive (region))
+    return false;
+  stk_syscall (SYS_nanosleep, &pause_time, NULL);
+  return true;
+}
+
+static bool
+is_signal_pending (const ucontext_t *context)
+{
+  uint64_t pending = 0;
+
+  stk_syscall (SYS_rt_sigpending, &pending, sizeof pending);
+  for (pending &= ~context->uc_sigmask.__val[0] & ~STK_OUR_SIGNALS; pending != 0;
+       pending &= pending - 1)
+    {
+      StkKernelAction action = { 0 };
+
+      stk_exchange_action (__builtin_ctzll (pending) + 1, NULL, &action);
+      if (stk_is_function (action.handler))
+        return true;
+    }
+  return false;
+}
+
+bool
+stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
+{
+  const unsigned value = info->si_value.sival_int;
+  const unsigned turn = value / STK_MAX_PAUSED_THREADS;
+  uint32_t state = STK_PAUSE_WANTED;
+  StkPauseWait wait = { 0 };
+  StkUnwindRegisters registers;
+  StkPausedThread *place;
+  StkArchCall call;
+  bool is_interrupted;
+  long number;
+
+  if (info->si_code != SI_QUEUE || stk_agent.region == NULL)
+    return false;
+
+  /* Returning puts the mask back. */
+  stk_change_mask (SIG_SETMASK, STK_ALL_SIGNALS);
+  place = &stk_agent.region->heap.leaks.threads[value % STK_MAX_PAUSED_THREADS];
+  stk_unwind_registers_from_context (&registers, context);
+  call = stk_arch_get_call (context);
+  number = place->call;
+  is_interrupted = call.has_returned && call.result == -EINTR && number >= 0
+                   && place->call_pc == registers.values[STK_UNWIND_PC]
+                   && place->call_sp == registers.values[STK_UNWIND_SP];
+
+  if (place->turn == turn && place->state == STK_PAUSE_WANTED)
+    {
+      /* The vector registers lie just behind the kernel's part of the context. */
+      place->roots = (StkThreadRoots){ registers.values[STK_UNWIND_SP],
+                                       (uintptr_t) stk_arch_get_thread_pointer (),
+                                       { (uintptr_t) context, (uintptr_t) (context + 1) } };
+      place->is_starting = stk_agent_thread.tid == 0;
+    }
+  if (place->turn == turn && atomic_compare_exchange_strong (&place->state, &state, STK_PAUSE_HELD))
+    while (place->turn == turn && place->state == STK_PAUSE_HELD)
+      if (!stk_pause_wait (&wait))
+        place->state = STK_PAUSE_NONE;
+
+  /* A signal of the program's own that came meanwhile would have ended the call too. */
+  if (is_interrupted && !is_signal_pending (context))
+    stk_arch_repeat_call (context, number);
+  return true;
+}
+
+static void
+handle (int number, siginfo_t *info, void *context)
+{
+  void *handler = displaced;
+
+  if (!stk_pause_take_signal (info, context) && stk_is_function (handler))
+    ((StkHandler) handler) (number, info, context);
+}
+
+void
+stk_pause_claim_signal (void)
+{
+  const StkKernelAction action = { handle, SA_SIGINFO | SA_ONSTACK | SA_RESTART | SA_RESTORER,
+                                   stk_arch_return_from_signal, STK_OUR_SIGNALS };
+  StkKernelAction found = { 0 };
+
+  stk_exchange_action (STK_PAUSE_SIGNAL, NULL, &found);
+  if (stk_agent_contains ((uintptr_t) found.handler))
+    return;
+  displaced = found.handler;
+  stk_exchange_action (STK_PAUSE_SIGNAL, &action, NULL);
+}

@@ -1,0 +1,322 @@
+/* Loses memory in known ways, and keeps some in every kind of root. */
+#include <poll.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <time.h>
+#include <unistd.h>
+
+#define SITE static __attribute__ ((noinline, noclone))
+#define KEEP(pointer) __asm__ volatile("" : : "r"(pointer) : "memory")
+#define MIB ((size_t) 1 << 20)
+
+typedef struct Node
+{
+  struct Node *next;
+  char text[40];
+} Node;
+
+static void *volatile global;
+static char *volatile inner;
+static void *volatile *volatile mapped;
+static __thread void *volatile local;
+static pthread_barrier_t ready;
+
+static inline __attribute__ ((always_inline)) void *
+make (size_t size)
+{
+  void *block = calloc (1, size);
+
+  KEEP (block);
+  return block;
+}
+
+static inline __attribute__ ((always_inline)) char *
+map (size_t size)
+{
+  char *pages = mmap (NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  memset (pages, 1, size);
+  KEEP (pages);
+  return pages;
+}
+
+static void
+sleep_ms (long ms)
+{
+  nanosleep (&(struct timespec){ ms / 1000, ms % 1000 * 1000000 }, NULL);
+}
+
+SITE void
+lose_plain (void)
+{
+  for (int i = 0; i < 100; i++)
+    make (100);
+}
+
+SITE Node *
+make_tail (Node *next)
+{
+  Node *node = malloc (sizeof *node);
+
+  *node = (Node){ next };
+  return node;
+}
+
+SITE void
+lose_list (void)
+{
+  Node *head = malloc (sizeof *head);
+
+  *head = (Node){ NULL };
+  for (int i = 0; i < 9; i++)
+    head->next = make_tail (head->next);
+  KEEP (head);
+}
+
+SITE void
+lose_cycle (void)
+{
+  void **a = make (64), **b = make (64);
+
+  *a = b;
+  *b = a;
+  KEEP (a);
+}
+
+SITE void
+lose_large (void)
+{
+  make (MIB);
+}
+
+/* The freed block stays in the thread's cache, with its pointer. */
+SITE void
+lose_behind_freed (void)
+{
+  void **holder = make (200);
+
+  holder[5] = make (333);
+  KEEP (holder);
+  free (holder);
+}
+
+SITE void
+lose_mappings (void)
+{
+  for (int i = 0; i < 4; i++)
+    munmap (map (2 * MIB) + MIB, MIB);
+}
+
+SITE void *
+lose_in_thread (void *unused)
+{
+  for (int i = 0; i < 700; i++)
+    make (100000);
+  return NULL;
+}
+
+SITE void *
+do_nothing (void *unused)
+{
+  return NULL;
+}
+
+SITE void
+forget_threads (void)
+{
+  pthread_t thread;
+
+  for (int i = 0; i < 3; i++)
+    pthread_create (&thread, NULL, do_nothing, NULL);
+  pthread_create (&thread, NULL, do_nothing, NULL);
+  pthread_detach (thread);
+}
+
+/* It ends the program if its sleep is ever cut short. */
+SITE void *
+keep_in_register (void *unused)
+{
+  register void *block __asm__("r14") = malloc (77);
+
+  local = malloc (78);
+  pthread_barrier_wait (&ready);
+  __asm__ volatile("" : "+r"(block));
+  poll (NULL, 0, 100000);
+  __asm__ volatile("" : "+r"(block));
+  _exit (9);
+}
+
+SITE void *
+keep_moving (void *unused)
+{
+  void *volatile *slots = make (1000 * sizeof *slots);
+
+  slots[0] = make (79);
+  pthread_barrier_wait (&ready);
+  for (unsigned i = 0;; i = (i + 999) % 1000)
+    {
+      void *block = slots[i];
+
+      slots[i] = NULL;
+      free (make (24 + i));
+      for (int turn = 0; turn < 3000; turn++)
+        KEEP (block);
+      slots[(i + 999) % 1000] = block;
+    }
+  return NULL;
+}
+
+SITE void
+keep (void)
+{
+  struct epoll_event event = { .data.ptr = make (83) };
+  pthread_t thread;
+  int ends[2];
+
+  global = make_tail (make_tail (NULL));
+  inner = (char *) make (24) + 16;
+  local = make (81);
+  mapped = (void *) map (MIB);
+  mapped[1000] = make (82);
+  if (pipe (ends) != 0 || epoll_ctl (epoll_create1 (0), EPOLL_CTL_ADD, ends[0], &event) != 0)
+    abort ();
+
+  pthread_barrier_init (&ready, NULL, 3);
+  pthread_create (&thread, NULL, keep_in_register, make (84));
+  pthread_create (&thread, NULL, keep_moving, NULL);
+  pthread_barrier_wait (&ready);
+}
+
+SITE void
+wipe_stack (void)
+{
+  char junk[32768];
+
+  memset (junk, 0, sizeof junk);
+  KEEP (junk);
+}
+
+SITE void
+plant (void)
+{
+  pthread_t thread;
+
+  keep ();
+  pthread_create (&thread, NULL, lose_in_thread, NULL);
+  pthread_join (thread, NULL);
+  forget_threads ();
+  lose_plain ();
+  lose_list ();
+  lose_cycle ();
+  lose_large ();
+  lose_mappings ();
+  lose_behind_freed ();
+}
+
+/* One helper, and callers that lose, grow, fill a cache, and make a peak. */
+
+SITE void *
+grab (size_t size)
+{
+  void **block = memset (make (size), 1, size);
+
+  KEEP (block);
+  return block;
+}
+
+SITE void
+drip (void)
+{
+  KEEP (grab (2000));
+}
+
+SITE void
+hoard (void)
+{
+  void **block = grab (MIB / 2);
+
+  *block = global;
+  global = block;
+}
+
+SITE void
+fill_cache (unsigned round)
+{
+  static void *cache[20];
+
+  free (cache[round % 20]);
+  cache[round % 20] = grab (2 * MIB);
+}
+
+SITE void
+spike (void)
+{
+  void *block;
+
+  fill_cache (0);
+  block = grab (120 * MIB);
+
+  sleep_ms (20);
+  free (block);
+}
+
+static void
+serve (void)
+{
+  for (unsigned round = 0; round < 100; round++)
+    {
+      drip ();
+      hoard ();
+      fill_cache (round);
+      sleep_ms (5);
+    }
+  for (void **next; global != NULL; global = next)
+    {
+      next = *(void **) global;
+      free (global);
+    }
+}
+
+SITE void
+build_index (long n_blocks)
+{
+  for (long i = 0; i < n_blocks; i++)
+    global = make_tail (global);
+}
+
+int
+main (int argc, char **argv)
+{
+  const char *scene = argc > 1 ? argv[1] : "";
+
+  if (strcmp (scene, "serve") == 0)
+    serve ();
+  else if (strcmp (scene, "spike") == 0)
+    spike ();
+  else if (strcmp (scene, "index") == 0 && argc > 2)
+    build_index (strtol (argv[2], NULL, 10));
+  else
+    {
+      plant ();
+      wipe_stack ();
+      sleep_ms (50);
+    }
+
+  if (strcmp (scene, "wait") == 0)
+    {
+      puts ("ready");
+      fflush (stdout);
+      pause ();
+      return 8;
+    }
+  if (strcmp (scene, "quick") == 0)
+    _exit (0);
+  if (strcmp (scene, "die") == 0)
+    raise (SIGKILL);
+  return 0;
+}
