@@ -28,6 +28,7 @@ analysis_lib = static_library(
   'findings/findings.c',
   'findings/notices.c',
   'findings/quality.c',
+  'heap/account.c',
   'heap/cross-thread.c',
   'heap/heap-chart.c',
   'heap/heap-growth.c',

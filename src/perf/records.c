@@ -268,8 +268,9 @@ stk_perf_sample_parse (StkPerfSample *self,
   if (fields & PERF_SAMPLE_IP)
     self->ip = stk_cursor_read_u64 (&body);
   self->origin = read_origin (&body, layout);
-  stk_cursor_take (&body,
-                   measure (layout, PERF_SAMPLE_ADDR | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+  if (fields & PERF_SAMPLE_ADDR)
+    self->address = stk_cursor_read_u64 (&body);
+  stk_cursor_take (&body, measure (layout, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
   if (fields & PERF_SAMPLE_CPU)
     {
       self->cpu = stk_cursor_read_u32 (&body);

@@ -47,6 +47,7 @@ typedef struct
   guint mode; /* PERF_RECORD_MISC_USER and so on */
   guint32 cpu;
   guint64 ip;
+  guint64 address; /* of a fault; 0 for a clock */
   guint64 period;
 
   /* These are empty if the sample lacks them. */

@@ -20,7 +20,8 @@ typedef enum
   STK_DATA_HEAP_THREADS = 1 << 6, /* and the threads that made them */
   STK_DATA_LOCKS = 1 << 7,
   STK_DATA_BLAME = 1 << 8,
-  STK_DATA_LOSSES = 1 << 12, /* at least one process was checked for leaks */
+  STK_DATA_LOSSES = 1 << 12,   /* at least one process was checked for leaks */
+  STK_DATA_RESIDENT = 1 << 13, /* who first touched resident memory */
 } StkDataFlags;
 
 typedef struct

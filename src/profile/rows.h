@@ -148,8 +148,8 @@ typedef struct
   StkProcessId parent;
   StkStringId name;
   StkStringId command_line;
-  gint64 peak_rss_bytes; /* of its last program; 0 if it is not known */
   guint32 leak_check;    /* StkLeakCheck */
+  gint64 peak_rss_bytes; /* of its last program; 0 if it is not known */
   gint64 teardown_ns; /* at its end, known to be spent in a runtime's shutdown or in that check */
 } StkProcess;
 
@@ -241,6 +241,7 @@ typedef enum
 {
   STK_ALLOCATION_SAMPLED = 1 << 0, /* bytes and count are estimates */
   STK_ALLOCATION_CUSTOM = 1 << 1,  /* reported by the program's own allocator */
+  STK_ALLOCATION_MAPPED = 1 << 2,  /* glibc gave it a mapping of its own, outside the arenas */
 } StkAllocationFlags;
 
 /* A block. It is live until a free names it or its process ends. */
@@ -305,6 +306,26 @@ typedef struct
   StkThreadId thread;
   guint32 kind; /* StkLossKind */
 } StkLoss;
+
+/* A process's resident memory, until its next such row. The parts add up to all of it. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 arena_bytes; /* glibc's */
+  gint64 stack_bytes;
+  gint64 other_bytes; /* anonymous */
+  gint64 file_bytes;  /* and shared memory */
+  StkProcessId process;
+} StkFootprint;
+
+/* Anonymous memory that a stack first touched, and that was resident at its process's peak. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 bytes;
+  StkStackId stack;
+  StkThreadId thread;
+} StkTouch;
 
 typedef enum
 {
@@ -436,6 +457,8 @@ typedef struct
   X (STK_TABLE_FREES, 15, StkFree, frees, stk_builder_add_free)                                    \
   X (STK_TABLE_CHURNS, 16, StkChurn, churns, stk_builder_add_churn)                                \
   X (STK_TABLE_LOSSES, 30, StkLoss, losses, stk_builder_add_loss)                                  \
+  X (STK_TABLE_FOOTPRINTS, 31, StkFootprint, footprints, stk_builder_add_footprint)                \
+  X (STK_TABLE_TOUCHES, 32, StkTouch, touches, stk_builder_add_touch)                              \
   X (STK_TABLE_WAITS, 17, StkWait, waits, stk_builder_add_wait)                                    \
   X (STK_TABLE_BLAMES, 18, StkBlame, blames, stk_builder_add_blame)                                \
   X (STK_TABLE_MARKS, 19, StkMark, marks, stk_builder_add_mark)                                    \

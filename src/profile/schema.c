@@ -157,6 +157,22 @@ static const StkField losses_fields[] = {
   [6] = ENUM (StkLoss, kind, STK_N_LOSS_KINDS, STK_LOSS_MAPPING),
 };
 
+static const StkField footprints_fields[] = {
+  [0] = TIME (StkFootprint, time_ns),
+  [1] = NUMBER (StkFootprint, arena_bytes),
+  [2] = NUMBER (StkFootprint, stack_bytes),
+  [3] = NUMBER (StkFootprint, other_bytes),
+  [4] = NUMBER (StkFootprint, file_bytes),
+  [5] = ID (StkFootprint, process, PROCESSES, STK_ROLE_OWNER),
+};
+
+static const StkField touches_fields[] = {
+  [0] = TIME (StkTouch, time_ns),
+  [1] = NUMBER (StkTouch, bytes),
+  [2] = ID (StkTouch, stack, STACKS, STK_ROLE_STACK),
+  [3] = ID (StkTouch, thread, THREADS, STK_ROLE_OWNER),
+};
+
 static const StkField waits_fields[] = {
   [0] = TIME (StkWait, time_ns),
   [1] = DURATION (StkWait, span_ns, STK_ROLE_SPAN),

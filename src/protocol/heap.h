@@ -39,7 +39,8 @@ typedef struct
   uint64_t size;
   /* The mean bytes between samples, or 0. The block had a chance of 1 - exp (-cost / interval). */
   uint32_t interval;
-  uint32_t is_custom;
+  uint16_t is_custom;
+  uint16_t is_mapped; /* by glibc, for this block alone */
 } StkAllocationMessage;
 
 typedef struct

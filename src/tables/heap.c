@@ -48,6 +48,15 @@ fill_lost (const StkTableRows *rows, gconstpointer field, StkCell *cell)
   cell->absent = !(rows->profile->info.data & STK_DATA_LOSSES);
 }
 
+static void
+fill_resident (const StkTableRows *rows, gconstpointer field, StkCell *cell)
+{
+  cell->value = *(const gint64 *) field;
+  if (rows->totals != NULL)
+    cell->whole = ((const StkHeapSite *) rows->totals)->resident_bytes;
+  cell->absent = !(rows->profile->info.data & STK_DATA_RESIDENT);
+}
+
 static const StkColumnSpec site_columns[] = {
   STK_FUNCTION_COLUMNS (SITE (function)),
   { "file", NULL, STK_CELL_TEXT, SITE (location), stk_fill_file },
@@ -60,6 +69,8 @@ static const StkColumnSpec site_columns[] = {
   { "leaked_count", N_ ("Blocks"), STK_CELL_PART, SITE (leaked_count) },
   { "lost_bytes", N_ ("Lost"), STK_CELL_PART, SITE (lost_bytes), fill_lost, STK_UNIT_BYTES },
   { "lost_count", N_ ("Blocks"), STK_CELL_VALUE, SITE (lost_count), fill_lost },
+  { "resident_bytes", N_ ("Resident"), STK_CELL_PART, SITE (resident_bytes), fill_resident,
+    STK_UNIT_BYTES },
   { "temporary_count", N_ ("Temporary"), STK_CELL_PART, SITE (temporary_count) },
   { "growth_bytes", NULL, STK_CELL_PART, SITE (growth_bytes), NULL, STK_UNIT_BYTES },
   { "leak", NULL, STK_CELL_TEXT, 0, fill_leak },
@@ -70,10 +81,10 @@ static const StkColumnSpec site_columns[] = {
 
 const StkTableSpec stk_site_table = {
   site_columns,
-  "function+place,lost_bytes,leaked_bytes,pattern,peak_bytes,alloc_bytes,alloc_count,temporary_"
-  "count",
+  "function+place,leaked_bytes,pattern,lost_bytes,peak_bytes,resident_bytes,alloc_bytes,"
+  "alloc_count,temporary_count",
   "function,module,file,line,alloc_bytes,alloc_count,peak_bytes,leaked_bytes,leaked_count,"
-  "temporary_count,growth_bytes,leak,stack,lost_bytes,lost_count",
+  "temporary_count,growth_bytes,leak,stack",
 };
 
 StkTableRows

@@ -137,6 +137,22 @@ test_findings (void)
   g_assert_cmpstr (of_index, ==, "");
 }
 
+static void
+test_resident (void)
+{
+  g_autoptr (Recording) self = record_exactly (LEAKS ("pool"));
+  g_autoptr (JsonObject) report = report_heap (self);
+  JsonObject *size =
+      json_object_get_object_member (json_object_get_object_member (report, "size"), "highest");
+
+  stk_assert_within_percent (json_object_get_int_member (size, "live_heap_bytes"), 4000000, 1);
+  stk_assert_within_percent (json_object_get_int_member (size, "free_heap_bytes"), 12100000, 5);
+  stk_assert_within_percent (json_object_get_int_member (size, "other_bytes"), 64 * MIB, 10);
+  stk_assert_within_percent (json_object_get_int_member (size, "resident_bytes"),
+                             self->profile->processes[1].peak_rss_bytes, 5);
+  stk_assert_within_percent (get_site (report, "fill_pool", "resident_bytes"), 64 * MIB, 10);
+}
+
 void
 add_leak_tests (void)
 {
@@ -147,5 +163,6 @@ add_leak_tests (void)
   g_test_add_func ("/leaks/sampled", test_sampled);
   g_test_add_func ("/leaks/killed", test_killed);
   g_test_add_func ("/leaks/other-allocator", test_other_allocator);
+  g_test_add_func ("/leaks/resident", test_resident);
   g_test_add_func ("/leaks/findings", test_findings);
 }

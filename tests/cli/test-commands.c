@@ -212,7 +212,7 @@ add_process (
                      parent,
                      stk_builder_intern (builder, name),
                      stk_builder_intern (builder, command),
-                     cpu_ms << 20 };
+                     .peak_rss_bytes = cpu_ms << 20 };
 
   *stk_builder_edit_process (builder, process) = row;
   fixture_spend (builder, stk_builder_add_thread (builder, process, pid, name, 0), "main",

@@ -1,6 +1,7 @@
 #include "agent/heap/heap.h"
 
 #include "agent/heap/allocator.h"
+#include "agent/heap/leaks.h"
 #include "agent/heap/profiler.h"
 #include "agent/runtime/runtime.h"
 #include "agent/stacks.h"
@@ -128,6 +129,8 @@ send_allocation (StkWriter *writer, const void *block, const StkAllocationMessag
   message->size = fields->size;
   message->interval = fields->interval;
   message->is_custom = fields->is_custom;
+  message->is_mapped =
+      fields->size >= STK_ARCH_MIN_PAGE_SIZE && !fields->is_custom && stk_leaks_is_mapped (block);
   stk_writer_send (writer, &message->header);
 
   stk_heap_thread.last_slot = live.slot;

@@ -116,6 +116,13 @@ mremap (void *addr, size_t old_len, size_t new_len, int flags, ...)
   return start;
 }
 
+/* A flag in the size before the block says so. */
+bool
+stk_leaks_is_mapped (const void *block)
+{
+  return is_checkable && (((const size_t *) block)[-1] & 2);
+}
+
 static void
 send_layout (StkWriter *writer)
 {

@@ -7,6 +7,9 @@
 
 #pragma GCC visibility push(hidden)
 
+/* Whether a block of malloc's is glibc's, and has a mapping of its own. */
+bool stk_leaks_is_mapped (const void *block);
+
 /* For _exit(), which runs no hook. */
 void stk_leaks_before_quick_exit (void);
 

@@ -330,6 +330,53 @@ stk_find_leaks (StkFinder *self)
  * teardown. It rises in one step for a table, until it is full for a cache, and to the end here.
  */
 
+/* In a collected heap, whoever touched a page first need not be who fills it now. */
+static gboolean
+is_collected (const StkProfile *profile, StkStackId stack)
+{
+  StkFunctionId function =
+      profile->locations[stk_stack_find_own_location (profile, stack)].function;
+  StkLanguage language = stk_function_get_language (profile, function);
+
+  return language == STK_LANGUAGE_GO || !stk_language_is_native (language)
+         || stk_module_is_interpreter (profile, profile->functions[function].module);
+}
+
+static gpointer
+compute_is_heap_minor (const StkProfile *profile)
+{
+  g_autoptr (StkSelection) all = stk_selection_new (STK_METRIC_PEAK_BYTES);
+  g_autofree gint64 *resident = g_new0 (gint64, profile->n_processes);
+  gboolean *is_minor = g_new0 (gboolean, 1);
+  StkTotal heap = { 0 };
+
+  if (profile->n_touches > 0)
+    stk_metric_get_total (profile, all, &heap, NULL, NULL);
+  for (const StkTouch *row = profile->touches; row < profile->touches + profile->n_touches; row++)
+    {
+      gint64 *sum = &resident[profile->threads[row->thread].process];
+
+      stk_accumulate (sum, row->stack != 0 && !is_collected (profile, row->stack) ? row->bytes : 0);
+      *is_minor |= *sum / 2 > heap.value;
+    }
+  return is_minor;
+}
+
+/* Whether pools and mappings outweigh malloc. Then who touched the memory says more. */
+static gboolean
+is_heap_minor (const StkProfile *profile)
+{
+  static const StkDerivation derivation = { compute_is_heap_minor, g_free };
+
+  return *(const gboolean *) stk_profile_derive (profile, &derivation);
+}
+
+static const char *
+choose_metric (const StkProfile *profile)
+{
+  return is_heap_minor (profile) ? STK_METRIC_RESIDENT_BYTES : STK_METRIC_PEAK_BYTES;
+}
+
 static gboolean
 is_unbounded (const Survey *self, StkProcessId process)
 {
@@ -385,15 +432,17 @@ static void
 tell_growth (const Survey *self, const Suspect *suspect)
 {
   const Series *series = suspect->series;
-  StkCulprit culprit = find_culprit (self->finder, STK_METRIC_PEAK_BYTES, series->function);
+  StkCulprit culprit = find_culprit (self->finder, choose_metric (self->profile), series->function);
   g_autofree char *name = stk_finder_quote (self->finder, series->function);
   g_autofree char *bytes = stk_finder_format_amount (suspect->bytes, STK_UNIT_BYTES,
-                                                     stk_heap_is_sampled (self->profile));
+                                                     stk_heap_is_sampled (self->profile)
+                                                         || is_heap_minor (self->profile));
   g_autofree char *rate = stk_format_value (stk_round (suspect->per_second), STK_UNIT_BYTES);
   StkFinding *finding;
 
   culprit.value = suspect->bytes;
-  finding = stk_finder_add (self->finder, STK_FINDING_GROWTH, STK_METRIC_PEAK_BYTES, &culprit);
+  finding =
+      stk_finder_add (self->finder, STK_FINDING_GROWTH, choose_metric (self->profile), &culprit);
   finding->text = g_strdup_printf (
       _ ("Memory from %s grew to %s, and was still growing at the end, by %s a second."), name,
       bytes, rate);
@@ -404,6 +453,35 @@ tell_growth (const Survey *self, const Suspect *suspect)
   finding->severity = get_severity (STK_FINDING_GROWTH, suspect->bytes);
 }
 
+/* Then a leak explains those pages, whoever touched them. */
+static gboolean
+has_lost_mappings (const StkFinder *self)
+{
+  gint64 lost = 0, resident = 0;
+
+  for (guint32 i = 0; i < self->profile->n_losses; i++)
+    if (self->profile->losses[i].kind > STK_LOSS_INDIRECT)
+      stk_accumulate (&lost, stk_to_signed (self->profile->losses[i].bytes));
+  for (guint32 i = 0; i < self->profile->n_touches; i++)
+    stk_accumulate (&resident, self->profile->touches[i].bytes);
+  return lost > resident / 2;
+}
+
+/* They are those of the peak, so they rise to the end only if the process does. */
+static void
+add_touches (Survey *self)
+{
+  const StkProfile *profile = self->profile;
+
+  for (const StkTouch *row = profile->touches; row < profile->touches + profile->n_touches; row++)
+    {
+      Series *series = find_series (self, row->stack, row->thread, row->time_ns);
+
+      if (series != NULL)
+        add_change (self, series, row->time_ns, row->bytes);
+    }
+}
+
 void
 stk_find_growth (StkFinder *self)
 {
@@ -411,6 +489,13 @@ stk_find_growth (StkFinder *self)
   const StkHeapIndex *index = stk_heap_index_get (profile);
   g_auto (Survey) survey = survey_new (self);
 
+  if (is_heap_minor (profile) && !has_lost_mappings (self))
+    {
+      g_auto (Survey) of_pages = survey_new (self);
+
+      add_touches (&of_pages);
+      tell_worst (&of_pages, judge_growth, tell_growth);
+    }
   if (!stk_profile_has_leak_checks (profile))
     return;
 
@@ -461,7 +546,7 @@ sum_lost (const StkFinder *self, StkFunctionId function)
 void
 stk_find_peak (StkFinder *self)
 {
-  const StkMetric *metric = stk_metric_find (self->profile, STK_METRIC_PEAK_BYTES, NULL);
+  const StkMetric *metric = stk_metric_find (self->profile, choose_metric (self->profile), NULL);
   g_autofree gint64 *values = NULL;
   g_autoptr (GArray) culprits = NULL;
   g_autofree char *name = NULL, *bytes = NULL, *share = NULL;
@@ -471,7 +556,8 @@ stk_find_peak (StkFinder *self)
 
   for (StkProcessId id = 1; id < self->profile->n_processes; id++)
     resident = MAX (resident, self->profile->processes[id].peak_rss_bytes);
-  if (metric == NULL || resident < MIN_BOUNDED_BYTES)
+  if (metric == NULL || resident < MIN_BOUNDED_BYTES
+      || (is_heap_minor (self->profile) && has_lost_mappings (self)))
     return;
 
   values = stk_finder_weigh (self, metric->name);
@@ -487,8 +573,11 @@ stk_find_peak (StkFinder *self)
   bytes = stk_finder_format_amount (culprit->value, STK_UNIT_BYTES, metric->estimated);
   share = stk_format_percent (culprit->value, total);
   finding = stk_finder_add (self, STK_FINDING_PEAK, metric->name, culprit);
-  finding->text =
-      g_strdup_printf (_ ("%s held %s when the heap was largest, %s of it."), name, bytes, share);
+  finding->text = g_strdup_printf (
+      is_heap_minor (self->profile)
+          ? _ ("%s first touched %s of the memory that was resident at the peak, %s of it.")
+          : _ ("%s held %s when the heap was largest, %s of it."),
+      name, bytes, share);
   finding->advice = g_strdup (_ ("To lower the peak, work on less at a time, or free it sooner."));
   finding->severity = get_severity (STK_FINDING_PEAK, culprit->value);
 }

@@ -13,7 +13,7 @@ typedef struct
 
 typedef struct
 {
-  const StkHeapReport *report;
+  const StkHeapReport *report; /* of the whole time */
   const StkPaths *paths;
   guint8 *layer_of_site;
   guint n_sites;
@@ -38,7 +38,8 @@ choose_sites (StkHeapChart *self, const GArray *sites, guint max_sites)
 
   for (; self->n_sites < MIN (max_sites, sites->len); self->n_sites++)
     {
-      gboolean is_top_leak = self->n_sites == 0 && rows[0].leak == STK_LEAK_STEADY;
+      gboolean is_top_leak =
+          self->n_sites == 0 && rows[0].leak == STK_LEAK_STEADY && get_size (rows) > 0;
       gint64 largest = 0;
       guint32 best = 0;
 
@@ -47,7 +48,8 @@ choose_sites (StkHeapChart *self, const GArray *sites, guint max_sites)
           largest = get_size (&rows[best = i]);
       if (largest == 0)
         break;
-      self->sites[self->n_sites] = best;
+      self->sites[self->n_sites] = G_MAXUINT32;
+      self->functions[self->n_sites] = rows[best].function;
       layer_of_site[best] = self->n_sites;
     }
   return layer_of_site;
@@ -80,6 +82,37 @@ apply_step (Charter *self, const StkHeapReplay *replay)
     }
 }
 
+/* Gives NULL if the selection has all of the time already. */
+static StkHeapReport *
+report_all_time (const StkProfile *profile,
+                 const StkSelection *selection,
+                 GCancellable *cancellable)
+{
+  g_autoptr (StkSelection) all = stk_selection_copy (selection);
+
+  all->from_ns = STK_TIME_MIN;
+  all->to_ns = STK_TIME_MAX;
+  if (all->from_ns == selection->from_ns && all->to_ns == selection->to_ns)
+    return NULL;
+  return stk_heap_report_new (profile, all, NULL, cancellable, NULL);
+}
+
+/* The stack that stands for a site over the whole time may have nothing in the range. */
+static void
+find_layers (StkHeapChart *self,
+             const StkHeapReport *report,
+             const StkHeapReport *whole,
+             const guint8 *layer_of_site)
+{
+  for (guint32 i = 0; i < report->sites->len; i++)
+    {
+      guint32 site = whole->site_of_stack[g_array_index (report->sites, StkHeapSite, i).stack];
+
+      if (site != G_MAXUINT32 && layer_of_site[site] < self->n_sites)
+        self->sites[layer_of_site[site]] = i;
+    }
+}
+
 StkHeapChart *
 stk_heap_chart_new (const StkHeapReport *report,
                     const StkSelection *selection,
@@ -93,10 +126,13 @@ stk_heap_chart_new (const StkHeapReport *report,
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
   g_auto (StkHeapReplay) replay = stk_heap_replay_new (profile, &scope);
   g_autoptr (StkPaths) paths = stk_paths_get (profile, selection);
+  g_autoptr (StkHeapReport) of_all_time =
+      max_sites > 0 ? report_all_time (profile, selection, cancellable) : NULL;
+  const StkHeapReport *whole = of_all_time != NULL ? of_all_time : report;
   g_autofree guint8 *layer_of_site =
-      choose_sites (self, report->sites, MIN (max_sites, STK_HEAP_CHART_MAX_SITES));
+      choose_sites (self, whole->sites, MIN (max_sites, STK_HEAP_CHART_MAX_SITES));
   g_autofree Layers *of_process = g_new0 (Layers, profile->n_processes);
-  Charter charter = { report, paths, layer_of_site, self->n_sites, .of_process = of_process };
+  Charter charter = { whole, paths, layer_of_site, self->n_sites, .of_process = of_process };
   StkBins bins = { .n_bins = n_bins };
 
   g_return_val_if_fail (error == NULL || *error == NULL, NULL);
@@ -105,6 +141,7 @@ stk_heap_chart_new (const StkHeapReport *report,
   self->from_ns = bins.from_ns;
   self->to_ns = bins.to_ns;
   self->n_bins = n_bins;
+  find_layers (self, report, whole, layer_of_site);
   self->bytes = g_new0 (gint64, (gsize) n_bins * (self->n_sites + 1));
 
   while (stk_heap_replay_step (&replay, bins.from_ns))

@@ -25,6 +25,7 @@ typedef struct
   gint64 leaked_count;
   gint64 lost_bytes; /* with what only its lost blocks point to, and its mappings and threads */
   gint64 lost_count;
+  gint64 resident_bytes; /* that it first touched, whoever allocated them */
   gint64 temporary_count;
   gint64 growth_bytes; /* the leaked bytes that built up, apart from their largest burst */
   StkFunctionId function;

@@ -29,6 +29,7 @@ static const struct
   { STK_METRIC_LOST_COUNT, offsetof (StkHeapSite, lost_count), TRUE },
   { STK_METRIC_ALLOC_COUNT, offsetof (StkHeapSite, alloc_count) },
   { STK_METRIC_TEMPORARY_COUNT, offsetof (StkHeapSite, temporary_count) },
+  { STK_METRIC_RESIDENT_BYTES, offsetof (StkHeapSite, resident_bytes) },
 };
 
 static const struct
@@ -97,7 +98,8 @@ get_entry (Collector *self, StkStackId stack)
 static void
 add_figure (Collector *self, guint figure, const StkWeights *weights)
 {
-  self->report->estimated |= weights->metric->estimated;
+  if (figures[figure].offset != offsetof (StkHeapSite, resident_bytes))
+    self->report->estimated |= weights->metric->estimated;
   for (StkStackId stack = 0; stack < self->report->profile->n_stacks; stack++)
     {
       gint64 value = weights->of_stack[stack];
@@ -229,7 +231,9 @@ compare_sites (gconstpointer a, gconstpointer b)
     return STK_COMPARE (y->leaked_count, x->leaked_count);
   if (x->leaked_bytes != y->leaked_bytes)
     return STK_COMPARE (y->leaked_bytes, x->leaked_bytes);
-  return STK_COMPARE (y->alloc_bytes, x->alloc_bytes);
+  if (x->alloc_bytes != y->alloc_bytes)
+    return STK_COMPARE (y->alloc_bytes, x->alloc_bytes);
+  return STK_COMPARE (y->resident_bytes, x->resident_bytes);
 }
 
 static void

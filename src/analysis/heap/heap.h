@@ -34,7 +34,8 @@ typedef struct
   gint64 to_ns;
   guint n_bins;
   guint n_sites;
-  guint32 sites[STK_HEAP_CHART_MAX_SITES]; /* indexes into the report's sites */
+  guint32 sites[STK_HEAP_CHART_MAX_SITES]; /* indexes into the report's sites, or G_MAXUINT32 */
+  StkFunctionId functions[STK_HEAP_CHART_MAX_SITES];
   /* bytes[layer * n_bins + bin], at the moment in the bin when the heap was largest. There are
    * n_sites + 1 layers, of which the last is all other sites.
    */
@@ -42,7 +43,9 @@ typedef struct
   gint64 max_bytes; /* of all layers together */
 } StkHeapChart;
 
-/* Shows the top leak and the largest sites of @report, which must be that of @selection. */
+/* Shows the top leak and the largest sites. They are those of the whole time, so that a site has
+ * the same layer in every range. @report must be that of @selection.
+ */
 StkHeapChart *stk_heap_chart_new (const StkHeapReport *report,
                                   const StkSelection *selection,
                                   guint max_sites,

@@ -161,18 +161,23 @@ do_fates_differ (const Verdict *self)
 
 /* A script's blocks are its values, whose sizes say nothing about who asked for them. */
 static gboolean
+do_sizes_differ (const Verdict *self, gboolean is_native, gboolean needs_one_each)
+{
+  return is_native && self->max_size >= MIN_SIZE_RATIO * MAX (self->min_size, 1)
+         && (!needs_one_each || self->n_with_one_size == self->n_callers);
+}
+
+static gboolean
 is_helper (const Verdict *direct, const Verdict *indirect, gboolean is_native)
 {
   if (direct->n_places > MAX_PLACES || direct->n_callers == 0)
     return FALSE;
   /* The private part of another helper. */
   if (direct->n_callers == 1)
-    return direct->n_places == 1 && indirect->n_places == 1 && do_fates_differ (indirect);
-  /* Where every caller's blocks are lost, sizes count only if each caller has its own. */
+    return direct->n_places == 1 && indirect->n_places == 1
+           && (do_fates_differ (indirect) || do_sizes_differ (indirect, is_native, TRUE));
   return do_fates_differ (direct)
-         || (is_native && direct->max_size >= MIN_SIZE_RATIO * MAX (direct->min_size, 1)
-             && (direct->n_losing < direct->n_callers
-                 || direct->n_with_one_size == direct->n_callers));
+         || do_sizes_differ (direct, is_native, direct->n_losing == direct->n_callers);
 }
 
 /* Demotes the helpers among the present sites. Returns whether there were any. */

@@ -157,6 +157,25 @@ scan_peak (StkScan *scan, int variant)
       }
 }
 
+static void
+scan_resident (StkScan *scan, int variant)
+{
+  const StkProfile *profile = scan->profile;
+
+  for (guint32 i = 0; i < profile->n_touches && stk_may_continue (scan->cancellable, i); i++)
+    {
+      const StkTouch *row = &profile->touches[i];
+
+      stk_scan_emit (scan, (StkMetricRow){ row->time_ns, 0, row->bytes, row->stack, row->thread });
+    }
+}
+
+static gboolean
+is_always (const StkProfile *profile)
+{
+  return TRUE;
+}
+
 const StkMetricSource stk_metrics_heap[] = {
   { STK_METRIC_ALLOC_BYTES, N_ ("Allocated"), N_ ("All memory allocated, freed or not"),
     STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_HEAP, scan_allocated, STK_BY_AMOUNT,
@@ -179,6 +198,9 @@ const StkMetricSource stk_metrics_heap[] = {
   { STK_METRIC_PEAK_BYTES, N_ ("Peak"), N_ ("Memory in use when the heap was largest"),
     STK_UNIT_BYTES, STK_TOPIC_MEMORY, STK_DATA_HEAP, scan_peak, STK_BY_AMOUNT, TRUE,
     .is_estimated = stk_heap_is_sampled },
+  { STK_METRIC_RESIDENT_BYTES, N_ ("Resident"),
+    N_ ("Memory first touched here, and resident when the process was largest"), STK_UNIT_BYTES,
+    STK_TOPIC_MEMORY, STK_DATA_RESIDENT, scan_resident, STK_BY_AMOUNT, .is_estimated = is_always },
   { STK_METRIC_TEMPORARY_COUNT, N_ ("Temporary Allocations"),
     N_ ("Blocks freed before their thread allocated again"), STK_UNIT_COUNT, STK_TOPIC_MEMORY,
     STK_DATA_HEAP, scan_temporary, STK_BY_COUNT, .is_estimated = stk_heap_is_sampled },

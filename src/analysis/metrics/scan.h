@@ -20,6 +20,7 @@
 #define STK_METRIC_LOST_BYTES "lost-bytes"
 #define STK_METRIC_LOST_COUNT "lost-count"
 #define STK_METRIC_PEAK_BYTES "peak-bytes"
+#define STK_METRIC_RESIDENT_BYTES "resident-bytes"
 #define STK_METRIC_TEMPORARY_COUNT "temporary-count"
 #define STK_METRIC_CROSS_THREAD_BYTES "cross-thread-bytes"
 #define STK_METRIC_CROSS_THREAD_COUNT "cross-thread-count"

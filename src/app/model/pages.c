@@ -135,7 +135,7 @@ has_events (StkTopic topic, const StkProfile *profile)
     case STK_TOPIC_WAITING:
       return profile->n_samples > 0;
     case STK_TOPIC_MEMORY:
-      return profile->n_allocations > 0 || profile->n_churns > 0;
+      return profile->n_allocations > 0 || profile->n_churns > 0 || profile->n_touches > 0;
     case STK_TOPIC_CROSS_THREAD:
       return profile->n_frees > 0 && profile->n_threads > 2;
     case STK_TOPIC_LOCKS:

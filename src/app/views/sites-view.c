@@ -18,6 +18,7 @@ struct _StkSitesView
   StkPanel parent_instance;
 
   StkHeapFigure *figure;
+  StkAccountFigure *account;
   StkTableView *table;
 };
 
@@ -27,6 +28,7 @@ typedef struct
 {
   StkHeapReport *report;
   StkHeapChart *chart;
+  StkSizeAccount *account;
 } Result;
 
 static gpointer
@@ -40,6 +42,7 @@ compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 
   result.chart = stk_heap_chart_new (result.report, asked->selection, STK_N_SERIES_COLORS, N_BINS,
                                      cancellable, error);
+  result.account = stk_size_account_new (asked->profile, asked->selection);
   return g_memdup2 (&result, sizeof result);
 }
 
@@ -49,6 +52,7 @@ free_result (gpointer data)
   Result *result = data;
 
   g_clear_pointer (&result->chart, stk_heap_chart_free);
+  g_clear_pointer (&result->account, stk_size_account_free);
   stk_heap_report_free (result->report);
   g_free (result);
 }
@@ -95,6 +99,9 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
   const Result *result = answer->result != NULL ? answer->result : &(Result){ NULL };
 
   stk_heap_figure_show (self->figure, result->report, result->chart);
+  stk_account_figure_show (self->account, answer->profile, result->account);
+  gtk_widget_set_visible (GTK_WIDGET (self->figure),
+                          result->account == NULL || answer->profile->n_allocations > 0);
   stk_table_view_show (
       self->table, answer,
       result->report != NULL ? stk_site_rows (result->report, result->report->sites) : STK_NO_ROWS);
@@ -126,9 +133,14 @@ stk_sites_view_class_init (StkSitesViewClass *klass)
 static void
 stk_sites_view_init (StkSitesView *self)
 {
+  GtkWidget *figures = g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, "spacing", 18, NULL);
+
+  self->account = g_object_new (stk_account_figure_get_type (), "visible", FALSE, NULL);
   self->figure = g_object_new (stk_heap_figure_get_type (), NULL);
   self->table = stk_table_view_new (&table_spec);
   gtk_widget_set_size_request (GTK_WIDGET (self->table), -1, 150);
   g_signal_connect_swapped (self->table, "row-activated", G_CALLBACK (row_activated_cb), self);
-  stk_panel_set_child (self, stk_split_new (self->figure, self->table));
+  gtk_box_append (GTK_BOX (figures), GTK_WIDGET (self->figure));
+  gtk_box_append (GTK_BOX (figures), GTK_WIDGET (self->account));
+  stk_panel_set_child (self, stk_split_new (figures, self->table));
 }

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "analysis/heap/account.h"
 #include "analysis/heap/cross-thread.h"
 #include "analysis/heap/heap.h"
 #include "analysis/timeline/jank.h"
@@ -19,6 +20,14 @@ G_DECLARE_FINAL_TYPE (StkHeapFigure, stk_heap_figure, STK, HEAP_FIGURE, StkFigur
 /* Both must last until the next call, and may be NULL. */
 void
 stk_heap_figure_show (StkHeapFigure *self, const StkHeapReport *report, const StkHeapChart *chart);
+
+/* A process's resident memory along time, a layer for each part. It hides while it has none. */
+G_DECLARE_FINAL_TYPE (StkAccountFigure, stk_account_figure, STK, ACCOUNT_FIGURE, StkFigure)
+
+/* Both must last until the next call, and may be NULL. */
+void stk_account_figure_show (StkAccountFigure *self,
+                              const StkProfile *profile,
+                              const StkSizeAccount *account);
 
 /* Allocating threads against freeing ones. It emits "changed" when the user picks a cell. */
 G_DECLARE_FINAL_TYPE (StkMatrixFigure, stk_matrix_figure, STK, MATRIX_FIGURE, StkFigure)

@@ -117,10 +117,7 @@ describe (StkFigure *figure, StkPoint point, GString *markup)
 
       if (layer < chart->n_sites)
         name = stk_name_shorten (
-            stk_function_get_name (
-                self->report->profile,
-                g_array_index (self->report->sites, StkHeapSite, chart->sites[layer]).function),
-            50);
+            stk_function_get_name (self->report->profile, chart->functions[layer]), 50);
 
       line = g_strdup_printf ("%s: %s", name != NULL ? name : _ ("Other sites"), amount);
       if (bytes > 0)

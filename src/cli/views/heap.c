@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/heap/account.h"
 #include "analysis/heap/leak-check.h"
 #include "analysis/query/units.h"
 #include "cli/report.h"
@@ -10,6 +11,63 @@
 #define TEXT_LIMIT 10
 #define CHART_COLUMNS 48
 #define DATA_BINS 100
+
+static void
+add_size_point (StkData *data, const char *name, const StkSizePoint *point)
+{
+  stk_data_begin_object (data, name);
+  stk_data_add_integer (data, "time_ns", point->time_ns);
+  stk_data_add_integer (data, "resident_bytes", point->total);
+  for (StkSizePart part = 0; part < STK_N_SIZE_PARTS; part++)
+    stk_data_add_integer (data, stk_size_part_get_name (part), point->bytes[part]);
+  stk_data_end (data);
+}
+
+static void
+add_account (const StkReport *report)
+{
+  g_autoptr (StkSizeAccount) account = stk_size_account_new (report->profile, report->selection);
+
+  if (account == NULL)
+    return;
+  stk_data_begin_object (report->data, "size");
+  stk_data_add_integer (report->data, "pid", report->profile->processes[account->process].pid);
+  add_size_point (report->data, "highest", &account->highest);
+  stk_data_begin_list (report->data, "points");
+  for (guint i = 0; i < account->points->len; i++)
+    add_size_point (report->data, NULL, &g_array_index (account->points, StkSizePoint, i));
+  stk_data_end (report->data);
+  stk_data_end (report->data);
+}
+
+static void
+print_account (const StkReport *report)
+{
+  g_autoptr (StkSizeAccount) account = stk_size_account_new (report->profile, report->selection);
+  const StkProfile *profile = report->profile;
+  g_autofree char *total = NULL;
+  g_autofree char *title = NULL;
+  const StkSizePoint *last;
+
+  if (account == NULL || account->highest.total <= 0)
+    return;
+
+  last = &g_array_index (account->points, StkSizePoint, account->points->len - 1);
+  last -= last->total == 0;
+  total = stk_format_value (account->highest.total, STK_UNIT_BYTES);
+  title = g_strdup_printf (_ ("Size of %s, at Most %s"),
+                           profile->strings[profile->processes[account->process].name], total);
+  stk_print_heading (title);
+  printf ("  %10s  %10s\n", _ ("Largest"), _ ("At the End"));
+  for (StkSizePart part = 0; part < STK_N_SIZE_PARTS; part++)
+    {
+      g_autofree char *then = stk_format_value (account->highest.bytes[part], STK_UNIT_BYTES);
+      g_autofree char *now = stk_format_value (last->bytes[part], STK_UNIT_BYTES);
+
+      if (account->has_heap || part > STK_PART_FREE_HEAP)
+        printf ("  %10s  %10s  %s\n", then, now, stk_size_part_get_title (part));
+    }
+}
 
 static void
 add_heap (const StkReport *report, const StkHeapReport *heap, const StkHeapChart *chart)
@@ -21,11 +79,12 @@ add_heap (const StkReport *report, const StkHeapReport *heap, const StkHeapChart
   stk_data_add_cells (
       data, total, 0,
       "alloc_bytes,alloc_count,peak_bytes,leaked_bytes,leaked_count,temporary_count,growth_bytes,"
-      "lost_bytes,lost_count");
+      "lost_bytes,lost_count,resident_bytes");
   stk_data_add_text (data, "leak_check", stk_leak_check_get_name (heap->profile));
   stk_data_add_main_table (data, "rows",
                            stk_report_limit_rows (report, stk_site_rows (heap, heap->sites)));
 
+  add_account (report);
   stk_data_add_histogram (data, "sizes", &heap->sizes);
   stk_data_add_histogram (data, "lifetimes_ns", &heap->lifetimes);
   stk_data_begin_object (data, "live");
@@ -118,6 +177,9 @@ print_top_sites (const StkReport *report,
                  const char *title,
                  gsize offset)
 {
+  const char *columns = offset == offsetof (StkHeapSite, resident_bytes)
+                            ? "resident_bytes,function+place"
+                            : "peak_bytes,alloc_bytes,alloc_count,temporary_count,function+place";
   g_autoptr (GArray) sorted = g_array_copy (heap->sites);
   guint n_sites = 0;
 
@@ -126,8 +188,7 @@ print_top_sites (const StkReport *report,
          && G_STRUCT_MEMBER (gint64, &g_array_index (sorted, StkHeapSite, n_sites), offset) > 0)
     n_sites++;
   stk_report_print_table (report, title, stk_table_slice (stk_site_rows (heap, sorted), 0, n_sites),
-                          "peak_bytes,alloc_bytes,alloc_count,temporary_count,function+place",
-                          TEXT_LIMIT);
+                          columns, TEXT_LIMIT);
 }
 
 static void
@@ -144,9 +205,13 @@ print_heap (const StkReport *report, const StkHeapReport *heap, const StkHeapCha
                     _ ("Allocations were sampled, so all figures here are estimates, and the peak "
                        "tends high."));
   print_chart (chart);
+  print_account (report);
   print_lost (report, heap);
   print_leaks (report, heap);
   print_top_sites (report, heap, _ ("Largest at the Peak"), offsetof (StkHeapSite, peak_bytes));
+  if (heap->total.resident_bytes > 0)
+    print_top_sites (report, heap, _ ("Resident, by Who First Touched It"),
+                     offsetof (StkHeapSite, resident_bytes));
   print_top_sites (report, heap, _ ("Most Allocations"), offsetof (StkHeapSite, alloc_count));
 
   if (stk_histogram_get_extent (&heap->sizes, &first, &end) > 0)

@@ -16,6 +16,7 @@ struct _StkSession
 {
   void (*stop_hook) (gpointer data);
   gpointer stop_data;
+  StkFaultSampler *fault_sampler;
   const StkRecordOptions *options;
   StkBuilder *builder;
   StkResolver *resolver;
@@ -331,6 +332,18 @@ is_cut (StkSession *self, StkStackId stack)
   return stack != 0
          && frames[self->frames->len - 1]
                 == stk_builder_intern_pseudo_frame (self->builder, STK_NAME_CUT);
+}
+
+StkFaultSampler *
+stk_session_get_fault_sampler (StkSession *self)
+{
+  return self->fault_sampler;
+}
+
+void
+stk_session_set_fault_sampler (StkSession *self, StkFaultSampler *sampler)
+{
+  self->fault_sampler = sampler;
 }
 
 void

@@ -34,6 +34,12 @@ gboolean stk_session_may_follow (StkSession *self, pid_t pid);
 gint64 stk_session_get_time (StkSession *self);
 gint64 stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns);
 
+/* From the source that has perf's rings to the one that wants page faults. It may be NULL. */
+typedef struct _StkFaultSampler StkFaultSampler;
+
+StkFaultSampler *stk_session_get_fault_sampler (StkSession *self);
+void stk_session_set_fault_sampler (StkSession *self, StkFaultSampler *sampler);
+
 /* One source may have a last look at a launched command, just before that is asked to end. */
 void stk_session_set_stop_hook (StkSession *self, void (*hook) (gpointer data), gpointer data);
 void stk_session_run_stop_hook (StkSession *self);

@@ -8,6 +8,7 @@
 #define STK_MAX_SOURCES 12
 
 extern const StkSourceClass stk_counter_source_class;
+extern const StkSourceClass stk_resident_source_class;
 extern const StkSourceClass stk_output_source_class;
 extern const StkSourceClass stk_perf_source_class;
 extern const StkSourceClass stk_proc_source_class;

@@ -223,7 +223,7 @@ plant (void)
 SITE void *
 grab (size_t size)
 {
-  void **block = memset (make (size), 1, size);
+  void **block = make (size);
 
   KEEP (block);
   return block;
@@ -259,7 +259,8 @@ spike (void)
   void *block;
 
   fill_cache (0);
-  block = grab (120 * MIB);
+  block = memset (grab (120 * MIB), 1, 120 * MIB);
+  KEEP (block);
 
   sleep_ms (20);
   free (block);
@@ -282,6 +283,38 @@ serve (void)
     }
 }
 
+/* Of a large reservation, it keeps what it touches; what it only reads takes no memory. */
+SITE void
+fill_pool (void)
+{
+  char *pool = mmap (NULL, 1024 * MIB, PROT_READ | PROT_WRITE,
+                     MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+  global = pool;
+  madvise (pool, 1024 * MIB, MADV_NOHUGEPAGE);
+  for (size_t i = 0; i < 64 * MIB; i += 4096)
+    {
+      pool[i] = pool[512 * MIB + i / 2];
+      /* A slower pace than the rings can hold on a busy machine. */
+      if (i % (8 * MIB) == 0)
+        sleep_ms (5);
+    }
+  KEEP (pool);
+}
+
+SITE void
+fragment (void)
+{
+  static void *blocks[16000];
+
+  for (int i = 0; i < 16000; i++)
+    blocks[i] = memset (make (1000), 1, 1000);
+  KEEP (blocks);
+  for (int i = 0; i < 16000; i++)
+    if (i % 4 != 3)
+      free (blocks[i]);
+}
+
 SITE void
 build_index (long n_blocks)
 {
@@ -296,6 +329,12 @@ main (int argc, char **argv)
 
   if (strcmp (scene, "serve") == 0)
     serve ();
+  else if (strcmp (scene, "pool") == 0)
+    {
+      fragment ();
+      fill_pool ();
+      sleep_ms (300);
+    }
   else if (strcmp (scene, "spike") == 0)
     spike ();
   else if (strcmp (scene, "index") == 0 && argc > 2)

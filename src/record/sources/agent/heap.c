@@ -313,7 +313,8 @@ handle_allocation (Heap *self,
     .count = 1,
     .stack = find_stack (self, sender->image, message->stack),
     .thread = sender->thread,
-    .flags = message->is_custom ? STK_ALLOCATION_CUSTOM : 0,
+    .flags = (message->is_custom ? STK_ALLOCATION_CUSTOM : 0)
+             | (message->is_mapped ? STK_ALLOCATION_MAPPED : 0),
   };
   if (message->interval != 0)
     weigh (self, row, message->interval);

@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 #include <unistd.h>
 
+#include "record/sources/perf/faults.h"
 #include "record/sources/perf/reader.h"
 #include "record/sources/perf/records.h"
 #include "runtimes/list.h"
@@ -154,7 +155,8 @@ decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 t
   guint64 sp = 0;
   StkUnwindResult result;
 
-  if (thread == NULL || time_ns == 0)
+  if (thread == NULL || time_ns == 0
+      || stk_fault_sampler_add (stk_session_get_fault_sampler (self->session), record, time_ns))
     return;
 
   stk_schedule_see_running (self->schedule, thread, time_ns);

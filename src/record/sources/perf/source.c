@@ -9,6 +9,7 @@
 #include "record/session/attach.h"
 #include "record/session/clock.h"
 #include "record/session/permissions.h"
+#include "record/sources/perf/faults.h"
 #include "record/sources/perf/reader.h"
 #include "record/sources/perf/records.h"
 #include "record/sources/sources.h"
@@ -190,6 +191,7 @@ perf_create (StkSession *session, GError **error)
   self->session = session;
   self->events = events;
   choose_event (self);
+  stk_fault_sampler_offer (session, events, &self->attr);
 
   stk_session_set_sampling (
       session, self->attr.exclude_kernel ? STK_SAMPLING_USER_ONLY : STK_SAMPLING_EVERYWHERE,

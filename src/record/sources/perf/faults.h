@@ -1,0 +1,34 @@
+/* Memory outside malloc has no call to wrap, but every page of it begins with a fault. This samples
+ * those, as a second event in the main one's rings. Its samples are the ones with an address.
+ */
+#pragma once
+
+#include "perf/records.h"
+#include "record/session/session.h"
+#include "record/sources/perf/events.h"
+
+/* It is prime, so that no pattern of the program's keeps in step with it. */
+#define STK_FAULTS_PER_SAMPLE 127
+
+typedef struct
+{
+  gint64 time_ns;
+  guint64 address;
+  StkStackId stack;
+  StkThreadId thread;
+} StkFault;
+
+/* If faults are wanted and the rings have room, gives @leader the fields that they need, and the
+ * session a sampler. Whoever takes its faults starts it and frees it, while @events last.
+ */
+void stk_fault_sampler_offer (StkSession *session,
+                              StkPerfEvents *events,
+                              struct perf_event_attr *leader);
+/* For all known threads, and what they start. */
+void stk_fault_sampler_start (StkFaultSampler *self);
+void stk_fault_sampler_free (StkFaultSampler *self);
+
+/* Says whether @record was a fault's. @self may be NULL. */
+gboolean stk_fault_sampler_add (StkFaultSampler *self, const StkPerfSample *record, gint64 time_ns);
+/* The StkFault so far, for the caller to remove. */
+GArray *stk_fault_sampler_get_faults (StkFaultSampler *self);
