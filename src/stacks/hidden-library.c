@@ -30,7 +30,10 @@ gboolean
 stk_hidden_library_is_helper (StkBuilder *builder, StkFrameId frame)
 {
   static const char *const prefixes[] = {
-    "clock_gettime", "_dl_find_object", "__errno_location", "__mem", "__str", "__tls_get_addr",
+    "clock_gettime",
+    "_dl_find_object",
+    "__errno_location",
+    "__tls_get_addr",
   };
   const StkProfile *profile = stk_builder_peek (builder);
   const StkLocation *location = &profile->locations[profile->frames[frame].location];

@@ -133,7 +133,7 @@ stk_sites_view_class_init (StkSitesViewClass *klass)
 static void
 stk_sites_view_init (StkSitesView *self)
 {
-  GtkWidget *figures = g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, "spacing", 18, NULL);
+  GtkWidget *figures = g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, NULL);
 
   self->account = g_object_new (stk_account_figure_get_type (), "visible", FALSE, NULL);
   self->figure = g_object_new (stk_heap_figure_get_type (), NULL);

@@ -23,7 +23,7 @@ describe_peak (StkAccountFigure *self)
   g_autofree char *peak = stk_format_value (self->account->highest.total, STK_UNIT_BYTES);
 
   return g_strdup_printf (
-      _ ("Size of %s, at most %s"),
+      _ ("Size of “%s”, at most %s"),
       self->profile->strings[self->profile->processes[self->account->process].name], peak);
 }
 

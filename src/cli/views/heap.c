@@ -55,7 +55,7 @@ print_account (const StkReport *report)
   last = &g_array_index (account->points, StkSizePoint, account->points->len - 1);
   last -= last->total == 0;
   total = stk_format_value (account->highest.total, STK_UNIT_BYTES);
-  title = g_strdup_printf (_ ("Size of %s, at Most %s"),
+  title = g_strdup_printf (_ ("Size of “%s”, at Most %s"),
                            profile->strings[profile->processes[account->process].name], total);
   stk_print_heading (title);
   printf ("  %10s  %10s\n", _ ("Largest"), _ ("At the End"));

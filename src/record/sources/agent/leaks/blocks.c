@@ -94,7 +94,7 @@ stk_blocks_find (StkBlocks *self, guint64 address)
 }
 
 static void
-add_heap (StkBlocks *self, StkAddressRange range, guint32 first_block)
+add_heap (StkBlocks *self, StkSpace *space, StkAddressRange range, guint32 first_block)
 {
   gsize n_words = (range.end - range.start) / HEADER_SIZE / BITS_PER_WORD + 1;
   StkBlockRegion region = { range, first_block, self->blocks->len - first_block,
@@ -104,6 +104,7 @@ add_heap (StkBlocks *self, StkAddressRange range, guint32 first_block)
     {
       guint64 bit = (stk_blocks_get (self, i)->start - range.start) / HEADER_SIZE;
 
+      stk_space_beat (space, i);
       region.starts[bit / BITS_PER_WORD] |= G_GUINT64_CONSTANT (1) << bit % BITS_PER_WORD;
     }
   for (gsize i = 1; i < n_words; i++)
@@ -174,7 +175,7 @@ walk_heap (Walker *self, StkAddressRange range, guint64 first_chunk)
 
   if (first_chunk < range.end && walk_chunks (self, first_chunk, range.end))
     {
-      add_heap (self->blocks, range, first_block);
+      add_heap (self->blocks, self->space, range, first_block);
       return TRUE;
     }
   g_array_set_size (self->blocks->blocks, first_block);
@@ -272,7 +273,8 @@ walk_if_heap (Walker *self, guint64 start)
 
 /* Since 2.32, a link is scrambled with its own address. Returns the list's length if it is one. */
 static guint64
-follow_list (StkBlocks *self, const FreeList *list, gboolean is_scrambled, gboolean frees)
+follow_list (
+    StkBlocks *self, StkSpace *space, const FreeList *list, gboolean is_scrambled, gboolean frees)
 {
   guint64 length = 0;
 
@@ -284,6 +286,7 @@ follow_list (StkBlocks *self, const FreeList *list, gboolean is_scrambled, gbool
       if (block == NULL || block->start != pointer + list->offset
           || block->size + sizeof (guint64) != list->chunk_size || length > self->blocks->len)
         return 0;
+      stk_space_beat (space, length);
       if (frees)
         block->state = STK_BLOCK_FREE;
       pointer = block->first_word ^ (is_scrambled ? block->start >> 12 : 0);
@@ -317,8 +320,8 @@ stk_blocks_walk_arenas (StkBlocks *self, StkSpace *space, guint64 libc)
   for (const FreeList *list = (FreeList *) lists->data;
        list < (FreeList *) lists->data + lists->len; list++)
     for (int is_scrambled = 0; is_scrambled <= 1; is_scrambled++)
-      if (follow_list (self, list, is_scrambled, FALSE) > 0)
-        follow_list (self, list, is_scrambled, TRUE);
+      if (follow_list (self, space, list, is_scrambled, FALSE) > 0)
+        follow_list (self, space, list, is_scrambled, TRUE);
   return TRUE;
 }
 

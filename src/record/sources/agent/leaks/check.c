@@ -272,9 +272,9 @@ list_lost (Check *self, GArray *lost)
   const Recorded *end = first + self->recorded->len;
 
   /* The edges are done with, so their place holds the slot. */
-  for (const Recorded *row = first; row < end; row++)
+  for (const Recorded *row = first; row < end; stk_space_beat (&self->space, ++row - first))
     stk_blocks_get (&self->blocks, row->block)->first_edge = row->slot;
-  for (const Recorded *row = first; row < end; row++)
+  for (const Recorded *row = first; row < end; stk_space_beat (&self->space, ++row - first))
     if (stk_blocks_get (&self->blocks, row->block)->state == STK_BLOCK_LOST)
       {
         const StkHeapBlock *owner =

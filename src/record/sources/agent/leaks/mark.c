@@ -3,7 +3,6 @@
 #include "profile/table.h"
 
 #define MAX_WINDOWED_SIZE (32 << 10)
-#define BLOCKS_PER_BEAT 65536
 
 typedef struct
 {
@@ -121,7 +120,7 @@ spread (Marker *self, guint32 first, guint32 last, StkBlockState state, guint32 
     {
       guint32 index;
 
-      for (; first < last; first++)
+      for (; first < last; stk_space_beat (self->space, ++first))
         {
           StkHeapBlock *block = stk_blocks_get (self->blocks, edges[first]);
 
@@ -136,8 +135,7 @@ spread (Marker *self, guint32 first, guint32 last, StkBlockState state, guint32 
         }
       if (self->pending.n_rows == 0)
         return;
-      if (n_steps % BLOCKS_PER_BEAT == 0)
-        ++*self->space->heartbeat;
+      stk_space_beat (self->space, n_steps);
       index = ((const guint32 *) self->pending.rows)[--self->pending.n_rows];
       first = stk_blocks_get (self->blocks, index)->first_edge;
       last = get_last_edge (self, index);
@@ -161,10 +159,10 @@ lose_mappings (Marker *self)
   StkHeapBlock *blocks = stk_blocks_get (self->blocks, 0);
   guint32 n_blocks = self->blocks->blocks->len;
 
-  for (guint32 i = 0; i < n_blocks; i++)
+  for (guint32 i = 0; i < n_blocks; stk_space_beat (self->space, i++))
     if (blocks[i].is_mapping && blocks[i].state == STK_BLOCK_UNREACHED)
       blocks[i].state = STK_BLOCK_LOST;
-  for (guint32 i = 0; i < n_blocks; i++)
+  for (guint32 i = 0; i < n_blocks; stk_space_beat (self->space, i++))
     if (blocks[i].state == STK_BLOCK_LOST)
       lose (self, i, STK_BLOCK_REACHED);
 }
@@ -177,18 +175,18 @@ lose_blocks (Marker *self)
   StkHeapBlock *blocks = stk_blocks_get (self->blocks, 0);
   guint32 n_blocks = self->blocks->blocks->len;
 
-  for (guint32 i = 0; i < n_blocks; i++)
+  for (guint32 i = 0; i < n_blocks; stk_space_beat (self->space, i++))
     if (blocks[i].state == STK_BLOCK_UNREACHED)
       for (guint32 edge = blocks[i].first_edge; edge < get_last_edge (self, i); edge++)
         blocks[edges[edge]].has_lost_referrer |= edges[edge] != i;
 
-  for (guint pass = 0; pass < 3; pass++, ++*self->space->heartbeat)
-    for (guint32 i = 0; i < n_blocks; i++)
+  for (guint pass = 0; pass < 3; pass++)
+    for (guint32 i = 0; i < n_blocks; stk_space_beat (self->space, i++))
       if (blocks[i].state == STK_BLOCK_UNREACHED
           && (!blocks[i].has_lost_referrer || (pass == 1 && blocks[i].is_recorded) || pass == 2))
         lose (self, i, STK_BLOCK_LOST);
 
-  for (guint32 i = 0; i < n_blocks; i++)
+  for (guint32 i = 0; i < n_blocks; stk_space_beat (self->space, i++))
     while (blocks[i].state == STK_BLOCK_LOST && blocks[blocks[i].owner].owner != blocks[i].owner)
       blocks[i].owner = blocks[blocks[i].owner].owner;
 }

@@ -29,6 +29,14 @@ const StkArea *stk_space_find_area (const StkSpace *self, guint64 address);
 gboolean stk_space_read (StkSpace *self, guint64 address, void *buffer, gsize size);
 gint64 stk_space_count_resident (StkSpace *self, StkAddressRange range);
 
+/* For each turn of a long loop that reads nothing. */
+static inline void
+stk_space_beat (StkSpace *self, guint64 turn)
+{
+  if (G_UNLIKELY (turn % 65536 == 0))
+    ++*self->heartbeat;
+}
+
 const guint64 *stk_space_move_window (StkSpace *self, guint64 address, gsize size, guint64 limit);
 
 /* The @size bytes at @address until the next call, or NULL. It reads ahead, up to @limit. */
