@@ -293,6 +293,16 @@ test_code_that_comes_and_goes (void)
 }
 
 static void
+test_costly_stacks (void)
+{
+  g_autoptr (StkRun) run = record (&with_perf, STK_ARGV ("--", python, scenes, "costly"));
+  g_auto (GStrv) cpu = fold ("cpu");
+
+  stk_assert_contains (run->out, "done=1");
+  g_assert_cmpfloat (sum (cpu, "^<module>;costly;(delegate;){801}spin"), >, 0);
+}
+
+static void
 test_unknown_build (void)
 {
   g_autoptr (StkRun) run =
@@ -326,6 +336,7 @@ main (int argc, char **argv)
   g_test_add_data_func ("/python/attach/no-perf", &without_perf, test_attach);
   g_test_add_func ("/python/embedded", test_embedded);
   g_test_add_func ("/python/code-that-comes-and-goes", test_code_that_comes_and_goes);
+  g_test_add_func ("/python/costly-stacks", test_costly_stacks);
   g_test_add_func ("/python/unknown-build", test_unknown_build);
   /* For build-aux/test-pythons. */
   if (g_test_thorough ())

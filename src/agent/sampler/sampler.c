@@ -5,6 +5,7 @@
  */
 #include "agent/bare-calls.h"
 #include "agent/heap/leaks.h"
+#include "agent/runtime/runtime.h"
 #include "agent/sampler/actions.h"
 #include "agent/sampler/sharing.h"
 #include "agent/sampler/signal-stack.h"
@@ -20,6 +21,10 @@
 #define CLOCK_THREAD_TICKS ((clockid_t) -4)
 /* A sample that is this late says little about where the time went. */
 #define MAX_DELAY_NS 50000000
+/* A script's deep stack can take longer than a tick, and the thread would then never get on. So it
+ * runs this many times as long as a sample took, before the next.
+ */
+#define RUNNING_PER_SAMPLING 8
 
 typedef struct
 {
@@ -27,6 +32,7 @@ typedef struct
   uint64_t clock_ns; /* up to which its time has been reported */
   uint64_t user_clock_ns;
   uint64_t tick_clock_ns;
+  uint64_t resume_clock_ns; /* until then it takes no sample; only with a runtime */
 } Thread;
 
 static STK_THREAD_LOCAL Thread thread;
@@ -102,7 +108,7 @@ has_just_set_mask (const ucontext_t *context)
 }
 
 static void
-send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
+take_and_send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
 {
   uint64_t weight_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
   double user_share = is_user_time_only || wants_kernel_time ? advance_user_share () : 1;
@@ -125,6 +131,21 @@ send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
   message->kernel_ns = wants_kernel_time ? (uint64_t) ((double) weight_ns * (1 - user_share)) : 0;
   message->stack = stack;
   stk_writer_send (writer, &message->header);
+}
+
+static void
+send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
+{
+  uint64_t end_ns;
+
+  if (thread.resume_clock_ns != 0
+      && read_clock_ns (CLOCK_THREAD_CPUTIME_ID) < thread.resume_clock_ns)
+    return;
+
+  take_and_send_sample (writer, context, is_overhead);
+  if (stk_agent_runtime != NULL
+      && (end_ns = read_clock_ns (CLOCK_THREAD_CPUTIME_ID)) > thread.clock_ns)
+    thread.resume_clock_ns = end_ns + RUNNING_PER_SAMPLING * (end_ns - thread.clock_ns);
 }
 
 static void

@@ -159,6 +159,7 @@ follow_chain (Walk *self, const StkFrameList *native, uint64_t address)
 {
   const StkCPythonLayout *layout = self->layout;
   uint64_t cframe = address;
+  uint64_t landmark = 0; /* a half-written chain may run in a circle, and then comes by it again */
 
   if (layout->cframe_previous != 0
       && !stk_memory_read (self->memory, cframe + layout->cframe_frame, &address, sizeof address))
@@ -168,8 +169,10 @@ follow_chain (Walk *self, const StkFrameList *native, uint64_t address)
     {
       const uint8_t *frame = read_frame (self, address, !is_on_native_stack (native, address));
 
-      if (frame == NULL || n_steps > 2 * self->capacity)
+      if (frame == NULL || address == landmark || n_steps > 2 * self->capacity)
         return false;
+      if ((n_steps & (n_steps - 1)) == 0)
+        landmark = address;
 
       if (layout->owner_entry != 0 && frame[layout->frame_owner] >= layout->owner_entry)
         place_frames (self, address);

@@ -279,6 +279,17 @@ def sample_often(interval_ns):
     librt.timer_settime(timer, 0, struct.pack("4l", 0, interval_ns, 0, interval_ns), None)
 
 
+def delegate(depth):
+    yield from delegate(depth - 1) if depth > 0 else [spin(0.05)]
+
+
+def costly():
+    """Each sample takes longer than the time to the next."""
+    sample_often(50000)
+    list(delegate(800))
+    tell("done", 1)
+
+
 def stress():
     """Its arguments are the seconds, and optionally the nanoseconds between samples."""
     end = time.monotonic() + float(sys.argv[2])
