@@ -13,7 +13,7 @@ get_self (const StkFunctionList *list, const char *name)
     {
       const StkFunctionCost *cost = &g_array_index (list->rows, StkFunctionCost, i);
 
-      if (g_str_equal (stk_function_get_name (list->profile, cost->function), name))
+      if (g_str_equal (stk_function_get_plain_name (list->profile, cost->function), name))
         self += cost->self;
     }
   return self;
