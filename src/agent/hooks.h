@@ -9,7 +9,7 @@
 
 #pragma GCC visibility push(hidden)
 
-#define STK_MAX_PARTS 16
+#define STK_MAX_PARTS 24
 
 /* Any hook may be NULL. Those with a writer run inside the agent. */
 typedef struct

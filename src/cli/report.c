@@ -8,7 +8,7 @@
 #include "cli/cli.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 static const struct
 {

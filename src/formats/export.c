@@ -131,7 +131,7 @@ is_replaceable (const char *path)
   static const char svg_mark[] = "</style>\n<rect id=\"paper\"";
   int fd = open (path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   g_autoptr (GInputStream) stream = fd >= 0 ? g_unix_input_stream_new (fd, TRUE) : NULL;
-  g_autoptr (StkInput) input = stream != NULL ? stk_input_new (stream, path, 0, NULL) : NULL;
+  g_autoptr (StkInput) input = stream != NULL ? stk_input_new (stream, 0, NULL) : NULL;
   const StkFormat *format;
   const guint8 *head;
   gsize size;

@@ -63,7 +63,7 @@ load_stream (GInputStream *stream,
              GError **error)
 {
   static const StkLoadOptions no_options;
-  g_autoptr (StkInput) input = stk_input_new (stream, path, size, cancellable);
+  g_autoptr (StkInput) input = stk_input_new (stream, size, cancellable);
   g_autoptr (StkBuilder) builder = stk_builder_new ();
   StkImport import = { input, builder, options != NULL ? options : &no_options, cancellable };
 

@@ -78,7 +78,7 @@ static const struct
     N_ ("It is a V8 heap snapshot, which has no stacks; use --heap-prof") },
   { STARTS ("v8-version,"), N_ ("It is the log of “node --prof”; use --cpu-prof instead") },
   { STARTS ("memray\0"), N_ ("It is a Memray capture; convert it with “memray transform "
-                             "speedscope”, or record with “stoker record --heap”") },
+                             "speedscope”, or record with “stoker record”") },
   { STARTS ("MOJ"), N_ ("It is Austin's binary output; convert it with mojo2austin") },
   { HOLDS ("\"frame_records\""),
     N_ ("It is a pyinstrument session; convert it with “pyinstrument --load FILE -r speedscope”") },

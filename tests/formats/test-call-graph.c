@@ -46,7 +46,7 @@ check_random_program (guint seed, int back_percent)
 {
   g_autoptr (GRand) random = g_rand_new_with_seed (seed);
   g_autoptr (GInputStream) stream = g_memory_input_stream_new ();
-  g_autoptr (StkInput) input = stk_input_new (stream, NULL, 0, NULL);
+  g_autoptr (StkInput) input = stk_input_new (stream, 0, NULL);
   g_autoptr (StkBuilder) builder = stk_builder_new ();
   StkImport import = { input, builder };
   g_autoptr (StkCallGraph) graph = stk_call_graph_new (&import);

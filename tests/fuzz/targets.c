@@ -121,7 +121,7 @@ static void
 read_as (const StkFormat *format, const guint8 *data, gsize size)
 {
   g_autoptr (GInputStream) stream = g_memory_input_stream_new_from_data (data, (gssize) size, NULL);
-  g_autoptr (StkInput) input = stk_input_new (stream, NULL, size, NULL);
+  g_autoptr (StkInput) input = stk_input_new (stream, size, NULL);
   g_autoptr (StkBuilder) builder = stk_builder_new ();
   g_autoptr (StkProfile) profile = NULL;
   g_autoptr (GError) error = NULL;

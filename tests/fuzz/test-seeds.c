@@ -73,7 +73,7 @@ static void
 replay_profile (const char *format, GBytes *file)
 {
   g_autoptr (GInputStream) stream = g_memory_input_stream_new_from_bytes (file);
-  g_autoptr (StkInput) input = stk_input_new (stream, NULL, 0, NULL);
+  g_autoptr (StkInput) input = stk_input_new (stream, 0, NULL);
 
   stk_input_unwrap (input);
   replay (format,

@@ -74,16 +74,11 @@ stk_contention_may_exist (const volatile void *lock)
   return atomic_load_explicit (&stk_contention_keys[bucket][0], memory_order_relaxed) != 0;
 }
 
-/* The agent's clock without its fence, which costs half as much again as the reading. It may be
- * some nanoseconds early.
- */
+/* The clock's fence would cost half as much again as the reading. */
 static inline uint64_t
 stk_contention_now_ns (void)
 {
-  unsigned __int128 ns_per_tick = stk_agent.clock.ns_per_tick;
-
-  return ns_per_tick != 0 ? (uint64_t) (ns_per_tick * stk_arch_read_ticks () >> 32)
-                          : stk_agent_now_ns ();
+  return stk_clock_read_unfenced_ns (&stk_agent.clock);
 }
 
 static inline uint64_t

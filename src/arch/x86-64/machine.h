@@ -4,10 +4,8 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define STK_ARCH_NAME "x86-64"
 #define STK_ARCH_UNAME "x86_64"
 #define STK_ARCH_ELF_MACHINE EM_X86_64
-#define STK_ARCH_ELF_IRELATIVE R_X86_64_IRELATIVE
 #define STK_ARCH_AUDIT AUDIT_ARCH_X86_64
 #define STK_ARCH_FIRST_GLIBC "GLIBC_2.2.5"
 

@@ -3,7 +3,7 @@
 
 #include "analysis/query/names.h"
 #include "base/arithmetic.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define LOCK_COLUMNS 22
 

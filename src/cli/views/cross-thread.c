@@ -7,7 +7,7 @@
 #include "analysis/query/own-code.h"
 #include "analysis/query/stack-list.h"
 #include "cli/cli.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define TEXT_LIMIT 10
 #define MAX_STACK_LINES 5

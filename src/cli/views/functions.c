@@ -7,7 +7,7 @@
 #include "analysis/query/units.h"
 #include "base/error.h"
 #include "cli/cli.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define TEXT_LIMIT 30
 #define HEADING_COLUMNS 60

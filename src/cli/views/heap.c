@@ -6,7 +6,7 @@
 #include "analysis/heap/account.h"
 #include "analysis/heap/leak-check.h"
 #include "analysis/query/units.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define TEXT_LIMIT 10
 #define CHART_COLUMNS 48

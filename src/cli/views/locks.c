@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/query/units.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define TEXT_LIMIT 15
 #define N_DETAILED_LOCKS 3

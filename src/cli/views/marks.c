@@ -4,7 +4,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/query/own-code.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define TEXT_LIMIT 20
 #define SLOW_TEXT_LIMIT 5

@@ -3,7 +3,7 @@
 
 #include <glib/gi18n.h>
 
-#include "cli/report.h"
+#include "cli/views/views.h"
 #include "tables/processes.h"
 
 #define TEXT_LIMIT 40

@@ -6,7 +6,7 @@
 #include "analysis/findings/quality.h"
 #include "analysis/query/names.h"
 #include "analysis/query/units.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define MAX_HISTOGRAM_BARS 10
 

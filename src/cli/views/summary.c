@@ -10,7 +10,7 @@
 #include "base/arithmetic.h"
 #include "base/text.h"
 #include "cli/findings.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define N_TOP_FUNCTIONS 10
 

@@ -1,7 +1,7 @@
 /* Each thread's life, and how it spent it. */
 #include "config.h"
 
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define TEXT_LIMIT 50
 

@@ -2,7 +2,7 @@
 #include "config.h"
 
 #include "base/arithmetic.h"
-#include "cli/report.h"
+#include "cli/views/views.h"
 
 #define TEXT_LIMIT 100
 #define MIN_TEXT_SHARE 0.005

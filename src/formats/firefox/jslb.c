@@ -120,7 +120,7 @@ read_json (Reader *self, StkCursor slab, StkJson *value, GError **error)
   gsize size = stk_cursor_get_remaining (&slab);
   g_autoptr (GInputStream) stream =
       g_memory_input_stream_new_from_data (slab.at, (gssize) size, NULL);
-  g_autoptr (StkInput) input = stk_input_new (stream, NULL, size, self->import->cancellable);
+  g_autoptr (StkInput) input = stk_input_new (stream, size, self->import->cancellable);
   g_autoptr (GError) json_error = NULL;
   StkImport part = *self->import;
 

@@ -35,7 +35,6 @@ struct _StkInput
   Layer layers[MAX_WRAPPINGS + 1];
   Layer *top;
   GInputStream *stream;
-  char *path;
   guint64 size;
   GCancellable *cancellable;
   StkProgressFunc progress;
@@ -51,7 +50,7 @@ struct _StkInput
 };
 
 StkInput *
-stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellable *cancellable)
+stk_input_new (GInputStream *stream, guint64 size, GCancellable *cancellable)
 {
   StkInput *self;
 
@@ -60,7 +59,6 @@ stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellabl
   self = g_new0 (StkInput, 1);
   self->top = &self->layers[0];
   self->stream = g_object_ref (stream);
-  self->path = g_strdup (path);
   self->size = size;
   self->memory_at_start = stk_memory_get_use ();
   g_set_object (&self->cancellable, cancellable);
@@ -79,7 +77,6 @@ stk_input_free (StkInput *self)
   g_object_unref (self->stream);
   g_clear_object (&self->cancellable);
   g_clear_error (&self->error);
-  g_free (self->path);
   g_free (self);
 }
 
@@ -391,12 +388,6 @@ guint64
 stk_input_get_offset (StkInput *self)
 {
   return get_layer_offset (self->top);
-}
-
-const char *
-stk_input_get_path (StkInput *self)
-{
-  return self->path;
 }
 
 gboolean

@@ -16,9 +16,8 @@ typedef struct _StkInput StkInput;
 /* Counts the file's own bytes. @total is 0 for a pipe. */
 typedef void (*StkProgressFunc) (guint64 done, guint64 total, gpointer data);
 
-/* @path is where the stream comes from, or NULL. @size is its length, or 0. */
-StkInput *
-stk_input_new (GInputStream *stream, const char *path, guint64 size, GCancellable *cancellable);
+/* @size is the stream's length, or 0. */
+StkInput *stk_input_new (GInputStream *stream, guint64 size, GCancellable *cancellable);
 void stk_input_free (StkInput *self);
 void stk_input_set_progress (StkInput *self, StkProgressFunc progress, gpointer data);
 /* Looks at the first bytes, and from then on gives what they wrap. */
@@ -42,7 +41,6 @@ gboolean stk_input_is_line_unfinished (StkInput *self);
 guint64 stk_input_get_line_number (StkInput *self);
 
 guint64 stk_input_get_offset (StkInput *self);
-const char *stk_input_get_path (StkInput *self);
 /* Whether compressed data stopped short of its end. */
 gboolean stk_input_is_truncated (StkInput *self);
 /* For a reader that works through bytes that it has taken: whether the load is neither cancelled

@@ -135,7 +135,7 @@ unpack (const EmbeddedFile *file, StkImport *import)
     return g_steal_pointer (&bytes);
 
   stream = g_memory_input_stream_new_from_bytes (bytes);
-  input = stk_input_new (stream, NULL, 0, NULL);
+  input = stk_input_new (stream, 0, NULL);
   stk_input_unwrap (input);
   for (gsize size = 0, n_held = 0; size == 0 || n_held >= size; size += UNPACK_STEP)
     {

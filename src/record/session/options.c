@@ -12,12 +12,6 @@ static const char *const collect_names[] = {
   "cpu", "wall", "heap", "locks", "kernel-locks", "marks"
 };
 
-const char *
-stk_collect_get_name (StkCollect kind)
-{
-  return collect_names[g_bit_nth_lsf (kind, -1)];
-}
-
 static StkCollect
 find_kind (const char *name)
 {

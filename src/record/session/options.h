@@ -72,6 +72,3 @@ gboolean
 stk_record_options_parse_collect (StkRecordOptions *self, const char *list, GError **error);
 gboolean
 stk_record_options_parse_heap_interval (StkRecordOptions *self, const char *text, GError **error);
-
-/* The name of one kind, as in --collect. */
-const char *stk_collect_get_name (StkCollect kind);
