@@ -100,6 +100,8 @@ typedef struct
 } StkArchCall;
 
 StkArchCall stk_arch_get_call (const ucontext_t *context);
+/* For a call that has returned: its number, if the code just before loads a constant. Else -1. */
+long stk_arch_read_call_number (const ucontext_t *context);
 /* Makes a call that is restarting return instead. */
 void stk_arch_end_call (ucontext_t *context, long result);
 /* Makes a call that has returned start again. */

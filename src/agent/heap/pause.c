@@ -62,9 +62,12 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
   stk_unwind_registers_from_context (&registers, context);
   call = stk_arch_get_call (context);
   number = place->call;
-  is_interrupted = call.has_returned && call.result == -EINTR && number >= 0
-                   && place->call_pc == registers.values[STK_UNWIND_PC]
-                   && place->call_sp == registers.values[STK_UNWIND_SP];
+  is_interrupted = call.has_returned && call.result == -EINTR;
+  /* The thread may have gone to sleep since the recorder looked. */
+  if (is_interrupted
+      && (number < 0 || place->call_pc != registers.values[STK_UNWIND_PC]
+          || place->call_sp != registers.values[STK_UNWIND_SP]))
+    number = stk_arch_read_call_number (context);
 
   if (place->turn == turn && place->state == STK_PAUSE_WANTED)
     {
@@ -80,7 +83,7 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
         place->state = STK_PAUSE_NONE;
 
   /* A signal of the program's own that came meanwhile would have ended the call too. */
-  if (is_interrupted && !is_signal_pending (context))
+  if (is_interrupted && number >= 0 && !is_signal_pending (context))
     stk_arch_repeat_call (context, number);
   return true;
 }

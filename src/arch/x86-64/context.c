@@ -180,6 +180,17 @@ stk_arch_get_call (const ucontext_t *context)
   };
 }
 
+/* mov $number, %eax; syscall */
+long
+stk_arch_read_call_number (const ucontext_t *context)
+{
+  const uint8_t *code = (const uint8_t *) context->uc_mcontext.gregs[REG_RIP] - SYSCALL_SIZE - 5;
+
+  return code[0] == 0xb8 && code[3] == 0 && code[4] == 0 && code[5] == 0x0f && code[6] == 0x05
+             ? code[1] | code[2] << 8
+             : -1;
+}
+
 void
 stk_arch_end_call (ucontext_t *context, long result)
 {
