@@ -46,7 +46,7 @@ typedef struct
   StkPerfLosses counted;
   guint64 n_samples;
   gint64 run_ns;
-  guint64 n_missing_samples; /* that the CPU time called for while the kernel was losing records */
+  gint64 n_missing_samples; /* that the CPU time called for while the kernel was losing records */
   guint64 n_kernel_lost_samples;
 } PerfSource;
 
@@ -506,10 +506,11 @@ count_losses (PerfSource *self, StkProfileInfo *info)
                                - (gint64) (n_samples - self->n_samples)
                          : 0;
 
+  /* The time in a gap is a guess at first, so a later correction may take samples back. */
   if (self->decoder.has_seen_gap || n_lost > self->counted.lost_in_kernel)
-    self->n_missing_samples += MAX (n_missing, 0);
+    self->n_missing_samples += n_missing;
   if (self->decoder.has_seen_gap)
-    n_lost = MIN (n_lost, self->n_missing_samples);
+    n_lost = MIN (n_lost, (guint64) MAX (self->n_missing_samples, 0));
 
   info->lost_samples +=
       now->lost_samples - self->counted.lost_samples + n_lost - self->n_kernel_lost_samples;
