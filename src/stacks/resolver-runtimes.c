@@ -119,18 +119,50 @@ may_have_state (const StkRuntime *runtime, const StkFrameList *native)
   return native->count == 0 || native->is_cut;
 }
 
-static void
-describe_new_frames (StkInterpreter *interpreter,
-                     const StkRuntimeView *view,
-                     const StkRuntimeStack *stack)
+typedef struct
 {
+  guint64 id;
   StkFrameDescription description;
+} NewFrame;
 
-  for (const StkRuntimeFrame *frame = stack->frames; frame < stack->frames + stack->count; frame++)
+/* The thread may run on, free a frame's code and make another in its place. A description would
+ * then give that id the wrong name for good, so it counts only if a second walk finds the id again.
+ */
+static StkRuntimeStack
+walk_and_describe (StkInterpreter *interpreter,
+                   const StkRuntimeView *view,
+                   const StkFrameList *native,
+                   StkRuntimeFrame *frames)
+{
+  const StkRuntimeClass *klass = view->runtime->klass;
+  StkRuntimeStack stack = klass->walk (view, native, frames, MAX_FRAMES);
+  g_autoptr (GHashTable) found = NULL;
+
+  for (const StkRuntimeFrame *frame = frames; frame < frames + stack.count; frame++)
     if (frame->kind == STK_FRAME_INTERPRETED
-        && !stk_interpreter_knows_frame (interpreter, frame->id)
-        && view->runtime->klass->describe (view, frame, &description))
-      stk_interpreter_add_frame (interpreter, frame->id, &description);
+        && !stk_interpreter_knows_frame (interpreter, frame->id))
+      {
+        g_autofree NewFrame *added = g_new (NewFrame, 1);
+
+        if (found == NULL)
+          found = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, NULL);
+        added->id = frame->id;
+        if (!g_hash_table_contains (found, added)
+            && klass->describe (view, frame, &added->description))
+          g_hash_table_add (found, g_steal_pointer (&added));
+      }
+  if (found == NULL)
+    return stack;
+
+  stack = klass->walk (view, native, frames, MAX_FRAMES);
+  for (const StkRuntimeFrame *frame = frames; frame < frames + stack.count; frame++)
+    {
+      NewFrame *again = g_hash_table_lookup (found, &frame->id);
+
+      if (again != NULL)
+        stk_interpreter_add_frame (interpreter, again->id, &again->description);
+    }
+  return stack;
 }
 
 StkFrameList
@@ -155,8 +187,7 @@ stk_resolver_add_runtime_frames (StkResolver *self,
     thread->inner_tid = stk_proc_read_status (tid, tid, "NSpid");
   view.thread = thread->state =
       klass->find_thread (&view, thread->inner_tid > 0 ? thread->inner_tid : tid);
-  stack = klass->walk (&view, native, buffers->frames, MAX_FRAMES);
-  describe_new_frames (interpreter, &view, &stack);
+  stack = walk_and_describe (interpreter, &view, native, buffers->frames);
   return stk_frames_merge (native, &stack, buffers->ids, buffers->kinds, MAX_FRAMES);
 }
 

@@ -120,21 +120,27 @@ lose_in_thread (void *unused)
   return NULL;
 }
 
-SITE void *
-do_nothing (void *unused)
+static void *
+tell_id (void *id)
 {
+  *(_Atomic pid_t *) id = gettid ();
   return NULL;
 }
 
 SITE void
 forget_threads (void)
 {
+  _Atomic pid_t ids[4] = { 0 };
   pthread_t thread;
 
-  for (int i = 0; i < 3; i++)
-    pthread_create (&thread, NULL, do_nothing, NULL);
-  pthread_create (&thread, NULL, do_nothing, NULL);
+  for (int i = 0; i < 4; i++)
+    pthread_create (&thread, NULL, tell_id, (void *) &ids[i]);
   pthread_detach (thread);
+
+  /* One that still runs is not lost. */
+  for (int i = 0; i < 4; i++)
+    while (ids[i] == 0 || tgkill (getpid (), ids[i], 0) == 0)
+      sleep_ms (1);
 }
 
 /* It ends the program if its sleep is ever cut short. */
