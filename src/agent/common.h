@@ -16,14 +16,14 @@
 
 /* The linker's names for the start of the agent and the ends of its code and its data. */
 extern const char __ehdr_start[] __attribute__ ((visibility ("hidden")));
-extern const char __etext[] __attribute__ ((visibility ("hidden")));
+extern const char _etext[] __attribute__ ((visibility ("hidden")));
 extern const char _end[] __attribute__ ((visibility ("hidden")));
 
 /* Whether @address is in the agent's own code. */
 static inline bool
 stk_agent_contains (uintptr_t address)
 {
-  return address - (uintptr_t) __ehdr_start < (uintptr_t) __etext - (uintptr_t) __ehdr_start;
+  return address - (uintptr_t) __ehdr_start < (uintptr_t) _etext - (uintptr_t) __ehdr_start;
 }
 
 /* Sets the lowest clear bit of the first @n_bits, which keeps the pages in use few. Or gives -1. */

@@ -3,12 +3,14 @@
 #include "app/application.h"
 
 #include <glib/gi18n.h>
-#include <gtksourceview/gtksource.h>
 #include <malloc.h>
 
 #include "app/model/installation.h"
 #include "app/window.h"
 #include "ui/resources.h"
+
+/* After compat.h, which sets the versions. */
+#include <gtksourceview/gtksource.h>
 
 static const struct
 {
