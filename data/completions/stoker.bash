@@ -4,7 +4,7 @@
 _stoker_values() {
   case $1,$2 in
     *,--metric) "${COMP_WORDS[0]}" report --list-metrics ;;
-    *,--view) echo summary functions tree threads processes heap cross-thread locks marks ;;
+    *,--view) echo summary functions tree threads processes waits heap cross-thread locks marks ;;
     *,--collect) echo cpu wall heap locks marks kernel-locks ;;
     *,--heap-interval) echo auto exact ;;
     export,--format) echo folded pprof firefox speedscope syscap svg stoker ;;

@@ -27,7 +27,7 @@ complete -c stoker -n 'not __fish_use_subcommand; and not __stoker_in_target; an
     -a '(__stoker_options)'
 
 complete -c stoker -n "$after report export diff" -l metric -x -a '(stoker report --list-metrics)'
-complete -c stoker -n "$after report" -l view -x -a 'summary functions tree threads processes heap cross-thread locks marks'
+complete -c stoker -n "$after report" -l view -x -a 'summary functions tree threads processes waits heap cross-thread locks marks'
 complete -c stoker -n "$after record" -l collect -x -a 'cpu wall heap locks marks kernel-locks'
 complete -c stoker -n "$after record" -l heap-interval -x -a 'auto exact'
 complete -c stoker -n "$after record" -l pid -x -a '(__fish_complete_pids)'

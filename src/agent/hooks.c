@@ -3,6 +3,7 @@
 /* A failed look-up allocates, and allocators take locks. So locks come first and the heap last. */
 #define PARTS(X)                                                                                   \
   X (locks)                                                                                        \
+  X (wakeups)                                                                                      \
   X (modules)                                                                                      \
   X (sampler)                                                                                      \
   X (threads)                                                                                      \

@@ -46,6 +46,7 @@ subdir('heap')
 subdir('locks')
 subdir('runtime')
 subdir('sampler')
+subdir('wakeups')
 
 agent_lib = shared_library(
   'stoker-agent',

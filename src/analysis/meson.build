@@ -3,8 +3,10 @@ analysis_deps = [profile_dep]
 # Each is a file in metrics/; see metrics/scan.h. Metrics are listed in this order.
 metric_families = [
   'time',
+  'path',
   'heap',
   'locks',
+  'holders',
 ]
 
 metric_table = ''
@@ -76,6 +78,13 @@ analysis_lib = static_library(
   'trees/noise.c',
   'trees/siblings.c',
   'trees/source-lines.c',
+  'waits/critical-path.c',
+  'waits/gain.c',
+  'waits/idle.c',
+  'waits/inference.c',
+  'waits/schedule.c',
+  'waits/shares.c',
+  'waits/waits.c',
   configure_file(output: 'metric-families.h', configuration: {'STK_METRIC_FAMILIES': metric_table}),
   metric_sources,
   c_pch: gio_pch,

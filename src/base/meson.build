@@ -11,6 +11,7 @@ base_lib = static_library(
   'mapping-guard.c',
   'memory-limits.c',
   'parallel.c',
+  'procfs-files.c',
   'procfs.c',
   'smaps.c',
   'sudo.c',

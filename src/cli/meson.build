@@ -28,6 +28,7 @@ cli_sources = files(
   'views/summary.c',
   'views/threads.c',
   'views/tree.c',
+  'views/waits.c',
 )
 cli_deps = [formats_dep, tables_dep, dependency('yajl', include_type: 'system')]
 

@@ -21,6 +21,7 @@ static const struct
   { "tree", stk_report_tree },
   { "threads", stk_report_threads, 1U << STK_TOPIC_CPU | 1U << STK_TOPIC_WAITING },
   { "processes", stk_report_processes },
+  { "waits", stk_report_waits, 1U << STK_TOPIC_WAITING },
   { "heap", stk_report_heap, 1U << STK_TOPIC_MEMORY },
   { "cross-thread", stk_report_cross_thread, 1U << STK_TOPIC_CROSS_THREAD },
   { "locks", stk_report_locks, 1U << STK_TOPIC_LOCKS },
@@ -145,7 +146,8 @@ stk_command_report (int argc, char **argv)
   gboolean lists_metrics = FALSE;
   const GOptionEntry entries[] = {
     { "view", 0, 0, G_OPTION_ARG_FILENAME, &options.view,
-      N_ ("summary, functions, tree, threads, processes, heap, cross-thread, locks or marks"),
+      N_ ("summary, functions, tree, threads, processes, waits, heap, cross-thread, locks or "
+          "marks"),
       N_ ("VIEW") },
     { "format", 0, 0, G_OPTION_ARG_FILENAME, &options.format, N_ ("text, json or csv"),
       N_ ("FORMAT") },

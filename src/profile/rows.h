@@ -222,6 +222,7 @@ typedef enum
   STK_STATE_CHILD,
   STK_STATE_STOPPED,
   STK_STATE_OTHER_WAIT,
+  STK_STATE_JOIN, /* for a thread to end */
   STK_N_STATES
 } StkThreadState;
 
@@ -372,6 +373,54 @@ typedef struct
   guint32 event; /* StkWaitEvent, of the waits */
 } StkBlame;
 
+typedef enum
+{
+  STK_WAKEUP_INFERRED = 1 << 0,    /* the waker was deduced, not seen */
+  STK_WAKEUP_MERGED = 1 << 1,      /* it stands for short waits somewhere in its span */
+  STK_WAKEUP_START = 1 << 2,       /* no wait: the waker created the thread */
+  STK_WAKEUP_END = 1 << 3,         /* the waker ended */
+  STK_WAKEUP_TIMED_OUT = 1 << 4,   /* it has no waker */
+  STK_WAKEUP_INTERRUPTED = 1 << 5, /* by a signal */
+  STK_WAKEUP_REPLY = 1 << 6,       /* it was for an answer to what the process had sent */
+  STK_WAKEUP_REQUEST = 1 << 7,     /* it was for a client's next request */
+} StkWakeupFlags;
+
+/* A wait that has ended, and who ended it. Samples cover the same time. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 span_ns;
+  gint64 wait_ns;
+  gint64 lead_ns; /* from the waking to the row's end; above the span if nobody had to wait */
+  guint32 count;
+  StkStackId stack;
+  StkThreadId thread;
+  StkStackId waker_stack;
+  StkThreadId waker; /* 0 if it was nobody in the recording */
+  StkStringId on;    /* if samples would not tell */
+  guint32 state;     /* StkThreadState */
+  guint32 flags;     /* StkWakeupFlags */
+} StkWakeup;
+
+typedef enum
+{
+  STK_SUBJECT_OUTSIDE = 1 << 0, /* a user, a new client or a signal: there is no work yet */
+  STK_SUBJECT_OUTPUT = 1 << 1,  /* room to write */
+  STK_SUBJECT_SERVER = 1 << 2,  /* a connection that the process made */
+  STK_SUBJECT_CLIENT = 1 << 3,  /* one that it accepted */
+} StkSubjectFlags;
+
+/* What the waiting sample with the same thread and time was on. */
+typedef struct
+{
+  gint64 time_ns;
+  gint64 span_ns;
+  StkThreadId thread;
+  StkStringId on;
+  StkThreadId peer; /* the thread that it joins, or the main one at a pipe's other end */
+  guint32 flags;    /* StkSubjectFlags */
+} StkWaitSubject;
+
 typedef struct
 {
   gint64 time_ns;
@@ -464,6 +513,8 @@ typedef struct
   X (STK_TABLE_MARKS, 19, StkMark, marks, stk_builder_add_mark)                                    \
   X (STK_TABLE_READINGS, 20, StkReading, readings, stk_builder_add_reading)                        \
   X (STK_TABLE_VALUES, 21, StkValue, values, stk_builder_add_value)                                \
+  X (STK_TABLE_WAKEUPS, 40, StkWakeup, wakeups, stk_builder_add_wakeup)                            \
+  X (STK_TABLE_SUBJECTS, 41, StkWaitSubject, subjects, stk_builder_add_subject)                    \
   X (STK_TABLE_LOGS, 22, StkLog, logs, stk_builder_add_log)
 
 #define STK_ROW_TABLES(X) STK_DEFINITION_TABLES (X) STK_FACT_TABLES (X) STK_EVENT_TABLES (X)

@@ -197,6 +197,30 @@ static const StkField blames_fields[] = {
   [6] = ENUM (StkBlame, event, STK_N_WAIT_EVENTS, STK_WAIT_SLEEP_EXCLUSIVE),
 };
 
+static const StkField wakeups_fields[] = {
+  [0] = TIME (StkWakeup, time_ns),
+  [1] = DURATION (StkWakeup, span_ns, STK_ROLE_SPAN),
+  [2] = DURATION (StkWakeup, wait_ns, STK_ROLE_SHARED),
+  [3] = DURATION (StkWakeup, lead_ns),
+  [4] = NUMBER (StkWakeup, count, STK_ROLE_SHARED),
+  [5] = ID (StkWakeup, stack, STACKS, STK_ROLE_STACK),
+  [6] = ID (StkWakeup, thread, THREADS, STK_ROLE_OWNER),
+  [7] = ID (StkWakeup, waker_stack, STACKS),
+  [8] = ID (StkWakeup, waker, THREADS),
+  [9] = ID (StkWakeup, on, STRINGS),
+  [10] = ENUM (StkWakeup, state, STK_N_STATES, STK_STATE_OTHER_WAIT, .roles = STK_ROLE_STATE),
+  [11] = NUMBER (StkWakeup, flags),
+};
+
+static const StkField subjects_fields[] = {
+  [0] = TIME (StkWaitSubject, time_ns),
+  [1] = DURATION (StkWaitSubject, span_ns, STK_ROLE_SPAN),
+  [2] = ID (StkWaitSubject, thread, THREADS, STK_ROLE_OWNER),
+  [3] = ID (StkWaitSubject, on, STRINGS),
+  [4] = ID (StkWaitSubject, peer, THREADS),
+  [5] = NUMBER (StkWaitSubject, flags),
+};
+
 static const StkField marks_fields[] = {
   [0] = TIME (StkMark, time_ns),
   [1] = DURATION (StkMark, span_ns, STK_ROLE_SPAN),

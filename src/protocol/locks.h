@@ -43,7 +43,8 @@ typedef enum
   STK_SYNC_SHARED = 1 << 0,
   STK_SYNC_TIMED = 1 << 1,
   STK_SYNC_STACK_SAMPLED = 1 << 2,
-  STK_SYNC_RETRY = 1 << 3, /* it goes on with the thread's last wait, which woke in vain */
+  STK_SYNC_RETRY = 1 << 3,   /* it goes on with the thread's last wait, which woke in vain */
+  STK_SYNC_GAVE_UP = 1 << 4, /* at a timeout or a signal */
 } StkSyncFlags;
 
 typedef struct

@@ -9,6 +9,7 @@ tables_lib = static_library(
   'processes.c',
   'table.c',
   'threads.c',
+  'waits.c',
   c_pch: gio_pch,
   dependencies: disassembly_dep,
 )

@@ -109,6 +109,7 @@ static const StkColumnSpec process_columns[] = {
   { "life", N_ ("Life"), STK_CELL_VALUE, 0, fill_life, STK_UNIT_NANOSECONDS,
     STK_COLUMN_FOR_PEOPLE | STK_COLUMN_DIMMED | STK_COLUMN_EXACT, has_times },
   COST_COLUMNS,
+  { "critical_ns", NULL, STK_CELL_VALUE, COST (critical_ns) },
   { "value", N_ ("Self"), STK_CELL_VALUE, COST (value), .flags = STK_COLUMN_OF_METRIC },
   { "total", N_ ("Total"), STK_CELL_SHARE, COST (total), .flags = STK_COLUMN_OF_METRIC },
   { NULL },

@@ -13,5 +13,6 @@ main (int argc, char **argv)
   add_text_tests ();
   add_timeline_tests ();
   add_tree_tests ();
+  add_wait_tests ();
   return g_test_run ();
 }

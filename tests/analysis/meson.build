@@ -16,6 +16,7 @@ test_analysis = executable(
   'test-text.c',
   'test-timeline.c',
   'test-trees.c',
+  'test-waits.c',
   c_pch: gio_pch,
   dependencies: [fixture_dep, formats_dep, support_dep],
 )

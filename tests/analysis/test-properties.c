@@ -209,7 +209,7 @@ test_values_add_up (void)
       guint n_metrics;
       const StkMetric *metrics = stk_metric_list (profile, &n_metrics);
 
-      g_assert_cmpuint (n_metrics, ==, 16);
+      g_assert_cmpuint (n_metrics, ==, 19);
       for (guint i = 0; i < n_metrics; i++)
         check_metric (profile, &metrics[i], random);
       g_assert_cmpint (fixture_total (profile, NULL, STK_METRIC_WALL), >=,

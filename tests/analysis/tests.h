@@ -13,6 +13,7 @@ void add_property_tests (void);
 void add_text_tests (void);
 void add_timeline_tests (void);
 void add_tree_tests (void);
+void add_wait_tests (void);
 
 /* Compares a string that the caller owns, and frees it. */
 #define assert_takes(actual, expected)                                                             \

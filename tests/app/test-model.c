@@ -284,10 +284,13 @@ test_track_pictures (void)
 {
   g_autoptr (StkBuilder) builder = build_server ();
   g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkSelection) selection = stk_selection_new ("cpu");
   StkTrackRequest request = { { 0, 1000 * MS }, .n_rows = 10, .width = 10, .row_height = 4 };
-  StkTrackPictures *result = stk_tracks_question.compute (
-      &(StkAnswer){ .profile = profile, .parameters = &request, .search = (char *) "" }, NULL,
-      NULL);
+  StkTrackPictures *result = stk_tracks_question.compute (&(StkAnswer){ .profile = profile,
+                                                                        .selection = selection,
+                                                                        .parameters = &request,
+                                                                        .search = (char *) "" },
+                                                          NULL, NULL);
   const StkTrack *worker = stk_track_list_find_thread (result->list, 2);
   const StkTrackPicture *pictures = (const StkTrackPicture *) result->pictures->data;
   const guint8 *pixels = g_bytes_get_data (pictures[worker - result->list->tracks].pixels, NULL);

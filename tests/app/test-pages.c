@@ -273,7 +273,7 @@ test_small_and_dark (void)
   g_assert_null (find_text (find_widget (window, "StkSidebar"), "Summary"));
   act (window, "win.function::scan");
   act (window, "win.details");
-  g_assert_cmpuint (visit_all_views (window), ==, 30);
+  g_assert_cmpuint (visit_all_views (window), ==, 34);
 
   g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 360);
   g_assert_cmpint (

@@ -245,7 +245,7 @@ test_later_additions_are_noted (void)
 {
   /* clang-format off */
   static const guint8 records[] = {
-    40, 2, 1, 2,                                           /* an unknown table */
+    63, 2, 1, 2,                                           /* an unknown table */
     PROPERTIES, 10, 1, 2, 2, 0, 2, 2, 0, 2, 2, 9,          /* a row with a third field */
     SAMPLES, 22, 1, 2, 2, 20, 2, 2, 0, 2, 2, 7, 2, 2, 0,   /* a row with an unknown state */
                     2, 2, 0, 2, 2, 0, 2, 2, 99,

@@ -52,7 +52,7 @@ make_recording (void)
 }
 
 static void
-check_selection (const StkProfile *profile, StkSelection *selection)
+check_selection (const StkProfile *profile, StkSelection *selection, gboolean keeps_all_stacks)
 {
   guint n_metrics;
   const StkMetric *metrics = stk_metric_list (profile, &n_metrics);
@@ -64,6 +64,11 @@ check_selection (const StkProfile *profile, StkSelection *selection)
         g_autoptr (GBytes) bytes = export_bytes (profile, *format, one, FALSE);
         g_autoptr (StkProfile) again = load_bytes (bytes);
         g_autofree char *expected = describe_selection (profile, one);
+
+        /* A capture keeps rows, and its path is walked anew through those that are left. */
+        if (g_str_equal (*format, "stoker") && !keeps_all_stacks
+            && g_strv_contains (STK_ARGV (STK_METRIC_CRITICAL, STK_METRIC_BLOCKED), one->metric))
+          continue;
 
         g_test_message ("%s of %s", *format, one->metric);
         if (*expected != '\0')
@@ -79,19 +84,19 @@ test_selections (void)
   g_autoptr (StkProfile) profile = make_recording ();
   g_autoptr (StkSelection) selection = stk_selection_new (NULL);
 
-  check_selection (profile, selection);
+  check_selection (profile, selection, TRUE);
   selection->from_ns = 250;
   selection->to_ns = 777;
-  check_selection (profile, selection);
+  check_selection (profile, selection, TRUE);
   stk_selection_add_pattern (selection, STK_TRANSFORM_HIDE, "^serve$", NULL);
-  check_selection (profile, selection);
+  check_selection (profile, selection, TRUE);
   stk_selection_add_pattern (selection, STK_TRANSFORM_FOCUS, "pay", NULL);
-  check_selection (profile, selection);
+  check_selection (profile, selection, FALSE);
   stk_selection_truncate_transforms (selection, 0);
   stk_selection_set_threads (selection, (StkThreadId[]){ 2 }, 1);
-  check_selection (profile, selection);
+  check_selection (profile, selection, FALSE);
   selection->to_ns = selection->from_ns;
-  check_selection (profile, selection);
+  check_selection (profile, selection, FALSE);
 }
 
 static void
@@ -235,14 +240,14 @@ test_extreme_shapes (void)
   StkStackId stack = 0;
 
   assert_text (describe_svg (empty, NULL), "");
-  check_selection (empty, selection);
+  check_selection (empty, selection, TRUE);
 
   for (guint i = 0; i < 100000; i++)
     stack = push (builder, stack, i % 2 ? "f" : "g");
   stk_builder_add_sample (builder, &(StkSample){ .stack = stack, .count = 1 });
   deep = stk_builder_snapshot (builder);
   stk_selection_add_pattern (selection, STK_TRANSFORM_DROP, "none", NULL);
-  check_selection (deep, selection);
+  check_selection (deep, selection, TRUE);
   picture = export_bytes (deep, "svg", NULL, FALSE);
   g_assert_cmpuint (g_bytes_get_size (picture), >, 100000);
 }

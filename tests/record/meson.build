@@ -26,6 +26,15 @@ foreach part : ['code', 'command', 'cpu', 'faults', 'ledger', 'privacy', 'reader
   )
 endforeach
 
+wakers = executable('wakers', 'wakers.c', override_options: ['b_sanitize=none'], dependencies: threads_dep)
+test(
+  'record-wakeups',
+  executable('test-wakeups', 'recording.c', 'rows.c', 'test-wakeups.c', dependencies: [record_dep, formats_dep, support_dep]),
+  suite: 'record',
+  depends: [stoker_exe, agent_lib, wakers],
+  kwargs: test_options,
+)
+
 # timeline.c stands in for the kernel.
 stand_ins = []
 foreach name : [

@@ -2,6 +2,7 @@
 
 #include "agent/locks/mutex.h"
 #include "agent/locks/runtime-locks.h"
+#include "agent/wakeups/wakeups.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -28,7 +29,7 @@ count_unwoken (uint64_t sleepers)
 }
 
 void
-stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all)
+stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all, const void *caller)
 {
   StkContention *contention = stk_contention_find (condition);
   const void *mutex;
@@ -38,6 +39,8 @@ stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all)
   if (contention == NULL)
     return;
 
+  if (count_unwoken (contention->sleepers) > 0)
+    stk_wakeups_post ((uintptr_t) condition, wakes_all ? STK_POST_TO_ALL : 0, caller);
   sleepers = contention->sleepers;
   do
     {
@@ -206,14 +209,14 @@ call_signal (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
   if (stk_is_global_lock_condition (cond))
     stk_global_lock_release (cond);
   else
-    stk_condition_note_wake (cond, false);
+    stk_condition_note_wake (cond, false, caller);
   return STK_REAL_OF_ABI (pthread_cond_signal, abi) (cond);
 }
 
 static int
 call_broadcast (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
 {
-  stk_condition_note_wake (cond, true);
+  stk_condition_note_wake (cond, true, caller);
   return STK_REAL_OF_ABI (pthread_cond_broadcast, abi) (cond);
 }
 

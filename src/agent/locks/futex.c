@@ -2,6 +2,7 @@
 
 #include "agent/locks/real.h"
 #include "agent/locks/waits.h"
+#include "agent/wakeups/wakeups.h"
 
 #include <errno.h>
 #include <linux/futex.h>
@@ -174,7 +175,13 @@ observe_wake (const Call *call)
   if (contention == NULL)
     contention = find_contention (--lock, STK_SYNC_FUTEX_RWLOCK);
   if (contention == NULL)
-    return call_unobserved (call);
+    {
+      stk_wakeups_post ((uintptr_t) call->word,
+                        ((int) call->value > 1 ? STK_POST_TO_ALL : 0)
+                            | (call->operation & FUTEX_PRIVATE_FLAG ? 0 : STK_POST_SHARED),
+                        call->caller);
+      return call_unobserved (call);
+    }
 
   kind = contention->kind;
   claim = stk_contention_claim (contention);

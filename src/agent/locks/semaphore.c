@@ -3,6 +3,7 @@
  */
 #include "agent/locks/real.h"
 #include "agent/locks/runtime-locks.h"
+#include "agent/wakeups/wakeups.h"
 
 #include <errno.h>
 
@@ -71,6 +72,16 @@ versioned_sem_clockwait (sem_t *sem, clockid_t clock, const struct timespec *abs
   return wait_for_semaphore (sem, STK_UNTIL_ON (clock, abstime), STK_CALLER);
 }
 
+/* glibc's semaphore is its value, the number of its waiters, and whether processes share it. */
+static void
+note_post (const sem_t *sem, const void *caller)
+{
+  const uint32_t *words = (const uint32_t *) sem;
+
+  if (__atomic_load_n (&words[1], __ATOMIC_RELAXED) != 0)
+    stk_wakeups_post ((uintptr_t) sem, words[2] != 0 ? STK_POST_SHARED : 0, caller);
+}
+
 STK_EXPORT int
 sem_post (sem_t *sem)
 {
@@ -82,7 +93,10 @@ sem_post (sem_t *sem)
   int result;
 
   if (contention == NULL)
-    return STK_REAL (sem_post) (sem);
+    {
+      note_post (sem, STK_CALLER);
+      return STK_REAL (sem_post) (sem);
+    }
 
   kind = contention->kind;
   claim = stk_contention_claim (contention);
@@ -105,6 +119,8 @@ pthread_barrier_wait (pthread_barrier_t *barrier)
   int result = STK_REAL (pthread_barrier_wait) (barrier);
 
   stk_wait_end (token, result == 0 ? STK_OUTCOME_ACQUIRED : STK_OUTCOME_REFUSED);
+  if (result == PTHREAD_BARRIER_SERIAL_THREAD)
+    stk_wakeups_post_at ((uintptr_t) barrier, STK_POST_TO_ALL, STK_CALLER, token);
   return result;
 }
 

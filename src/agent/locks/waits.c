@@ -111,6 +111,7 @@ finish_wait (StkWriter *writer, StkOutcome outcome)
   if (ending->time_ns == 0)
     stop_waiting (outcome);
   waiter.status = NULL;
+  wait->flags |= outcome == STK_OUTCOME_GAVE_UP ? STK_SYNC_GAVE_UP : 0;
 
   if (outcome == STK_OUTCOME_ACQUIRED && ending->has_delay)
     delay_ns = stk_contention_take_delay (waiter.contention, wait->begin_ns, ending->time_ns);

@@ -125,7 +125,7 @@ add_sample (const StkFinder *self,
 
   stk_accumulate (&stall->wait_ns, wait_ns);
   stall->stalled_ns += stalled_ns;
-  stall->is_handover = row->state == STK_STATE_CONDITION
+  stall->is_handover = row->state == STK_STATE_CONDITION || row->state == STK_STATE_JOIN
                        || (row->state == STK_STATE_CHILD && self->profile->n_processes > 2);
   if (wait_ns > stall->longest_ns)
     {

@@ -13,6 +13,8 @@
 #define STK_METRIC_CPU "cpu"
 #define STK_METRIC_OFF_CPU "off-cpu"
 #define STK_METRIC_WALL "wall"
+#define STK_METRIC_BLOCKED "blocked"
+#define STK_METRIC_CRITICAL "critical"
 #define STK_METRIC_ALLOC_BYTES "alloc-bytes"
 #define STK_METRIC_ALLOC_COUNT "alloc-count"
 #define STK_METRIC_LEAKED_BYTES "leaked-bytes"

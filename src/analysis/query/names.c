@@ -22,6 +22,7 @@ static const struct
   [STK_STATE_CHILD] = { "child", N_ ("Waiting for a child process") },
   [STK_STATE_STOPPED] = { "stopped", N_ ("Stopped") },
   [STK_STATE_OTHER_WAIT] = { "other", N_ ("Waiting for something else") },
+  [STK_STATE_JOIN] = { "join", N_ ("Waiting for a thread to end") },
 };
 
 const char *

@@ -130,6 +130,31 @@ sum_programs (const GArray *tree, const StkProfile *profile)
   return programs;
 }
 
+typedef struct
+{
+  const StkProfile *profile;
+  Node *nodes;
+} PathSums;
+
+static void
+add_path_rows (const StkMetricRow *rows, guint n_rows, gpointer data)
+{
+  const PathSums *sums = data;
+
+  for (guint i = 0; i < n_rows; i++)
+    stk_accumulate (&sums->nodes[sums->profile->threads[rows[i].thread].process].cost.critical_ns,
+                    rows[i].value);
+}
+
+/* A profile without waiting has no critical path, and leaves the sums at 0. */
+static void
+add_critical (Node *nodes, const StkProfile *profile, const StkSelection *selection)
+{
+  g_autoptr (StkSelection) path = stk_selection_copy_for_metric (selection, STK_METRIC_CRITICAL);
+
+  stk_metric_scan (profile, path, add_path_rows, &(PathSums){ profile, nodes }, NULL, NULL);
+}
+
 StkProcessReport *
 stk_process_report_new (const StkProfile *profile,
                         const StkSelection *selection,
@@ -157,6 +182,7 @@ stk_process_report_new (const StkProfile *profile,
       stk_accumulate (&nodes[id].cost.cpu_ns, time->state_ns[STK_STATE_RUNNING]);
     }
   add_peaks (nodes, profile, selection);
+  add_critical (nodes, profile, selection);
 
   self = g_new0 (StkProcessReport, 1);
   self->profile = stk_profile_ref (profile);

@@ -14,6 +14,7 @@ typedef struct
   gint64 value;         /* of the selection's metric */
   gint64 total;         /* with the descendants */
   gint64 cpu_ns;
+  gint64 critical_ns;
   gint64 peak_rss_bytes; /* of one process; 0 if it is not known */
 } StkProcessCost;
 

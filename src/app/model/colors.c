@@ -12,6 +12,7 @@ static const ColorPair state_colors[STK_N_STATES] = {
   [STK_STATE_POLL] = { 0xcde6e0, 0x314a46 },      [STK_STATE_DISK] = { 0xff9a3c, 0xd97a1e },
   [STK_STATE_PIPE] = { 0x8fdcaa, 0x2f7d52 },      [STK_STATE_CHILD] = { 0xe3d3c0, 0x554738 },
   [STK_STATE_STOPPED] = { 0x77767b, 0x9a9996 },   [STK_STATE_OTHER_WAIT] = { 0xe6e5e3, 0x3d3d3d },
+  [STK_STATE_JOIN] = { 0xdcd6c4, 0x4a4636 },
 };
 
 static const ColorPair series_colors[STK_N_SERIES_COLORS] = {

@@ -7,10 +7,15 @@
 
 #include "analysis/locks/locks.h"
 #include "analysis/query/names.h"
+#include "analysis/query/own-code.h"
+#include "analysis/query/stack-list.h"
 #include "analysis/query/units.h"
 #include "analysis/timeline/timeline.h"
+#include "analysis/waits/waits.h"
 
 #define TOLERANCE_PIXELS 2
+#define MAX_WAKER_FRAMES 4
+#define MAX_NAME_COLUMNS 30
 
 static char *
 describe_wait (const StkProfile *profile, const StkWait *wait, StkThreadId holder_id)
@@ -23,6 +28,65 @@ describe_wait (const StkProfile *profile, const StkWait *wait, StkThreadId holde
   return g_strdup_printf (_ ("Waits for %s"), lock);
 }
 
+/* The stack is in the line, from the program's own code outwards: a tooltip would cover the arrow.
+ */
+static void
+append_waker (GString *text, const StkProfile *profile, const StkLaneWait *wait)
+{
+  g_autoptr (GArray) functions = stk_stack_list_functions (profile, NULL, wait->waker_stack);
+  g_autofree char *thread = stk_thread_describe (profile, wait->waker);
+  const guint8 *kinds = stk_code_kinds_get (profile);
+  guint n_shown = 0;
+
+  g_string_append_printf (
+      g_string_append (text, " · "),
+      wait->flags & STK_WAKEUP_INFERRED ? _ ("probably woken by %s") : _ ("woken by %s"), thread);
+  for (guint i = functions->len; i-- > 0 && n_shown < MAX_WAKER_FRAMES;)
+    if (kinds[g_array_index (functions, StkFunctionId, i)] != STK_CODE_RUNTIME)
+      {
+        g_autofree char *name = stk_name_shorten (
+            stk_function_get_name (profile, g_array_index (functions, StkFunctionId, i)),
+            MAX_NAME_COLUMNS);
+
+        g_string_append_printf (text, "%s%s", n_shown++ == 0 ? ": " : " ‹ ", name);
+      }
+}
+
+/* Adds to @what the length, the subject and the waker of the wait that is there, if any. */
+static char *
+add_wait (StkMoment *self,
+          const StkProfile *profile,
+          StkThreadId thread,
+          gint64 time_ns,
+          const char *what)
+{
+  const StkLaneWait *wait = stk_wait_find (profile, thread, time_ns);
+  g_autofree char *length = NULL;
+  g_autofree char *subject = NULL;
+  GString *text;
+
+  if (wait == NULL || (self->holder != 0 && wait->waker == 0))
+    return g_strdup (what);
+
+  text = g_string_new (what);
+  length = stk_format_value (wait->wait_ns, STK_UNIT_NANOSECONDS);
+  subject = stk_wait_describe_subject (profile, wait);
+  if (stk_lane_wait_is_single (wait))
+    {
+      g_string_append_printf (text, " · %s", length);
+      self->span = (StkTimeRange){ wait->start_ns, wait->end_ns };
+      self->woke_ns = wait->waker != 0 ? wait->woke_ns : 0;
+    }
+  if (*subject != '\0')
+    g_string_append_printf (text, " · %s", subject);
+  if (wait->waker != 0)
+    {
+      append_waker (text, profile, wait);
+      self->holder = wait->waker;
+    }
+  return g_string_free (text, FALSE);
+}
+
 static char *
 find_activity (StkMoment *self,
                const StkProfile *profile,
@@ -33,13 +97,15 @@ find_activity (StkMoment *self,
   const StkSample *sample = stk_timeline_find_sample (profile, thread, time_ns, tolerance_ns);
   const StkWait *wait =
       stk_timeline_find_wait (profile, thread, time_ns, tolerance_ns, &self->holder);
+  g_autofree char *what = NULL;
 
   if (wait != NULL
       && (sample == NULL || stk_state_is_off_cpu (sample->state) || wait->event == STK_WAIT_SPIN))
     {
       self->stack = wait->stack;
       self->span = (StkTimeRange){ wait->time_ns, stk_add (wait->time_ns, wait->span_ns) };
-      return describe_wait (profile, wait, self->holder);
+      what = describe_wait (profile, wait, self->holder);
+      return add_wait (self, profile, thread, time_ns, what);
     }
 
   self->holder = 0;
@@ -47,6 +113,8 @@ find_activity (StkMoment *self,
     return NULL;
 
   self->stack = sample->stack;
+  if (sample->state > STK_STATE_PREEMPTED)
+    return add_wait (self, profile, thread, time_ns, stk_state_get_title (sample->state));
   return g_strdup (stk_state_get_title (sample->state));
 }
 

@@ -8,7 +8,8 @@ typedef struct
   char *text;         /* one line */
   StkStackId stack;   /* or 0 */
   StkTimeRange span;  /* of the wait or mark that is there; empty if there is none */
-  StkThreadId holder; /* of the lock that is waited for, or 0 */
+  StkThreadId holder; /* of the lock that is waited for, or who ended the wait; or 0 */
+  gint64 woke_ns;     /* when it did; 0 if that is not known */
 } StkMoment;
 
 /* @answer is one to stk_tracks_question, which has built the indexes, so this is quick. @row

@@ -9,6 +9,8 @@
 #include "analysis/query/units.h"
 #include "analysis/timeline/threads.h"
 #include "analysis/timeline/timeline.h"
+#include "analysis/waits/critical-path.h"
+#include "analysis/waits/schedule.h"
 #include "app/model/colors.h"
 
 #define GRAPH_ROWS 2
@@ -417,6 +419,15 @@ list_highlighted_stacks (const StkAnswer *asked)
   return stacks;
 }
 
+static GArray *
+find_path (const StkAnswer *asked)
+{
+  g_auto (StkScope) scope = stk_scope_new (asked->profile, asked->selection);
+  g_autoptr (StkCriticalPath) path = stk_critical_path_new (asked->profile, &scope);
+
+  return g_array_ref (path->steps);
+}
+
 static gpointer
 paint_tracks (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
@@ -429,6 +440,10 @@ paint_tracks (const StkAnswer *asked, GCancellable *cancellable, GError **error)
   g_autofree guint8 *highlighted = list_highlighted_stacks (asked);
 
   stk_timeline_prepare (asked->profile);
+  if (asked->profile->info.data & STK_DATA_OFF_CPU)
+    stk_lanes_get (asked->profile);
+  self->path =
+      g_strcmp0 (asked->selection->metric, STK_METRIC_CRITICAL) == 0 ? find_path (asked) : NULL;
   self->list = list;
   self->first_track = stk_track_list_find_row (list, request->first_row);
   self->has_highlight = highlighted != NULL;
@@ -455,6 +470,7 @@ free_pictures (gpointer data)
   StkTrackPictures *self = data;
 
   g_array_unref (self->pictures);
+  g_clear_pointer (&self->path, g_array_unref);
   g_free (self);
 }
 

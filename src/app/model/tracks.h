@@ -74,6 +74,7 @@ typedef struct
   guint first_track;
   GArray *pictures;       /* StkTrackPicture */
   gboolean has_highlight; /* of what the search finds, or else of the chosen function */
+  GArray *path;           /* StkPathStep, while the metric is the critical path; else NULL */
 } StkTrackPictures;
 
 /* Its parameters are a StkTrackRequest, and its result is a StkTrackPictures. */

@@ -6,6 +6,7 @@
 #include <math.h>
 
 #include "analysis/query/names.h"
+#include "analysis/waits/critical-path.h"
 #include "base/arithmetic.h"
 
 #define PADDING 8
@@ -168,12 +169,44 @@ draw_track (StkTimeline *self, const StkPainter *painter, guint index)
   gtk_snapshot_pop (painter->snapshot);
 }
 
+/* A line along the critical path. Of the steps within one pixel, only the first is drawn. */
+static void
+draw_path (StkTimeline *self, const StkPainter *painter, const GArray *steps)
+{
+  const StkTimeRange zoom = stk_document_get_zoom (stk_panel_get_document (self));
+  graphene_rect_t last = { 0 };
+
+  for (guint i = 0; i < steps->len; i++)
+    {
+      const StkPathStep *step = &g_array_index (steps, StkPathStep, i);
+      const StkTrack *track;
+      graphene_rect_t line;
+
+      if (step->end_ns < zoom.from_ns || step->start_ns > zoom.to_ns
+          || stk_timeline_get_x (self, step->end_ns) < last.origin.x + last.size.width
+          || (track = stk_track_list_find_thread (stk_timeline_get_tracks (self), step->thread))
+                 == NULL)
+        continue;
+
+      line = get_span_rect (self, get_track_rect (self, track), step->start_ns, step->end_ns);
+      line.origin.y += roundf (line.size.height / 2) - 1;
+      line.size.height = 3;
+      stk_paint_rect (painter, painter->text_color, &line);
+      if (last.size.width > 0)
+        stk_paint_rect (painter, stk_rgba_fade (painter->text_color, 0.5f),
+                        STK_RECT (line.origin.x, MIN (last.origin.y, line.origin.y), 1,
+                                  fabsf (line.origin.y - last.origin.y)));
+      last = line;
+    }
+}
+
 void
 stk_timeline_draw (StkCanvas *canvas, const StkPainter *painter)
 {
   StkTimeline *self = STK_TIMELINE (canvas);
   const StkTrackList *list = stk_timeline_get_tracks (self);
   graphene_rect_t plot = stk_canvas_get_plot (self);
+  const StkTrackPictures *result = stk_panel_get_result (self);
   guint first_row = (guint) (stk_canvas_get_scroll (self) / stk_canvas_get_row_height (self));
 
   stk_paint_ruler (painter, stk_document_get_zoom (stk_panel_get_document (self)),
@@ -189,6 +222,8 @@ stk_timeline_draw (StkCanvas *canvas, const StkPainter *painter)
        i < list->n_tracks && get_track_rect (self, &list->tracks[i]).origin.y < painter->height;
        i++)
     draw_track (self, painter, i);
+  if (result->path != NULL)
+    draw_path (self, painter, result->path);
   gtk_snapshot_pop (painter->snapshot);
 }
 

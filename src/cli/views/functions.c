@@ -5,6 +5,7 @@
 
 #include "analysis/query/names.h"
 #include "analysis/query/units.h"
+#include "analysis/waits/gain.h"
 #include "base/error.h"
 #include "cli/cli.h"
 #include "cli/views/views.h"
@@ -12,15 +13,41 @@
 #define TEXT_LIMIT 30
 #define HEADING_COLUMNS 60
 
+/* It is of the whole run, so it goes only with the critical path of that. Otherwise -1. */
+static gint64
+estimate_gain (const StkReport *report, const StkFunctionDetails *details)
+{
+  return g_str_equal (details->metric->name, STK_METRIC_CRITICAL) && details->metric->source != NULL
+                 && !stk_selection_has_range (report->selection)
+                 && report->selection->threads == NULL
+             ? stk_gain_estimate (report->profile, details->cost.function)
+             : -1;
+}
+
+static void
+print_gain (const StkReport *report, gint64 gain_ns)
+{
+  g_autofree char *time = stk_format_value (gain_ns, STK_UNIT_NANOSECONDS);
+  g_autofree char *share = stk_format_percent (gain_ns, report->profile->info.duration_ns);
+
+  if (gain_ns >= 0)
+    stk_print_line (STK_STYLE_PLAIN, _ ("Without it, the run would end up to %s (%s) sooner."),
+                    time, share);
+}
+
 static void
 add_details (const StkReport *report, const StkFunctionDetails *details, const StkDisassembly *code)
 {
+  gint64 gain_ns = estimate_gain (report, details);
+
   StkTableRows itself = { &stk_function_table, &details->cost, 1, .profile = details->profile,
                           details->metric };
   StkData *data = report->data;
 
   stk_report_add_total (report, details->metric, details->cost.total);
   stk_data_add_cells (data, itself, 0, "function,module,self,file,line,language,origin,shared");
+  if (gain_ns >= 0)
+    stk_data_add_integer (report->data, "gain_ns", gain_ns);
   stk_data_add_table (data, "callers",
                       stk_report_limit_rows (report, stk_call_rows (details, details->callers)));
   stk_data_add_table (data, "callees",
@@ -69,6 +96,7 @@ print_details (const StkReport *report,
   stk_print_line (STK_STYLE_PLAIN, _ ("%s has %s (%s), of which %s in its own code."),
                   stk_function_get_name (report->profile, details->cost.function), total, share,
                   self);
+  print_gain (report, estimate_gain (report, details));
   stk_report_print_table (report, _ ("Callers"), stk_call_rows (details, details->callers),
                           "total,function+module", TEXT_LIMIT);
   stk_report_print_table (report, _ ("Callees"), stk_call_rows (details, details->callees),

@@ -24,6 +24,7 @@ gboolean stk_report_functions (const StkReport *self, GError **error);
 gboolean stk_report_tree (const StkReport *self, GError **error);
 gboolean stk_report_threads (const StkReport *self, GError **error);
 gboolean stk_report_processes (const StkReport *self, GError **error);
+gboolean stk_report_waits (const StkReport *self, GError **error);
 gboolean stk_report_heap (const StkReport *self, GError **error);
 gboolean stk_report_cross_thread (const StkReport *self, GError **error);
 gboolean stk_report_locks (const StkReport *self, GError **error);

@@ -46,6 +46,15 @@ typedef struct
   void (*report_exec) (gpointer data, StkTrackedThread *main_thread, gint64 time_ns);
 } StkThreadMonitor;
 
+/* What time/wait-subject.c has found out, and when it may search again. */
+typedef struct
+{
+  GHashTable *known; /* may be NULL */
+  gint64 next_search_ns;
+} StkSubjectCache;
+
+StkSubjectCache *stk_session_get_subject_cache (StkSession *self);
+
 /* @options must outlive the session. */
 StkSession *stk_session_new (const StkRecordOptions *options);
 void stk_session_free (StkSession *self);

@@ -28,6 +28,7 @@ struct _StkSession
   gint64 epoch_ns; /* on the kernel's clock; the largest value until the clock starts */
   uid_t user;
   guint8 *stack_buffer;
+  StkSubjectCache subjects;
   GArray *frames;
   GHashTable *reported_us; /* by process, when one of its threads last reported its end */
   StkIdMap missed_threads; /* by process, and whether it stands for children */
@@ -141,6 +142,7 @@ stk_session_free (StkSession *self)
   g_hash_table_unref (self->reported_us);
   stk_id_map_clear (&self->missed_threads);
   g_free (self->stack_buffer);
+  g_clear_pointer (&self->subjects.known, g_hash_table_unref);
   g_free (self);
 }
 
@@ -148,6 +150,12 @@ const StkRecordOptions *
 stk_session_get_options (StkSession *self)
 {
   return self->options;
+}
+
+StkSubjectCache *
+stk_session_get_subject_cache (StkSession *self)
+{
+  return &self->subjects;
 }
 
 StkTasks *

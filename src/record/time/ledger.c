@@ -44,8 +44,10 @@ push_label (StkLedger *self, StkStackId parent, const char *name)
 
 /* Writes @stretch and empties it. */
 static void
-write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadState state)
+write_site (StkLedger *self, StkStretch *stretch, const StkSleepSite *site)
 {
+  StkThreadState state = site->state;
+  StkStackId stack = site->stack;
   gint64 start_ns = MAX (MIN (stretch->start_ns, stretch->end_ns - stretch->weight_ns), 0);
   StkSample row = { .thread = self->thread, .state = state };
 
@@ -61,6 +63,16 @@ write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadStat
     self->rules->totals->stackless_ns += row.weight_ns;
   row.stack = stack != 0 ? stack : push_label (self, 0, STK_NAME_UNKNOWN);
   stk_builder_add_sample (self->rules->builder, &row);
+  if (site->on != 0 || site->peer != 0)
+    stk_builder_add_subject (self->rules->builder,
+                             &(StkWaitSubject){ row.time_ns, row.span_ns, row.thread, site->on,
+                                                site->peer, site->flags });
+}
+
+static void
+write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadState state)
+{
+  write_site (self, stretch, &(StkSleepSite){ stack, state });
 }
 
 static StkStackId
@@ -364,7 +376,7 @@ follow_habit (StkLedger *self, const StkSleepClass *class)
 
   for (gsize i = class - self->sleeps + 1; i < DELAYED_CLASSES; i++)
     if (!self->sleeps[i].has_site || self->sleeps[i].site.stack == class->site.stack)
-      write_row (self, &self->sleeps[i].unprobed, class->site.stack, class->site.state);
+      write_site (self, &self->sleeps[i].unprobed, &class->site);
 }
 
 void
@@ -377,7 +389,7 @@ stk_ledger_add_sleep (StkLedger *self, StkStretch sleep, gint64 length_ns, const
     return;
 
   if (site != NULL && sleep.weight_ns >= LONG_WAIT)
-    write_row (self, &sleep, site->stack, site->state);
+    write_site (self, &sleep, site);
   else if (sleep.weight_ns > 0)
     stk_stretch_extend (&class->unprobed, sleep);
 
@@ -385,7 +397,7 @@ stk_ledger_add_sleep (StkLedger *self, StkStretch sleep, gint64 length_ns, const
     {
       class->site = *site;
       class->has_site = TRUE;
-      write_row (self, &class->unprobed, site->stack, site->state);
+      write_site (self, &class->unprobed, site);
       follow_habit (self, class);
     }
 }
@@ -443,7 +455,7 @@ write_waits_before (StkLedger *self, gint64 time_ns)
         {
           StkSleepSite site = find_similar_site (self, i);
 
-          write_row (self, unprobed, site.stack, site.state);
+          write_site (self, unprobed, &site);
         }
     }
 }

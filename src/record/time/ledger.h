@@ -62,6 +62,10 @@ typedef struct
 {
   StkStackId stack;
   StkThreadState state;
+  /* As in StkWaitSubject. */
+  StkStringId on;
+  StkThreadId peer;
+  guint32 flags;
 } StkSleepSite;
 
 typedef struct

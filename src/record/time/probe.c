@@ -7,6 +7,7 @@
 #include "record/session/permissions.h"
 #include "record/time/probe.h"
 #include "record/time/wait-reason.h"
+#include "record/time/wait-subject.h"
 
 #define FIRST_STACK_SIZE 8192
 #define STACK_MARGIN 512
@@ -104,7 +105,7 @@ look_at_state (const StkTrackedThread *thread, StkProbeOutcome *outcome, StkSlee
     *outcome = STK_PROBE_ASLEEP;
 
   if (*outcome == STK_PROBE_ASLEEP && g_ascii_tolower (stat.state) == 't')
-    site->state = STK_STATE_STOPPED;
+    *site = (StkSleepSite){ site->stack, STK_STATE_STOPPED };
   return *outcome != STK_PROBE_ASLEEP;
 }
 
@@ -145,6 +146,7 @@ stk_sleep_probe_look (StkSleepProbe *self,
                                            get_interpreter (session, thread), &self->remote,
                                            call.arguments[0], call.sp))
         site->state = STK_STATE_LOCK;
+      stk_wait_subject_find (session, thread, &call, site);
     }
 
   if (call.sp == 0)

@@ -20,8 +20,8 @@ static const struct
   { "_contended", STK_STATE_LOCK },           { "runtime.lock", STK_STATE_LOCK },
   { "pthread_cond_", STK_STATE_CONDITION },   { "g_cond_wait", STK_STATE_CONDITION },
   { "Condvar", STK_STATE_CONDITION },         { "sem_wait", STK_STATE_CONDITION },
-  { "pthread_barrier", STK_STATE_CONDITION }, { "pthread_join", STK_STATE_CHILD },
-  { "pthread_clockjoin", STK_STATE_CHILD },
+  { "pthread_barrier", STK_STATE_CONDITION }, { "pthread_join", STK_STATE_JOIN },
+  { "pthread_clockjoin", STK_STATE_JOIN },
 };
 
 static StkThreadState
@@ -49,7 +49,7 @@ classify_futex (const StkSystemCall *call, StkBuilder *builder, StkStackId stack
 
   /* A join waits for the kernel to clear a tid, which is never a private futex. */
   if ((operation & FUTEX_PRIVATE_FLAG) == 0 && command == FUTEX_WAIT_BITSET && value > CONTENDED)
-    return STK_STATE_CHILD;
+    return STK_STATE_JOIN;
   return command == FUTEX_WAIT && value == CONTENDED ? STK_STATE_LOCK : STK_STATE_CONDITION;
 }
 

@@ -20,7 +20,7 @@
 static const StkFeatureClass *const classes[STK_N_FEATURES] = {
   [STK_FEATURE_HEAP] = &stk_heap_feature,       [STK_FEATURE_LOCKS] = &stk_locks_feature,
   [STK_FEATURE_SAMPLER] = &stk_sampler_feature, [STK_FEATURE_TIMELINE] = &stk_timeline_feature,
-  [STK_FEATURE_RUNTIME] = &stk_runtime_feature,
+  [STK_FEATURE_RUNTIME] = &stk_runtime_feature, [STK_FEATURE_WAKEUPS] = &stk_wakeups_feature,
 };
 
 struct _StkDispatcher
@@ -236,6 +236,8 @@ on_message (gpointer user_data, gpointer ring_data, const StkMessage *message)
     handle_base (self, sender, message, time_ns);
   else if (id < STK_N_FEATURES && self->features[id] != NULL && classes[id]->handle != NULL)
     classes[id]->handle (self->features[id], sender, message, time_ns);
+  if (id == STK_FEATURE_LOCKS && self->features[STK_FEATURE_WAKEUPS] != NULL)
+    stk_wakeups_feature.handle (self->features[STK_FEATURE_WAKEUPS], sender, message, time_ns);
 }
 
 static void

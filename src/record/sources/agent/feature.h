@@ -78,6 +78,7 @@ extern const StkFeatureClass stk_locks_feature;
 extern const StkFeatureClass stk_runtime_feature;
 extern const StkFeatureClass stk_sampler_feature;
 extern const StkFeatureClass stk_timeline_feature;
+extern const StkFeatureClass stk_wakeups_feature;
 
 /* Gives NULL if the message is too short for the type. A NUL follows every message. */
 #define STK_MESSAGE_AS(Type, message)                                                              \

@@ -1,0 +1,260 @@
+#include "agent/wakeups/descriptors.h"
+
+#include "agent/locks/sites.h"
+#include "agent/wakeups/real.h"
+
+#include <netinet/in.h>
+#include <sys/stat.h>
+#include <sys/un.h>
+
+#define N_DESCRIPTORS 4096
+#define TRUST_NS 2000000
+
+enum
+{
+  KIND_FILE,
+  KIND_PIPE,
+  KIND_EVENT,
+  KIND_PAIR,
+  KIND_UNIX,
+  KIND_INTERNET,
+};
+
+enum
+{
+  ROLE_UNKNOWN,
+  ROLE_CLIENT,
+  ROLE_SERVER,
+};
+
+typedef union
+{
+  struct sockaddr any;
+  struct sockaddr_in v4;
+  struct sockaddr_in6 v6;
+  struct sockaddr_un local;
+} Address;
+
+static StkDescriptor descriptors[N_DESCRIPTORS];
+
+static StkDescriptor *
+get_slot (int fd)
+{
+  return &descriptors[(unsigned) fd % N_DESCRIPTORS];
+}
+
+static uint64_t
+name_object (uint64_t kind, uint64_t first, uint64_t second)
+{
+  return stk_mix (stk_mix (kind + 1, first), second) | 1;
+}
+
+/* An IPv4 address is the same whether or not it is mapped into IPv6. */
+static uint64_t
+name_endpoint (const Address *address)
+{
+  return address->any.sa_family == AF_INET
+             ? (uint64_t) address->v4.sin_addr.s_addr << 16 | address->v4.sin_port
+             : (uint64_t) address->v6.sin6_addr.s6_addr32[3] << 16 | address->v6.sin6_port;
+}
+
+/* The two ends know only the server's name and the client's process in common. */
+static void
+identify_unix (StkDescriptor *self, const Address *server, socklen_t size, bool is_client)
+{
+  struct ucred client = { stk_agent.pid };
+  socklen_t client_size = sizeof client;
+  uint64_t name = 0;
+
+  if (!is_client)
+    stk_syscall (SYS_getsockopt, self->fd, SOL_SOCKET, SO_PEERCRED, &client, &client_size);
+  for (size_t i = 0; i + sizeof (sa_family_t) < size && i < sizeof server->local.sun_path; i++)
+    name = stk_mix (name + 1, (uint8_t) server->local.sun_path[i]);
+
+  self->kind = KIND_UNIX;
+  self->role = is_client ? ROLE_CLIENT : ROLE_SERVER;
+  self->input = name_object (KIND_UNIX, name + is_client, client.pid);
+  self->output = name_object (KIND_UNIX, name + !is_client, client.pid);
+  self->post_flags |= STK_POST_VAGUE;
+}
+
+static __attribute__ ((noinline)) void
+identify_socket (StkDescriptor *self)
+{
+  Address own = { 0 };
+  Address peer = { 0 };
+  socklen_t own_size = sizeof own;
+  socklen_t peer_size = sizeof peer;
+
+  self->input = name_object (KIND_PAIR, self->inode, 0);
+  /* One that is not connected yet is looked at again. */
+  if (stk_syscall (SYS_getpeername, self->fd, &peer, &peer_size) != 0
+      || stk_syscall (SYS_getsockname, self->fd, &own, &own_size) != 0)
+    return;
+
+  if (own.any.sa_family == AF_INET || own.any.sa_family == AF_INET6)
+    {
+      self->kind = KIND_INTERNET;
+      self->role = self->role == ROLE_UNKNOWN ? ROLE_SERVER : self->role;
+      self->input = name_object (KIND_INTERNET, name_endpoint (&peer), name_endpoint (&own));
+      self->output = name_object (KIND_INTERNET, name_endpoint (&own), name_endpoint (&peer));
+    }
+  else if (own.any.sa_family == AF_UNIX && peer_size > sizeof (sa_family_t))
+    identify_unix (self, &peer, peer_size, true);
+  else if (own.any.sa_family == AF_UNIX && own_size > sizeof (sa_family_t))
+    identify_unix (self, &own, own_size, false);
+  else
+    {
+      self->kind = KIND_PAIR;
+      self->output = self->input;
+      self->post_flags |= STK_POST_TO_PEER;
+    }
+}
+
+static __attribute__ ((noinline)) void
+check (StkDescriptor *self, int fd, uint64_t now_ns)
+{
+  struct stat status = { 0 };
+  bool is_open = stk_syscall (SYS_fstat, fd, &status) == 0;
+
+  if (self->fd != fd || self->inode != status.st_ino || !is_open)
+    *self = (StkDescriptor){ .inode = status.st_ino, .fd = fd };
+  self->checked_ns = now_ns;
+  if (self->kind != KIND_FILE || !is_open)
+    return;
+
+  self->post_flags = STK_POST_SHARED;
+  if (S_ISSOCK (status.st_mode))
+    identify_socket (self);
+  else if (S_ISFIFO (status.st_mode))
+    {
+      self->kind = KIND_PIPE;
+      self->input = self->output = name_object (KIND_PIPE, status.st_ino, status.st_dev);
+    }
+  else if ((status.st_mode & S_IFMT) == 0)
+    {
+      /* All eventfds have one inode. Those that the wrapper saw made have a name already. */
+      self->kind = KIND_EVENT;
+      self->input = self->output = name_object (KIND_EVENT, stk_agent.pid, fd);
+    }
+}
+
+StkDescriptor *
+stk_descriptor_get (int fd, uint64_t now_ns)
+{
+  StkDescriptor *self = get_slot (fd);
+
+  if (STK_UNLIKELY (self->fd != fd || (int64_t) (now_ns - self->checked_ns) > TRUST_NS))
+    check (self, fd, now_ns);
+  return self;
+}
+
+/* A desktop program polls its connections to local servers for events, not for answers. */
+unsigned
+stk_descriptor_describe_wait (const StkDescriptor *self, bool is_alone)
+{
+  if (self->role == ROLE_CLIENT && (is_alone || (self->kind == KIND_INTERNET && self->has_written)))
+    return STK_WOKEN_REPLY;
+  return self->role == ROLE_SERVER ? STK_WOKEN_REQUEST : 0;
+}
+
+/* Of a pair of sockets, the one that speaks first is the client. */
+void
+stk_descriptor_note_read (StkDescriptor *self)
+{
+  if (self->has_written)
+    self->has_written = false;
+  if (self->kind == KIND_PAIR && self->role == ROLE_UNKNOWN)
+    self->role = ROLE_SERVER;
+}
+
+void
+stk_descriptor_before_write (int fd, const void *caller)
+{
+  uint64_t now_ns = stk_wakeups_begin ();
+  StkDescriptor *self;
+
+  if (now_ns == 0 || (self = stk_descriptor_get (fd, now_ns))->output == 0)
+    return;
+
+  if (!self->has_written)
+    self->has_written = true;
+  if (self->kind == KIND_PAIR && self->role == ROLE_UNKNOWN)
+    self->role = ROLE_CLIENT;
+  stk_wakeups_post (self->output, self->post_flags, caller);
+}
+
+/* Closing wakes a reader too, which then gets the end of the file. */
+STK_EXPORT int
+close (int fd)
+{
+  StkDescriptor *self = get_slot (fd);
+
+  if (self->fd == fd && self->checked_ns != 0)
+    {
+      if (self->output != 0 && (self->has_written || self->kind > KIND_EVENT))
+        stk_wakeups_post (self->output, self->post_flags | STK_POST_TO_ALL, STK_CALLER);
+      /* A child of vfork() closes its own descriptors, but in its parent's memory. */
+      self->checked_ns = 0;
+    }
+  return STK_NEXT (close) (fd);
+}
+
+static StkDescriptor *
+get_new (int fd, uint64_t now_ns)
+{
+  *get_slot (fd) = (StkDescriptor){ 0 };
+  return stk_descriptor_get (fd, now_ns);
+}
+
+STK_EXPORT int
+connect (int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
+{
+  uint64_t now_ns = stk_wakeups_begin ();
+
+  if (now_ns != 0)
+    {
+      StkDescriptor *self = get_new (fd, now_ns);
+
+      self->role = ROLE_CLIENT;
+      self->checked_ns = 0;
+    }
+  return STK_NEXT (connect) (fd, addr, len);
+}
+
+STK_EXPORT int
+eventfd (unsigned count, int flags)
+{
+  int fd = STK_NEXT (eventfd) (count, flags);
+  uint64_t now_ns = stk_wakeups_begin ();
+
+  if (fd >= 0 && now_ns != 0)
+    {
+      StkDescriptor *self = get_new (fd, now_ns);
+
+      self->input = self->output = name_object (KIND_EVENT, self->input, now_ns);
+    }
+  return fd;
+}
+
+STK_EXPORT int
+socketpair (int domain, int type, int protocol, int fds[2])
+{
+  int result = STK_NEXT (socketpair) (domain, type, protocol, fds);
+  uint64_t now_ns = stk_wakeups_begin ();
+  StkSocketPairMessage *message;
+  StkWriter *writer;
+
+  if (result != 0 || now_ns == 0 || (writer = stk_agent_enter ()) == NULL)
+    return result;
+
+  message = stk_writer_begin (writer, STK_MESSAGE_SOCKET_PAIR, 0, sizeof *message);
+  if (message != NULL)
+    {
+      message->objects[0] = get_new (fds[0], now_ns)->input;
+      message->objects[1] = get_new (fds[1], now_ns)->input;
+      stk_writer_send (writer, &message->header);
+    }
+  stk_agent_leave (writer);
+  return result;
+}

@@ -1,0 +1,34 @@
+/* A writer and a reader have different descriptors, often in different processes. This names what
+ * lies between them in a way on which both agree, and remembers it, as asking takes system calls.
+ *
+ * Threads share the table without a lock. A race can only give one wake-up the wrong object.
+ */
+#pragma once
+
+#include "agent/wakeups/wakeups.h"
+
+typedef struct
+{
+  uint64_t input;  /* the object that a reader waits for; 0 for a file */
+  uint64_t output; /* the one that a writer posts to */
+  uint64_t inode;
+  uint64_t checked_ns; /* libc closes descriptors without telling, so it is trusted only briefly */
+  int32_t fd;
+  uint8_t post_flags;
+  uint8_t kind;
+  uint8_t role;
+  bool has_written; /* since it last read */
+} StkDescriptor;
+
+#pragma GCC visibility push(hidden)
+
+/* Never NULL. */
+StkDescriptor *stk_descriptor_get (int fd, uint64_t now_ns);
+
+/* The StkWokenFlags of a wait to read it. @is_alone is false if other descriptors would do too. */
+unsigned stk_descriptor_describe_wait (const StkDescriptor *self, bool is_alone);
+void stk_descriptor_note_read (StkDescriptor *self);
+/* Posts, if somebody could be waiting at the other end. */
+void stk_descriptor_before_write (int fd, const void *caller);
+
+#pragma GCC visibility pop

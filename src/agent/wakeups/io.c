@@ -1,0 +1,159 @@
+/* The wrappers of reading and writing. The real call is made outside the agent, so a thread can be
+ * cancelled in it, or jump out of it, with nothing to undo.
+ */
+#include "agent/locks/sites.h"
+#include "agent/wakeups/descriptors.h"
+#include "agent/wakeups/real.h"
+
+typedef struct
+{
+  uint64_t begin_ns; /* 0 if it is not recorded */
+  uint64_t object;
+  unsigned how;
+} Read;
+
+static inline Read
+begin_read (int fd, int flags)
+{
+  uint64_t now_ns = stk_wakeups_begin ();
+  StkDescriptor *descriptor;
+
+  if (now_ns == 0 || (descriptor = stk_descriptor_get (fd, now_ns))->input == 0)
+    return (Read){ 0 };
+
+  stk_descriptor_note_read (descriptor);
+  return (Read){ flags & MSG_DONTWAIT ? 0 : now_ns, descriptor->input,
+                 STK_WOKEN_READ | stk_descriptor_describe_wait (descriptor, true) };
+}
+
+static inline ssize_t
+end_read (const Read *self, ssize_t result, const void *caller)
+{
+  if (result >= 0)
+    stk_wakeups_end_wait (self->object, self->how, caller, self->begin_ns);
+  else if (errno == EINTR)
+    stk_wakeups_end_wait (0, self->how | STK_WOKEN_INTERRUPTED, caller, self->begin_ns);
+  return result;
+}
+
+STK_EXPORT ssize_t
+read (int fd, void *buf, size_t nbytes)
+{
+  Read call = begin_read (fd, 0);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (read) (fd, buf, nbytes);
+  return end_read (&call, STK_NEXT (read) (fd, buf, nbytes), STK_CALLER);
+}
+
+STK_EXPORT ssize_t
+__read_chk (int fd, void *buf, size_t nbytes, size_t buflen)
+{
+  Read call = begin_read (fd, 0);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (__read_chk) (fd, buf, nbytes, buflen);
+  return end_read (&call, STK_NEXT (__read_chk) (fd, buf, nbytes, buflen), STK_CALLER);
+}
+
+STK_EXPORT ssize_t
+readv (int fd, const struct iovec *iovec, int count)
+{
+  Read call = begin_read (fd, 0);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (readv) (fd, iovec, count);
+  return end_read (&call, STK_NEXT (readv) (fd, iovec, count), STK_CALLER);
+}
+
+STK_EXPORT ssize_t
+recv (int fd, void *buf, size_t n, int flags)
+{
+  Read call = begin_read (fd, flags);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (recv) (fd, buf, n, flags);
+  return end_read (&call, STK_NEXT (recv) (fd, buf, n, flags), STK_CALLER);
+}
+
+STK_EXPORT ssize_t
+__recv_chk (int fd, void *buf, size_t n, size_t buflen, int flags)
+{
+  Read call = begin_read (fd, flags);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (__recv_chk) (fd, buf, n, buflen, flags);
+  return end_read (&call, STK_NEXT (__recv_chk) (fd, buf, n, buflen, flags), STK_CALLER);
+}
+
+STK_EXPORT ssize_t
+recvfrom (int fd, void *buf, size_t n, int flags, __SOCKADDR_ARG addr, socklen_t *addr_len)
+{
+  Read call = begin_read (fd, flags);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (recvfrom) (fd, buf, n, flags, addr, addr_len);
+  return end_read (&call, STK_NEXT (recvfrom) (fd, buf, n, flags, addr, addr_len), STK_CALLER);
+}
+
+STK_EXPORT ssize_t
+recvmsg (int fd, struct msghdr *message, int flags)
+{
+  Read call = begin_read (fd, flags);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (recvmsg) (fd, message, flags);
+  return end_read (&call, STK_NEXT (recvmsg) (fd, message, flags), STK_CALLER);
+}
+
+STK_EXPORT int
+eventfd_read (int fd, eventfd_t *value)
+{
+  Read call = begin_read (fd, 0);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (eventfd_read) (fd, value);
+  return (int) end_read (&call, STK_NEXT (eventfd_read) (fd, value), STK_CALLER);
+}
+
+STK_EXPORT ssize_t
+write (int fd, const void *buf, size_t n)
+{
+  stk_descriptor_before_write (fd, STK_CALLER);
+  return STK_NEXT (write) (fd, buf, n);
+}
+
+STK_EXPORT ssize_t
+writev (int fd, const struct iovec *iovec, int count)
+{
+  stk_descriptor_before_write (fd, STK_CALLER);
+  return STK_NEXT (writev) (fd, iovec, count);
+}
+
+STK_EXPORT ssize_t
+send (int fd, const void *buf, size_t n, int flags)
+{
+  stk_descriptor_before_write (fd, STK_CALLER);
+  return STK_NEXT (send) (fd, buf, n, flags);
+}
+
+STK_EXPORT ssize_t
+sendto (int fd, const void *buf, size_t n, int flags, __CONST_SOCKADDR_ARG addr, socklen_t addr_len)
+{
+  stk_descriptor_before_write (fd, STK_CALLER);
+  return STK_NEXT (sendto) (fd, buf, n, flags, addr, addr_len);
+}
+
+STK_EXPORT ssize_t
+sendmsg (int fd, const struct msghdr *message, int flags)
+{
+  stk_descriptor_before_write (fd, STK_CALLER);
+  return STK_NEXT (sendmsg) (fd, message, flags);
+}
+
+STK_EXPORT int
+eventfd_write (int fd, eventfd_t value)
+{
+  stk_descriptor_before_write (fd, STK_CALLER);
+  return STK_NEXT (eventfd_write) (fd, value);
+}

@@ -1,0 +1,1 @@
+agent_sources += files('descriptors.c', 'ends.c', 'io.c', 'polls.c', 'real.c', 'wakeups.c')

@@ -1,0 +1,376 @@
+#include "analysis/waits/gain.h"
+
+#include "analysis/waits/critical-path.h"
+#include "analysis/waits/inference.h"
+#include "analysis/waits/schedule.h"
+#include "analysis/waits/shares.h"
+
+#define N_BINS 64
+/* A thread's time between two waits is replayed in slices, as its work changes. */
+#define MAX_SLICES 200
+#define MAX_SLOWDOWN 50
+
+/* A moment of one thread in the replay, and what it did since the one before. */
+typedef struct
+{
+  gint64 time_ns; /* in the recording */
+  StkThreadId thread;
+  const StkLaneWait *wait; /* that ends here, and that another thread ended */
+  gboolean needs_waker;
+  double run_ns;
+  double sleep_ns;
+  double new_ns;
+  double new_length_ns;
+} Moment;
+
+typedef struct
+{
+  const StkProfile *profile;
+  const StkLane *lanes;
+  const guint8 *removed; /* by stack; NULL for the run as it was */
+  StkThreadId last_thread;
+  double n_cpus;
+  double *kept;     /* by thread: the part of its work that is not done for removed stacks */
+  GArray **moments; /* by thread */
+  GPtrArray *order;
+} Replay;
+
+static gboolean
+is_removed (const Replay *self, StkStackId stack)
+{
+  return self->removed != NULL && self->removed[stack];
+}
+
+static gboolean
+is_own_work (const StkPiece *piece)
+{
+  return piece->waker == 0 && piece->state != STK_STATE_PREEMPTED;
+}
+
+/* What a thread did between a removed function's request and its own answer goes away too. */
+static void
+find_served_work (Replay *self)
+{
+  guint32 n_threads = self->profile->n_threads;
+  g_autofree double *awaited_ns = g_new0 (double, n_threads);
+
+  for (StkThreadId id = 0; id < n_threads; id++)
+    for (guint i = 0; i < self->lanes[id].waits->len; i++)
+      {
+        const StkLaneWait *wait = stk_lane_get_wait (&self->lanes[id], i);
+
+        if (is_removed (self, wait->stack) && wait->state != STK_STATE_LOCK)
+          awaited_ns[wait->waker] += (double) wait->wait_ns;
+      }
+
+  for (StkThreadId id = 0; id < n_threads; id++)
+    {
+      const StkLane *lane = &self->lanes[id];
+      gboolean is_asked = is_removed (self, lane->creator_stack);
+      double own_ns = 0;
+
+      for (guint i = 0; awaited_ns[id] > 0 && i < lane->waits->len; i++)
+        is_asked |= stk_lane_get_wait (lane, i)->state != STK_STATE_LOCK
+                    && is_removed (self, stk_lane_get_wait (lane, i)->waker_stack);
+      for (guint i = 0; is_asked && i < lane->pieces->len; i++)
+        if (is_own_work (&g_array_index (lane->pieces, StkPiece, i)))
+          own_ns += (double) g_array_index (lane->pieces, StkPiece, i).weight_ns;
+      self->kept[id] = id != 0 && own_ns > 0 ? MAX (1 - awaited_ns[id] / own_ns, 0) : 1;
+    }
+}
+
+typedef struct
+{
+  const Replay *replay;
+  StkThreadId thread;
+  double run_ns;
+  double sleep_ns;
+} Tally;
+
+/* Short waits that were merged last as long as their waker's work, but take no CPU. */
+static void
+add_share (const StkShare *share, gpointer data)
+{
+  Tally *tally = data;
+  const StkPiece *piece = share->piece;
+  double value_ns = (double) share->value_ns * tally->replay->kept[share->thread];
+
+  if (share->is_passed_on || piece == NULL || piece->state == STK_STATE_PREEMPTED
+      || is_removed (tally->replay, piece->stack))
+    return;
+  if (share->thread == tally->thread && piece->state < STK_STATE_PREEMPTED)
+    tally->run_ns += value_ns;
+  else
+    tally->sleep_ns += value_ns;
+}
+
+/* The part of a thread's merged waits in @interval that is outside the removed stacks. */
+static double
+get_kept_waiting (const Replay *self, const StkLane *lane, StkInterval interval, double *merged_ns)
+{
+  double all_ns = 0;
+  double kept_ns = 0;
+
+  for (guint i =
+           stk_rows_count_before (lane->pieces, offsetof (StkPiece, reach_ns), interval.start_ns);
+       i < lane->pieces->len
+       && g_array_index (lane->pieces, StkPiece, i).start_ns < interval.end_ns;
+       i++)
+    {
+      const StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
+      double weight_ns = piece->waker != 0 ? stk_lane_weigh_piece (lane, piece, interval) : 0;
+
+      all_ns += weight_ns;
+      kept_ns += is_removed (self, piece->stack) ? 0 : weight_ns;
+    }
+  *merged_ns = all_ns;
+  return all_ns > 0 ? kept_ns / all_ns : 1;
+}
+
+static void
+add_moment (Replay *self, StkThreadId thread, gint64 time_ns, const StkLaneWait *wait)
+{
+  GArray *moments = self->moments[thread];
+  Moment moment = { time_ns, thread, wait,
+                    wait != NULL && !is_removed (self, wait->stack)
+                        && !stk_lanes_is_dismissal (self->lanes, wait) };
+  StkInterval since = { moments->len > 0 ? g_array_index (moments, Moment, moments->len - 1).time_ns
+                                         : time_ns,
+                        time_ns };
+
+  if (wait != NULL && !moment.needs_waker && !is_removed (self, wait->stack))
+    moment.sleep_ns = (double) MAX (wait->woke_ns - wait->start_ns, 0);
+  else if (wait == NULL && since.start_ns < since.end_ns)
+    {
+      Tally tally = { self, thread };
+      double merged_ns;
+      double kept = get_kept_waiting (self, &self->lanes[thread], since, &merged_ns);
+
+      stk_lanes_share_out (self->lanes, thread, &since, 1, add_share, &tally);
+      moment.run_ns = tally.run_ns;
+      moment.sleep_ns = tally.sleep_ns - MIN (tally.sleep_ns, merged_ns * (1 - kept));
+    }
+  g_array_append_val (moments, moment);
+}
+
+static void
+add_slices (Replay *self, StkThreadId thread, gint64 *time_ns, gint64 to_ns)
+{
+  gint64 slice_ns = MAX (self->lanes[self->last_thread].end_ns / MAX_SLICES, 1000000);
+
+  while (*time_ns < to_ns)
+    {
+      *time_ns = to_ns - *time_ns < 2 * slice_ns || self->moments[thread]->len > 1000000
+                     ? to_ns
+                     : *time_ns + slice_ns;
+      add_moment (self, thread, *time_ns, NULL);
+    }
+}
+
+static void
+list_moments (Replay *self, StkThreadId thread)
+{
+  const StkLane *lane = &self->lanes[thread];
+  gint64 end_ns = MIN (lane->end_ns, self->lanes[self->last_thread].end_ns);
+  gint64 time_ns = lane->start_ns;
+
+  self->moments[thread] = g_array_new (FALSE, FALSE, sizeof (Moment));
+  add_moment (self, thread, time_ns, NULL);
+  for (guint i = 0; i < lane->gaps->len; i++)
+    {
+      const StkLaneWait *wait =
+          stk_lane_get_wait (lane, g_array_index (lane->gaps, StkGap, i).wait);
+
+      if (wait->waker == 0 || wait->start_ns < time_ns || wait->end_ns > end_ns)
+        continue;
+      add_slices (self, thread, &time_ns, wait->start_ns);
+      add_moment (self, thread, time_ns = wait->end_ns, wait);
+    }
+  add_slices (self, thread, &time_ns, end_ns);
+}
+
+static double
+get_length (const Moment *moment, double slowdown)
+{
+  return moment->run_ns * slowdown + moment->sleep_ns;
+}
+
+/* When in the replay @thread gets to where it was at @time_ns. Its moments until then are placed.
+ */
+static double
+translate (const Replay *self, StkThreadId thread, gint64 time_ns, double slowdown)
+{
+  GArray *array = self->moments[thread];
+  const Moment *moments = (const Moment *) array->data;
+  guint n_before = stk_rows_count_before (array, 0, time_ns);
+  const Moment *last = &moments[MAX (n_before, 1) - 1];
+
+  if (n_before == 0 || n_before == array->len || last[1].wait != NULL)
+    return last->new_ns;
+  return last->new_ns
+         + get_length (&last[1], slowdown)
+               * stk_fraction (time_ns - last->time_ns, last[1].time_ns - last->time_ns);
+}
+
+static void
+place (const Replay *self, Moment *moment, double slowdown)
+{
+  const StkLane *lane = &self->lanes[moment->thread];
+  const StkLaneWait *wait = moment->wait;
+
+  if (moment == (Moment *) self->moments[moment->thread]->data)
+    {
+      StkThreadId creator = lane->creator != 0
+                                ? lane->creator
+                                : stk_thread_infer_creator (self->profile, moment->thread, 0);
+
+      moment->new_ns = creator != 0 ? translate (self, creator, moment->time_ns, slowdown)
+                                    : (double) moment->time_ns;
+      return;
+    }
+
+  moment->new_length_ns = get_length (moment, slowdown);
+  moment->new_ns = moment[-1].new_ns + moment->new_length_ns;
+  if (moment->needs_waker)
+    moment->new_ns = MAX (moment->new_ns, translate (self, wait->waker, wait->woke_ns, slowdown));
+}
+
+/* A thread that ran until it was dismissed would also stop sooner, but keeps its part of a CPU. */
+static double
+stretch_for_cpus (const Replay *self, double end_ns, double slowdown)
+{
+  double bin_ns = end_ns / N_BINS;
+  double demand_ns[N_BINS] = { 0 };
+  double total_ns = 0;
+
+  for (guint i = 0; i < self->order->len && bin_ns > 0; i++)
+    {
+      const Moment *moment = self->order->pdata[i];
+      double start = (moment->new_ns - moment->new_length_ns) / bin_ns;
+      double length = moment->new_length_ns / bin_ns;
+
+      for (int bin = (int) CLAMP (start, 0, N_BINS);
+           length > 0 && bin < MIN (start + length, N_BINS); bin++)
+        demand_ns[bin] +=
+            moment->run_ns * slowdown * (MIN (start + length, bin + 1) - MAX (start, bin)) / length;
+    }
+  for (int bin = 0; bin < N_BINS; bin++)
+    total_ns += MAX (bin_ns, demand_ns[bin] / self->n_cpus);
+  return total_ns;
+}
+
+/* The length of the run, if all running took @slowdown times as long. */
+static double
+play (const Replay *self, double slowdown)
+{
+  GArray *last = self->moments[self->last_thread];
+
+  for (guint i = 0; i < self->order->len; i++)
+    ((Moment *) self->order->pdata[i])->new_ns = 0;
+  for (guint i = 0; i < self->order->len; i++)
+    place (self, self->order->pdata[i], slowdown);
+  return stretch_for_cpus (self, g_array_index (last, Moment, last->len - 1).new_ns, slowdown);
+}
+
+static int
+compare_moments (gconstpointer a, gconstpointer b)
+{
+  return STK_COMPARE ((*(Moment *const *) a)->time_ns, (*(Moment *const *) b)->time_ns);
+}
+
+static Replay
+prepare (const StkProfile *profile, StkThreadId last_thread, const guint8 *removed)
+{
+  const char *cpus = stk_profile_get_property (profile, STK_PROPERTY_CPUS);
+  Replay self = {
+    profile,
+    stk_lanes_get (profile),
+    removed,
+    last_thread,
+    cpus != NULL ? (double) MAX (g_ascii_strtoll (cpus, NULL, 10), 1) : G_MAXINT,
+    g_new0 (double, profile->n_threads),
+    g_new0 (GArray *, profile->n_threads),
+    g_ptr_array_new (),
+  };
+
+  find_served_work (&self);
+  for (StkThreadId id = 0; id < profile->n_threads; id++)
+    {
+      list_moments (&self, id);
+      for (guint i = 0; i < self.moments[id]->len; i++)
+        g_ptr_array_add (self.order, &g_array_index (self.moments[id], Moment, i));
+    }
+  g_ptr_array_sort (self.order, compare_moments);
+  return self;
+}
+
+static void
+clear_replay (Replay *self)
+{
+  for (StkThreadId id = 0; id < self->profile->n_threads; id++)
+    g_array_unref (self->moments[id]);
+  g_free (self->moments);
+  g_free (self->kept);
+  g_ptr_array_unref (self->order);
+}
+
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Replay, clear_replay)
+
+/* The replay of the run as it was. */
+typedef struct
+{
+  StkThreadId last_thread;
+  double slowdown;
+  double length_ns;
+} Baseline;
+
+/* Other programs take CPUs too, and waking takes time. Running is slowed until that is made up. */
+static gpointer
+compute_baseline (const StkProfile *profile)
+{
+  const StkScope all = { STK_TIME_MIN, STK_TIME_MAX, G_MAXUINT32 };
+  g_autoptr (StkCriticalPath) path = stk_critical_path_new (profile, &all);
+  StkThreadId last = path->last_thread;
+  g_auto (Replay) replay = prepare (profile, last, NULL);
+  double real_ns = (double) path->lanes[last].end_ns;
+  double low = 1;
+
+  /* A run that mostly sleeps says little about the speed of its running. */
+  if (play (&replay, 1) < 0.95 * real_ns)
+    for (double high = MAX_SLOWDOWN; high - low > 0.02;)
+      *(play (&replay, (low + high) / 2) < 0.98 * real_ns ? &low : &high) = (low + high) / 2;
+  return g_memdup2 (&(Baseline){ last, low, play (&replay, low) }, sizeof (Baseline));
+}
+
+gint64
+stk_gain_estimate_for_stacks (const StkProfile *profile, const guint8 *stacks)
+{
+  static const StkDerivation derivation = { compute_baseline, g_free };
+
+  g_return_val_if_fail (profile != NULL && stacks != NULL, 0);
+
+  const Baseline *baseline = stk_profile_derive (profile, &derivation);
+  g_auto (Replay) replay = prepare (profile, baseline->last_thread, stacks);
+  double part =
+      baseline->length_ns > 0 ? 1 - play (&replay, baseline->slowdown) / baseline->length_ns : 0;
+
+  return stk_round (CLAMP (part, 0, 1) * (double) replay.lanes[baseline->last_thread].end_ns);
+}
+
+gint64
+stk_gain_estimate (const StkProfile *profile, StkFunctionId function)
+{
+  g_autofree guint8 *stacks = NULL;
+
+  g_return_val_if_fail (profile != NULL && function < profile->n_functions, 0);
+
+  stacks = g_new0 (guint8, profile->n_stacks);
+  for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
+    {
+      stacks[stack] = stacks[profile->stacks[stack].parent];
+      for (StkLocationId at = profile->frames[profile->stacks[stack].frame].location; at != 0;
+           at = profile->locations[at].inlined_into)
+        stacks[stack] |= profile->locations[at].function == function;
+    }
+  return stk_gain_estimate_for_stacks (profile, stacks);
+}

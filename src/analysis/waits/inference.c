@@ -1,0 +1,190 @@
+#include "analysis/waits/inference.h"
+
+/* Without perf, a process's end is known only this well. */
+#define END_TOLERANCE_NS 6000000
+/* A wait for events that ends so soon after a child did is taken to have been for that. */
+#define COINCIDENCE_NS 1000000
+#define MIN_LIFE_IN_NAPS 8
+#define MAX_CHILDREN_SEARCHED 64
+
+typedef struct
+{
+  StkProcessId parent;
+  StkThreadId thread;
+  gint64 end_ns;
+} Child;
+
+static gpointer
+compute_first_threads (const StkProfile *profile)
+{
+  StkThreadId *first = g_new0 (StkThreadId, profile->n_processes);
+
+  for (StkThreadId id = profile->n_threads; id-- > 1;)
+    if (profile->threads[id].process != 0)
+      first[profile->threads[id].process] = id;
+  return first;
+}
+
+const StkThreadId *
+stk_first_threads_get (const StkProfile *profile)
+{
+  static const StkDerivation derivation = { compute_first_threads, g_free };
+
+  return stk_profile_derive (profile, &derivation);
+}
+
+StkThreadId
+stk_thread_infer_creator (const StkProfile *profile, StkThreadId thread, StkThreadId waiter)
+{
+  const StkThreadId *first = stk_first_threads_get (profile);
+  StkProcessId process = profile->threads[thread].process;
+
+  if (first[process] == thread)
+    process = profile->processes[process].parent;
+  if (waiter != 0 && waiter != thread && profile->threads[waiter].process == process
+      && profile->threads[waiter].start_ns < profile->threads[thread].start_ns)
+    return waiter;
+  return first[process];
+}
+
+static int
+compare_children (gconstpointer a, gconstpointer b)
+{
+  const Child *x = a;
+  const Child *y = b;
+
+  return x->parent != y->parent ? STK_COMPARE (x->parent, y->parent)
+                                : STK_COMPARE (x->end_ns, y->end_ns);
+}
+
+static GArray *
+list_children (const StkLane *lanes, const StkProfile *profile)
+{
+  const StkThreadId *first = stk_first_threads_get (profile);
+  GArray *children = g_array_new (FALSE, FALSE, sizeof (Child));
+
+  for (StkProcessId id = 1; id < profile->n_processes; id++)
+    if (profile->processes[id].parent != 0 && first[id] != 0)
+      {
+        Child child = { profile->processes[id].parent, first[id], lanes[first[id]].end_ns };
+
+        g_array_append_val (children, child);
+      }
+  g_array_sort (children, compare_children);
+  return children;
+}
+
+/* The child of @parent that lived during @wait, and whose end is nearest to the wait's, from
+ * @before_ns before it to @after_ns after it.
+ */
+static StkThreadId
+find_child (const StkLane *lanes,
+            GArray *children,
+            StkProcessId parent,
+            const StkLaneWait *wait,
+            gint64 before_ns,
+            gint64 after_ns)
+{
+  const Child *rows = (const Child *) children->data;
+  const Child key = { parent, 0, wait->end_ns };
+  gint64 best_ns = G_MAXINT64;
+  StkThreadId best = 0;
+  guint place = 0;
+
+  for (guint high = children->len; place < high;)
+    if (compare_children (&rows[(place + high) / 2], &key) < 0)
+      place = (place + high) / 2 + 1;
+    else
+      high = (place + high) / 2;
+
+  for (guint i = place - MIN (place, 1); i < MIN (place + MAX_CHILDREN_SEARCHED, children->len);
+       i++)
+    {
+      gint64 late_ns = rows[i].end_ns - wait->end_ns;
+      /* One that outlived the wait by much comes after any that did not. */
+      gint64 cost_ns = late_ns > END_TOLERANCE_NS ? late_ns + wait->wait_ns : ABS (late_ns);
+
+      if (rows[i].parent == parent && late_ns >= -before_ns && late_ns <= after_ns
+          && lanes[rows[i].thread].start_ns < wait->end_ns && cost_ns < best_ns)
+        {
+          best = rows[i].thread;
+          best_ns = cost_ns;
+        }
+    }
+  return best;
+}
+
+static StkThreadId
+find_waker (const StkLane *lanes, GArray *children, StkProcessId process, const StkLaneWait *wait)
+{
+  if (wait->peer != 0)
+    return wait->peer;
+  if (!stk_lane_wait_is_single (wait))
+    return 0;
+  if (wait->state == STK_STATE_CHILD)
+    return find_child (lanes, children, process, wait, wait->wait_ns, G_MAXINT64);
+  if (wait->flags & STK_WAKEUP_INTERRUPTED)
+    return find_child (lanes, children, process, wait, wait->wait_ns, END_TOLERANCE_NS);
+  if (wait->state == STK_STATE_POLL || wait->state == STK_STATE_PIPE
+      || (wait->state == STK_STATE_SLEEP && (wait->subject_flags & STK_SUBJECT_OUTSIDE)))
+    return find_child (lanes, children, process, wait, MIN (COINCIDENCE_NS, wait->wait_ns),
+                       COINCIDENCE_NS);
+  return 0;
+}
+
+static gboolean
+is_nap (const StkLaneWait *wait)
+{
+  return wait->waker == 0
+         && (wait->state == STK_STATE_SLEEP || (wait->flags & STK_WAKEUP_TIMED_OUT));
+}
+
+/* A thread that joins another right after a nap in which that ended has been polling for it. */
+static void
+infer_polling (StkLane *lanes, StkThreadId thread, guint index)
+{
+  StkLaneWait *waits = (StkLaneWait *) lanes[thread].waits->data;
+  const StkLaneWait *join = &waits[index];
+  const StkLane *ended = &lanes[join->waker];
+  StkStackId stack = waits[index - 1].stack;
+
+  if (!is_nap (&waits[index - 1]) || waits[index - 1].end_ns <= join->woke_ns
+      || join->start_ns - join->woke_ns > (ended->end_ns - ended->start_ns) / MIN_LIFE_IN_NAPS)
+    return;
+
+  for (guint i = index; i-- > 0 && waits[i].end_ns > ended->start_ns;)
+    if (is_nap (&waits[i]) && waits[i].stack == stack && waits[i].start_ns < join->woke_ns)
+      {
+        waits[i].waker = join->waker;
+        waits[i].woke_ns = MIN (waits[i].end_ns, join->woke_ns);
+        waits[i].flags |= STK_WAKEUP_INFERRED;
+      }
+}
+
+void
+stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
+{
+  g_autoptr (GArray) children = list_children (lanes, profile);
+
+  for (StkThreadId id = 1; id < profile->n_threads; id++)
+    for (guint i = 0; i < lanes[id].waits->len; i++)
+      {
+        StkLaneWait *wait = &g_array_index (lanes[id].waits, StkLaneWait, i);
+        StkThreadId waker;
+
+        if (i > 0 && (wait->flags & STK_WAKEUP_END) && wait->waker != 0
+            && wait->woke_ns < wait->start_ns)
+          infer_polling (lanes, id, i);
+        if (wait->waker != 0 || (wait->flags & STK_WAKEUP_TIMED_OUT))
+          continue;
+        waker = find_waker (lanes, children, profile->threads[id].process, wait);
+        if (waker == 0 || waker == id || lanes[waker].end_ns <= wait->start_ns)
+          continue;
+
+        wait->waker = waker;
+        wait->woke_ns = MIN (wait->end_ns, lanes[waker].end_ns);
+        wait->flags |= STK_WAKEUP_INFERRED;
+        if (wait->peer == 0 || wait->state == STK_STATE_JOIN || wait->state == STK_STATE_CHILD)
+          wait->flags |= STK_WAKEUP_END;
+      }
+}

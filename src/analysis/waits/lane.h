@@ -1,0 +1,102 @@
+/* Samples and wake-ups describe the same waits, each with gaps, and stand in any order. A lane is
+ * one thread's life with the two joined, in the order of time.
+ */
+#pragma once
+
+#include "analysis/query/scope.h"
+
+/* A wait, or several short ones, whichever table told of it. Times lie within the profile. */
+typedef struct
+{
+  gint64 start_ns;
+  gint64 end_ns;
+  gint64 wait_ns;
+  gint64 woke_ns; /* when the waker acted; before the start if a join did not have to wait */
+  guint32 count;
+  StkStackId stack;
+  StkStackId waker_stack;
+  StkThreadId waker;
+  StkStringId on;
+  StkThreadId peer;
+  guint16 flags;         /* StkWakeupFlags */
+  guint8 subject_flags;  /* StkSubjectFlags */
+  guint8 state;          /* StkThreadState */
+  guint8 is_only_sampled;
+} StkLaneWait;
+
+/* Time at one stack, somewhere between the start and the end. */
+typedef struct
+{
+  gint64 start_ns;
+  gint64 end_ns;
+  gint64 weight_ns;
+  gint64 reach_ns; /* the latest end of this and all earlier pieces */
+  StkStackId stack;
+  StkThreadId waker; /* that it was spent waiting for, or 0 */
+  guint32 state;     /* StkThreadState */
+  gint32 wait;       /* an index into the lane's waits, or -1 */
+} StkPiece;
+
+/* One of a lane's single waits. These don't overlap. */
+typedef struct
+{
+  gint64 start_ns;
+  gint64 end_ns;
+  gint64 earlier_ns; /* the length of all before it */
+  guint32 wait;
+} StkGap;
+
+typedef struct
+{
+  gint64 start_ns;
+  gint64 end_ns;
+  StkThreadId creator; /* 0 unless it was seen */
+  StkStackId creator_stack;
+  GArray *waits;  /* StkLaneWait, by their starts */
+  GArray *gaps;   /* StkGap */
+  GArray *pieces; /* StkPiece, by their starts: all of the thread's time */
+} StkLane;
+
+static inline gboolean
+stk_lane_wait_is_single (const StkLaneWait *self)
+{
+  return !(self->flags & STK_WAKEUP_MERGED);
+}
+
+static inline const StkLaneWait *
+stk_lane_get_wait (const StkLane *self, guint index)
+{
+  return &g_array_index (self->waits, StkLaneWait, index);
+}
+
+/* How many rows of @rows have the gint64 at @offset, by which they ascend, below @time_ns. */
+static inline guint
+stk_rows_count_before (GArray *rows, gsize offset, gint64 time_ns)
+{
+  gsize size = g_array_get_element_size (rows);
+  guint low = 0;
+
+  for (guint high = rows->len; low < high;)
+    {
+      guint middle = low + (high - low) / 2;
+
+      if (G_STRUCT_MEMBER (gint64, rows->data, middle * size + offset) < time_ns)
+        low = middle + 1;
+      else
+        high = middle;
+    }
+  return low;
+}
+
+/* The time before @time_ns that is in no single wait. Sampled and merged time lies in that. */
+static inline gint64
+stk_lane_get_free_time (const StkLane *self, gint64 time_ns)
+{
+  guint n_before = stk_rows_count_before (self->gaps, offsetof (StkGap, start_ns), time_ns);
+  const StkGap *gap;
+
+  if (n_before == 0)
+    return time_ns;
+  gap = &g_array_index (self->gaps, StkGap, n_before - 1);
+  return time_ns - gap->earlier_ns - (MIN (time_ns, gap->end_ns) - gap->start_ns);
+}

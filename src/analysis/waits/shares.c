@@ -1,0 +1,192 @@
+#include "analysis/waits/shares.h"
+
+/* Stretches are shared out together until they are long enough to have samples. */
+#define BATCH_NS 16000000
+#define MAX_CHAIN 4
+/* Less than this is not worth following to another thread. */
+#define MIN_PASSED_NS 2000
+
+typedef struct
+{
+  const StkLane *lanes;
+  const StkInterval *stretches;
+  guint n_stretches;
+  StkThreadId chain[MAX_CHAIN]; /* each waits for the next */
+  guint depth;
+  StkShareFunc func;
+  gpointer user_data;
+} Batch;
+
+typedef struct
+{
+  const StkPiece *piece;
+  StkInterval place;
+  double weight_ns;
+} Claim;
+
+double
+stk_lane_weigh_piece (const StkLane *lane, const StkPiece *piece, StkInterval interval)
+{
+  gint64 from_ns = MAX (piece->start_ns, interval.start_ns);
+  gint64 to_ns = MIN (piece->end_ns, interval.end_ns);
+  gint64 free_ns;
+
+  if (piece->start_ns == piece->end_ns)
+    return piece->start_ns >= interval.start_ns && piece->start_ns < interval.end_ns
+               ? (double) piece->weight_ns
+               : 0;
+  if (from_ns >= to_ns)
+    return 0;
+
+  free_ns = piece->weight_ns < piece->end_ns - piece->start_ns
+                ? stk_lane_get_free_time (lane, piece->end_ns)
+                      - stk_lane_get_free_time (lane, piece->start_ns)
+                : 0;
+  if (free_ns <= 0)
+    return (double) piece->weight_ns
+           * stk_fraction (to_ns - from_ns, piece->end_ns - piece->start_ns);
+  return (double) piece->weight_ns
+         * stk_fraction (
+             stk_lane_get_free_time (lane, to_ns) - stk_lane_get_free_time (lane, from_ns), free_ns);
+}
+
+static gboolean
+is_in_chain (const Batch *batch, StkThreadId thread)
+{
+  for (guint i = 0; i < batch->depth; i++)
+    if (batch->chain[i] == thread)
+      return TRUE;
+  return FALSE;
+}
+
+static int
+compare_wakers (gconstpointer a, gconstpointer b)
+{
+  return STK_COMPARE (((const Claim *) a)->piece->waker, ((const Claim *) b)->piece->waker);
+}
+
+/* While others wait for a thread, it can't be waiting for them. */
+static GArray *
+list_claims (const Batch *batch, const StkLane *lane, double *sum_ns)
+{
+  GArray *claims = g_array_new (FALSE, FALSE, sizeof (Claim));
+
+  *sum_ns = 0;
+  for (const StkInterval *in = batch->stretches; in < batch->stretches + batch->n_stretches; in++)
+    for (guint i = stk_rows_count_before (lane->pieces, offsetof (StkPiece, reach_ns), in->start_ns);
+         i < lane->pieces->len && g_array_index (lane->pieces, StkPiece, i).start_ns < in->end_ns;
+         i++)
+      {
+        const StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
+        Claim claim = { piece,
+                        { MAX (piece->start_ns, in->start_ns), MIN (piece->end_ns, in->end_ns) },
+                        stk_lane_weigh_piece (lane, piece, *in) };
+
+        if (claim.weight_ns > 0 && !is_in_chain (batch, piece->waker))
+          {
+            g_array_append_val (claims, claim);
+            *sum_ns += claim.weight_ns;
+          }
+      }
+  g_array_sort (claims, compare_wakers);
+  return claims;
+}
+
+/* For time without a sample: the nearest piece of the thread's own work, or else any. */
+static const StkPiece *
+find_nearest (const StkLane *lane, gint64 time_ns)
+{
+  const StkPiece *pieces = (const StkPiece *) lane->pieces->data;
+  guint place = stk_rows_count_before (lane->pieces, 0, time_ns);
+
+  for (guint distance = 0; distance < 64; distance++)
+    {
+      if (place + distance < lane->pieces->len && pieces[place + distance].wait < 0)
+        return &pieces[place + distance];
+      if (distance < place && pieces[place - distance - 1].wait < 0)
+        return &pieces[place - distance - 1];
+    }
+  return lane->pieces->len > 0 ? &pieces[MIN (place, lane->pieces->len - 1)] : NULL;
+}
+
+static gboolean share_batch (Batch *batch, StkThreadId thread, gint64 value_ns);
+
+/* Gives @value_ns to claims with the same waker, whose weights add up to @sum_ns. */
+static void
+pay_claims (Batch *batch, const Claim *claims, guint n_claims, double sum_ns, gint64 value_ns)
+{
+  StkThreadId waker = claims->piece->waker;
+  StkShare share = { .thread = batch->chain[batch->depth - 1] };
+
+  share.is_passed_on = waker != 0 && batch->depth < MAX_CHAIN && value_ns >= MIN_PASSED_NS
+                       && share_batch (batch, waker, value_ns);
+  for (const Claim *claim = claims; claim < claims + n_claims; claim++)
+    {
+      share.time_ns = claim->place.start_ns;
+      share.span_ns = claim->place.end_ns - claim->place.start_ns;
+      share.piece = claim->piece;
+      share.value_ns =
+          claim == claims + n_claims - 1
+              ? value_ns
+              : CLAMP (stk_round (claim->weight_ns / sum_ns * (double) value_ns), 0, value_ns);
+      value_ns -= share.value_ns;
+      sum_ns -= claim->weight_ns;
+      if (share.value_ns > 0)
+        batch->func (&share, batch->user_data);
+    }
+}
+
+/* Returns FALSE, having given out nothing, if the thread has no piece there. */
+static gboolean
+share_batch (Batch *batch, StkThreadId thread, gint64 value_ns)
+{
+  double sum_ns;
+  g_autoptr (GArray) list = list_claims (batch, &batch->lanes[thread], &sum_ns);
+  const Claim *claims = (const Claim *) list->data;
+
+  batch->chain[batch->depth++] = thread;
+  for (guint first = 0, end = 0; first < list->len; first = end)
+    {
+      double group_ns = 0;
+      gint64 part_ns;
+
+      for (; end < list->len && claims[end].piece->waker == claims[first].piece->waker; end++)
+        group_ns += claims[end].weight_ns;
+      part_ns = end == list->len
+                    ? value_ns
+                    : CLAMP (stk_round (group_ns / sum_ns * (double) value_ns), 0, value_ns);
+      pay_claims (batch, claims + first, end - first, group_ns, part_ns);
+      value_ns -= part_ns;
+      sum_ns -= group_ns;
+    }
+  batch->depth--;
+  return list->len > 0;
+}
+
+void
+stk_lanes_share_out (const StkLane *lanes,
+                     StkThreadId thread,
+                     const StkInterval *stretches,
+                     guint n_stretches,
+                     StkShareFunc func,
+                     gpointer user_data)
+{
+  g_return_if_fail (lanes != NULL && func != NULL);
+
+  for (guint first = 0, end = 0; first < n_stretches; first = end)
+    {
+      Batch batch = { lanes, stretches + first, .func = func, .user_data = user_data };
+      gint64 length_ns = 0;
+
+      for (; end < n_stretches && length_ns < BATCH_NS; end++)
+        length_ns += stretches[end].end_ns - stretches[end].start_ns;
+      batch.n_stretches = end - first;
+      if (share_batch (&batch, thread, length_ns))
+        continue;
+
+      for (const StkInterval *in = stretches + first; in < stretches + end; in++)
+        func (&(StkShare){ in->start_ns, in->end_ns - in->start_ns, in->end_ns - in->start_ns, thread,
+                           find_nearest (&lanes[thread], in->start_ns) },
+              user_data);
+    }
+}

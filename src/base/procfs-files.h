@@ -1,0 +1,23 @@
+/* What /proc says of a process's descriptors. As in procfs.h, every failure is ordinary. */
+#pragma once
+
+#include <glib.h>
+#include <netinet/in.h>
+#include <sys/types.h>
+
+typedef struct
+{
+  char peer[INET6_ADDRSTRLEN];
+  guint peer_port;
+  guint local_port;
+  gboolean is_loopback;
+  gboolean is_on_listening_port; /* it listens, or was accepted */
+} StkTcpSocket;
+
+/* A path, or a name such as "pipe:[123]"; or NULL. */
+char *stk_proc_read_descriptor (pid_t pid, pid_t tid, int fd);
+/* Whether one of the process's first few hundred descriptors has that name, and is open for writing
+ * or else for reading.
+ */
+gboolean stk_proc_has_descriptor (pid_t pid, const char *name, gboolean for_writing);
+gboolean stk_proc_find_tcp_socket (pid_t pid, guint64 inode, StkTcpSocket *socket);

@@ -1,0 +1,94 @@
+#include "record/sources/agent/wakeups/posts.h"
+
+#include "protocol/wakeups.h"
+
+/* A call that took less may not have slept, and then an earlier post is no waker. */
+#define CERTAIN_SLEEP_NS 50000
+/* A post is made just before the call that wakes, which a wait may overtake by so much. */
+#define OVERTAKING_NS 20000
+
+static guint
+get_first (const StkPosts *self)
+{
+  return self->n_added - MIN (self->n_added, STK_N_KEPT_POSTS);
+}
+
+const StkPost *
+stk_posts_get_latest (const StkPosts *self)
+{
+  return self->n_added > 0 ? &self->posts[(self->n_added - 1) % STK_N_KEPT_POSTS] : NULL;
+}
+
+void
+stk_posts_add (StkPosts *self, StkPost post)
+{
+  StkPost *last = (StkPost *) stk_posts_get_latest (self);
+
+  if (last != NULL && last->n_unused > 0 && last->thread == post.thread && last->stack == post.stack
+      && last->flags == post.flags && !(post.flags & STK_POST_TO_ALL))
+    {
+      last->last_ns = post.last_ns;
+      last->n_unused++;
+    }
+  else
+    self->posts[self->n_added++ % STK_N_KEPT_POSTS] = post;
+}
+
+static gboolean
+blame (const StkPost *post, gint64 time_ns, StkWakeup *wait)
+{
+  wait->waker = post->thread;
+  wait->waker_stack = post->stack;
+  wait->lead_ns = MAX (wait->time_ns + wait->span_ns - time_ns, 0);
+  wait->flags |= post->flags & STK_POST_VAGUE ? STK_WAKEUP_INFERRED : 0;
+  return TRUE;
+}
+
+gboolean
+stk_posts_take_oldest (StkPosts *self, StkWakeup *wait)
+{
+  gint64 end_ns = wait->time_ns + wait->span_ns;
+  StkPost *earlier = NULL;
+
+  for (guint i = get_first (self); i < self->n_added; i++)
+    {
+      StkPost *post = &self->posts[i % STK_N_KEPT_POSTS];
+
+      if (post->thread == wait->thread || post->n_unused == 0 || post->first_ns > end_ns)
+        continue;
+      if (post->last_ns < wait->time_ns)
+        {
+          earlier = post;
+          continue;
+        }
+      if (!(post->flags & STK_POST_TO_ALL))
+        post->n_unused = post->first_ns >= wait->time_ns ? post->n_unused - 1 : 0;
+      return blame (post, post->first_ns >= wait->time_ns ? post->first_ns : post->last_ns, wait);
+    }
+
+  /* Its poster was held up on the way into the call, or is still in a long write. */
+  if (earlier == NULL || wait->span_ns < CERTAIN_SLEEP_NS
+      || (wait->time_ns - earlier->last_ns > OVERTAKING_NS
+          && (!(earlier->flags & STK_POST_SHARED) || (earlier->flags & STK_POST_TO_ALL))))
+    return FALSE;
+  wait->flags |= STK_WAKEUP_INFERRED;
+  return blame (earlier, end_ns, wait);
+}
+
+/* Unlocks are told of afterwards, and so in any order. */
+gboolean
+stk_posts_take_latest (const StkPosts *self, StkWakeup *wait)
+{
+  const StkPost *latest = NULL;
+
+  for (guint i = get_first (self); i < self->n_added; i++)
+    {
+      const StkPost *post = &self->posts[i % STK_N_KEPT_POSTS];
+
+      if (post->thread != wait->thread && post->last_ns >= wait->time_ns
+          && post->first_ns <= wait->time_ns + wait->span_ns
+          && (latest == NULL || post->last_ns >= latest->last_ns))
+        latest = post;
+    }
+  return latest != NULL && blame (latest, latest->last_ns, wait);
+}

@@ -1,0 +1,273 @@
+/* The critical path, idle waits and gains, on schedules whose answers are known. */
+#include "analysis/tests.h"
+#include "analysis/waits/gain.h"
+#include "analysis/waits/waits.h"
+
+#define TIMES (STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL)
+
+static void
+run (StkBuilder *builder, StkThreadId thread, const char *stack, int from_ms, int to_ms)
+{
+  fixture_spend (builder, thread, stack, STK_STATE_RUNNING, from_ms * MS, to_ms * MS);
+}
+
+/* @wait gives the thread, the waker, the state and the flags. */
+static void
+await (StkBuilder *builder, StkWakeup wait, const char *stack, int from_ms, int to_ms)
+{
+  wait.time_ns = from_ms * MS;
+  wait.span_ns = (to_ms - from_ms) * MS;
+  wait.wait_ns = wait.wait_ns != 0 ? wait.wait_ns : wait.span_ns;
+  wait.count = 1;
+  wait.stack = fixture_stack (builder, stack);
+  stk_builder_add_wakeup (builder, &wait);
+  stk_builder_add_sample (builder, &(StkSample){ wait.time_ns, wait.span_ns, wait.wait_ns,
+                                                 wait.stack, wait.thread, 0, wait.state });
+}
+
+static void
+join (StkBuilder *builder, StkThreadId thread, int from_ms, int to_ms, int ended_ms)
+{
+  stk_builder_edit_thread (builder, thread)->end_ns = ended_ms * MS;
+  await (builder,
+         (StkWakeup){
+             .thread = MAIN, .waker = thread, .state = STK_STATE_JOIN, .flags = STK_WAKEUP_END },
+         "main;join", from_ms, to_ms);
+}
+
+static gint64
+get_critical_ms (const StkProfile *profile, const char *function)
+{
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+
+  stk_selection_add_pattern (selection, STK_TRANSFORM_FOCUS, function, NULL);
+  selection->metric = g_strdup (STK_METRIC_CRITICAL);
+  g_autoptr (StkCallTree) tree = stk_call_tree_new (profile, selection, NULL, NULL);
+  return tree->nodes[0].total / MS;
+}
+
+static gint64
+get_gain_ms (const StkProfile *profile, const char *name)
+{
+  StkFunctionId function = 1;
+
+  while (!g_str_equal (stk_profile_get_function_name (profile, function), name))
+    function++;
+  return (stk_gain_estimate (profile, function) + MS / 2) / MS;
+}
+
+static void
+test_next_bottleneck (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  run (builder, WORKER, "slow", 0, 900);
+  run (builder, HELPER, "quick", 0, 600);
+  join (builder, WORKER, 0, 900, 900);
+  join (builder, HELPER, 900, 900, 600);
+  run (builder, MAIN, "main;finish", 900, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "slow"), ==, 900);
+  g_assert_cmpint (get_critical_ms (profile, "quick"), ==, 0);
+  g_assert_cmpint (get_gain_ms (profile, "slow"), ==, 300);
+  g_assert_cmpint (get_gain_ms (profile, "quick"), ==, 0);
+  g_assert_cmpint (get_gain_ms (profile, "finish"), ==, 100);
+}
+
+static void
+test_one_cpu (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  stk_builder_set_property (builder, STK_PROPERTY_CPUS, "1");
+  run (builder, HELPER, "quick", 0, 400);
+  fixture_spend (builder, WORKER, "slow", STK_STATE_PREEMPTED, 0, 400 * MS);
+  run (builder, WORKER, "slow", 400, 1000);
+  join (builder, WORKER, 0, 1000, 1000);
+  join (builder, HELPER, 1000, 1000, 400);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_gain_ms (profile, "quick"), ==, 400);
+  g_assert_cmpint (get_gain_ms (profile, "slow"), ==, 600);
+}
+
+static void
+test_dismissed_thread (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  run (builder, WORKER, "scrub", 0, 1000);
+  fixture_spend (builder, MAIN, "main;back_off", STK_STATE_SLEEP, 0, 998 * MS);
+  join (builder, WORKER, 998, 1000, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "back_off"), ==, 998);
+  g_assert_cmpint (get_gain_ms (profile, "back_off"), ==, 998);
+}
+
+static void
+test_merged_waits (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 100 * MS);
+  StkWakeup wait = { .state = STK_STATE_PIPE, .flags = STK_WAKEUP_MERGED };
+
+  for (int i = 0; i < 100; i++)
+    stk_builder_add_sample (builder,
+                            &(StkSample){ i * MS, 0, MS,
+                                          fixture_stack (builder, i % 4 == 0 ? "ask" : "answer"),
+                                          i % 4 == 0 ? MAIN : WORKER, 1 });
+  wait.thread = MAIN;
+  wait.waker = WORKER;
+  wait.wait_ns = 75 * MS;
+  await (builder, wait, "read", 0, 100);
+  wait.thread = WORKER;
+  wait.waker = MAIN;
+  wait.wait_ns = 25 * MS;
+  await (builder, wait, "read", 0, 100);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "answer"), ==, 75);
+  g_assert_cmpint (get_critical_ms (profile, "ask"), ==, 25);
+}
+
+static void
+test_server (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "143");
+  fixture_spend (builder, MAIN, "main;listen", STK_STATE_POLL, 0, 1000 * MS);
+  await (builder, (StkWakeup){ .thread = WORKER, .waker = MAIN, .state = STK_STATE_CONDITION },
+         "work;take_job", 0, 700);
+  fixture_spend (builder, WORKER, "work;handle;retry", STK_STATE_SLEEP, 700 * MS, 1000 * MS);
+  fixture_spend (builder, HELPER, "heartbeat", STK_STATE_SLEEP, 0, 1000 * MS);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkWaitReport) waits = stk_wait_report_new (profile, all, NULL);
+  g_assert_cmpint (waits->blocked_ns, ==, 300 * MS);
+  g_assert_cmpint (waits->idle_ns, ==, 2700 * MS);
+  g_assert_cmpstr (g_array_index (waits->sites, StkWaitSite, 0).on, ==, "timer");
+  g_assert_cmpint (fixture_total (profile, NULL, STK_METRIC_BLOCKED), ==, 300 * MS);
+}
+
+static void
+test_inferred_child (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkProcessId process = stk_builder_add_process (builder, 200, "cc", 100 * MS);
+  StkThreadId child = stk_builder_add_thread (builder, process, 200, "cc", 100 * MS);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+
+  stk_builder_edit_process (builder, process)->parent = 1;
+  stk_builder_edit_thread (builder, child)->end_ns = 1000 * MS;
+  run (builder, MAIN, "main;plan", 0, 100);
+  fixture_spend (builder, MAIN, "main;system", STK_STATE_CHILD, 100 * MS, 1000 * MS);
+  run (builder, child, "compile", 100, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkWaitReport) waits = stk_wait_report_new (profile, all, NULL);
+  const StkWaitSite *site = &g_array_index (waits->sites, StkWaitSite, 0);
+  g_assert_cmpint (get_critical_ms (profile, "compile"), ==, 900);
+  g_assert_cmpint (get_critical_ms (profile, "plan"), ==, 100);
+  g_assert_cmpstr (site->on, ==, "cc");
+  g_assert_true (g_array_index (site->wakers, StkWaker, 0).is_inferred);
+}
+
+static void
+test_holder (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES | STK_DATA_LOCKS | STK_DATA_BLAME, 100 * MS);
+  g_autoptr (StkSelection) selection = stk_selection_new ("lock-holding");
+  StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "lock", 0);
+
+  run (builder, WORKER, "before", 0, 10);
+  run (builder, WORKER, "sort", 10, 90);
+  run (builder, WORKER, "after", 90, 100);
+  fixture_wait (builder, (StkWait){ .lock = lock, .thread = MAIN }, "look_up", 20 * MS, 90 * MS);
+  await (builder, (StkWakeup){ .thread = MAIN, .waker = WORKER, .state = STK_STATE_LOCK },
+         "look_up", 20, 90);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkCallTree) tree = stk_call_tree_new (profile, selection, NULL, NULL);
+  g_assert_cmpuint (tree->n_nodes, ==, 2);
+  g_assert_cmpstr (stk_call_tree_get_name (tree, 1), ==, "sort");
+  g_assert_cmpint (tree->nodes[1].total, ==, 70 * MS);
+}
+
+/* Wakers are drawn at random, so there are circles, and wakers that don't live at the time. */
+static void
+generate_thread (StkBuilder *builder, StkThreadId thread, guint n_threads)
+{
+  static const char *const stacks[] = { "a", "a;b", "c;d", "c;d;e" };
+  int end_ms = g_test_rand_bit () ? 1000 : g_test_rand_int_range (500, 1000);
+  int time_ms = thread == MAIN ? 0 : g_test_rand_int_range (0, 500);
+
+  stk_builder_edit_thread (builder, thread)->start_ns = time_ms * MS;
+  stk_builder_edit_thread (builder, thread)->end_ns = end_ms * MS;
+  while (time_ms < end_ms)
+    {
+      int length_ms = g_test_rand_int_range (0, 40);
+      int next_ms = MIN (time_ms + length_ms, end_ms);
+      const char *stack = stacks[g_test_rand_int_range (0, G_N_ELEMENTS (stacks))];
+      StkWakeup wait = {
+        .wait_ns = g_test_rand_int_range (0, 2) * (next_ms - time_ms) * MS / 3,
+        .lead_ns = g_test_rand_int_range (0, 3) * MS,
+        .thread = thread,
+        .waker = g_test_rand_int_range (0, (int) n_threads + 1),
+        .state = g_test_rand_int_range (0, STK_N_STATES),
+      };
+
+      wait.flags = wait.wait_ns != 0 ? STK_WAKEUP_MERGED : g_test_rand_bit () * STK_WAKEUP_END;
+      if (wait.state > STK_STATE_PREEMPTED && g_test_rand_bit ())
+        await (builder, wait, stack, time_ms, next_ms);
+      else if (g_test_rand_int_range (0, 8) > 0)
+        fixture_spend (builder, thread, stack, wait.state, time_ms * MS, next_ms * MS);
+      time_ms = next_ms;
+    }
+}
+
+static void
+test_adds_up (void)
+{
+  for (int round = 0; round < 100; round++)
+    {
+      g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+      guint n_threads = g_test_rand_int_range (3, 9);
+
+      for (StkThreadId id = 1; id <= n_threads; id++)
+        {
+          if (id > HELPER)
+            stk_builder_add_thread (builder, 1, 100 + id, "more", 0);
+          generate_thread (builder, id, n_threads);
+        }
+
+      g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+      g_assert_cmpint (fixture_total (profile, NULL, STK_METRIC_CRITICAL), ==, 1000 * MS);
+      g_assert_cmpint (get_gain_ms (profile, "a"), <=, 1000);
+      for (StkThreadId id = 0; id <= n_threads; id++)
+        {
+          g_autoptr (StkSelection) part = stk_selection_new (NULL);
+
+          part->from_ns = g_test_rand_int_range (0, 999 * MS);
+          part->to_ns = g_test_rand_int_range ((int) part->from_ns + 1, 1000 * MS);
+          stk_selection_set_threads (part, id != 0 ? &id : NULL, 1);
+          g_assert_cmpint (fixture_total (profile, part, STK_METRIC_CRITICAL), ==,
+                           part->to_ns - part->from_ns);
+        }
+    }
+}
+
+void
+add_wait_tests (void)
+{
+  g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
+  g_test_add_func ("/waits/one-cpu", test_one_cpu);
+  g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
+  g_test_add_func ("/waits/merged-waits", test_merged_waits);
+  g_test_add_func ("/waits/server", test_server);
+  g_test_add_func ("/waits/inferred-child", test_inferred_child);
+  g_test_add_func ("/waits/holder", test_holder);
+  g_test_add_func ("/waits/adds-up", test_adds_up);
+}

@@ -1,0 +1,83 @@
+/* Wakers are right for each mechanism, and waits have their subjects. */
+#include "recording.h"
+
+/* The digit that ends the name of the stack's function with this @prefix, or 0. */
+static char
+find_digit (const StkProfile *profile, StkStackId stack, const char *prefix)
+{
+  for (; stack != 0; stack = profile->stacks[stack].parent)
+    for (StkLocationId at = profile->frames[profile->stacks[stack].frame].location; at != 0;
+         at = profile->locations[at].inlined_into)
+      {
+        const char *name = stk_profile_get_function_name (profile, profile->locations[at].function);
+
+        if (g_str_has_prefix (name, prefix))
+          return name[strlen (prefix)];
+      }
+  return 0;
+}
+
+/* A call that is quicker than the waker's pause has not waited for it. */
+static void
+assert_wakers (const StkRunOptions *options, const char *mechanism)
+{
+  const char *program = stk_test_built ("tests/record/wakers");
+  g_autoptr (Recording) recording = record (options, STK_ARGV ("--", program, mechanism));
+  const StkProfile *profile = recording->profile;
+  guint n_waits = 0;
+  guint n_right = 0;
+
+  for (const StkWakeup *row = profile->wakeups; row < profile->wakeups + profile->n_wakeups; row++)
+    {
+      char awaited = find_digit (profile, row->stack, "await_");
+
+      if (awaited != 0 && (row->waker != 0 || row->span_ns > 200 * STK_MICROSECOND))
+        {
+          n_waits += row->count;
+          n_right += row->count * (awaited == find_digit (profile, row->waker_stack, "waker_"));
+        }
+    }
+  g_test_message ("%s: %u of %u", mechanism, n_right, n_waits);
+  g_assert_cmpuint (n_waits, >=, 25);
+  g_assert_cmpuint (n_waits - n_right, <=, 1);
+}
+
+static void
+test_wakers (gconstpointer options)
+{
+  static const char *const mechanisms[] = { "mutex", "condition",  "semaphore", "barrier",
+                                            "futex", "pipe",       "poll",      "eventfd",
+                                            "epoll", "socketpair", "tcp" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (mechanisms) && can_record (options); i++)
+    assert_wakers (options, mechanisms[i]);
+}
+
+static void
+test_other_end (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+  gint64 wait_ns = 0;
+
+  if (!can_record (options))
+    return;
+
+  recording = record (options, STK_ARGV ("--", "sh", "-c", "sleep 0.4 | sort"));
+  profile = recording->profile;
+  for (const StkWaitSubject *row = profile->subjects; row < profile->subjects + profile->n_subjects;
+       row++)
+    if (row->thread == find_thread (profile, "sort") && row->peer == find_thread (profile, "sleep")
+        && g_str_equal (profile->strings[row->on], "pipe"))
+      wait_ns += row->span_ns;
+  g_assert_cmpint (wait_ns, >, 100 * STK_MILLISECOND);
+}
+
+int
+main (int argc, char **argv)
+{
+  g_test_init (&argc, &argv, NULL);
+  add_user_tests ("/wakeups/wakers", test_wakers);
+  add_user_tests ("/wakeups/other-end", test_other_end);
+  return g_test_run ();
+}

@@ -1,0 +1,182 @@
+/* Three threads take turns, in a random order, at waking the main thread through one mechanism
+ * after another. Each has a function of its own to do so, and the main thread waits in a function
+ * named after the one whose turn it is. So a capture shows whether each waker is right.
+ */
+#include <arpa/inet.h>
+#include <linux/futex.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define N_ROUNDS 100
+#define N_WAKERS 3
+#define KEPT __attribute__ ((noipa))
+
+static const char *mechanism;
+static sem_t turns[N_WAKERS], ready, semaphore;
+static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
+static pthread_barrier_t barrier;
+static atomic_int word, is_waiting, is_over;
+static int ends[2], epoll_fd;
+
+static int
+is (const char *name)
+{
+  return strcmp (mechanism, name) == 0;
+}
+
+static void
+check (long is_right)
+{
+  if (!is_right)
+    abort ();
+}
+
+static void
+wake (void)
+{
+  if (is ("mutex"))
+    pthread_mutex_lock (&mutex);
+  sem_post (&ready);
+  do
+    usleep (500);
+  while (!is_waiting);
+
+  if (is ("mutex"))
+    pthread_mutex_unlock (&mutex);
+  else if (is ("condition"))
+    {
+      pthread_mutex_lock (&mutex);
+      word = 1;
+      pthread_mutex_unlock (&mutex);
+      pthread_cond_signal (&condition);
+    }
+  else if (is ("semaphore"))
+    sem_post (&semaphore);
+  else if (is ("barrier"))
+    pthread_barrier_wait (&barrier);
+  else if (is ("futex"))
+    {
+      word = 1;
+      syscall (SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1, NULL);
+    }
+  else
+    check (write (ends[1], &(uint64_t){ 1 }, 8) == 8);
+}
+
+static void
+await (void)
+{
+  uint64_t value;
+
+  is_waiting = 1;
+  if (is ("mutex") || is ("condition"))
+    {
+      pthread_mutex_lock (&mutex);
+      while (is ("condition") && !word)
+        pthread_cond_wait (&condition, &mutex);
+      pthread_mutex_unlock (&mutex);
+    }
+  else if (is ("semaphore"))
+    sem_wait (&semaphore);
+  else if (is ("barrier"))
+    pthread_barrier_wait (&barrier);
+  else if (is ("futex"))
+    while (!word)
+      syscall (SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL);
+  else
+    {
+      if (is ("poll"))
+        poll (&(struct pollfd){ ends[0], POLLIN }, 1, -1);
+      if (is ("epoll"))
+        epoll_wait (epoll_fd, &(struct epoll_event){ 0 }, 1, -1);
+      check (read (ends[0], &value, 8) == 8);
+    }
+  word = is_waiting = 0;
+}
+
+#define WAKER(n)                                                                                   \
+  static KEPT void *waker_##n (void *data)                                                         \
+  {                                                                                                \
+    while (sem_wait (&turns[n]) == 0 && !is_over)                                                  \
+      wake ();                                                                                     \
+    return data;                                                                                   \
+  }                                                                                                \
+  static KEPT void await_##n (void)                                                                \
+  {                                                                                                \
+    await ();                                                                                      \
+    __asm__ volatile("");                                                                          \
+  }
+
+WAKER (0)
+WAKER (1)
+WAKER (2)
+
+static void
+connect_to_self (void)
+{
+  struct sockaddr_in address = { AF_INET, 0, { htonl (INADDR_LOOPBACK) } };
+  int listener = socket (AF_INET, SOCK_STREAM, 0);
+  socklen_t size = sizeof address;
+
+  check (bind (listener, (void *) &address, size) == 0 && listen (listener, 1) == 0);
+  getsockname (listener, (void *) &address, &size);
+  ends[1] = socket (AF_INET, SOCK_STREAM, 0);
+  setsockopt (ends[1], IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof (int));
+  check (connect (ends[1], (void *) &address, size) == 0);
+  ends[0] = accept (listener, NULL, NULL);
+}
+
+int
+main (int argc, char **argv)
+{
+  static void *(*const wakers[]) (void *) = { waker_0, waker_1, waker_2 };
+  static void (*const awaits[]) (void) = { await_0, await_1, await_2 };
+  unsigned seed = 1;
+  pthread_t threads[N_WAKERS];
+
+  mechanism = argv[argc - 1];
+  if (is ("socketpair"))
+    socketpair (AF_UNIX, SOCK_STREAM, 0, ends);
+  else if (is ("tcp"))
+    connect_to_self ();
+  else if (is ("eventfd") || is ("epoll"))
+    ends[0] = ends[1] = eventfd (0, 0);
+  else
+    check (pipe (ends) == 0);
+  epoll_fd = epoll_create1 (0);
+  epoll_ctl (epoll_fd, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){ EPOLLIN, { &seed } });
+  pthread_barrier_init (&barrier, NULL, 2);
+  sem_init (&ready, 0, 0);
+  sem_init (&semaphore, 0, 0);
+
+  for (int i = 0; i < N_WAKERS; i++)
+    {
+      sem_init (&turns[i], 0, 0);
+      pthread_create (&threads[i], NULL, wakers[i], NULL);
+    }
+  for (int round = 0; round < N_ROUNDS; round++)
+    {
+      int turn = rand_r (&seed) % N_WAKERS;
+
+      sem_post (&turns[turn]);
+      sem_wait (&ready);
+      awaits[turn]();
+    }
+  is_over = 1;
+  for (int i = 0; i < N_WAKERS; i++)
+    {
+      sem_post (&turns[i]);
+      pthread_join (threads[i], NULL);
+    }
+  return 0;
+}
