@@ -30,6 +30,7 @@
     <file alias="stk-summary-symbolic.svg">icons/stk-summary-symbolic.svg</file>
     <file alias="stk-threads-symbolic.svg">icons/stk-threads-symbolic.svg</file>
     <file alias="stk-values-symbolic.svg">icons/stk-values-symbolic.svg</file>
+    <file alias="stk-path-symbolic.svg">icons/stk-path-symbolic.svg</file>
     <file alias="stk-waiting-symbolic.svg">icons/stk-waiting-symbolic.svg</file>
   </gresource>
 </gresources>

@@ -83,6 +83,7 @@ test_waiting_and_locks (void)
   StkWindow *window = open_server ();
 
   act (window, "win.page::waiting");
+  act (window, "win.metric::off-cpu");
   act (window, "win.view::functions");
   assert_row ("Functions", 0, 3, "400 ms|400 ms|store");
   act (window, "win.reason::sleep");

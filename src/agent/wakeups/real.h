@@ -22,11 +22,37 @@ int __poll_chk (struct pollfd *fds, nfds_t nfds, int timeout, size_t fdslen);
 
 #define STK_NEXT_FUNCTIONS(X)                                                                      \
   X (read)                                                                                         \
-  X (__read_chk) X (readv) X (recv) X (__recv_chk) X (recvfrom) X (recvmsg) X (eventfd_read)       \
-      X (write) X (writev) X (send) X (sendto) X (sendmsg) X (eventfd_write) X (close) X (connect) \
-          X (socketpair) X (eventfd) X (poll) X (__poll_chk) X (ppoll) X (select) X (pselect)      \
-              X (epoll_ctl) X (epoll_wait) X (epoll_pwait) X (pthread_join) X (wait) X (waitpid)   \
-                  X (wait3) X (wait4) X (waitid)
+  X (__read_chk)                                                                                   \
+  X (readv)                                                                                        \
+  X (recv)                                                                                         \
+  X (__recv_chk)                                                                                   \
+  X (recvfrom)                                                                                     \
+  X (recvmsg)                                                                                      \
+  X (eventfd_read)                                                                                 \
+  X (write)                                                                                        \
+  X (writev)                                                                                       \
+  X (send)                                                                                         \
+  X (sendto)                                                                                       \
+  X (sendmsg)                                                                                      \
+  X (eventfd_write)                                                                                \
+  X (close)                                                                                        \
+  X (connect)                                                                                      \
+  X (socketpair)                                                                                   \
+  X (eventfd)                                                                                      \
+  X (poll)                                                                                         \
+  X (__poll_chk)                                                                                   \
+  X (ppoll)                                                                                        \
+  X (select)                                                                                       \
+  X (pselect)                                                                                      \
+  X (epoll_ctl)                                                                                    \
+  X (epoll_wait)                                                                                   \
+  X (epoll_pwait)                                                                                  \
+  X (pthread_join)                                                                                 \
+  X (wait)                                                                                         \
+  X (waitpid)                                                                                      \
+  X (wait3)                                                                                        \
+  X (wait4)                                                                                        \
+  X (waitid)
 
 #define STK_NEXT_ID(name) STK_NEXT_##name,
 

@@ -18,9 +18,9 @@ typedef struct
   StkThreadId waker;
   StkStringId on;
   StkThreadId peer;
-  guint16 flags;         /* StkWakeupFlags */
-  guint8 subject_flags;  /* StkSubjectFlags */
-  guint8 state;          /* StkThreadState */
+  guint16 flags;        /* StkWakeupFlags */
+  guint8 subject_flags; /* StkSubjectFlags */
+  guint8 state;         /* StkThreadState */
   guint8 is_only_sampled;
 } StkLaneWait;
 

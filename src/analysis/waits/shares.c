@@ -46,8 +46,9 @@ stk_lane_weigh_piece (const StkLane *lane, const StkPiece *piece, StkInterval in
     return (double) piece->weight_ns
            * stk_fraction (to_ns - from_ns, piece->end_ns - piece->start_ns);
   return (double) piece->weight_ns
-         * stk_fraction (
-             stk_lane_get_free_time (lane, to_ns) - stk_lane_get_free_time (lane, from_ns), free_ns);
+         * stk_fraction (stk_lane_get_free_time (lane, to_ns)
+                             - stk_lane_get_free_time (lane, from_ns),
+                         free_ns);
 }
 
 static gboolean
@@ -73,7 +74,8 @@ list_claims (const Batch *batch, const StkLane *lane, double *sum_ns)
 
   *sum_ns = 0;
   for (const StkInterval *in = batch->stretches; in < batch->stretches + batch->n_stretches; in++)
-    for (guint i = stk_rows_count_before (lane->pieces, offsetof (StkPiece, reach_ns), in->start_ns);
+    for (guint i =
+             stk_rows_count_before (lane->pieces, offsetof (StkPiece, reach_ns), in->start_ns);
          i < lane->pieces->len && g_array_index (lane->pieces, StkPiece, i).start_ns < in->end_ns;
          i++)
       {
@@ -185,8 +187,8 @@ stk_lanes_share_out (const StkLane *lanes,
         continue;
 
       for (const StkInterval *in = stretches + first; in < stretches + end; in++)
-        func (&(StkShare){ in->start_ns, in->end_ns - in->start_ns, in->end_ns - in->start_ns, thread,
-                           find_nearest (&lanes[thread], in->start_ns) },
+        func (&(StkShare){ in->start_ns, in->end_ns - in->start_ns, in->end_ns - in->start_ns,
+                           thread, find_nearest (&lanes[thread], in->start_ns) },
               user_data);
     }
 }

@@ -98,7 +98,7 @@ go_to (StkDocument *self, StkPageId page, const char *wanted_metric)
     }
 
   /* These mean something only on their own pages. */
-  if (page != STK_PAGE_WAITING)
+  if (page != STK_PAGE_WAITING && page != STK_PAGE_PATH)
     selection->states = 0;
   if (page != STK_PAGE_LOCKS)
     selection->lock = 0;
@@ -221,7 +221,7 @@ stk_document_show_metric (StkDocument *self, const char *name)
     return;
 
   if (!stk_page_has_metric (page, metric, &self->state.subject))
-    page = stk_page_for_topic (metric->topic);
+    page = stk_page_for_metric (metric->name, metric->topic);
   announce (self, go_to (self, page, metric->name));
 }
 

@@ -12,7 +12,9 @@ const StkPage stk_pages[STK_N_PAGES] = {
   [STK_PAGE_CPU] = { "cpu", N_ ("CPU"), "stk-cpu-symbolic", STACK_VIEWS | VIEW (CHART), TRUE,
                      STK_TOPIC_CPU, STK_METRIC_CPU },
   [STK_PAGE_WAITING] = { "waiting", N_ ("Waiting"), "stk-waiting-symbolic",
-                         STACK_VIEWS | VIEW (CHART), TRUE, STK_TOPIC_WAITING, STK_METRIC_OFF_CPU },
+                         STACK_VIEWS | VIEW (CHART), TRUE, STK_TOPIC_WAITING, STK_METRIC_BLOCKED },
+  [STK_PAGE_PATH] = { "critical-path", N_ ("Critical Path"), "stk-path-symbolic", STACK_VIEWS, TRUE,
+                      STK_TOPIC_WAITING, STK_METRIC_CRITICAL },
   [STK_PAGE_MEMORY] = { "memory", N_ ("Memory"), "stk-memory-symbolic",
                         VIEW (SITES) | STACK_VIEWS | VIEW (SIZES), TRUE, STK_TOPIC_MEMORY,
                         STK_METRIC_ALLOC_BYTES, STK_METRIC_PEAK_BYTES },
@@ -94,13 +96,19 @@ stk_page_for_topic (StkTopic topic)
   g_assert_not_reached ();
 }
 
+StkPageId
+stk_page_for_metric (const char *name, StkTopic topic)
+{
+  return g_strcmp0 (name, STK_METRIC_CRITICAL) == 0 ? STK_PAGE_PATH : stk_page_for_topic (topic);
+}
+
 gboolean
 stk_page_has_metric (StkPageId page, const StkMetric *metric, const StkSubject *subject)
 {
   if (page == STK_PAGE_COMPARE)
     return subject->baseline != NULL && stk_metric_find (subject->baseline, metric->name, NULL);
 
-  return stk_pages[page].has_topic && stk_pages[page].topic == metric->topic;
+  return page == stk_page_for_metric (metric->name, metric->topic);
 }
 
 const StkMetric *

@@ -8,6 +8,7 @@ typedef enum
   STK_PAGE_SUMMARY,
   STK_PAGE_CPU,
   STK_PAGE_WAITING,
+  STK_PAGE_PATH,
   STK_PAGE_MEMORY,
   STK_PAGE_CROSS_THREAD,
   STK_PAGE_LOCKS,
@@ -76,6 +77,8 @@ extern const StkView stk_views[STK_N_VIEWS];
 StkPageId stk_page_find (const char *name);
 StkViewId stk_view_find (const char *name);
 StkPageId stk_page_for_topic (StkTopic topic);
+/* The same, for a metric that may have a page to itself. */
+StkPageId stk_page_for_metric (const char *name, StkTopic topic);
 
 /* What a window shows: a profile, and perhaps an earlier one to compare it with. */
 typedef struct

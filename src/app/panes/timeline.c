@@ -186,6 +186,12 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
 static void
 changed (StkPanel *self, StkChange change)
 {
+  const StkTrackPictures *result = stk_panel_get_result (self);
+
+  if ((change & (STK_CHANGE_SCOPE | STK_CHANGE_METRIC)) != 0
+      && ((result != NULL && result->path != NULL)
+          || g_strcmp0 (stk_panel_get_state (self)->selection->metric, STK_METRIC_CRITICAL) == 0))
+    stk_panel_refresh (self);
   if ((change & (STK_CHANGE_EVENTS | STK_CHANGE_ZOOM)) != 0)
     stk_canvas_redraw (self);
 }
@@ -271,7 +277,8 @@ describe (StkCanvas *canvas, StkPoint point, GString *markup)
     }
 
   moment = stk_moment_find (answer, track, cursor.row, cursor.time_ns);
-  if (moment.stack != 0)
+  /* A tooltip would cover the arrow to the waker. */
+  if (moment.stack != 0 && moment.holder == 0)
     {
       stk_markup_add_line (markup, "b", moment.text);
       describe_stack (answer, moment.stack, markup);
@@ -384,6 +391,22 @@ reveal_track (StkTimeline *self, const StkTrack *track)
                          + (track->first_row + track->n_rows) * row_height);
 }
 
+/* To just before the waking, so that the next step follows the waker's own wait, if it is in one.
+ */
+static void
+step_to_waker (StkTimeline *self, StkTimelineCursor *cursor)
+{
+  const StkTrackList *list = stk_timeline_get_tracks (self);
+  const StkTrack *track = stk_track_list_find_thread (list, self->moment.holder);
+
+  if (track == NULL)
+    return;
+  cursor->track = (guint) (track - list->tracks);
+  cursor->row = 0;
+  if (self->moment.woke_ns > 0 && self->moment.woke_ns <= get_zoom (self).to_ns)
+    cursor->time_ns = MAX (self->moment.woke_ns - 1, get_zoom (self).from_ns);
+}
+
 static gboolean
 key (StkCanvas *canvas, guint keyval, GdkModifierType modifiers)
 {
@@ -402,6 +425,8 @@ key (StkCanvas *canvas, guint keyval, GdkModifierType modifiers)
                   (modifiers & GDK_SHIFT_MASK) != 0);
   else if (keyval == GDK_KEY_Up || keyval == GDK_KEY_Down)
     step_across (list, &cursor, keyval == GDK_KEY_Up ? -1 : self->cursor.is_set);
+  else if (keyval == GDK_KEY_w && !with_control && self->moment.holder != 0)
+    step_to_waker (self, &cursor);
   else if (keyval == GDK_KEY_space)
     pick_threads (self, cursor.track, with_control);
   else if (keyval == GDK_KEY_Return || keyval == GDK_KEY_KP_Enter)

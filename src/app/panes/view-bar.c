@@ -48,7 +48,7 @@ fill_metric_menu (GtkMenuButton *button, gpointer data)
       add_choice (self->metric_menu, metric->title, "win.metric", metric->name);
 
   g_menu_remove_all (self->reason_menu);
-  if (state->page != STK_PAGE_WAITING
+  if ((state->page != STK_PAGE_WAITING && state->page != STK_PAGE_PATH)
       || (state->subject.profile->info.data & STK_DATA_OFF_CPU) == 0)
     return;
 

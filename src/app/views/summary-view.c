@@ -137,7 +137,9 @@ style_finding (AdwActionRow *row, const char *kind, gboolean is_link)
 static StkPageId
 get_page (const StkFinding *finding)
 {
-  return finding->kind == STK_FINDING_FRAME ? STK_PAGE_MARKS : stk_page_for_topic (finding->topic);
+  return finding->kind == STK_FINDING_FRAME
+             ? STK_PAGE_MARKS
+             : stk_page_for_metric (finding->selection->metric, finding->topic);
 }
 
 static void
