@@ -42,6 +42,8 @@ typedef struct
 #define STK_NAME_KERNEL "[kernel]" /* time in the kernel that could not be sampled */
 #define STK_NAME_GARBAGE_COLLECTION "[garbage collection]"
 #define STK_NAME_INTERPRETER "[interpreter]" /* with none of the script's functions running */
+#define STK_NAME_RUNTIME "[runtime]"         /* the same for a virtual machine */
+#define STK_NAME_COMPILATION "[compilation]"
 #define STK_NAME_OVERHEAD "[stoker overhead]"
 
 /* The name of the counter of a process's resident memory. */

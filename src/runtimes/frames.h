@@ -22,7 +22,10 @@ typedef enum
 {
   STK_LABEL_GARBAGE_COLLECTION,
   STK_LABEL_INTERPRETER, /* the runtime's own work, with none of the script's functions running */
-  STK_N_LABELS
+  STK_LABEL_RUNTIME,     /* the same in a virtual machine, and its helper threads */
+  STK_LABEL_COMPILATION,
+  STK_N_LABELS,
+  STK_NO_LABEL = STK_N_LABELS
 } StkFrameLabel;
 
 /* Frames, innermost first. They are kept by column, so that a stack of native frames alone is just

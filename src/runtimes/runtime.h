@@ -10,6 +10,7 @@
 
 #include "runtimes/dynamic-symbols.h"
 #include "runtimes/frames.h"
+#include "runtimes/memo.h"
 
 #define STK_RUNTIME_SCRATCH_SIZE 40960
 #define STK_RUNTIME_VERSION_SIZE 32
@@ -26,6 +27,7 @@ typedef struct
   char version[STK_RUNTIME_VERSION_SIZE];
   uint64_t start; /* of the loaded object that holds it */
   uint64_t end;
+  StkMemo *memo; /* for a class that needs one: its owner adds it, before any walk */
   _Alignas(8) unsigned char state[192]; /* the class's own */
 } StkRuntime;
 
@@ -83,6 +85,9 @@ struct _StkRuntimeClass
   const char *lock_names[STK_N_RUNTIME_LOCK_KINDS];
   /* Its compiled functions and trampolines are in its own list of frames too. */
   bool is_generated_code_machinery;
+  /* Its own work is STK_LABEL_RUNTIME, and not STK_LABEL_INTERPRETER. */
+  bool is_virtual_machine;
+  bool needs_memo;
 
   /* Returns whether this loaded object holds the runtime, and then fills in the rest of @self. A
    * build of which anything is in doubt is not known.
@@ -118,6 +123,13 @@ struct _StkRuntimeClass
 
   /* The rest may be NULL. */
 
+  /* Whether a function in its own file is no machinery after all, but a library's that came along.
+   */
+  bool (*keeps_function) (const char *name);
+  /* The work that its native function with this name begins, or STK_NO_LABEL. The label stays in a
+   * stack when the function is hidden. Names are demangled. What walk() can tell needs none.
+   */
+  StkFrameLabel (*label_function) (const char *name);
   /* Fails until the runtime has started. */
   bool (*find_global_lock) (const StkRuntime *self, const StkMemory *memory, StkGlobalLock *lock);
   /* Completes the name in @description from the @source text of its file. */

@@ -9,6 +9,8 @@ name_label (gpointer unused, const StkFrameQuery *query, StkFrameAnswer *answer)
   static const char *const names[STK_N_LABELS] = {
     [STK_LABEL_GARBAGE_COLLECTION] = STK_NAME_GARBAGE_COLLECTION,
     [STK_LABEL_INTERPRETER] = STK_NAME_INTERPRETER,
+    [STK_LABEL_RUNTIME] = STK_NAME_RUNTIME,
+    [STK_LABEL_COMPILATION] = STK_NAME_COMPILATION,
   };
 
   if (query->kind != STK_FRAME_LABEL)

@@ -11,6 +11,14 @@
 
 #define MAX_SOURCE_SIZE (4 << 20)
 
+/* What becomes of a native frame of the runtime: an StkFrameLabel takes its place, or one of these.
+ */
+typedef enum
+{
+  FATE_HIDDEN = STK_NO_LABEL,
+  FATE_KEPT,
+} Fate;
+
 struct _StkInterpreter
 {
   StkBuilder *builder;
@@ -20,6 +28,7 @@ struct _StkInterpreter
   StkIdMap frames;
   StkIdMap qualified_names; /* by file, and by name and first line */
   StkIdMap linked_code;     /* by address: one more than whether it is the runtime's */
+  StkIdMap fates;           /* by address in the runtime: one more than its Fate */
   char *first_folder;       /* the process's working one, when it was first needed */
   GArray *kept_ids;
   GArray *kept_kinds;
@@ -30,6 +39,7 @@ typedef struct
 {
   const StkRuntime *runtime;
   StkIdMap *linked_code;
+  StkIdMap *fates;
   const StkFrameList *frames;
   StkCodeRegionFinder find_region;
   gconstpointer user_data;
@@ -60,12 +70,14 @@ stk_interpreter_new (StkBuilder *builder, const StkRuntime *runtime, pid_t pid)
   self = g_new0 (StkInterpreter, 1);
   self->builder = builder;
   self->runtime = *runtime;
+  self->runtime.memo = runtime->is_known && runtime->klass->needs_memo ? g_new0 (StkMemo, 1) : NULL;
   self->pid = pid;
   for (StkLanguage language = 0; language < STK_N_LANGUAGES; language++)
     if (g_str_equal (stk_language_get_name (language), runtime->klass->language))
       self->language = language;
   stk_id_map_init (&self->frames);
   stk_id_map_init (&self->linked_code);
+  stk_id_map_init (&self->fates);
   stk_id_map_init (&self->qualified_names);
   self->kept_ids = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->kept_kinds = g_array_new (FALSE, FALSE, sizeof (guint8));
@@ -81,9 +93,11 @@ stk_interpreter_free (StkInterpreter *self)
 
   stk_id_map_clear (&self->frames);
   stk_id_map_clear (&self->linked_code);
+  stk_id_map_clear (&self->fates);
   stk_id_map_clear (&self->qualified_names);
   g_array_unref (self->kept_ids);
   g_array_unref (self->kept_kinds);
+  g_free (self->runtime.memo);
   g_free (self->first_folder);
   g_free (self);
 }
@@ -286,11 +300,58 @@ skip_launchers (Sieve *self)
   return count;
 }
 
+static Fate
+decide_fate (const Sieve *self, guint index)
+{
+  const StkRuntimeClass *klass = self->runtime->klass;
+  const StkCodeRegion *region = find_region_of (self, index);
+  StkBinary *binary =
+      region != NULL && region->file != NULL ? stk_code_file_get_binary (region->file) : NULL;
+  StkSymbol symbol;
+
+  if (binary == NULL
+      || !stk_binary_find_function (
+          binary, stk_code_region_get_offset (region, self->frames->ids[index]), &symbol))
+    return FATE_HIDDEN;
+  if (klass->keeps_function != NULL && klass->keeps_function (symbol.name))
+    return FATE_KEPT;
+  return klass->label_function != NULL ? (Fate) klass->label_function (symbol.name) : FATE_HIDDEN;
+}
+
+static Fate
+get_fate (Sieve *self, guint index)
+{
+  const StkRuntimeClass *klass = self->runtime->klass;
+  guint32 *fate;
+
+  if (!is_in_runtime (self, index))
+    return is_generated_machinery (self, index) ? FATE_HIDDEN : FATE_KEPT;
+  if (klass->label_function == NULL && klass->keeps_function == NULL)
+    return FATE_HIDDEN;
+
+  fate = stk_id_map_slot (self->fates, self->frames->ids[index], 0);
+  if (*fate == 0)
+    *fate = 1 + decide_fate (self, index);
+  return *fate - 1;
+}
+
 static void
 keep (StkInterpreter *self, guint64 id, guint8 kind)
 {
   g_array_append_val (self->kept_ids, id);
   g_array_append_val (self->kept_kinds, kind);
+}
+
+/* Of labels in a row, the outermost stays: a collector that is in the compiler's code collects. */
+static void
+keep_label (StkInterpreter *self, StkFrameLabel label)
+{
+  guint count = self->kept_ids->len;
+
+  if (count > 0 && g_array_index (self->kept_kinds, guint8, count - 1) == STK_FRAME_LABEL)
+    g_array_index (self->kept_ids, guint64, count - 1) = label;
+  else
+    keep (self, label, STK_FRAME_LABEL);
 }
 
 StkFrameList
@@ -299,24 +360,38 @@ stk_interpreter_hide_machinery (StkInterpreter *self,
                                 StkCodeRegionFinder find_region,
                                 gconstpointer user_data)
 {
-  Sieve sieve = { &self->runtime, &self->linked_code, frames, find_region, user_data };
+  Sieve sieve = {
+    &self->runtime, &self->linked_code, &self->fates, frames, find_region, user_data
+  };
   guint count = skip_launchers (&sieve);
-  guint outermost = count; /* of the machinery, if that has no script to run */
-
-  for (guint i = count; i-- > 0 && outermost == count;)
-    if (is_in_runtime (&sieve, i))
-      outermost = i;
-  if (frames->kinds != NULL && memchr (frames->kinds, STK_FRAME_INTERPRETED, count) != NULL)
-    outermost = count;
+  guint unexplained = G_MAXUINT; /* where the outermost machinery was, among the kept frames */
+  gboolean is_explained = FALSE; /* by a script's frame or a label */
 
   g_array_set_size (self->kept_ids, 0);
   g_array_set_size (self->kept_kinds, 0);
   for (guint i = 0; i < count; i++)
-    if (i == outermost)
-      keep (self, STK_LABEL_INTERPRETER, STK_FRAME_LABEL);
-    else if (!is_in_runtime (&sieve, i) && !is_generated_machinery (&sieve, i))
-      keep (self, frames->ids[i], stk_frame_list_get_kind (frames, i));
+    {
+      StkFrameKind kind = stk_frame_list_get_kind (frames, i);
+      Fate fate = get_fate (&sieve, i);
 
+      if (fate == FATE_KEPT)
+        keep (self, frames->ids[i], kind);
+      else if (fate != FATE_HIDDEN)
+        keep_label (self, (StkFrameLabel) fate);
+      is_explained |= kind == STK_FRAME_INTERPRETED || fate < FATE_HIDDEN;
+      if (is_in_runtime (&sieve, i))
+        unexplained = self->kept_ids->len;
+    }
+
+  if (!is_explained && unexplained != G_MAXUINT)
+    {
+      guint64 label =
+          self->runtime.klass->is_virtual_machine ? STK_LABEL_RUNTIME : STK_LABEL_INTERPRETER;
+      guint8 kind = STK_FRAME_LABEL;
+
+      g_array_insert_val (self->kept_ids, unexplained, label);
+      g_array_insert_val (self->kept_kinds, unexplained, kind);
+    }
   return (StkFrameList){ (guint64 *) self->kept_ids->data, (guint8 *) self->kept_kinds->data, NULL,
                          self->kept_ids->len, frames->is_cut };
 }

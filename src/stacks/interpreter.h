@@ -32,7 +32,8 @@ stk_interpreter_name_frame (gpointer data, const StkFrameQuery *query, StkFrameA
  * stk_interpreter_hide_machinery:
  *
  * Leaves out the runtime's own native frames, and what led to them as the process or thread began.
- * Where none of the script's functions is running, STK_LABEL_INTERPRETER stands for them.
+ * One that begins a collection or a compilation leaves its label. Where there is none, and none of
+ * the script's functions is running, STK_LABEL_INTERPRETER or STK_LABEL_RUNTIME stands for them.
  *
  * Returns: frames that last until the next call
  */

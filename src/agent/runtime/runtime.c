@@ -50,6 +50,8 @@ look_at_object (StkWriter *writer, const void *header)
       || atomic_exchange (&is_found, true))
     return;
 
+  if (runtime.is_known && runtime.klass->needs_memo)
+    runtime.is_known = (runtime.memo = stk_agent_map (sizeof *runtime.memo)) != NULL;
   found = runtime;
   announce (writer);
   if (!found.is_known)
