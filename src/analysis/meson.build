@@ -53,6 +53,7 @@ analysis_lib = static_library(
   'query/own-code.c',
   'query/paths.c',
   'query/recent.c',
+  'query/runtime-work.c',
   'query/sample-runs.c',
   'query/scope.c',
   'query/selection.c',

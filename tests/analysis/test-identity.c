@@ -1,6 +1,8 @@
 #include "analysis/edit/trim.h"
 #include "analysis/heap/cross-thread.h"
+#include "analysis/metrics/weights.h"
 #include "analysis/query/origin.h"
+#include "analysis/query/runtime-work.h"
 #include "analysis/query/stack-list.h"
 #include "analysis/tests.h"
 #include "analysis/trees/diff.h"
@@ -293,9 +295,36 @@ test_colors_tell_origins (void)
       }
 }
 
+static void
+test_runtime_work (void)
+{
+  g_autoptr (StkProfile) profile =
+      fixture_from_folded ("main;parse 55\n"
+                           "main;parse;[garbage collection];memset 11\n"
+                           "main;[garbage collection];finalize 5\n"
+                           "[runtime];[garbage collection] 20\n"
+                           "[compilation];malloc 4\n"
+                           "[runtime];malloc 5\n");
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+  g_autoptr (StkWeights) weights = stk_weights_get (profile, selection, NULL, NULL);
+  StkRuntimeWorkSums sums;
+  gint64 background = 0;
+
+  g_assert_true (stk_runtime_work_sum (profile, selection, &sums, NULL, NULL));
+  g_assert_cmpint (sums.values[STK_RUNTIME_WORK_NONE], ==, 60);
+  g_assert_cmpint (sums.values[STK_RUNTIME_WORK_GARBAGE_COLLECTION], ==, 31);
+  g_assert_cmpint (sums.values[STK_RUNTIME_WORK_COMPILATION], ==, 4);
+  g_assert_cmpint (sums.values[STK_RUNTIME_WORK_UPKEEP], ==, 5);
+  for (StkStackId stack = 0; stack < profile->n_stacks; stack++)
+    if (stk_stack_work_is_background (stk_stack_works_get (profile)[stack]))
+      background += weights->of_stack[stack];
+  g_assert_cmpint (background, ==, 29);
+}
+
 void
 add_identity_tests (void)
 {
+  g_test_add_func ("/identity/runtime-work", test_runtime_work);
   g_test_add_func ("/own-code/folds", test_folds);
   g_test_add_func ("/own-code/comes-last", test_own_code_comes_last);
   g_test_add_func ("/own-code/of-frees", test_own_code_of_frees);

@@ -6,6 +6,7 @@
 #include "analysis/findings/notices.h"
 #include "analysis/findings/quality.h"
 #include "analysis/query/names.h"
+#include "analysis/query/runtime-work.h"
 #include "analysis/query/units.h"
 #include "base/arithmetic.h"
 #include "base/text.h"
@@ -114,6 +115,44 @@ add_findings (StkData *data, const StkProfile *profile, const GPtrArray *finding
   stk_data_end (data);
 }
 
+/* All zero for a profile without CPU time. */
+static StkRuntimeWorkSums
+sum_runtime_work (const StkReport *report)
+{
+  g_autoptr (StkSelection) cpu = stk_selection_copy_for_metric (report->selection, STK_METRIC_CPU);
+  StkRuntimeWorkSums sums;
+
+  stk_runtime_work_sum (report->profile, cpu, &sums, NULL, NULL);
+  return sums;
+}
+
+static void
+add_runtime_work (const StkReport *report)
+{
+  StkRuntimeWorkSums sums = sum_runtime_work (report);
+
+  stk_data_begin_list (report->data, "runtime_work");
+  for (StkRuntimeWork work = 1; work < STK_N_RUNTIME_WORKS; work++)
+    if (sums.values[work] != 0)
+      {
+        stk_data_begin_object (report->data, NULL);
+        stk_data_add_text (report->data, "kind", stk_runtime_work_get_name (work));
+        stk_data_add_integer (report->data, "cpu_ns", sums.values[work]);
+        stk_data_end (report->data);
+      }
+  stk_data_end (report->data);
+}
+
+static void
+print_runtime_work (const StkReport *report)
+{
+  StkRuntimeWorkSums sums = sum_runtime_work (report);
+  g_autofree char *shares = stk_runtime_work_describe (&sums);
+
+  if (shares != NULL)
+    stk_print_line (STK_STYLE_PLAIN, _ ("  The runtime's part of the CPU time: %s."), shares);
+}
+
 static void
 add_summary (const Summary *self)
 {
@@ -139,6 +178,7 @@ add_summary (const Summary *self)
     }
   stk_data_end (data);
 
+  add_runtime_work (self->report);
   add_quality (data, profile, self->notes);
   add_findings (data, profile, self->findings);
 }
@@ -212,6 +252,7 @@ print_summary (const Summary *self)
                           self->report->path);
       stk_print_heading (_ ("Totals"));
       stk_report_print_totals (self->report, G_MAXUINT);
+      print_runtime_work (self->report);
     }
   stk_report_print_table (self->report, title,
                           stk_table_slice (stk_function_rows (self->functions), 0, n_rows), NULL,
