@@ -298,13 +298,12 @@ test_colors_tell_origins (void)
 static void
 test_runtime_work (void)
 {
-  g_autoptr (StkProfile) profile =
-      fixture_from_folded ("main;parse 55\n"
-                           "main;parse;[garbage collection];memset 11\n"
-                           "main;[garbage collection];finalize 5\n"
-                           "[runtime];[garbage collection] 20\n"
-                           "[compilation];malloc 4\n"
-                           "[runtime];malloc 5\n");
+  g_autoptr (StkProfile) profile = fixture_from_folded ("main;parse 55\n"
+                                                        "main;parse;[garbage collection];free 11\n"
+                                                        "main;[garbage collection];finalize 5\n"
+                                                        "[runtime];[garbage collection] 20\n"
+                                                        "[compilation];malloc 4\n"
+                                                        "[runtime];malloc 5\n");
   g_autoptr (StkSelection) selection = stk_selection_new (NULL);
   g_autoptr (StkWeights) weights = stk_weights_get (profile, selection, NULL, NULL);
   StkRuntimeWorkSums sums;
