@@ -17,7 +17,8 @@
   X (heap)                                                                                         \
   X (leaks)                                                                                        \
   X (cpython_heap)                                                                                 \
-  X (runtime)
+  X (runtime)                                                                                      \
+  X (hotspot)
 
 #define DECLARE(name) extern const StkAgentHooks stk_##name##_hooks;
 #define LIST(name) &stk_##name##_hooks,

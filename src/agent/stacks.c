@@ -89,7 +89,7 @@ unwind_with_stack_pointers (uint64_t *frames,
         frames[STACK_POINTERS + n_kept] = frames[STACK_POINTERS + i];
         frames[n_kept++] = frames[i];
       }
-  return (StkFrames){ frames, n_kept, result.end != STK_UNWIND_ROOT, true };
+  return (StkFrames){ frames, n_kept, result.end != STK_UNWIND_ROOT, true, registers };
 }
 
 StkFrames
@@ -196,6 +196,7 @@ stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
   if (STK_LIKELY (!frames->has_stack_pointers) || (workspace = stk_workspace_take ()) == NULL)
     return intern_addresses (self, frames);
 
+  workspace->view.registers = frames->registers;
   key = stk_writer_intern_typed_stack (self, workspace,
                                        &(StkFrameList){ frames->addresses, NULL,
                                                         frames->addresses + STACK_POINTERS,

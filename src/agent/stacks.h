@@ -13,6 +13,7 @@ typedef struct
   uint32_t count;
   bool is_cut;
   bool has_stack_pointers; /* at a fixed distance from the addresses, for a runtime's frames */
+  const StkUnwindRegisters *registers; /* with those: what the unwinding started from */
 } StkFrames;
 
 /* The calling thread's stack without the agent's frames, made known to the recorder. These need

@@ -24,13 +24,18 @@ typedef struct
   char version[STK_RUNTIME_MESSAGE_VERSION_SIZE];
 } StkRuntimeMessage;
 
-/* Defines an interpreted frame before its first use, and perhaps again. value: whether its name
- * needs qualifying
- */
+typedef enum
+{
+  STK_FRAME_NEEDS_QUALIFYING = 1 << 0,
+  STK_FRAME_IS_HIDDEN = 1 << 1,
+} StkFrameFlags;
+
+/* Defines an interpreted frame before its first use, and perhaps again. value: StkFrameFlags */
 typedef struct
 {
   StkMessage header;
   uint64_t id;
+  uint64_t outer; /* the frame that it was inlined into, or 0 */
   uint32_t line;
   uint32_t first_line;
   char text[]; /* the name and the file, each with a NUL */

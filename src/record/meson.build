@@ -78,6 +78,7 @@ record_lib = static_library(
   'sources/script-poller.c',
   'sources/resident.c',
   'sources/sources.c',
+  'sources/thread-names.c',
   'sources/sysprof/frames.c',
   'sources/sysprof/ring.c',
   'sources/sysprof/source.c',

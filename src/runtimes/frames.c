@@ -45,7 +45,9 @@ stk_frames_merge (const StkFrameList *native,
   Output output = { ids, kinds, 0, capacity };
   bool is_cut;
 
-  for (uint32_t i = 0; i < native->count; i++)
+  for (uint32_t i = 0; runtime->is_outer_part && i < runtime->n_callees; i++)
+    append (&output, native->ids[i], stk_frame_list_get_kind (native, i));
+  for (uint32_t i = 0; !runtime->is_outer_part && i < native->count; i++)
     {
       for (; frame < end && frame->stack_pointer < get_frame_end (native, i); frame++)
         append (&output, frame->id, frame->kind);
@@ -55,7 +57,7 @@ stk_frames_merge (const StkFrameList *native,
       append (&output, native->ids[i], stk_frame_list_get_kind (native, i));
     }
 
-  is_cut = runtime->is_cut || (native->is_cut && frame == end);
+  is_cut = runtime->is_cut || (!runtime->is_outer_part && native->is_cut && frame == end);
   for (; frame < end; frame++)
     append (&output, frame->id, frame->kind);
   return (StkFrameList){ ids, kinds, 0, output.count, is_cut || output.has_overflowed };

@@ -56,6 +56,11 @@ typedef struct
   StkRuntimeFrame *frames; /* innermost first */
   uint32_t count;
   bool is_cut;
+  /* Whether these frames stand for all the native ones but the innermost @n_callees, as where the
+   * unwinder can't pass generated code. They then need no stack pointers.
+   */
+  bool is_outer_part;
+  uint32_t n_callees;
 } StkRuntimeStack;
 
 static inline StkFrameKind

@@ -1,11 +1,13 @@
 #include "runtimes/list.h"
 
 #include "runtimes/cpython/cpython.h"
+#include "runtimes/hotspot/hotspot.h"
 
 #include <string.h>
 
 const StkRuntimeClass *const stk_runtime_classes[] = {
   &stk_cpython_class,
+  &stk_hotspot_class,
   NULL,
 };
 

@@ -10,6 +10,7 @@ runtimes_sources = files(
   'cpython/qualify.c',
   'cpython/walk.c',
 )
+subdir('hotspot')
 
 runtimes_lib = static_library('runtimes', runtimes_sources, include_directories: src_inc)
 

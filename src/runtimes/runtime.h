@@ -8,6 +8,7 @@
  */
 #pragma once
 
+#include "arch/arch.h"
 #include "runtimes/dynamic-symbols.h"
 #include "runtimes/frames.h"
 #include "runtimes/memo.h"
@@ -23,12 +24,13 @@ typedef struct _StkRuntimeClass StkRuntimeClass;
 typedef struct
 {
   const StkRuntimeClass *klass;
-  bool is_known; /* without this, nothing but the version may be used */
+  bool is_known;   /* without this, nothing but the version may be used */
+  bool is_loading; /* it is too early to tell, so it is to be recognised again later */
   char version[STK_RUNTIME_VERSION_SIZE];
   uint64_t start; /* of the loaded object that holds it */
   uint64_t end;
   StkMemo *memo; /* for a class that needs one: its owner adds it, before any walk */
-  _Alignas(8) unsigned char state[192]; /* the class's own */
+  _Alignas(8) unsigned char state[512]; /* the class's own */
 } StkRuntime;
 
 /* A look at one thread, which is asleep or is the one that looks. */
@@ -38,6 +40,9 @@ typedef struct
   const StkMemory *memory;
   uint64_t thread; /* the runtime's own state for it, or 0 if it has none */
   void *scratch;   /* STK_RUNTIME_SCRATCH_SIZE bytes, aligned as for malloc */
+  /* Cheaper, but only for addresses that are known to be mapped and to stay so. */
+  const StkMemory *lasting_memory;
+  const StkUnwindRegisters *registers; /* of the innermost frame, or NULL */
 } StkRuntimeView;
 
 /* Text is UTF-8 as far as the runtime's is, and cut where it is too long. */
@@ -46,6 +51,9 @@ typedef struct
   uint32_t line; /* 0 if unknown */
   uint32_t first_line;
   bool needs_qualifying; /* the name lacks its class: see qualify() */
+  /* These two arrive zeroed. */
+  bool is_hidden;        /* glue that the runtime has made, which the language's own stacks omit */
+  StkRuntimeFrame outer; /* the frame that this one was inlined into, to be described in turn */
   char name[STK_MAX_FUNCTION_NAME_SIZE];
   char file[STK_MAX_FILE_NAME_SIZE];
 } StkFrameDescription;
@@ -88,6 +96,14 @@ struct _StkRuntimeClass
   /* Its own work is STK_LABEL_RUNTIME, and not STK_LABEL_INTERPRETER. */
   bool is_virtual_machine;
   bool needs_memo;
+  /* A walk starts from the registers and follows the machine's stack. So it works on perf's copy of
+   * that, and not on a thread that runs meanwhile.
+   */
+  bool is_on_machine_stack;
+  /* A thread that waits for one of the language's locks sleeps on a condition variable of its own,
+   * which the holder signals. identify_lock() then gets that in place of a semaphore.
+   */
+  bool parks_on_conditions;
 
   /* Returns whether this loaded object holds the runtime, and then fills in the rest of @self. A
    * build of which anything is in doubt is not known.
@@ -142,9 +158,21 @@ struct _StkRuntimeClass
                                    uint64_t stack_pointer);
   /* The address that identify_lock() would give to whoever waits on @semaphore, if it gave any. */
   uint64_t (*locate_lock) (const StkRuntimeView *view, uint64_t semaphore);
+  /* The name that the language has for the view's thread, where the kernel's is cut short. */
+  bool (*name_thread) (const StkRuntimeView *view, char *name, size_t size);
   /* Whether the runtime has begun to free all that the script still holds. */
   bool (*is_shutting_down) (const StkRuntime *self, const StkMemory *memory);
 };
+
+static inline bool
+stk_runtime_describe (const StkRuntimeView *view,
+                      const StkRuntimeFrame *frame,
+                      StkFrameDescription *description)
+{
+  description->is_hidden = false;
+  description->outer = (StkRuntimeFrame){ 0 };
+  return view->runtime->klass->describe (view, frame, description);
+}
 
 static inline bool
 stk_runtime_contains (const StkRuntime *self, uint64_t address)

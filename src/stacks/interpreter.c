@@ -8,6 +8,8 @@
 #include "base/id-map.h"
 #include "profile/frames.h"
 #include "stacks/linked-runtime.h"
+#include "stacks/script-frames.h"
+#include "symbols/demangle.h"
 
 #define MAX_SOURCE_SIZE (4 << 20)
 
@@ -25,7 +27,7 @@ struct _StkInterpreter
   StkRuntime runtime;
   pid_t pid;
   StkLanguage language;
-  StkIdMap frames;
+  StkScriptFrames *frames;
   StkIdMap qualified_names; /* by file, and by name and first line */
   StkIdMap linked_code;     /* by address: one more than whether it is the runtime's */
   StkIdMap fates;           /* by address in the runtime: one more than its Fate */
@@ -75,7 +77,7 @@ stk_interpreter_new (StkBuilder *builder, const StkRuntime *runtime, pid_t pid)
   for (StkLanguage language = 0; language < STK_N_LANGUAGES; language++)
     if (g_str_equal (stk_language_get_name (language), runtime->klass->language))
       self->language = language;
-  stk_id_map_init (&self->frames);
+  self->frames = stk_script_frames_new (builder);
   stk_id_map_init (&self->linked_code);
   stk_id_map_init (&self->fates);
   stk_id_map_init (&self->qualified_names);
@@ -91,7 +93,7 @@ stk_interpreter_free (StkInterpreter *self)
 {
   g_return_if_fail (self != NULL);
 
-  stk_id_map_clear (&self->frames);
+  stk_script_frames_free (self->frames);
   stk_id_map_clear (&self->linked_code);
   stk_id_map_clear (&self->fates);
   stk_id_map_clear (&self->qualified_names);
@@ -113,7 +115,7 @@ stk_interpreter_get_runtime (StkInterpreter *self)
 gboolean
 stk_interpreter_knows_frame (StkInterpreter *self, guint64 id)
 {
-  return stk_id_map_lookup (&self->frames, id, 0) != 0;
+  return stk_script_frames_contain (self->frames, id);
 }
 
 /* A name such as "<string>" is no path, and a relative one that leads to no file is left alone. */
@@ -176,6 +178,7 @@ stk_interpreter_add_frame (StkInterpreter *self, guint64 id, StkFrameDescription
 {
   g_autofree char *path = NULL;
   StkFunction function;
+  StkLocation location;
 
   g_return_if_fail (self != NULL && description != NULL);
 
@@ -191,8 +194,9 @@ stk_interpreter_add_frame (StkInterpreter *self, guint64 id, StkFrameDescription
   };
   if (description->needs_qualifying && self->runtime.klass->qualify != NULL)
     function.name = qualify (self, &function, description);
-  *stk_id_map_slot (&self->frames, id, 0) =
-      stk_intern_source_frame (self->builder, &function, description->line);
+  location = (StkLocation){ stk_builder_intern_source_function (self->builder, &function),
+                            function.file, stk_to_line (description->line) };
+  stk_script_frames_add (self->frames, id, location, description->outer.id, description->is_hidden);
 }
 
 gboolean
@@ -203,7 +207,7 @@ stk_interpreter_name_frame (gpointer data, const StkFrameQuery *query, StkFrameA
   if (query->kind != STK_FRAME_INTERPRETED)
     return FALSE;
 
-  answer->frame = self != NULL ? stk_id_map_lookup (&self->frames, query->id, 0) : 0;
+  answer->frame = self != NULL ? stk_script_frames_get (self->frames, query->id) : 0;
   if (answer->frame == 0)
     *answer = (StkFrameAnswer){ stk_builder_intern_pseudo_frame (query->builder, STK_NAME_UNKNOWN),
                                 STK_ANSWER_CHANGEABLE };
@@ -286,20 +290,6 @@ is_launcher (const Sieve *self, guint index)
          || self->runtime->klass->is_own_file (name);
 }
 
-/* Returns how many frames are left without those that only lead into the runtime. */
-static guint
-skip_launchers (Sieve *self)
-{
-  guint count = self->frames->count;
-
-  for (guint i = count; i-- > 0;)
-    if (is_in_runtime (self, i))
-      count = i + 1;
-    else if (!is_launcher (self, i))
-      break;
-  return count;
-}
-
 static Fate
 decide_fate (const Sieve *self, guint index)
 {
@@ -307,15 +297,17 @@ decide_fate (const Sieve *self, guint index)
   const StkCodeRegion *region = find_region_of (self, index);
   StkBinary *binary =
       region != NULL && region->file != NULL ? stk_code_file_get_binary (region->file) : NULL;
+  g_autofree char *name = NULL;
   StkSymbol symbol;
 
   if (binary == NULL
       || !stk_binary_find_function (
           binary, stk_code_region_get_offset (region, self->frames->ids[index]), &symbol))
     return FATE_HIDDEN;
-  if (klass->keeps_function != NULL && klass->keeps_function (symbol.name))
+  name = stk_demangle (symbol.name);
+  if (klass->keeps_function != NULL && klass->keeps_function (name))
     return FATE_KEPT;
-  return klass->label_function != NULL ? (Fate) klass->label_function (symbol.name) : FATE_HIDDEN;
+  return klass->label_function != NULL ? (Fate) klass->label_function (name) : FATE_HIDDEN;
 }
 
 static Fate
@@ -333,6 +325,22 @@ get_fate (Sieve *self, guint index)
   if (*fate == 0)
     *fate = 1 + decide_fate (self, index);
   return *fate - 1;
+}
+
+/* Returns how many frames are left without those that only lead into the runtime. */
+static guint
+skip_launchers (Sieve *self)
+{
+  guint count = self->frames->count;
+
+  for (guint i = count; i-- > 0;)
+    {
+      if (is_in_runtime (self, i))
+        count = i + 1;
+      if (is_in_runtime (self, i) ? get_fate (self, i) != FATE_HIDDEN : !is_launcher (self, i))
+        break;
+    }
+  return count;
 }
 
 static void
@@ -374,6 +382,9 @@ stk_interpreter_hide_machinery (StkInterpreter *self,
       StkFrameKind kind = stk_frame_list_get_kind (frames, i);
       Fate fate = get_fate (&sieve, i);
 
+      if (kind == STK_FRAME_INTERPRETED
+          && stk_script_frames_is_hidden (self->frames, frames->ids[i]))
+        continue;
       if (fate == FATE_KEPT)
         keep (self, frames->ids[i], kind);
       else if (fate != FATE_HIDDEN)

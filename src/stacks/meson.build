@@ -17,6 +17,7 @@ stacks_lib = static_library(
   'resolver-runtimes.c',
   'resolver-stacks.c',
   'resolver.c',
+  'script-frames.c',
   'task-rows.c',
   'tasks.c',
   c_pch: gio_pch,

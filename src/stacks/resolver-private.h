@@ -14,6 +14,7 @@ typedef struct
   gboolean has_program;
   gint64 maps_read_ns;
   guint64 unreadable_generation; /* in which its memory could not be read */
+  gint64 runtime_due_us;         /* a runtime that was loading is left alone until then */
   StkJitFrames *jit;             /* NULL until it is needed */
   StkInterpreter *interpreter;   /* NULL until one is found */
 } StkResolvedProcess;

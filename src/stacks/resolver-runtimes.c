@@ -5,6 +5,7 @@
 
 #define ELF_MAGIC GUINT32_FROM_BE (0x7f454c46)
 #define MAX_FRAMES 16384
+#define LOADING_PATIENCE_US 20000
 
 struct _StkWalkBuffers
 {
@@ -56,14 +57,20 @@ stk_resolver_look_for_runtime (StkResolver *self,
 
   if (!self->is_live || process->interpreter != NULL || region->file == NULL
       || process->unreadable_generation == process->generation
-      || g_hash_table_contains (self->files_without_runtime, region->file))
+      || g_hash_table_contains (self->files_without_runtime, region->file)
+      || g_get_monotonic_time () < process->runtime_due_us)
     return;
 
   header = find_header (region);
   source.tid = stk_proc_find_living_thread (process->pid);
   if (header != 0
       && stk_runtime_recognise (&runtime, &memory, header, find_program_header (process)))
-    process->interpreter = stk_interpreter_new (self->builder, &runtime, process->pid);
+    {
+      if (runtime.is_loading)
+        process->runtime_due_us = g_get_monotonic_time () + LOADING_PATIENCE_US;
+      else
+        process->interpreter = stk_interpreter_new (self->builder, &runtime, process->pid);
+    }
   /* A process that has ended or moved on says nothing of the file. */
   else if (header == 0 || (guint32) stk_memory_read_word (&memory, header) == ELF_MAGIC)
     g_hash_table_add (self->files_without_runtime, region->file);
@@ -105,8 +112,12 @@ open_view (StkResolver *self,
 {
   if (self->walk_buffers == NULL)
     self->walk_buffers = g_new (StkWalkBuffers, 1);
-  return (StkRuntimeView){ stk_interpreter_get_runtime (interpreter), memory, thread->state,
-                           self->walk_buffers->scratch };
+  return (StkRuntimeView){ stk_interpreter_get_runtime (interpreter),
+                           memory,
+                           thread->state,
+                           self->walk_buffers->scratch,
+                           memory,
+                           thread->registers };
 }
 
 /* A search reads every thread's state, so a thread that never runs the script is spared it. */
@@ -125,6 +136,29 @@ typedef struct
   StkFrameDescription description;
 } NewFrame;
 
+/* Adds @frame to @found, and those that it was inlined into. */
+static void
+describe (StkInterpreter *interpreter,
+          const StkRuntimeView *view,
+          StkRuntimeFrame frame,
+          GHashTable **found)
+{
+  while (frame.kind == STK_FRAME_INTERPRETED
+         && !stk_interpreter_knows_frame (interpreter, frame.id))
+    {
+      g_autofree NewFrame *added = g_new (NewFrame, 1);
+
+      if (*found == NULL)
+        *found = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, NULL);
+      added->id = frame.id;
+      if (g_hash_table_contains (*found, added)
+          || !stk_runtime_describe (view, &frame, &added->description))
+        return;
+      frame = added->description.outer;
+      g_hash_table_add (*found, g_steal_pointer (&added));
+    }
+}
+
 /* The thread may run on, free a frame's code and make another in its place. A description would
  * then give that id the wrong name for good, so it counts only if a second walk finds the id again.
  */
@@ -139,18 +173,7 @@ walk_and_describe (StkInterpreter *interpreter,
   g_autoptr (GHashTable) found = NULL;
 
   for (const StkRuntimeFrame *frame = frames; frame < frames + stack.count; frame++)
-    if (frame->kind == STK_FRAME_INTERPRETED
-        && !stk_interpreter_knows_frame (interpreter, frame->id))
-      {
-        g_autofree NewFrame *added = g_new (NewFrame, 1);
-
-        if (found == NULL)
-          found = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, NULL);
-        added->id = frame->id;
-        if (!g_hash_table_contains (found, added)
-            && klass->describe (view, frame, &added->description))
-          g_hash_table_add (found, g_steal_pointer (&added));
-      }
+    describe (interpreter, view, *frame, &found);
   if (found == NULL)
     return stack;
 
@@ -159,10 +182,22 @@ walk_and_describe (StkInterpreter *interpreter,
     {
       NewFrame *again = g_hash_table_lookup (found, &frame->id);
 
-      if (again != NULL)
+      for (; again != NULL && !stk_interpreter_knows_frame (interpreter, again->id);
+           again = g_hash_table_lookup (found, &again->description.outer.id))
         stk_interpreter_add_frame (interpreter, again->id, &again->description);
     }
   return stack;
+}
+
+static void
+find_thread (StkRuntimeView *view, StkRemoteThread *thread)
+{
+  pid_t tid = thread->memory.tid;
+
+  if (thread->inner_tid == 0)
+    thread->inner_tid = stk_proc_read_status (tid, tid, "NSpid");
+  view->thread = thread->state =
+      view->runtime->klass->find_thread (view, thread->inner_tid > 0 ? thread->inner_tid : tid);
 }
 
 StkFrameList
@@ -173,20 +208,17 @@ stk_resolver_add_runtime_frames (StkResolver *self,
 {
   StkMemory memory = stk_process_memory_open (&thread->memory);
   StkRuntimeView view = open_view (self, interpreter, thread, &memory);
-  const StkRuntimeClass *klass = view.runtime->klass;
   StkWalkBuffers *buffers = self->walk_buffers;
-  pid_t tid = thread->memory.tid;
   StkRuntimeStack stack;
 
   g_return_val_if_fail (native->count == 0 || native->stack_pointers != NULL, *native);
 
-  if (!may_have_state (view.runtime, native))
+  if (thread->registers == NULL && !may_have_state (view.runtime, native))
     return *native;
 
-  if (thread->inner_tid == 0)
-    thread->inner_tid = stk_proc_read_status (tid, tid, "NSpid");
-  view.thread = thread->state =
-      klass->find_thread (&view, thread->inner_tid > 0 ? thread->inner_tid : tid);
+  /* What the runtime says of the thread now has nothing to do with a sample. */
+  if (thread->registers == NULL)
+    find_thread (&view, thread);
   stack = walk_and_describe (interpreter, &view, native, buffers->frames);
   return stk_frames_merge (native, &stack, buffers->ids, buffers->kinds, MAX_FRAMES);
 }
@@ -209,4 +241,24 @@ stk_resolver_is_runtime_lock (StkResolver *self,
     return TRUE;
   return view.thread != 0 && klass->identify_lock != NULL
          && klass->identify_lock (&view, futex, stack_pointer).kind != STK_RUNTIME_LOCK_NONE;
+}
+
+char *
+stk_resolver_dup_thread_name (StkResolver *self, StkInterpreter *interpreter, pid_t tid)
+{
+  StkRemoteThread thread = { .memory = { tid } };
+  StkMemory memory = stk_process_memory_open (&thread.memory);
+  StkRuntimeView view;
+  char name[256];
+
+  g_return_val_if_fail (self != NULL && interpreter != NULL, NULL);
+
+  view = open_view (self, interpreter, &thread, &memory);
+  if (view.runtime->klass->name_thread == NULL)
+    return NULL;
+
+  find_thread (&view, &thread);
+  return view.thread != 0 && view.runtime->klass->name_thread (&view, name, sizeof name)
+             ? g_strdup (name)
+             : NULL;
 }

@@ -141,6 +141,8 @@ typedef struct
   StkProcessMemory memory;
   pid_t inner_tid;
   guint64 state;
+  /* Set these for a sample, whose stack is a copy from a moment that has passed. */
+  const StkUnwindRegisters *registers;
 } StkRemoteThread;
 
 /* Reads the thread's frames from its runtime, and merges them with @native, which has stack
@@ -156,6 +158,9 @@ gboolean stk_resolver_is_runtime_lock (StkResolver *self,
                                        StkRemoteThread *thread,
                                        guint64 futex,
                                        guint64 stack_pointer);
+
+/* The name that the thread has in its runtime, or NULL. */
+char *stk_resolver_dup_thread_name (StkResolver *self, StkInterpreter *interpreter, pid_t tid);
 
 /* Names. */
 

@@ -431,10 +431,17 @@ stk_tasks_inherit (StkTasks *self,
     stk_resolver_fork (self->resolver, parent_id, get_row_at (&child->row, time_ns), time_ns);
 }
 
+static StkStringId
+get_short_name (const StkTrackedThread *thread)
+{
+  return thread->short_name != 0 ? thread->short_name : thread->name;
+}
+
 static void
 set_name (StkTasks *self, StkTrackedThread *thread, StkStringId name)
 {
   thread->name = name;
+  thread->short_name = thread->n_name_queries = 0;
   if (thread->row.id != 0)
     stk_builder_edit_thread (self->builder, thread->row.id)->name = name;
   if (thread->tid == thread->process->pid && thread->process->row.id != 0)
@@ -446,7 +453,7 @@ stk_tasks_start_thread (
     StkTasks *self, StkTrackedThread *parent, gint64 pid, gint64 tid, gint64 time_ns)
 {
   StkTrackedThread *thread = find_alive (self, pid, tid);
-  StkStringId name = parent != NULL ? parent->name : 0;
+  StkStringId name = parent != NULL ? get_short_name (parent) : 0;
 
   /* If it has been followed, this is another thread, and the end of the first was lost. */
   if (thread == NULL || (self->is_exact && thread->state != NULL))
@@ -508,13 +515,24 @@ stk_tasks_rename_thread (StkTasks *self, StkTrackedThread *thread, gint64 time_n
 {
   StkStringId id = stk_builder_intern (self->builder, name);
 
-  if (id == thread->name && is_live (self))
+  if (id == get_short_name (thread) && is_live (self))
     return;
   if (self->reuses_rows && stk_tracked_thread_is_alive (thread) && thread->start_ns > 0
       && thread->tid != thread->process->pid)
     move_to_row_named (self, thread, id, time_ns);
   else
     set_name (self, thread, id);
+}
+
+void
+stk_tasks_complete_thread_name (StkTasks *self, StkTrackedThread *thread, const char *name)
+{
+  g_return_if_fail (self != NULL && thread != NULL && name != NULL);
+
+  thread->short_name = get_short_name (thread);
+  thread->name = stk_builder_intern (self->builder, name);
+  if (thread->row.id != 0)
+    stk_builder_edit_thread (self->builder, thread->row.id)->name = thread->name;
 }
 
 static void

@@ -54,11 +54,13 @@ struct _StkTrackedThread
   gint64 start_ns;
   gint64 end_ns;
   StkStringId name;
+  guint n_name_queries;      /* the observer's; a new name clears it */
   StkThreadAccount *account; /* NULL once the thread is closed */
   gpointer state;            /* of the source that follows it, from when that has first seen it */
 
   /*< private >*/
-  StkProcessId scope; /* in which the tid is unique; 0 for everywhere */
+  StkStringId short_name; /* the kernel's, where the name has been completed; else 0 */
+  StkProcessId scope;     /* in which the tid is unique; 0 for everywhere */
   guint ended_at_flush;
   GList link; /* among the living, the ended or the closed */
   GList process_link;
@@ -133,6 +135,8 @@ void stk_tasks_rename_thread (StkTasks *self,
                               StkTrackedThread *thread,
                               gint64 time_ns,
                               const char *name);
+/* Gives it a @name that lasts until it is renamed to something other than what it is called now. */
+void stk_tasks_complete_thread_name (StkTasks *self, StkTrackedThread *thread, const char *name);
 /* Ends all threads but the main one, which it returns. @name may be NULL. */
 StkTrackedThread *stk_tasks_exec (StkTasks *self, gint64 pid, gint64 time_ns, const char *name);
 /* A process ends with its last thread. Ending what has ended does nothing. */

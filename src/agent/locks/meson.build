@@ -4,6 +4,7 @@ agent_sources += files(
   'futex.c',
   'locks.c',
   'mutex.c',
+  'parking.c',
   'real.c',
   'runtime-locks.c',
   'rwlock.c',

@@ -130,7 +130,7 @@ stk_origin_note_created (const volatile void *lock, const void *caller, int resu
   StkSiteStack stack;
   StkWriter *writer;
 
-  if (result != 0 || !stk_agent_records (STK_FEATURE_LOCKS)
+  if (result != 0 || !stk_agent_records (STK_FEATURE_LOCKS) || stk_agent_is_machine_caller (caller)
       || (writer = stk_agent_enter ()) == NULL)
     return result;
 

@@ -156,6 +156,7 @@ stk_wait_begin (
 
   /* The mutexes and conditions within a global lock are none of the program's. */
   if (!stk_agent_records (STK_FEATURE_LOCKS)
+      || (kind < STK_SYNC_GLOBAL_LOCK && stk_agent_is_machine_caller (caller))
       || (kind != STK_SYNC_GLOBAL_LOCK && stk_agent_is_in_runtime (lock)
           && stk_agent_find_global_lock (lock).size != 0)
       || (writer = stk_agent_enter ()) == NULL)

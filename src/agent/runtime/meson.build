@@ -1,1 +1,1 @@
-agent_sources += files('own-memory.c', 'runtime.c', 'typed-stacks.c')
+agent_sources += files('hotspot.c', 'own-memory.c', 'runtime.c', 'typed-stacks.c')

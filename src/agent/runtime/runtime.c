@@ -1,5 +1,6 @@
 #include "agent/runtime/runtime.h"
 
+#include "agent/entry.h"
 #include "agent/hooks.h"
 #include "agent/modules.h"
 #include "agent/runtime/own-memory.h"
@@ -16,6 +17,7 @@ _Atomic uint32_t stk_agent_extra_stack_cost;
 
 static StkRuntime found;
 static atomic_bool is_found;
+static const void *_Atomic loading; /* the header of a runtime that could not be told yet */
 static _Atomic uint64_t confirmed_generation;
 static StkPool workspaces;
 
@@ -46,8 +48,11 @@ look_at_object (StkWriter *writer, const void *header)
 
   if (is_found || header == NULL || program == NULL
       || !stk_runtime_recognise (&runtime, &stk_trusted_memory, (uintptr_t) header,
-                                 (uintptr_t) stk_agent_find_object ((uintptr_t) program->l_ld))
-      || atomic_exchange (&is_found, true))
+                                 (uintptr_t) stk_agent_find_object ((uintptr_t) program->l_ld)))
+    return;
+
+  loading = runtime.is_loading ? header : NULL;
+  if (runtime.is_loading || atomic_exchange (&is_found, true))
     return;
 
   if (runtime.is_known && runtime.klass->needs_memo)
@@ -93,7 +98,7 @@ stk_workspace_take (void)
   self->n_system_calls = 0;
   self->memory = (StkMemory){ stk_own_memory.gather, &self->n_system_calls };
   self->view = (StkRuntimeView){ runtime, &self->memory, runtime->klass->find_own_thread (runtime),
-                                 self->scratch };
+                                 self->scratch, &stk_trusted_memory };
   return self;
 }
 
@@ -150,9 +155,26 @@ object_found (StkWriter *writer, const void *header)
   look_at_object (writer, header);
 }
 
+/* By the time that a runtime starts a thread, it has set itself up. */
+static uint64_t
+thread_create (const pthread_attr_t *attributes)
+{
+  const void *header = loading;
+  StkWriter *writer = header != NULL ? stk_agent_enter () : NULL;
+
+  if (writer == NULL)
+    return 0;
+
+  if (stk_agent_find_object ((uintptr_t) header) == header)
+    look_at_object (writer, header);
+  stk_agent_leave (writer);
+  return 0;
+}
+
 const StkAgentHooks stk_runtime_hooks = {
   .feature = STK_FEATURE_RUNTIME,
   .start = start,
   .fork_child = fork_child,
+  .thread_create = thread_create,
   .object_found = object_found,
 };

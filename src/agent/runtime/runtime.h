@@ -51,6 +51,16 @@ stk_agent_is_in_runtime (const volatile void *address)
   return STK_UNLIKELY (runtime != NULL) && stk_runtime_contains (runtime, (uintptr_t) address);
 }
 
+/* Whether a virtual machine makes this call for its own ends. Its mutexes are not the program's. */
+static inline bool
+stk_agent_is_machine_caller (const void *caller)
+{
+  const StkRuntime *runtime = stk_agent_runtime;
+
+  return STK_UNLIKELY (runtime != NULL) && runtime->klass->is_virtual_machine
+         && stk_runtime_contains (runtime, (uintptr_t) caller);
+}
+
 /* How many native stacks one of this process's has lately cost. Budgets allow that many fewer. */
 static inline uint32_t
 stk_agent_get_stack_cost (void)

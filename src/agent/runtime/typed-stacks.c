@@ -9,50 +9,69 @@
 #define FRAMES_PER_MESSAGE 256
 #define FRAMES_PER_COST 8
 #define COST_MEMORY 16
+#define MAX_INLINED 64
 
 _Static_assert(sizeof (StkFrameMessage) + STK_MAX_FUNCTION_NAME_SIZE + STK_MAX_FILE_NAME_SIZE
                    <= STK_MAX_MESSAGE_SIZE,
                "a message holds any description");
 
-static void
-describe_frame (StkWriter *writer, StkWorkspace *workspace, const StkRuntimeFrame *frame)
+static bool
+send_description (StkWriter *writer, uint64_t id, const StkFrameDescription *description)
 {
-  const StkRuntimeView *view = &workspace->view;
-  StkFrameDescription *description = &workspace->description;
-  uint64_t key = stk_mix (stk_modules_get_salt (), frame->id);
-  StkFrameMessage *message;
-  size_t text_size;
+  size_t text_size = strlen (description->name) + strlen (description->file) + 2;
+  uint32_t flags = (description->needs_qualifying ? STK_FRAME_NEEDS_QUALIFYING : 0)
+                   | (description->is_hidden ? STK_FRAME_IS_HIDDEN : 0);
+  StkFrameMessage *message =
+      stk_writer_begin (writer, STK_MESSAGE_FRAME, flags, sizeof *message + text_size);
 
-  if (frame->kind != STK_FRAME_INTERPRETED || stk_sent_keys_contain (key)
-      || !view->runtime->klass->describe (view, frame, description))
-    return;
-
-  text_size = strlen (description->name) + strlen (description->file) + 2;
-  message = stk_writer_begin (writer, STK_MESSAGE_FRAME, description->needs_qualifying,
-                              sizeof *message + text_size);
   if (message == NULL)
-    return;
+    return false;
 
-  message->id = frame->id;
+  message->id = id;
+  message->outer = description->outer.id;
   message->line = description->line;
   message->first_line = description->first_line;
   strcpy (stpcpy (message->text, description->name) + 1, description->file);
   stk_writer_send (writer, &message->header);
-  stk_sent_keys_add (key);
+  return true;
+}
+
+/* Other threads rely on a frame that counts as sent, so that waits for those it is inlined into. */
+static void
+describe_frame (StkWriter *writer, StkWorkspace *workspace, StkRuntimeFrame frame)
+{
+  StkFrameDescription *description = &workspace->description;
+  uint64_t keys[MAX_INLINED];
+  uint32_t count = 0;
+
+  for (; frame.kind == STK_FRAME_INTERPRETED && count < MAX_INLINED; frame = description->outer)
+    {
+      keys[count] = stk_mix (stk_modules_get_salt (), frame.id);
+      if (stk_sent_keys_contain (keys[count])
+          || !stk_runtime_describe (&workspace->view, &frame, description)
+          || !send_description (writer, frame.id, description))
+        break;
+      count++;
+    }
+  while (count > 0)
+    stk_sent_keys_add (keys[--count]);
 }
 
 /* Most frames are the runtime's, and one look-up does for a run of them. */
 static void
-announce_modules (StkWriter *writer, const StkRuntime *runtime, const StkFrameList *native)
+announce_modules (StkWriter *writer,
+                  const StkRuntime *runtime,
+                  const uint64_t *addresses,
+                  uint32_t count)
 {
   bool has_announced_runtime = false;
 
-  for (uint32_t i = 0; i < native->count; i++)
+  for (uint32_t i = 0; i < count; i++)
     {
-      bool is_runtime = stk_runtime_contains (runtime, native->ids[i]);
+      bool is_runtime = stk_runtime_contains (runtime, addresses[i]);
 
       if (!is_runtime || !has_announced_runtime)
-        stk_writer_announce_module (writer, native->ids[i]);
+        stk_writer_announce_module (writer, addresses[i]);
       has_announced_runtime |= is_runtime;
     }
 }
@@ -118,9 +137,10 @@ stk_writer_intern_typed_stack (StkWriter *self, StkWorkspace *workspace, const S
   if (!stk_agent_records (STK_FEATURE_BASE))
     return 0;
 
-  announce_modules (self, runtime, native);
+  announce_modules (self, runtime, native->ids,
+                    script.is_outer_part ? script.n_callees : native->count);
   for (uint32_t i = 0; i < script.count; i++)
-    describe_frame (self, workspace, &script.frames[i]);
+    describe_frame (self, workspace, script.frames[i]);
   if (!send_stack (self, key, &frames))
     return 0;
 

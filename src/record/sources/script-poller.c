@@ -80,15 +80,26 @@ may_have_agent (Poller *self, const StkTrackedProcess *process, gint64 now_ns)
                  && now_ns - thread->account->ledger.program_start_ns < AGENT_DELAY));
 }
 
-static gboolean
-runs_script (Poller *self, const StkTrackedProcess *process)
+static StkInterpreter *
+find_interpreter (Poller *self, const StkTrackedProcess *process)
 {
   /* Perf's samples lead to the runtime soon, and most of a whole system is never sampled. */
   if (stk_session_get_options (self->session)->system
       || (stk_session_has_perf (self->session) && process->start_ns > 0
           && !(process->flags & STK_PROCESS_PREFERS_TIMER)))
-    return stk_resolver_get_interpreter (self->resolver, process->row.id) != NULL;
-  return stk_resolver_find_interpreter (self->resolver, process->row.id) != NULL;
+    return stk_resolver_get_interpreter (self->resolver, process->row.id);
+  return stk_resolver_find_interpreter (self->resolver, process->row.id);
+}
+
+/* Frames on the machine's stack can't be followed while it changes, and perf's samples have them.
+ */
+static gboolean
+runs_script (Poller *self, const StkTrackedProcess *process)
+{
+  StkInterpreter *interpreter = find_interpreter (self, process);
+
+  return interpreter != NULL
+         && !stk_interpreter_get_runtime (interpreter)->klass->is_on_machine_stack;
 }
 
 static void

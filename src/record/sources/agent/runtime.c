@@ -53,7 +53,9 @@ handle_frame (StkInterpreter *interpreter, const StkFrameMessage *message)
 
   description.line = message->line;
   description.first_line = message->first_line;
-  description.needs_qualifying = message->header.value != 0;
+  description.needs_qualifying = (message->header.value & STK_FRAME_NEEDS_QUALIFYING) != 0;
+  description.is_hidden = (message->header.value & STK_FRAME_IS_HIDDEN) != 0;
+  description.outer.id = message->outer;
   g_strlcpy (description.name, message->text, sizeof description.name);
   g_strlcpy (description.file, file + 1, sizeof description.file);
   stk_interpreter_add_frame (interpreter, message->id, &description);
