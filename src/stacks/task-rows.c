@@ -1,12 +1,14 @@
 #include "stacks/task-rows.h"
 
+#include "base/key-hash.h"
+
 void
 stk_task_rows_init (StkTaskRows *self, StkBuilder *builder, gboolean reuse)
 {
   *self = (StkTaskRows){ builder };
   if (reuse)
-    self->ended =
-        g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, (GDestroyNotify) g_queue_free);
+    self->ended = g_hash_table_new_full (stk_int64_hash, g_int64_equal, g_free,
+                                         (GDestroyNotify) g_queue_free);
 }
 
 void

@@ -4,6 +4,7 @@
 #include "analysis/query/order.h"
 #include "analysis/query/own-code.h"
 #include "analysis/timeline/timeline-private.h"
+#include "base/key-hash.h"
 
 #define MS 1000000
 #define BUDGET_NS (1000 * MS / 60)
@@ -187,7 +188,7 @@ stk_mark_series_list (const StkProfile *profile, const StkSelection *selection)
 {
   g_autoptr (GArray) marks = stk_marks_list (profile, selection);
   g_autoptr (GArray) groups = stk_marks_group (profile, marks);
-  g_autoptr (GHashTable) members = g_hash_table_new (g_int64_hash, g_int64_equal);
+  g_autoptr (GHashTable) members = g_hash_table_new (stk_int64_hash, g_int64_equal);
   g_autofree guint64 *keys = g_new (guint64, groups->len);
   GArray *all = g_array_sized_new (FALSE, FALSE, sizeof (StkMarkSeries), groups->len);
 

@@ -160,6 +160,30 @@ test_overflow (void)
   stk_assert_contains (profile->strings[profile->notices[profile->n_notices - 1].text], " 9 waits");
 }
 
+static void
+test_destroyed_locks_make_room (void)
+{
+  g_autoptr (StkProfile) profile = NULL;
+  Fixture fixture;
+
+  set_up (&fixture, 10);
+  for (int i = 0; i < 30; i++)
+    {
+      StkLockEntry *entry = add_wait (&fixture, 100 + i, STK_LOCK_MUTEX, 1);
+
+      stk_lock_totals_note_destroyed (fixture.totals, 100 + i);
+      add_claim (&fixture, entry, "late holder", 1, 1);
+    }
+  for (int i = 0; i < 11; i++)
+    add_wait (&fixture, i, STK_LOCK_MUTEX, 1);
+  profile = finish (&fixture);
+
+  g_assert_cmpuint (profile->n_locks, ==, 1 + 30 + 10 + 1);
+  g_assert_cmpint (add_up (profile, find_lock (profile, "lock129"), "late holder").blame_ns, ==, 1);
+  g_assert_cmpint (add_up (profile, find_lock (profile, STK_NAME_OTHER_LOCKS), NULL).count, ==, 1);
+  g_assert_cmpuint (fixture.quota.n_pairs[FALSE], ==, 0);
+}
+
 /* As with a condition variable in each request's promise. */
 static void
 test_short_lived_locks (void)
@@ -267,6 +291,7 @@ add_totals_tests (void)
                    test_readers_keep_out_only_writers);
   g_test_add_func ("/locks/totals/merging", test_merging);
   g_test_add_func ("/locks/totals/overflow", test_overflow);
+  g_test_add_func ("/locks/totals/destroyed-locks-make-room", test_destroyed_locks_make_room);
   g_test_add_func ("/locks/totals/short-lived-locks", test_short_lived_locks);
   g_test_add_func ("/locks/kernel/pairing", test_kernel_pairing);
 }

@@ -4,6 +4,7 @@
 
 #include <glib/gi18n.h>
 
+#include "base/key-hash.h"
 #include "base/syscap-layout.h"
 #include "record/session/clock.h"
 
@@ -47,7 +48,7 @@ stk_sysprof_frames_new (StkSession *session)
   StkSysprofFrames *self = g_new0 (StkSysprofFrames, 1);
 
   self->session = session;
-  self->counters = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, NULL);
+  self->counters = g_hash_table_new_full (stk_int64_hash, g_int64_equal, g_free, NULL);
   return self;
 }
 

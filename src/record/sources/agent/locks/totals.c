@@ -2,12 +2,14 @@
 
 #include "record/sources/agent/locks/totals.h"
 
-#include "base/hash-index.h"
+#include "base/id-map.h"
 #include "record/session/clock.h"
 
 #include <glib/gi18n.h>
 
 #define DEFAULT_CAPACITY 100000
+/* A lock that has given its places back still has its row, in memory and in the capture. */
+#define ROWS_PER_PLACE 5
 
 /* A wait keeps a row of its own if it is long, or among the first since the last flush. */
 #define OWN_ROWS_PER_FLUSH 500
@@ -30,7 +32,9 @@ struct _StkLockEntry
 {
   StkLock lock;
   StkLockId id; /* 0 until its first wait */
-  StkFrameId last_caller;
+  StkFrameId first_caller;
+  guint n_callers;
+  guint n_places; /* of the quota: one for each caller, until it is destroyed */
   gboolean is_pool;
   gboolean is_destroyed;
   gboolean has_news;
@@ -55,7 +59,7 @@ struct _StkLockTotals
 
   GPtrArray *entries;
   GHashTable *by_address;
-  GHashTable *pairs; /* of lock and caller's frame */
+  StkIdMap pairs; /* of lock and caller's frame */
   StkLockEntry *pools[STK_N_LOCK_TYPES];
   GPtrArray *with_news;
 
@@ -112,10 +116,10 @@ stk_lock_totals_new (StkBuilder *builder,
     .user_data = user_data,
     .entries = g_ptr_array_new_with_free_func (free_entry),
     .by_address = g_hash_table_new (NULL, NULL),
-    .pairs = g_hash_table_new (NULL, NULL),
     .with_news = g_ptr_array_new (),
     .merged_waits = g_array_new (FALSE, FALSE, sizeof (StkWait)),
   };
+  stk_id_map_init (&self->pairs);
   stk_hash_index_init (&self->merged_index);
   return self;
 }
@@ -166,6 +170,8 @@ is_same_lock (const StkLockEntry *entry, const StkLock *lock)
 StkLockEntry *
 stk_lock_totals_open (StkLockTotals *self, const StkLock *lock)
 {
+  gboolean is_idle = stk_lock_type_is_idle (lock->type);
+  StkLockQuota *quota = self->quota;
   gpointer key = GSIZE_TO_POINTER (lock->address);
   StkLockEntry *entry = g_hash_table_lookup (self->by_address, key);
 
@@ -174,13 +180,21 @@ stk_lock_totals_open (StkLockTotals *self, const StkLock *lock)
       entry->is_destroyed = FALSE;
       return entry;
     }
-  if (self->quota->n_pairs[stk_lock_type_is_idle (lock->type)] >= self->quota->capacity)
+  if (quota->n_pairs[is_idle] >= quota->capacity
+      || quota->n_locks[is_idle] / ROWS_PER_PLACE >= quota->capacity)
     return get_pool (self, lock);
 
-  self->quota->n_pairs[stk_lock_type_is_idle (lock->type)]++;
+  quota->n_locks[is_idle]++;
   entry = add_entry (self, lock);
   g_hash_table_insert (self->by_address, key, entry);
   return entry;
+}
+
+static void
+hold_places (StkLockTotals *self, StkLockEntry *entry, guint n_places)
+{
+  self->quota->n_pairs[stk_lock_type_is_idle (entry->lock.type)] += n_places - entry->n_places;
+  entry->n_places = n_places;
 }
 
 void
@@ -188,8 +202,10 @@ stk_lock_totals_note_destroyed (StkLockTotals *self, guint64 address)
 {
   StkLockEntry *entry = g_hash_table_lookup (self->by_address, GSIZE_TO_POINTER (address));
 
-  if (entry != NULL)
-    entry->is_destroyed = TRUE;
+  if (entry == NULL)
+    return;
+  entry->is_destroyed = TRUE;
+  hold_places (self, entry, 0);
 }
 
 gint64
@@ -281,17 +297,25 @@ add_lock_row (StkLockTotals *self, StkLockEntry *entry, const StkWait *wait)
   entry->sole_holder = wait->holder;
 }
 
-/* The first was counted with the entry. A lock that has one is never refused another. */
+/* A lock that has an entry is never refused another caller. */
 static void
 count_caller (StkLockTotals *self, StkLockEntry *entry, StkStackId stack)
 {
   StkFrameId caller = stk_builder_get_stack (self->builder, stack)->frame;
 
-  if (caller != entry->last_caller
-      && g_hash_table_add (self->pairs, GSIZE_TO_POINTER ((guint64) entry->id << 32 | caller))
-      && entry->last_caller != 0)
-    self->quota->n_pairs[stk_lock_type_is_idle (entry->lock.type)]++;
-  entry->last_caller = caller;
+  /* Most locks have one caller, and stay out of the map. */
+  if (entry->n_callers == 0)
+    {
+      entry->n_callers = 1;
+      entry->first_caller = caller;
+    }
+  else if (caller != entry->first_caller)
+    {
+      guint32 n_known = stk_id_map_get_size (&self->pairs);
+
+      entry->n_callers += stk_id_map_intern (&self->pairs, entry->id, caller) > n_known;
+    }
+  hold_places (self, entry, entry->n_callers);
 }
 
 void
@@ -502,6 +526,7 @@ stk_lock_totals_close (StkLockTotals *self)
                            .span_ns = entry->last_ns - entry->first_ns,
                            .thread = entry->sole_holder };
 
+      hold_places (self, entry, 0);
       pay_claims (self, entry, TRUE);
       for (guint event = 0; event < STK_N_WAIT_EVENTS; event++)
         pay_from (self, entry, &unknown, event, G_MAXINT64);
@@ -510,7 +535,7 @@ stk_lock_totals_close (StkLockTotals *self)
   stk_hash_index_clear (&self->merged_index);
   g_array_unref (self->merged_waits);
   g_ptr_array_unref (self->with_news);
-  g_hash_table_unref (self->pairs);
+  stk_id_map_clear (&self->pairs);
   g_hash_table_unref (self->by_address);
   g_ptr_array_unref (self->entries);
   g_free (self);

@@ -18,6 +18,7 @@ typedef struct
 {
   guint capacity;   /* in pairs of lock and call site */
   guint n_pairs[2]; /* by whether the lock is an idle one, so that those can't crowd others out */
+  guint n_locks[2]; /* likewise, with those that have ended */
   guint64 n_pooled_waits;
 } StkLockQuota;
 
