@@ -143,7 +143,12 @@ read_file_identity (StkPerfMapping *mapping, StkCursor identity, gboolean has_bu
   if (!has_build_id)
     mapping->inode = stk_cursor_read_u64 (&identity);
   for (guint i = 0; has_build_id && i < MIN (size, STK_PERF_MAX_BUILD_ID_SIZE); i++)
-    g_snprintf (mapping->build_id + 2 * i, 3, "%02x", stk_cursor_read_u8 (&identity));
+    {
+      guint byte = stk_cursor_read_u8 (&identity);
+
+      mapping->build_id[2 * i] = "0123456789abcdef"[byte >> 4];
+      mapping->build_id[2 * i + 1] = "0123456789abcdef"[byte & 15];
+    }
 }
 
 StkPerfMapping

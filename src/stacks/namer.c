@@ -3,6 +3,10 @@
 #define N_WORKERS 2
 /* A batch goes out at this size without waiting for an update, to overlap with reading a file. */
 #define FULL_BATCH 512
+/* The C library is in every stack, and its debug information takes some 50 ms to unpack. A program
+ * that is seen at fewer of its addresses spends too little time there for lines to tell anything.
+ */
+#define FIRST_BATCH_OF_C_LIBRARY 200
 
 typedef struct
 {
@@ -20,6 +24,7 @@ typedef struct
   StkKernelSymbols *kernel;
   GArray *requests;
   GArray *locations; /* of all requests, one after the other */
+  gboolean is_held_back;
 } Batch;
 
 struct _StkNamer
@@ -31,6 +36,7 @@ struct _StkNamer
   guint n_unanswered;
   GCancellable *stop_downloads;
   gint is_closing; /* atomic */
+  gboolean spares_c_library;
 };
 
 static void
@@ -89,6 +95,22 @@ stk_namer_new (StkBuilder *builder)
   return self;
 }
 
+void
+stk_namer_spare_c_library (StkNamer *self)
+{
+  g_return_if_fail (self != NULL);
+
+  self->spares_c_library = TRUE;
+}
+
+static gboolean
+is_c_library (StkBinary *binary)
+{
+  g_autofree char *name = g_path_get_basename (stk_binary_get_path (binary));
+
+  return g_str_has_prefix (name, "libc.so.") || g_str_has_prefix (name, "ld-linux");
+}
+
 static void
 send_batch (StkNamer *self, Batch *batch)
 {
@@ -104,11 +126,17 @@ send_open_batches (StkNamer *self)
 
   g_hash_table_iter_init (&iter, self->open_batches);
   while (g_hash_table_iter_next (&iter, NULL, &batch))
-    if (batch != NULL)
+    if (batch != NULL && !((Batch *) batch)->is_held_back)
       {
         send_batch (self, batch);
         g_hash_table_iter_replace (&iter, NULL);
       }
+}
+
+static void
+free_open_batch (gpointer source, gpointer batch, gpointer unused)
+{
+  free_batch (batch);
 }
 
 void
@@ -116,8 +144,8 @@ stk_namer_free (StkNamer *self)
 {
   g_atomic_int_set (&self->is_closing, TRUE);
   g_cancellable_cancel (self->stop_downloads);
-  send_open_batches (self);
   g_thread_pool_free (self->workers, FALSE, TRUE);
+  g_hash_table_foreach (self->open_batches, free_open_batch, NULL);
 
   g_object_unref (self->stop_downloads);
   g_async_queue_unref (self->answers);
@@ -136,13 +164,16 @@ add_request (StkNamer *self, StkBinary *binary, StkKernelSymbols *kernel, const 
   if (batch == NULL)
     {
       batch = g_new (Batch, 1);
-      *batch = (Batch){ binary, kernel, g_array_new (FALSE, FALSE, sizeof (Request)),
-                        g_array_new (FALSE, FALSE, sizeof (StkSourceLocation)) };
+      *batch =
+          (Batch){ binary, kernel, g_array_new (FALSE, FALSE, sizeof (Request)),
+                   g_array_new (FALSE, FALSE, sizeof (StkSourceLocation)),
+                   is_first && self->spares_c_library && binary != NULL && is_c_library (binary) };
     }
   g_array_append_vals (batch->requests, request, 1);
 
   /* The first request loads the debug information, so the sooner the better. */
-  if (is_first || batch->requests->len == FULL_BATCH)
+  if (batch->is_held_back ? batch->requests->len == FIRST_BATCH_OF_C_LIBRARY
+                          : is_first || batch->requests->len == FULL_BATCH)
     send_batch (self, g_steal_pointer (&batch));
   g_hash_table_insert (self->open_batches, source, batch);
 }

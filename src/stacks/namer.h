@@ -16,6 +16,9 @@ StkNamer *stk_namer_new (StkBuilder *builder);
 /* Drops the work that is left. */
 void stk_namer_free (StkNamer *self);
 
+/* Leaves the C library's frames without lines and inlined functions, unless they are many. */
+void stk_namer_spare_c_library (StkNamer *self);
+
 /* @offset is in @file, which must outlive @self. */
 void stk_namer_add_frame (StkNamer *self, StkFrameId frame, StkCodeFile *file, guint64 offset);
 /* @address is as @symbols, which must outlive @self, counts them. */

@@ -86,6 +86,14 @@ stk_debug_search_allow_downloads (StkDebugSearch *self,
   self->downloader = (StkDownloader){ timeout_ms, tell, data };
 }
 
+gboolean
+stk_debug_search_may_download (StkDebugSearch *self)
+{
+  g_return_val_if_fail (self != NULL, FALSE);
+
+  return self->downloader.timeout_ms > 0;
+}
+
 static gboolean
 has_crc (const StkElfFile *file, guint32 expected)
 {

@@ -28,5 +28,6 @@ void stk_debug_search_allow_downloads (StkDebugSearch *self,
                                        guint timeout_ms,
                                        StkDownloadNewsFunc tell,
                                        gpointer data);
+gboolean stk_debug_search_may_download (StkDebugSearch *self);
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC (StkDebugSearch, stk_debug_search_unref)

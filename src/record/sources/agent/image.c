@@ -2,6 +2,7 @@
 
 #include "record/sources/agent/namespaces.h"
 #include "stacks/resolver.h"
+#include "symbols/build-id.h"
 
 #define PAGE_MASK ((guint64) stk_arch_get_page_size () - 1)
 #define FIRST_MADE_UP_PID (1 << 22)
@@ -69,15 +70,14 @@ stk_image_define_module (StkImage *self,
                          gint64 time_ns)
 {
   const StkModuleMessage *module = STK_MESSAGE_AS (StkModuleMessage, message);
-  char build_id[2 * STK_MAX_BUILD_ID_SIZE + 1];
+  g_autofree char *build_id = NULL;
   StkMapping mapping;
 
   if (module == NULL || module->build_id_size > STK_MAX_BUILD_ID_SIZE
       || module->start >= module->end || module->end > G_MAXINT64)
     return;
 
-  for (gsize i = 0; i < module->build_id_size; i++)
-    g_snprintf (build_id + 2 * i, 3, "%02x", module->build_id[i]);
+  build_id = stk_build_id_from_bytes (module->build_id, module->build_id_size);
 
   /* Whole pages, as the kernel reports the same mapping. */
   mapping = (StkMapping){
