@@ -11,6 +11,9 @@
 
 #define FRAMES_PER_MESSAGE 256
 #define STACKS_BEFORE_MEMO 4096
+/* So many frames cost as much as all else in recording a block: to unwind, and to send and name. */
+#define UNWOUND_FRAMES_PER_WORK 48
+#define SENT_FRAMES_PER_WORK 4
 /* Where stack pointers are needed, they take the second half of the writer's frames. */
 #define STACK_POINTERS (STK_MAX_FRAMES / 2)
 
@@ -110,6 +113,7 @@ stk_writer_unwind (StkWriter *self, const StkUnwindRegisters *registers, bool ke
   /* Samples are few enough to afford that. Allocations, at every level of a recursion, are not. */
   stack.keeps_root = keep_innermost;
   result = stk_unwind (&unwinder, registers, &stack, self->frames, STK_MAX_FRAMES);
+  self->extra_work += result.n_frames / UNWOUND_FRAMES_PER_WORK;
   for (uint32_t i = n_kept; i < result.n_frames; i++)
     if (STK_LIKELY (!stk_agent_contains (self->frames[i])))
       self->frames[n_kept++] = self->frames[i];
@@ -140,6 +144,7 @@ send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
 
   if (!stk_agent_records (STK_FEATURE_BASE))
     return false;
+  writer->extra_work += frames->count / SENT_FRAMES_PER_WORK;
   for (uint32_t i = 0; i < frames->count; i++)
     stk_writer_announce_module (writer, frames->addresses[i]);
 

@@ -20,6 +20,8 @@ typedef struct
   uint64_t *frames;
   StkStackMemo *memo;
   uint32_t n_memo_wishes;
+  uint32_t extra_work; /* that deep and new stacks have made, in shallow known ones; anyone may
+                          reset it */
 } StkWriter;
 
 typedef struct
@@ -63,6 +65,15 @@ static inline uint64_t
 stk_agent_now_ns (void)
 {
   return stk_clock_read_ns (&stk_agent.clock);
+}
+
+/* By what factor the recorder wants fewer stacks. */
+static inline uint32_t
+stk_agent_get_thinning (void)
+{
+  const StkRegion *region = stk_agent.region;
+
+  return region != NULL ? 1U << region->thinning_shift % 8 : 1;
 }
 
 bool stk_agent_is_recorder_alive (const StkRegion *region);

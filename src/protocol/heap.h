@@ -57,8 +57,9 @@ typedef struct
   uint32_t is_automatic;
 
   /* With these the agents steer the interval themselves, so a burst need not await the recorder. */
-  _Alignas(64) _Atomic uint64_t n_samples;
-  _Atomic uint64_t window_first_sample;
+  _Alignas(64) _Atomic uint64_t work; /* in samples, of which a dear one counts as several */
+  _Atomic uint64_t n_exact_blocks;
+  _Atomic uint64_t window_first_work; /* 0 while the first blocks are all recorded */
   _Atomic uint64_t window_start_ns;
 
   /* Up to when frees may have been lost, on the agent's clock. It is no message, as it has to be

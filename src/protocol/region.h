@@ -68,6 +68,8 @@ typedef struct
   /* How long a thread waits for room, with no new round, before events are dropped. */
   uint32_t patience_ms;
   uint32_t n_missing_chunks; /* under a limit on address space, the segment ends sooner */
+  /* To keep to the budget, agents take fewer stacks: by two to this power. */
+  _Atomic uint32_t thinning_shift;
   StkClock clock;
 
   _Alignas(64) _Atomic uint64_t n_images;

@@ -328,7 +328,58 @@ allocate (void)
       }
 }
 
+static int question_pipe[2], answer_pipe[2];
+
+KEPT void
+answer_turns (void)
+{
+  char byte;
+
+  while (read (question_pipe[0], &byte, 1) == 1 && write (answer_pipe[1], &byte, 1) == 1)
+    SPIN (2000);
+}
+
+static void *
+run_answerer (void *unused)
+{
+  TIMED (cpu_ns, "answer_turns", answer_turns ());
+  return NULL;
+}
+
+#define TAKE_TURNS(duration_ns)                                                                    \
+  for (int64_t end_ns = cpu_ns () + (duration_ns); cpu_ns () < end_ns;)                            \
+    for (char byte = 0; byte < 100; byte++)                                                        \
+      if (write (question_pipe[1], &byte, 1) != 1 || read (answer_pipe[0], &byte, 1) != 1)         \
+  abort ()
+
+KEPT void
+early_turns (void)
+{
+  TAKE_TURNS (5 * SHORT);
+}
+
+KEPT void
+late_turns (void)
+{
+  TAKE_TURNS (4 * SHORT);
+}
+
+static void
+play_turns (void)
+{
+  pthread_t answerer;
+
+  if (pipe (question_pipe) != 0 || pipe (answer_pipe) != 0)
+    abort ();
+  pthread_create (&answerer, NULL, run_answerer, NULL);
+  TIMED (cpu_ns, "early_turns", early_turns ());
+  TIMED (cpu_ns, "late_turns", late_turns ());
+  close (question_pipe[1]);
+  pthread_join (answerer, NULL);
+}
+
 SCENES ({ "shares", play_shares },
+        { "turns", play_turns },
         { "allocation", allocate },
         { "kernel", play_kernel },
         { "thread-per-request", play_thread_per_request },

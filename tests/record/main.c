@@ -9,7 +9,7 @@ static const struct
   { "code", add_code_tests },       { "command", add_command_tests },
   { "cpu", add_cpu_tests },         { "tasks", add_task_tests },
   { "wall", add_wall_tests },       { "faults", add_fault_tests },
-  { "privacy", add_privacy_tests },
+  { "privacy", add_privacy_tests }, { "budget", add_budget_tests },
 };
 
 /* Runs the part that is named, or all. */

@@ -3,6 +3,7 @@ record_tests = executable(
   'main.c',
   'recording.c',
   'rows.c',
+  'test-budget.c',
   'test-code.c',
   'test-command.c',
   'test-cpu.c',
@@ -16,7 +17,7 @@ record_tests = executable(
   dependencies: [record_dep, formats_dep, support_dep],
 )
 
-foreach part : ['code', 'command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
+foreach part : ['budget', 'code', 'command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
   test(
     'record-' + part,
     record_tests,

@@ -61,6 +61,7 @@ const char *find_notice (const StkProfile *profile, const char *kind);
 
 void assert_one_line (const char *text, const char *part);
 
+void add_budget_tests (void);
 void add_code_tests (void);
 void add_cpu_tests (void);
 void add_command_tests (void);

@@ -7,8 +7,9 @@
 
 #define DEFAULT_PROFILER_INTERVAL (128 * 1024)
 
-#define AIMED_NS_PER_SAMPLE 200000
-#define WINDOW_SAMPLES 256
+#define AIMED_NS_PER_WORK 200000
+#define MAX_EXACT_EXTRA_WORK 50000
+#define WINDOW_WORK 1024
 #define WINDOW_NS 50000000
 #define MAX_STEP 16
 /* Only stacks that cost more than this many native ones may push the interval past its limit. */
@@ -187,11 +188,11 @@ stk_countdown_reset (void)
 }
 
 static uint32_t
-scale_interval (uint64_t interval, uint64_t n_samples, uint64_t elapsed_ns)
+scale_interval (uint64_t interval, uint64_t work, uint64_t elapsed_ns)
 {
   uint64_t base = interval > MIN_INTERVAL ? interval : MIN_INTERVAL;
   uint64_t cost = stk_agent_get_stack_cost ();
-  uint64_t scaled = base * n_samples * cost * AIMED_NS_PER_SAMPLE / (elapsed_ns | 1);
+  uint64_t scaled = base * work * cost * AIMED_NS_PER_WORK / (elapsed_ns | 1);
   uint64_t max_interval = STK_HEAP_AUTO_MAX_INTERVAL * (1 + cost / COST_PER_MAX_INTERVAL);
 
   if (scaled > base * MAX_STEP)
@@ -217,38 +218,50 @@ set_interval (StkHeapControl *control, uint32_t interval)
 void
 stk_countdown_steer_for_script (void)
 {
-  script_control.n_samples = script_control.window_first_sample = STK_HEAP_AUTO_EXACT_BLOCKS;
+  script_control.work = script_control.window_first_work = STK_HEAP_AUTO_EXACT_BLOCKS;
   script_control.window_start_ns = stk_agent_now_ns ();
   set_interval (&script_control, FIRST_INTERVAL_OF_SCRIPT);
   script_control.is_automatic = true;
+}
+
+static bool
+may_stay_exact (StkHeapControl *control, uint64_t total_work)
+{
+  uint64_t n_blocks =
+      atomic_fetch_add_explicit (&control->n_exact_blocks, 1, memory_order_relaxed) + 1;
+
+  return n_blocks < STK_HEAP_AUTO_EXACT_BLOCKS && total_work < n_blocks + MAX_EXACT_EXTRA_WORK;
 }
 
 /* The interval depends only on the past, and a sample is weighed by the one that its gap was drawn
  * with. So steering adds no bias, and races in it do no harm.
  */
 void
-stk_countdown_steer (uint64_t now_ns)
+stk_countdown_steer (uint32_t work)
 {
   StkHeapControl *control = get_control ();
-  uint64_t number = atomic_fetch_add_explicit (&control->n_samples, 1, memory_order_relaxed) + 1;
-  uint64_t first = control->window_first_sample;
-  int64_t elapsed_ns = (int64_t) (now_ns - control->window_start_ns);
+  uint64_t total = atomic_fetch_add_explicit (&control->work, work, memory_order_relaxed) + work;
+  uint64_t first = control->window_first_work;
   uint32_t interval = FIRST_INTERVAL;
+  uint64_t now_ns;
 
-  if (number < STK_HEAP_AUTO_EXACT_BLOCKS)
+  if (first == 0 && may_stay_exact (control, total))
     return;
 
-  if (number > STK_HEAP_AUTO_EXACT_BLOCKS)
+  now_ns = stk_agent_now_ns ();
+  if (first != 0)
     {
-      if (first == 0 || number <= first || elapsed_ns < 0
-          || (number - first < WINDOW_SAMPLES && elapsed_ns < WINDOW_NS))
+      int64_t elapsed_ns = (int64_t) (now_ns - control->window_start_ns);
+
+      if (total <= first || elapsed_ns < 0
+          || (total - first < WINDOW_WORK && elapsed_ns < WINDOW_NS))
         return;
-      interval = scale_interval (control->interval, number - first, elapsed_ns);
+      interval = scale_interval (control->interval, total - first, elapsed_ns);
       if (control == &script_control && interval < FIRST_INTERVAL)
         interval = FIRST_INTERVAL;
     }
 
-  if (!atomic_compare_exchange_strong (&control->window_first_sample, &first, number))
+  if (!atomic_compare_exchange_strong (&control->window_first_work, &first, total))
     return;
   control->window_start_ns = now_ns;
   set_interval (control, interval);

@@ -70,8 +70,10 @@ StkChoice stk_countdown_choose (size_t size);
 /* Makes this thread draw new gaps. */
 void stk_countdown_reset (void);
 
-/* After each sample that the recorder got: keeps their rate near its aim, if that was asked for. */
-void stk_countdown_steer (uint64_t now_ns);
+/* After each sample that the recorder got: keeps their cost near its aim, if that was asked for.
+ * @work is 1 for a sample with a shallow stack that was known.
+ */
+void stk_countdown_steer (uint32_t work);
 /* A script makes a block for every value, and its stacks cost more. So from now on this process
  * steers an interval of its own, and never records every block.
  */

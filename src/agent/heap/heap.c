@@ -44,6 +44,8 @@ enter (void)
 
   if (STK_UNLIKELY (writer == NULL))
     stk_agent_count_loss ();
+  else
+    writer->extra_work = 0;
   return writer;
 }
 
@@ -136,7 +138,7 @@ send_allocation (StkWriter *writer, const void *block, const StkAllocationMessag
   stk_heap_thread.last_slot = live.slot;
   stk_heap_thread.has_last_slot = true;
   if (control->is_automatic)
-    stk_countdown_steer (stk_agent_now_ns ());
+    stk_countdown_steer (1 + writer->extra_work);
 }
 
 static void

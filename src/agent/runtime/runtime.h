@@ -61,13 +61,15 @@ stk_agent_is_machine_caller (const void *caller)
          && stk_runtime_contains (runtime, (uintptr_t) caller);
 }
 
-/* How many native stacks one of this process's has lately cost. Budgets allow that many fewer. */
+/* How many native stacks one of this process's has lately cost, times the recorder's thinning.
+ * Budgets allow that many fewer.
+ */
 static inline uint32_t
 stk_agent_get_stack_cost (void)
 {
-  return 1
-         + atomic_load_explicit (&stk_agent_extra_stack_cost, memory_order_relaxed)
-               / STK_COST_SCALE;
+  uint32_t extra = atomic_load_explicit (&stk_agent_extra_stack_cost, memory_order_relaxed);
+
+  return (1 + extra / STK_COST_SCALE) * stk_agent_get_thinning ();
 }
 
 #pragma GCC visibility pop

@@ -20,6 +20,7 @@ typedef struct
   char *collect;
   char *frequency;
   char *heap_interval;
+  char *budget;
   char *duration;
   GStrv pid_lists;
   GArray *pids;
@@ -35,6 +36,7 @@ clear_arguments (Arguments *self)
   g_free (self->collect);
   g_free (self->frequency);
   g_free (self->heap_interval);
+  g_free (self->budget);
   g_free (self->duration);
   g_strfreev (self->pid_lists);
   g_clear_pointer (&self->pids, g_array_unref);
@@ -63,6 +65,9 @@ parse_words (
       N_ ("HZ") },
     { "heap-interval", 0, 0, text, &arguments->heap_interval,
       N_ ("auto (the default), exact, or mean bytes between samples, such as 128K"), N_ ("VALUE") },
+    { "budget", 0, 0, text, &arguments->budget,
+      N_ ("Sample less while recording costs more than this, or none (default: 5)"),
+      N_ ("PERCENT") },
     { "duration", 0, 0, text, &arguments->duration,
       N_ ("Then a launched command gets SIGTERM, and an attached one runs on"), N_ ("SECONDS") },
     { "wait-for-all", 0, 0, flag, &options->wait_for_all,
@@ -189,6 +194,18 @@ parse_pids (Arguments *arguments, GError **error)
   return TRUE;
 }
 
+/* Whoever has chosen a rate wants that rate. */
+static gboolean
+parse_budget (const Arguments *arguments, StkRecordOptions *options, GError **error)
+{
+  if (arguments->budget != NULL && !g_str_equal (arguments->budget, "none"))
+    return parse_whole_number ("--budget", arguments->budget, 100, &options->budget_percent, error);
+  if (arguments->budget != NULL || arguments->frequency != NULL
+      || options->heap_mode != STK_HEAP_MODE_AUTO)
+    options->budget_percent = 0;
+  return TRUE;
+}
+
 static gboolean
 parse_values (Arguments *arguments, StkRecordOptions *options, GError **error)
 {
@@ -200,7 +217,8 @@ parse_values (Arguments *arguments, StkRecordOptions *options, GError **error)
       || (arguments->collect != NULL
           && !stk_record_options_parse_collect (options, arguments->collect, error))
       || (arguments->heap_interval != NULL
-          && !stk_record_options_parse_heap_interval (options, arguments->heap_interval, error)))
+          && !stk_record_options_parse_heap_interval (options, arguments->heap_interval, error))
+      || !parse_budget (arguments, options, error))
     return FALSE;
 
   options->pids = (gpointer) arguments->pids->data;

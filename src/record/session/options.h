@@ -46,6 +46,7 @@ typedef struct
 
   guint collect; /* StkCollect */
   guint frequency_hz;
+  guint budget_percent; /* what recording may cost before it samples less; 0 for no limit */
   StkHeapMode heap_mode;
   guint64 heap_interval; /* mean bytes between samples, for STK_HEAP_MODE_SAMPLED */
   guint lock_capacity;   /* of the table of locks and callers; 0 for the default */
@@ -64,7 +65,7 @@ typedef struct
 
 #define STK_RECORD_OPTIONS_INIT                                                                    \
   {                                                                                                \
-    .collect = STK_COLLECT_DEFAULT, .frequency_hz = 1000                                           \
+    .collect = STK_COLLECT_DEFAULT, .frequency_hz = 1000, .budget_percent = 5                      \
   }
 
 /* These read the command line's spellings, and fail with STK_ERROR_USAGE. */

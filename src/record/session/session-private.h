@@ -79,6 +79,18 @@ void stk_session_add_missed_time (StkSession *self,
 void stk_session_set_sampling (StkSession *self, StkSampling sampling, gint64 period_ns);
 const StkLedgerRules *stk_session_get_rules (StkSession *self);
 
+/* From now until it is called with FALSE, perf takes no samples. */
+void stk_session_pause_perf (StkSession *self, gboolean is_paused);
+
+/* CPU time that recording has taken inside the program. */
+void stk_session_add_overhead (StkSession *self, gint64 cost_ns);
+gint64 stk_session_get_overhead (StkSession *self);
+/* How many times rarer samples and looks should be, to stay within the budget: see overhead.h. */
+guint stk_session_get_thinning (StkSession *self);
+void stk_session_set_thinning (StkSession *self, guint thinning);
+/* Tells the user that sampling was thinned. */
+void stk_session_note_thinning (StkSession *self);
+
 StkStackId stk_session_unwind (StkSession *self,
                                const StkTrackedThread *thread,
                                gint64 time_ns,

@@ -1,3 +1,6 @@
+#include "config.h"
+
+#include <glib/gi18n.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -26,6 +29,8 @@ struct _StkSession
   StkLedgerRules rules;
   StkLedgerTotals totals;
   gint64 epoch_ns; /* on the kernel's clock; the largest value until the clock starts */
+  gint64 overhead_ns;
+  guint thinning;
   uid_t user;
   guint8 *stack_buffer;
   StkSubjectCache subjects;
@@ -119,6 +124,7 @@ stk_session_new (const StkRecordOptions *options)
   self->tasks =
       stk_tasks_new_live (self->builder, self->resolver, options->reuse_threads, &observer, self);
   self->epoch_ns = G_MAXINT64;
+  self->thinning = 1;
   self->user = geteuid ();
   self->reported_us = g_hash_table_new (NULL, NULL);
   stk_id_map_init (&self->missed_threads);
@@ -196,6 +202,54 @@ stk_session_set_sampling (StkSession *self, StkSampling sampling, gint64 period_
 {
   self->rules.sampling = sampling;
   self->rules.period_ns = period_ns;
+}
+
+void
+stk_session_pause_perf (StkSession *self, gboolean is_paused)
+{
+  gint64 now_ns = stk_session_get_time (self);
+
+  if (is_paused)
+    self->rules.perf_pause.start_ns = now_ns;
+  self->rules.perf_pause.end_ns = is_paused ? G_MAXINT64 : now_ns;
+}
+
+void
+stk_session_add_overhead (StkSession *self, gint64 cost_ns)
+{
+  self->overhead_ns += cost_ns;
+}
+
+gint64
+stk_session_get_overhead (StkSession *self)
+{
+  return self->overhead_ns;
+}
+
+guint
+stk_session_get_thinning (StkSession *self)
+{
+  return self->thinning;
+}
+
+void
+stk_session_set_thinning (StkSession *self, guint thinning)
+{
+  g_return_if_fail (thinning > 0);
+
+  self->thinning = thinning;
+}
+
+void
+stk_session_note_thinning (StkSession *self)
+{
+  g_autofree char *text =
+      g_strdup_printf (_ ("Recording cost more than %u %% of the program, so Stoker sampled less "
+                          "often for a time. Totals are unbiased, but small shares are rougher."),
+                       self->options->budget_percent);
+
+  stk_builder_add_notice (self->builder, "thinned", text,
+                          _ ("For full detail, add --budget none."));
 }
 
 gboolean

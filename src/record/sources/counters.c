@@ -272,7 +272,8 @@ counters_drain (StkSource *source, gint64 deadline_ns)
     }
 
   g_hash_table_foreach_remove (self->meters, is_stale, self);
-  source->interval_ns = MAX (INTERVAL, processes->len * INTERVAL_PER_PROCESS);
+  source->interval_ns = MAX (INTERVAL * MIN (stk_session_get_thinning (self->session), 2),
+                             processes->len * INTERVAL_PER_PROCESS);
   return FALSE;
 }
 

@@ -349,7 +349,8 @@ resident_drain (StkSource *source, gint64 deadline_ns)
         look (self, watch, process);
     }
   g_hash_table_foreach_remove (self->watches, close_if_gone, self);
-  source->interval_ns = MAX (INTERVAL, processes->len * INTERVAL_PER_PROCESS);
+  source->interval_ns = MAX (INTERVAL * MIN (stk_session_get_thinning (self->session), 4),
+                             processes->len * INTERVAL_PER_PROCESS);
   return FALSE;
 }
 

@@ -5,8 +5,9 @@
 
 #include "record/sources/source.h"
 
-#define STK_MAX_SOURCES 12
+#define STK_MAX_SOURCES 16
 
+extern const StkSourceClass stk_budget_source_class;
 extern const StkSourceClass stk_counter_source_class;
 extern const StkSourceClass stk_resident_source_class;
 extern const StkSourceClass stk_output_source_class;

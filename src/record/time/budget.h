@@ -23,9 +23,11 @@ typedef struct
 } StkProbeBudget;
 
 static inline void
-stk_probe_budget_refill (StkProbeBudget *self, gint64 now_ns)
+stk_probe_budget_refill (StkProbeBudget *self, gint64 now_ns, guint thinning)
 {
-  self->spent_ns = MAX (self->spent_ns - (now_ns - self->refilled_ns) * STK_PROBE_PERCENT / 100, 0);
+  gint64 earned_ns = (now_ns - self->refilled_ns) * STK_PROBE_PERCENT / 100 / thinning;
+
+  self->spent_ns = MAX (self->spent_ns - earned_ns, 0);
   self->refilled_ns = now_ns;
 }
 

@@ -75,6 +75,18 @@ write_row (StkLedger *self, StkStretch *stretch, StkStackId stack, StkThreadStat
   write_site (self, stretch, &(StkSleepSite){ stack, state });
 }
 
+static gboolean
+covers (StkStretch stretch, gint64 time_ns)
+{
+  return stretch.start_ns < time_ns && time_ns <= stretch.end_ns;
+}
+
+static gboolean
+may_have_timer (const StkLedger *self, gint64 time_ns)
+{
+  return self->has_timer || time_ns < self->timer_due_ns || self->run_ns < self->timer_due_run_ns;
+}
+
 static StkStackId
 get_unsampled_stack (StkLedger *self)
 {
@@ -113,6 +125,12 @@ stk_ledger_add_run (StkLedger *self, StkStretch run)
   stk_stretch_extend (&self->credit, run);
   self->run_ns += run.weight_ns;
   self->rules->totals->run_ns += run.weight_ns;
+
+  if (!may_have_timer (self, run.end_ns))
+    self->rules->totals->untimed_ns += run.weight_ns;
+  else if (covers (self->timer_only, run.end_ns))
+    self->rules->totals->timer_only_ns += run.weight_ns;
+  self->has_lost_samples |= !self->has_timer && covers (self->rules->perf_pause, run.end_ns);
 }
 
 /* What samples have claimed already comes off the next ones. */
@@ -186,14 +204,8 @@ see_stack (StkLedger *self, StkStackId stack)
 static gboolean
 is_timer_only (const StkLedger *self, gint64 time_ns)
 {
-  return self->rules->sampling == STK_SAMPLING_DELAYED
-         || (self->timer_only.start_ns < time_ns && time_ns <= self->timer_only.end_ns);
-}
-
-static gboolean
-may_have_timer (const StkLedger *self, gint64 time_ns)
-{
-  return self->has_timer || time_ns < self->timer_due_ns || self->run_ns < self->timer_due_run_ns;
+  return self->rules->sampling == STK_SAMPLING_DELAYED || covers (self->timer_only, time_ns)
+         || covers (self->rules->perf_pause, time_ns);
 }
 
 gboolean
@@ -504,6 +516,10 @@ stk_ledger_close (StkLedger *self)
 {
   StkStretch last_run;
 
+  /* It ended before it was clear that no timer would come. */
+  if (!self->has_timer && self->run_ns < self->timer_due_run_ns)
+    self->rules->totals->untimed_ns +=
+        MAX (self->run_ns + MAX_START_UP - self->timer_due_run_ns, 0);
   place_credit (self, TRUE);
 
   /* The time since the last sample was too short for another. */

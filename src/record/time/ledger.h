@@ -26,8 +26,11 @@ typedef enum
 typedef struct
 {
   gint64 run_ns;
-  gint64 stackless_ns; /* of that */
-  gint64 kernel_ns;    /* likewise, as STK_NAME_KERNEL */
+  gint64 stackless_ns;  /* of that */
+  gint64 kernel_ns;     /* likewise, as STK_NAME_KERNEL */
+  gint64 untimed_ns;    /* likewise, in threads that have no timer */
+  gint64 timer_only_ns; /* likewise, in threads that have no use for perf's samples */
+  guint n_untimed_programs;
 
   guint64 n_samples;
   guint64 n_too_deep; /* of the cut ones */
@@ -35,6 +38,14 @@ typedef struct
   StkModuleId cut_module;
   guint64 cut_module_lead;
 } StkLedgerTotals;
+
+/* @weight_ns of time, somewhere in [start_ns, end_ns). */
+typedef struct
+{
+  gint64 start_ns;
+  gint64 end_ns;
+  gint64 weight_ns;
+} StkStretch;
 
 /* The same for all threads of a recording. */
 typedef struct
@@ -47,15 +58,8 @@ typedef struct
   gboolean records_cpu;
   gboolean records_waits;
   gboolean expects_timer; /* in each program that starts */
+  StkStretch perf_pause;  /* the latest time in which perf took no samples */
 } StkLedgerRules;
-
-/* @weight_ns of time, somewhere in [start_ns, end_ns). */
-typedef struct
-{
-  gint64 start_ns;
-  gint64 end_ns;
-  gint64 weight_ns;
-} StkStretch;
 
 /* Where and why a thread sleeps. A stack of 0 is unknown. */
 typedef struct

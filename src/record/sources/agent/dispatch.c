@@ -1,5 +1,6 @@
 #include "record/sources/agent/dispatch.h"
 
+#include "record/session/session-private.h"
 #include "record/sources/agent/image.h"
 #include "record/sources/agent/notices.h"
 #include "record/sources/agent/raw-exec.h"
@@ -163,6 +164,7 @@ begin_image (StkDispatcher *self, StkImage *image, const StkMessage *message, gi
 static void
 report_refusal (StkDispatcher *self, const char *program, StkRefusal refusal)
 {
+  stk_session_get_rules (self->session)->totals->n_untimed_programs++;
   if (g_hash_table_size (self->refused) >= MAX_REFUSAL_NOTICES
       && !g_hash_table_contains (self->refused, program))
     program = NULL;

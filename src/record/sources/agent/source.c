@@ -3,6 +3,7 @@
 #include "record/sources/agent/source.h"
 
 #include "record/session/seccomp.h"
+#include "record/session/session-private.h"
 #include "record/sources/agent/dispatch.h"
 #include "record/sources/agent/install.h"
 #include "record/sources/agent/notices.h"
@@ -181,6 +182,8 @@ agent_source_drain (StkSource *source, gint64 deadline_ns)
   gboolean has_more = stk_dispatcher_drain (self->dispatcher, deadline_ns);
 
   stk_region_owner_get_region (self->owner)->n_rounds++;
+  stk_region_owner_get_region (self->owner)->thinning_shift =
+      g_bit_nth_msf (stk_session_get_thinning (self->session), -1);
   source->interval_ns =
       stk_dispatcher_is_busy (self->dispatcher) ? BUSY_INTERVAL_NS : DRAIN_INTERVAL_NS;
   if (stk_dispatcher_is_damaged (self->dispatcher))

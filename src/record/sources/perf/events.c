@@ -21,6 +21,7 @@ struct _StkPerfEvents
 {
   GArray *rings;
   GArray *event_fds;
+  GArray *clock_fds;
   GArray *store_fds;
   GHashTable *covered_cpus;
   gboolean counts_losses;
@@ -183,6 +184,7 @@ stk_perf_events_new (gboolean needs_room, StkObstacle *obstacle)
   self->covered_cpus = g_hash_table_new (NULL, NULL);
   self->rings = array_new (sizeof (StkKernelRing), clear_ring);
   self->event_fds = array_new (sizeof (int), clear_fd);
+  self->clock_fds = array_new (sizeof (int), clear_fd);
   self->store_fds = array_new (sizeof (int), clear_fd);
 
   attr.exclude_kernel = 1;
@@ -196,6 +198,7 @@ void
 stk_perf_events_free (StkPerfEvents *self)
 {
   g_array_unref (self->store_fds);
+  g_array_unref (self->clock_fds);
   g_array_unref (self->event_fds);
   g_array_unref (self->rings);
   g_hash_table_unref (self->covered_cpus);
@@ -257,6 +260,36 @@ stk_perf_events_add (StkPerfEvents *self,
 }
 
 gboolean
+stk_perf_events_add_clock (StkPerfEvents *self, const struct perf_event_attr *attr, pid_t tid)
+{
+  g_return_val_if_fail (self->clock_fds->len == 0, FALSE);
+
+  for (guint i = 0; i < self->rings->len; i++)
+    {
+      const StkKernelRing *ring = &g_array_index (self->rings, StkKernelRing, i);
+      int fd = stk_perf_open (attr, tid, ring->cpu);
+
+      if (fd >= 0)
+        g_array_append_val (self->clock_fds, fd);
+      if (fd < 0 || !stk_fd_is_affordable (fd)
+          || ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0)
+        {
+          g_array_set_size (self->clock_fds, 0);
+          return FALSE;
+        }
+    }
+  return TRUE;
+}
+
+void
+stk_perf_events_pause_clock (StkPerfEvents *self, gboolean is_paused)
+{
+  for (guint i = 0; i < self->clock_fds->len; i++)
+    ioctl (g_array_index (self->clock_fds, int, i),
+           is_paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
+
+gboolean
 stk_perf_events_lack_a_cpu (StkPerfEvents *self)
 {
   g_autoptr (GArray) cpus = list_cpus ("online");
@@ -277,10 +310,12 @@ stk_perf_events_get_read_format (StkPerfEvents *self)
 void
 stk_perf_events_set_period (StkPerfEvents *self, guint64 period)
 {
+  const GArray *fds = self->clock_fds->len > 0 ? self->clock_fds : self->event_fds;
+
   g_return_if_fail (period > 0);
 
-  for (guint i = 0; i < self->event_fds->len; i++)
-    ioctl (g_array_index (self->event_fds, int, i), PERF_EVENT_IOC_PERIOD, &period);
+  for (guint i = 0; i < fds->len; i++)
+    ioctl (g_array_index (fds, int, i), PERF_EVENT_IOC_PERIOD, &period);
 }
 
 typedef struct
@@ -290,15 +325,15 @@ typedef struct
 } Counts;
 
 static Counts
-sum_counts (StkPerfEvents *self)
+sum_counts (const GArray *fds)
 {
   Counts sum = { 0 };
 
-  for (guint i = 0; i < self->event_fds->len; i++)
+  for (guint i = 0; i < fds->len; i++)
     {
       Counts counts = { 0 };
 
-      if (read (g_array_index (self->event_fds, int, i), &counts, sizeof counts) > 0)
+      if (read (g_array_index (fds, int, i), &counts, sizeof counts) > 0)
         sum = (Counts){ sum.value + counts.value, sum.n_lost + counts.n_lost };
     }
   return sum;
@@ -307,13 +342,13 @@ sum_counts (StkPerfEvents *self)
 gint64
 stk_perf_events_read_total (StkPerfEvents *self)
 {
-  return self->store_fds->len == 0 ? (gint64) sum_counts (self).value : -1;
+  return self->store_fds->len == 0 ? (gint64) sum_counts (self->event_fds).value : -1;
 }
 
 guint64
 stk_perf_events_count_lost (StkPerfEvents *self)
 {
-  return sum_counts (self).n_lost;
+  return sum_counts (self->event_fds).n_lost + sum_counts (self->clock_fds).n_lost;
 }
 
 guint64
@@ -322,6 +357,7 @@ stk_perf_events_remove_all (StkPerfEvents *self)
   guint64 n_lost = stk_perf_events_count_lost (self);
 
   g_array_set_size (self->event_fds, 0);
+  g_array_set_size (self->clock_fds, 0);
   g_array_set_size (self->store_fds, 0);
   return n_lost;
 }

@@ -40,6 +40,14 @@ gboolean stk_perf_events_add (StkPerfEvents *self,
                               pid_t tid,
                               GError **error);
 
+/* Likewise, for a clock that can be paused, apart from the other events. Fails, with nothing added,
+ * if descriptors are scarce.
+ */
+gboolean
+stk_perf_events_add_clock (StkPerfEvents *self, const struct perf_event_attr *attr, pid_t tid);
+/* For all tasks that have inherited it too. */
+void stk_perf_events_pause_clock (StkPerfEvents *self, gboolean is_paused);
+
 /* What an event's read_format must be. */
 guint64 stk_perf_events_get_read_format (StkPerfEvents *self);
 

@@ -1,6 +1,8 @@
 #include "config.h"
 
+#include <errno.h>
 #include <glib/gi18n.h>
+#include <signal.h>
 #include <unistd.h>
 
 #include "record/sources/perf/faults.h"
@@ -182,13 +184,14 @@ decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 t
 }
 
 static void
-decode_switch (const StkPerfDecoder *self, guint16 misc, StkPerfOrigin origin, gint64 time_ns)
+decode_switch (StkPerfDecoder *self, guint16 misc, StkPerfOrigin origin, gint64 time_ns)
 {
   StkTrackedThread *thread = get_thread (self, origin.pid, origin.tid, time_ns);
   StkActivity next = STK_ACTIVITY_RUNNING;
 
   if (misc & PERF_RECORD_MISC_SWITCH_OUT)
     next = misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT ? STK_ACTIVITY_RUNNABLE : STK_ACTIVITY_ASLEEP;
+  self->n_runs += next == STK_ACTIVITY_RUNNING;
   if (thread != NULL)
     stk_schedule_switch (self->schedule, thread, time_ns, next);
 }
@@ -231,7 +234,8 @@ check_for_privilege (const StkPerfDecoder *self, pid_t pid)
   StkTaskStat stat;
 
   /* The last test rules out a fresh fork that has got the same pid. */
-  if (!stk_proc_read_stat (pid, 0, &stat) || stat.is_exiting || !stat.has_executed)
+  if ((kill (pid, 0) != 0 && errno == ESRCH) || !stk_proc_read_stat (pid, 0, &stat)
+      || stat.is_exiting || !stat.has_executed)
     return;
 
   text = g_strdup_printf (_ ("Nothing is recorded of %s and what it starts: the kernel shields "

@@ -24,6 +24,7 @@ typedef struct
   GArray *user_chain;
   gboolean has_switches;
   guint64 n_samples;
+  guint64 n_runs; /* switches to a thread */
   gboolean has_seen_gap;
 } StkPerfDecoder;
 

@@ -483,7 +483,7 @@ stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
     return TICK_WITHOUT_WAITS;
 
   now_ns = stk_session_get_time (self->session);
-  stk_probe_budget_refill (&self->budget, now_ns);
+  stk_probe_budget_refill (&self->budget, now_ns, stk_session_get_thinning (self->session));
   for (GList *link = self->unprobed.head, *next; link != NULL; link = next)
     {
       StkTrackedThread *thread = link->data;
@@ -500,7 +500,8 @@ stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
 
   if (stk_probe_budget_get_delay (&self->budget) > SLOW_TICK)
     return SLOW_TICK;
-  return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK);
+  return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK,
+                            stk_session_get_thinning (self->session));
 }
 
 gint64

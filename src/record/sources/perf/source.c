@@ -10,6 +10,7 @@
 #include "record/session/clock.h"
 #include "record/session/permissions.h"
 #include "record/sources/perf/faults.h"
+#include "record/sources/perf/pause.h"
 #include "record/sources/perf/reader.h"
 #include "record/sources/perf/records.h"
 #include "record/sources/sources.h"
@@ -37,6 +38,7 @@ typedef struct
   StkPerfReader *reader;
   StkPerfDecoder decoder;
   StkPeriod period;
+  StkSamplingPause pause; /* zeroed unless the clock is an event of its own */
   gint64 next_total_ns;
   StkPerfLosses losses;
   gint64 next_census_ns;
@@ -381,6 +383,28 @@ open_on_all_cpus (PerfSource *self, GError **error)
   return TRUE;
 }
 
+/* Where the agent's timer can stand in, the clock is apart from the event that follows the tasks,
+ * so that it can be paused. That event then only counts their time, which needs no timer.
+ */
+static gboolean
+open_on_command (PerfSource *self, pid_t pid, GError **error)
+{
+  struct perf_event_attr clock = self->attr, follower = self->attr;
+
+  clock.task = clock.comm = clock.comm_exec = clock.mmap = clock.mmap2 = clock.build_id = 0;
+  clock.context_switch = 0;
+  if (clock.sample_period > 0 && stk_session_get_rules (self->session)->expects_timer
+      && stk_session_get_options (self->session)->budget_percent > 0
+      && stk_perf_events_add_clock (self->events, &clock, pid))
+    {
+      follower.config = PERF_COUNT_SW_TASK_CLOCK;
+      follower.sample_period = 0;
+      stk_sampling_pause_init (&self->pause, self->session, self->events);
+    }
+  return prevent_swaps (self, pid, error)
+         && stk_perf_events_add (self->events, &follower, pid, error);
+}
+
 static gboolean
 perf_start (StkSource *source, pid_t pid, GError **error)
 {
@@ -408,8 +432,7 @@ perf_start (StkSource *source, pid_t pid, GError **error)
     stk_schedule_adopt (self->decoder.schedule,
                         stk_tasks_ensure_thread (self->decoder.tasks, pid, pid, 0),
                         STK_ACTIVITY_RUNNABLE);
-  return prevent_swaps (self, pid, error)
-         && stk_perf_events_add (self->events, &self->attr, pid, error);
+  return open_on_command (self, pid, error);
 }
 
 static void
@@ -422,6 +445,8 @@ tick (PerfSource *self, gint64 known_until_ns, gint64 deadline_ns)
   if (!self->attr.inherit || !self->decoder.has_switches)
     return;
 
+  if (self->pause.session != NULL)
+    stk_sampling_pause_review (&self->pause, known_until_ns, self->decoder.n_runs);
   if (stk_period_review (&self->period, known_until_ns,
                          stk_session_get_rules (self->session)->totals->run_ns))
     stk_perf_events_set_period (self->events, self->period.present_ns);
@@ -501,7 +526,7 @@ count_losses (PerfSource *self, StkProfileInfo *info)
   gint64 run_ns = stk_schedule_get_run_time (self->decoder.schedule);
   guint64 n_samples = self->decoder.n_samples + now->lost_samples;
   guint64 n_lost = now->lost_in_kernel;
-  gint64 n_missing = self->attr.sample_period > 0
+  gint64 n_missing = self->attr.sample_period > 0 && !self->pause.is_paused
                          ? (run_ns - self->run_ns) / (gint64) self->attr.sample_period
                                - (gint64) (n_samples - self->n_samples)
                          : 0;

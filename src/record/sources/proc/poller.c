@@ -415,7 +415,7 @@ stk_proc_poller_tick (StkProcPoller *self, gint64 deadline_ns)
   const GQueue *threads = stk_tasks_get_threads (self->tasks);
   gint64 now_ns = stk_session_get_time (self->session);
 
-  stk_probe_budget_refill (&self->budget, now_ns);
+  stk_probe_budget_refill (&self->budget, now_ns, stk_session_get_thinning (self->session));
   for (GList *link = threads->head, *next; link != NULL; link = next)
     {
       ThreadState *state = get_state (link->data);
@@ -436,7 +436,8 @@ stk_proc_poller_tick (StkProcPoller *self, gint64 deadline_ns)
   /* Even passing over the threads that are not due takes time. */
   if (threads->length > CROWD)
     return MIN (threads->length * TICK_PER_THREAD, MAX_TICK);
-  return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK);
+  return stk_pace_get_tick (&self->pace, now_ns, SLOW_TICK,
+                            stk_session_get_thinning (self->session));
 }
 
 void

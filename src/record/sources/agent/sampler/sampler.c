@@ -1,6 +1,7 @@
 /* Turns the messages of the agent's CPU sampler into samples. */
 #include "config.h"
 
+#include "record/session/session-private.h"
 #include "record/sources/agent/feature.h"
 #include "record/sources/agent/sampler/last-runs.h"
 
@@ -205,7 +206,10 @@ handle_sample (Sampler *self, StkSender *sender, const StkSampleMessage *message
                       message->kernel_ns > message->weight_ns / 2 };
 
   if (message->header.value != 0)
-    sample.stack = push_label (self, sample.stack, STK_NAME_OVERHEAD);
+    {
+      sample.stack = push_label (self, sample.stack, STK_NAME_OVERHEAD);
+      stk_session_add_overhead (self->session, sample.weight_ns);
+    }
   else if (sample.stack == 0)
     sample.stack = push_label (self, 0, STK_NAME_UNKNOWN);
 
