@@ -19,7 +19,7 @@ leads_to_system_call (const StkUnwindSegment *code, uint64_t address)
 
   for (int n_steps = 0; n_steps < MAX_STEPS; n_steps++)
     {
-      StkUnwindInstruction instruction = stk_arch_decode (code, address);
+      StkUnwindInstruction instruction = stk_arch_native->decode (code, address);
       uint64_t callee = 0;
 
       if (instruction.number_use == STK_ARCH_NUMBER_USED && !has_other_number)
@@ -35,7 +35,7 @@ leads_to_system_call (const StkUnwindSegment *code, uint64_t address)
           break;
         case STK_UNWIND_DOES_CALL:
           if (depth < MAX_DEPTH)
-            callee = stk_arch_get_callee (code, address);
+            callee = stk_arch_native->get_callee (code, address);
           if (callee == 0 && depth == 0)
             return false;
           if (callee != 0)

@@ -58,6 +58,8 @@ static struct
   __typeof__ (posix_spawn) *spawn[2][2]; /* by whether it searches, and whether it is old */
 } real;
 
+#define SPAWN_VERSION (STK_ARCH_HAS_OLD_VERSIONS ? "GLIBC_2.15" : STK_ARCH_FIRST_GLIBC)
+
 static void
 resolve (void)
 {
@@ -69,9 +71,9 @@ resolve (void)
       const char *name = searches ? "posix_spawnp" : "posix_spawn";
 
       real.spawn[searches][false] =
-          stk_agent_find_version (name, "GLIBC_2.15", STK_ARCH_FIRST_GLIBC);
+          stk_agent_find_version (name, SPAWN_VERSION, STK_ARCH_FIRST_GLIBC);
       real.spawn[searches][true] =
-          stk_agent_find_version (name, STK_ARCH_FIRST_GLIBC, "GLIBC_2.15");
+          stk_agent_find_version (name, STK_ARCH_FIRST_GLIBC, SPAWN_VERSION);
     }
 }
 
@@ -440,10 +442,15 @@ stk_exec_by_number (long number, long a, long b, long c, long d, long e)
   }                                                                                                \
   __asm__(".symver versioned_" #name "_" #is_old "," #name version)
 
+#if STK_ARCH_HAS_OLD_VERSIONS
 DEFINE_SPAWN (posix_spawn, CALL_SPAWN, true, "@" STK_ARCH_FIRST_GLIBC);
 DEFINE_SPAWN (posix_spawn, CALL_SPAWN, false, "@@GLIBC_2.15");
 DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, true, "@" STK_ARCH_FIRST_GLIBC);
 DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, false, "@@GLIBC_2.15");
+#else
+DEFINE_SPAWN (posix_spawn, CALL_SPAWN, false, "@@" STK_ARCH_FIRST_GLIBC);
+DEFINE_SPAWN (posix_spawnp, CALL_SPAWNP, false, "@@" STK_ARCH_FIRST_GLIBC);
+#endif
 
 const StkAgentHooks stk_exec_hooks = {
   .resolve = resolve,

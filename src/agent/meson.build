@@ -63,6 +63,7 @@ agent_lib = shared_library(
     '-fno-stack-protector',
     # Wide copies of values that were just stored in pieces stall the processor.
     '-fno-tree-vectorize',
+    arch_freestanding_args,
     # A moved signal has no entry on a shadow stack, so the loader must not switch one on.
     cc.get_supported_arguments('-fcf-protection=branch'),
     # Callers with a misaligned stack get away with it in glibc's common paths.

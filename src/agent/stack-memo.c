@@ -134,8 +134,8 @@ trace_shape (Shape *shape,
         return shape->n_words > 0;
       if ((!is_from_fp && rule.kind != STK_UNWIND_RULE_FROM_SP)
           || (rule.flags & STK_UNWIND_RULE_INTERRUPTS) || base < sp
-          || base > stk_agent_thread.stack_top - rule.cfa_offset
-          || base + rule.cfa_offset - first_sp > UINT32_MAX)
+          || base > stk_agent_thread.stack_top - rule.record_end
+          || base + rule.record_end - first_sp > UINT32_MAX)
         return false;
 
       if (is_from_fp && fp_place == 0)
@@ -143,14 +143,15 @@ trace_shape (Shape *shape,
       else if (is_from_fp)
         offsets[shape->n_words++] = fp_place - first_sp;
 
-      sp = base + rule.cfa_offset;
-      pc = *(const uint64_t *) (sp - sizeof pc);
+      sp = base + rule.record_end;
+      pc = stk_arch_strip_signature (*(const uint64_t *) (sp - sizeof pc));
       offsets[shape->n_words++] = sp - sizeof pc - first_sp;
-      if (rule.fp_distance != sizeof pc)
+      if (rule.fp_words != 1)
         {
-          fp_place = sp - rule.fp_distance;
+          fp_place = sp - stk_unwind_rule_get_fp_distance (rule);
           fp = *(const uint64_t *) fp_place;
         }
+      sp += stk_unwind_rule_get_size_above (rule);
     }
   return false;
 }

@@ -1,21 +1,24 @@
 /* A profiler has to know registers, instructions and the kernel's calling conventions, and those
  * differ between processors. All such knowledge is behind this header, with a folder for each
  * architecture. Everything here needs only libc's headers, and may run in a signal handler.
+ * What it takes to read another machine's stacks is in description.h; this adds what only the
+ * native architecture needs.
  *
  * A folder's machine.h has what must be constant or inline:
- * - the names of the architecture, and the first version of glibc's symbols on it;
+ * - stk_arch_native, the kernel's names for the architecture and its clock, and the first version
+ *   of glibc's symbols on it;
  * - stk_arch_get_page_size(), and its bounds. Probe memory in steps of STK_ARCH_MIN_PAGE_SIZE, and
  *   give a variable pages of its own by aligning it to STK_ARCH_MAX_PAGE_SIZE;
  * - stk_syscall6(), which returns a failure as the negative error number;
  * - stk_arch_read_ticks(), and stk_arch_fence_ticks() to keep that behind earlier loads;
  * - stk_arch_copy(), which returns the copy's end, and stk_arch_fill(). They call no function;
- * - stk_arch_get_thread_pointer(), which is what pthread_self() gives unless a runtime has moved
- * it;
+ * - stk_arch_get_thread_pointer(), which a runtime may have moved;
+ * - stk_arch_strip_signature(), which gives the address that a signed return address stands for;
  * - stk_arch_save_registers(), which returns the mask of those that it has saved.
  */
 #pragma once
 
-#include "arch/code.h"
+#include "arch/description.h"
 
 #include <elf.h>
 #include <sys/syscall.h>
@@ -23,21 +26,52 @@
 
 #ifdef __x86_64__
 #include "arch/x86-64/machine.h"
+#elif defined __aarch64__ && !defined __AARCH64EB__
+#include "arch/aarch64/machine.h"
 #else
-#error "Stoker supports only x86-64"
+#error "Stoker supports only x86-64 and aarch64"
 #endif
+
+/* NULL stands for the native one. The agent never meets another, and its
+ * compiler may know that. */
+static inline const StkArch *
+stk_arch_or_native (const StkArch *arch)
+{
+#ifdef STK_INSIDE_AGENT
+  return stk_arch_native;
+#else
+  return arch != NULL ? arch : stk_arch_native;
+#endif
+}
+
+static inline bool
+stk_arch_has_link_register (const StkArch *arch)
+{
+#ifdef STK_INSIDE_AGENT
+  return STK_ARCH_HAS_LINK_REGISTER;
+#else
+  return stk_arch_or_native (arch)->has_link_register;
+#endif
+}
+
+/* The bits of a return address that are no signature. */
+static inline uint64_t
+stk_arch_get_return_mask (const StkArch *arch)
+{
+  if (!stk_arch_has_link_register (arch))
+    return UINT64_MAX;
+  return stk_arch_or_native (arch) == stk_arch_native
+             ? stk_arch_strip_signature (STK_ARCH_ADDRESS_MASK)
+             : STK_ARCH_ADDRESS_MASK;
+}
 
 /* Registers, and the four ways to get them. */
 
-typedef struct
+static inline void
+stk_unwind_registers_from_perf (StkUnwindRegisters *self, uint64_t mask, const void *values)
 {
-  uint64_t values[STK_UNWIND_N_REGISTERS];
-  uint32_t known; /* Bit n is set if values[n] holds something. */
-} StkUnwindRegisters;
-
-/* @values has one 64-bit word for each bit of @mask, as in a perf sample; it need not be aligned.
- * Any mask will do. */
-void stk_unwind_registers_from_perf (StkUnwindRegisters *self, uint64_t mask, const void *values);
+  stk_arch_read_perf_registers (stk_arch_native, self, mask, values);
+}
 
 void stk_unwind_registers_from_context (StkUnwindRegisters *self, const ucontext_t *context);
 
@@ -58,24 +92,22 @@ stk_unwind_registers_from_here (StkUnwindRegisters *self)
 
 /* Signals and system calls. */
 
-/* Where a signal's frame keeps register @number, from the stack pointer of its trampoline. */
-size_t stk_arch_get_context_offset (unsigned number);
-
 /* If @context looks like the entry of another signal's handler: that one's context. Else NULL. */
 const ucontext_t *stk_arch_get_unstarted_context (const ucontext_t *context);
 
 uintptr_t stk_arch_get_context_sp (const ucontext_t *context);
 
-/* Whether the kernel has called the handler that has this @context and canonical frame address. */
-bool stk_arch_is_signal_entry (const ucontext_t *context, const void *cfa);
+/* If the kernel has called the handler that has this third @argument, canonical frame address and
+ * return address: the signal's context, which the argument need not be. Else NULL. */
+ucontext_t *stk_arch_get_entry_context (void *argument, void *cfa, const void *return_address);
 
 /* For the kernel's sa_restorer. */
 void stk_arch_return_from_signal (void);
 
-/* If the signal stack that holds @context has at its top a frame for stk_arch_return_from_signal():
- * that frame's context. Else NULL.
+/* If the signal stack that holds @context has at its top a frame for one of the @signals, whose
+ * handler has stk_arch_return_from_signal(): that frame's context. Else NULL.
  */
-ucontext_t *stk_arch_find_top_context (const ucontext_t *context);
+ucontext_t *stk_arch_find_top_context (const ucontext_t *context, uint64_t signals);
 
 /* Delivers the signal of the frame with @source anew, to the code that @context stands for. The two
  * may be the same. It builds a frame below @top, as the kernel would, and changes @context so that
@@ -97,87 +129,22 @@ typedef struct
   long number;
   long result;
   long arguments[6];
+  bool has_lost_first_argument; /* to the result */
 } StkArchCall;
 
-StkArchCall stk_arch_get_call (const ucontext_t *context);
-/* For a call that has returned: its number, if the code just before loads a constant. Else -1. */
+/* On some machines only the code tells, and a signal may come at an address that has none. */
+StkArchCall stk_arch_get_call (const ucontext_t *context, bool (*is_readable) (uintptr_t address));
+/* For a call that has returned: its number, or -1 if that can't be told. */
 long stk_arch_read_call_number (const ucontext_t *context);
 /* Makes a call that is restarting return instead. */
 void stk_arch_end_call (ucontext_t *context, long result);
 /* Makes a call that has returned start again. */
-void stk_arch_repeat_call (ucontext_t *context, long number);
+void stk_arch_repeat_call (ucontext_t *context, long number, long first_argument);
 
 /* For a call that only old architectures have, such as poll, the one that all have in its place. */
 long stk_arch_get_generic_call (long number);
 
-/* Machine code. Addresses are as linked. */
-
-/* What an instruction does to sp, to fp and to the flow of control. */
-typedef enum
-{
-  STK_UNWIND_DOES_NOTHING,
-  STK_UNWIND_DOES_ADD_SP, /* sp += operand; also any push or pop not named below */
-  STK_UNWIND_DOES_SAVE,   /* Pushes a preserved register. */
-  STK_UNWIND_DOES_PUSH_FP,
-  STK_UNWIND_DOES_POP_FP,
-  STK_UNWIND_DOES_STORE_FP, /* [sp + operand] = fp */
-  STK_UNWIND_DOES_LOAD_FP,  /* fp = [sp + operand] */
-  STK_UNWIND_DOES_SET_FP,   /* fp = sp + operand */
-  STK_UNWIND_DOES_SET_SP,   /* sp = fp + operand */
-  STK_UNWIND_DOES_LEAVE,    /* sp = fp, then pops fp */
-  STK_UNWIND_DOES_LOSE_SP,  /* sp changes by an amount that the code does not tell. */
-  STK_UNWIND_DOES_ALIGN_SP, /* The same, by rounding down. */
-  STK_UNWIND_DOES_CALL,
-  STK_UNWIND_DOES_JUMP,   /* To the operand. */
-  STK_UNWIND_DOES_BRANCH, /* To the operand, or not. */
-  STK_UNWIND_DOES_COMPUTED_JUMP,
-  STK_UNWIND_DOES_TAIL_CALL, /* Through the GOT; the return address is at sp + operand. */
-  STK_UNWIND_DOES_RETURN,
-  STK_UNWIND_DOES_TRAP,
-  STK_UNWIND_DOES_UNKNOWN, /* Cannot be decoded, so its size is unknown too. */
-} StkUnwindEffect;
-
-/* What it does to the register that holds a system call's number. */
-typedef enum
-{
-  STK_ARCH_NUMBER_KEPT,
-  STK_ARCH_NUMBER_CONSTANT,
-  STK_ARCH_NUMBER_VARIABLE,
-  STK_ARCH_NUMBER_USED, /* It is the system call. */
-} StkArchNumberUse;
-
-typedef struct
-{
-  StkUnwindEffect effect;
-  int64_t operand;
-  uint64_t next;
-  StkArchNumberUse number_use;
-} StkUnwindInstruction;
-
-StkUnwindInstruction stk_arch_decode (const StkUnwindSegment *code, uint64_t address);
-
-bool stk_arch_follows_call (const StkUnwindSegment *code, uint64_t return_address);
-bool stk_arch_follows_system_call (const StkUnwindSegment *code, uint64_t pc);
-
-/* The target of the call before @return_address, or 0 if it is no direct call. */
-uint64_t stk_arch_get_callee (const StkUnwindSegment *code, uint64_t return_address);
-
-/* Reads the code at @address as an entry of the PLT. */
-typedef struct
-{
-  uint64_t slot; /* that it jumps through, or 0 */
-  int64_t index; /* of the relocation that it has resolved instead, or -1 */
-} StkArchStub;
-
-StkArchStub stk_arch_decode_stub (const StkUnwindSegment *code, uint64_t address);
-/* Whether the 8 bytes at @stub are a whole entry, and not the start of a longer one. */
-bool stk_arch_is_short_stub (const uint8_t *stub);
-
-bool stk_arch_is_signal_return (const StkUnwindSegment *code, uint64_t pc);
-bool stk_arch_is_coroutine_root (const StkUnwindSegment *code, uint64_t pc);
-
-/* Whether a module's @entry point is start-up code; a library's may be any function. */
-bool stk_arch_is_start_code (const StkUnwindSegment *code, uint64_t entry);
+/* Constants in machine code. */
 
 /* Whether the bytes seem to load the constant @value as the fourth argument of a call. */
 bool stk_arch_sets_fourth_argument (const uint8_t *start, const uint8_t *end, uint32_t value);

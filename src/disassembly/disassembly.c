@@ -137,7 +137,8 @@ list_code (Lister *self, GBytes *bytes, guint64 start)
   stk_binary_offset_to_address (self->binary, start, &address);
   for (gsize at = 0; at < size && !g_cancellable_is_cancelled (self->cancellable);)
     {
-      StkDecoded decoded = stk_decode (code + at, size - at, address + at);
+      StkDecoded decoded =
+          stk_decode (stk_binary_get_machine (self->binary), code + at, size - at, address + at);
       StkInstruction row = { .address = address + at, .jump_to = -1, .starts_run = !follows_on };
       int depth = locate (self, start + at);
       g_autofree char *target = NULL;
@@ -235,13 +236,8 @@ fill (StkDisassembly *self,
   g_autoptr (GArray) locations = g_array_new (FALSE, FALSE, sizeof (StkSourceLocation));
   const StkFrameCost *first = (const StkFrameCost *) costs->data;
 
-  if (binary != NULL && !stk_can_decode (stk_binary_get_machine (binary)))
-    {
-      g_set_error (error, STK_ERROR, STK_ERROR_NO_DATA,
-                   _ ("“%s” is not built for x86-64, and Stoker can show no other instructions"),
-                   path);
-      return FALSE;
-    }
+  if (binary != NULL && !stk_can_decode (stk_binary_get_machine (binary), path, error))
+    return FALSE;
 
   g_array_sort_with_data (costs, compare_offsets, (gpointer) profile->frames);
   if (binary != NULL && costs->len > 0)

@@ -87,6 +87,7 @@ typedef struct
   uint16_t is_starting;   /* the thread has yet to be handed its argument */
   /* The system call that it slept in just before the signal, so that it can be made again. */
   int64_t call;
+  int64_t call_argument; /* the first, which its result may overwrite */
   uint64_t call_pc;
   uint64_t call_sp;
   StkThreadRoots roots;

@@ -436,7 +436,8 @@ get_unwind_module (StkCodeFile *self)
 
   if (self->has_unwind_module)
     return module;
-  if (binary == NULL || stk_binary_get_machine (binary) != STK_ARCH_ELF_MACHINE)
+  if (binary == NULL
+      || (module->arch = stk_arch_find_by_machine (stk_binary_get_machine (binary))) == NULL)
     return NULL;
 
   sections = stk_binary_get_unwind_sections (binary);

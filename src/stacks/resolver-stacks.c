@@ -4,6 +4,7 @@
  * each. The rest cost a look into a direct-mapped cache of frames and one interning of a stack.
  */
 #include "base/hash-index.h"
+#include "stacks/process-memory.h"
 #include "stacks/resolver-private.h"
 
 #define NAME_OMITTED "[frames left out]"
@@ -298,6 +299,15 @@ find_module (void *user_data, uint64_t address, StkUnwindModule *module)
   return region != NULL;
 }
 
+static bool
+read_data (void *user_data, uint64_t address, void *buffer, size_t size)
+{
+  const View *view = user_data;
+
+  return view->resolver->is_live
+         && stk_process_memory_read (view->process->pid, address, buffer, size) == (gssize) size;
+}
+
 static View
 make_view_for_unwinding (StkResolver *self,
                          StkProcessId process,
@@ -318,7 +328,8 @@ unwind (View *view,
         StkUnwindResult *result)
 {
   StkStackCaches *caches = view->resolver->caches;
-  StkUnwinder unwinder = { &caches->rules, view->generation, find_module, .user_data = view };
+  StkUnwinder unwinder = { &caches->rules, view->generation, find_module, .user_data = view,
+                           .read_data = read_data };
   StkUnwindResult unwound = stk_unwind_with_stack_pointers (
       &unwinder, registers, stack, caches->unwound, stack_pointers, MAX_UNWOUND_FRAMES);
 

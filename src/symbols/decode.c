@@ -1,12 +1,97 @@
+#include "config.h"
+
 #include "symbols/decode.h"
 
 #include <Zydis/Zydis.h>
-#include <elf.h>
+#include <capstone/capstone.h>
+#include <dlfcn.h>
+#include <glib/gi18n.h>
+
+#include "arch/arch.h"
+#include "base/error.h"
+
+#define CAPSTONE_LIBRARY "libcapstone.so." G_STRINGIFY (CS_API_MAJOR)
+#define ARM_INSTRUCTION_SIZE 4
+
+/* Linked in, its 77,000 relocations would slow every start of the command. */
+static struct
+{
+  GMutex mutex;
+  csh handle;
+  cs_insn *instruction;
+  __typeof__ (cs_disasm_iter) *disassemble;
+} capstone;
+
+static gpointer
+load_capstone (gpointer unused)
+{
+  void *library = dlopen (CAPSTONE_LIBRARY, RTLD_LAZY);
+
+  if (library == NULL
+      || ((__typeof__ (cs_open) *) dlsym (library, "cs_open")) (
+             CS_ARCH_ARM64, CS_MODE_LITTLE_ENDIAN, &capstone.handle)
+             != CS_ERR_OK)
+    return NULL;
+
+  capstone.disassemble = dlsym (library, "cs_disasm_iter");
+  capstone.instruction =
+      ((__typeof__ (cs_malloc) *) dlsym (library, "cs_malloc")) (capstone.handle);
+  return capstone.instruction;
+}
+
+static gboolean
+has_capstone (void)
+{
+  static GOnce once = G_ONCE_INIT;
+
+  return g_once (&once, load_capstone, NULL) != NULL;
+}
 
 gboolean
-stk_can_decode (guint machine)
+stk_can_decode (guint machine, const char *path, GError **error)
 {
-  return machine == EM_X86_64;
+  g_return_val_if_fail (path != NULL, FALSE);
+
+  if (machine == EM_X86_64 || (machine == EM_AARCH64 && has_capstone ()))
+    return TRUE;
+
+  if (machine == EM_AARCH64)
+    g_set_error (error, STK_ERROR, STK_ERROR_NO_DATA,
+                 _ ("Showing the instructions of “%s” needs Capstone, and %s is not installed"),
+                 path, CAPSTONE_LIBRARY);
+  else
+    g_set_error (
+        error, STK_ERROR, STK_ERROR_NO_DATA,
+        _ ("“%s” is not built for x86-64 or aarch64, and Stoker can show no other instructions"),
+        path);
+  return FALSE;
+}
+
+/* Capstone may be older than the instruction, which is then shown as a number. */
+static StkDecoded
+decode_aarch64 (const guint8 *code, gsize size, guint64 address)
+{
+  const StkUnwindSegment segments[STK_UNWIND_MAX_CODE_SEGMENTS] = { { { code, size, address } } };
+  StkDecoded result = { MIN (size, ARM_INSTRUCTION_SIZE), .text = "(bad)" };
+  StkUnwindInstruction flow = stk_arch_aarch64.decode (segments, address);
+  const cs_insn *instruction = capstone.instruction;
+  StkCursor word = stk_cursor_make (code, size, 0);
+
+  g_mutex_lock (&capstone.mutex);
+  if (capstone.disassemble (capstone.handle, &code, &size, &address, capstone.instruction))
+    g_snprintf (result.text, sizeof result.text, "%s %s", instruction->mnemonic,
+                instruction->op_str);
+  else if (size >= ARM_INSTRUCTION_SIZE)
+    g_snprintf (result.text, sizeof result.text, ".inst 0x%08x", stk_cursor_read_u32 (&word));
+  g_mutex_unlock (&capstone.mutex);
+  g_strchomp (result.text);
+
+  result.target = flow.operand;
+  if (flow.effect == STK_UNWIND_DOES_JUMP || flow.effect == STK_UNWIND_DOES_BRANCH)
+    result.reference = STK_REFERENCE_JUMP;
+  else if (flow.effect == STK_UNWIND_DOES_CALL && flow.operand != 0)
+    result.reference = STK_REFERENCE_CALL;
+  return result;
 }
 
 static void
@@ -31,15 +116,13 @@ format (const ZydisDecodedInstruction *instruction,
                                    sizeof result->text, address, NULL);
 }
 
-StkDecoded
-stk_decode (const guint8 *code, gsize size, guint64 address)
+static StkDecoded
+decode_x86_64 (const guint8 *code, gsize size, guint64 address)
 {
   ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
   StkDecoded result = { 1, .text = "(bad)" };
   ZydisDecodedInstruction instruction;
   ZydisDecoder decoder;
-
-  g_return_val_if_fail (code != NULL && size > 0, result);
 
   ZydisDecoderInit (&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
   if (ZYAN_FAILED (ZydisDecoderDecodeFull (&decoder, code, size, &instruction, operands)))
@@ -64,4 +147,13 @@ stk_decode (const guint8 *code, gsize size, guint64 address)
                                                                             : STK_REFERENCE_JUMP;
     }
   return result;
+}
+
+StkDecoded
+stk_decode (guint machine, const guint8 *code, gsize size, guint64 address)
+{
+  g_return_val_if_fail (code != NULL && size > 0, ((StkDecoded){ 1 }));
+  g_return_val_if_fail (stk_can_decode (machine, "", NULL), ((StkDecoded){ 1 }));
+
+  return (machine == EM_AARCH64 ? decode_aarch64 : decode_x86_64) (code, size, address);
 }

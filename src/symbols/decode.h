@@ -1,5 +1,6 @@
 /* The one place that knows how instructions are encoded, so that a listing needs only their text
- * and the addresses that they refer to. It knows x86-64, through Zydis. Thread-safe.
+ * and the addresses that they refer to. It knows x86-64 through Zydis, and aarch64 through
+ * Capstone. Thread-safe.
  */
 #pragma once
 
@@ -18,9 +19,9 @@ typedef struct
   guint size; /* 1 or more */
   StkReferenceKind reference;
   guint64 target;
-  char text[256]; /* in Intel's syntax; "(bad)" for a byte that starts no instruction */
+  char text[256]; /* in Intel's or Arm's syntax; "(bad)" where no instruction starts */
 } StkDecoded;
 
-/* @machine is an EM_ constant of <elf.h>. */
-gboolean stk_can_decode (guint machine);
-StkDecoded stk_decode (const guint8 *code, gsize size, guint64 address);
+/* @machine is an EM_ constant of <elf.h>, and @path names the binary in the error. */
+gboolean stk_can_decode (guint machine, const char *path, GError **error);
+StkDecoded stk_decode (guint machine, const guint8 *code, gsize size, guint64 address);

@@ -10,6 +10,7 @@ symbols_deps = [
   dependency('zlib'),
   cc.find_library('iberty', has_headers: ['libiberty/demangle.h']),
   cc.find_library('Zydis', has_headers: ['Zydis/Zydis.h']),
+  dependency('capstone', include_type: 'system').partial_dependency(compile_args: true),
   cc.find_library('dl', required: false),
 ]
 

@@ -4,14 +4,14 @@
 #include "symbols/demangle.h"
 #include "symbols/unaligned.h"
 
-#define STUB_SIZE 16
-#define SHORT_STUB_SIZE 8
+#define MAX_STUB_SIZE 32
 
 static const char *const section_names[] = { ".plt", ".plt.sec", ".plt.got", ".iplt" };
 
 struct _StkPlt
 {
   const StkElfFile *file;
+  const StkArch *arch;
   StkSymbolTable *functions;
   const Elf64_Shdr *sections[G_N_ELEMENTS (section_names)];
   GBytes *lazy_relocations;
@@ -27,7 +27,8 @@ stk_plt_new (const StkElfFile *file, StkSymbolTable *functions)
   self->file = file;
   self->functions = functions;
   self->names = g_hash_table_new_full (g_int64_hash, g_int64_equal, g_free, g_free);
-  if (file->header.e_machine == STK_ARCH_ELF_MACHINE && file->is_64_bit)
+  self->arch = stk_arch_find_by_machine (file->header.e_machine);
+  if (self->arch != NULL && file->is_64_bit)
     for (guint i = 0; i < G_N_ELEMENTS (section_names); i++)
       self->sections[i] = stk_elf_file_find_section (file, section_names[i]);
   return self;
@@ -73,7 +74,7 @@ static const Elf64_Rela *
 decode_stub (StkPlt *self, const guint8 *bytes, gsize size, guint64 address)
 {
   const StkUnwindSegment code[STK_UNWIND_MAX_CODE_SEGMENTS] = { { { bytes, size, address } } };
-  StkArchStub stub = stk_arch_decode_stub (code, address);
+  StkArchStub stub = self->arch->decode_stub (code, address);
   const Elf64_Rela *relocation;
   gsize count;
 
@@ -134,7 +135,7 @@ stk_plt_dup_slot_name (StkPlt *self, guint64 slot)
 static char *
 name_stub (StkPlt *self, const Elf64_Shdr *section, guint64 start, guint size)
 {
-  guint8 code[2 * STUB_SIZE] = { 0 };
+  guint8 code[MAX_STUB_SIZE] = { 0 };
   g_autofree char *target = NULL;
 
   if (stk_elf_file_read (self->file, section->sh_offset + (start - section->sh_addr), code, size))
@@ -142,16 +143,13 @@ name_stub (StkPlt *self, const Elf64_Shdr *section, guint64 start, guint size)
   return target != NULL ? g_strconcat (target, "@plt", NULL) : NULL;
 }
 
-/* Linkers don't agree on setting sh_entsize. */
-static guint
-get_stub_size (StkPlt *self, const Elf64_Shdr *section)
+static StkArchPltLayout
+measure (StkPlt *self, const Elf64_Shdr *section)
 {
-  guint8 code[SHORT_STUB_SIZE];
+  guint8 head[STK_ARCH_PLT_HEAD_SIZE] = { 0 };
 
-  if (stk_elf_file_read (self->file, section->sh_offset, code, sizeof code)
-      && stk_arch_is_short_stub (code) && section->sh_entsize != STUB_SIZE)
-    return SHORT_STUB_SIZE;
-  return STUB_SIZE;
+  stk_elf_file_read (self->file, section->sh_offset, head, MIN (sizeof head, section->sh_size));
+  return self->arch->measure_plt (head, section->sh_entsize);
 }
 
 gboolean
@@ -162,13 +160,17 @@ stk_plt_find (StkPlt *self, guint64 address, StkSymbol *symbol)
       const Elf64_Shdr *section = self->sections[i];
       gpointer name;
       guint64 start;
+      StkArchPltLayout layout;
       guint size;
 
       if (section == NULL || address - section->sh_addr >= section->sh_size)
         continue;
 
-      size = get_stub_size (self, section);
-      start = address - (address - section->sh_addr) % size;
+      layout = measure (self, section);
+      size = layout.stub_size;
+      if (address - section->sh_addr < layout.first_offset)
+        return FALSE;
+      start = address - (address - section->sh_addr - layout.first_offset) % size;
       if (!g_hash_table_lookup_extended (self->names, &start, NULL, &name))
         {
           name = name_stub (self, section, start, size);

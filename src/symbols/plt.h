@@ -3,7 +3,7 @@
  *
  * A stub is decoded when it is first asked for: its jump gives a slot of the global offset table,
  * and that slot's relocation gives the function. Knows the stubs of bfd, gold, lld and mold for
- * x86-64. Not thread-safe.
+ * x86-64 and aarch64. Not thread-safe.
  */
 #pragma once
 

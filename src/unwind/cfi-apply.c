@@ -105,6 +105,12 @@ get_register (Evaluator *self, uint64_t column)
 }
 
 static uint64_t
+get_dwarf_register (Evaluator *self, uint64_t number)
+{
+  return get_register (self, stk_arch_find_register (stk_arch_or_native (self->fde->arch), number));
+}
+
+static uint64_t
 load (Evaluator *self, uint64_t address)
 {
   uint64_t value;
@@ -189,14 +195,14 @@ run_value_operation (Evaluator *self, uint8_t opcode, StkCursor *cursor)
       return opcode - OP_LIT0;
     /* DWARF bars these two from frame information, but libgcc takes them, so assembly may. */
     case OP_REG0 ... OP_REG31:
-      return get_register (self, opcode - OP_REG0);
+      return get_dwarf_register (self, opcode - OP_REG0);
     case OP_REGX:
-      return get_register (self, stk_cursor_read_varint (cursor));
+      return get_dwarf_register (self, stk_cursor_read_varint (cursor));
     case OP_BREG0 ... OP_BREG31:
-      return get_register (self, opcode - OP_BREG0) + stk_cursor_read_leb128 (cursor, true);
+      return get_dwarf_register (self, opcode - OP_BREG0) + stk_cursor_read_leb128 (cursor, true);
     case OP_BREGX:
       {
-        uint64_t base = get_register (self, stk_cursor_read_varint (cursor));
+        uint64_t base = get_dwarf_register (self, stk_cursor_read_varint (cursor));
 
         return base + stk_cursor_read_leb128 (cursor, true);
       }
@@ -281,7 +287,8 @@ static uint64_t
 load_saved (Evaluator *self, uint32_t column, uint64_t slot)
 {
   bool is_in_frame = slot >= self->registers->values[STK_UNWIND_SP] && slot < self->cfa;
-  bool is_popped = STK_UNWIND_PRESERVED_REGISTERS & 1U << column && !is_in_frame;
+  bool is_popped =
+      stk_arch_or_native (self->fde->arch)->preserved_registers & 1U << column && !is_in_frame;
 
   /* longjmp's rules describe a jump buffer, and a signal's a context: neither is a frame. */
   if (is_popped && self->is_plain_frame)
@@ -353,6 +360,11 @@ stk_unwind_apply_row (const StkUnwindFde *fde,
       && self.cfa < registers->values[STK_UNWIND_SP]
                         + (row->how[STK_UNWIND_PC] != STK_UNWIND_IN_REGISTER))
     return STK_UNWIND_STEP_FAILED;
+
+  /* The call has overwritten it. */
+  if (stk_arch_has_link_register (fde->arch) && !fde->is_signal_frame)
+    caller.known &= ~(1U << STK_UNWIND_LINK);
+  caller.values[STK_UNWIND_PC] &= stk_arch_get_return_mask (fde->arch);
 
   *registers = caller;
   return STK_UNWIND_STEP_DONE;

@@ -26,6 +26,8 @@ enum
   CFA_VAL_OFFSET = 0x14,
   CFA_VAL_OFFSET_SF = 0x15,
   CFA_VAL_EXPRESSION = 0x16,
+  CFA_NEGATE_RA_STATE_WITH_PC = 0x2c,
+  CFA_NEGATE_RA_STATE = 0x2d,
   CFA_GNU_ARGS_SIZE = 0x2e,
   CFA_GNU_NEGATIVE_OFFSET_EXTENDED = 0x2f,
 
@@ -90,12 +92,22 @@ restore_rule (Machine *self, uint64_t column)
     set_rule (self, column, self->initial.how[column], self->initial.operands[column]);
 }
 
+static unsigned
+find_column (const Machine *self, uint64_t number)
+{
+  return stk_arch_find_register (stk_arch_or_native (self->fde->arch), number);
+}
+
+static unsigned
+read_column (Machine *self)
+{
+  return find_column (self, stk_cursor_read_varint (&self->cursor));
+}
+
 static void
 read_cfa_register (Machine *self)
 {
-  uint64_t column = stk_cursor_read_varint (&self->cursor);
-
-  self->row->cfa_register = column < STK_UNWIND_N_REGISTERS ? column : STK_UNWIND_N_REGISTERS;
+  self->row->cfa_register = read_column (self);
   self->row->cfa_expression = 0;
 }
 
@@ -103,7 +115,7 @@ read_cfa_register (Machine *self)
 static void
 run_register_instruction (Machine *self, uint8_t opcode)
 {
-  uint64_t column = stk_cursor_read_varint (&self->cursor);
+  unsigned column = read_column (self);
 
   switch (opcode)
     {
@@ -130,7 +142,7 @@ run_register_instruction (Machine *self, uint8_t opcode)
       set_rule (self, column, STK_UNWIND_SAME, 0);
       break;
     case CFA_REGISTER:
-      set_rule (self, column, STK_UNWIND_IN_REGISTER, stk_cursor_read_varint (&self->cursor));
+      set_rule (self, column, STK_UNWIND_IN_REGISTER, read_column (self));
       break;
     case CFA_EXPRESSION:
       set_rule (self, column, STK_UNWIND_AT_EXPRESSION, skip_expression (self));
@@ -151,6 +163,8 @@ run_extended_instruction (Machine *self, uint8_t opcode)
   switch (opcode)
     {
     case CFA_NOP:
+    case CFA_NEGATE_RA_STATE: /* Taking a signature off does no harm where there is none. */
+    case CFA_NEGATE_RA_STATE_WITH_PC:
       break;
     case CFA_GNU_ARGS_SIZE:
       stk_cursor_read_varint (cursor);
@@ -213,9 +227,10 @@ run (Machine *self, StkCursor program, uint64_t address)
       uint8_t operand = opcode & CFA_OPERAND_MASK;
 
       if (opcode >= CFA_RESTORE)
-        restore_rule (self, operand);
+        restore_rule (self, find_column (self, operand));
       else if (opcode >= CFA_OFFSET)
-        set_rule (self, operand, STK_UNWIND_AT_OFFSET, read_factored (self, false));
+        set_rule (self, find_column (self, operand), STK_UNWIND_AT_OFFSET,
+                  read_factored (self, false));
       else if (opcode >= CFA_ADVANCE_LOC)
         self->location += operand * self->fde->code_alignment;
       else
@@ -228,6 +243,7 @@ run (Machine *self, StkCursor program, uint64_t address)
 bool
 stk_unwind_find_row (const StkUnwindFde *fde, uint64_t address, StkUnwindRow *row)
 {
+  const unsigned source = fde->return_register;
   Machine machine;
 
   *row = (StkUnwindRow){ .cfa_register = STK_UNWIND_N_REGISTERS };
@@ -240,5 +256,12 @@ stk_unwind_find_row (const StkUnwindFde *fde, uint64_t address, StkUnwindRow *ro
   if (!run (&machine, fde->initial_program, address))
     return false;
   machine.initial = *row;
-  return run (&machine, fde->program, address);
+  if (!run (&machine, fde->program, address))
+    return false;
+
+  if (source != STK_UNWIND_PC && row->how[source] == STK_UNWIND_SAME)
+    set_rule (&machine, STK_UNWIND_PC, STK_UNWIND_IN_REGISTER, source);
+  else
+    set_rule (&machine, STK_UNWIND_PC, row->how[source], row->operands[source]);
+  return true;
 }

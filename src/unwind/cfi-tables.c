@@ -131,7 +131,7 @@ read_augmentation (StkCursor *body, StkCursor letters, StkUnwindFde *fde)
         stk_cursor_take (&data, 1);
       else if (letter == 'S')
         fde->is_signal_frame = true;
-      else
+      else if (letter != 'B' && letter != 'G') /* Which key signs, and whether memory has tags. */
         break;
     }
 
@@ -157,7 +157,8 @@ read_cie (StkCursor body, StkUnwindFde *fde)
   fde->code_alignment = stk_cursor_read_varint (&body);
   fde->data_alignment = stk_cursor_read_leb128 (&body, true);
   return_column = version == 1 ? stk_cursor_read_u8 (&body) : stk_cursor_read_varint (&body);
-  if (return_column != STK_UNWIND_PC || !read_augmentation (&body, letters, fde))
+  fde->return_register = stk_arch_find_register (fde->arch, return_column);
+  if (fde->return_register == STK_UNWIND_N_REGISTERS || !read_augmentation (&body, letters, fde))
     return false;
 
   fde->initial_program = body;
@@ -185,6 +186,7 @@ read_fde (const StkUnwindModule *module, uint64_t location, StkUnwindFde *fde)
 
   if (!read_record (&cursor, in_debug_frame, &record) || record.is_cie)
     return false;
+  fde->arch = stk_unwind_module_get_arch (module);
   fde->section = get_section (module, location);
   cursor = stk_unwind_cursor_at (fde->section, record.cie_offset);
   if (!read_record (&cursor, in_debug_frame, &cie) || !cie.is_cie || !read_cie (cie.body, fde))

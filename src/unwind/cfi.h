@@ -10,11 +10,13 @@ typedef struct
 {
   uint64_t start;
   uint64_t end;
+  const StkArch *arch;
   const StkUnwindSection *section;
   StkCursor initial_program;
   StkCursor program;
   uint64_t code_alignment;
   uint64_t data_alignment;
+  uint8_t return_register;
   uint8_t pointer_encoding;
   bool has_augmentation_data;
   bool is_signal_frame;
@@ -58,6 +60,7 @@ uint64_t stk_unwind_get_eh_frame_address (const StkUnwindSection *header);
 
 bool stk_unwind_find_fde (const StkUnwindModule *module, uint64_t address, StkUnwindFde *fde);
 
+/* Registers have their places in StkUnwindRegisters, and the pc has the return address's rule. */
 bool stk_unwind_find_row (const StkUnwindFde *fde, uint64_t address, StkUnwindRow *row);
 
 /* Replaces @registers by the caller's, unless it fails. */

@@ -11,30 +11,48 @@ stk_unwind_find_module (const StkUnwinder *self, uint64_t address, StkUnwindModu
   return self->find_module (self->user_data, address, module);
 }
 
+/* On aarch64 its CFI leaves out the two words that the PLT has pushed. */
+static bool
+is_lazy_resolver (const StkUnwindRow *row)
+{
+  return row->how[STK_UNWIND_PC] == STK_UNWIND_AT_OFFSET
+         && row->operands[STK_UNWIND_PC] == STK_UNWIND_WORD_SIZE
+         && row->cfa_register == STK_UNWIND_SP;
+}
+
 static StkUnwindRule
-reduce_row (const StkUnwindRow *row)
+reduce_row (const StkUnwindRow *row, bool has_link_register)
 {
   const StkUnwindRule none = { 0 };
+  int64_t size_above = -(int64_t) row->operands[STK_UNWIND_PC] - (int) STK_UNWIND_WORD_SIZE;
+  const int64_t record_end = row->cfa_offset - size_above;
   int64_t fp_distance = 0;
 
-  if (row->cfa_expression != 0 || row->how[STK_UNWIND_SP] != STK_UNWIND_SAME
-      || row->how[STK_UNWIND_PC] != STK_UNWIND_AT_OFFSET
-      || row->operands[STK_UNWIND_PC] != -(int) STK_UNWIND_WORD_SIZE)
+  if (row->cfa_expression != 0 || row->how[STK_UNWIND_SP] != STK_UNWIND_SAME)
+    return none;
+  if (has_link_register && row->how[STK_UNWIND_PC] == STK_UNWIND_IN_REGISTER
+      && row->operands[STK_UNWIND_PC] == STK_UNWIND_LINK && row->cfa_register == STK_UNWIND_SP
+      && row->how[STK_UNWIND_FP] == STK_UNWIND_SAME)
+    return stk_unwind_rule_of_leaf (row->cfa_offset);
+  if (row->how[STK_UNWIND_PC] != STK_UNWIND_AT_OFFSET || (size_above != 0 && !has_link_register))
     return none;
 
   if (row->how[STK_UNWIND_FP] == STK_UNWIND_AT_OFFSET)
-    fp_distance = -(int64_t) row->operands[STK_UNWIND_FP];
+    fp_distance = -(int64_t) row->operands[STK_UNWIND_FP] - size_above;
   else if (row->how[STK_UNWIND_FP] != STK_UNWIND_SAME)
     return none;
 
+  if (is_lazy_resolver (row))
+    size_above = 0;
+
   if (row->cfa_register == STK_UNWIND_FP)
-    return stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_FP, row->cfa_offset, fp_distance);
+    return stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_FP, record_end, fp_distance, size_above);
   if (row->cfa_register != STK_UNWIND_SP)
     return none;
 
   /* A slot below sp has been popped, so the register has its value back. */
-  return stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_SP, row->cfa_offset,
-                                   fp_distance > row->cfa_offset ? 0 : fp_distance);
+  return stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_SP, record_end,
+                                   fp_distance > record_end ? 0 : fp_distance, size_above);
 }
 
 static __attribute__ ((noinline)) StkUnwindRule
@@ -52,7 +70,14 @@ compile_cfi (const StkUnwindModule *module, uint64_t address)
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_WHOLE_ROW,
                                     STK_UNWIND_RULE_HAS_CFI | STK_UNWIND_RULE_INTERRUPTS);
 
-  rule = reduce_row (&row);
+  rule = reduce_row (&row, stk_arch_has_link_register (module->arch));
+  /* The lazy resolver's does not hold for the first instruction, or for the last. */
+  if (stk_arch_has_link_register (module->arch) && address + 4 == fde.end
+      && is_lazy_resolver (&row))
+    rule = stk_unwind_rule_of_leaf (0);
+  else if (rule.kind == STK_UNWIND_RULE_LEAF && address == fde.start
+           && stk_unwind_find_row (&fde, address + 4, &row) && is_lazy_resolver (&row))
+    rule = reduce_row (&row, true);
   if (rule.kind == STK_UNWIND_RULE_NONE)
     rule.kind = STK_UNWIND_RULE_WHOLE_ROW;
   rule.flags = STK_UNWIND_RULE_HAS_CFI;
@@ -82,16 +107,17 @@ compile_without_call (const StkUnwindModule *module, uint64_t pc)
 static StkUnwindRule
 compile (const StkUnwindModule *module, uint64_t pc, bool is_exact)
 {
+  const StkArch *arch = stk_unwind_module_get_arch (module);
   uint64_t address = pc - !is_exact;
   StkUnwindRule rule;
 
-  if (stk_arch_is_signal_return (module->code, pc))
+  if (arch->is_signal_return (module->code, pc))
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_SIGNAL,
                                     STK_UNWIND_RULE_TRAMPOLINE | STK_UNWIND_RULE_INTERRUPTS);
-  if (stk_arch_is_coroutine_root (module->code, pc))
+  if (arch->is_coroutine_root (module->code, pc))
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_ROOT, STK_UNWIND_RULE_TRAMPOLINE);
   if (!is_exact && !stk_unwind_cursor_at_code (module->code, address).overrun
-      && !stk_arch_follows_call (module->code, pc))
+      && !arch->follows_call (module->code, pc))
     return compile_without_call (module, pc);
 
   rule = compile_tables (module, address);
@@ -120,7 +146,7 @@ is_unlisted_code (const StkUnwinder *self, uint64_t pc, bool is_exact, StkUnwind
   if (!self->is_readable (self->user_data, start, 1))
     start = pc & -STK_ARCH_MIN_PAGE_SIZE;
   *scratch = (StkUnwindModule){ .code[0].bytes = { (const uint8_t *) start, pc - start, start } };
-  return stk_arch_follows_call (scratch->code, pc);
+  return stk_arch_native->follows_call (scratch->code, pc);
 }
 
 static __attribute__ ((noinline)) StkUnwindRule

@@ -20,6 +20,24 @@ is_root (const StkGoFunction *function)
              && !STK_CURSOR_HAS_STRING (function->name, "runtime.sigtramp"));
 }
 
+static StkUnwindRule
+describe_frame (const StkArch *arch, int64_t size)
+{
+  const int64_t word_size = STK_UNWIND_WORD_SIZE;
+  StkUnwindRule rule;
+
+  if (!stk_arch_has_link_register (arch))
+    return stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_SP, size + word_size,
+                                     size > 0 ? 2 * word_size : 0, 0);
+  if (size == 0)
+    return stk_unwind_rule_of_leaf (0);
+
+  /* The return address is at sp, and the caller's fp just below. */
+  rule = stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_SP, word_size, 0, size - word_size);
+  rule.fp_words = 2;
+  return rule;
+}
+
 StkUnwindRule
 stk_unwind_compile_go (const StkUnwindModule *module, uint64_t address)
 {
@@ -37,8 +55,7 @@ stk_unwind_compile_go (const StkUnwindModule *module, uint64_t address)
     return stk_unwind_rule_of_kind (
         size > 0 ? STK_UNWIND_RULE_GUESS_FP : STK_UNWIND_RULE_OTHER_STACK, 0);
 
-  rule = stk_unwind_rule_of_frame (STK_UNWIND_RULE_FROM_SP, size + (int64_t) STK_UNWIND_WORD_SIZE,
-                                   size > 0 ? 2 * STK_UNWIND_WORD_SIZE : 0);
+  rule = describe_frame (module->arch, size);
   if (STK_CURSOR_HAS_STRING (function.name, "runtime.asyncPreempt"))
     rule.flags = STK_UNWIND_RULE_INTERRUPTS;
   return rule;

@@ -21,9 +21,13 @@ typedef struct
   uint64_t pc;
   Place sp;
   Place fp;
-  Place saved_fp;  /* Where the caller's fp was restored from. */
-  Place last_call; /* sp at the time. */
-  Place pushed_fp; /* Where the path itself has saved fp. */
+  Place saved_fp;   /* Where the caller's fp was restored from. */
+  Place last_call;  /* sp at the time. */
+  Place pushed_fp;  /* Where the path itself has saved fp. */
+  Place saved_link; /* The same two for the link register. */
+  Place pushed_link;
+  bool has_lost_link; /* To a call. */
+  bool has_pushed_lost_link;
 } Path;
 
 typedef struct
@@ -66,13 +70,33 @@ has_overrun (const Path *path, Place aligned)
          && ((int64_t) aligned.offset - path->last_call.offset) % STK_UNWIND_CALL_ALIGNMENT != 0;
 }
 
+/* After a call that never returns, the link register's value is lost for good. */
+static StkUnwindRule
+conclude_with_link (const Path *path)
+{
+  const Place end = move (path->saved_link, STK_UNWIND_WORD_SIZE);
+  const bool restores_fp = path->saved_fp.base != STK_UNWIND_RULE_NONE;
+  StkUnwindRule rule = { 0 };
+
+  if (path->has_lost_link)
+    return rule;
+  if (end.base == STK_UNWIND_RULE_NONE && path->sp.base == STK_UNWIND_RULE_FROM_SP && !restores_fp)
+    rule = stk_unwind_rule_of_leaf (path->sp.offset);
+  else if (end.base == path->sp.base && (!restores_fp || path->saved_fp.base == end.base))
+    rule = stk_unwind_rule_of_frame (end.base, end.offset,
+                                     restores_fp ? (int64_t) end.offset - path->saved_fp.offset : 0,
+                                     (int64_t) path->sp.offset - end.offset);
+  return rule.kind != STK_UNWIND_RULE_NONE ? rule
+                                           : stk_unwind_rule_of_kind (STK_UNWIND_RULE_UNKNOWN, 0);
+}
+
 static StkUnwindRule
 conclude (const Path *path)
 {
   Place cfa = move (path->sp, STK_UNWIND_WORD_SIZE);
   bool restores_fp = path->saved_fp.base != STK_UNWIND_RULE_NONE;
   StkUnwindRule rule = stk_unwind_rule_of_frame (
-      cfa.base, cfa.offset, restores_fp ? (int64_t) cfa.offset - path->saved_fp.offset : 0);
+      cfa.base, cfa.offset, restores_fp ? (int64_t) cfa.offset - path->saved_fp.offset : 0, 0);
 
   if (has_overrun (path, cfa))
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_NONE, 0);
@@ -97,6 +121,43 @@ restore_fp (Path *path, Place slot)
   if (!is_unchanged)
     path->saved_fp = slot;
   path->fp = is_unchanged ? initial_fp : (Place){ 0 };
+}
+
+static void
+store_record (Path *path, const StkUnwindInstruction *instruction)
+{
+  if (instruction->fp_slot != STK_UNWIND_NO_SLOT)
+    save_fp (path, move (path->sp, instruction->fp_slot));
+  if (instruction->link_slot != STK_UNWIND_NO_SLOT
+      && path->pushed_link.base == STK_UNWIND_RULE_NONE)
+    {
+      path->pushed_link = move (path->sp, instruction->link_slot);
+      path->has_pushed_lost_link = path->has_lost_link;
+    }
+}
+
+static void
+load_record (Path *path, const StkUnwindInstruction *instruction)
+{
+  const Place slot = move (path->sp, instruction->link_slot);
+
+  if (instruction->fp_slot != STK_UNWIND_NO_SLOT)
+    restore_fp (path, move (path->sp, instruction->fp_slot));
+  if (instruction->link_slot == STK_UNWIND_NO_SLOT)
+    return;
+
+  if (slot.base == STK_UNWIND_RULE_NONE)
+    path->has_lost_link = true;
+  else if (slot.base == path->pushed_link.base && slot.offset == path->pushed_link.offset)
+    {
+      path->has_lost_link = path->has_pushed_lost_link;
+      path->saved_link = (Place){ 0 };
+    }
+  else
+    {
+      path->has_lost_link = false;
+      path->saved_link = slot;
+    }
 }
 
 static void
@@ -125,6 +186,14 @@ apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
     case STK_UNWIND_DOES_LOAD_FP:
       restore_fp (path, move (path->sp, instruction->operand));
       break;
+    case STK_UNWIND_DOES_STORE_RECORD:
+      store_record (path, instruction);
+      path->sp = move (path->sp, instruction->operand);
+      break;
+    case STK_UNWIND_DOES_LOAD_RECORD:
+      load_record (path, instruction);
+      path->sp = move (path->sp, instruction->operand);
+      break;
     case STK_UNWIND_DOES_SET_FP:
       path->fp = move (path->sp, instruction->operand);
       break;
@@ -144,11 +213,12 @@ apply_stack_effect (Path *path, const StkUnwindInstruction *instruction)
 static StkUnwindRule
 follow (Search *self, Path path)
 {
+  const bool has_link_register = stk_arch_has_link_register (self->module->arch);
   const StkUnwindRule dead_end = { 0 };
 
   while (self->n_steps++ < MAX_SEARCH_STEPS)
     {
-      StkUnwindInstruction instruction = stk_arch_decode (self->module->code, path.pc);
+      StkUnwindInstruction instruction = stk_unwind_module_decode (self->module, path.pc);
 
       path.pc = instruction.next;
       switch (instruction.effect)
@@ -156,11 +226,12 @@ follow (Search *self, Path path)
         case STK_UNWIND_DOES_RETURN:
         case STK_UNWIND_DOES_TAIL_CALL:
           path.sp = move (path.sp, instruction.operand);
-          return conclude (&path);
+          return has_link_register ? conclude_with_link (&path) : conclude (&path);
         case STK_UNWIND_DOES_CALL:
           if (has_overrun (&path, path.sp))
             return dead_end;
           path.last_call = path.sp;
+          path.has_lost_link = true;
           break;
         case STK_UNWIND_DOES_JUMP:
           if (!visit (self, instruction.operand))
@@ -184,8 +255,9 @@ follow (Search *self, Path path)
 
       /* The frame is gone, and a virtual machine may go on to move the return address. But a
        * function that realigned its stack has yet to undo that. */
-      if (path.saved_fp.base == STK_UNWIND_RULE_FROM_FP && path.saved_fp.offset == 0
-          && stk_arch_decode (self->module->code, path.pc).effect != STK_UNWIND_DOES_LOSE_SP)
+      if (!has_link_register && path.saved_fp.base == STK_UNWIND_RULE_FROM_FP
+          && path.saved_fp.offset == 0
+          && stk_unwind_module_decode (self->module, path.pc).effect != STK_UNWIND_DOES_LOSE_SP)
         return conclude (&path);
     }
 
@@ -201,7 +273,8 @@ stk_unwind_inspect_way_out (const StkUnwindModule *module, uint64_t pc, bool is_
     .open[0] = { .pc = pc,
                  .sp = initial_sp,
                  .fp = initial_fp,
-                 .last_call = is_exact ? (Place){ 0 } : initial_sp },
+                 .last_call = is_exact ? (Place){ 0 } : initial_sp,
+                 .has_lost_link = !is_exact },
     .n_open = 1,
   };
   StkUnwindRule rule = { 0 };
@@ -230,12 +303,13 @@ stk_unwind_inspect_is_entry (const StkUnwindModule *module, uint64_t address)
 {
   StkUnwindInstruction instruction = { .next = module->entry };
 
-  if (address < module->entry || !stk_arch_is_start_code (module->code, module->entry))
+  if (address < module->entry
+      || !stk_unwind_module_get_arch (module)->is_start_code (module->code, module->entry))
     return false;
 
   for (size_t i = 0; i < MAX_ENTRY_STEPS && !ends_flow (instruction.effect); i++)
     {
-      instruction = stk_arch_decode (module->code, instruction.next);
+      instruction = stk_unwind_module_decode (module, instruction.next);
       if (address < instruction.next)
         return true;
     }
@@ -243,19 +317,24 @@ stk_unwind_inspect_is_entry (const StkUnwindModule *module, uint64_t address)
   return false;
 }
 
-/* Returns the address after the instruction that sets fp, or 0. */
+/* Returns the address after the instruction that sets fp, or 0. @height is how far above sp. */
 static uint64_t
-find_set_fp (const StkUnwindModule *module, uint64_t start, size_t max_steps)
+find_set_fp (const StkUnwindModule *module, uint64_t start, size_t max_steps, uint32_t *height)
 {
+  const bool has_link_register = stk_arch_has_link_register (module->arch);
   StkUnwindInstruction instruction = { .next = start };
   bool has_pushed_fp = false;
 
   for (size_t i = 0; i < max_steps && instruction.effect != STK_UNWIND_DOES_UNKNOWN; i++)
     {
-      instruction = stk_arch_decode (module->code, instruction.next);
-      if (has_pushed_fp && instruction.effect == STK_UNWIND_DOES_SET_FP && instruction.operand == 0)
+      instruction = stk_unwind_module_decode (module, instruction.next);
+      *height = (uint32_t) instruction.operand;
+      if (has_pushed_fp && instruction.effect == STK_UNWIND_DOES_SET_FP
+          && (instruction.operand == 0 || (has_link_register && instruction.operand > 0)))
         return instruction.next;
-      if (instruction.effect != STK_UNWIND_DOES_NOTHING)
+      if (instruction.effect == STK_UNWIND_DOES_STORE_RECORD)
+        has_pushed_fp |= instruction.fp_slot != STK_UNWIND_NO_SLOT;
+      else if (instruction.effect != STK_UNWIND_DOES_NOTHING)
         has_pushed_fp = instruction.effect == STK_UNWIND_DOES_PUSH_FP;
     }
 
@@ -266,11 +345,12 @@ bool
 stk_unwind_inspect_sets_fp (const StkUnwindModule *module, uint64_t start)
 {
   StkUnwindInstruction instruction = { .next = start };
-  uint64_t end = find_set_fp (module, start, MAX_PROLOGUE_STEPS);
+  uint32_t height;
+  uint64_t end = find_set_fp (module, start, MAX_PROLOGUE_STEPS, &height);
 
   /* A short function's neighbour does not count. */
   while (instruction.next < end && !ends_flow (instruction.effect))
-    instruction = stk_arch_decode (module->code, instruction.next);
+    instruction = stk_unwind_module_decode (module, instruction.next);
   return end != 0 && instruction.next == end;
 }
 
@@ -290,7 +370,7 @@ measure_locals (const StkUnwindModule *module, uint64_t address, uint64_t end)
 
   while (address < end)
     {
-      StkUnwindInstruction instruction = stk_arch_decode (module->code, address);
+      StkUnwindInstruction instruction = stk_unwind_module_decode (module, address);
 
       if (reserves_locals (&instruction))
         return size - instruction.operand;
@@ -309,30 +389,32 @@ uint32_t
 stk_unwind_inspect_locals_at (const StkUnwindModule *module, uint64_t start, uint64_t pc)
 {
   StkUnwindRule rule = stk_unwind_inspect_way_out (module, pc, true);
-  uint64_t body = find_set_fp (module, start, MAX_ENTRY_STEPS);
+  uint32_t height;
+  uint64_t body = find_set_fp (module, start, MAX_ENTRY_STEPS, &height);
 
   if (rule.kind == STK_UNWIND_RULE_FROM_SP)
-    return rule.cfa_offset - rule.fp_distance;
-  return body != 0 ? measure_locals (module, body, pc) : 0;
+    return rule.record_end - stk_unwind_rule_get_fp_distance (rule);
+  return body != 0 ? height + measure_locals (module, body, pc) : 0;
 }
 
 StkUnwindFrameShape
 stk_unwind_inspect_shape (const StkUnwindModule *module, uint64_t start, uint64_t end)
 {
   StkUnwindFrameShape shape = { .word = 0 };
-  uint64_t body = find_set_fp (module, start, MAX_ENTRY_STEPS);
+  uint32_t height;
+  uint64_t body = find_set_fp (module, start, MAX_ENTRY_STEPS, &height);
   size_t n_reservations = 0;
 
   shape.is_known = true;
   if (body != 0 && body < end)
     {
-      shape.locals_size = measure_locals (module, body, end);
+      shape.locals_size = height + measure_locals (module, body, end);
       shape.has_fixed_size = true;
     }
 
   for (uint64_t address = start; address < end;)
     {
-      StkUnwindInstruction instruction = stk_arch_decode (module->code, address);
+      StkUnwindInstruction instruction = stk_unwind_module_decode (module, address);
       StkUnwindEffect effect = instruction.effect;
       bool is_unknown =
           effect == STK_UNWIND_DOES_UNKNOWN || address - start > STK_UNWIND_MAX_FUNCTION_SIZE;

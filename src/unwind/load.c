@@ -29,7 +29,7 @@ read_header (Image *self)
   return STK_CURSOR_HAS_PREFIX (stk_unwind_cursor_at (&self->bytes, 0), ELFMAG)
          && copy_item (self, 0, 0, &self->header, sizeof self->header)
          && self->header.e_ident[EI_CLASS] == ELFCLASS64
-         && self->header.e_machine == STK_ARCH_ELF_MACHINE;
+         && stk_arch_find_by_machine (self->header.e_machine) != NULL;
 }
 
 static bool
@@ -140,6 +140,7 @@ stk_unwind_module_init_file (StkUnwindModule *self, const void *data, size_t siz
   if (!read_header (&image))
     return false;
 
+  self->arch = stk_arch_find_by_machine (image.header.e_machine);
   read_segments (self, &image);
   read_sections (self, &image);
   return true;
@@ -240,12 +241,14 @@ stk_unwind_search_go_table (uint64_t bias, const void *segments, uint16_t n_segm
 bool
 stk_unwind_module_place (StkUnwindModule *self, uint64_t address, uint64_t file_offset)
 {
+  const uint64_t page_size = stk_unwind_module_get_arch (self)->max_page_size;
+
   for (size_t i = 0; i < STK_UNWIND_MAX_CODE_SEGMENTS; i++)
     {
       const StkUnwindSegment *code = &self->code[i];
 
       /* A mapping starts at a page boundary, which may be before its segment. */
-      if (code->bytes.size > 0 && file_offset >= (code->file_offset & -STK_ARCH_MAX_PAGE_SIZE)
+      if (code->bytes.size > 0 && file_offset >= (code->file_offset & -page_size)
           && file_offset < code->file_offset + code->bytes.size)
         {
           self->bias = address - (code->bytes.address + file_offset - code->file_offset);
@@ -281,12 +284,13 @@ stk_unwind_module_find_function (const StkUnwindModule *self,
 uint64_t
 stk_unwind_module_find_callee (const StkUnwindModule *self, uint64_t return_address)
 {
-  uint64_t callee = stk_arch_get_callee (self->code, return_address - self->bias);
+  uint64_t callee = stk_unwind_module_get_call_target (self, return_address);
   uint64_t start;
   uint64_t end;
 
-  if (callee == 0 || stk_arch_decode_stub (self->code, callee).slot != 0
-      || !stk_unwind_module_find_function (self, callee + self->bias, &start, &end))
+  if (callee == 0
+      || stk_unwind_module_get_arch (self)->decode_stub (self->code, callee - self->bias).slot != 0
+      || !stk_unwind_module_find_function (self, callee, &start, &end))
     return 0;
-  return start == callee + self->bias ? start : 0;
+  return start == callee ? start : 0;
 }

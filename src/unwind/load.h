@@ -6,7 +6,7 @@
 #include "unwind/cfi.h"
 
 /* From the bytes of a whole file, or of the vdso, which must outlive the module. Returns false,
- * and leaves a module with no tables, if they are no ELF file of this architecture. */
+ * and leaves a module with no tables, if they are no ELF file of a known architecture. */
 bool stk_unwind_module_init_file (StkUnwindModule *self, const void *data, size_t size);
 
 /* From an object loaded into this process. @header is its ELF header, the start of its first

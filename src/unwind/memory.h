@@ -20,6 +20,7 @@ typedef struct
 typedef struct
 {
   const StkUnwinder *unwinder;
+  const StkArch *arch;
   StkUnwindWindow given;
   StkUnwindWindow window;
   uint64_t word_below_sp; /* Not in a stack copy, but a search may have found it. Else 0. */
@@ -36,6 +37,7 @@ stk_unwind_memory_init (StkUnwindMemory *self,
     given = (StkUnwindWindow){ stack->address, stack->address + stack->size,
                                (uintptr_t) stack->data - stack->address };
   self->unwinder = unwinder;
+  self->arch = stk_arch_or_native (stack->arch);
   self->given = given;
   self->window = given;
   self->word_below_sp = 0;
@@ -88,5 +90,16 @@ stk_unwind_memory_read (StkUnwindMemory *self, uint64_t address, uint64_t *value
     return false;
 
   *value = stk_unwind_window_load (&self->window, address);
+  return true;
+}
+
+/* Without its signature. */
+static inline bool
+stk_unwind_memory_read_return_address (StkUnwindMemory *self, uint64_t address, uint64_t *value)
+{
+  if (!stk_unwind_memory_read (self, address, value))
+    return false;
+
+  *value &= stk_arch_get_return_mask (self->arch);
   return true;
 }

@@ -7,6 +7,7 @@ unwind_sources = files(
   'go-table.c',
   'go.c',
   'inspect.c',
+  'leaf.c',
   'load.c',
   'rule.c',
   'search.c',

@@ -14,6 +14,7 @@ typedef enum
   STK_UNWIND_RULE_NONE, /* Not in the cache. */
   STK_UNWIND_RULE_FROM_SP,
   STK_UNWIND_RULE_FROM_FP,
+  STK_UNWIND_RULE_LEAF, /* The link register has the return address; record_end is the size. */
   STK_UNWIND_RULE_ROOT,
   STK_UNWIND_RULE_WHOLE_ROW,   /* The CFI says more than a rule can hold. */
   STK_UNWIND_RULE_SIGNAL,      /* A signal's context lies at sp. */
@@ -31,17 +32,19 @@ enum
   STK_UNWIND_RULE_UNLISTED = 1 << 3,   /* Code that find_module did not know. */
 };
 
-/* The CFA is sp or fp plus cfa_offset, and the return address lies just below it. The caller's fp
- * lies fp_distance below it, or is unchanged if that is the return address's slot. Always
- * one word <= fp_distance <= cfa_offset, so both slots are within the frame. */
+/* The return address lies just below sp or fp plus record_end. The caller's fp lies fp_words below
+ * that place, or is unchanged if that is the return address's slot. The frame goes on for
+ * words_above, which is 0 where a call pushes its return address. Both slots are within the frame,
+ * except that Go keeps fp just below it on aarch64. */
 typedef union
 {
   struct
   {
-    uint32_t cfa_offset;
-    uint16_t fp_distance;
-    uint8_t flags;
-    uint8_t kind;
+    uint32_t record_end;
+    uint16_t words_above;
+    uint8_t fp_words;
+    uint8_t kind : 4;
+    uint8_t flags : 4;
   };
   uint64_t word;
 } StkUnwindRule;
@@ -52,6 +55,7 @@ typedef enum
   STK_UNWIND_KEY_RETURN_ADDRESS,
   STK_UNWIND_KEY_EXACT_ADDRESS,
   STK_UNWIND_KEY_FRAME_SHAPE,
+  STK_UNWIND_KEY_CALL_OF_LEAF,
   STK_UNWIND_N_KEY_KINDS,
 } StkUnwindKeyKind;
 
@@ -67,16 +71,43 @@ stk_unwind_rule_of_kind (StkUnwindRuleKind kind, uint8_t flags)
 
 /* An @fp_distance of 0 means unchanged. Gives STK_UNWIND_RULE_NONE if the numbers do not fit. */
 static inline StkUnwindRule
-stk_unwind_rule_of_frame (StkUnwindRuleKind kind, int64_t cfa_offset, int64_t fp_distance)
+stk_unwind_rule_of_frame (StkUnwindRuleKind kind,
+                          int64_t record_end,
+                          int64_t fp_distance,
+                          int64_t size_above)
 {
   const int64_t word_size = STK_UNWIND_WORD_SIZE;
 
   if (fp_distance == 0)
     fp_distance = word_size;
-  if (fp_distance < word_size || fp_distance > cfa_offset || fp_distance > UINT16_MAX
-      || cfa_offset > INT32_MAX)
+  if (fp_distance < word_size || fp_distance > record_end || fp_distance > UINT8_MAX * word_size
+      || record_end > INT32_MAX || size_above < 0 || size_above > UINT16_MAX * word_size
+      || (fp_distance | size_above) % word_size != 0)
     return stk_unwind_rule_of_kind (STK_UNWIND_RULE_NONE, 0);
-  return (StkUnwindRule){ .cfa_offset = cfa_offset, .fp_distance = fp_distance, .kind = kind };
+  return (StkUnwindRule){ .record_end = record_end,
+                          .words_above = size_above / word_size,
+                          .fp_words = fp_distance / word_size,
+                          .kind = kind };
+}
+
+static inline StkUnwindRule
+stk_unwind_rule_of_leaf (int64_t frame_size)
+{
+  if (frame_size < 0 || frame_size > INT32_MAX)
+    return stk_unwind_rule_of_kind (STK_UNWIND_RULE_NONE, 0);
+  return (StkUnwindRule){ .record_end = frame_size, .fp_words = 1, .kind = STK_UNWIND_RULE_LEAF };
+}
+
+static inline uint64_t
+stk_unwind_rule_get_fp_distance (StkUnwindRule self)
+{
+  return self.fp_words * STK_UNWIND_WORD_SIZE;
+}
+
+static inline uint64_t
+stk_unwind_rule_get_size_above (StkUnwindRule self)
+{
+  return self.words_above * STK_UNWIND_WORD_SIZE;
 }
 
 /* A key is an address plus this. */

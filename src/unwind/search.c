@@ -64,12 +64,10 @@ static __attribute__ ((noinline)) uint64_t
 get_callee (const StkUnwinder *unwinder, uint64_t return_address)
 {
   StkUnwindModule module;
-  uint64_t callee;
 
-  if (!stk_unwind_find_module (unwinder, return_address - 1, &module))
-    return 0;
-  callee = stk_arch_get_callee (module.code, return_address - module.bias);
-  return callee != 0 ? callee + module.bias : 0;
+  return stk_unwind_find_module (unwinder, return_address - 1, &module)
+             ? stk_unwind_module_get_call_target (&module, return_address)
+             : 0;
 }
 
 static __attribute__ ((noinline)) bool
@@ -79,7 +77,7 @@ measure_interrupted (const StkUnwinder *unwinder, uint64_t pc, Function *functio
 
   if (!stk_unwind_find_module (unwinder, pc, &module))
     return false;
-  if (stk_arch_follows_system_call (module.code, pc - module.bias))
+  if (stk_unwind_module_get_arch (&module)->follows_system_call (module.code, pc - module.bias))
     return true;
 
   /* A page fault can stop a function when its frame is only half there. */
@@ -179,8 +177,8 @@ stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64
       StkUnwindWalk trial;
       Call call;
 
-      if (!stk_unwind_memory_read (
-              &memory, lowest + offset + rule.cfa_offset - STK_UNWIND_WORD_SIZE, &return_address))
+      if (!stk_unwind_memory_read_return_address (
+              &memory, lowest + offset + rule.record_end - STK_UNWIND_WORD_SIZE, &return_address))
         {
           /* The frame reaches beyond the stack bytes: let the walk report that. */
           if (!found && n_trials == 0)

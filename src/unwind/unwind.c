@@ -39,8 +39,10 @@ enter_caller (StkUnwindWalk *self, uint64_t pc, uint64_t sp, uint64_t fp)
 /* The hot loop: lists frames for as long as their rules are plain and cached and they lie within
  * the window. Its speed is the latency from one return address to the next: two loads. */
 static inline __attribute__ ((always_inline)) void
-list_plain_frames (StkUnwindWalk *self, uint64_t *stack_pointers)
+list_plain_frames (StkUnwindWalk *self, uint64_t *stack_pointers, bool has_link_register)
 {
+  const uint64_t return_mask =
+      has_link_register ? stk_arch_get_return_mask (self->memory.arch) : UINT64_MAX;
   const StkUnwinder *unwinder = self->memory.unwinder;
   const StkUnwindCache *cache = unwinder->cache;
   const StkUnwindWindow window = self->memory.window;
@@ -61,28 +63,29 @@ list_plain_frames (StkUnwindWalk *self, uint64_t *stack_pointers)
   for (; frame < limit; next_salt = salt)
     {
       StkUnwindRule rule;
-      uint64_t cfa, saved_fp;
+      uint64_t end, saved_fp;
 
       if (__builtin_expect (!stk_unwind_cache_probe (cache, pc, pc + next_salt, &rule.word), 0))
         rule.word = stk_unwind_cache_lookup (cache, pc, next_salt);
 
       if (__builtin_expect (rule.kind == STK_UNWIND_RULE_FROM_SP, 1))
-        cfa = sp + rule.cfa_offset;
+        end = sp + rule.record_end;
       else if (rule.kind == STK_UNWIND_RULE_FROM_FP && fp >= sp && fp <= window.high)
-        cfa = fp + rule.cfa_offset;
+        end = fp + rule.record_end;
       else
         break;
-      if (cfa > window.high || rule.flags & STK_UNWIND_RULE_INTERRUPTS)
+      if (end > window.high || rule.flags & STK_UNWIND_RULE_INTERRUPTS
+          || end - window.low < stk_unwind_rule_get_fp_distance (rule))
         break;
 
       if (stack_pointers != NULL)
         stack_pointers[frame - self->frames] = sp;
       *frame++ = pc - 1;
-      pc = stk_unwind_window_load (&window, cfa - STK_UNWIND_WORD_SIZE);
-      saved_fp = stk_unwind_window_load (&window, cfa - rule.fp_distance);
-      fp = rule.fp_distance == STK_UNWIND_WORD_SIZE ? fp : saved_fp;
+      pc = stk_unwind_window_load (&window, end - STK_UNWIND_WORD_SIZE) & return_mask;
+      saved_fp = stk_unwind_window_load (&window, end - stk_unwind_rule_get_fp_distance (rule));
+      fp = rule.fp_words == 1 ? fp : saved_fp;
       last_sp = sp;
-      sp = cfa;
+      sp = has_link_register ? end + stk_unwind_rule_get_size_above (rule) : end;
     }
 
   if (frame != first)
@@ -94,32 +97,38 @@ list_plain_frames (StkUnwindWalk *self, uint64_t *stack_pointers)
     }
 }
 
-/* The loop is compiled twice, so that it is no slower for those who need no stack pointers. */
+/* The loop is compiled several times, so that nobody pays for what they don't need. */
 static __attribute__ ((noinline)) void
 run_plain_frames (StkUnwindWalk *self)
 {
-  if (self->stack_pointers == NULL)
-    list_plain_frames (self, NULL);
+  if (stk_arch_has_link_register (self->memory.arch))
+    list_plain_frames (self, self->stack_pointers, true);
+  else if (self->stack_pointers == NULL)
+    list_plain_frames (self, NULL, false);
   else
-    list_plain_frames (self, self->stack_pointers);
+    list_plain_frames (self, self->stack_pointers, false);
 }
 
 static StkUnwindStep
 leave_frame (StkUnwindWalk *self, uint64_t base, StkUnwindRule rule)
 {
-  uint64_t cfa = base + rule.cfa_offset;
+  uint64_t end = base + rule.record_end;
+  uint64_t fp_slot = end - stk_unwind_rule_get_fp_distance (rule);
   uint64_t fp = get_fp (&self->registers);
   uint64_t pc;
 
   if (base < self->registers.values[STK_UNWIND_SP] || base >= STK_UNWIND_ADDRESS_LIMIT)
     return STK_UNWIND_STEP_FAILED;
-  if (rule.fp_distance != STK_UNWIND_WORD_SIZE
-      && !stk_unwind_memory_read (&self->memory, cfa - rule.fp_distance, &fp))
-    return STK_UNWIND_STEP_OUTSIDE_STACK;
-  if (!stk_unwind_memory_read (&self->memory, cfa - STK_UNWIND_WORD_SIZE, &pc))
+  if (rule.fp_words != 1 && !stk_unwind_memory_read (&self->memory, fp_slot, &fp))
+    {
+      if (fp_slot >= base)
+        return STK_UNWIND_STEP_OUTSIDE_STACK;
+      fp = UNKNOWN_FP;
+    }
+  if (!stk_unwind_memory_read_return_address (&self->memory, end - STK_UNWIND_WORD_SIZE, &pc))
     return STK_UNWIND_STEP_OUTSIDE_STACK;
 
-  enter_caller (self, pc, cfa, fp);
+  enter_caller (self, pc, end + stk_unwind_rule_get_size_above (rule), fp);
   return STK_UNWIND_STEP_DONE;
 }
 
@@ -143,12 +152,8 @@ returns_from_other_function (const StkUnwinder *unwinder, uint64_t return_addres
       || !stk_unwind_find_module (unwinder, return_address - 1, &module))
     return false;
 
-  callee = stk_arch_get_callee (module.code, return_address - module.bias);
-  if (callee == 0)
-    return false;
-
-  callee += module.bias;
-  return stk_unwind_find_module (unwinder, callee, &module)
+  callee = stk_unwind_module_get_call_target (&module, return_address);
+  return callee != 0 && stk_unwind_find_module (unwinder, callee, &module)
          && stk_unwind_module_find_function (&module, callee, &start, &end)
          && (address < start || address >= end)
          && stk_unwind_inspect_sets_fp (&module, callee - module.bias);
@@ -163,7 +168,7 @@ is_at_top_of_stack (StkUnwindWalk *self)
   uint64_t word;
 
   for (unsigned i = 0; i < WORDS_ABOVE_A_ROOT; i++)
-    if (stk_unwind_memory_read (&self->memory, sp + i * STK_UNWIND_WORD_SIZE, &word)
+    if (stk_unwind_memory_read_return_address (&self->memory, sp + i * STK_UNWIND_WORD_SIZE, &word)
         && word >= STK_ARCH_MIN_PAGE_SIZE && word < STK_UNWIND_ADDRESS_LIMIT
         && stk_unwind_get_rule (self->memory.unwinder, word, false).flags & STK_UNWIND_RULE_HAS_CFI)
       return false;
@@ -179,7 +184,7 @@ leave_for_other_stack (StkUnwindWalk *self, uint64_t fp)
   uint64_t next_fp, pc;
 
   if (fp % STK_UNWIND_WORD_SIZE != 0 || !stk_unwind_memory_read (&self->memory, fp, &next_fp)
-      || !stk_unwind_memory_read (&self->memory, fp + STK_UNWIND_WORD_SIZE, &pc)
+      || !stk_unwind_memory_read_return_address (&self->memory, fp + STK_UNWIND_WORD_SIZE, &pc)
       || !stk_unwind_find_module (unwinder, self->registers.values[STK_UNWIND_PC], &own)
       || !stk_unwind_find_module (unwinder, pc, &callers) || own.go_table.size == 0
       || own.go_table.data != callers.go_table.data)
@@ -187,6 +192,7 @@ leave_for_other_stack (StkUnwindWalk *self, uint64_t fp)
 
   enter_caller (self, pc, fp + 2 * STK_UNWIND_WORD_SIZE, next_fp);
   self->n_before_guess = self->n_frames;
+  self->is_sp_guessed = stk_arch_has_link_register (self->memory.arch);
   return true;
 }
 
@@ -194,7 +200,7 @@ static StkUnwindStep
 step_by_guess (StkUnwindWalk *self)
 {
   const StkUnwindRule rule = stk_unwind_rule_of_frame (
-      STK_UNWIND_RULE_FROM_FP, 2 * STK_UNWIND_WORD_SIZE, 2 * STK_UNWIND_WORD_SIZE);
+      STK_UNWIND_RULE_FROM_FP, 2 * STK_UNWIND_WORD_SIZE, 2 * STK_UNWIND_WORD_SIZE, 0);
   StkUnwindStep step;
   uint64_t fp;
 
@@ -212,9 +218,26 @@ step_by_guess (StkUnwindWalk *self)
                                       self->frames[self->n_frames - 1]))
     return STK_UNWIND_STEP_FAILED;
 
-  if (step == STK_UNWIND_STEP_DONE)
-    self->n_before_guess = self->n_frames;
+  if (step != STK_UNWIND_STEP_DONE)
+    return step;
+
+  self->n_before_guess = self->n_frames;
+  self->is_sp_guessed = stk_arch_has_link_register (self->memory.arch);
   return step;
+}
+
+/* A frame record may lie anywhere in its frame, so it does not say where the caller's frame begins.
+ * But it points to the caller's record, and the caller's @rule says where in the frame that is. */
+static void
+correct_guessed_sp (StkUnwindWalk *self, StkUnwindRule rule)
+{
+  uint64_t *sp = &self->registers.values[STK_UNWIND_SP];
+  uint64_t by_fp = get_fp (&self->registers) + 2 * STK_UNWIND_WORD_SIZE - rule.record_end;
+
+  if (rule.kind == STK_UNWIND_RULE_FROM_SP && rule.fp_words == 2
+      && by_fp - *sp <= MAX_GUESSED_FRAME_SIZE)
+    *sp = by_fp;
+  self->is_sp_guessed = false;
 }
 
 static __attribute__ ((noinline)) StkUnwindStep
@@ -251,6 +274,39 @@ step_by_frame (StkUnwindWalk *self, StkUnwindRule rule)
 }
 
 static StkUnwindStep
+step_by_link (StkUnwindWalk *self, StkUnwindRule rule)
+{
+  const uint64_t sp = self->registers.values[STK_UNWIND_SP] + rule.record_end;
+
+  if (!self->is_exact)
+    return STK_UNWIND_STEP_FAILED;
+  if (!(self->registers.known & 1U << STK_UNWIND_LINK))
+    return self->may_search && stk_unwind_walk_search_link (self, sp) ? STK_UNWIND_STEP_DONE
+                                                                      : STK_UNWIND_STEP_FAILED;
+  if (self->n_frames <= self->n_thorough && rule.flags & STK_UNWIND_RULE_HAS_CFI)
+    return step_by_row (self);
+
+  enter_caller (
+      self, self->registers.values[STK_UNWIND_LINK] & stk_arch_get_return_mask (self->memory.arch),
+      sp, get_fp (&self->registers));
+  return STK_UNWIND_STEP_DONE;
+}
+
+/* Go preempts a goroutine by making up a call, and first pushes the link register. */
+static StkUnwindStep
+pop_link (StkUnwindWalk *self)
+{
+  uint64_t *values = self->registers.values;
+
+  if (!stk_unwind_memory_read (&self->memory, values[STK_UNWIND_SP], &values[STK_UNWIND_LINK]))
+    return STK_UNWIND_STEP_OUTSIDE_STACK;
+
+  values[STK_UNWIND_SP] += STK_UNWIND_CALL_ALIGNMENT;
+  self->registers.known |= 1U << STK_UNWIND_LINK;
+  return STK_UNWIND_STEP_DONE;
+}
+
+static StkUnwindStep
 step_by_unusual_row (StkUnwindWalk *self)
 {
   StkUnwindStep step = step_by_row (self);
@@ -268,7 +324,7 @@ leave_signal (StkUnwindWalk *self)
   uint64_t sp = self->registers.values[STK_UNWIND_SP];
 
   for (unsigned i = 0; i < STK_UNWIND_N_REGISTERS; i++)
-    if (!stk_unwind_memory_read (&self->memory, sp + stk_arch_get_context_offset (i),
+    if (!stk_unwind_memory_read (&self->memory, sp + self->memory.arch->context_offsets[i],
                                  &self->registers.values[i]))
       return STK_UNWIND_STEP_OUTSIDE_STACK;
 
@@ -284,6 +340,8 @@ step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
     case STK_UNWIND_RULE_FROM_SP:
     case STK_UNWIND_RULE_FROM_FP:
       return step_by_frame (self, rule);
+    case STK_UNWIND_RULE_LEAF:
+      return step_by_link (self, rule);
     case STK_UNWIND_RULE_ROOT:
       return STK_UNWIND_STEP_ROOT;
     case STK_UNWIND_RULE_WHOLE_ROW:
@@ -340,7 +398,7 @@ stk_unwind_walk_run (StkUnwindWalk *self)
       StkUnwindStep step;
       uint64_t pc;
 
-      if (self->n_frames >= self->n_thorough)
+      if (self->n_frames >= self->n_thorough && !self->is_sp_guessed && self->listed_as == 0)
         run_plain_frames (self);
 
       pc = self->registers.values[STK_UNWIND_PC];
@@ -357,14 +415,21 @@ stk_unwind_walk_run (StkUnwindWalk *self)
         }
       if (self->n_frames == self->max_frames)
         return STK_UNWIND_TOO_DEEP;
+      if (self->is_sp_guessed)
+        correct_guessed_sp (self, rule);
 
       if (self->stack_pointers != NULL)
         self->stack_pointers[self->n_frames] = self->registers.values[STK_UNWIND_SP];
       self->frames[self->n_frames++] =
-          pc - !(self->is_exact || rule.flags & STK_UNWIND_RULE_TRAMPOLINE);
+          self->listed_as != 0 ? self->listed_as
+                               : pc - !(self->is_exact || rule.flags & STK_UNWIND_RULE_TRAMPOLINE);
+      self->listed_as = 0;
       self->last_sp = self->registers.values[STK_UNWIND_SP];
 
       step = step_by_rule (self, rule);
+      if (step == STK_UNWIND_STEP_DONE && rule.flags == STK_UNWIND_RULE_INTERRUPTS
+          && stk_arch_has_link_register (self->memory.arch))
+        step = pop_link (self);
       self->is_exact = rule.flags & STK_UNWIND_RULE_INTERRUPTS;
       self->needs_register = step == STK_UNWIND_STEP_NEEDS_REGISTER;
       if (step == STK_UNWIND_STEP_ROOT)
@@ -462,6 +527,8 @@ stk_unwind_with_stack_pointers (const StkUnwinder *self,
     {
       walk.registers = *registers;
       walk.is_exact = true;
+      walk.is_sp_guessed = false;
+      walk.listed_as = 0;
       walk.needs_register = false;
       walk.n_frames = 0;
       walk.n_before_guess = 0;

@@ -34,6 +34,9 @@ typedef struct
   bool (*is_readable) (void *user_data, uint64_t address, size_t size);
 
   void *user_data;
+
+  /* Optional: reads the process's data, for the search for a link register's value. */
+  bool (*read_data) (void *user_data, uint64_t address, void *buffer, size_t size);
 } StkUnwinder;
 
 /* @size bytes at @data hold what the target has at @address. For a copy, @address is the stack
@@ -49,6 +52,7 @@ typedef struct
   uint32_t chain_length;
   /* Whether a stack with too many frames loses its middle, and not its outer end. */
   bool keeps_root;
+  const StkArch *arch; /* NULL for the native one. */
 } StkUnwindStack;
 
 /* Stands for the frames that such a stack has lost. No code has this address. */

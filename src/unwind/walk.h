@@ -10,6 +10,9 @@ typedef struct
   StkUnwindRegisters registers; /* Of the frame that comes next. */
   bool is_exact;                /* Its pc is no return address. */
   bool may_search;
+  bool is_sp_guessed; /* It is at least that, and a frame record may tell better. */
+  uint64_t
+      listed_as; /* If not 0, its pc only stands for some call in the function that starts here. */
 
   /* Rules follow only sp and fp. For this many frames, follow every register by the whole CFI. */
   uint32_t n_thorough;
@@ -28,6 +31,10 @@ StkUnwindEnd stk_unwind_walk_run (StkUnwindWalk *self);
 
 /* Searches the stack for the frame pointer of the last frame listed, which has the @rule. */
 bool stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp);
+
+/* The last frame listed has its return address in the link register, which is unknown. Moves on to
+ * its caller, whose sp is @sp, or else to that one's caller. */
+bool stk_unwind_walk_search_link (StkUnwindWalk *self, uint64_t sp);
 
 /* Searches for the address of the last frame's return address, which its CFI looks for below sp.
  * Returns 0 if it is not found. */

@@ -4,9 +4,15 @@
 set -euo pipefail
 export LC_ALL=C
 
-agent=$STK_TEST_BUILD_ROOT/src/agent/libstoker-agent.so
+agent=${1-$STK_TEST_BUILD_ROOT/src/agent/libstoker-agent.so}
 
-listed() { find "$STK_TEST_SOURCE_ROOT/src/agent" -name "$1" -exec cat {} + | sort -u; }
+# The lists are for x86-64. On aarch64, glibc began with 2.17.
+versions=
+if readelf --file-header "$agent" | grep -q AArch64; then
+  versions='s/@+GLIBC_2\.(2\.5|3\.2|15)$/@@GLIBC_2.17/'
+fi
+
+listed() { find "$STK_TEST_SOURCE_ROOT/src/agent" -name "$1" -exec sed -E "$versions" {} + | sort -u; }
 symbols() { nm --dynamic --extern-only --format=just-symbols "$1" "$agent" | sort -u; }
 
 n=0

@@ -17,7 +17,9 @@ typedef struct
 
 static const Case cases[] = {
   { "first-moments" },
+#ifdef __x86_64__
   { "misaligned-stack" },
+#endif
   { "exec-on-tiny-stack", "allocate_in_worker", 31 },
   { "exec-edges", "allocate_in_worker", 2 },
   { "raw-exec", .notice = "raw-exec", .keeps_perf = TRUE },

@@ -14,7 +14,7 @@
 #include "measure.h"
 
 #define SHORT (120 * MILLISECOND)
-#define PAGE 4096
+#define PAGE ((size_t) getpagesize ())
 
 static void
 require (int condition)
@@ -62,7 +62,7 @@ play_memfd (void)
 static void
 play_moved_code (void)
 {
-  static char saved[PAGE];
+  static char saved[65536];
   void *handle = dlopen (getenv ("PLUGIN_A"), RTLD_NOW);
   void *page = (void *) ((uintptr_t) dlsym (handle, "in_plugin_a") / PAGE * PAGE);
 
@@ -70,6 +70,7 @@ play_moved_code (void)
   require (mmap (page, PAGE, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, -1, 0) == page);
   memcpy (page, saved, PAGE);
   require (mprotect (page, PAGE, PROT_READ | PROT_EXEC) == 0);
+  __builtin___clear_cache (page, (char *) page + PAGE);
   call_plugin (handle, "in_plugin_a", SHORT);
 }
 
@@ -85,7 +86,14 @@ play_fibre (void)
 {
   _Alignas(16) static char stack[1 << 16];
 
+#ifdef __x86_64__
   __asm__ volatile("mov %0, %%rsp; push $0; jmp *%1" : : "r"(stack + sizeof stack), "r"(in_fibre));
+#else
+  __asm__ volatile("mov sp, %0; mov x16, %1; mov x30, #0; br x16"
+                   :
+                   : "r"(stack + sizeof stack), "r"(in_fibre)
+                   : "x16");
+#endif
 }
 
 KEPT void

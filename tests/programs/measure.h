@@ -33,10 +33,16 @@ wall_ns (void)
   return read_clock (CLOCK_MONOTONIC);
 }
 
+#ifdef __x86_64__
+#define MULTIPLY() __asm__ volatile("imul %%eax, %%eax; imul %%eax, %%eax" ::: "eax", "cc")
+#else
+#define MULTIPLY() __asm__ volatile("mul w9, w9, w9; mul w9, w9, w9" ::: "x9")
+#endif
+
 /* A macro, so that the time is the caller's own, with no inlined function to take it. */
 #define SPIN(n_rounds)                                                                             \
   for (int round = 0; round < (n_rounds); round++)                                                 \
-  __asm__ volatile("imul %%eax, %%eax; imul %%eax, %%eax" ::: "eax", "cc")
+  MULTIPLY ()
 
 #define WORK(duration_ns)                                                                          \
   for (int64_t work_end_ns = cpu_ns () + (duration_ns); cpu_ns () < work_end_ns;)                  \

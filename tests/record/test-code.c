@@ -4,6 +4,12 @@
 
 #include "recording.h"
 
+#ifdef __x86_64__
+#define LOADER "/lib64/ld-linux-x86-64.so.2"
+#else
+#define LOADER "/lib/ld-linux-aarch64.so.1"
+#endif
+
 #define PLUGIN_A "libscene-plugin-a.so"
 
 static Recording *
@@ -120,8 +126,8 @@ test_sandbox (gconstpointer options)
 static void
 test_through_loader (void)
 {
-  g_autoptr (Recording) recording = record (
-      &without_perf, STK_ARGV ("/lib64/ld-linux-x86-64.so.2", scenes ("code-scenes"), "fibre"));
+  g_autoptr (Recording) recording =
+      record (&without_perf, STK_ARGV (LOADER, scenes ("code-scenes"), "fibre"));
 
   g_assert_null (find_notice (recording->profile, "static-program"));
   g_assert_cmpint (weigh (recording->profile, ";in_fibre;", .states = RUNNING), >,

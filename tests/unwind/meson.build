@@ -1,16 +1,19 @@
 libunwind_dep = dependency('libunwind', include_type: 'system')
 
 unwind_test_dep = declare_dependency(
-  link_with: static_library('unwind-test', 'space.c', dependencies: [unwind_dep, glib_dep]),
+  link_with: static_library('unwind-test', 'space.c', 'trap.c', dependencies: [unwind_dep, glib_dep]),
   dependencies: [unwind_dep, glib_dep, support_dep, threads_dep],
 )
 
 # name: [compiler arguments, linker arguments]
 scene_variants = {
-  'plain': [[], []],
+  'plain': [['-fomit-frame-pointer'], []],
   'unoptimized': [['-O0', '-U_FORTIFY_SOURCE'], []],
   'frame-pointers': [['-fno-omit-frame-pointer'], []],
-  'branch-tracking': [['-fcf-protection'], ['-Wl,-z,ibtplt']],
+  'branch-tracking': {
+    'x86_64': [['-fcf-protection'], ['-Wl,-z,ibtplt']],
+    'aarch64': [['-mbranch-protection=pac-ret+leaf+b-key'], []],
+  }[host_machine.cpu_family()],
   'debug-frame': [['-fno-asynchronous-unwind-tables'], []],
 }
 foreach linker : ['lld', 'mold']
@@ -40,6 +43,7 @@ foreach name, arguments : {
     'sleeper.c',
     c_args: arguments[0],
     link_args: arguments[1],
+    include_directories: tests_inc,
     dependencies: threads_dep,
     kwargs: program_options,
   )
@@ -48,8 +52,9 @@ endforeach
 unwind_programs += shared_module(
   'freestanding',
   arch_sources,
+  foreign_arch_sources,
   unwind_sources,
-  c_args: ['-fno-stack-protector', '-U_FORTIFY_SOURCE'],
+  c_args: ['-fno-stack-protector', '-U_FORTIFY_SOURCE', arch_freestanding_args],
   link_args: '-nostdlib',
   include_directories: src_inc,
   kwargs: program_options,
@@ -66,7 +71,11 @@ foreach name, dependencies : {
     executable(
       'test-' + name,
       'test-' + name + '.c',
-      c_args: '-DSCENE_VARIANTS="@0@"'.format(' '.join(scene_variants.keys())),
+      c_args: [
+        '-DSCENE_VARIANTS="@0@"'.format(' '.join(scene_variants.keys())),
+        # libunwind stops at a signed return address.
+        cc.get_supported_arguments('-mbranch-protection=none'),
+      ],
       dependencies: [unwind_test_dep, dependencies],
     ),
     depends: unwind_programs,

@@ -10,8 +10,9 @@
 void scenes_play (void);
 long leaf_without_cfi (long count);
 long caller_without_cfi (void (*callback) (void *));
-void keep_sp_in_red_zone (void);
+void keep_way_out_elsewhere (void);
 
+#ifdef __x86_64__
 __asm__(".text\n"
         "leaf_without_cfi:\n"
         "  push %rbp\n"
@@ -41,7 +42,7 @@ __asm__(".text\n"
  * or sp - 8.
  */
 __asm__(".text\n"
-        "keep_sp_in_red_zone:\n"
+        "keep_way_out_elsewhere:\n"
         "  .cfi_startproc\n"
         "  mov %rsp, %rax\n"
         "  .cfi_def_cfa_register %rax\n"
@@ -63,6 +64,40 @@ __asm__(".text\n"
         "1: .cfi_startproc\n"
         "  ret\n"
         "  .cfi_endproc\n");
+#else
+__asm__(".text\n"
+        "leaf_without_cfi:\n"
+        "  sub sp, sp, #48\n"
+        "1: cbz x0, 2f\n"
+        "  stp x19, x20, [sp, #-16]!\n"
+        "  ldp x19, x20, [sp], #16\n"
+        "  sub x0, x0, #1\n"
+        "  b 1b\n"
+        "2: add sp, sp, #48\n"
+        "  ret\n"
+        "caller_without_cfi:\n"
+        "  hint #25\n" /* paciasp */
+        "  str x30, [sp, #-32]!\n"
+        "  sub sp, sp, #1, lsl #12\n"
+        "  blr x0\n"
+        "  add sp, sp, #1, lsl #12\n"
+        "  ldr x30, [sp], #32\n"
+        "  hint #29\n" /* autiasp */
+        "  ret\n");
+
+/* As glibc's rawmemchr does, it keeps its return address in x15 while it makes a call. */
+__asm__(".text\n"
+        "keep_way_out_elsewhere:\n"
+        "  .cfi_startproc\n"
+        "  mov x15, x30\n"
+        "  .cfi_register x30, x15\n"
+        "  bl 1f\n"
+        "  ret x15\n"
+        "  .cfi_endproc\n"
+        "1: .cfi_startproc\n"
+        "  ret\n"
+        "  .cfi_endproc\n");
+#endif
 
 static OPAQUE void
 use (void *data)
@@ -115,7 +150,7 @@ call_assembly (size_t size)
   use (alloca (size));
   leaf_without_cfi (2);
   caller_without_cfi (use);
-  keep_sp_in_red_zone ();
+  keep_way_out_elsewhere ();
 }
 
 void

@@ -1,5 +1,5 @@
 /* Prints its own stack and goes to sleep in it, after leaving stale frames where a search for the
- * frame pointer might find them. The argument names the way. */
+ * frame pointer might find them. The first argument names the way. */
 #include <alloca.h>
 #include <execinfo.h>
 #include <pthread.h>
@@ -8,7 +8,10 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <unistd.h>
+
+#include "support/generated-code.h"
 
 #define OPAQUE __attribute__ ((noipa))
 #define NO_TAIL_CALL() __asm__ volatile("")
@@ -20,13 +23,18 @@
       if (should_sleep)                                                                            \
         {                                                                                          \
           print_stack ();                                                                          \
-          pause ();                                                                                \
+          if (sleeps_in_leaf)                                                                      \
+            syscall (SYS_ppoll, NULL, 0, NULL, NULL, 0);                                           \
+          else                                                                                     \
+            pause ();                                                                              \
         }                                                                                          \
       NO_TAIL_CALL ();                                                                             \
     }                                                                                              \
   while (0)
 
 static void *frames[64];
+/* Then, on aarch64, the innermost return address is only in a register. */
+static int sleeps_in_leaf;
 
 static OPAQUE void
 print_stack (void)
@@ -134,12 +142,8 @@ in_thread (void *data)
 static OPAQUE void
 in_generated_code (void)
 {
-  /* push %rbp; mov %rsp,%rbp; push $0; push $0; call *%rdi; leave; ret */
-  static const char code[] = "\x55\x48\x89\xe5\x6a\x00\x6a\x00\xff\xd7\xc9\xc3";
-  void *memory = mmap (NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *memory = map_code (CALL_WITH_FRAME_POINTER, sizeof CALL_WITH_FRAME_POINTER - 1);
 
-  memcpy (memory, code, sizeof code);
-  mprotect (memory, 4096, PROT_READ | PROT_EXEC);
   print_stack ();
   ((void (*) (int (*) (void))) memory) (pause);
   NO_TAIL_CALL ();
@@ -192,6 +196,7 @@ static __attribute__ ((used, section (".preinit_array"))) __typeof__ (before_mai
 int
 main (int argc, char **argv)
 {
+  sleeps_in_leaf = argc > 2;
   run (argc > 1 ? argv[1] : "");
   return 0;
 }

@@ -20,7 +20,7 @@ func descend(depth int) {
 	}
 	fmt.Println("asleep")
 	for {
-		syscall.Pause()
+		syscall.Syscall6(syscall.SYS_PPOLL, 0, 0, 0, 0, 0, 0)
 	}
 }
 

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <sys/auxv.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
 Mapping *
@@ -31,6 +32,14 @@ find_mapped_module (void *user_data, uint64_t address, StkUnwindModule *module)
   if (mapping != NULL)
     *module = mapping->module;
   return mapping != NULL;
+}
+
+static bool
+read_data (void *user_data, uint64_t address, void *buffer, size_t size)
+{
+  return process_vm_readv (((Space *) user_data)->pid, &(struct iovec){ buffer, size }, 1,
+                           &(struct iovec){ (void *) address, size }, 1, 0)
+         == (gssize) size;
 }
 
 static void
@@ -88,7 +97,8 @@ space_new (pid_t pid)
   Space *self = g_new0 (Space, 1);
 
   self->unwinder = (StkUnwinder){ g_new0 (StkUnwindCache, 1), .find_module = find_mapped_module,
-                                  .user_data = self };
+                                  .user_data = self, .read_data = read_data };
+  self->pid = pid;
   self->mappings = g_array_new (FALSE, FALSE, sizeof (Mapping));
   self->files = g_ptr_array_new_with_free_func ((GDestroyNotify) g_mapped_file_unref);
   self->indexes = g_ptr_array_new_with_free_func (g_free);

@@ -17,6 +17,7 @@ typedef struct
 typedef struct
 {
   StkUnwinder unwinder;
+  pid_t pid;
   GArray *mappings;
   GPtrArray *files;
   GPtrArray *indexes;

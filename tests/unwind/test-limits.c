@@ -4,9 +4,10 @@
 #include <sys/mman.h>
 
 #include "space.h"
+#include "support/generated-code.h"
 #include "support/support.h"
 #include "unwind/cfi.h"
-#include "unwind/rule.h"
+#include "unwind/compile.h"
 
 #define OPAQUE __attribute__ ((noipa))
 #define NO_TAIL_CALL() __asm__ volatile("")
@@ -25,13 +26,17 @@ static OPAQUE __attribute__ ((no_sanitize ("address"))) void
 take_snapshot (void)
 {
   StkUnwindStack live = live_stack ();
-  void *addresses[MAX_FRAMES];
+  guint n_frames = 1;
+  unw_context_t context;
+  unw_cursor_t cursor;
   volatile uint64_t *words;
   uint64_t sp;
 
-  snapshot.expected.result.n_frames = unw_backtrace (addresses, MAX_FRAMES);
-  for (guint i = 1; i < snapshot.expected.result.n_frames; i++)
-    snapshot.expected.frames[i] = (uintptr_t) addresses[i] - 1;
+  unw_getcontext (&context);
+  unw_init_local (&cursor, &context);
+  for (unw_word_t pc; unw_step (&cursor) > 0 && unw_get_reg (&cursor, UNW_REG_IP, &pc) == 0;)
+    snapshot.expected.frames[n_frames++] = pc - 1;
+  snapshot.expected.result.n_frames = n_frames;
 
   stk_unwind_registers_from_here (&snapshot.registers);
   snapshot.expected.frames[0] = snapshot.registers.values[STK_UNWIND_PC];
@@ -133,7 +138,7 @@ test_rare_operations (void)
     {
       StkUnwindSection section = { (const uint8_t *) cases[i].expression,
                                    strlen (cases[i].expression) };
-      StkUnwindFde fde = { .section = &section };
+      StkUnwindFde fde = { .arch = &stk_arch_x86_64, .section = &section };
       StkUnwindRow row = { .cfa_register = STK_UNWIND_SP, .cfa_offset = 8 };
       StkUnwindRegisters registers;
       StkUnwindMemory memory;
@@ -198,6 +203,7 @@ test_impossible_caller (void)
   trace.result =
       stk_unwind (&space->unwinder, &snapshot.registers, &snapshot.stack, trace.frames, 4);
   slot = (uint64_t *) snapshot.stack.data + (trace.result.last_sp - snapshot.stack.address) / 8 - 1;
+  slot -= stk_unwind_get_rule (&space->unwinder, trace.frames[2] + 1, false).words_above;
   g_assert_cmphex (*slot, ==, snapshot.expected.frames[3] + 1);
 
   for (size_t i = 0; i < G_N_ELEMENTS (impostors); i++)
@@ -240,13 +246,11 @@ call_generated (void (*generated) (void (*) (void)))
 static void
 check_generated_code (const char *code, size_t size, gboolean keeps_fp)
 {
-  void *memory = mmap (NULL, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  void *memory = map_code (code, size);
   g_autoptr (Space) space = NULL;
   uint64_t return_address;
   Trace copied;
 
-  memcpy (memory, code, size);
-  mprotect (memory, size, PROT_READ | PROT_EXEC);
   space = space_new (getpid ());
   return_address = call_generated (memory);
   trace_take (&copied, &space->unwinder, &snapshot.registers, &snapshot.stack);
@@ -270,10 +274,8 @@ check_generated_code (const char *code, size_t size, gboolean keeps_fp)
 static void
 test_generated_code (void)
 {
-  /* push %rbp; mov %rsp,%rbp; call *%rdi; pop %rbp; ret */
-  check_generated_code ("\x55\x48\x89\xe5\xff\xd7\x5d\xc3", 8, TRUE);
-  /* push %rax; call *%rdi; pop %rax; ret. The register holds the caller's frame pointer. */
-  check_generated_code ("\x50\xff\xd7\x58\xc3", 5, FALSE);
+  check_generated_code (CALL_WITH_FRAME_POINTER, sizeof CALL_WITH_FRAME_POINTER - 1, TRUE);
+  check_generated_code (CALL_WITHOUT_FRAME_POINTER, sizeof CALL_WITHOUT_FRAME_POINTER - 1, FALSE);
 }
 
 /* One plugin is closed and another takes its address. */
@@ -307,14 +309,21 @@ test_perf_registers (void)
   };
   StkUnwindRegisters registers;
 
-  stk_unwind_registers_from_perf (&registers, 0xff0fff, values);
+  stk_arch_read_perf_registers (&stk_arch_x86_64, &registers, 0xff0fff, values);
   g_assert_cmphex (registers.known, ==, 0x1ffff);
   for (guint i = 0; i < STK_UNWIND_N_REGISTERS; i++)
     g_assert_cmpuint (registers.values[i], ==, i);
 
-  stk_unwind_registers_from_perf (&registers, 0x180, values + 7);
+  stk_arch_read_perf_registers (&stk_arch_x86_64, &registers, 0x180, values + 7);
   g_assert_cmphex (registers.known, ==, 1 << STK_UNWIND_SP | 1 << STK_UNWIND_PC);
   g_assert_cmpuint (registers.values[STK_UNWIND_PC], ==, 16);
+
+  /* x29, x30, sp and the pc */
+  stk_arch_read_perf_registers (&stk_arch_aarch64, &registers, UINT64_C (0xf) << 29, values + 4);
+  g_assert_cmpuint (registers.values[STK_UNWIND_FP], ==, 4);
+  g_assert_cmpuint (registers.values[STK_UNWIND_LINK], ==, 5);
+  g_assert_cmpuint (registers.values[STK_UNWIND_SP], ==, 6);
+  g_assert_cmpuint (registers.values[STK_UNWIND_PC], ==, 7);
 }
 
 static void

@@ -10,6 +10,7 @@
 #include "unwind/load.h"
 
 #define N_ADDRESSES 40000
+#define ARM_LIBC "/usr/aarch64-linux-gnu/lib/libc.so.6"
 
 typedef struct
 {
@@ -27,6 +28,13 @@ find_binary (const char *name)
   void *library;
   Dl_info info;
 
+  if (g_str_equal (name, ARM_LIBC) && !g_file_test (name, G_FILE_TEST_EXISTS))
+    {
+      g_test_skip ("libc6-arm64-cross is not installed");
+      return NULL;
+    }
+  if (g_str_equal (name, ARM_LIBC))
+    return name;
   if (g_path_is_absolute (name))
     return stk_test_require_program (name);
   if (g_str_has_prefix (name, "tests/"))
@@ -75,12 +83,13 @@ binary_close (Binary *self)
 }
 
 static void
-compare_register (Dwarf_Frame *frame, const StkUnwindRow *row, int column)
+compare_register (Dwarf_Frame *frame, const StkArch *arch, const StkUnwindRow *row, int column)
 {
   Dwarf_Op scratch[3], *ops;
   size_t n_ops;
 
-  g_assert_cmpint (dwarf_frame_register (frame, column, scratch, &ops, &n_ops), ==, 0);
+  g_assert_cmpint (dwarf_frame_register (frame, arch->dwarf_numbers[column], scratch, &ops, &n_ops),
+                   ==, 0);
 
   switch (row->how[column])
     {
@@ -95,7 +104,7 @@ compare_register (Dwarf_Frame *frame, const StkUnwindRow *row, int column)
       break;
     case STK_UNWIND_IN_REGISTER:
       g_assert_cmpuint (ops[0].atom, ==, DW_OP_regx);
-      g_assert_cmpint (ops[0].number, ==, row->operands[column]);
+      g_assert_cmpint (ops[0].number, ==, arch->dwarf_numbers[row->operands[column]]);
       break;
     default:
       g_assert_cmpuint (n_ops, >, 0);
@@ -118,13 +127,13 @@ compare_row (Dwarf_Frame *frame, const StkUnwindFde *fde, uint64_t address)
   g_assert_cmpint (row.cfa_expression == 0, ==, n_ops == 1 && ops[0].atom == DW_OP_bregx);
   if (row.cfa_expression == 0)
     {
-      g_assert_cmpuint (row.cfa_register, ==, ops[0].number);
+      g_assert_cmpuint (row.cfa_register, ==, stk_arch_find_register (fde->arch, ops[0].number));
       g_assert_cmpint (row.cfa_offset, ==, ops[0].number2);
     }
 
   for (int column = 0; column < STK_UNWIND_N_REGISTERS; column++)
-    if (column != STK_UNWIND_SP)
-      compare_register (frame, &row, column);
+    if (column != STK_UNWIND_SP && (column != STK_UNWIND_PC || column == fde->return_register))
+      compare_register (frame, fde->arch, &row, column);
 }
 
 static void
@@ -149,7 +158,8 @@ test_rows (gconstpointer name)
       n_compared += has_row;
     }
 
-  g_assert_cmpuint (n_compared, >, N_ADDRESSES / 2);
+  /* On aarch64 the segment has the symbols and the constants too. */
+  g_assert_cmpuint (n_compared, >, N_ADDRESSES / 3);
   binary_close (&binary);
 }
 
@@ -167,7 +177,11 @@ static void
 compare_inspection (const Binary *binary, const StkUnwindFde *fde, uint64_t address, Tally *tally)
 {
   StkUnwindRule rule = stk_unwind_inspect_way_out (&binary->module, address, true);
-  int fp_distance = STK_UNWIND_WORD_SIZE;
+  int64_t frame_size = rule.record_end + stk_unwind_rule_get_size_above (rule);
+  int64_t return_slot = (int64_t) rule.record_end - 8 - frame_size;
+  int64_t fp_slot =
+      (int64_t) (rule.record_end - stk_unwind_rule_get_fp_distance (rule)) - frame_size;
+  gboolean saves_fp;
   StkUnwindRow row;
 
   g_assert_true (stk_unwind_find_row (fde, address, &row));
@@ -175,13 +189,15 @@ compare_inspection (const Binary *binary, const StkUnwindFde *fde, uint64_t addr
     return;
 
   /* A slot below sp has been popped already. */
-  if (row.how[STK_UNWIND_FP] == STK_UNWIND_AT_OFFSET
-      && -row.operands[STK_UNWIND_FP] <= row.cfa_offset)
-    fp_distance = -row.operands[STK_UNWIND_FP];
+  saves_fp = row.how[STK_UNWIND_FP] == STK_UNWIND_AT_OFFSET
+             && -row.operands[STK_UNWIND_FP] <= row.cfa_offset;
 
   tally->n_rules++;
-  if (rule.kind == STK_UNWIND_RULE_FROM_SP && (int32_t) rule.cfa_offset == row.cfa_offset
-      && rule.fp_distance == fp_distance)
+  if (frame_size == row.cfa_offset
+      && (row.how[STK_UNWIND_PC] == STK_UNWIND_IN_REGISTER
+              ? rule.kind == STK_UNWIND_RULE_LEAF
+              : rule.kind == STK_UNWIND_RULE_FROM_SP && return_slot == row.operands[STK_UNWIND_PC]
+                    && fp_slot == (saves_fp ? row.operands[STK_UNWIND_FP] : return_slot)))
     tally->n_right++;
   else if (rule.kind != STK_UNWIND_RULE_NONE && rule.kind != STK_UNWIND_RULE_UNKNOWN)
     tally->n_wrong++;
@@ -194,9 +210,9 @@ decode_function (const Binary *binary, const StkUnwindFde *fde, Tally *tally)
 
   while (instruction.next < fde->end && instruction.effect != STK_UNWIND_DOES_UNKNOWN)
     {
-      instruction = stk_arch_decode (binary->module.code, instruction.next);
+      instruction = stk_unwind_module_decode (&binary->module, instruction.next);
       if (instruction.effect == STK_UNWIND_DOES_CALL)
-        g_assert_true (stk_arch_follows_call (binary->module.code, instruction.next));
+        g_assert_true (fde->arch->follows_call (binary->module.code, instruction.next));
 
       /* Only a branch is sure to be followed by code rather than by padding. */
       if (instruction.effect == STK_UNWIND_DOES_BRANCH && instruction.next < fde->end
@@ -244,15 +260,24 @@ test_code (gconstpointer name)
 int
 main (int argc, char **argv)
 {
-  static const char *const names[] = { "libc.so.6", "libstdc++.so.6", "/usr/bin/python3",
-                                       "/usr/bin/git", "tests/unwind/sleeper-static" };
+  static const char *const names[] = {
+    "libc.so.6",
+    "libstdc++.so.6",
+    "/usr/bin/python3",
+    "/usr/bin/git",
+    "tests/unwind/sleeper-static",
+#ifndef __aarch64__
+    ARM_LIBC,
+#endif
+  };
 
   g_test_init (&argc, &argv, NULL);
   elf_version (EV_CURRENT);
 
   for (size_t i = 0; i < G_N_ELEMENTS (names); i++)
     {
-      g_autofree char *name = g_path_get_basename (names[i]);
+      g_autofree char *name =
+          g_str_equal (names[i], ARM_LIBC) ? g_strdup ("aarch64") : g_path_get_basename (names[i]);
       g_autofree char *rows = g_strconcat ("/unwind/rules/rows/", name, NULL);
       g_autofree char *code = g_strconcat ("/unwind/rules/code/", name, NULL);
 

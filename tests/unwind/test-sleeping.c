@@ -8,6 +8,12 @@
 
 #define COPY_SIZE 65536
 
+#ifdef SYS_pause
+#define PAUSE SYS_pause
+#else
+#define PAUSE SYS_ppoll
+#endif
+
 /* Returns the system call that the thread sleeps in, or -1. */
 static long
 trace_thread (Space *space, GPid pid, const char *thread, Trace *trace)
@@ -40,7 +46,7 @@ trace_thread (Space *space, GPid pid, const char *thread, Trace *trace)
 
 /* Waits until a thread is in pause, and gives its stack. */
 static void
-trace_pause (StkRun *run, Trace *trace)
+trace_pause (StkRun *run, long number, Trace *trace)
 {
   g_autofree char *path = g_strdup_printf ("/proc/%d/task", run->pid);
   g_autoptr (Space) space = NULL;
@@ -55,7 +61,7 @@ trace_pause (StkRun *run, Trace *trace)
 
       g_assert_cmpint (g_get_monotonic_time (), <, run->deadline_us);
       while ((thread = g_dir_read_name (threads)) != NULL)
-        if (trace_thread (space, run->pid, thread, trace) == SYS_pause)
+        if (trace_thread (space, run->pid, thread, trace) == number)
           return;
     }
 }
@@ -68,7 +74,7 @@ check_sleeper (const char *const *argv, guint min_unprinted, guint max_unprinted
   Trace trace, truth = { 0 };
   guint n_unprinted;
 
-  trace_pause (run, &trace);
+  trace_pause (run, argv[2] != NULL ? SYS_ppoll : PAUSE, &trace);
   kill (run->pid, SIGKILL);
   stk_run_wait (run);
 
@@ -100,7 +106,14 @@ test_sleeper (gconstpointer variant)
                 "called-before", "recursion", "interpreter", "thread");
 
   for (; *ways != NULL; ways++)
-    check_sleeper (STK_ARGV (path, *ways), 2, 2);
+    {
+      /* There, nothing of the earlier call is overwritten, and it can't be told from the true. */
+      if (STK_ARCH_HAS_LINK_REGISTER && g_str_equal (*ways, "called-before"))
+        continue;
+      check_sleeper (STK_ARGV (path, *ways), 2, 2);
+      if (STK_ARCH_HAS_LINK_REGISTER)
+        check_sleeper (STK_ARGV (path, *ways, "leaf"), 2, 2);
+    }
   check_sleeper (STK_ARGV (path, "generated"), 3, 3);
 
   /* backtrace does not work so early in a static program. */
@@ -124,7 +137,7 @@ test_go (void)
                         STK_ARGV (go, "build", "-ldflags=-s -w", "-o", path,
                                   stk_test_source ("tests/unwind/sleeper.go")));
   stk_run_assert_status (build, 0);
-  check_sleeper (STK_ARGV (path, "go"), 3, 7);
+  check_sleeper (STK_ARGV (path, "go", "ppoll"), 3, 7);
 }
 
 int

@@ -1,4 +1,4 @@
-/* Unwinds at every instruction of some code, by setting the trap flag.
+/* Unwinds at every instruction of some code.
  *
  * The right answer comes from watching the calls and returns go by, on top of what libunwind gave
  * when stepping began. So it is also known where there is no CFI.
@@ -12,8 +12,8 @@
 
 #include "space.h"
 #include "support/support.h"
+#include "trap.h"
 
-#define TRAP_FLAG 0x100
 #define OTHER_STACK_SIZE (256 * 1024)
 
 typedef struct
@@ -41,12 +41,19 @@ static struct
 } stepper;
 
 static void
-follow_calls (uint64_t pc, uint64_t sp)
+follow_calls (uint64_t pc, uint64_t sp, uint64_t link)
 {
   const Caller *innermost = &stepper.callers[stepper.n_callers - 1];
 
   if (pc == innermost->pc && sp == innermost->sp)
     stepper.n_callers--;
+  else if (STK_ARCH_HAS_LINK_REGISTER)
+    {
+      uint64_t next = stepper.last_pc + 4;
+
+      if (link == next && pc != next)
+        stepper.callers[stepper.n_callers++] = (Caller){ next, sp, next - 1 };
+    }
   else if (sp == stepper.last_sp - 8)
     {
       uint64_t pushed = *(uint64_t *) sp;
@@ -86,7 +93,7 @@ on_trap (int number, siginfo_t *info, void *context)
 
   stk_unwind_registers_from_context (&registers, context);
   sp = registers.values[STK_UNWIND_SP];
-  follow_calls (registers.values[STK_UNWIND_PC], sp);
+  follow_calls (registers.values[STK_UNWIND_PC], sp, registers.values[STK_UNWIND_LINK]);
   stepper.n_steps++;
 
   truth.result = (StkUnwindResult){ stepper.n_callers + 1 };
@@ -116,6 +123,7 @@ note_callers (uint64_t coroutine_root)
   unw_context_t context;
   unw_cursor_t cursor;
   Caller callers[MAX_FRAMES];
+  gboolean follows_trampoline = FALSE;
   guint n = 0;
 
   unw_getcontext (&context);
@@ -128,12 +136,14 @@ note_callers (uint64_t coroutine_root)
       unw_get_reg (&cursor, UNW_REG_SP, &caller->sp);
       caller->listed = caller->pc - (caller->pc != coroutine_root);
 
-      /* libunwind says this of the interrupted frame. */
-      if (n > 1 && unw_is_signal_frame (&cursor) > 0)
+      /* libunwind says this of the interrupted frame, but on aarch64 of the trampoline. */
+      if (STK_ARCH_HAS_LINK_REGISTER ? follows_trampoline
+                                     : n > 1 && unw_is_signal_frame (&cursor) > 0)
         {
           caller[0].listed = caller[0].pc;
           caller[-1].listed = caller[-1].pc;
         }
+      follows_trampoline = unw_is_signal_frame (&cursor) > 0;
     }
 
   stepper.n_callers = n;
@@ -141,27 +151,15 @@ note_callers (uint64_t coroutine_root)
     stepper.callers[i] = callers[n - 1 - i];
 }
 
-void set_flags (uint64_t flags);
-
-/* The first trap comes after the instruction that follows popf: in the caller. */
-__asm__(".text\n"
-        "set_flags:\n"
-        "  .cfi_startproc\n"
-        "  push %rdi\n"
-        "  .cfi_adjust_cfa_offset 8\n"
-        "  popf\n"
-        "  .cfi_adjust_cfa_offset -8\n"
-        "  ret\n"
-        "  .cfi_endproc\n");
-
 static __attribute__ ((noipa)) void
 step_through_scene (uint64_t coroutine_root)
 {
   note_callers (coroutine_root);
   stepper.last_sp = 0;
-  set_flags (TRAP_FLAG);
+  trap_prepare ();
+  trap_switch (true);
   stepper.scene ();
-  set_flags (0);
+  trap_switch (false);
   stepper.last_pc = 0;
 }
 

@@ -152,7 +152,8 @@ static void
 resolve_extras (void)
 {
   stk_allocator_extras.posix_memalign = find_function ("posix_memalign", STK_ARCH_FIRST_GLIBC);
-  stk_allocator_extras.aligned_alloc = find_function ("aligned_alloc", "GLIBC_2.16");
+  stk_allocator_extras.aligned_alloc = find_function (
+      "aligned_alloc", STK_ARCH_HAS_OLD_VERSIONS ? "GLIBC_2.16" : STK_ARCH_FIRST_GLIBC);
   stk_allocator_extras.memalign = find_function ("memalign", STK_ARCH_FIRST_GLIBC);
   stk_allocator_extras.valloc = find_function ("valloc", STK_ARCH_FIRST_GLIBC);
   stk_allocator_extras.pvalloc = find_function ("pvalloc", STK_ARCH_FIRST_GLIBC);

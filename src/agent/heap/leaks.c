@@ -168,7 +168,7 @@ thread_start (StkWriter *writer, uint64_t creator)
     stk_pause_claim_signal ();
   if (creator != 0)
     send_range (writer, STK_MESSAGE_LEAKS_THREAD, 0,
-                (StkAddressRange){ (uintptr_t) stk_arch_get_thread_pointer () }, creator);
+                (StkAddressRange){ (uintptr_t) pthread_self () }, creator);
 }
 
 /* Then the frames of exit() lie where main's were, and what those left behind is no root. */
@@ -215,7 +215,7 @@ wait_for_check (StkWriter *writer, uintptr_t sp)
     stk_pause_claim_signal ();
   is_waiting = &control->is_waiting[ring - stk_agent.region->rings];
   *is_waiting = is_wanted;
-  message->roots = (StkThreadRoots){ sp, (uintptr_t) stk_arch_get_thread_pointer () };
+  message->roots = (StkThreadRoots){ sp, (uintptr_t) pthread_self () };
   stk_writer_send (writer, &message->header);
   while (*is_waiting)
     if (!stk_pause_wait (&wait))

@@ -1,5 +1,6 @@
 #include "agent/heap/pause.h"
 
+#include "agent/memory.h"
 #include "agent/sampler/signals.h"
 
 #define SA_RESTORER 0x04000000
@@ -60,20 +61,20 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
   stk_change_mask (SIG_SETMASK, STK_ALL_SIGNALS);
   place = &stk_agent.region->heap.leaks.threads[value % STK_MAX_PAUSED_THREADS];
   stk_unwind_registers_from_context (&registers, context);
-  call = stk_arch_get_call (context);
+  call = stk_arch_get_call (context, stk_agent_is_readable);
   number = place->call;
   is_interrupted = call.has_returned && call.result == -EINTR;
   /* The thread may have gone to sleep since the recorder looked. */
   if (is_interrupted
       && (number < 0 || place->call_pc != registers.values[STK_UNWIND_PC]
           || place->call_sp != registers.values[STK_UNWIND_SP]))
-    number = stk_arch_read_call_number (context);
+    number = call.has_lost_first_argument ? -1 : stk_arch_read_call_number (context);
 
   if (place->turn == turn && place->state == STK_PAUSE_WANTED)
     {
       /* The vector registers lie just behind the kernel's part of the context. */
       place->roots = (StkThreadRoots){ registers.values[STK_UNWIND_SP],
-                                       (uintptr_t) stk_arch_get_thread_pointer (),
+                                       (uintptr_t) pthread_self (),
                                        { (uintptr_t) context, (uintptr_t) (context + 1) } };
       place->is_starting = stk_agent_thread.tid == 0;
     }
@@ -84,7 +85,7 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
 
   /* A signal of the program's own that came meanwhile would have ended the call too. */
   if (is_interrupted && number >= 0 && !is_signal_pending (context))
-    stk_arch_repeat_call (context, number);
+    stk_arch_repeat_call (context, number, place->call_argument);
   return true;
 }
 

@@ -241,10 +241,15 @@ call_destroy (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
   int versioned_##name##_##abi parameters { return call_##name (abi, STK_CALLER, __VA_ARGS__); }   \
   __asm__(".symver versioned_" #name "_" #abi ",pthread_cond_" #name version)
 
+#if STK_ARCH_HAS_OLD_VERSIONS
 /* With only one of them, a caller that names no version would mix ours with glibc's other one. */
 #define EXPORT_BOTH_VERSIONS(name, parameters, ...)                                                \
   EXPORT_VERSION (name, STK_ABI_OLD, "@" STK_ARCH_FIRST_GLIBC, parameters, __VA_ARGS__);           \
   EXPORT_VERSION (name, STK_ABI_CURRENT, "@@GLIBC_2.3.2", parameters, __VA_ARGS__)
+#else
+#define EXPORT_BOTH_VERSIONS(name, parameters, ...)                                                \
+  EXPORT_VERSION (name, STK_ABI_CURRENT, "@@" STK_ARCH_FIRST_GLIBC, parameters, __VA_ARGS__)
+#endif
 
 EXPORT_BOTH_VERSIONS (wait, (pthread_cond_t * cond, pthread_mutex_t *mutex), cond, mutex);
 EXPORT_BOTH_VERSIONS (timedwait,

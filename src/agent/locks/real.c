@@ -12,6 +12,8 @@ static const char *const names[STK_N_REAL] = { STK_REAL_CONDITION_FUNCTIONS (NAM
 static void *
 find_condition_function (const char *name, StkConditionAbi abi)
 {
+  if (!STK_ARCH_HAS_OLD_VERSIONS)
+    return stk_agent_find_next (name, NULL);
   return abi == STK_ABI_OLD ? stk_agent_find_version (name, STK_ARCH_FIRST_GLIBC, "GLIBC_2.3.2")
                             : stk_agent_find_version (name, "GLIBC_2.3.2", STK_ARCH_FIRST_GLIBC);
 }

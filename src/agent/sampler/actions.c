@@ -80,9 +80,10 @@ prepare (int number, ucontext_t *context)
 static void
 stand_in (int number, siginfo_t *info, void *context)
 {
-  StkHandler handler = stk_arch_is_signal_entry (context, __builtin_dwarf_cfa ())
-                           ? prepare (number, context)
-                           : (StkHandler) originals[number].handler;
+  ucontext_t *entered =
+      stk_arch_get_entry_context (context, __builtin_dwarf_cfa (), __builtin_return_address (0));
+  StkHandler handler =
+      entered != NULL ? prepare (number, entered) : (StkHandler) originals[number].handler;
 
   if (handler != NULL)
     handler (number, info, context);

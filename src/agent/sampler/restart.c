@@ -1,5 +1,7 @@
 #include "agent/sampler/restart.h"
 
+#include "agent/memory.h"
+
 #include <errno.h>
 #include <linux/futex.h>
 
@@ -42,7 +44,7 @@ does_next_handler_interrupt (uint64_t mask)
 void
 stk_restart_cancel (ucontext_t *context)
 {
-  StkArchCall call = stk_arch_get_call (context);
+  StkArchCall call = stk_arch_get_call (context, stk_agent_is_readable);
 
   if (call.is_restarting && heeds_sa_restart (&call))
     stk_arch_end_call (context, -EINTR);
@@ -51,7 +53,7 @@ stk_restart_cancel (ucontext_t *context)
 void
 stk_restart_correct (ucontext_t *context)
 {
-  if (stk_arch_get_call (context).is_restarting
+  if (stk_arch_get_call (context, stk_agent_is_readable).is_restarting
       && does_next_handler_interrupt (context->uc_sigmask.__val[0]))
     stk_restart_cancel (context);
 }

@@ -101,7 +101,7 @@ skip_unstarted_handlers (const ucontext_t *context)
 static bool
 has_just_set_mask (const ucontext_t *context)
 {
-  StkArchCall call = stk_arch_get_call (context);
+  StkArchCall call = stk_arch_get_call (context, stk_agent_is_readable);
 
   return call.has_returned && call.result == 0 && call.arguments[3] == sizeof (uint64_t)
          && (uint32_t) call.arguments[0] <= SIG_SETMASK;

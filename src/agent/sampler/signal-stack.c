@@ -186,7 +186,7 @@ stk_signal_stack_find_sample (const ucontext_t *context)
   uintptr_t sp = stk_arch_get_context_sp (context);
 
   return is_in_use (&context->uc_stack, sp) && sp > get_middle (&context->uc_stack)
-             ? stk_arch_find_top_context (context)
+             ? stk_arch_find_top_context (context, STK_OUR_SIGNALS)
              : NULL;
 }
 

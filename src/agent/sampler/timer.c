@@ -38,7 +38,7 @@ create (clockid_t clock, int signal)
 {
   /* The handler compares the value with the thread pointer, before it trusts that. */
   struct sigevent event = {
-    .sigev_value.sival_ptr = (void *) pthread_self (),
+    .sigev_value.sival_ptr = stk_arch_get_thread_pointer (),
     .sigev_signo = signal,
     .sigev_notify = SIGEV_THREAD_ID,
     ._sigev_un._tid = stk_agent_thread.tid,

@@ -1,4 +1,4 @@
-/* Registers as perf and signals give them, and what they tell about the kernel's last move. */
+/* Registers as signals give them, and what they tell about the kernel's last move. */
 #include "arch/arch.h"
 
 #include <signal.h>
@@ -14,57 +14,10 @@
 #define HANDLER_CLEARED_FLAGS 0x10500
 #define USER_CODE_SEGMENT 0x33
 
-#define ALL_REGISTERS ((1U << STK_UNWIND_N_REGISTERS) - 1)
-
-/* Both by DWARF's number. */
-static const uint8_t perf_numbers[STK_UNWIND_N_REGISTERS] = { 0,  3,  2,  1,  4,  5,  6,  7, 16,
-                                                              17, 18, 19, 20, 21, 22, 23, 8 };
-static const uint8_t context_numbers[STK_UNWIND_N_REGISTERS] = {
-  REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-  REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP,
-};
-
-/* The builtin would need libgcc. */
-static size_t
-count_bits (uint64_t bits)
-{
-  size_t count = 0;
-
-  for (; bits != 0; bits >>= 1)
-    count += bits & 1;
-  return count;
-}
-
-void
-stk_unwind_registers_from_perf (StkUnwindRegisters *self, uint64_t mask, const void *values)
-{
-  *self = (StkUnwindRegisters){ .known = 0 };
-
-  for (size_t i = 0; i < STK_UNWIND_N_REGISTERS; i++)
-    {
-      uint64_t bit = UINT64_C (1) << perf_numbers[i];
-
-      if (mask & bit)
-        {
-          __builtin_memcpy (&self->values[i],
-                            (const uint8_t *) values + 8 * count_bits (mask & (bit - 1)), 8);
-          self->known |= 1U << i;
-        }
-    }
-}
-
 void
 stk_unwind_registers_from_context (StkUnwindRegisters *self, const ucontext_t *context)
 {
-  for (size_t i = 0; i < STK_UNWIND_N_REGISTERS; i++)
-    self->values[i] = context->uc_mcontext.gregs[context_numbers[i]];
-  self->known = ALL_REGISTERS;
-}
-
-size_t
-stk_arch_get_context_offset (unsigned number)
-{
-  return offsetof (ucontext_t, uc_mcontext.gregs) + sizeof (greg_t) * context_numbers[number];
+  stk_arch_read_frame_registers (stk_arch_native, self, context);
 }
 
 const ucontext_t *
@@ -84,10 +37,10 @@ stk_arch_get_context_sp (const ucontext_t *context)
   return context->uc_mcontext.gregs[REG_RSP];
 }
 
-bool
-stk_arch_is_signal_entry (const ucontext_t *context, const void *cfa)
+ucontext_t *
+stk_arch_get_entry_context (void *argument, void *cfa, const void *return_address)
 {
-  return context == cfa;
+  return argument == cfa ? argument : NULL;
 }
 
 /* Debuggers and unwinders know these very bytes, and look for CFI at the byte before them. */
@@ -116,7 +69,7 @@ place_frame (const ucontext_t *model, uintptr_t top, StkUnwindSection *fp_state)
 }
 
 ucontext_t *
-stk_arch_find_top_context (const ucontext_t *context)
+stk_arch_find_top_context (const ucontext_t *context, uint64_t signals)
 {
   StkUnwindSection fp_state;
   ucontext_t *top = place_frame (
@@ -165,7 +118,7 @@ stk_arch_deliver_signal (ucontext_t *context,
 
 /* The instruction leaves its return address in rcx, and the flags in r11. */
 StkArchCall
-stk_arch_get_call (const ucontext_t *context)
+stk_arch_get_call (const ucontext_t *context, bool (*is_readable) (uintptr_t address))
 {
   const greg_t *registers = context->uc_mcontext.gregs;
 
@@ -199,7 +152,7 @@ stk_arch_end_call (ucontext_t *context, long result)
 }
 
 void
-stk_arch_repeat_call (ucontext_t *context, long number)
+stk_arch_repeat_call (ucontext_t *context, long number, long first_argument)
 {
   context->uc_mcontext.gregs[REG_RIP] -= SYSCALL_SIZE;
   context->uc_mcontext.gregs[REG_RAX] = number;

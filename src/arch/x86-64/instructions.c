@@ -1,7 +1,9 @@
 /* Well-known code, and enough of the instruction set to tell an instruction's length and what it
  * does to the stack.
  */
-#include "arch/arch.h"
+#include "arch/description.h"
+
+#include <elf.h>
 
 #define HAS_CODE(code, address, bytes)                                                             \
   STK_CURSOR_HAS_PREFIX (stk_unwind_cursor_at_code (code, address), bytes)
@@ -15,16 +17,16 @@ skip_endbr (const StkUnwindSegment *code, uint64_t address)
 /* mov $SYS_rt_sigreturn,%rax; syscall */
 #define SIGNAL_RETURN "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05"
 
-bool
-stk_arch_is_signal_return (const StkUnwindSegment *code, uint64_t pc)
+static bool
+is_signal_return (const StkUnwindSegment *code, uint64_t pc)
 {
   /* At its start, at the system call, or inside that. */
   return HAS_CODE (code, pc, SIGNAL_RETURN) || HAS_CODE (code, pc - 7, SIGNAL_RETURN)
          || HAS_CODE (code, pc - 9, SIGNAL_RETURN);
 }
 
-bool
-stk_arch_is_coroutine_root (const StkUnwindSegment *code, uint64_t pc)
+static bool
+is_coroutine_root (const StkUnwindSegment *code, uint64_t pc)
 {
   /* makecontext's: mov %rbx,%rsp; mov (%rsp),%rdi; test %rdi,%rdi; je over the call */
   if (HAS_CODE (code, skip_endbr (code, pc),
@@ -35,8 +37,8 @@ stk_arch_is_coroutine_root (const StkUnwindSegment *code, uint64_t pc)
   return HAS_CODE (code, pc - 2, "\xcc\x90\xe8") && HAS_CODE (code, pc + 5, "\x90\xcc");
 }
 
-bool
-stk_arch_is_start_code (const StkUnwindSegment *code, uint64_t entry)
+static bool
+is_start_code (const StkUnwindSegment *code, uint64_t entry)
 {
   entry = skip_endbr (code, entry);
 
@@ -424,8 +426,8 @@ is_jump_to_resolver (const StkUnwindSegment *code, uint64_t address, uint64_t go
          && address + stk_cursor_read_signed (&push, 4) + 8 == got_slot;
 }
 
-StkUnwindInstruction
-stk_arch_decode (const StkUnwindSegment *code, uint64_t address)
+static StkUnwindInstruction
+decode (const StkUnwindSegment *code, uint64_t address)
 {
   StkCursor cursor = stk_unwind_cursor_at_code (code, address);
   StkUnwindInstruction instruction;
@@ -443,8 +445,8 @@ stk_arch_decode (const StkUnwindSegment *code, uint64_t address)
   return instruction;
 }
 
-uint64_t
-stk_arch_get_callee (const StkUnwindSegment *code, uint64_t return_address)
+static uint64_t
+get_callee (const StkUnwindSegment *code, uint64_t return_address)
 {
   StkCursor call = stk_unwind_cursor_at_code (code, return_address - 5);
   uint64_t target;
@@ -455,8 +457,8 @@ stk_arch_get_callee (const StkUnwindSegment *code, uint64_t return_address)
   return stk_unwind_cursor_at_code (code, target).overrun ? 0 : target;
 }
 
-StkArchStub
-stk_arch_decode_stub (const StkUnwindSegment *code, uint64_t address)
+static StkArchStub
+decode_stub (const StkUnwindSegment *code, uint64_t address)
 {
   StkCursor cursor;
 
@@ -475,15 +477,17 @@ stk_arch_decode_stub (const StkUnwindSegment *code, uint64_t address)
   return (StkArchStub){ 0, -1 };
 }
 
-/* A jump, and two bytes of padding. */
-bool
-stk_arch_is_short_stub (const uint8_t *stub)
+/* A short stub is a jump, and two bytes of padding. */
+static StkArchPltLayout
+measure_plt (const uint8_t *head, uint64_t entry_size)
 {
-  return stub[0] == 0xff && stub[1] == 0x25 && (stub[6] == 0x66 || stub[6] == 0xcc);
+  bool is_short = head[0] == 0xff && head[1] == 0x25 && (head[6] == 0x66 || head[6] == 0xcc);
+
+  return (StkArchPltLayout){ 0, is_short && entry_size != 16 ? 8 : 16 };
 }
 
-bool
-stk_arch_follows_call (const StkUnwindSegment *code, uint64_t return_address)
+static bool
+follows_call (const StkUnwindSegment *code, uint64_t return_address)
 {
   if (HAS_CODE (code, return_address - 5, "\xe8"))
     return true;
@@ -491,7 +495,7 @@ stk_arch_follows_call (const StkUnwindSegment *code, uint64_t return_address)
   for (uint64_t size = 2; size <= STK_UNWIND_MAX_CALL_SIZE; size++)
     if (HAS_CODE (code, return_address - size, "\xff"))
       {
-        StkUnwindInstruction instruction = stk_arch_decode (code, return_address - size);
+        StkUnwindInstruction instruction = decode (code, return_address - size);
 
         if (instruction.effect == STK_UNWIND_DOES_CALL && instruction.next == return_address)
           return true;
@@ -500,8 +504,33 @@ stk_arch_follows_call (const StkUnwindSegment *code, uint64_t return_address)
   return false;
 }
 
-bool
-stk_arch_follows_system_call (const StkUnwindSegment *code, uint64_t pc)
+static bool
+follows_system_call (const StkUnwindSegment *code, uint64_t pc)
 {
   return HAS_CODE (code, pc - 2, "\x0f\x05");
 }
+
+/* In ucontext_t, r8 comes first. */
+#define GREG(index) (40 + 8 * (index))
+
+const StkArch stk_arch_x86_64 = {
+  .uname = "x86_64",
+  .elf_machine = EM_X86_64,
+  .max_page_size = 4096,
+  /* rax, rdx, rcx, rbx, rsi, rdi, rbp, rsp, r8 to r15, rip */
+  .dwarf_numbers = { 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15, 16 },
+  .perf_numbers = { 0, 3, 2, 1, 4, 5, 6, 7, 16, 17, 18, 19, 20, 21, 22, 23, 8 },
+  .context_offsets = { GREG (13), GREG (12), GREG (14), GREG (11), GREG (9), GREG (8), GREG (10),
+                       GREG (15), GREG (0), GREG (1), GREG (2), GREG (3), GREG (4), GREG (5),
+                       GREG (6), GREG (7), GREG (16) },
+  .preserved_registers = 0xf048, /* rbx, rbp and r12 to r15 */
+  .decode = decode,
+  .follows_call = follows_call,
+  .follows_system_call = follows_system_call,
+  .get_callee = get_callee,
+  .decode_stub = decode_stub,
+  .measure_plt = measure_plt,
+  .is_signal_return = is_signal_return,
+  .is_coroutine_root = is_coroutine_root,
+  .is_start_code = is_start_code,
+};

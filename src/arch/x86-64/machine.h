@@ -4,10 +4,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#define STK_ARCH_UNAME "x86_64"
+#define stk_arch_native (&stk_arch_x86_64)
+
 #define STK_ARCH_ELF_MACHINE EM_X86_64
 #define STK_ARCH_AUDIT AUDIT_ARCH_X86_64
+#define STK_ARCH_CLOCK_SOURCE "tsc"
 #define STK_ARCH_FIRST_GLIBC "GLIBC_2.2.5"
+/* Whether glibc also has the first versions of the condition variables and of posix_spawn. */
+#define STK_ARCH_HAS_OLD_VERSIONS 1
+#define STK_ARCH_HAS_LINK_REGISTER 0
 
 #define STK_ARCH_MIN_PAGE_SIZE ((size_t) 4096)
 #define STK_ARCH_MAX_PAGE_SIZE ((size_t) 4096)
@@ -15,20 +20,8 @@
 /* Bytes below the stack pointer that a signal must leave alone. */
 #define STK_ARCH_RED_ZONE 128
 
-#define STK_UNWIND_PRESERVED_REGISTERS 0xf048U /* rbx, rbp and r12 to r15 */
-#define STK_UNWIND_MAX_CALL_SIZE 7             /* Without prefixes. */
-#define STK_UNWIND_CALL_ALIGNMENT 16
 /* For perf_event_attr.sample_regs_user: the general registers and the pc, 17 in all. */
 #define STK_UNWIND_PERF_REGISTER_MASK UINT64_C (0xff01ff)
-
-/* DWARF's numbers. */
-enum
-{
-  STK_UNWIND_FP = 6,
-  STK_UNWIND_SP = 7,
-  STK_UNWIND_PC = 16,
-  STK_UNWIND_N_REGISTERS = 17,
-};
 
 static inline size_t
 stk_arch_get_page_size (void)
@@ -76,6 +69,12 @@ stk_arch_get_thread_pointer (void)
 
   __asm__("mov %%fs:0, %0" : "=r"(pointer));
   return pointer;
+}
+
+static inline uint64_t
+stk_arch_strip_signature (uint64_t address)
+{
+  return address;
 }
 
 static inline void *

@@ -292,7 +292,7 @@ add_facts (Reader *self)
   if (self->stacks.has_skipped_unwinding)
     stk_builder_add_notice (
         self->builder, "no-unwinding",
-        _ ("Only x86-64 stacks can be unwound, so some lack callers."),
+        _ ("Only x86-64 and aarch64 stacks can be unwound, so some lack callers."),
         _ ("Open the output of “perf script” from the machine that made the recording."));
 }
 
@@ -326,9 +326,9 @@ read_records (StkImport *import, StkPerfFile *file)
                   .last_counts = last_counts };
 
   self.stacks = (StkPerfStacks){ resolver, .user = user, .kernel = kernel };
-  self.stacks.can_unwind =
-      !file->swapped
-      && (file->architecture == NULL || g_str_equal (file->architecture, STK_ARCH_UNAME));
+  if (!file->swapped)
+    self.stacks.arch =
+        file->architecture != NULL ? stk_arch_find_by_uname (file->architecture) : stk_arch_native;
   self.tasks = stk_tasks_new_for_file (self.builder, resolver);
   stk_id_map_init (&self.counter_numbers);
   describe_events (&self);

@@ -32,25 +32,27 @@ unwind (StkPerfStacks *self,
         gboolean *is_cut)
 {
   const guint32 needed = 1U << STK_UNWIND_PC | 1U << STK_UNWIND_SP;
-  StkUnwindRegisters registers;
+  StkUnwindRegisters registers = { .known = 0 };
   StkUnwindResult result;
 
   if (!(sample->layout->sample_type & PERF_SAMPLE_STACK_USER)
       || stk_cursor_get_remaining (&sample->registers) == 0)
     return FALSE;
 
-  stk_unwind_registers_from_perf (&registers, sample->layout->user_registers, sample->registers.at);
-  if (!self->can_unwind || !sample->is_64_bit || (registers.known & needed) != needed)
+  if (self->arch != NULL)
+    stk_arch_read_perf_registers (self->arch, &registers, sample->layout->user_registers,
+                                  sample->registers.at);
+  if (!sample->is_64_bit || (registers.known & needed) != needed)
     {
       *is_cut = self->has_skipped_unwinding = TRUE;
       return FALSE;
     }
 
-  *stack =
-      stk_resolver_unwind (self->resolver, thread, time_ns, &registers,
-                           &(StkUnwindStack){ sample->stack.at, registers.values[STK_UNWIND_SP],
-                                              stk_cursor_get_remaining (&sample->stack) },
-                           &result);
+  *stack = stk_resolver_unwind (
+      self->resolver, thread, time_ns, &registers,
+      &(StkUnwindStack){ sample->stack.at, registers.values[STK_UNWIND_SP],
+                         stk_cursor_get_remaining (&sample->stack), .arch = self->arch },
+      &result);
   *is_cut = result.end != STK_UNWIND_ROOT;
   return TRUE;
 }

@@ -10,7 +10,7 @@
 typedef struct
 {
   StkResolver *resolver;
-  gboolean can_unwind; /* the file is from this architecture */
+  const StkArch *arch; /* NULL if the file's stacks can't be unwound */
   gboolean has_skipped_unwinding;
   GArray *user;
   GArray *kernel;

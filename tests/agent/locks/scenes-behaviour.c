@@ -15,17 +15,23 @@
 
 #define SHOW(call) (errno = EDOM, show (#call, (long) (call)))
 
-/* The condition variables of programs that were linked before glibc 2.3.2. */
+#ifdef __x86_64__
+#define OLDEST_GLIBC "GLIBC_2.2.5"
+#else
+#define OLDEST_GLIBC "GLIBC_2.17"
+#endif
+
+/* The condition variables of programs that were linked before glibc 2.3.2, if there were any. */
 int old_cond_init (pthread_cond_t *cond, const pthread_condattr_t *attributes);
 int old_cond_wait (pthread_cond_t *cond, pthread_mutex_t *mutex);
 int old_cond_timedwait (pthread_cond_t *cond, pthread_mutex_t *mutex, const struct timespec *time);
 int old_cond_signal (pthread_cond_t *cond);
 int old_cond_destroy (pthread_cond_t *cond);
-__asm__(".symver old_cond_init,pthread_cond_init@GLIBC_2.2.5");
-__asm__(".symver old_cond_wait,pthread_cond_wait@GLIBC_2.2.5");
-__asm__(".symver old_cond_timedwait,pthread_cond_timedwait@GLIBC_2.2.5");
-__asm__(".symver old_cond_signal,pthread_cond_signal@GLIBC_2.2.5");
-__asm__(".symver old_cond_destroy,pthread_cond_destroy@GLIBC_2.2.5");
+__asm__(".symver old_cond_init,pthread_cond_init@" OLDEST_GLIBC);
+__asm__(".symver old_cond_wait,pthread_cond_wait@" OLDEST_GLIBC);
+__asm__(".symver old_cond_timedwait,pthread_cond_timedwait@" OLDEST_GLIBC);
+__asm__(".symver old_cond_signal,pthread_cond_signal@" OLDEST_GLIBC);
+__asm__(".symver old_cond_destroy,pthread_cond_destroy@" OLDEST_GLIBC);
 
 static const struct timespec past = { 1, 0 };
 static const struct timespec nonsense = { 1, -1 };
@@ -218,7 +224,7 @@ try_shared_condition (void)
   pthread_condattr_setpshared (&attributes, PTHREAD_PROCESS_SHARED);
   pthread_cond_init (&shared->condition, &attributes);
   pthread_mutex_lock (&shared->mutex);
-  if (syscall (SYS_fork) == 0)
+  if (syscall (SYS_clone, SIGCHLD, 0, 0, 0, 0) == 0)
     {
       pthread_mutex_lock (&shared->mutex);
       shared->is_done = true;

@@ -4,7 +4,11 @@
 
 #include <signal.h>
 
+#ifdef __x86_64__
 #define JEMALLOC "/usr/lib/x86_64-linux-gnu/libjemalloc.so.2"
+#else
+#define JEMALLOC "/usr/lib/aarch64-linux-gnu/libjemalloc.so.2"
+#endif
 
 #define assert_close(actual, recording, key)                                                       \
   stk_assert_within_percent (actual, stk_run_get_number ((recording)->run, key), 3)

@@ -1,4 +1,5 @@
 /* A plug-in and a program that make a system call without libc: the one that WAY names. */
+#include "bare-call.h"
 #include "filter.h"
 #include "scenes.h"
 
@@ -15,13 +16,6 @@ void run (void);
 #if WAY == BY_FUNCTION
 __asm__(".pushsection .text\n.skip 40000, 0x90\n.popsection");
 #endif
-
-static inline __attribute__ ((always_inline)) long
-call_kernel (long number, long a, long b, long c)
-{
-  __asm__ volatile("syscall" : "+a"(number) : "D"(a), "S"(b), "d"(c) : "rcx", "r11", "memory");
-  return number;
-}
 
 #if WAY == BY_FUNCTION
 SITE long

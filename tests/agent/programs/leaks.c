@@ -147,7 +147,11 @@ forget_threads (void)
 SITE void *
 keep_in_register (void *unused)
 {
+#ifdef __x86_64__
   register void *block __asm__("r14") = malloc (77);
+#else
+  register void *block __asm__("x27") = malloc (77);
+#endif
 
   local = malloc (78);
   pthread_barrier_wait (&ready);

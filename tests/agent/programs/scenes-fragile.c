@@ -1,4 +1,5 @@
 /* Scenes that rely on what a careless agent would break. Each checks itself. */
+#include "bare-call.h"
 #include "scenes.h"
 
 #include <elf.h>
@@ -16,12 +17,14 @@
 #include <ucontext.h>
 #include <unistd.h>
 
-#define PAGE_SIZE ((size_t) 4096)
+#define PAGE_SIZE ((size_t) getpagesize ())
 #define WORKER_STATUS 7
 #define N_VARIABLES 5000
 
+#ifdef __x86_64__
 __typeof__ (posix_spawn) old_posix_spawn;
 __asm__(".symver old_posix_spawn,posix_spawn@GLIBC_2.2.5");
+#endif
 
 static char *worker[] = { NULL, (char *) "worker", NULL };
 static char *many_variables[N_VARIABLES + 1];
@@ -96,6 +99,7 @@ play_first_moments (char **unused)
   find_auxiliary_vector ();
 }
 
+#ifdef __x86_64__
 /* Hand-written assembly gets this wrong, and glibc's common paths bear it. */
 void *call_misaligned (uintptr_t argument, void *function);
 __asm__(".pushsection .text\n"
@@ -105,16 +109,19 @@ __asm__(".pushsection .text\n"
         "  ret\n"
         "  .cfi_endproc\n"
         ".popsection");
+#endif
 
 static void
 play_misaligned_stack (char **unused)
 {
+#ifdef __x86_64__
   pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 
   free (keep (malloc (24)));
   call_misaligned ((uintptr_t) call_misaligned (24, malloc), free);
   call_misaligned ((uintptr_t) &mutex, pthread_mutex_lock);
   call_misaligned ((uintptr_t) &mutex, pthread_mutex_unlock);
+#endif
 }
 
 static void
@@ -162,7 +169,7 @@ play_exec_on_tiny_stack (char **unused)
   CHECK (measure_address_space () - size < 15 * sizeof many_variables);
 
   if ((pid = fork ()) == 0)
-    run_on_stack (execute_worker, PAGE_SIZE);
+    run_on_stack (execute_worker, 4096);
   expect_status (pid, WORKER_STATUS);
 }
 
@@ -177,8 +184,10 @@ play_exec_edges (char **arguments)
   CHECK (execve (program_path, worker, nowhere) == -1 && errno == EFAULT);
   CHECK (syscall (SYS_execve, nowhere, worker, NULL) == -1 && errno == EFAULT);
   CHECK (posix_spawn (&pid, arguments[0], NULL, NULL, arguments, environ) == ENOEXEC);
+#ifdef __x86_64__
   CHECK (old_posix_spawn (&pid, arguments[0], NULL, NULL, arguments, environ) == 0);
   expect_status (pid, 5);
+#endif
 
   if ((pid = fork ()) == 0)
     _exit ((int) syscall (SYS_execve, program_path, worker, environ));
@@ -194,19 +203,16 @@ static void
 play_raw_exec (char **arguments)
 {
   const char *command[] = { "/bin/sleep", "100", NULL };
-  long result = SYS_execve;
+  long result;
   off_t size = 0;
   int capture;
   int ends[2];
   pid_t pid;
 
   CHECK (pipe2 (ends, O_CLOEXEC) == 0);
-  if ((pid = (pid_t) syscall (SYS_fork)) == 0)
+  if ((pid = (pid_t) syscall (SYS_clone, SIGCHLD, 0, 0, 0, 0)) == 0)
     {
-      __asm__ volatile("syscall"
-                       : "+a"(result)
-                       : "D"(command[0]), "S"(command), "d"(environ)
-                       : "rcx", "r11", "memory");
+      call_kernel (SYS_execve, (long) command[0], (long) command, (long) environ);
       _exit (1);
     }
 
@@ -277,7 +283,7 @@ play_odd_places (char **unused)
   pid_t pid;
 
   free (keep (malloc (1)));
-  run_on_stack (allocate_in_odd_place, 2 * PAGE_SIZE);
+  run_on_stack (allocate_in_odd_place, 8192);
 
   CHECK (sigaltstack (&signal_stack, NULL) == 0);
   sigaction (SIGUSR1,

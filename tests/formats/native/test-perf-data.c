@@ -367,6 +367,11 @@ test_same_samples_as_text (void)
     }
 }
 
+#ifndef SYS_fork
+#define SYS_fork SYS_socket
+#define SYS_vfork SYS_socket
+#endif
+
 /* Threads are the only thing that it may start. */
 static void
 forbid_processes_and_sockets (gpointer unused)

@@ -14,7 +14,7 @@ static const struct
 } refusals[STK_N_REFUSALS] = {
   [STK_REFUSAL_STATIC] = { "static-program", N_ ("it is linked statically"),
                            N_ ("Link it dynamically.") },
-  [STK_REFUSAL_FOREIGN] = { "foreign-program", N_ ("it is not built for x86-64 and glibc"),
+  [STK_REFUSAL_FOREIGN] = { "foreign-program", N_ ("it is not built for this processor and glibc"),
                             N_ ("Record a build that is.") },
   [STK_REFUSAL_PRIVILEGED] = { "setuid-program", N_ ("it is setuid, setgid or has capabilities"),
                                N_ ("Record a copy of its file, which has no such privilege.") },

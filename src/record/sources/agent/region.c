@@ -69,7 +69,7 @@ calibrate_clock (void)
   Reading last;
 
   if (!g_file_get_contents (CLOCK_SOURCE_PATH, &source, NULL, NULL)
-      || !g_str_equal (source, "tsc\n"))
+      || !g_str_equal (source, STK_ARCH_CLOCK_SOURCE "\n"))
     return (StkClock){ 0 };
 
   first = read_both_clocks ();

@@ -1,4 +1,5 @@
 /* Usage: timed SCENARIO. Works in first() and second(), and prints how long each took. */
+#include "../../../support/generated-code.h"
 #include "burn.h"
 
 #include <fcntl.h>
@@ -205,17 +206,22 @@ work_for_generated_code (void)
 static void
 run_generated_code (void)
 {
+#ifdef __x86_64__
   static const char code[] = "\x55\x48\x89\xe5"             /* push rbp; mov rbp, rsp */
                              "\x48\x8d\x05\x03\x00\x00\x00" /* lea rax, [rip + 3] */
                              "\x50\xeb\x02"                 /* push rax; jmp inner */
                              "\x5d\xc3"                     /* pop rbp; ret */
                              "\x55\x48\x89\xe5"             /* inner: push rbp; mov rbp, rsp */
                              "\xff\xd7\x5d\xc3";            /* call rdi; pop rbp; ret */
-  char *page = mmap (NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+#else
+  static const char code[] =
+      "\xfd\x7b\xbf\xa9\xfd\x03\x00\x91" /* stp x29, x30, [sp, #-16]!; mov x29, sp */
+      "\x5e\x00\x00\x10\x03\x00\x00\x14" /* adr x30, .+8; b inner */
+      "\xfd\x7b\xc1\xa8\xc0\x03\x5f\xd6" /* ldp x29, x30, [sp], #16; ret */
+      /* inner */ CALL_WITH_FRAME_POINTER;
+#endif
+  void *page = map_code (code, sizeof code);
 
-  CHECK (page != MAP_FAILED);
-  memcpy (page, code, sizeof code);
-  CHECK (mprotect (page, 4096, PROT_READ | PROT_EXEC) == 0);
   ((void (*) (void (*) (void))) page) (work_for_generated_code);
 }
 

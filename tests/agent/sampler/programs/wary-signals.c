@@ -209,7 +209,11 @@ wait_for_everything (void)
 static void
 on_profile_signal (int number, siginfo_t *info, void *context)
 {
+#ifdef __x86_64__
   uintptr_t pc = ((ucontext_t *) context)->uc_mcontext.gregs[REG_RIP];
+#else
+  uintptr_t pc = ((ucontext_t *) context)->uc_mcontext.pc;
+#endif
 
   n_handled++;
   n_astray += pc - (uintptr_t) burn > 512 || !pthread_equal (pthread_self (), worker);

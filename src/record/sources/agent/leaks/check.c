@@ -9,7 +9,6 @@
 
 #define MAX_TRIES 4
 #define TIME_TO_MOVE_ON_US 2000
-#define RED_ZONE 128
 #define MAX_OWN_RANGES 65536
 #define DESCRIPTOR_WORDS 256
 #define MAX_ABOVE_DESCRIPTOR (64 << 10)
@@ -66,13 +65,14 @@ has_room (const GArray *areas)
   return stk_memory_has_room (stk_memory_get_use (), bytes / 2);
 }
 
-/* A thread's descriptor starts with its own address, and has its stack's start and size. */
+/* A thread's descriptor has its stack's start and size. On x86-64 it starts with its address. */
 static StkAddressRange
 find_stack (Check *self, guint64 descriptor)
 {
   guint64 words[DESCRIPTOR_WORDS];
 
-  if (stk_space_read (&self->space, descriptor, words, sizeof words) && words[0] == descriptor)
+  if (stk_space_read (&self->space, descriptor, words, sizeof words)
+      && (STK_ARCH_ELF_MACHINE != EM_X86_64 || words[0] == descriptor))
     for (guint i = 1; i + 1 < DESCRIPTOR_WORDS; i++)
       if (words[i] != 0 && words[i] % getpagesize () == 0 && words[i] < descriptor
           && words[i + 1] < G_MAXINT64
@@ -93,7 +93,7 @@ static void
 add_thread (Check *self, const StkThreadRoots *thread, const GArray *own_ranges)
 {
   const StkArea *area = stk_space_find_area (&self->space, thread->sp);
-  guint64 live = thread->sp - (thread->registers.start != 0 ? RED_ZONE : 0);
+  guint64 live = thread->sp - (thread->registers.start != 0 ? STK_ARCH_RED_ZONE : 0);
   StkAddressRange stack = area != NULL && g_str_equal (area->path, "[stack]")
                               ? (StkAddressRange){ area->start, area->end }
                               : find_stack (self, thread->descriptor);

@@ -51,6 +51,7 @@ signal_thread (StkPause *self, pid_t tid)
     call = (StkSystemCall){ .number = -1 };
   /* What the kernel resumes after a stop can't be resumed after a handler. */
   place->call = call.number != SYS_restart_syscall ? call.number : -1;
+  place->call_argument = (gint64) call.arguments[0];
   place->call_pc = call.pc;
   place->call_sp = call.sp;
   place->state = STK_PAUSE_WANTED;
