@@ -2,13 +2,14 @@
 
 #include "runtimes/cpython/cpython.h"
 #include "runtimes/hotspot/hotspot.h"
+#include "runtimes/php/php.h"
+#include "runtimes/ruby/ruby.h"
+#include "runtimes/v8/v8.h"
 
 #include <string.h>
 
 const StkRuntimeClass *const stk_runtime_classes[] = {
-  &stk_cpython_class,
-  &stk_hotspot_class,
-  NULL,
+  &stk_cpython_class, &stk_hotspot_class, &stk_v8_class, &stk_ruby_class, &stk_php_class, NULL,
 };
 
 bool

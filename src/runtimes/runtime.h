@@ -110,7 +110,9 @@ struct _StkRuntimeClass
    */
   bool (*recognise) (StkRuntime *self, const StkDynamicSymbols *exports);
 
-  /* The runtime's state for the calling thread, or 0. Only within the process. */
+  /* The runtime's state for the calling thread, or 0. Only within the process. This and the next
+   * are NULL if a walk needs no such thing.
+   */
   uint64_t (*find_own_thread) (const StkRuntime *self);
   /* The same for any thread, by the id that it has in its own namespace. The view's thread is the
    * last answer, which is quick to confirm.

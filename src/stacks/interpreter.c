@@ -264,6 +264,18 @@ is_in_runtime (Sieve *self, guint index)
   return *verdict > 1;
 }
 
+/* V8 maps a part of its file a second time, next to the code that it generates. */
+static gboolean
+is_in_runtime_or_copy (Sieve *self, guint index)
+{
+  const StkCodeRegion *region;
+
+  return is_in_runtime (self, index)
+         || (self->runtime->klass->is_generated_code_machinery
+             && (region = find_region_of (self, index)) != NULL && region->file != NULL
+             && self->runtime->klass->is_own_file (get_file_name (region->file)));
+}
+
 /* Generated code that the runtime calls, or that calls it. What an extension generates stays. */
 static gboolean
 is_generated_machinery (Sieve *self, guint index)
@@ -271,12 +283,13 @@ is_generated_machinery (Sieve *self, guint index)
   gboolean has_caller = index + 1 < self->frames->count;
   const StkCodeRegion *region;
 
-  if (!self->runtime->klass->is_generated_code_machinery || !is_native (self, index)
-      || !((has_caller && (!is_native (self, index + 1) || is_in_runtime (self, index + 1)))
-           || (index > 0 && is_in_runtime (self, index - 1))))
+  if (!self->runtime->klass->is_generated_code_machinery || !is_native (self, index))
     return FALSE;
-  region = find_region_of (self, index);
-  return region == NULL || region->file == NULL;
+  if ((region = find_region_of (self, index)) != NULL && region->file != NULL)
+    return is_in_runtime_or_copy (self, index);
+  return (has_caller && (!is_native (self, index + 1) || is_in_runtime_or_copy (self, index + 1)))
+         || (index > 0
+             && (!is_native (self, index - 1) || is_in_runtime_or_copy (self, index - 1)));
 }
 
 static gboolean

@@ -194,6 +194,8 @@ find_thread (StkRuntimeView *view, StkRemoteThread *thread)
 {
   pid_t tid = thread->memory.tid;
 
+  if (view->runtime->klass->find_thread == NULL)
+    return;
   if (thread->inner_tid == 0)
     thread->inner_tid = stk_proc_read_status (tid, tid, "NSpid");
   view->thread = thread->state =

@@ -97,8 +97,9 @@ stk_workspace_take (void)
 
   self->n_system_calls = 0;
   self->memory = (StkMemory){ stk_own_memory.gather, &self->n_system_calls };
-  self->view = (StkRuntimeView){ runtime, &self->memory, runtime->klass->find_own_thread (runtime),
-                                 self->scratch, &stk_trusted_memory };
+  self->view = (StkRuntimeView){ runtime, &self->memory, 0, self->scratch, &stk_trusted_memory };
+  if (runtime->klass->find_own_thread != NULL)
+    self->view.thread = runtime->klass->find_own_thread (runtime);
   return self;
 }
 

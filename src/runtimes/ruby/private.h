@@ -1,0 +1,53 @@
+/* What the files of this folder share. The numbers are those of Ruby's vm_core.h and iseq.h.
+ *
+ * A method or a block is compiled to a sequence of instructions, whose "body" has its name, its
+ * file and its table of lines.
+ */
+#pragma once
+
+#include "runtimes/reading.h"
+#include "runtimes/runtime.h"
+
+/* What find_own_thread() gives: the walk may then call into the runtime. */
+#define STK_RUBY_OWN_THREAD 1
+
+#define STK_RUBY_OBJECT_SIZE 40
+#define STK_RUBY_SEQUENCE_BODY 16
+
+typedef struct
+{
+  uint64_t is_collecting; /* a function */
+  uint16_t version;       /* 301 for 3.1 */
+  uint16_t frame_size;
+  uint16_t body_lines;
+  uint16_t line_entry_size;
+} StkRuby;
+
+/* The start of a body. */
+typedef struct
+{
+  uint32_t type;
+  uint32_t n_instructions;
+  uint64_t instructions;
+  uint64_t parameters[6];
+  uint64_t path;
+  uint64_t base_label;
+  uint64_t label;
+  int32_t first_line; /* before 3.2 as a Ruby integer */
+  int32_t unused;
+} StkRubyBody;
+
+static inline const StkRuby *
+stk_ruby_get (const StkRuntime *runtime)
+{
+  return (const StkRuby *) runtime->state;
+}
+
+StkRuntimeStack stk_ruby_walk (const StkRuntimeView *view,
+                               const StkFrameList *native,
+                               StkRuntimeFrame *frames,
+                               uint32_t capacity);
+bool stk_ruby_describe (const StkRuntimeView *view,
+                        const StkRuntimeFrame *frame,
+                        StkFrameDescription *description);
+void stk_ruby_qualify (StkFrameDescription *description, const char *source, size_t size);
