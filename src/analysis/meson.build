@@ -83,6 +83,8 @@ analysis_lib = static_library(
   'waits/gain.c',
   'waits/idle.c',
   'waits/inference.c',
+  'waits/round-trips.c',
+  'waits/run-end.c',
   'waits/schedule.c',
   'waits/shares.c',
   'waits/waits.c',

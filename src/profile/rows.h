@@ -342,8 +342,9 @@ typedef enum
    * shows while it lasts: all but the last have this flag, and only the first has a count.
    */
   STK_WAIT_UNFINISHED = 1 << 0,
-  STK_WAIT_STACK_SAMPLED = 1 << 1, /* count and time are exact, the stack stands for others too */
-  STK_WAIT_TIMED = 1 << 2,         /* it has a timeout, so it is no deadlock */
+  STK_WAIT_STACK_SAMPLED = 1 << 1,   /* count and time are exact, the stack stands for others too */
+  STK_WAIT_TIMED = 1 << 2,           /* it has a timeout, so it is no deadlock */
+  STK_WAIT_HOLDER_INFERRED = 1 << 3, /* no other thread could have been the holder */
 } StkWaitFlags;
 
 typedef struct
@@ -383,6 +384,7 @@ typedef enum
   STK_WAKEUP_INTERRUPTED = 1 << 5, /* by a signal */
   STK_WAKEUP_REPLY = 1 << 6,       /* it was for an answer to what the process had sent */
   STK_WAKEUP_REQUEST = 1 << 7,     /* it was for a client's next request */
+  STK_WAKEUP_TERMINATION = 1 << 8, /* no wait: the waker's signal told the process to end */
 } StkWakeupFlags;
 
 /* A wait that has ended, and who ended it. Samples cover the same time. */
@@ -408,6 +410,7 @@ typedef enum
   STK_SUBJECT_OUTPUT = 1 << 1,  /* room to write */
   STK_SUBJECT_SERVER = 1 << 2,  /* a connection that the process made */
   STK_SUBJECT_CLIENT = 1 << 3,  /* one that it accepted */
+  STK_SUBJECT_SIBLING = 1 << 4, /* only another thread of the process can end it */
 } StkSubjectFlags;
 
 /* What the waiting sample with the same thread and time was on. */

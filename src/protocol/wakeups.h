@@ -15,11 +15,13 @@ enum
 
 typedef enum
 {
-  STK_POST_TO_ALL = 1 << 0,  /* it wakes every waiter */
-  STK_POST_SHARED = 1 << 1,  /* the object means the same in other processes */
-  STK_POST_TO_PEER = 1 << 2, /* it is for the other socket of the object's pair */
-  STK_POST_END = 1 << 3,     /* of the thread; it may be waited for much later */
-  STK_POST_VAGUE = 1 << 4,   /* the object may stand for several */
+  STK_POST_TO_ALL = 1 << 0,      /* it wakes every waiter */
+  STK_POST_SHARED = 1 << 1,      /* the object means the same in other processes */
+  STK_POST_TO_PEER = 1 << 2,     /* it is for the other socket of the object's pair */
+  STK_POST_END = 1 << 3,         /* of the thread; it may be waited for much later */
+  STK_POST_VAGUE = 1 << 4,       /* the object may stand for several */
+  STK_POST_SIGNAL = 1 << 5,      /* the object is a pid */
+  STK_POST_TERMINATION = 1 << 6, /* the signal asks it to end */
 } StkPostFlags;
 
 typedef enum
@@ -38,6 +40,7 @@ typedef enum
   STK_WOKEN_INTERRUPTED = 1 << 9,
   STK_WOKEN_REPLY = 1 << 10,
   STK_WOKEN_REQUEST = 1 << 11,
+  STK_WOKEN_SIGNALFD = 1 << 12,
 } StkWokenFlags;
 
 /* A post, or a wait that ended when the message was sent. */

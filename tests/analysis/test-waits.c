@@ -1,6 +1,7 @@
 /* The critical path, idle waits and gains, on schedules whose answers are known. */
 #include "analysis/tests.h"
 #include "analysis/waits/gain.h"
+#include "analysis/waits/idle.h"
 #include "analysis/waits/waits.h"
 
 #define TIMES (STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL)
@@ -152,6 +153,116 @@ test_server (void)
   g_assert_cmpint (fixture_total (profile, NULL, STK_METRIC_BLOCKED), ==, 300 * MS);
 }
 
+static gint64
+get_blocked_ms (StkBuilder *builder, gboolean trusts_path)
+{
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+
+  g_assert_cmpint (stk_idle_waits_trust_path (stk_idle_waits_get (profile)), ==, trusts_path);
+  return fixture_total (profile, NULL, STK_METRIC_BLOCKED) / MS;
+}
+
+/* The path passes through the worker's waits, and the last of them is only probed. */
+static void
+test_pool (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkWakeup job = { .thread = WORKER, .waker = MAIN, .state = STK_STATE_CONDITION };
+  StkWakeup result = { .thread = MAIN, .waker = WORKER, .state = STK_STATE_CONDITION };
+
+  for (int ms = 0; ms < 800; ms += 400)
+    {
+      run (builder, MAIN, "main;prepare", ms, ms + 300);
+      await (builder, job, "work;take_job", ms, ms + 300);
+      fixture_spend (builder, WORKER, "work;fetch", STK_STATE_SLEEP, (ms + 300) * MS,
+                     (ms + 400) * MS);
+      await (builder, result, "main;get", ms + 300, ms + 400);
+    }
+  run (builder, MAIN, "main;finish", 800, 1000);
+  fixture_spend (builder, WORKER, "work;take_job;futex_wait@libc.so.6", STK_STATE_CONDITION,
+                 800 * MS, 1000 * MS);
+  g_assert_cmpint (get_blocked_ms (builder, TRUE), ==, 400);
+}
+
+/* It exits with 0, and has a thread for one request. */
+static void
+test_outside_clients (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  for (int ms = 0; ms < 1000; ms += 500)
+    {
+      await (builder,
+             (StkWakeup){ .thread = MAIN, .state = STK_STATE_POLL, .flags = STK_WAKEUP_REQUEST },
+             "main;listen", ms, ms + 100);
+      run (builder, MAIN, "main;serve", ms + 100, ms + 500);
+    }
+  stk_builder_edit_thread (builder, WORKER)->start_ns = 100 * MS;
+  stk_builder_edit_thread (builder, WORKER)->end_ns = 150 * MS;
+  fixture_spend (builder, WORKER, "handle;retry", STK_STATE_SLEEP, 100 * MS, 150 * MS);
+  g_assert_cmpint (get_blocked_ms (builder, FALSE), ==, 50);
+}
+
+static void
+test_terminated (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  run (builder, MAIN, "main;draw", 0, 700);
+  fixture_spend (builder, MAIN, "main;rest", STK_STATE_SLEEP, 700 * MS, 1000 * MS);
+  g_assert_cmpint (get_blocked_ms (builder, TRUE), ==, 300);
+  stk_builder_add_wakeup (
+      builder, &(StkWakeup){ 999 * MS, .thread = MAIN, .flags = STK_WAKEUP_TERMINATION });
+  g_assert_cmpint (get_blocked_ms (builder, FALSE), ==, 0);
+}
+
+static void
+assert_round_trips (StkThreadState answering, const char *culprit)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 100 * MS);
+  StkWakeup reply = {
+    .thread = MAIN, .waker = WORKER, .state = STK_STATE_PIPE, .flags = STK_WAKEUP_REPLY
+  };
+
+  for (int ms = 0; ms < 100; ms += 2)
+    {
+      await (builder, reply, "query", ms, ms + 2);
+      fixture_spend (builder, WORKER, "answer", answering, ms * MS, (ms + 2) * MS);
+    }
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, culprit), ==, 100);
+  g_assert_cmpint (get_gain_ms (profile, "answer"), ==, 100);
+}
+
+static void
+test_round_trips (void)
+{
+  assert_round_trips (STK_STATE_DISK, "query");
+  assert_round_trips (STK_STATE_RUNNING, "answer");
+}
+
+static void
+test_bare_futex (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  for (int ms = 0; ms < 800; ms += 400)
+    {
+      fixture_spend (builder, MAIN, ms == 0 ? "barrier" : "unsure", STK_STATE_CONDITION, ms * MS,
+                     (ms + 400) * MS);
+      stk_builder_add_subject (
+          builder, &(StkWaitSubject){ ms * MS, 400 * MS, MAIN, .flags = STK_SUBJECT_SIBLING });
+    }
+  run (builder, WORKER, "straggle", 0, 800);
+  run (builder, HELPER, "rival", 500, 800);
+  run (builder, MAIN, "finish", 800, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "straggle"), ==, 400);
+  g_assert_cmpint (get_critical_ms (profile, "unsure"), ==, 400);
+}
+
 static void
 test_inferred_child (void)
 {
@@ -267,6 +378,11 @@ add_wait_tests (void)
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
   g_test_add_func ("/waits/merged-waits", test_merged_waits);
   g_test_add_func ("/waits/server", test_server);
+  g_test_add_func ("/waits/pool", test_pool);
+  g_test_add_func ("/waits/outside-clients", test_outside_clients);
+  g_test_add_func ("/waits/terminated", test_terminated);
+  g_test_add_func ("/waits/round-trips", test_round_trips);
+  g_test_add_func ("/waits/bare-futex", test_bare_futex);
   g_test_add_func ("/waits/inferred-child", test_inferred_child);
   g_test_add_func ("/waits/holder", test_holder);
   g_test_add_func ("/waits/adds-up", test_adds_up);

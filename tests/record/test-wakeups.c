@@ -47,7 +47,7 @@ test_wakers (gconstpointer options)
 {
   static const char *const mechanisms[] = { "mutex", "condition",  "semaphore", "barrier",
                                             "futex", "pipe",       "poll",      "eventfd",
-                                            "epoll", "socketpair", "tcp" };
+                                            "epoll", "socketpair", "tcp",       "signal" };
 
   for (guint i = 0; i < G_N_ELEMENTS (mechanisms) && can_record (options); i++)
     assert_wakers (options, mechanisms[i]);

@@ -8,11 +8,13 @@
 #include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -69,6 +71,8 @@ wake (void)
       word = 1;
       syscall (SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1, NULL);
     }
+  else if (is ("signal"))
+    kill (getpid (), SIGUSR1);
   else
     check (write (ends[1], &(uint64_t){ 1 }, 8) == 8);
 }
@@ -76,7 +80,7 @@ wake (void)
 static void
 await (void)
 {
-  uint64_t value;
+  struct signalfd_siginfo value;
 
   is_waiting = 1;
   if (is ("mutex") || is ("condition"))
@@ -99,7 +103,7 @@ await (void)
         poll (&(struct pollfd){ ends[0], POLLIN }, 1, -1);
       if (is ("epoll"))
         epoll_wait (epoll_fd, &(struct epoll_event){ 0 }, 1, -1);
-      check (read (ends[0], &value, 8) == 8);
+      check (read (ends[0], &value, sizeof value) > 0);
     }
   word = is_waiting = 0;
 }
@@ -136,6 +140,17 @@ connect_to_self (void)
   ends[0] = accept (listener, NULL, NULL);
 }
 
+static int
+take_signal (void)
+{
+  sigset_t signals;
+
+  sigemptyset (&signals);
+  sigaddset (&signals, SIGUSR1);
+  pthread_sigmask (SIG_BLOCK, &signals, NULL);
+  return signalfd (-1, &signals, 0);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -147,6 +162,8 @@ main (int argc, char **argv)
   mechanism = argv[argc - 1];
   if (is ("socketpair"))
     socketpair (AF_UNIX, SOCK_STREAM, 0, ends);
+  else if (is ("signal"))
+    ends[0] = take_signal ();
   else if (is ("tcp"))
     connect_to_self ();
   else if (is ("eventfd") || is ("epoll"))

@@ -3,6 +3,7 @@
 #include "agent/locks/sites.h"
 #include "agent/wakeups/real.h"
 
+#include <fcntl.h>
 #include <netinet/in.h>
 #include <sys/stat.h>
 #include <sys/un.h>
@@ -15,6 +16,8 @@ enum
   KIND_FILE,
   KIND_PIPE,
   KIND_EVENT,
+  KIND_SIGNALS,
+  KIND_LISTENER,
   KIND_PAIR,
   KIND_UNIX,
   KIND_INTERNET,
@@ -78,6 +81,16 @@ identify_unix (StkDescriptor *self, const Address *server, socklen_t size, bool 
   self->post_flags |= STK_POST_VAGUE;
 }
 
+static bool
+is_listening (int fd)
+{
+  int value = 0;
+  socklen_t size = sizeof value;
+
+  stk_syscall (SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &value, &size);
+  return value != 0;
+}
+
 static __attribute__ ((noinline)) void
 identify_socket (StkDescriptor *self)
 {
@@ -90,7 +103,14 @@ identify_socket (StkDescriptor *self)
   /* One that is not connected yet is looked at again. */
   if (stk_syscall (SYS_getpeername, self->fd, &peer, &peer_size) != 0
       || stk_syscall (SYS_getsockname, self->fd, &own, &own_size) != 0)
-    return;
+    {
+      if (self->role == ROLE_UNKNOWN && is_listening (self->fd))
+        {
+          self->kind = KIND_LISTENER;
+          self->role = ROLE_SERVER;
+        }
+      return;
+    }
 
   if (own.any.sa_family == AF_INET || own.any.sa_family == AF_INET6)
     {
@@ -115,7 +135,7 @@ static __attribute__ ((noinline)) void
 check (StkDescriptor *self, int fd, uint64_t now_ns)
 {
   struct stat status = { 0 };
-  bool is_open = stk_syscall (SYS_fstat, fd, &status) == 0;
+  bool is_open = fd >= 0 && stk_syscall (SYS_newfstatat, fd, "", &status, AT_EMPTY_PATH) == 0;
 
   if (self->fd != fd || self->inode != status.st_ino || !is_open)
     *self = (StkDescriptor){ .inode = status.st_ino, .fd = fd };
@@ -153,6 +173,8 @@ stk_descriptor_get (int fd, uint64_t now_ns)
 unsigned
 stk_descriptor_describe_wait (const StkDescriptor *self, bool is_alone)
 {
+  if (self->kind == KIND_SIGNALS)
+    return STK_WOKEN_SIGNALFD;
   if (self->role == ROLE_CLIENT && (is_alone || (self->kind == KIND_INTERNET && self->has_written)))
     return STK_WOKEN_REPLY;
   return self->role == ROLE_SERVER ? STK_WOKEN_REQUEST : 0;
@@ -192,7 +214,7 @@ close (int fd)
 
   if (self->fd == fd && self->checked_ns != 0)
     {
-      if (self->output != 0 && (self->has_written || self->kind > KIND_EVENT))
+      if (self->output != 0 && (self->has_written || self->kind >= KIND_PAIR))
         stk_wakeups_post (self->output, self->post_flags | STK_POST_TO_ALL, STK_CALLER);
       /* A child of vfork() closes its own descriptors, but in its parent's memory. */
       self->checked_ns = 0;
@@ -235,6 +257,17 @@ eventfd (unsigned count, int flags)
       self->input = self->output = name_object (KIND_EVENT, self->input, now_ns);
     }
   return fd;
+}
+
+STK_EXPORT int
+signalfd (int fd, const sigset_t *mask, int flags)
+{
+  int result = STK_NEXT (signalfd) (fd, mask, flags);
+  uint64_t now_ns = stk_wakeups_begin ();
+
+  if (result >= 0 && now_ns != 0)
+    get_new (result, now_ns)->kind = KIND_SIGNALS;
+  return result;
 }
 
 STK_EXPORT int

@@ -1,5 +1,6 @@
-/* The wrappers of waiting for a thread or a child to end. These are told even if nobody had to
- * wait, as the waiter could not have gone on any sooner than that end.
+/* The wrappers of waiting for a thread or a child to end, and of signalling a process. The waits
+ * are told even if nobody had to wait, as the waiter could not have gone on any sooner than that
+ * end.
  */
 #include "agent/locks/sites.h"
 #include "agent/wakeups/real.h"
@@ -65,4 +66,15 @@ waitid (idtype_t idtype, id_t id, siginfo_t *infop, int options)
   if (result == 0 && infop != NULL)
     end_wait (infop->si_pid, begin_ns, STK_CALLER);
   return result;
+}
+
+STK_EXPORT int
+kill (pid_t pid, int sig)
+{
+  bool is_termination = sig == SIGTERM || sig == SIGINT || sig == SIGQUIT || sig == SIGKILL;
+
+  if (pid > 0 && sig != 0 && stk_wakeups_begin () != 0)
+    stk_wakeups_post (pid, STK_POST_SIGNAL | (is_termination ? STK_POST_TERMINATION : 0),
+                      STK_CALLER);
+  return STK_NEXT (kill) (pid, sig);
 }

@@ -6,10 +6,12 @@
 #include "agent/agent.h"
 
 #include <poll.h>
+#include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -39,6 +41,8 @@ int __poll_chk (struct pollfd *fds, nfds_t nfds, int timeout, size_t fdslen);
   X (connect)                                                                                      \
   X (socketpair)                                                                                   \
   X (eventfd)                                                                                      \
+  X (signalfd)                                                                                     \
+  X (kill)                                                                                         \
   X (poll)                                                                                         \
   X (__poll_chk)                                                                                   \
   X (ppoll)                                                                                        \

@@ -90,7 +90,8 @@ find_turn (const Walk *self, gint64 limit_ns)
 
       if (wait->end_ns <= limit_ns)
         break;
-      if (wait->waker != 0 && wait->woke_ns > MAX (wait->start_ns, limit_ns))
+      if (wait->waker != 0 && !wait->is_round_trip
+          && wait->woke_ns > MAX (wait->start_ns, limit_ns))
         return wait;
     }
   return NULL;
@@ -223,7 +224,7 @@ stk_critical_path_share_out (const StkCriticalPath *self, StkShareFunc func, gpo
       if (i + 1 < sorted->len && steps[i + 1].thread == steps[i].thread)
         continue;
       stk_lanes_share_out (self->lanes, steps[i].thread, (const StkInterval *) stretches->data,
-                           stretches->len, func, data);
+                           stretches->len, STK_SHARE_KEEP_ROUND_TRIPS, func, data);
       g_array_set_size (stretches, 0);
     }
 }

@@ -146,7 +146,7 @@ add_moment (Replay *self, StkThreadId thread, gint64 time_ns, const StkLaneWait 
       double merged_ns;
       double kept = get_kept_waiting (self, &self->lanes[thread], since, &merged_ns);
 
-      stk_lanes_share_out (self->lanes, thread, &since, 1, add_share, &tally);
+      stk_lanes_share_out (self->lanes, thread, &since, 1, STK_SHARE_PASS_ALL, add_share, &tally);
       moment.run_ns = tally.run_ns;
       moment.sleep_ns = tally.sleep_ns - MIN (tally.sleep_ns, merged_ns * (1 - kept));
     }

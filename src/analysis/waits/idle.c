@@ -1,14 +1,13 @@
 #include "analysis/waits/idle.h"
 
 #include "analysis/query/groups.h"
+#include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
-#include "analysis/waits/critical-path.h"
+#include "analysis/waits/inference.h"
+#include "analysis/waits/run-end.h"
 #include "analysis/waits/schedule.h"
 
-#define MIN_WORK_SHARE 0.02
-#define MIN_TIMER_SHARE 0.8
-#define SIGNAL_STATUS 128
-/* A place where a thread looks for work has at least this part of its waiting. */
+/* A place where a thread looks for work has at least this part of its waiting, or else its end. */
 #define MIN_HOME_SHARE 0.01
 
 struct _StkIdleWaits
@@ -18,139 +17,146 @@ struct _StkIdleWaits
   gboolean trusts_path;
 };
 
+/* What is known of a stack. */
+typedef struct
+{
+  /* The same without the runtime's innermost frames, of which a wrapper sees fewer than a probe. */
+  StkStackId place;
+  guint32 depth; /* in the program's and its libraries' frames */
+  guint8 has_own_code;
+  guint8 is_overhead;
+  guint8 is_home;     /* of a place, for any thread */
+  guint8 is_critical; /* likewise */
+} StackFacts;
+
 /* A place where one thread waits. */
 typedef struct
 {
   StkThreadId thread;
-  StkStackId stack;
+  StkStackId place;
   guint32 state;
-  guint32 depth; /* in the program's and its libraries' frames */
+  guint32 is_overhead;
+  guint32 is_idle;
+  gint64 count;
   double wait_ns;
-  double critical_ns; /* that the critical path lies in, or passes on to the waker */
-  double path_ns;     /* only the first */
-  double reply_ns;    /* for an answer, or for room to write */
-  double request_ns;  /* for a client or a user */
+  double path_ns;    /* that the critical path lies in */
+  double passed_ns;  /* that it passes on to the waker */
+  double reply_ns;   /* for an answer, or for room to write */
+  double request_ns; /* for a client or a user */
   double woken_ns;
   double ended_ns; /* for a thread or a child to end */
 } Site;
 
-/* Other profilers' files don't say. */
-static gboolean
-has_ended_by_itself (const StkProfile *profile)
+/* What is known of a thread. */
+typedef struct
 {
-  const char *status = stk_profile_get_property (profile, STK_PROPERTY_EXIT_STATUS);
+  guint first_site;
+  guint end_site;
+  gboolean is_task; /* it was started for one piece of work, and ended with it */
+  const Site *home; /* the outermost place where it waits for work, or NULL */
+} ThreadFacts;
 
-  return status != NULL ? g_ascii_strtoll (status, NULL, 10) <= SIGNAL_STATUS
-                        : stk_profile_get_property (profile, STK_PROPERTY_RECORDER) == NULL;
-}
-
-static guint32
-get_site (StkGroups *sites, StkThreadId thread, const StkLaneWait *wait)
+typedef struct
 {
-  return stk_groups_get_index (sites, &(Site){ thread, wait->stack, wait->state });
-}
+  const StkProfile *profile;
+  const StkLane *lanes;
+  StackFacts *stacks;
+  ThreadFacts *threads;
+  guint8 *has_own_code; /* by process */
+  StkGroups sites;
+  StkThreadId last_thread;
+} Judge;
 
-static guint32 *
-measure_depths (const StkProfile *profile)
+static StackFacts *
+describe_stacks (const StkProfile *profile)
 {
   const guint8 *kinds = stk_code_kinds_get (profile);
-  guint32 *depths = g_new0 (guint32, profile->n_stacks);
+  StkFunctionId overhead = stk_function_find (profile, STK_NAME_OVERHEAD, NULL);
+  StackFacts *facts = g_new0 (StackFacts, profile->n_stacks);
 
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
     {
-      depths[stack] = depths[profile->stacks[stack].parent];
+      StackFacts *self = &facts[stack];
+
+      *self = facts[profile->stacks[stack].parent];
       for (StkLocationId at = profile->frames[profile->stacks[stack].frame].location; at != 0;
            at = profile->locations[at].inlined_into)
-        depths[stack] += kinds[profile->locations[at].function] >= STK_CODE_LIBRARY;
+        {
+          StkFunctionId function = profile->locations[at].function;
+
+          self->place = kinds[function] >= STK_CODE_LIBRARY ? stack : self->place;
+          self->depth += kinds[function] >= STK_CODE_LIBRARY;
+          self->has_own_code |= kinds[function] == STK_CODE_OWN;
+          self->is_overhead |= overhead != 0 && function == overhead;
+        }
     }
-  return depths;
+  return facts;
+}
+
+static Site *
+get_site (Judge *self, StkThreadId thread, const StkLaneWait *wait)
+{
+  const StackFacts *stack = &self->stacks[wait->stack];
+
+  return stk_groups_get (&self->sites,
+                         &(Site){ thread, stack->place, wait->state, stack->is_overhead });
+}
+
+static Site *
+get_site_at (const Judge *self, guint index)
+{
+  return &g_array_index (self->sites.rows, Site, index);
 }
 
 static void
 add_wait (Site *site, const StkLaneWait *wait)
 {
-  gboolean is_reply = (wait->flags & STK_WAKEUP_REPLY) || (wait->subject_flags & STK_SUBJECT_OUTPUT)
-                      || (wait->is_only_sampled && (wait->subject_flags & STK_SUBJECT_SERVER));
-  gboolean is_request = (wait->flags & STK_WAKEUP_REQUEST)
-                        || (wait->subject_flags & (STK_SUBJECT_OUTSIDE | STK_SUBJECT_CLIENT));
+  double wait_ns = (double) wait->wait_ns;
 
-  site->wait_ns += (double) wait->wait_ns;
-  site->reply_ns += is_reply ? (double) wait->wait_ns : 0;
-  site->request_ns +=
-      is_request && !is_reply && !(wait->flags & STK_WAKEUP_END) ? (double) wait->wait_ns : 0;
-  site->ended_ns += wait->flags & STK_WAKEUP_END ? (double) wait->wait_ns : 0;
-  site->woken_ns += wait->waker != 0 ? (double) wait->wait_ns : 0;
+  site->count += wait->count;
+  site->wait_ns += wait_ns;
+  site->reply_ns +=
+      stk_lane_wait_is_for_reply (wait) || (wait->subject_flags & STK_SUBJECT_OUTPUT) ? wait_ns : 0;
+  site->request_ns += stk_lane_wait_is_for_request (wait) ? wait_ns : 0;
+  site->ended_ns += wait->flags & STK_WAKEUP_END ? wait_ns : 0;
+  site->woken_ns += wait->waker != 0 ? wait_ns : 0;
 }
 
-typedef struct
-{
-  const StkLane *lanes;
-  StkGroups *sites;
-  double run_ns;
-  double sleep_ns;
-} Tally;
-
 static void
-add_critical (Tally *tally,
-              StkThreadId thread,
-              const StkLaneWait *wait,
-              gint64 time_ns,
-              gboolean is_passed_on)
+add_lane (Judge *self, StkThreadId id)
 {
-  guint32 index = get_site (tally->sites, thread, wait);
+  const StkLane *lane = &self->lanes[id];
+  StkProcessId process = self->profile->threads[id].process;
+  const StkLane *first = &self->lanes[stk_first_threads_get (self->profile)[process]];
+  gint64 life_ns = lane->end_ns - lane->start_ns;
+  ThreadFacts *thread = &self->threads[id];
 
-  g_array_index (tally->sites->rows, Site, index).critical_ns += (double) time_ns;
-  g_array_index (tally->sites->rows, Site, index).path_ns += is_passed_on ? 0 : (double) time_ns;
+  thread->first_site = self->sites.rows->len;
+  for (guint i = 0; i < lane->waits->len; i++)
+    add_wait (get_site (self, id, stk_lane_get_wait (lane, i)), stk_lane_get_wait (lane, i));
+  thread->end_site = self->sites.rows->len;
+  thread->is_task =
+      life_ns < (first->end_ns - first->start_ns) / 2 && first->end_ns - lane->end_ns > life_ns / 4;
+
+  for (guint i = 0; i < lane->pieces->len && !self->has_own_code[process]; i++)
+    self->has_own_code[process] =
+        self->stacks[g_array_index (lane->pieces, StkPiece, i).stack].has_own_code;
 }
 
 static void
 add_share (const StkShare *share, gpointer data)
 {
-  Tally *tally = data;
+  Judge *self = data;
+  Site *site;
 
-  if (share->piece != NULL && !share->is_passed_on)
-    {
-      tally->run_ns += share->piece->state == STK_STATE_RUNNING ? (double) share->value_ns : 0;
-      tally->sleep_ns += share->piece->state == STK_STATE_SLEEP ? (double) share->value_ns : 0;
-    }
-  if (share->piece != NULL && share->piece->wait >= 0)
-    add_critical (tally, share->thread,
-                  stk_lane_get_wait (&tally->lanes[share->thread], share->piece->wait),
-                  share->value_ns, share->is_passed_on);
-}
+  if (share->piece == NULL || share->piece->wait < 0)
+    return;
 
-static double
-sum_busy_time (const StkProfile *profile, const StkLane *lanes)
-{
-  double sum_ns = 0;
-
-  for (StkThreadId id = 0; id < profile->n_threads; id++)
-    for (guint i = 0; i < lanes[id].pieces->len; i++)
-      if (g_array_index (lanes[id].pieces, StkPiece, i).wait < 0)
-        sum_ns += (double) g_array_index (lanes[id].pieces, StkPiece, i).weight_ns;
-  return sum_ns;
-}
-
-/* Returns FALSE if the path only times the run: it sleeps and does nothing else, while others work.
- */
-static gboolean
-measure_critical (const StkProfile *profile, StkGroups *sites)
-{
-  const StkScope all = { STK_TIME_MIN, STK_TIME_MAX, G_MAXUINT32 };
-  g_autoptr (StkCriticalPath) path = stk_critical_path_new (profile, &all);
-  Tally tally = { path->lanes, sites };
-
-  stk_critical_path_share_out (path, add_share, &tally);
-  for (guint i = 0; i < path->turns->len; i++)
-    {
-      const StkPathTurn *turn = &g_array_index (path->turns, StkPathTurn, i);
-
-      add_critical (&tally, turn->thread, turn->wait, turn->wait->woke_ns - turn->wait->start_ns,
-                    TRUE);
-    }
-  return tally.run_ns >= MIN_WORK_SHARE * tally.sleep_ns
-         || tally.sleep_ns < MIN_TIMER_SHARE * (double) profile->info.duration_ns
-         || sum_busy_time (profile, path->lanes) < MIN_TIMER_SHARE * tally.sleep_ns;
+  site = get_site (self, share->thread,
+                   stk_lane_get_wait (&self->lanes[share->thread], share->piece->wait));
+  *(share->is_passed_on || share->piece->state == STK_STATE_PREEMPTED ? &site->passed_ns
+                                                                      : &site->path_ns) +=
+      (double) share->value_ns;
 }
 
 static gboolean
@@ -159,98 +165,196 @@ is_mostly (const Site *site, double part_ns)
   return part_ns > site->wait_ns / 2;
 }
 
-/* Where a thread looks for its next piece of work: where it gets requests, or else the outermost
- * place where something other than time ends its waits. NULL if there is none.
- */
-static const Site *
-find_home (const Site *sites, guint n_sites)
+static void
+measure_path (Judge *self, const StkCriticalPath *path)
 {
-  const Site *home = NULL;
-  double total_ns = 0;
-
-  for (guint i = 0; i < n_sites; i++)
-    total_ns += sites[i].wait_ns;
-  for (const Site *site = sites; site < sites + n_sites; site++)
+  stk_critical_path_share_out (path, add_share, self);
+  for (guint i = 0; i < path->turns->len; i++)
     {
-      gboolean serves = is_mostly (site, site->request_ns);
-      gboolean takes_work =
-          site->state == STK_STATE_POLL || site->state == STK_STATE_PIPE
-          || (site->state == STK_STATE_CONDITION && is_mostly (site, site->woken_ns));
+      const StkPathTurn *turn = &g_array_index (path->turns, StkPathTurn, i);
 
-      if (site->wait_ns < MIN_HOME_SHARE * total_ns || is_mostly (site, site->reply_ns)
-          || !(serves || takes_work))
-        continue;
-      if (home == NULL
-          || (serves != is_mostly (home, home->request_ns) ? serves : site->depth < home->depth))
-        home = site;
+      get_site (self, turn->thread, turn->wait)->passed_ns +=
+          (double) (turn->wait->woke_ns - turn->wait->start_ns);
     }
-  return home;
+  for (guint i = 0; i < self->sites.rows->len; i++)
+    if (is_mostly (get_site_at (self, i), get_site_at (self, i)->path_ns))
+      self->stacks[get_site_at (self, i)->place].is_critical = get_site_at (self, i)->place != 0;
 }
 
 static gboolean
-is_idle (const Site *site, const Site *home, gboolean has_own_end)
+may_be_home (const Site *site)
 {
-  gboolean is_critical = has_own_end && is_mostly (site, MAX (site->critical_ns, site->ended_ns));
-  gboolean is_woken = is_mostly (site, site->woken_ns);
+  return !site->is_overhead && !is_mostly (site, site->reply_ns)
+         && (site->state == STK_STATE_POLL || site->state == STK_STATE_PIPE
+             || site->state == STK_STATE_CONDITION);
+}
 
+/* A worker that nobody needs any more, or that is told to end, is waiting for work. So is a
+ * library's thread that gives up after a while.
+ */
+static const Site *
+find_last_rest (Judge *self, StkThreadId id)
+{
+  const StkLane *lane = &self->lanes[id];
+
+  for (guint i = lane->waits->len; i-- > 0;)
+    {
+      const StkLaneWait *wait = stk_lane_get_wait (lane, i);
+      const Site *site = get_site (self, id, wait);
+      gboolean gives_up = stk_lane_wait_is_timer (wait) && !self->stacks[site->place].has_own_code;
+
+      if (!site->is_overhead && site->state != STK_STATE_LOCK
+          && site->state != STK_STATE_OTHER_WAIT)
+        return may_be_home (site) && (gives_up || !self->threads[id].is_task) ? site : NULL;
+    }
+  return NULL;
+}
+
+/* Where a thread gets requests; or else the outermost place where others end its waits, or where it
+ * rests in the end.
+ */
+static const Site *
+find_home (Judge *self, StkThreadId id)
+{
+  const ThreadFacts *thread = &self->threads[id];
+  const Site *last = find_last_rest (self, id);
+  const Site *home = NULL;
+  double total_ns = 0;
+
+  for (guint i = thread->first_site; i < thread->end_site; i++)
+    total_ns += get_site_at (self, i)->wait_ns;
+  for (guint i = thread->first_site; i < thread->end_site; i++)
+    {
+      const Site *site = get_site_at (self, i);
+      gboolean serves = is_mostly (site, site->request_ns);
+      gboolean takes_work =
+          may_be_home (site) && site->wait_ns >= MIN_HOME_SHARE * total_ns
+          && (site->state != STK_STATE_CONDITION || is_mostly (site, site->woken_ns))
+          && (site->count > 1 || !thread->is_task);
+
+      /* Depths say little in a runtime whose frames are all there is. */
+      if (takes_work && site->wait_ns > total_ns / 2 && site->place != 0
+          && !self->has_own_code[self->profile->threads[id].process])
+        self->stacks[site->place].is_home = TRUE;
+      if ((serves || takes_work || site == last)
+          && (home == NULL
+              || (serves != is_mostly (home, home->request_ns)
+                      ? serves
+                      : self->stacks[site->place].depth < self->stacks[home->place].depth)))
+        home = site;
+    }
+  if (last != NULL && last->place != 0 && (home == last || !is_mostly (home, home->request_ns)))
+    self->stacks[last->place].is_home = TRUE;
+  return home;
+}
+
+/* An event loop that nothing of the program's wakes is waiting for the world. The path also passes
+ * through workers that had nothing to do.
+ */
+static gboolean
+holds_up_end (const Judge *self, const Site *site)
+{
+  if (is_mostly (site, site->ended_ns))
+    return TRUE;
+  if (site->thread == self->last_thread && is_mostly (site, site->passed_ns))
+    return TRUE;
+  if (site->state == STK_STATE_POLL)
+    return FALSE;
+  return is_mostly (site, site->path_ns)
+         || (self->stacks[site->place].is_critical && !is_mostly (site, site->woken_ns));
+}
+
+static gboolean
+is_idle (const Judge *self, const Site *site, gboolean has_own_end)
+{
+  const ThreadFacts *thread = &self->threads[site->thread];
+  const StackFacts *place = &self->stacks[site->place];
+  guint32 home_depth;
+
+  if (site->is_overhead || site->state == STK_STATE_STOPPED)
+    return TRUE;
   if (site->state == STK_STATE_LOCK || site->state == STK_STATE_DISK
       || is_mostly (site, site->reply_ns))
     return FALSE;
-  if (site->state == STK_STATE_STOPPED || is_mostly (site, site->request_ns))
+  if (is_mostly (site, site->request_ns))
     return TRUE;
-  /* An event loop that nothing of the program's wakes is waiting for the world. */
-  if (is_critical && (is_woken || site->state != STK_STATE_POLL))
+  if (has_own_end && holds_up_end (self, site))
     return FALSE;
-  if (home == NULL || site == home || site->state == STK_STATE_OTHER_WAIT)
+  if (site == thread->home || (place->is_home && may_be_home (site))
+      || site->state == STK_STATE_OTHER_WAIT
+      || (!place->has_own_code && self->has_own_code[self->profile->threads[site->thread].process]))
     return TRUE;
-  if (site->state == STK_STATE_SLEEP || site->state == STK_STATE_CHILD
-      || site->state == STK_STATE_JOIN)
-    return site->depth < home->depth;
-  return site->depth <= home->depth;
+  if (thread->home == NULL)
+    return !thread->is_task;
+
+  home_depth = self->stacks[thread->home->place].depth;
+  if (place->has_own_code && !self->stacks[thread->home->place].has_own_code)
+    return FALSE;
+  return may_be_home (site) ? place->depth <= home_depth : place->depth < home_depth;
+}
+
+/* Returns how much of the critical path is idle. */
+static double
+judge_sites (Judge *self, gboolean has_own_end)
+{
+  double idle_path_ns = 0;
+
+  for (guint i = 0; i < self->sites.rows->len; i++)
+    {
+      Site *site = get_site_at (self, i);
+
+      site->is_idle = is_idle (self, site, has_own_end);
+      idle_path_ns += site->is_idle && !site->is_overhead ? site->path_ns : 0;
+    }
+  return idle_path_ns;
+}
+
+static gboolean
+judge (Judge *self)
+{
+  const StkScope all = { STK_TIME_MIN, STK_TIME_MAX, G_MAXUINT32 };
+  g_autoptr (StkCriticalPath) path = stk_critical_path_new (self->profile, &all);
+
+  self->last_thread = path->last_thread;
+  for (StkThreadId id = 0; id < self->profile->n_threads; id++)
+    add_lane (self, id);
+  for (StkThreadId id = 0; id < self->profile->n_threads; id++)
+    self->threads[id].home = find_home (self, id);
+
+  if (stk_run_has_own_end (self->profile, path))
+    {
+      measure_path (self, path);
+      if (judge_sites (self, TRUE) < (double) self->profile->info.duration_ns / 2)
+        return TRUE;
+    }
+  judge_sites (self, FALSE);
+  return FALSE;
 }
 
 static gpointer
 compute_idle_waits (const StkProfile *profile)
 {
-  g_auto (StkGroups) groups = stk_groups_new (sizeof (Site), offsetof (Site, depth));
-  g_autofree guint32 *depths = measure_depths (profile);
-  g_autofree guint *first_sites = g_new0 (guint, profile->n_threads + 1);
-  gboolean has_own_end = has_ended_by_itself (profile);
+  g_autofree StackFacts *stacks = describe_stacks (profile);
+  g_autofree ThreadFacts *threads = g_new0 (ThreadFacts, profile->n_threads);
+  g_autofree guint8 *has_own_code = g_new0 (guint8, profile->n_processes);
   const StkLane *lanes = stk_lanes_get (profile);
+  Judge context = {
+    profile, lanes,        stacks,
+    threads, has_own_code, stk_groups_new (sizeof (Site), offsetof (Site, is_idle))
+  };
   StkIdleWaits *self = g_new0 (StkIdleWaits, 1);
-  double idle_path_ns = 0;
 
+  self->trusts_path = judge (&context);
   self->first = g_new0 (gsize, profile->n_threads + 1);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
-    {
-      for (guint i = 0; i < lanes[id].waits->len; i++)
-        {
-          const StkLaneWait *wait = stk_lane_get_wait (&lanes[id], i);
-          guint32 index = get_site (&groups, id, wait);
-
-          g_array_index (groups.rows, Site, index).depth = depths[wait->stack];
-          add_wait (&g_array_index (groups.rows, Site, index), wait);
-        }
-      self->first[id + 1] = self->first[id] + lanes[id].waits->len;
-      first_sites[id + 1] = groups.rows->len;
-    }
-  has_own_end = has_own_end && measure_critical (profile, &groups);
+    self->first[id + 1] = self->first[id] + lanes[id].waits->len;
 
   self->is_idle = g_new (guint8, self->first[profile->n_threads]);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
-    if (lanes[id].waits->len > 0)
-      {
-        const Site *sites = (const Site *) groups.rows->data;
-        const Site *home =
-            find_home (sites + first_sites[id], first_sites[id + 1] - first_sites[id]);
-
-        for (guint i = 0; i < lanes[id].waits->len; i++)
-          self->is_idle[self->first[id] + i] = is_idle (
-              &sites[get_site (&groups, id, stk_lane_get_wait (&lanes[id], i))], home, has_own_end);
-        for (guint i = first_sites[id]; i < first_sites[id + 1]; i++)
-          idle_path_ns += is_idle (&sites[i], home, has_own_end) ? sites[i].path_ns : 0;
-      }
-  self->trusts_path = has_own_end && idle_path_ns < (double) profile->info.duration_ns / 2;
+    for (guint i = 0; i < lanes[id].waits->len; i++)
+      self->is_idle[self->first[id] + i] =
+          get_site (&context, id, stk_lane_get_wait (&lanes[id], i))->is_idle;
+  stk_groups_clear (&context.sites);
   return self;
 }
 

@@ -7,6 +7,14 @@
 #define MIN_LIFE_IN_NAPS 8
 #define MAX_CHILDREN_SEARCHED 64
 
+/* A thread that did this much of its process's work just before a wait ended is taken to have ended
+ * it.
+ */
+#define MIN_SOLE_SHARE 0.7
+#define RECENT_NS 10000000
+#define MAX_SIBLINGS 256
+#define MAX_SIBLING_SEARCHES 4000000
+
 typedef struct
 {
   StkProcessId parent;
@@ -161,11 +169,91 @@ infer_polling (StkLane *lanes, StkThreadId thread, guint index)
       }
 }
 
+static double
+sum_work (const StkLane *lane, gint64 from_ns, gint64 to_ns)
+{
+  guint first = stk_rows_count_before (lane->pieces, 0, from_ns);
+  double sum_ns = 0;
+
+  for (guint i = first - MIN (first, 1); i < lane->pieces->len; i++)
+    {
+      const StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
+
+      if (piece->start_ns >= to_ns)
+        break;
+      if (piece->state < STK_STATE_PREEMPTED && piece->end_ns >= from_ns)
+        sum_ns += (double) MIN (piece->weight_ns, to_ns - from_ns);
+    }
+  return sum_ns;
+}
+
+/* Go and OpenMP call the futex by a bare instruction. Where several threads ran, it is left open,
+ * as one wrong waker derails a path.
+ */
+static StkThreadId
+find_sole_worker (const StkLane *lanes,
+                  const GArray *siblings,
+                  StkThreadId waiter,
+                  const StkLaneWait *wait)
+{
+  gint64 from_ns = MAX (wait->start_ns, wait->end_ns - RECENT_NS);
+  double total_ns = 0;
+  double best_ns = 0;
+  StkThreadId best = 0;
+
+  for (guint i = 0; i < siblings->len; i++)
+    {
+      StkThreadId id = g_array_index (siblings, StkThreadId, i);
+      double work_ns = id != waiter ? sum_work (&lanes[id], from_ns, wait->end_ns) : 0;
+
+      total_ns += work_ns;
+      best = work_ns > best_ns ? id : best;
+      best_ns = MAX (best_ns, work_ns);
+    }
+  return best_ns >= MIN_SOLE_SHARE * total_ns ? best : 0;
+}
+
+static void
+infer_siblings (StkLane *lanes, const GArray *siblings, gint64 *budget)
+{
+  for (guint i = 0; i < siblings->len && siblings->len <= MAX_SIBLINGS; i++)
+    {
+      StkThreadId id = g_array_index (siblings, StkThreadId, i);
+
+      for (guint j = 0; j<lanes[id].waits->len && * budget> 0; j++)
+        {
+          StkLaneWait *wait = &g_array_index (lanes[id].waits, StkLaneWait, j);
+
+          if (!(wait->subject_flags & STK_SUBJECT_SIBLING) || wait->waker != 0
+              || wait->end_ns + END_TOLERANCE_NS > lanes[id].end_ns)
+            continue;
+          *budget -= siblings->len;
+          wait->waker = find_sole_worker (lanes, siblings, id, wait);
+          wait->flags |= wait->waker != 0 ? STK_WAKEUP_INFERRED : 0;
+        }
+    }
+}
+
+static void
+infer_in_processes (StkLane *lanes, const StkProfile *profile)
+{
+  g_autoptr (GPtrArray) processes = g_ptr_array_new_with_free_func ((GDestroyNotify) g_array_unref);
+  gint64 budget = MAX_SIBLING_SEARCHES;
+
+  for (StkProcessId id = 0; id < profile->n_processes; id++)
+    g_ptr_array_add (processes, g_array_new (FALSE, FALSE, sizeof (StkThreadId)));
+  for (StkThreadId id = 1; id < profile->n_threads; id++)
+    g_array_append_val (processes->pdata[profile->threads[id].process], id);
+  for (StkProcessId id = 1; id < profile->n_processes; id++)
+    infer_siblings (lanes, processes->pdata[id], &budget);
+}
+
 void
 stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
 {
   g_autoptr (GArray) children = list_children (lanes, profile);
 
+  infer_in_processes (lanes, profile);
   for (StkThreadId id = 1; id < profile->n_threads; id++)
     for (guint i = 0; i < lanes[id].waits->len; i++)
       {

@@ -5,7 +5,9 @@
 
 #include "analysis/waits/lane.h"
 
-/* Gives waits without a waker the likely one, with STK_WAKEUP_INFERRED. */
+/* Gives waits without a waker the likely one, with STK_WAKEUP_INFERRED. The lanes' pieces are in
+ * order, but don't hold the waits yet.
+ */
 void stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile);
 
 /* For a thread whose creator was not seen: @waiter (which may be 0) if that is in the right

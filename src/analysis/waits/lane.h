@@ -22,6 +22,7 @@ typedef struct
   guint8 subject_flags; /* StkSubjectFlags */
   guint8 state;         /* StkThreadState */
   guint8 is_only_sampled;
+  guint8 is_round_trip; /* the critical path does not go on to its waker; see round-trips.h */
 } StkLaneWait;
 
 /* Time at one stack, somewhere between the start and the end. */
@@ -52,15 +53,41 @@ typedef struct
   gint64 end_ns;
   StkThreadId creator; /* 0 unless it was seen */
   StkStackId creator_stack;
-  GArray *waits;  /* StkLaneWait, by their starts */
-  GArray *gaps;   /* StkGap */
-  GArray *pieces; /* StkPiece, by their starts: all of the thread's time */
+  gboolean is_terminated; /* of a first thread: a recorded process told this one to end */
+  GArray *waits;          /* StkLaneWait, by their starts */
+  GArray *gaps;           /* StkGap */
+  GArray *pieces;         /* StkPiece, by their starts: all of the thread's time */
 } StkLane;
 
 static inline gboolean
 stk_lane_wait_is_single (const StkLaneWait *self)
 {
   return !(self->flags & STK_WAKEUP_MERGED);
+}
+
+/* A sleep, or a wait that timed out. */
+static inline gboolean
+stk_lane_wait_is_timer (const StkLaneWait *self)
+{
+  return (self->flags & STK_WAKEUP_TIMED_OUT) || (self->state == STK_STATE_SLEEP && self->on == 0);
+}
+
+/* For an answer on a connection that the process made. */
+static inline gboolean
+stk_lane_wait_is_for_reply (const StkLaneWait *self)
+{
+  return (self->flags & STK_WAKEUP_REPLY)
+         || (self->is_only_sampled && (self->subject_flags & STK_SUBJECT_SERVER));
+}
+
+/* For a client, a user or a signal. */
+static inline gboolean
+stk_lane_wait_is_for_request (const StkLaneWait *self)
+{
+  return ((self->flags & STK_WAKEUP_REQUEST)
+          || (self->subject_flags & (STK_SUBJECT_OUTSIDE | STK_SUBJECT_CLIENT)))
+         && !(self->flags & STK_WAKEUP_END) && !(self->subject_flags & STK_SUBJECT_OUTPUT)
+         && !stk_lane_wait_is_for_reply (self);
 }
 
 static inline const StkLaneWait *

@@ -1,6 +1,7 @@
 #include "analysis/waits/schedule.h"
 
 #include "analysis/waits/inference.h"
+#include "analysis/waits/round-trips.h"
 
 /* Beyond this many, a piece stands for several CPU samples. */
 #define MAX_SAMPLES 1000000
@@ -63,6 +64,11 @@ add_wakeup (const StkProfile *profile, StkLane *lane, const StkWakeup *row)
     .state = row->state,
   };
 
+  if (row->flags & STK_WAKEUP_TERMINATION)
+    {
+      lane->is_terminated = TRUE;
+      return;
+    }
   if (row->flags & STK_WAKEUP_START)
     {
       lane->creator = wait.waker;
@@ -218,6 +224,7 @@ subtract_wakeups (StkLane *lane, guint first, guint n_seen, StkLaneWait *sleep)
       covered_ns = MIN (covered_ns, MAX_TIME_NS);
       latest_ns = MAX (latest_ns, seen->end_ns);
       if (seen->state == sleep->state && sleep->on != 0
+          && !(sleep->subject_flags & STK_SUBJECT_SIBLING)
           && (is_single ? common_ns > MIN (seen->wait_ns, sleep->wait_ns) / 2 : seen->on == 0))
         {
           seen->on = seen->on != 0 ? seen->on : sleep->on;
@@ -369,6 +376,7 @@ compute_schedule (const StkProfile *profile)
     {
       g_autoptr (GArray) own = sleeps[id];
 
+      g_array_sort (lanes[id].pieces, compare_starts);
       g_array_sort (lanes[id].waits, compare_starts);
       if (own != NULL)
         add_unseen_sleeps (&lanes[id], own);
@@ -376,6 +384,7 @@ compute_schedule (const StkProfile *profile)
       find_gaps (&lanes[id]);
     }
   stk_lanes_infer_wakers (lanes, profile);
+  stk_lanes_find_round_trips (lanes, profile->n_threads);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     finish_pieces (&lanes[id]);
   return g_memdup2 (&(Schedule){ lanes, profile->n_threads }, sizeof (Schedule));

@@ -13,6 +13,7 @@ typedef struct
   guint n_stretches;
   StkThreadId chain[MAX_CHAIN]; /* each waits for the next */
   guint depth;
+  StkShareMode mode;
   StkShareFunc func;
   gpointer user_data;
 } Batch;
@@ -22,6 +23,7 @@ typedef struct
   const StkPiece *piece;
   StkInterval place;
   double weight_ns;
+  StkThreadId waker; /* that it goes on to, or 0 */
 } Claim;
 
 double
@@ -63,7 +65,7 @@ is_in_chain (const Batch *batch, StkThreadId thread)
 static int
 compare_wakers (gconstpointer a, gconstpointer b)
 {
-  return STK_COMPARE (((const Claim *) a)->piece->waker, ((const Claim *) b)->piece->waker);
+  return STK_COMPARE (((const Claim *) a)->waker, ((const Claim *) b)->waker);
 }
 
 /* While others wait for a thread, it can't be waiting for them. */
@@ -80,9 +82,12 @@ list_claims (const Batch *batch, const StkLane *lane, double *sum_ns)
          i++)
       {
         const StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
+        gboolean is_kept = batch->mode == STK_SHARE_KEEP_ROUND_TRIPS && piece->wait >= 0
+                           && stk_lane_get_wait (lane, piece->wait)->is_round_trip;
         Claim claim = { piece,
                         { MAX (piece->start_ns, in->start_ns), MIN (piece->end_ns, in->end_ns) },
-                        stk_lane_weigh_piece (lane, piece, *in) };
+                        stk_lane_weigh_piece (lane, piece, *in),
+                        is_kept ? 0 : piece->waker };
 
         if (claim.weight_ns > 0 && !is_in_chain (batch, piece->waker))
           {
@@ -117,7 +122,7 @@ static gboolean share_batch (Batch *batch, StkThreadId thread, gint64 value_ns);
 static void
 pay_claims (Batch *batch, const Claim *claims, guint n_claims, double sum_ns, gint64 value_ns)
 {
-  StkThreadId waker = claims->piece->waker;
+  StkThreadId waker = claims->waker;
   StkShare share = { .thread = batch->chain[batch->depth - 1] };
 
   share.is_passed_on = waker != 0 && batch->depth < MAX_CHAIN && value_ns >= MIN_PASSED_NS
@@ -152,7 +157,7 @@ share_batch (Batch *batch, StkThreadId thread, gint64 value_ns)
       double group_ns = 0;
       gint64 part_ns;
 
-      for (; end < list->len && claims[end].piece->waker == claims[first].piece->waker; end++)
+      for (; end < list->len && claims[end].waker == claims[first].waker; end++)
         group_ns += claims[end].weight_ns;
       part_ns = end == list->len
                     ? value_ns
@@ -170,6 +175,7 @@ stk_lanes_share_out (const StkLane *lanes,
                      StkThreadId thread,
                      const StkInterval *stretches,
                      guint n_stretches,
+                     StkShareMode mode,
                      StkShareFunc func,
                      gpointer user_data)
 {
@@ -177,7 +183,8 @@ stk_lanes_share_out (const StkLane *lanes,
 
   for (guint first = 0, end = 0; first < n_stretches; first = end)
     {
-      Batch batch = { lanes, stretches + first, .func = func, .user_data = user_data };
+      Batch batch = { lanes, stretches + first, .mode = mode, .func = func,
+                      .user_data = user_data };
       gint64 length_ns = 0;
 
       for (; end < n_stretches && length_ns < BATCH_NS; end++)

@@ -22,6 +22,12 @@ typedef struct
   gboolean is_passed_on; /* to the piece's waker, whose shares follow */
 } StkShare;
 
+typedef enum
+{
+  STK_SHARE_PASS_ALL,
+  STK_SHARE_KEEP_ROUND_TRIPS,
+} StkShareMode;
+
 typedef void (*StkShareFunc) (const StkShare *share, gpointer user_data);
 
 /* Gives out exactly the length of @stretches, which ascend and don't overlap, not counting shares
@@ -31,6 +37,7 @@ void stk_lanes_share_out (const StkLane *lanes,
                           StkThreadId thread,
                           const StkInterval *stretches,
                           guint n_stretches,
+                          StkShareMode mode,
                           StkShareFunc func,
                           gpointer user_data);
 

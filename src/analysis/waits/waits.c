@@ -19,12 +19,6 @@ typedef struct
   StkWaker waker;
 } SiteWaker;
 
-static gboolean
-is_on_timer (const StkLaneWait *wait)
-{
-  return (wait->flags & STK_WAKEUP_TIMED_OUT) || (wait->state == STK_STATE_SLEEP && wait->on == 0);
-}
-
 char *
 stk_wait_describe_subject (const StkProfile *profile, const StkLaneWait *wait)
 {
@@ -34,7 +28,7 @@ stk_wait_describe_subject (const StkProfile *profile, const StkLaneWait *wait)
     return wait->state == STK_STATE_JOIN ? stk_thread_describe (profile, wait->waker)
                                          : g_strdup (stk_process_get_command (
                                              profile, profile->threads[wait->waker].process));
-  return g_strdup (is_on_timer (wait) ? "timer" : profile->strings[wait->on]);
+  return g_strdup (stk_lane_wait_is_timer (wait) ? "timer" : profile->strings[wait->on]);
 }
 
 const StkLaneWait *
@@ -106,9 +100,9 @@ add_wait (
   StkWaitSite key = { thread,
                       wait->stack,
                       wait->state,
-                      is_end || is_on_timer (wait) ? 0 : wait->on,
+                      is_end || stk_lane_wait_is_timer (wait) ? 0 : wait->on,
                       is_end ? wait->waker : 0,
-                      is_on_timer (wait),
+                      stk_lane_wait_is_timer (wait),
                       is_idle };
   guint32 index = stk_groups_get_index (&self->sites, &key);
   StkWaitSite *site = &g_array_index (self->sites.rows, StkWaitSite, index);

@@ -1,5 +1,6 @@
 #include "record/time/wait-subject.h"
 
+#include <linux/futex.h>
 #include <poll.h>
 #include <sys/syscall.h>
 
@@ -167,6 +168,16 @@ describe_poll (const Search *self, const StkSystemCall *call)
     describe_descriptor (self, entry.fd, entry.events == POLLOUT);
 }
 
+/* A join waits while a word still holds the other thread's id. */
+static void
+describe_futex (const Search *self, const StkSystemCall *call)
+{
+  if (self->site->state == STK_STATE_JOIN)
+    self->site->peer = find_thread (self, (gint32) call->arguments[2]);
+  else if ((call->arguments[1] & FUTEX_PRIVATE_FLAG) && call->arguments[3] == 0)
+    set_words (self, "futex", STK_SUBJECT_SIBLING);
+}
+
 void
 stk_wait_subject_find (StkSession *session,
                        const StkTrackedThread *thread,
@@ -229,10 +240,8 @@ stk_wait_subject_find (StkSession *session,
       site->peer = first > 0 ? find_thread (&search, first) : 0;
       break;
 
-    /* A join waits while a word still holds the other thread's id. */
     case SYS_futex:
-      site->peer =
-          site->state == STK_STATE_JOIN ? find_thread (&search, (gint32) call->arguments[2]) : 0;
+      describe_futex (&search, call);
       break;
 
     default:

@@ -104,6 +104,38 @@ settle_early (Wakeups *self, Object *object, gint64 limit_ns)
     }
 }
 
+/* A child has ended by now, and may have before the wait for it began. */
+static StkThreadId
+find_main_thread (Wakeups *self, StkSender *sender, pid_t pid, gint64 time_ns)
+{
+  const StkTrackedThread *child =
+      sender->image->pid_namespace == 0
+          ? stk_tasks_lookup_thread (stk_session_get_tasks (self->session), pid)
+          : NULL;
+
+  return child != NULL ? child->row.id
+                       : stk_image_find_thread (sender->image, self->session, pid, time_ns);
+}
+
+/* No address and no name of a descriptor is so low and even. */
+static guint64
+get_signal_key (Wakeups *self, StkThreadId thread)
+{
+  return 2 * (guint64) stk_builder_peek (self->builder)->threads[thread].process;
+}
+
+static guint64
+note_signal (Wakeups *self, StkSender *sender, const StkWakeupMessage *message, gint64 time_ns)
+{
+  StkThreadId target = find_main_thread (self, sender, (pid_t) message->object, time_ns);
+
+  if (target != 0 && (message->header.value & STK_POST_TERMINATION))
+    stk_builder_add_wakeup (self->builder,
+                            &(StkWakeup){ time_ns, .thread = target, .waker = sender->thread,
+                                          .flags = STK_WAKEUP_TERMINATION });
+  return get_signal_key (self, target);
+}
+
 static void
 add_post (Wakeups *self, StkSender *sender, const StkWakeupMessage *message)
 {
@@ -113,7 +145,9 @@ add_post (Wakeups *self, StkSender *sender, const StkWakeupMessage *message)
       flags & STK_POST_SHARED ? message->object : get_private_key (sender, message->object);
   Object *object;
 
-  if (flags & STK_POST_TO_PEER)
+  if (flags & STK_POST_SIGNAL)
+    key = note_signal (self, sender, message, time_ns);
+  else if (flags & STK_POST_TO_PEER)
     key = GPOINTER_TO_SIZE (g_hash_table_lookup (self->peers, GSIZE_TO_POINTER (key)));
   if (key == 0 || (object = ensure_object (self, key)) == NULL)
     return;
@@ -163,19 +197,6 @@ take_only (Wakeups *self, guint64 key, StkWakeup *wait)
   g_hash_table_remove (self->objects, &key);
 }
 
-/* It has ended by now, and may have before the wait began. */
-static StkThreadId
-find_child (Wakeups *self, StkSender *sender, pid_t pid, gint64 time_ns)
-{
-  const StkTrackedThread *child =
-      sender->image->pid_namespace == 0
-          ? stk_tasks_lookup_thread (stk_session_get_tasks (self->session), pid)
-          : NULL;
-
-  return child != NULL ? child->row.id
-                       : stk_image_find_thread (sender->image, self->session, pid, time_ns);
-}
-
 static void
 handle_woken (Wakeups *self, StkSender *sender, const StkWakeupMessage *message, gint64 time_ns)
 {
@@ -191,14 +212,18 @@ handle_woken (Wakeups *self, StkSender *sender, const StkWakeupMessage *message,
     case STK_WOKEN_READ:
     case STK_WOKEN_POLL:
       wait.state = (how & STK_WOKEN_KIND_MASK) == STK_WOKEN_READ ? STK_STATE_PIPE : STK_STATE_POLL;
-      take_oldest (self, message->object, &wait);
+      take_oldest (self,
+                   how & (STK_WOKEN_SIGNALFD | STK_WOKEN_INTERRUPTED)
+                       ? get_signal_key (self, sender->thread)
+                       : message->object,
+                   &wait);
       /* Samples have the stack of a wait that the agent could not unwind. */
       if (wait.stack == 0 && wait.waker == 0)
         return;
       break;
     case STK_WOKEN_CHILD:
       wait.state = STK_STATE_CHILD;
-      wait.waker = find_child (self, sender, (pid_t) message->object, wait.time_ns);
+      wait.waker = find_main_thread (self, sender, (pid_t) message->object, wait.time_ns);
       wait.flags |= wait.waker != 0 ? STK_WAKEUP_END : 0;
       break;
     case STK_WOKEN_JOIN:
