@@ -47,6 +47,9 @@ const StkAgentCall stk_agent_calls[] = {
   { SYS_readlinkat },
   { SYS_socket, { AF_UNIX, -1 } },
   { SYS_connect, { -1 } },
+  { SYS_getsockname, { -1 } },
+  { SYS_getpeername, { -1 } },
+  { SYS_getsockopt, { -1 } },
   { SYS_fcntl, { -1, F_SETFL } },
   { SYS_fcntl, { -1, F_DUPFD_CLOEXEC } },
 };
