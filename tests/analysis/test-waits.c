@@ -108,6 +108,26 @@ test_dismissed_thread (void)
 }
 
 static void
+test_heartbeat (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkWakeup beat = { .thread = WORKER,
+                     .state = STK_STATE_CONDITION,
+                     .flags = STK_WAKEUP_TIMED_OUT };
+
+  for (int ms = 0; ms < 900; ms += 100)
+    await (builder, beat, "pause", ms, ms + 100);
+  await (builder, (StkWakeup){ .thread = WORKER, .waker = MAIN, .state = STK_STATE_CONDITION },
+         "pause", 900, 950);
+  run (builder, WORKER, "leave", 950, 1000);
+  run (builder, MAIN, "main;load", 0, 950);
+  join (builder, WORKER, 950, 1000, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_gain_ms (profile, "load"), ==, 950);
+}
+
+static void
 test_merged_waits (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 100 * MS);
@@ -376,6 +396,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
   g_test_add_func ("/waits/one-cpu", test_one_cpu);
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
+  g_test_add_func ("/waits/heartbeat", test_heartbeat);
   g_test_add_func ("/waits/merged-waits", test_merged_waits);
   g_test_add_func ("/waits/server", test_server);
   g_test_add_func ("/waits/pool", test_pool);

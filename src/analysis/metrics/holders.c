@@ -48,7 +48,7 @@ scan_holders (StkScan *scan, int variant)
           continue;
         if (stk_lane_wait_is_single (wait) && wait->woke_ns - wait->start_ns >= MIN_SAMPLED_NS)
           stk_lanes_share_out (lanes, wait->waker, &(StkInterval){ wait->start_ns, wait->woke_ns },
-                               1, STK_SHARE_KEEP_ROUND_TRIPS, emit_share, scan);
+                               1, emit_share, scan);
         else
           stk_scan_emit (scan, (StkMetricRow){ wait->start_ns, wait->end_ns - wait->start_ns,
                                                stk_lane_wait_is_single (wait)

@@ -224,7 +224,7 @@ stk_critical_path_share_out (const StkCriticalPath *self, StkShareFunc func, gpo
       if (i + 1 < sorted->len && steps[i + 1].thread == steps[i].thread)
         continue;
       stk_lanes_share_out (self->lanes, steps[i].thread, (const StkInterval *) stretches->data,
-                           stretches->len, STK_SHARE_KEEP_ROUND_TRIPS, func, data);
+                           stretches->len, func, data);
       g_array_set_size (stretches, 0);
     }
 }

@@ -146,7 +146,7 @@ add_moment (Replay *self, StkThreadId thread, gint64 time_ns, const StkLaneWait 
       double merged_ns;
       double kept = get_kept_waiting (self, &self->lanes[thread], since, &merged_ns);
 
-      stk_lanes_share_out (self->lanes, thread, &since, 1, STK_SHARE_PASS_ALL, add_share, &tally);
+      stk_lanes_trace_causes (self->lanes, thread, since, add_share, &tally);
       moment.run_ns = tally.run_ns;
       moment.sleep_ns = tally.sleep_ns - MIN (tally.sleep_ns, merged_ns * (1 - kept));
     }
@@ -167,6 +167,29 @@ add_slices (Replay *self, StkThreadId thread, gint64 *time_ns, gint64 to_ns)
     }
 }
 
+static const StkLaneWait *
+get_gap (const StkLane *lane, guint index)
+{
+  return stk_lane_get_wait (lane, g_array_index (lane->gaps, StkGap, index).wait);
+}
+
+/* A heartbeat times out until it is woken, so that is all one wait. Returns where the series that
+ * starts at @first ends.
+ */
+static guint
+skip_timeouts (const StkLane *lane, guint first)
+{
+  guint index = first;
+
+  while (index + 1 < lane->gaps->len
+         && (get_gap (lane, index)->state == STK_STATE_LOCK
+             || get_gap (lane, index)->state == STK_STATE_OTHER_WAIT
+             || ((get_gap (lane, index)->flags & STK_WAKEUP_TIMED_OUT)
+                 && get_gap (lane, index)->stack == get_gap (lane, first)->stack)))
+    index++;
+  return index;
+}
+
 static void
 list_moments (Replay *self, StkThreadId thread)
 {
@@ -176,14 +199,21 @@ list_moments (Replay *self, StkThreadId thread)
 
   self->moments[thread] = g_array_new (FALSE, FALSE, sizeof (Moment));
   add_moment (self, thread, time_ns, NULL);
-  for (guint i = 0; i < lane->gaps->len; i++)
+  for (guint i = 0, series_end = 0; i < lane->gaps->len; i++)
     {
-      const StkLaneWait *wait =
-          stk_lane_get_wait (lane, g_array_index (lane->gaps, StkGap, i).wait);
+      const StkLaneWait *wait = get_gap (lane, i);
+      gint64 start_ns = wait->start_ns;
 
-      if (wait->waker == 0 || wait->start_ns < time_ns || wait->end_ns > end_ns)
+      if ((wait->flags & STK_WAKEUP_TIMED_OUT) && i >= series_end)
+        {
+          const StkLaneWait *last = get_gap (lane, series_end = skip_timeouts (lane, i));
+
+          if (last->waker != 0 && last->stack == wait->stack && last->end_ns <= end_ns)
+            wait = get_gap (lane, i = series_end);
+        }
+      if (wait->waker == 0 || start_ns < time_ns || wait->end_ns > end_ns)
         continue;
-      add_slices (self, thread, &time_ns, wait->start_ns);
+      add_slices (self, thread, &time_ns, start_ns);
       add_moment (self, thread, time_ns = wait->end_ns, wait);
     }
   add_slices (self, thread, &time_ns, end_ns);

@@ -40,7 +40,6 @@ typedef struct
   gint64 count;
   double wait_ns;
   double path_ns;    /* that the critical path lies in */
-  double passed_ns;  /* that it passes on to the waker */
   double reply_ns;   /* for an answer, or for room to write */
   double request_ns; /* for a client or a user */
   double woken_ns;
@@ -147,16 +146,12 @@ static void
 add_share (const StkShare *share, gpointer data)
 {
   Judge *self = data;
-  Site *site;
+  const StkPiece *piece = share->piece;
 
-  if (share->piece == NULL || share->piece->wait < 0)
-    return;
-
-  site = get_site (self, share->thread,
-                   stk_lane_get_wait (&self->lanes[share->thread], share->piece->wait));
-  *(share->is_passed_on || share->piece->state == STK_STATE_PREEMPTED ? &site->passed_ns
-                                                                      : &site->path_ns) +=
-      (double) share->value_ns;
+  if (piece != NULL && piece->wait >= 0 && !share->is_passed_on
+      && piece->state != STK_STATE_PREEMPTED)
+    get_site (self, share->thread, stk_lane_get_wait (&self->lanes[share->thread], piece->wait))
+        ->path_ns += (double) share->value_ns;
 }
 
 static gboolean
@@ -169,13 +164,6 @@ static void
 measure_path (Judge *self, const StkCriticalPath *path)
 {
   stk_critical_path_share_out (path, add_share, self);
-  for (guint i = 0; i < path->turns->len; i++)
-    {
-      const StkPathTurn *turn = &g_array_index (path->turns, StkPathTurn, i);
-
-      get_site (self, turn->thread, turn->wait)->passed_ns +=
-          (double) (turn->wait->woke_ns - turn->wait->start_ns);
-    }
   for (guint i = 0; i < self->sites.rows->len; i++)
     if (is_mostly (get_site_at (self, i), get_site_at (self, i)->path_ns))
       self->stacks[get_site_at (self, i)->place].is_critical = get_site_at (self, i)->place != 0;
@@ -256,7 +244,7 @@ holds_up_end (const Judge *self, const Site *site)
 {
   if (is_mostly (site, site->ended_ns))
     return TRUE;
-  if (site->thread == self->last_thread && is_mostly (site, site->passed_ns))
+  if (site->thread == self->last_thread && is_mostly (site, site->woken_ns))
     return TRUE;
   if (site->state == STK_STATE_POLL)
     return FALSE;

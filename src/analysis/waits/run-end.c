@@ -4,7 +4,7 @@
 
 #define SIGNAL_STATUS 128
 
-/* A path is a timer if it sleeps for most of the run, and hardly works. */
+/* A path is a timer if its last thread sleeps for most of the run, and hardly works. */
 #define MIN_TIMER_SHARE 0.8
 #define MAX_TIMER_WORK 0.02
 /* What the other threads do meanwhile, as a part of one long sleep, or of many. */
@@ -18,6 +18,7 @@ typedef struct
 {
   const StkProfile *profile;
   const StkLane *lanes;
+  StkThreadId last_thread;
   double run_ns; /* these four are on the path */
   double sleep_ns;
   double longest_sleep_ns;
@@ -53,7 +54,7 @@ add_share (const StkShare *share, gpointer data)
     self->terminated_ns += (double) share->value_ns;
   if (piece->state == STK_STATE_RUNNING)
     self->run_ns += (double) share->value_ns;
-  else if (piece->state == STK_STATE_SLEEP)
+  else if (piece->state == STK_STATE_SLEEP && share->thread == self->last_thread)
     {
       self->sleep_ns += (double) share->value_ns;
       self->longest_sleep_ns = MAX (self->longest_sleep_ns, (double) piece->weight_ns);
@@ -109,7 +110,7 @@ stk_run_has_own_end (const StkProfile *profile, const StkCriticalPath *path)
 {
   g_return_val_if_fail (profile != NULL && path != NULL, FALSE);
 
-  Tally self = { profile, path->lanes };
+  Tally self = { profile, path->lanes, path->last_thread };
   double duration_ns = (double) profile->info.duration_ns;
 
   if (!has_exited (profile))

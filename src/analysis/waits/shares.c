@@ -13,7 +13,7 @@ typedef struct
   guint n_stretches;
   StkThreadId chain[MAX_CHAIN]; /* each waits for the next */
   guint depth;
-  StkShareMode mode;
+  gboolean keeps_round_trips;
   StkShareFunc func;
   gpointer user_data;
 } Batch;
@@ -82,7 +82,7 @@ list_claims (const Batch *batch, const StkLane *lane, double *sum_ns)
          i++)
       {
         const StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
-        gboolean is_kept = batch->mode == STK_SHARE_KEEP_ROUND_TRIPS && piece->wait >= 0
+        gboolean is_kept = batch->keeps_round_trips && piece->wait >= 0
                            && stk_lane_get_wait (lane, piece->wait)->is_round_trip;
         Claim claim = { piece,
                         { MAX (piece->start_ns, in->start_ns), MIN (piece->end_ns, in->end_ns) },
@@ -170,21 +170,19 @@ share_batch (Batch *batch, StkThreadId thread, gint64 value_ns)
   return list->len > 0;
 }
 
-void
-stk_lanes_share_out (const StkLane *lanes,
-                     StkThreadId thread,
-                     const StkInterval *stretches,
-                     guint n_stretches,
-                     StkShareMode mode,
-                     StkShareFunc func,
-                     gpointer user_data)
+static void
+share_out (const StkLane *lanes,
+           StkThreadId thread,
+           const StkInterval *stretches,
+           guint n_stretches,
+           gboolean keeps_round_trips,
+           StkShareFunc func,
+           gpointer user_data)
 {
-  g_return_if_fail (lanes != NULL && func != NULL);
-
   for (guint first = 0, end = 0; first < n_stretches; first = end)
     {
-      Batch batch = { lanes, stretches + first, .mode = mode, .func = func,
-                      .user_data = user_data };
+      Batch batch = { lanes, stretches + first, .keeps_round_trips = keeps_round_trips,
+                      .func = func, .user_data = user_data };
       gint64 length_ns = 0;
 
       for (; end < n_stretches && length_ns < BATCH_NS; end++)
@@ -198,4 +196,29 @@ stk_lanes_share_out (const StkLane *lanes,
                            thread, find_nearest (&lanes[thread], in->start_ns) },
               user_data);
     }
+}
+
+void
+stk_lanes_share_out (const StkLane *lanes,
+                     StkThreadId thread,
+                     const StkInterval *stretches,
+                     guint n_stretches,
+                     StkShareFunc func,
+                     gpointer user_data)
+{
+  g_return_if_fail (lanes != NULL && func != NULL);
+
+  share_out (lanes, thread, stretches, n_stretches, TRUE, func, user_data);
+}
+
+void
+stk_lanes_trace_causes (const StkLane *lanes,
+                        StkThreadId thread,
+                        StkInterval stretch,
+                        StkShareFunc func,
+                        gpointer user_data)
+{
+  g_return_if_fail (lanes != NULL && func != NULL);
+
+  share_out (lanes, thread, &stretch, 1, FALSE, func, user_data);
 }

@@ -22,12 +22,6 @@ typedef struct
   gboolean is_passed_on; /* to the piece's waker, whose shares follow */
 } StkShare;
 
-typedef enum
-{
-  STK_SHARE_PASS_ALL,
-  STK_SHARE_KEEP_ROUND_TRIPS,
-} StkShareMode;
-
 typedef void (*StkShareFunc) (const StkShare *share, gpointer user_data);
 
 /* Gives out exactly the length of @stretches, which ascend and don't overlap, not counting shares
@@ -37,9 +31,15 @@ void stk_lanes_share_out (const StkLane *lanes,
                           StkThreadId thread,
                           const StkInterval *stretches,
                           guint n_stretches,
-                          StkShareMode mode,
                           StkShareFunc func,
                           gpointer user_data);
+
+/* The same for one stretch, but round trips too go on to their waker. */
+void stk_lanes_trace_causes (const StkLane *lanes,
+                             StkThreadId thread,
+                             StkInterval stretch,
+                             StkShareFunc func,
+                             gpointer user_data);
 
 /* How much of @piece lies in an interval. */
 double stk_lane_weigh_piece (const StkLane *lane, const StkPiece *piece, StkInterval interval);
