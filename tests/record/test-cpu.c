@@ -407,7 +407,8 @@ test_javascript (void)
 
   if (!can_record (&as_is) || stk_test_require_program ("node") == NULL)
     return;
-  recording = record (&options, STK_ARGV (CPU_ONLY, "node", "--perf-basic-prof", "-e", script));
+  recording = record (&options, STK_ARGV ("--interpreter-frames", CPU_ONLY, "node",
+                                          "--perf-basic-prof", "-e", script));
   map = g_strdup_printf ("/tmp/perf-%.0f.map", stk_run_get_number (recording->run, "pid"));
   unlink (map);
 
