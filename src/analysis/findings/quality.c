@@ -5,6 +5,9 @@
 #include "analysis/findings/quality.h"
 #include "analysis/heap/leak-check.h"
 #include "analysis/metrics/heap-index.h"
+#include "analysis/metrics/weights.h"
+#include "analysis/query/origin.h"
+#include "analysis/query/runtime-work.h"
 #include "analysis/query/units.h"
 #include "analysis/trees/functions.h"
 #include "base/arithmetic.h"
@@ -12,6 +15,7 @@
 /* Shares below which a flaw changes no conclusion. */
 #define MIN_CUT_SHARE 0.01
 #define MIN_UNNAMED_SHARE 0.05
+#define MIN_INTERPRETER_SHARE 0.10
 #define MIN_STRETCH 2
 /* With fewer samples a share of one half is uncertain by more than ten points. */
 #define MIN_SAMPLES 100
@@ -106,8 +110,77 @@ note_losses (GPtrArray *notes, const StkProfile *profile, gint64 n_samples)
               _ ("%s of the stacks lack their outer frames, and start at %s."), cut, STK_NAME_CUT);
 }
 
+/* A program with an interpreter linked into it is known by that interpreter's loop. */
+static gboolean
+is_interpreter_loop (const char *name)
+{
+  return g_str_equal (name, "luaV_execute") || g_str_has_prefix (name, "lj_BC_")
+         || g_str_has_prefix (name, "Perl_runops_") || g_str_equal (name, "JS_CallInternal");
+}
+
+/* For each module, the value of the stacks in which it runs a script that they don't show. */
+static gint64 *
+weigh_unseen_scripts (const StkProfile *profile, const StkWeights *weights)
+{
+  const StkModuleId shown = G_MAXUINT32;
+  const StkProvenance *known = stk_provenances_get (profile);
+  const StkStackWork *works = stk_stack_works_get (profile);
+  g_autofree StkModuleId *of_stack = g_new0 (StkModuleId, profile->n_stacks);
+  g_autofree guint8 *is_interpreter = g_new (guint8, profile->n_modules);
+  gint64 *values = g_new0 (gint64, profile->n_modules);
+
+  for (StkModuleId id = 0; id < profile->n_modules; id++)
+    is_interpreter[id] = stk_module_is_interpreter (profile, id);
+
+  for (StkStackId id = 1; id < profile->n_stacks; id++)
+    {
+      const StkStack *stack = &profile->stacks[id];
+      StkFunctionId function = profile->locations[profile->frames[stack->frame].location].function;
+      StkModuleId module = profile->functions[function].module;
+
+      of_stack[id] = of_stack[stack->parent];
+      if (!stk_language_is_native (known[function].language)
+          || works[id].work != STK_RUNTIME_WORK_NONE)
+        of_stack[id] = shown;
+      else if (of_stack[id] != shown
+               && (is_interpreter[module]
+                   || is_interpreter_loop (stk_profile_get_function_name (profile, function))))
+        of_stack[id] = module;
+      if (of_stack[id] != shown && of_stack[id] != 0)
+        stk_accumulate (&values[of_stack[id]], weights->of_stack[id]);
+    }
+  return values;
+}
+
+/* Returns the interpreter's module, or 0. Its debug symbols would not name the script's functions.
+ */
+static StkModuleId
+note_unseen_script (GPtrArray *notes, const StkFunctionList *list, const StkSelection *all)
+{
+  const StkProfile *profile = list->profile;
+  g_autoptr (StkWeights) weights = stk_weights_get (profile, all, NULL, NULL);
+  g_autofree gint64 *values = weights != NULL ? weigh_unseen_scripts (profile, weights) : NULL;
+  g_autofree char *share = NULL;
+  StkModuleId most = 0;
+
+  for (StkModuleId id = 1; id < profile->n_modules && values != NULL; id++)
+    most = values[id] > values[most] ? id : most;
+  if (most == 0 || stk_fraction (values[most], list->total) < MIN_INTERPRETER_SHARE)
+    return 0;
+
+  share = stk_format_percent (values[most], list->total);
+  if (!has_notice (profile, "unknown-runtime"))
+    add_note (notes, "unknown-runtime",
+              _ ("The language's own profiler shows them. “stoker check” lists the languages whose "
+                 "functions Stoker records."),
+              _ ("The script's functions are not shown: %s of the profile has only the frames of "
+                 "its interpreter, in %s."),
+              share, profile->strings[profile->modules[most].name]);
+  return most;
+}
+
 static void
-note_unnamed_modules (GPtrArray *notes, const StkFunctionList *list)
+note_unnamed_modules (GPtrArray *notes, const StkFunctionList *list, StkModuleId interpreter)
 {
   const StkProfile *profile = list->profile;
   g_autofree gint64 *unnamed = g_new0 (gint64, profile->n_modules);
@@ -122,7 +195,8 @@ note_unnamed_modules (GPtrArray *notes, const StkFunctionList *list)
     }
 
   for (StkModuleId id = 0; id < profile->n_modules && list->total > 0; id++)
-    if (stk_fraction (unnamed[id], list->total) >= MIN_UNNAMED_SHARE)
+    if (stk_fraction (unnamed[id], list->total) >= MIN_UNNAMED_SHARE
+        && (id == 0 || id != interpreter))
       {
         const StkModule *module = &profile->modules[id];
         g_autofree char *share = stk_format_percent (unnamed[id], list->total);
@@ -178,6 +252,7 @@ stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GEr
   g_autoptr (StkSelection) all = stk_selection_new (NULL);
   g_autoptr (StkFunctionList) list = stk_function_list_new (profile, all, cancellable, error);
   gint64 n_samples = 0;
+  StkModuleId interpreter;
   GPtrArray *notes;
 
   if (list == NULL)
@@ -195,6 +270,7 @@ stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GEr
   if (stk_profile_is_empty (profile))
     add_note (notes, "empty", "", "%s", _ ("The profile is empty: it holds no stacks."));
   note_losses (notes, profile, n_samples);
+  interpreter = note_unseen_script (notes, list, all);
   if (n_samples > 0 && n_samples < MIN_SAMPLES && (profile->info.data & STK_DATA_CPU))
     add_note (notes, "few-samples", _ ("Record a longer run, or raise --frequency."),
               ngettext ("There is only %u CPU sample, so shares of CPU time are rough.",
@@ -202,7 +278,7 @@ stk_quality_notes_new (const StkProfile *profile, GCancellable *cancellable, GEr
                         (gulong) n_samples),
               (guint) n_samples);
   else
-    note_unnamed_modules (notes, list);
+    note_unnamed_modules (notes, list, interpreter);
   if (n_samples >= MIN_SAMPLES && stk_profile_get_stretch (profile) >= MIN_STRETCH)
     add_note (notes, "short-of-cpus", _ ("Use fewer threads, or record on a quieter machine."),
               _ ("Threads waited for a CPU %.1f times as long as they ran, which stretches all "

@@ -10,8 +10,10 @@
   "|stoker-agent|sysprof-memory.*|heaptrack.*|std-[0-9a-f]{16})(-[0-9.]+)?\\.so)"
 
 #define INTERPRETER_PATHS                                                                          \
-  "(^|/)((python|pypy|ruby|php|php-fpm|perl|lua|luajit)[0-9.]*|node(js)?|java|dotnet"              \
-  "|lib(python|ruby|php|perl|lua|node|v8|jvm|coreclr|clrjit)[-0-9.]*\\.so[0-9.]*)$"                \
+  "(^|/)((python|pypy|ruby|php|php-fpm|perl|lua|luajit|tclsh|wish|guile)[-0-9.]*|node(js)?|java"   \
+  "|dotnet|deno|bun|gjs(-console)?|beam\\.smp|lib(python|pypy|ruby|php|perl|lua|luajit|node|v8|"   \
+  "jvm"                                                                                            \
+  "|coreclr|clrjit|tcl|R|guile|mozjs)[-0-9.]*(-c)?\\.so[0-9.]*)$"                                  \
   "|/(lib-dynload|lib/jvm|lib/php|Microsoft\\.NETCore\\.App)/|/lib/([^/]+/)?ruby/\\d"
 
 /* An executable in /usr/lib is no library, though few files say which module is the executable. */
