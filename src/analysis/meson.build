@@ -18,8 +18,13 @@ endforeach
 
 analysis_lib = static_library(
   'stoker-analysis',
+  'edit/condense-heap.c',
+  'edit/condense-rows.c',
+  'edit/condenser.c',
   'edit/copier.c',
+  'edit/forget.c',
   'edit/merge.c',
+  'edit/peak.c',
   'edit/trim.c',
   'findings/find-contention.c',
   'findings/find-heap.c',

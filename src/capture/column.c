@@ -80,6 +80,28 @@ stk_column_append (GByteArray *out, const guint64 *values, guint n_values)
   stk_sized_append (out, bytes, at - bytes);
 }
 
+/* Lengths vary from value to value, so a branch for each byte would often be mispredicted. */
+static inline guint64
+read_varint (StkCursor *column)
+{
+  guint64 word;
+  guint64 ends;
+
+  if (G_UNLIKELY (stk_cursor_get_remaining (column) < sizeof word))
+    return stk_cursor_read_varint (column);
+  memcpy (&word, column->at, sizeof word);
+  word = GUINT64_FROM_LE (word);
+  ends = ~word & 0x8080808080808080;
+  if (G_UNLIKELY (ends == 0))
+    return stk_cursor_read_varint (column);
+
+  column->at += __builtin_ctzll (ends) / 8 + 1;
+  word &= (ends ^ (ends - 1)) & 0x7f7f7f7f7f7f7f7f;
+  word = (word & 0x007f007f007f007f) | (word & 0x7f007f007f007f00) >> 1;
+  word = (word & 0x00003fff00003fff) | (word & 0x3fff00003fff0000) >> 2;
+  return (word & 0x0fffffff) | (word >> 32) << 28;
+}
+
 gboolean
 stk_column_read (StkCursor *record, guint64 *values, guint n_values)
 {
@@ -93,7 +115,7 @@ stk_column_read (StkCursor *record, guint64 *values, guint n_values)
     values[i] = scale;
   for (guint i = 0; i < n_values && coding != CODING_CONSTANT; i++)
     {
-      guint64 coded = stk_cursor_read_varint (&column);
+      guint64 coded = read_varint (&column);
 
       previous = coding == CODING_DELTA ? previous + stk_zigzag_decode (coded) : coded;
       values[i] = previous * scale;

@@ -6,6 +6,7 @@ capture_deps = [
 
 capture_lib = static_library(
   'stoker-capture',
+  'changes.c',
   'column.c',
   'layout.c',
   'reader.c',

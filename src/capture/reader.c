@@ -9,9 +9,11 @@
 #include "capture/records.h"
 
 #define FEED_STEP (1U << 20)
+#define MIN_SIZE_FOR_THREAD (8U << 20)
 
 struct _StkCaptureReader
 {
+  StkBuilder *builder;
   StkRecordDecoder decoder;
   ZSTD_DCtx *decompressor;
   GByteArray *pending; /* bytes that make no whole chunk yet */
@@ -20,6 +22,7 @@ struct _StkCaptureReader
   guint64 n_chunks;
   guint64 n_bytes_after_end;
   gboolean is_damaged;
+  gboolean may_use_thread;
 };
 
 gboolean
@@ -37,8 +40,8 @@ stk_capture_reader_new (StkBuilder *builder)
   g_return_val_if_fail (stk_builder_count_rows (builder, STK_TABLE_STRINGS) == 1, NULL);
 
   self = g_new0 (StkCaptureReader, 1);
-  self->decoder.builder = builder;
-  self->decoder.rows = g_byte_array_new ();
+  self->builder = builder;
+  stk_record_decoder_init (&self->decoder, builder);
   self->decompressor = ZSTD_createDCtx ();
   self->pending = g_byte_array_new ();
   self->plain = g_byte_array_sized_new (1);
@@ -51,7 +54,7 @@ stk_capture_reader_free (StkCaptureReader *self)
   g_byte_array_unref (self->plain);
   g_byte_array_unref (self->pending);
   ZSTD_freeDCtx (self->decompressor);
-  g_byte_array_unref (self->decoder.rows);
+  stk_record_decoder_clear (&self->decoder);
   g_free (self);
 }
 
@@ -62,6 +65,18 @@ stk_capture_reader_set_record_func (StkCaptureReader *self,
 {
   self->decoder.on_record = func;
   self->decoder.on_record_data = data;
+}
+
+void
+stk_capture_reader_set_chunk_func (StkCaptureReader *self, StkCaptureChunkFunc func, gpointer data)
+{
+  stk_change_queue_set_chunk_func (self->decoder.changes, func, data);
+}
+
+void
+stk_capture_reader_allow_thread (StkCaptureReader *self)
+{
+  self->may_use_thread = TRUE;
 }
 
 static guint32
@@ -109,6 +124,21 @@ fail_chunk (GError **error, const char *cause)
   return -1;
 }
 
+static gboolean
+end_chunk (StkCaptureReader *self, guint64 offset, GError **error)
+{
+  StkChangeQueue *changes = self->decoder.changes;
+
+  if (self->may_use_thread && offset >= MIN_SIZE_FOR_THREAD)
+    {
+      self->may_use_thread = FALSE;
+      stk_change_queue_start_thread (changes);
+    }
+  *(guint64 *) stk_change_queue_begin (
+      changes, (StkChange){ STK_CHANGE_CHUNK_END, .size = sizeof offset }) = offset;
+  return stk_change_queue_commit (changes, error);
+}
+
 static gssize
 take_chunk (StkCaptureReader *self, const guint8 *bytes, gsize size, GError **error)
 {
@@ -140,7 +170,7 @@ take_chunk (StkCaptureReader *self, const guint8 *bytes, gsize size, GError **er
                                       error))
     return -1;
   self->n_chunks++;
-  return (gssize) chunk_size;
+  return end_chunk (self, self->offset + chunk_size, error) ? (gssize) chunk_size : -1;
 }
 
 /* Damage after the first chunk ends the reading, but is no failure. */
@@ -150,6 +180,8 @@ survive (StkCaptureReader *self, const GError *cause, GError **error)
   g_autofree char *text = NULL;
 
   self->is_damaged = TRUE;
+  if (!stk_change_queue_drain (self->decoder.changes, error))
+    return FALSE;
   if (!g_error_matches (cause, STK_ERROR, STK_ERROR_CORRUPT))
     {
       g_propagate_error (error, g_error_copy (cause));
@@ -164,9 +196,9 @@ survive (StkCaptureReader *self, const GError *cause, GError **error)
       return FALSE;
     }
 
-  stk_builder_get_info (self->decoder.builder)->truncated = TRUE;
+  stk_builder_get_info (self->builder)->truncated = TRUE;
   stk_builder_add_notice (
-      self->decoder.builder, "damaged", text,
+      self->builder, "damaged", text,
       _ ("Only what came before is shown. If this is a copy, copy the file again."));
   return TRUE;
 }
@@ -216,8 +248,10 @@ stk_capture_reader_feed (StkCaptureReader *self, const guint8 *bytes, gsize size
 gboolean
 stk_capture_reader_finish (StkCaptureReader *self, GError **error)
 {
-  StkBuilder *builder = self->decoder.builder;
+  StkBuilder *builder = self->builder;
 
+  if (!stk_change_queue_drain (self->decoder.changes, error))
+    return FALSE;
   if (self->n_chunks == 0)
     {
       g_set_error (error, STK_ERROR, STK_ERROR_CORRUPT,

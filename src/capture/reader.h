@@ -9,7 +9,8 @@ typedef struct _StkCaptureReader StkCaptureReader;
 
 gboolean stk_capture_recognise (const guint8 *head, gsize size);
 
-/* @builder must be new and outlive the reader. Add nothing to it until the reading is finished. */
+/* @builder must be new and outlive the reader. Add nothing to it until the reading is finished;
+ * events may be edited and removed. */
 StkCaptureReader *stk_capture_reader_new (StkBuilder *builder);
 void stk_capture_reader_free (StkCaptureReader *self);
 
@@ -20,6 +21,16 @@ typedef gboolean (*StkCaptureRecordFunc) (gpointer data, gsize n_made, GError **
 void stk_capture_reader_set_record_func (StkCaptureReader *self,
                                          StkCaptureRecordFunc func,
                                          gpointer data);
+
+/* @func is called after each chunk, with the number of bytes taken so far. It may remove events. */
+typedef void (*StkCaptureChunkFunc) (gpointer data, guint64 offset);
+void
+stk_capture_reader_set_chunk_func (StkCaptureReader *self, StkCaptureChunkFunc func, gpointer data);
+
+/* Lets a large capture be read on two threads. The builder is then not to be touched until the
+ * reader has finished or is freed, except by the chunk function, which may run on the other thread.
+ */
+void stk_capture_reader_allow_thread (StkCaptureReader *self);
 
 /* Takes the next bytes, in pieces of any size. Between calls the builder is ready for a snapshot.
  *

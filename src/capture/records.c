@@ -9,6 +9,21 @@
 /* 73 years: sums and differences of a few times cannot overflow. */
 #define TIME_LIMIT_NS ((gint64) 1 << 61)
 
+void
+stk_record_decoder_init (StkRecordDecoder *self, StkBuilder *builder)
+{
+  memset (self, 0, offsetof (StkRecordDecoder, indices));
+  self->changes = stk_change_queue_new (builder);
+  for (StkTableId table = 0; table <= STK_TABLE_LAST_DEFINITION; table++)
+    self->n_rows[table] = 1;
+}
+
+void
+stk_record_decoder_clear (StkRecordDecoder *self)
+{
+  g_clear_pointer (&self->changes, stk_change_queue_free);
+}
+
 static gboolean
 fail (GError **error, const char *what)
 {
@@ -64,8 +79,7 @@ check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, g
         if (self->values[i] == 0)
           return FALSE;
       return field->target == table
-             || are_all_below (self->values, n_rows,
-                               stk_builder_count_rows (self->builder, field->target));
+             || are_all_below (self->values, n_rows, self->n_rows[field->target]);
 
     default:
       return TRUE;
@@ -73,12 +87,12 @@ check_values (StkRecordDecoder *self, StkTableId table, const StkField *field, g
 }
 
 static gboolean
-decode_rows (StkRecordDecoder *self, StkTableId table, StkCursor record, guint n_rows)
+decode_rows (StkRecordDecoder *self, StkTableId table, StkCursor record, guint8 *rows, guint n_rows)
 {
   const StkTableSchema *schema = &stk_table_schemas[table];
   gsize row_size = schema->row_size;
-  guint8 *rows = g_byte_array_set_size (self->rows, n_rows * row_size)->data;
 
+  self->n_made = n_rows * row_size;
   memset (rows, 0, n_rows * row_size);
   for (guint f = 0; f < schema->n_fields; f++)
     {
@@ -103,20 +117,21 @@ take_row_count (StkCursor *record, guint64 *n_rows)
 static gboolean
 take_rows (StkRecordDecoder *self, StkTableId table, StkCursor record, GError **error)
 {
-  guint32 first = stk_builder_count_rows (self->builder, table);
   guint64 n_rows;
+  guint8 *rows;
 
   if (!take_row_count (&record, &n_rows))
     return fail (error, stk_table_schemas[table].name);
-  for (guint i = 0; i < n_rows; i++)
-    self->indices[i] = (guint64) first + i;
-  if (!decode_rows (self, table, record, n_rows))
-    return fail (error, stk_table_schemas[table].name);
+  for (guint i = 0; i < n_rows && table <= STK_TABLE_LAST_DEFINITION; i++)
+    self->indices[i] = self->n_rows[table] + i;
 
-  if (!stk_builder_reserve (self->builder, table, n_rows, error))
-    return FALSE;
-  stk_builder_append_rows (self->builder, table, self->rows->data, n_rows);
-  return TRUE;
+  rows = stk_change_queue_begin (
+      self->changes,
+      (StkChange){ STK_CHANGE_ROWS, table, n_rows, n_rows * stk_table_schemas[table].row_size });
+  if (!decode_rows (self, table, record, rows, n_rows))
+    return fail (error, stk_table_schemas[table].name);
+  self->n_rows[table] += n_rows;
+  return stk_change_queue_commit (self->changes, error);
 }
 
 /* Returns STK_N_TABLES for one that only a newer Stoker knows. */
@@ -132,28 +147,28 @@ find_table (StkRecordDecoder *self, guint64 number)
 }
 
 static gboolean
-take_edits (StkRecordDecoder *self, StkCursor record)
+take_edits (StkRecordDecoder *self, StkCursor record, GError **error)
 {
   StkTableId table = find_table (self, stk_cursor_read_varint (&record));
   guint64 n_rows;
-  gsize row_size;
+  gsize size;
+  guint8 *rows;
 
   if (record.overrun)
-    return FALSE;
+    return fail (error, "edits");
   if (!stk_table_is_editable (table))
     return TRUE;
-
   if (!take_row_count (&record, &n_rows) || !stk_column_read (&record, self->indices, n_rows)
-      || !are_all_below (self->indices, n_rows, stk_builder_count_rows (self->builder, table))
-      || !decode_rows (self, table, record, n_rows))
-    return FALSE;
+      || !are_all_below (self->indices, n_rows, self->n_rows[table]))
+    return fail (error, "edits");
 
-  row_size = stk_table_schemas[table].row_size;
-  for (guint i = 0; i < n_rows; i++)
-    if (self->indices[i] != 0)
-      memcpy (stk_builder_edit_row (self->builder, table, self->indices[i]),
-              self->rows->data + i * row_size, row_size);
-  return TRUE;
+  size = n_rows * stk_table_schemas[table].row_size;
+  rows = stk_change_queue_begin (self->changes, (StkChange){ STK_CHANGE_EDITS, table, n_rows,
+                                                             size + n_rows * sizeof (guint64) });
+  memcpy (rows + size, self->indices, n_rows * sizeof (guint64));
+  return decode_rows (self, table, record, rows, n_rows)
+             ? stk_change_queue_commit (self->changes, error)
+             : fail (error, "edits");
 }
 
 static gboolean
@@ -167,29 +182,38 @@ take_strings (StkRecordDecoder *self, StkCursor record, GError **error)
 {
   while (record.at < record.end)
     {
-      StkCursor text = stk_cursor_read_sized (&record);
+      StkChange change = { STK_CHANGE_STRINGS, STK_TABLE_STRINGS };
+      const guint8 *start = record.at;
 
+      for (; record.at < record.end && change.n_rows < STK_CAPTURE_MAX_RECORD_ROWS; change.n_rows++)
+        stk_cursor_read_sized (&record);
       if (record.overrun)
         return fail (error, stk_table_schemas[STK_TABLE_STRINGS].name);
-      if (!report_work (self, sizeof (char *), error)
-          || !stk_builder_reserve (self->builder, STK_TABLE_STRINGS, 1, error))
+
+      change.size = record.at - start;
+      memcpy (stk_change_queue_begin (self->changes, change), start, change.size);
+      self->n_rows[STK_TABLE_STRINGS] += change.n_rows;
+      if (!report_work (self, change.n_rows * sizeof (char *), error)
+          || !stk_change_queue_commit (self->changes, error))
         return FALSE;
-      stk_builder_append_string (self->builder, (const char *) text.at, text.end - text.at);
     }
   return TRUE;
 }
 
-static void
-take_info (StkRecordDecoder *self, StkCursor record)
+static gboolean
+take_info (StkRecordDecoder *self, StkCursor record, GError **error)
 {
   for (guint i = 0; i < STK_N_INFO_FIELDS && record.at < record.end; i++)
     {
       guint64 value = stk_cursor_read_varint (&record);
       const StkField *field = &stk_capture_info_fields[i];
 
-      stk_field_set (field, stk_builder_get_info (self->builder),
+      stk_field_set (field, &self->info,
                      field->kind == STK_FIELD_NUMBER ? value : clamp_time (field, value));
     }
+  *(StkProfileInfo *) stk_change_queue_begin (
+      self->changes, (StkChange){ STK_CHANGE_INFO, .size = sizeof self->info }) = self->info;
+  return stk_change_queue_commit (self->changes, error);
 }
 
 static gboolean
@@ -200,11 +224,10 @@ take_record (StkRecordDecoder *self, guint64 kind, StkCursor record, GError **er
   switch (kind)
     {
     case STK_RECORD_EDITS:
-      return take_edits (self, record) || fail (error, "edits");
+      return take_edits (self, record, error);
 
     case STK_RECORD_INFO:
-      take_info (self, record);
-      return TRUE;
+      return take_info (self, record, error);
 
     case STK_RECORD_END:
       self->has_ended = TRUE;
@@ -232,9 +255,9 @@ stk_record_decoder_take_chunk (StkRecordDecoder *self, StkCursor chunk, GError *
                                _ ("a record overruns its chunk"));
           return FALSE;
         }
-      g_byte_array_set_size (self->rows, 0);
+      self->n_made = 0;
       if (!take_record (self, kind, record, error)
-          || !report_work (self, sizeof record + (record.end - record.at) + self->rows->len, error))
+          || !report_work (self, sizeof record + (record.end - record.at) + self->n_made, error))
         return FALSE;
     }
   return TRUE;

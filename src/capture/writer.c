@@ -13,6 +13,7 @@
 #define COMPRESSION_LEVEL 3
 #define MAX_SLICES 32
 #define MIN_SLICE_ROWS 200
+#define MAX_SLICE_ROWS 100000 /* on average, so that a reader can condense them as they come */
 
 struct _StkCaptureWriter
 {
@@ -20,6 +21,10 @@ struct _StkCaptureWriter
   GCancellable *cancellable;
   ZSTD_CCtx *compressor;
   guint64 size;
+
+  StkCaptureBytesFunc tap;
+  gpointer tap_data;
+  GByteArray *tapped; /* NULL but in a drain with a tap */
 
   GByteArray *chunk;
   GByteArray *record;
@@ -35,10 +40,10 @@ stk_capture_writer_new (GOutputStream *stream)
 {
   StkCaptureWriter *self;
 
-  g_return_val_if_fail (G_IS_OUTPUT_STREAM (stream), NULL);
+  g_return_val_if_fail (stream == NULL || G_IS_OUTPUT_STREAM (stream), NULL);
 
   self = g_new0 (StkCaptureWriter, 1);
-  self->stream = g_object_ref (stream);
+  g_set_object (&self->stream, stream);
   self->compressor = ZSTD_createCCtx ();
   self->chunk = g_byte_array_new ();
   self->record = g_byte_array_new ();
@@ -59,7 +64,7 @@ stk_capture_writer_free (StkCaptureWriter *self)
   g_byte_array_unref (self->record);
   g_byte_array_unref (self->chunk);
   ZSTD_freeCCtx (self->compressor);
-  g_object_unref (self->stream);
+  g_clear_object (&self->stream);
   g_free (self);
 }
 
@@ -67,6 +72,15 @@ guint64
 stk_capture_writer_get_size (StkCaptureWriter *self)
 {
   return self->size;
+}
+
+void
+stk_capture_writer_tap (StkCaptureWriter *self, StkCaptureBytesFunc func, gpointer data)
+{
+  g_return_if_fail (self->size == 0);
+
+  self->tap = func;
+  self->tap_data = data;
 }
 
 static gsize
@@ -104,7 +118,10 @@ write_chunk (StkCaptureWriter *self, GError **error)
 
   g_byte_array_set_size (self->chunk, 0);
   self->size += size;
-  return g_output_stream_write_all (self->stream, bytes, size, NULL, self->cancellable, error);
+  if (self->tapped != NULL)
+    g_byte_array_append (self->tapped, bytes, size);
+  return self->stream == NULL
+         || g_output_stream_write_all (self->stream, bytes, size, NULL, self->cancellable, error);
 }
 
 static void
@@ -242,7 +259,7 @@ write_changes (StkCaptureWriter *self, const StkProfile *profile, gboolean is_la
     add_record (self, STK_RECORD_END);
   if (self->chunk->len > 0 && !write_chunk (self, error))
     return FALSE;
-  return g_output_stream_flush (self->stream, self->cancellable, error);
+  return self->stream == NULL || g_output_stream_flush (self->stream, self->cancellable, error);
 }
 
 static gboolean
@@ -251,7 +268,15 @@ drain (StkCaptureWriter *self, StkBuilder *builder, gboolean is_last, GError **e
   gboolean written;
 
   stk_builder_name_new_frames (builder);
+  self->tapped = self->tap != NULL ? g_byte_array_new () : NULL;
   written = write_changes (self, stk_builder_peek (builder), is_last, error);
+  if (self->tap != NULL)
+    {
+      g_autoptr (GBytes) bytes = g_byte_array_free_to_bytes (g_steal_pointer (&self->tapped));
+
+      if (g_bytes_get_size (bytes) > 0)
+        self->tap (self->tap_data, bytes);
+    }
 
   stk_builder_drop_events (builder);
   for (StkTableId table = STK_TABLE_FIRST_EVENT; table < STK_N_TABLES; table++)
@@ -341,7 +366,7 @@ write_early_slices (StkCaptureWriter *self, const StkProfile *profile, GError **
         *count = self->n_written[table];
     }
 
-  n_slices = MIN (n_events / MIN_SLICE_ROWS, MAX_SLICES);
+  n_slices = MIN (n_events / MIN_SLICE_ROWS, MAX (MAX_SLICES, n_events / MAX_SLICE_ROWS));
   for (guint slice = 1; slice < n_slices; slice++)
     {
       extend_part (self, &part, profile, (double) slice / n_slices);

@@ -9,7 +9,7 @@
 
 typedef struct _StkCaptureWriter StkCaptureWriter;
 
-/* Writes nothing yet. The writer never closes @stream. */
+/* Writes nothing yet. The writer never closes @stream, which may be NULL. */
 StkCaptureWriter *stk_capture_writer_new (GOutputStream *stream);
 void stk_capture_writer_free (StkCaptureWriter *self);
 
@@ -22,6 +22,10 @@ gboolean stk_capture_writer_drain (StkCaptureWriter *self, StkBuilder *builder, 
 gboolean stk_capture_writer_finish (StkCaptureWriter *self, StkBuilder *builder, GError **error);
 
 guint64 stk_capture_writer_get_size (StkCaptureWriter *self);
+
+/* From now on, what each drain has written is also given to @func, in one piece. */
+typedef void (*StkCaptureBytesFunc) (gpointer data, GBytes *bytes);
+void stk_capture_writer_tap (StkCaptureWriter *self, StkCaptureBytesFunc func, gpointer data);
 
 /* Writes a whole profile as a capture. */
 gboolean stk_capture_write (const StkProfile *profile,

@@ -104,6 +104,8 @@ stk_input_options_add_loading (StkInputOptions *self, GOptionContext *context)
       N_ ("Name frames from this copy of the recording machine's files"), N_ ("DIR") },
     { "debuginfod", 0, 0, G_OPTION_ARG_NONE, &self->debuginfod,
       N_ ("Download missing debug files from the servers in DEBUGINFOD_URLS") },
+    { "detail", 0, 0, G_OPTION_ARG_FILENAME, &self->detail,
+      N_ ("Sum up a capture's events if they take more memory (default: 448)"), N_ ("MIB") },
     { NULL },
   };
 
@@ -156,6 +158,7 @@ stk_input_options_clear (StkInputOptions *self)
 {
   g_strfreev (self->symbol_folders);
   g_free (self->sysroot);
+  g_free (self->detail);
   g_strfreev (self->pids);
   g_strfreev (self->threads);
   g_clear_pointer (&self->selection, stk_selection_free);
@@ -200,6 +203,26 @@ check_folder (const char *option, const char *path, GError **error)
   return FALSE;
 }
 
+static gboolean
+choose_detail (const StkInputOptions *self, StkLoadOptions *options, GError **error)
+{
+  double size_mib = 0;
+
+  if (self->detail != NULL && (!stk_parse_number (self->detail, "M", &size_mib) || size_mib < 1))
+    {
+      g_set_error (error, STK_ERROR, STK_ERROR_USAGE,
+                   _ ("--detail needs a number of MiB from 1 up, not “%s”"), self->detail);
+      return FALSE;
+    }
+  options->max_event_bytes = stk_round (size_mib * (1 << 20));
+  if (self->selection != NULL)
+    {
+      options->from_ns = self->selection->from_ns;
+      options->to_ns = self->selection->to_ns;
+    }
+  return TRUE;
+}
+
 StkProfile *
 stk_input_options_load (const StkInputOptions *self, const char *path, GError **error)
 {
@@ -218,7 +241,7 @@ stk_input_options_load (const StkInputOptions *self, const char *path, GError **
   for (char **folder = self->symbol_folders; folder != NULL && *folder != NULL; folder++)
     if (!check_folder ("--symbols", *folder, error))
       return NULL;
-  if (!check_folder ("--sysroot", self->sysroot, error))
+  if (!check_folder ("--sysroot", self->sysroot, error) || !choose_detail (self, &options, error))
     return NULL;
 
   stk_out_of_memory_watch ();

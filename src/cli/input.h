@@ -10,12 +10,13 @@ typedef struct
   char **symbol_folders;
   char *sysroot;
   gboolean debuginfod;
+  char *detail;
   char **pids;
   char **threads;
   StkSelection *selection; /* all but its threads, which depend on the profile */
 } StkInputOptions;
 
-/* Adds --symbols, --sysroot and --debuginfod. */
+/* Adds --symbols, --sysroot, --debuginfod and --detail. */
 void stk_input_options_add_loading (StkInputOptions *self, GOptionContext *context);
 /* Adds --metric and the options of a selection. */
 void stk_input_options_add_selection (StkInputOptions *self, GOptionContext *context);

@@ -1,4 +1,4 @@
-/* The builder's state, which its two source files share. */
+/* The builder's state, which its source files share. */
 #pragma once
 
 #include "base/hash-index.h"
@@ -12,13 +12,23 @@ typedef struct
   guint32 n_indexed;
 } StkInterner;
 
+/* A table from which events were removed has first rows without numbers, then rows with these, and
+ * then the latest ones, none of which is missing.
+ */
+typedef struct
+{
+  guint32 n_unnumbered;
+  GArray *numbers; /* guint64, ascending; may be NULL */
+} StkNumbering;
+
 struct _StkBuilder
 {
   StkProfile view;
   StkTable tables[STK_N_TABLES];
   StkInterner interners[STK_TABLE_LAST_DEFINITION + 1];
   StkStringStore *strings;
-  guint32 n_dropped[STK_N_TABLES];
+  guint64 n_dropped[STK_N_TABLES];
+  StkNumbering numberings[STK_N_TABLES];
   gboolean has_dropped_events;
   gboolean has_met_overlong_text;
   guint64 text_work;

@@ -58,7 +58,10 @@ void
 stk_builder_free (StkBuilder *self)
 {
   for (guint i = 0; i < STK_N_TABLES; i++)
-    stk_table_clear (&self->tables[i]);
+    {
+      stk_table_clear (&self->tables[i]);
+      g_clear_pointer (&self->numberings[i].numbers, g_array_unref);
+    }
   for (guint i = 0; i <= STK_TABLE_LAST_DEFINITION; i++)
     stk_hash_index_clear (&self->interners[i].index);
   stk_string_store_unref (self->strings);
@@ -317,6 +320,6 @@ stk_builder_edit_lock (StkBuilder *self, StkLockId lock)
 #define DEFINE_ADD(id, number, Row, member, add)                                                   \
   guint32 add (StkBuilder *self, const Row *row)                                                   \
   {                                                                                                \
-    return self->n_dropped[id] + add_row (self, id, row, sizeof *row);                             \
+    return (guint32) self->n_dropped[id] + add_row (self, id, row, sizeof *row);                   \
   }
 STK_EVENT_TABLES (DEFINE_ADD)

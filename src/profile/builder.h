@@ -12,6 +12,8 @@
 /* Interning cuts longer text. */
 #define STK_MAX_TEXT_SIZE (4U << 20)
 
+#define STK_NO_EVENT G_MAXUINT32
+
 typedef struct _StkBuilder StkBuilder;
 
 StkBuilder *stk_builder_new (void);
@@ -96,6 +98,26 @@ const StkStack *stk_builder_get_stack (StkBuilder *self, StkStackId stack);
  * on counting, so there can be no snapshot afterwards.
  */
 void stk_builder_drop_events (StkBuilder *self);
+
+/* For code that makes room while a capture is still being read. An event keeps the number that it
+ * was added under, though its index changes. Events that refer to a removed one go with it, and a
+ * table that others refer to cannot be truncated.
+ */
+void stk_builder_filter_events (StkBuilder *self, StkTableId table, const guint8 *is_kept);
+void stk_builder_truncate_events (StkBuilder *self, StkTableId table, guint32 n_rows);
+/* Filters the events from @first on, and puts @rows before those that are left. Nothing can name
+ * those rows, or the ones before them, by number. References to the table are the caller's to mend.
+ */
+void stk_builder_replace_events (StkBuilder *self,
+                                 StkTableId table,
+                                 guint32 first,
+                                 const guint8 *is_kept,
+                                 gconstpointer rows,
+                                 guint32 n_rows);
+/* How many rows @table has ever had. */
+guint64 stk_builder_count_added_rows (StkBuilder *self, StkTableId table);
+/* The index of the latest event whose number ends in these 32 bits, or STK_NO_EVENT. */
+guint32 stk_builder_find_event (StkBuilder *self, StkTableId table, guint32 number);
 
 /* Makes room for more rows. Adding rows aborts when memory runs out, whereas this fails with a
  * message, so a reader calls it where a file decides how many there are.

@@ -3,6 +3,7 @@ profile_deps = [base_dep]
 profile_lib = static_library(
   'stoker-profile',
   'builder-intern.c',
+  'builder-remove.c',
   'builder.c',
   'frames.c',
   'heap-tracker.c',

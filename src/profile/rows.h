@@ -243,7 +243,14 @@ typedef enum
   STK_ALLOCATION_SAMPLED = 1 << 0, /* bytes and count are estimates */
   STK_ALLOCATION_CUSTOM = 1 << 1,  /* reported by the program's own allocator */
   STK_ALLOCATION_MAPPED = 1 << 2,  /* glibc gave it a mapping of its own, outside the arenas */
+  /* Merged blocks that were not all live together. They count as allocated, but never as live. */
+  STK_ALLOCATION_FLEETING = 1 << 8,
+  /* It is older than the profile. It counts as live, but not as allocated. */
+  STK_ALLOCATION_EARLIER = 1 << 9,
 } StkAllocationFlags;
+
+/* The flags from this bit on count the rows that were merged into the block. */
+#define STK_ALLOCATION_MERGED_SHIFT 16
 
 /* A block. It is live until a free names it or its process ends. */
 typedef struct
@@ -256,6 +263,13 @@ typedef struct
   StkThreadId thread;
   guint32 flags; /* StkAllocationFlags */
 } StkAllocation;
+
+/* How many blocks were seen, as opposed to estimated. */
+static inline guint32
+stk_allocation_count_rows (const StkAllocation *block)
+{
+  return 1 + (block->flags >> STK_ALLOCATION_MERGED_SHIFT);
+}
 
 typedef enum
 {

@@ -114,12 +114,12 @@ static const StkField samples_fields[] = {
   [2] = DURATION (StkSample, weight_ns, STK_ROLE_SHARED),
   [3] = ID (StkSample, stack, STACKS, STK_ROLE_STACK),
   [4] = ID (StkSample, thread, THREADS, STK_ROLE_OWNER),
-  [5] = NUMBER (StkSample, count, STK_ROLE_SHARED),
+  [5] = NUMBER (StkSample, count, STK_ROLE_SHARED | STK_ROLE_COUNT),
   [6] = ENUM (StkSample, state, STK_N_STATES, STK_STATE_OTHER_WAIT, .roles = STK_ROLE_STATE),
 };
 
 static const StkField allocations_fields[] = {
-  [0] = TIME (StkAllocation, time_ns),
+  [0] = TIME (StkAllocation, time_ns, STK_ROLE_LASTING),
   [1] = NUMBER (StkAllocation, size),
   [2] = NUMBER (StkAllocation, bytes),
   [3] = NUMBER (StkAllocation, count),
@@ -139,18 +139,18 @@ static const StkField frees_fields[] = {
 static const StkField churns_fields[] = {
   [0] = TIME (StkChurn, time_ns),
   [1] = DURATION (StkChurn, span_ns, STK_ROLE_SPAN),
-  [2] = NUMBER (StkChurn, bytes, STK_ROLE_SHARED),
-  [3] = NUMBER (StkChurn, count, STK_ROLE_SHARED),
+  [2] = NUMBER (StkChurn, bytes, STK_ROLE_SHARED | STK_ROLE_SIZE),
+  [3] = NUMBER (StkChurn, count, STK_ROLE_SHARED | STK_ROLE_COUNT),
   [4] = NUMBER (StkChurn, temporary_count, STK_ROLE_SHARED),
-  [5] = DURATION (StkChurn, mean_lifetime_ns),
+  [5] = DURATION (StkChurn, mean_lifetime_ns, STK_ROLE_MEAN),
   [6] = ID (StkChurn, stack, STACKS, STK_ROLE_STACK),
   [7] = ID (StkChurn, thread, THREADS, STK_ROLE_OWNER),
 };
 
 static const StkField losses_fields[] = {
-  [0] = TIME (StkLoss, time_ns),
-  [1] = NUMBER (StkLoss, bytes),
-  [2] = NUMBER (StkLoss, count),
+  [0] = TIME (StkLoss, time_ns, STK_ROLE_LASTING),
+  [1] = NUMBER (StkLoss, bytes, STK_ROLE_SUMMED),
+  [2] = NUMBER (StkLoss, count, STK_ROLE_SUMMED | STK_ROLE_COUNT),
   [3] = ID (StkLoss, stack, STACKS, STK_ROLE_STACK),
   [4] = ID (StkLoss, own_stack, STACKS),
   [5] = ID (StkLoss, thread, THREADS, STK_ROLE_OWNER),
@@ -158,17 +158,17 @@ static const StkField losses_fields[] = {
 };
 
 static const StkField footprints_fields[] = {
-  [0] = TIME (StkFootprint, time_ns),
-  [1] = NUMBER (StkFootprint, arena_bytes),
-  [2] = NUMBER (StkFootprint, stack_bytes),
-  [3] = NUMBER (StkFootprint, other_bytes),
-  [4] = NUMBER (StkFootprint, file_bytes),
+  [0] = TIME (StkFootprint, time_ns, STK_ROLE_LEVEL),
+  [1] = NUMBER (StkFootprint, arena_bytes, STK_ROLE_DETAIL),
+  [2] = NUMBER (StkFootprint, stack_bytes, STK_ROLE_DETAIL),
+  [3] = NUMBER (StkFootprint, other_bytes, STK_ROLE_DETAIL),
+  [4] = NUMBER (StkFootprint, file_bytes, STK_ROLE_DETAIL),
   [5] = ID (StkFootprint, process, PROCESSES, STK_ROLE_OWNER),
 };
 
 static const StkField touches_fields[] = {
-  [0] = TIME (StkTouch, time_ns),
-  [1] = NUMBER (StkTouch, bytes),
+  [0] = TIME (StkTouch, time_ns, STK_ROLE_LASTING),
+  [1] = NUMBER (StkTouch, bytes, STK_ROLE_SUMMED),
   [2] = ID (StkTouch, stack, STACKS, STK_ROLE_STACK),
   [3] = ID (StkTouch, thread, THREADS, STK_ROLE_OWNER),
 };
@@ -177,8 +177,8 @@ static const StkField waits_fields[] = {
   [0] = TIME (StkWait, time_ns),
   [1] = DURATION (StkWait, span_ns, STK_ROLE_SPAN),
   [2] = DURATION (StkWait, wait_ns, STK_ROLE_SHARED),
-  [3] = DURATION (StkWait, longest_ns),
-  [4] = NUMBER (StkWait, count, STK_ROLE_SHARED),
+  [3] = DURATION (StkWait, longest_ns, STK_ROLE_HIGHEST),
+  [4] = NUMBER (StkWait, count, STK_ROLE_SHARED | STK_ROLE_COUNT),
   [5] = ID (StkWait, lock, LOCKS, STK_ROLE_OWNER),
   [6] = ID (StkWait, stack, STACKS, STK_ROLE_STACK),
   [7] = ID (StkWait, thread, THREADS, STK_ROLE_OWNER),
@@ -201,15 +201,15 @@ static const StkField wakeups_fields[] = {
   [0] = TIME (StkWakeup, time_ns),
   [1] = DURATION (StkWakeup, span_ns, STK_ROLE_SPAN),
   [2] = DURATION (StkWakeup, wait_ns, STK_ROLE_SHARED),
-  [3] = DURATION (StkWakeup, lead_ns),
-  [4] = NUMBER (StkWakeup, count, STK_ROLE_SHARED),
+  [3] = DURATION (StkWakeup, lead_ns, STK_ROLE_MEAN),
+  [4] = NUMBER (StkWakeup, count, STK_ROLE_SHARED | STK_ROLE_COUNT),
   [5] = ID (StkWakeup, stack, STACKS, STK_ROLE_STACK),
   [6] = ID (StkWakeup, thread, THREADS, STK_ROLE_OWNER),
   [7] = ID (StkWakeup, waker_stack, STACKS),
   [8] = ID (StkWakeup, waker, THREADS),
   [9] = ID (StkWakeup, on, STRINGS),
   [10] = ENUM (StkWakeup, state, STK_N_STATES, STK_STATE_OTHER_WAIT, .roles = STK_ROLE_STATE),
-  [11] = NUMBER (StkWakeup, flags),
+  [11] = NUMBER (StkWakeup, flags, STK_ROLE_MERGE_FLAG, STK_WAKEUP_MERGED),
 };
 
 static const StkField subjects_fields[] = {
@@ -227,18 +227,18 @@ static const StkField marks_fields[] = {
   [2] = ID (StkMark, thread, THREADS, STK_ROLE_OWNER | STK_ROLE_OPTIONAL),
   [3] = ID (StkMark, category, STRINGS),
   [4] = ID (StkMark, name, STRINGS),
-  [5] = ID (StkMark, message, STRINGS),
+  [5] = ID (StkMark, message, STRINGS, STK_ROLE_DETAIL),
 };
 
 static const StkField readings_fields[] = {
-  [0] = TIME (StkReading, time_ns),
-  [1] = NUMBER (StkReading, value),
+  [0] = TIME (StkReading, time_ns, STK_ROLE_LEVEL),
+  [1] = NUMBER (StkReading, value, STK_ROLE_DETAIL),
   [2] = ID (StkReading, counter, COUNTERS, STK_ROLE_OWNER),
 };
 
 static const StkField values_fields[] = {
   [0] = TIME (StkValue, time_ns),
-  [1] = NUMBER (StkValue, value),
+  [1] = NUMBER (StkValue, value, STK_ROLE_SUMMED),
   [2] = ID (StkValue, column, COLUMNS, STK_ROLE_OWNER),
   [3] = ID (StkValue, stack, STACKS, STK_ROLE_STACK),
   [4] = ID (StkValue, thread, THREADS, STK_ROLE_OWNER),
@@ -247,7 +247,7 @@ static const StkField values_fields[] = {
 static const StkField logs_fields[] = {
   [0] = TIME (StkLog, time_ns),
   [1] = ID (StkLog, process, PROCESSES, STK_ROLE_OWNER),
-  [2] = ID (StkLog, text, STRINGS),
+  [2] = ID (StkLog, text, STRINGS, STK_ROLE_DETAIL),
   [3] = ENUM (StkLog, stream, STK_N_LOG_STREAMS, STK_LOG_MESSAGE),
 };
 /* clang-format on */

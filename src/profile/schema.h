@@ -27,6 +27,20 @@ typedef enum
   STK_ROLE_STACK = 1 << 6,    /* the stack that its values count for, and that transforms change */
   STK_ROLE_STATE = 1 << 7,    /* a StkThreadState that a selection picks by */
   STK_ROLE_TIMELESS = 1 << 8, /* if not 0, what the row owns lies in every range */
+
+  /* Rows that are close in time may be merged if they differ only in shared values and in these. */
+  STK_ROLE_SUMMED = 1 << 16,  /* a value of a row without a span */
+  STK_ROLE_HIGHEST = 1 << 17, /* the highest stays */
+  STK_ROLE_MEAN = 1 << 18,    /* over the row's count */
+  STK_ROLE_DETAIL = 1 << 19,  /* of a row without sums, of which only one is kept */
+  /* More about merging. */
+  STK_ROLE_COUNT = 1 << 20,      /* how many events the row stands for */
+  STK_ROLE_SIZE = 1 << 21,       /* only rows whose events are of like size are merged */
+  STK_ROLE_MERGE_FLAG = 1 << 22, /* a merged row gets the bit @other here */
+
+  /* Of an event's time: the row still holds later, */
+  STK_ROLE_LASTING = 1 << 23, /* until its process ends, or for a block until it is freed */
+  STK_ROLE_LEVEL = 1 << 24,   /* until its owner's next row */
 } StkFieldRoles;
 
 typedef struct

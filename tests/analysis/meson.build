@@ -7,6 +7,7 @@ fixture_dep = declare_dependency(
 test_analysis = executable(
   'test-analysis',
   'main.c',
+  'test-condense.c',
   'test-diff.c',
   'test-findings.c',
   'test-heap.c',

@@ -4,6 +4,7 @@
 #include "analysis/query/names.h"
 #include "support/support.h"
 
+void add_condense_tests (void);
 void add_diff_tests (void);
 void add_finding_tests (void);
 void add_heap_tests (void);

@@ -7,6 +7,7 @@ endforeach
 if get_option('b_sanitize') == 'none'
   executable('bench-queries', 'bench-queries.c', dependencies: formats_dep)
   executable('make-profile', 'make-profile.c', 'foreign-writers.c', dependencies: formats_dep)
+  executable('repeat-capture', 'repeat-capture.c', dependencies: formats_dep)
 
   # At a tiny scale, only to keep the benchmarks working.
   test(

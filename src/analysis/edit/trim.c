@@ -158,11 +158,6 @@ copy_facts (Trimmer *self, gint64 end_ns)
     stk_builder_set_property (self->builder, profile->strings[profile->properties[i].key],
                               profile->strings[profile->properties[i].value]);
   stk_copier_add_notices (self->copier);
-  if (self->origin_ns > 0 && profile->n_allocations > 0)
-    stk_builder_add_notice (self->builder, "trimmed-heap",
-                            _ ("This is part of a longer recording. Blocks allocated before it "
-                               "are missing, so the heap's peak may be too low."),
-                            _ ("Select the same range in the whole recording."));
 }
 
 static gboolean
@@ -174,25 +169,17 @@ selects_all (const StkSelection *selection)
          && stk_selection_equal_transforms (selection, all);
 }
 
-StkProfile *
-stk_trim (const StkProfile *profile,
-          const StkSelection *selection,
-          GCancellable *cancellable,
-          GError **error)
+StkBuilder *
+stk_trim_to_builder (const StkProfile *profile,
+                     const StkSelection *selection,
+                     GCancellable *cancellable)
 {
-  g_autoptr (StkBuilder) builder = NULL;
   g_autoptr (StkCopier) copier = NULL;
   g_autofree guint8 *has_process = NULL;
-  Trimmer self = { profile };
+  Trimmer self = { profile, stk_builder_new () };
   gint64 end_ns;
 
-  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
-
-  if (selects_all (selection))
-    return stk_profile_ref (profile);
-
-  self.builder = builder = stk_builder_new ();
-  self.copier = copier = stk_copier_new (profile, selection, builder);
+  self.copier = copier = stk_copier_new (profile, selection, self.builder);
   self.has_process = has_process = stk_list_selected_processes (profile, selection);
   self.scope = stk_scope_new (profile, selection);
   stk_selection_get_range (selection, profile, &self.origin_ns, &end_ns);
@@ -205,6 +192,28 @@ stk_trim (const StkProfile *profile,
       if (stk_table_schemas[table].fields[i].kind == STK_FIELD_TIME)
         clip_lifetimes (&self, table, &stk_table_schemas[table].fields[i]);
   stk_scope_clear (&self.scope);
+  return self.builder;
+}
+
+StkProfile *
+stk_trim (const StkProfile *profile,
+          const StkSelection *selection,
+          GCancellable *cancellable,
+          GError **error)
+{
+  g_autoptr (StkBuilder) builder = NULL;
+
+  g_return_val_if_fail (error == NULL || *error == NULL, NULL);
+
+  if (selects_all (selection))
+    return stk_profile_ref (profile);
+
+  builder = stk_trim_to_builder (profile, selection, cancellable);
+  if (selection->from_ns > 0 && profile->n_allocations > 0)
+    stk_builder_add_notice (builder, "trimmed-heap",
+                            _ ("This is part of a longer recording. Blocks allocated before it "
+                               "are missing, so the heap's peak may be too low."),
+                            _ ("Select the same range in the whole recording."));
   return g_cancellable_set_error_if_cancelled (cancellable, error) ? NULL
                                                                    : stk_builder_snapshot (builder);
 }

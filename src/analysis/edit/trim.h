@@ -6,6 +6,7 @@
 #include <gio/gio.h>
 
 #include "analysis/query/selection.h"
+#include "profile/builder.h"
 
 /* Keeps the events of every metric within the selection's time range and threads, with its
  * transforms applied to their stacks, and only the names that those events use. The range's start
@@ -16,3 +17,8 @@ StkProfile *stk_trim (const StkProfile *profile,
                       const StkSelection *selection,
                       GCancellable *cancellable,
                       GError **error);
+
+/* The same, for a caller that has more to add. It has no notice about the missing blocks. */
+StkBuilder *stk_trim_to_builder (const StkProfile *profile,
+                                 const StkSelection *selection,
+                                 GCancellable *cancellable);

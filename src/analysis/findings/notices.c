@@ -25,6 +25,7 @@ static const struct
   { "few-samples", CPU },
   { "foreign-program", AGENT },
   { "frequency-limited", 0 },
+  { "kept", MEMORY },
   { "kernel-locks-lost", LOCKS },
   { "kernel-time", CPU },
   { "leaks-not-checked", MEMORY },

@@ -145,6 +145,8 @@ apply_block (StkHeapReplay *self, StkAllocationId block, gboolean allocated)
   const StkAllocation *row = &self->profile->allocations[block];
   gint64 change = allocated ? stk_to_signed (row->bytes) : -stk_to_signed (row->bytes);
 
+  if (row->flags & STK_ALLOCATION_FLEETING)
+    change = 0;
   self->is_allocated[block] = allocated;
   self->block = row;
   self->process = get_process (self->profile, block);
@@ -218,6 +220,8 @@ stk_heap_replay_step (StkHeapReplay *self, gint64 limit_ns)
 gboolean
 stk_heap_replay_is_live (const StkHeapReplay *self, StkAllocationId block)
 {
-  return self->is_allocated[block] && !self->has_ended[get_process (self->profile, block)]
+  return self->is_allocated[block]
+         && !(self->profile->allocations[block].flags & STK_ALLOCATION_FLEETING)
+         && !self->has_ended[get_process (self->profile, block)]
          && stk_scope_has_thread (self->scope, self->profile->allocations[block].thread);
 }

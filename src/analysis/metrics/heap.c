@@ -20,10 +20,18 @@ get_block_row (const StkAllocation *block, int variant)
 static inline void
 add_variance (StkScan *scan, const StkAllocation *block, gint64 value)
 {
+  double n_rows = stk_allocation_count_rows (block);
+
   if (scan->variances != NULL && (block->flags & STK_ALLOCATION_SAMPLED)
-      && block->bytes > block->size)
-    scan->variances[block->stack] +=
-        (double) value * (double) value * (1 - (double) block->size / (double) block->bytes);
+      && (double) block->bytes > n_rows * (double) block->size)
+    scan->variances[block->stack] += (double) value * (double) value
+                                     * (1 / n_rows - (double) block->size / (double) block->bytes);
+}
+
+static gboolean
+is_leaked (const StkScan *scan, const StkFree *free_row)
+{
+  return free_row == NULL || free_row->time_ns >= scan->scope.to_ns;
 }
 
 static inline void
@@ -38,6 +46,7 @@ scan_blocks (StkScan *scan, int variant, BlockFilter filter)
       StkMetricRow row = get_block_row (block, variant);
 
       if (stk_scope_has_time (&scan->scope, block->time_ns)
+          && (filter == is_leaked || !(block->flags & STK_ALLOCATION_EARLIER))
           && (filter == NULL || filter (scan, stk_heap_get_free (profile, index, i)))
           && stk_scan_emit (scan, row))
         add_variance (scan, block, row.value);
@@ -65,12 +74,6 @@ scan_allocated (StkScan *scan, int variant)
   scan_blocks (scan, variant, NULL);
   scan_churns (scan,
                variant == STK_BY_COUNT ? offsetof (StkChurn, count) : offsetof (StkChurn, bytes));
-}
-
-static gboolean
-is_leaked (const StkScan *scan, const StkFree *free_row)
-{
-  return free_row == NULL || free_row->time_ns >= scan->scope.to_ns;
 }
 
 static void

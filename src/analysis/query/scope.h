@@ -71,7 +71,8 @@ stk_scope_share (const StkScope *self, gint64 value, gint64 time_ns, gint64 span
 static inline gboolean
 stk_scope_has_block (const StkScope *self, const StkAllocation *block)
 {
-  return stk_scope_has_time (self, block->time_ns) && stk_scope_has_thread (self, block->thread);
+  return stk_scope_has_time (self, block->time_ns) && stk_scope_has_thread (self, block->thread)
+         && !(block->flags & STK_ALLOCATION_EARLIER);
 }
 
 /* Whether a loop that has reached row @index should go on. */

@@ -9,6 +9,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "analysis/edit/condenser.h"
 #include "app/model/document.h"
 #include "app/model/host.h"
 #include "app/model/installation.h"
@@ -30,6 +31,7 @@ struct _StkRecording
   GOutputStream *copy;
   StkBuilder *builder;
   StkCaptureReader *reader;
+  StkCondenser *condenser;
   GString *messages;
   GError *error;
   gboolean has_news;
@@ -157,6 +159,7 @@ clear_recording (gpointer data)
   g_clear_object (&self->file);
   g_clear_object (&self->copy);
   stk_capture_reader_free (self->reader);
+  stk_condenser_free (self->condenser);
   stk_builder_free (self->builder);
   g_string_free (self->messages, TRUE);
   g_clear_error (&self->error);
@@ -174,6 +177,7 @@ take_capture (StkRecording *self, const guint8 *bytes, gsize size)
 
   if (self->error == NULL && stk_capture_reader_feed (self->reader, bytes, size, &self->error))
     self->has_news = TRUE;
+  stk_condenser_update (self->condenser, 0);
 }
 
 static void
@@ -304,6 +308,8 @@ follow_recorder (gpointer data)
   read_until_end (self);
   has_capture = self->error == NULL && stk_capture_reader_finish (self->reader, &self->error);
   g_clear_object (&self->copy);
+  stk_condenser_finish (self->condenser);
+  stk_condenser_add_notices (self->condenser, self->builder);
 
   if (has_capture)
     last = stk_document_prepare_profile (stk_builder_snapshot (self->builder));
@@ -340,6 +346,7 @@ stk_recording_start (const StkRecordRequest *request, GError **error)
   self->privileged = request->privileged;
   self->builder = stk_builder_new ();
   self->reader = stk_capture_reader_new (self->builder);
+  self->condenser = stk_condenser_new (self->builder, 0);
   self->messages = g_string_new (NULL);
   g_mutex_init (&self->mutex);
   create_copy (self, request->name);

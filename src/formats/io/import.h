@@ -21,6 +21,13 @@ typedef struct
   gpointer progress_data;
   gboolean debuginfod;                                     /* the user allows downloads */
   void (*tell) (const char *line, gpointer progress_data); /* about those, on any thread; or NULL */
+
+  /* A capture's events are summed up beyond this size, or at 0 beyond a default. If the range is
+   * not empty, its totals are those that must stay exact, and it is the last to lose detail.
+   */
+  guint64 max_event_bytes;
+  gint64 from_ns;
+  gint64 to_ns;
 } StkLoadOptions;
 
 /* How the frames that a reader leaves unnamed get their names. */

@@ -102,6 +102,12 @@ fail_for_memory (StkInput *self)
   return FALSE;
 }
 
+guint64
+stk_input_get_plain_size (StkInput *self)
+{
+  return self->top->source == NULL ? self->size : 0;
+}
+
 gboolean
 stk_input_may_continue (StkInput *self, gsize n_worked)
 {

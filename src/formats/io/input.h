@@ -41,6 +41,8 @@ gboolean stk_input_is_line_unfinished (StkInput *self);
 guint64 stk_input_get_line_number (StkInput *self);
 
 guint64 stk_input_get_offset (StkInput *self);
+/* The offset of the end, or 0 for a pipe or a wrapped file. */
+guint64 stk_input_get_plain_size (StkInput *self);
 /* Whether compressed data stopped short of its end. */
 gboolean stk_input_is_truncated (StkInput *self);
 /* For a reader that works through bytes that it has taken: whether the load is neither cancelled

@@ -3,6 +3,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/edit/condenser.h"
 #include "analysis/edit/trim.h"
 #include "capture/reader.h"
 #include "capture/writer.h"
@@ -22,23 +23,49 @@ watch_records (gpointer input, gsize n_made, GError **error)
   return stk_input_may_expand (input, n_made) || stk_input_check (input, error);
 }
 
+typedef struct
+{
+  StkCondenser *condenser;
+  guint64 size; /* of the capture, or 0 */
+} Reading;
+
+static void
+condense (gpointer data, guint64 offset)
+{
+  Reading *self = data;
+
+  stk_condenser_update (self->condenser,
+                        self->size > 0 ? (double) offset / (double) self->size : 0);
+}
+
 static gboolean
 read_capture (StkImport *import, GError **error)
 {
+  const StkLoadOptions *options = import->options;
+  g_autoptr (StkCondenser) condenser =
+      stk_condenser_new (import->builder, options->max_event_bytes);
+  Reading reading = { condenser, stk_input_get_plain_size (import->input) };
   g_autoptr (StkCaptureReader) reader = stk_capture_reader_new (import->builder);
+  const guint8 *bytes;
+  gsize size;
 
+  if (options->to_ns > options->from_ns)
+    stk_condenser_set_range (condenser, options->from_ns, options->to_ns);
   stk_capture_reader_set_record_func (reader, watch_records, import->input);
-  for (;;)
+  stk_capture_reader_set_chunk_func (reader, condense, &reading);
+  stk_capture_reader_allow_thread (reader);
+  while (bytes = stk_input_peek (import->input, 1, &size), size > 0)
     {
-      gsize size;
-      const guint8 *bytes = stk_input_peek (import->input, 1, &size);
-
-      if (size == 0)
-        return stk_capture_reader_finish (reader, error);
       if (!stk_capture_reader_feed (reader, bytes, size, error))
         return FALSE;
       stk_input_skip (import->input, size);
     }
+
+  if (!stk_capture_reader_finish (reader, error) || !stk_input_check (import->input, error))
+    return FALSE;
+  stk_condenser_finish (condenser);
+  stk_condenser_add_notices (condenser, import->builder);
+  return TRUE;
 }
 
 static gboolean
