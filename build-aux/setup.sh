@@ -6,6 +6,7 @@ build_packages=(
   gcc libc6-dev meson ninja-build pkg-config gettext
   libglib2.0-dev libjson-glib-dev libyajl-dev libzstd-dev zlib1g-dev liblzma-dev
   libdw-dev libelf-dev libdeflate-dev libiberty-dev libtraceevent-dev libzydis-dev libcapstone-dev
+  libcurl4-openssl-dev
   libgtk-4-dev libadwaita-1-dev libgtksourceview-5-dev adwaita-icon-theme librsvg2-common
 )
 

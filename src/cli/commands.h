@@ -11,6 +11,7 @@ int stk_command_locks (int argc, char **argv);
 int stk_command_merge (int argc, char **argv);
 int stk_command_record (int argc, char **argv);
 int stk_command_report (int argc, char **argv);
+int stk_command_save (int argc, char **argv);
 int stk_command_view (int argc, char **argv);
 
 /* One file can be a comparison, and "report" then shows it as "diff" shows two. @threshold is NULL

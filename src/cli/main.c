@@ -18,6 +18,7 @@ static const struct
   const char *summary;
 } commands[] = {
   { "record", stk_command_record, N_ ("Record a command, a running process or the system") },
+  { "save", stk_command_save, N_ ("Write what a running “record --keep” holds") },
   { "view", stk_command_view, N_ ("Open profiles in the window") },
   { "report", stk_command_report, N_ ("Show a profile as text, JSON or CSV") },
   { "locks", stk_command_locks, N_ ("Show which locks a program waits for, as lockstat does") },

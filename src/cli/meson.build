@@ -33,6 +33,7 @@ cli_sources = files(
 cli_deps = [formats_dep, tables_dep, dependency('yajl', include_type: 'system')]
 
 subdir('recording')
+subdir('servers')
 
 stoker_exe = executable(
   'stoker',

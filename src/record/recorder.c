@@ -29,6 +29,7 @@ typedef struct
   pid_t pid;
   StkDestination *destination;
   StkCaptureWriter *writer;
+  guint64 held_size; /* of the tap's capture */
   StkSession *session;
   StkBuilder *builder;
   StkSources sources;
@@ -55,6 +56,12 @@ set_number (Recorder *self, const char *key, gint64 value)
   g_autofree char *text = g_strdup_printf ("%" G_GINT64_FORMAT, value);
 
   stk_builder_set_property (self->builder, key, text);
+}
+
+static gboolean
+is_held_back (Recorder *self)
+{
+  return self->options.tap != NULL && self->options.tap->make_capture != NULL;
 }
 
 /* Starting. */
@@ -107,7 +114,10 @@ open_destination (Recorder *self, GError **error)
   if (self->destination == NULL)
     return FALSE;
 
-  self->writer = stk_capture_writer_new (stk_destination_get_stream (self->destination));
+  self->writer = stk_capture_writer_new (
+      is_held_back (self) ? NULL : stk_destination_get_stream (self->destination));
+  if (self->options.tap != NULL)
+    stk_capture_writer_tap (self->writer, self->options.tap->take, self->options.tap->data);
   if (self->launch != NULL && stk_destination_is_standard_output (self->destination))
     stk_launch_redirect (self->launch, STDOUT_FILENO, STDERR_FILENO);
   return TRUE;
@@ -177,7 +187,7 @@ start (Recorder *self, GError **error)
 
   describe_recording (self);
   /* From the command's first moment on, there is a capture that opens. */
-  if (self->launch != NULL && stk_destination_is_new (self->destination))
+  if (self->launch != NULL && stk_destination_is_new (self->destination) && !is_held_back (self))
     stk_capture_writer_drain (self->writer, self->builder, &self->failure);
   stk_session_start_clock (self->session);
   if (self->launch != NULL && !stk_launch_release (self->launch, error))
@@ -368,6 +378,17 @@ finish (Recorder *self, GError **error)
   return stk_capture_writer_finish (self->writer, self->builder, error);
 }
 
+/* Also after a failure, which is the one to report. */
+static void
+write_held_capture (Recorder *self)
+{
+  GError **error = self->failure == NULL ? &self->failure : NULL;
+  g_autoptr (GBytes) capture = self->options.tap->make_capture (self->options.tap->data, error);
+
+  if (capture != NULL && stk_destination_write_whole (self->destination, capture, error))
+    self->held_size = g_bytes_get_size (capture);
+}
+
 /* The command goes on as if it had never been recorded. */
 static void
 break_off (Recorder *self, const GError *cause, GError **error)
@@ -396,11 +417,15 @@ break_off (Recorder *self, const GError *cause, GError **error)
 static void
 see_through (Recorder *self, GError **error)
 {
-  if (self->failure == NULL)
+  if (self->failure == NULL && !is_held_back (self))
     stk_destination_commit (self->destination, &self->failure);
   if (self->launch != NULL)
     stk_launch_take_file_rights (self->launch);
-  if (self->failure != NULL || !record (self, &self->failure) || !finish (self, &self->failure))
+  if (self->failure == NULL && record (self, &self->failure))
+    finish (self, &self->failure);
+  if (is_held_back (self))
+    write_held_capture (self);
+  if (self->failure != NULL)
     break_off (self, self->failure, error);
   if (self->launch != NULL)
     stk_launch_return_file_rights (self->launch);
@@ -413,7 +438,7 @@ fill_result (Recorder *self, StkRecordResult *result)
 
   result->path = g_strdup (stk_destination_get_path (self->destination));
   result->is_readable = result->path != NULL && g_file_test (result->path, G_FILE_TEST_IS_REGULAR);
-  result->size = stk_capture_writer_get_size (self->writer);
+  result->size = is_held_back (self) ? self->held_size : stk_capture_writer_get_size (self->writer);
   result->exit_status = self->control.exit_status;
   result->duration_ns = profile->info.duration_ns;
   result->lost_samples = profile->info.lost_samples;

@@ -2,6 +2,8 @@
 
 #include "base/key-hash.h"
 
+#define MIN_ROWS_TO_RECYCLE 4096
+
 void
 stk_task_rows_init (StkTaskRows *self, StkBuilder *builder, gboolean reuse)
 {
@@ -9,6 +11,15 @@ stk_task_rows_init (StkTaskRows *self, StkBuilder *builder, gboolean reuse)
   if (reuse)
     self->ended = g_hash_table_new_full (stk_int64_hash, g_int64_equal, g_free,
                                          (GDestroyNotify) g_queue_free);
+}
+
+void
+stk_task_rows_recycle (StkTaskRows *self, gint64 age_ns)
+{
+  if (self->ended != NULL)
+    return;
+  stk_task_rows_init (self, self->builder, TRUE);
+  self->recycle_after_ns = age_ns;
 }
 
 void
@@ -21,10 +32,10 @@ stk_task_rows_clear (StkTaskRows *self)
 static GQueue *
 get_ended (StkTaskRows *self, StkProcessId process, StkStringId name)
 {
-  guint64 key = (guint64) process << 32 | name;
+  guint64 key = (guint64) process << 32 | (self->recycle_after_ns == 0 ? name : 0);
   GQueue *rows;
 
-  if (self->ended == NULL || name == 0)
+  if (self->ended == NULL || (name == 0 && self->recycle_after_ns == 0))
     return NULL;
 
   if ((rows = g_hash_table_lookup (self->ended, &key)) == NULL)
@@ -36,10 +47,37 @@ get_ended (StkTaskRows *self, StkProcessId process, StkStringId name)
 }
 
 static guint32
-take_ended (StkTaskRows *self, StkProcessId process, StkStringId name)
+recycle (StkTaskRows *self, GQueue *rows, StkProcessId process, gint64 time_ns)
+{
+  const StkProfile *profile = stk_builder_peek (self->builder);
+
+  while (rows->length > 0 && profile->n_threads >= MIN_ROWS_TO_RECYCLE)
+    {
+      guint32 id = GPOINTER_TO_UINT (g_queue_peek_head (rows));
+      gint64 end_ns = process != 0 ? profile->threads[id].end_ns : profile->processes[id].end_ns;
+
+      if (end_ns != STK_TIME_OPEN && time_ns - end_ns < self->recycle_after_ns)
+        break;
+      g_queue_pop_head (rows);
+      if (end_ns == STK_TIME_OPEN)
+        continue;
+
+      if (process != 0)
+        stk_builder_edit_thread (self->builder, id)->start_ns = time_ns;
+      else
+        *stk_builder_edit_process (self->builder, id) = (StkProcess){ time_ns };
+      return id;
+    }
+  return 0;
+}
+
+static guint32
+take_ended (StkTaskRows *self, StkProcessId process, StkStringId name, gint64 time_ns)
 {
   GQueue *rows = get_ended (self, process, name);
 
+  if (rows != NULL && self->recycle_after_ns != 0)
+    return recycle (self, rows, process, time_ns);
   return rows != NULL ? GPOINTER_TO_UINT (g_queue_pop_head (rows)) : 0;
 }
 
@@ -55,7 +93,7 @@ keep_ended (StkTaskRows *self, StkProcessId process, StkStringId name, guint32 r
 StkProcessId
 stk_task_rows_open_process (StkTaskRows *self, gint64 pid, StkStringId name, gint64 time_ns)
 {
-  StkProcessId id = take_ended (self, 0, name);
+  StkProcessId id = take_ended (self, 0, name, time_ns);
   StkProcess *row;
 
   if (id == 0)
@@ -72,7 +110,7 @@ StkThreadId
 stk_task_rows_open_thread (
     StkTaskRows *self, StkProcessId process, gint64 tid, StkStringId name, gint64 time_ns)
 {
-  StkThreadId id = take_ended (self, process, name);
+  StkThreadId id = take_ended (self, process, name, time_ns);
   StkThread *row;
 
   if (id == 0)

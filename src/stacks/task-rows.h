@@ -1,6 +1,7 @@
 /* A build or a pool of workers has thousands of short tasks, too many for a track each. This hands
  * out the profile's rows for them: with reuse, a new task continues the row of an ended one with
- * the same name.
+ * the same name. A recording that forgets old events can instead recycle the rows of tasks that
+ * ended before them, which nobody can tell from new ones.
  */
 #pragma once
 
@@ -9,10 +10,13 @@
 typedef struct
 {
   StkBuilder *builder;
-  GHashTable *ended; /* from a process and a name to a GQueue of rows; NULL without reuse */
+  GHashTable *ended;       /* from a process and a name to a GQueue of rows; NULL without reuse */
+  gint64 recycle_after_ns; /* 0 unless rows are recycled, whatever their names */
 } StkTaskRows;
 
 void stk_task_rows_init (StkTaskRows *self, StkBuilder *builder, gboolean reuse);
+/* Once there are many rows, recycles those that have been ended for @age_ns. Reuse goes first. */
+void stk_task_rows_recycle (StkTaskRows *self, gint64 age_ns);
 void stk_task_rows_clear (StkTaskRows *self);
 
 StkProcessId

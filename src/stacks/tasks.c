@@ -237,7 +237,7 @@ open_process_row (StkTasks *self, StkTrackedProcess *process, StkStringId name, 
   set_row (&process->row, stk_task_rows_open_process (&self->rows, process->pid, name, time_ns),
            time_ns);
   /* A reused row still has the pid and the mappings of its last process. */
-  if (self->reuses_rows)
+  if (self->rows.ended != NULL)
     stk_resolver_forget_process (self->resolver, process->row.id);
 }
 
@@ -397,6 +397,14 @@ stk_tasks_get_thread (StkTasks *self, gint64 pid, gint64 tid, gint64 time_ns)
 }
 
 /* Changing. */
+
+void
+stk_tasks_recycle_rows (StkTasks *self, gint64 age_ns)
+{
+  g_return_if_fail (age_ns > 0);
+
+  stk_task_rows_recycle (&self->rows, age_ns);
+}
 
 void
 stk_tasks_set_parent (StkTasks *self, StkTrackedProcess *process, gint64 parent_pid)

@@ -88,6 +88,8 @@ StkTasks *stk_tasks_new_live (StkBuilder *builder,
                               const StkTaskObserver *observer,
                               gpointer data);
 void stk_tasks_free (StkTasks *self);
+/* For a recording that has forgotten its events after @age_ns; see task-rows.h. */
+void stk_tasks_recycle_rows (StkTasks *self, gint64 age_ns);
 
 /* Whether one source sees every start and end, and at its true time. A live table starts without.
  */

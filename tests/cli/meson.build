@@ -10,3 +10,11 @@ test_cli = executable(
   dependencies: [fixture_dep, formats_dep, support_dep],
 )
 test('cli', test_cli, depends: [stoker_exe, demo_exe], suite: 'cli', kwargs: test_options)
+
+test(
+  'servers',
+  find_program('test-servers'),
+  depends: [stoker_exe, scene_programs],
+  suite: 'cli',
+  kwargs: test_options + {'args': []},
+)

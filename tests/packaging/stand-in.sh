@@ -6,11 +6,11 @@ stand_in=test.standin
 
 # Like GNOME's, the stand-in lacks the libraries that the manifest has modules for.
 platform_packages=(
-  libadwaita-1-0 libgtksourceview-5-0 libjson-glib-1.0-0 libzstd1 liblzma5 zlib1g libglib2.0-bin
+  libadwaita-1-0 libgtksourceview-5-0 libjson-glib-1.0-0 libzstd1 liblzma5 zlib1g libglib2.0-bin libcurl4
   libc-bin bash dash coreutils adwaita-icon-theme librsvg2-common fonts-dejavu-core
 )
 sdk_packages=(
-  libadwaita-1-dev libgtksourceview-5-dev libjson-glib-dev libzstd-dev liblzma-dev zlib1g-dev
+  libadwaita-1-dev libgtksourceview-5-dev libjson-glib-dev libzstd-dev liblzma-dev zlib1g-dev libcurl4-openssl-dev
   gcc libc6-dev make m4 meson ninja-build pkgconf gettext gawk sed grep findutils diffutils
   desktop-file-utils appstream-util
 )

@@ -6,6 +6,7 @@ variants = [
   ['code-scenes', 'code-scenes.c', [], []],
   ['fault-scenes', 'fault-scenes.c', [], []],
   ['launch-scenes', 'launch-scenes.c', [], []],
+  ['server-scenes', 'server-scenes.c', [], []],
   ['task-scenes', 'task-scenes.c', [], []],
   ['wait-scenes', 'wait-scenes.c', [], []],
   ['wait-scenes-unoptimised', 'wait-scenes.c', ['-O0', '-fno-omit-frame-pointer'], []],

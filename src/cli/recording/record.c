@@ -9,6 +9,7 @@
 #include "cli/commands.h"
 #include "cli/out-of-memory.h"
 #include "cli/recording/record.h"
+#include "cli/servers/servers.h"
 #include "record/session/command-line.h"
 
 #define MAX_FREQUENCY_HZ 100000
@@ -27,6 +28,7 @@ typedef struct
   char *directory;
   char *user;
   GStrv environment;
+  StkServerOptions server;
 } Arguments;
 
 static void
@@ -43,6 +45,7 @@ clear_arguments (Arguments *self)
   g_free (self->directory);
   g_free (self->user);
   g_strfreev (self->environment);
+  stk_server_options_clear (&self->server);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Arguments, clear_arguments)
@@ -103,6 +106,7 @@ parse_words (
   /* The first word that is no option starts the command, whose options are its own. */
   g_option_context_set_strict_posix (context, TRUE);
   g_option_context_add_main_entries (context, entries, GETTEXT_PACKAGE);
+  stk_server_options_add (&arguments->server, context);
   return stk_cli_parse (context, argc, argv, error);
 }
 
@@ -285,23 +289,31 @@ stk_cli_record (const StkRecordOptions *options, StkRecordResult *result)
   return TRUE;
 }
 
-/* Loading takes ten times the size in memory, which a machine with a busy server may not have. */
-#define MAX_SIZE_FOR_FINDINGS (32 << 20)
+void
+stk_cli_present_capture (const char *what, const char *path, guint64 size)
+{
+  g_autofree char *size_text = g_format_size_full (size, G_FORMAT_SIZE_IEC_UNITS);
+  g_autofree char *argument = g_strconcat (*path == '-' ? "./" : "", path, NULL);
+  g_autofree char *quoted = stk_quote_command ((const char *const[]){ argument, NULL });
+
+  /* Translators: such as “Recorded 2.00 s”, a file's name and its size. */
+  stk_cli_note (_ ("%s in %s (%s)"), what, path, size_text);
+  stk_out_of_memory_watch ();
+  stk_cli_print_findings (path);
+  stk_cli_note (_ ("Open it with “stoker %s”, or read it with “stoker report %s”"), quoted, quoted);
+}
 
 static void
-print_ending (const StkRecordResult *result)
+print_ending (const StkRecordResult *result, gint64 keep_ns)
 {
-  g_autofree char *size = g_format_size_full (result->size, G_FORMAT_SIZE_IEC_UNITS);
-  g_autofree char *path = g_strconcat (*result->path == '-' ? "./" : "", result->path, NULL);
-  g_autofree char *quoted = stk_quote_command ((const char *const[]){ path, NULL });
+  double length_s = (double) result->duration_ns / 1e9;
+  g_autofree char *what = keep_ns > 0 && keep_ns < result->duration_ns
+                              ? g_strdup_printf (_ ("Recorded %.2f s, and kept the last %g s"),
+                                                 length_s, (double) keep_ns / 1e9)
+                              : g_strdup_printf (_ ("Recorded %.2f s"), length_s);
 
-  stk_cli_note (_ ("Recorded %.2f s in %s (%s)"), (double) result->duration_ns / 1e9, result->path,
-                size);
   stk_out_of_memory_set_status (result->exit_status);
-  stk_out_of_memory_watch ();
-  if (result->size <= MAX_SIZE_FOR_FINDINGS)
-    stk_cli_print_findings (result->path);
-  stk_cli_note (_ ("Open it with “stoker %s”, or read it with “stoker report %s”"), quoted, quoted);
+  stk_cli_present_capture (what, result->path, result->size);
 }
 
 int
@@ -313,6 +325,7 @@ stk_command_record (int argc, char **argv)
   g_autofree const char **command = NULL;
   g_autoptr (GError) error = NULL;
   const char *conflict;
+  gboolean is_whole;
 
   if (!parse_words (&arguments, &options, &argc, &argv, &error)
       || !parse_values (&arguments, &options, &error))
@@ -326,7 +339,12 @@ stk_command_record (int argc, char **argv)
   if ((conflict = find_conflict (&options)) != NULL)
     return stk_cli_fail_usage ("%s", conflict);
 
-  if (stk_cli_record (&options, &result) && result.is_readable && !options.supervised)
-    print_ending (&result);
+  if (!stk_server_options_apply (&arguments.server, &options, &error))
+    return stk_cli_fail (error);
+
+  is_whole = stk_cli_record (&options, &result);
+  stk_server_options_finish (&arguments.server);
+  if (is_whole && result.is_readable && !options.supervised)
+    print_ending (&result, arguments.server.keep_ns);
   return result.exit_status;
 }

@@ -7,3 +7,6 @@
  * capture. Either way, @result has the status to exit with, and must be cleared.
  */
 gboolean stk_cli_record (const StkRecordOptions *options, StkRecordResult *result);
+
+/* Says where a new capture is, after @what, and prints its findings. */
+void stk_cli_present_capture (const char *what, const char *path, guint64 size);

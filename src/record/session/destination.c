@@ -220,6 +220,17 @@ stk_destination_commit (StkDestination *self, GError **error)
   return done;
 }
 
+gboolean
+stk_destination_write_whole (StkDestination *self, GBytes *capture, GError **error)
+{
+  gboolean is_new = stk_destination_is_new (self);
+
+  return (is_new || stk_destination_commit (self, error))
+         && g_output_stream_write_all (self->stream, g_bytes_get_data (capture, NULL),
+                                       g_bytes_get_size (capture), NULL, NULL, error)
+         && (!is_new || stk_destination_commit (self, error));
+}
+
 void
 stk_destination_free (StkDestination *self)
 {

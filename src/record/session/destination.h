@@ -19,6 +19,9 @@ StkDestination *stk_destination_open (
 void stk_destination_free (StkDestination *self);
 
 gboolean stk_destination_commit (StkDestination *self, GError **error);
+/* Writes all of a capture, and commits. Where it can, it leaves an old file until the new is whole.
+ */
+gboolean stk_destination_write_whole (StkDestination *self, GBytes *capture, GError **error);
 
 /* Whether it is a file that a failed start would remove, and so may be written before the commit.
  */

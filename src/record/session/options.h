@@ -24,6 +24,17 @@ typedef enum
   STK_HEAP_MODE_SAMPLED,
 } StkHeapMode;
 
+/* Sees the capture as it is written. Both functions run on the recorder's thread, after it has
+ * launched the command and blocked its signals.
+ */
+typedef struct
+{
+  void (*take) (gpointer data, GBytes *bytes); /* must not wait */
+  /* If it is set, nothing is written until the end, and then this capture. */
+  GBytes *(*make_capture) (gpointer data, GError **error);
+  gpointer data;
+} StkCaptureTap;
+
 /* Nothing in here is owned. Start from STK_RECORD_OPTIONS_INIT. */
 typedef struct
 {
@@ -43,6 +54,8 @@ typedef struct
   gboolean supervised;   /* the target's output goes into the capture; the end of input stops it */
   gint64 duration_ns;    /* 0 for no limit */
   gboolean wait_for_all; /* that the command leaves behind, not only for a daemon */
+  const StkCaptureTap *tap; /* or NULL */
+  gint64 recycle_after_ns;  /* if not 0, a task that ended so long ago may give up its row */
 
   guint collect; /* StkCollect */
   guint frequency_hz;

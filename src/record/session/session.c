@@ -123,6 +123,8 @@ stk_session_new (const StkRecordOptions *options)
   };
   self->tasks =
       stk_tasks_new_live (self->builder, self->resolver, options->reuse_threads, &observer, self);
+  if (options->recycle_after_ns > 0)
+    stk_tasks_recycle_rows (self->tasks, options->recycle_after_ns);
   self->epoch_ns = G_MAXINT64;
   self->thinning = 1;
   self->user = geteuid ();
