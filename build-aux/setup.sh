@@ -19,7 +19,7 @@ test_packages=(
   g++ clang binutils lld mold dwz elfutils xz-utils libc6-dbg libdebuginfod1
   # Programs to profile, and peers to compare with
   git python3 libpython3.11 sqlite3 redis-server libjemalloc-dev libtcmalloc-minimal4 libunwind-dev
-  libsysprof-4-dev linux-perf heaptrack golang-go libdevel-nytprof-perl
+  libsysprof-4-dev linux-perf heaptrack golang-go libdevel-nytprof-perl default-jdk-headless
   # A display to drive the window on
   xvfb xauth xdotool dbus fonts-cantarell shared-mime-info
 )
