@@ -24,6 +24,7 @@ typedef struct
 {
   gint64 time_ns;
   gint64 since_ns; /* every sample after this time had some */
+  guint64 stack_pointer;
   guint count;
   guint64 addresses[STK_MAX_CALLEES]; /* innermost first */
 } StkCallees;

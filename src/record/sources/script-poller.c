@@ -4,6 +4,7 @@
  *
  * The thread is not stopped, so now and then a stack changes while it is read.
  */
+#include "base/smaps.h"
 #include "record/session/clock.h"
 #include "record/session/session-private.h"
 #include "record/sources/sources.h"
@@ -18,12 +19,15 @@
  * after a short burst and a sleep would get that burst's time.
  */
 #define SMOOTHING 4
+/* More than lies above main() on the first thread's stack. */
+#define START_UP_STACK_SIZE (48 << 10)
 
 typedef struct
 {
   StkProcFile schedstat;
   StkSchedStat totals;
   StkRemoteThread remote;
+  guint64 in_stack; /* some address in its machine stack, or 0 */
   gint64 unplaced_ns;
   gint64 active_ns; /* when it was last seen to have run */
   gint64 due_ns;
@@ -124,6 +128,7 @@ static gboolean
 is_running (const StkTrackedThread *tracked, Thread *thread, gint64 now_ns)
 {
   StkSchedStat before = thread->totals;
+  StkSystemCall call;
   StkTaskStat stat;
 
   if (!stk_proc_read_schedstat (&thread->schedstat, tracked->process->pid, tracked->tid,
@@ -141,7 +146,30 @@ is_running (const StkTrackedThread *tracked, Thread *thread, gint64 now_ns)
   thread->active_ns = now_ns;
   thread->is_asleep =
       !stk_proc_read_stat (tracked->process->pid, tracked->tid, &stat) || stat.state != 'R';
+  if (thread->is_asleep && thread->in_stack == 0
+      && stk_proc_read_system_call (NULL, tracked->process->pid, tracked->tid, &call))
+    thread->in_stack = call.sp;
   return !thread->is_asleep;
+}
+
+/* Only perf tells where a running thread's stack is. But it was there when the thread last slept,
+ * and the first thread's has a name.
+ */
+static guint64
+locate_stack (const StkTrackedThread *tracked, Thread *thread)
+{
+  g_autoptr (GArray) areas = NULL;
+
+  if (tracked->account->callees->stack_pointer != 0)
+    return tracked->account->callees->stack_pointer;
+  if (thread->in_stack != 0 || tracked->tid != tracked->process->pid)
+    return thread->in_stack;
+
+  areas = stk_smaps_read (tracked->tid);
+  for (guint i = 0; i < areas->len; i++)
+    if (g_str_equal (g_array_index (areas, StkArea, i).path, "[stack]"))
+      thread->in_stack = g_array_index (areas, StkArea, i).end - START_UP_STACK_SIZE;
+  return thread->in_stack;
 }
 
 /* Perf's samples were taken at other moments. But if the script stood still from one look to the
@@ -172,6 +200,10 @@ take_sample (Poller *self, StkTrackedThread *tracked, Thread *thread, gint64 now
   if (interpreter == NULL)
     return;
 
+  if (callees == NULL)
+    callees = tracked->account->callees = g_new0 (StkCallees, 1);
+  if (stk_interpreter_get_runtime (interpreter)->klass->find_thread == NULL)
+    thread->remote.state = locate_stack (tracked, thread);
   thread->remote.memory = (StkProcessMemory){ tracked->tid };
   frames = stk_resolver_add_runtime_frames (self->resolver, interpreter, &thread->remote,
                                             &(StkFrameList){ 0 });
@@ -183,8 +215,6 @@ take_sample (Poller *self, StkTrackedThread *tracked, Thread *thread, gint64 now
 
   stack =
       stk_resolver_intern_frames (self->resolver, tracked->row.id, now_ns, &frames, interpreter);
-  if (callees == NULL)
-    callees = tracked->account->callees = g_new0 (StkCallees, 1);
   stood_still = stack == thread->last_stack && callees->since_ns <= thread->last_sample_ns
                 && callees->time_ns > thread->last_sample_ns;
   thread->last_stack = stack;

@@ -80,8 +80,8 @@ find_line (const StkRuntimeView *view, uint64_t body, int32_t instruction)
              : 0;
 }
 
-static bool
-copy_string (const StkRuntimeView *view, uint64_t string, char *text, size_t size)
+bool
+stk_ruby_copy_string (const StkRuntimeView *view, uint64_t string, char *text, size_t size)
 {
   uint64_t words[STK_RUBY_OBJECT_SIZE / 8];
 
@@ -97,20 +97,27 @@ copy_string (const StkRuntimeView *view, uint64_t string, char *text, size_t siz
                                  size);
 }
 
+uint64_t
+stk_ruby_read_element (const StkRuntimeView *view, uint64_t array, uint64_t index)
+{
+  uint64_t words[STK_RUBY_OBJECT_SIZE / 8];
+
+  if (!stk_memory_read (view->memory, array, words, sizeof words)
+      || (words[0] & TYPE_MASK) != TYPE_ARRAY)
+    return 0;
+  return stk_memory_read_word (
+      view->memory,
+      (words[0] & FLAG_SPECIAL_STORAGE ? array + OBJECT_DATA : words[ARRAY_POINTER / 8])
+          + 8 * index);
+}
+
 /* A path is a string, or an array of the one that was given and the real one, which may be nil. */
 static bool
 copy_path (const StkRuntimeView *view, uint64_t path, char *text, size_t size)
 {
-  uint64_t flags = stk_memory_read_word (view->memory, path);
-  uint64_t pair[2];
-
-  if ((flags & TYPE_MASK) != TYPE_ARRAY)
-    return copy_string (view, path, text, size);
-
-  path = flags & FLAG_SPECIAL_STORAGE ? path + OBJECT_DATA
-                                      : stk_memory_read_word (view->memory, path + ARRAY_POINTER);
-  return stk_memory_read (view->memory, path, pair, sizeof pair)
-         && (copy_string (view, pair[1], text, size) || copy_string (view, pair[0], text, size));
+  return stk_ruby_copy_string (view, path, text, size)
+         || stk_ruby_copy_string (view, stk_ruby_read_element (view, path, 1), text, size)
+         || stk_ruby_copy_string (view, stk_ruby_read_element (view, path, 0), text, size);
 }
 
 bool
@@ -121,8 +128,10 @@ stk_ruby_describe (const StkRuntimeView *view,
   StkRubyBody body;
 
   stk_frame_description_clear (description);
+  if (frame->instruction == STK_RUBY_C_METHOD)
+    return stk_ruby_name_c_method (view, frame->code, description->name, sizeof description->name);
   if (!stk_memory_read (view->memory, frame->code, &body, sizeof body)
-      || !copy_string (view, body.label, description->name, sizeof description->name)
+      || !stk_ruby_copy_string (view, body.label, description->name, sizeof description->name)
       || !copy_path (view, body.path, description->file, sizeof description->file))
     return false;
 

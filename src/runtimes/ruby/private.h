@@ -12,7 +12,9 @@
 #define STK_RUBY_OWN_THREAD 1
 
 #define STK_RUBY_OBJECT_SIZE 40
-#define STK_RUBY_SEQUENCE_BODY 16
+#define STK_RUBY_N_CLASSES 27
+/* In place of an instruction; the frame's code is then a method's entry. */
+#define STK_RUBY_C_METHOD (-2)
 
 typedef struct
 {
@@ -21,7 +23,18 @@ typedef struct
   uint16_t frame_size;
   uint16_t body_lines;
   uint16_t line_entry_size;
+  uint64_t classes[STK_RUBY_N_CLASSES]; /* the addresses of stk_ruby_class_variables */
 } StkRuby;
+
+/* A method's entry in its class. */
+typedef struct
+{
+  uint64_t unused[3];
+  uint64_t id;
+  uint64_t owner;
+} StkRubyMethod;
+
+extern const char *const stk_ruby_class_variables[STK_RUBY_N_CLASSES];
 
 /* The start of a body. */
 typedef struct
@@ -50,4 +63,9 @@ StkRuntimeStack stk_ruby_walk (const StkRuntimeView *view,
 bool stk_ruby_describe (const StkRuntimeView *view,
                         const StkRuntimeFrame *frame,
                         StkFrameDescription *description);
+/* These two append to @text. */
+bool stk_ruby_copy_string (const StkRuntimeView *view, uint64_t string, char *text, size_t size);
+bool stk_ruby_name_c_method (const StkRuntimeView *view, uint64_t entry, char *text, size_t size);
+/* Gives 0 unless @array is one. */
+uint64_t stk_ruby_read_element (const StkRuntimeView *view, uint64_t array, uint64_t index);
 void stk_ruby_qualify (StkFrameDescription *description, const char *source, size_t size);

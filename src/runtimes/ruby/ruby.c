@@ -7,7 +7,13 @@
 
 _Static_assert(sizeof (StkRuby) <= sizeof ((StkRuntime *) 0)->state, "the state has room");
 
-static const StkRuby layouts[] = {
+static const struct
+{
+  uint16_t version;
+  uint16_t frame_size;
+  uint16_t body_lines;
+  uint16_t line_entry_size;
+} layouts[] = {
   { .version = 300, .frame_size = 56, .body_lines = 120, .line_entry_size = 8 },
   { .version = 301, .frame_size = 64, .body_lines = 120, .line_entry_size = 12 },
   { .version = 302, .frame_size = 64, .body_lines = 112, .line_entry_size = 12 },
@@ -40,8 +46,11 @@ recognise (StkRuntime *runtime, const StkDynamicSymbols *exports)
 
   for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
     if (layouts[i].version == 100 * version[0] + version[1] && patch_level >= 0)
-      *self = layouts[i];
+      *self = (StkRuby){ 0, layouts[i].version, layouts[i].frame_size, layouts[i].body_lines,
+                         layouts[i].line_entry_size };
   self->is_collecting = function;
+  for (uint32_t i = 0; i < STK_RUBY_N_CLASSES; i++)
+    self->classes[i] = stk_dynamic_symbols_find_variable (exports, stk_ruby_class_variables[i]);
   runtime->is_known = self->version != 0;
   return true;
 }
@@ -67,11 +76,10 @@ is_own_function (const char *name)
   return stk_text_has_any_prefix (name, prefixes);
 }
 
-/* The collector's functions have names only in a build with symbols; the walk asks Ruby itself. */
+/* The collector's functions have names only in a build with symbols, so the walk asks Ruby. */
 static StkFrameLabel
 label_function (const char *name)
 {
-  static const char *const collectors[] = { "gc_start", "gc_continue", "gc_rest", NULL };
   static const char *const compilers[] = {
     "rb_parser_compile_",
     "rb_iseq_compile_node",
@@ -82,8 +90,6 @@ label_function (const char *name)
     NULL,
   };
 
-  if (stk_text_has_any_prefix (name, collectors))
-    return STK_LABEL_GARBAGE_COLLECTION;
   return stk_text_has_any_prefix (name, compilers) ? STK_LABEL_COMPILATION : STK_NO_LABEL;
 }
 

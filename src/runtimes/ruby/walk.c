@@ -9,6 +9,9 @@
 #define FRAMES_PER_BATCH 64
 #define MAX_FRAME_SIZE 64
 #define FRAME_SEQUENCE 16
+#define FRAME_ENVIRONMENT 32
+#define FRAME_KIND_MASK 0x7fff0001
+#define FRAME_OF_C_METHOD 0x55550001
 #define TYPE_MASK 0x1f
 #define TYPE_INTERNAL 0x1a
 
@@ -27,12 +30,22 @@ typedef struct
   uint64_t tag;
 } Context;
 
-typedef struct
+/* What a frame points to: its sequence of instructions, or else the end of its environment. */
+typedef union
 {
-  uint64_t flags;
-  uint64_t unused;
-  uint64_t body;
-} Sequence;
+  struct
+  {
+    uint64_t flags;
+    uint64_t unused;
+    uint64_t body;
+  } sequence;
+  struct
+  {
+    uint64_t method;
+    uint64_t block;
+    uint64_t flags;
+  } environment;
+} Link;
 
 typedef union
 {
@@ -45,10 +58,14 @@ typedef union
   struct
   {
     uint8_t frames[FRAMES_PER_BATCH * MAX_FRAME_SIZE];
-    uint64_t addresses[FRAMES_PER_BATCH]; /* of the next instruction */
+    uint64_t addresses[FRAMES_PER_BATCH]; /* of the next instruction; 0 in C */
     StkMemoryRange ranges[2 * FRAMES_PER_BATCH];
-    Sequence sequences[FRAMES_PER_BATCH];
-    StkRubyBody bodies[FRAMES_PER_BATCH];
+    Link links[FRAMES_PER_BATCH];
+    union
+    {
+      StkRubyBody body;
+      StkRubyMethod method;
+    } codes[FRAMES_PER_BATCH];
     uint8_t strings[FRAMES_PER_BATCH][2][STK_RUBY_OBJECT_SIZE - 16];
   };
 } Scratch;
@@ -125,38 +142,62 @@ search_stack (const StkRuntimeView *view, StkMemoryRange stack, uint64_t start, 
   return found;
 }
 
+/* The part of the machine's stack that may hold the context, from @start on, and its tag. */
 static bool
-find_context (const StkRuntimeView *view, const StkFrameList *native, Context *context)
+find_stack (const StkRuntimeView *view,
+            const StkFrameList *native,
+            StkMemoryRange *stack,
+            uint64_t *start)
 {
   uint32_t first = 0;
-  StkMemoryRange stack;
-  StkMemoValue known;
-  uint64_t key;
+
+  if (native->count == 0)
+    {
+      *start = view->thread - view->thread % 8;
+      *stack = (StkMemoryRange){ *start - MAX_STACK_SIZE, (uint64_t) 2 * MAX_STACK_SIZE };
+      return view->thread > MAX_STACK_SIZE;
+    }
 
   while (first < native->count && !stk_runtime_contains (view->runtime, native->ids[first]))
     first++;
-  if (first == native->count && (first = 0, !native->is_cut || native->count == 0))
+  *start = native->stack_pointers[first < native->count ? first : 0];
+  *stack = (StkMemoryRange){ *start, native->stack_pointers[native->count - 1] - *start
+                                         + (native->is_cut ? MAX_STACK_SIZE : 0) };
+  return first < native->count || native->is_cut;
+}
+
+static bool
+find_context (const StkRuntimeView *view, const StkFrameList *native, Context *context)
+{
+  StkMemoryRange stack;
+  StkMemoValue known;
+  uint64_t start, key;
+
+  if (!find_stack (view, native, &stack, &start))
     return false;
 
-  stack.address = native->stack_pointers[first];
-  stack.size = native->stack_pointers[native->count - 1] - stack.address;
-  if (native->is_cut)
-    stack.size += MAX_STACK_SIZE;
-
-  key = stk_hash_word (0, stack.address >> STACK_PART_SHIFT);
+  key = stk_hash_word (0, start >> STACK_PART_SHIFT);
   if (stk_memo_find (view->runtime->memo, key, &known)
       && stk_memory_read (view->memory, known.words[0], context, sizeof *context)
       && is_context (stk_ruby_get (view->runtime), context, stack))
     return true;
 
-  if ((known.words[0] = search_stack (view, stack, stack.address, context)) == 0)
+  if ((known.words[0] = search_stack (view, stack, start, context)) == 0)
     return false;
   stk_memo_add (view->runtime->memo, key, (StkMemoValue){ { known.words[0] } });
   return true;
 }
 
-/* Of the @count frames in the scratch, reads about those that run Ruby, and returns their number. A
- * method that is written in C has no instructions.
+static uint64_t
+get_code (const Scratch *scratch, uint32_t index)
+{
+  const Link *link = &scratch->links[index];
+
+  return scratch->addresses[index] != 0 ? link->sequence.body : link->environment.method;
+}
+
+/* Reads about the @count frames in the scratch, but for those of blocks that are written in C, and
+ * returns their number.
  */
 static uint32_t
 read_batch (const StkRuntimeView *view, uint32_t count)
@@ -169,47 +210,65 @@ read_batch (const StkRuntimeView *view, uint32_t count)
     {
       const uint8_t *frame = scratch->frames + i * ruby->frame_size;
       uint64_t sequence = stk_load_u64 (frame, FRAME_SEQUENCE);
+      uint64_t environment =
+          stk_load_u64 (frame, FRAME_ENVIRONMENT) - offsetof (Link, environment.flags);
 
-      scratch->addresses[n_found] = stk_load_u64 (frame, 0);
-      scratch->ranges[n_found] = (StkMemoryRange){ sequence, sizeof (Sequence) };
-      n_found += sequence != 0 && scratch->addresses[n_found] != 0;
+      scratch->addresses[n_found] = sequence != 0 ? stk_load_u64 (frame, 0) : 0;
+      scratch->ranges[n_found] =
+          (StkMemoryRange){ sequence != 0 ? sequence : environment, sizeof (Link) };
+      n_found += sequence == 0 || scratch->addresses[n_found] != 0;
     }
-  stk_memory_gather_all (view->memory, scratch->ranges, n_found, scratch->sequences);
+  stk_memory_gather_all (view->memory, scratch->ranges, n_found, scratch->links);
 
   for (uint32_t i = 0; i < n_found; i++)
-    scratch->ranges[i] = (StkMemoryRange){ scratch->sequences[i].body, sizeof (StkRubyBody) };
-  stk_memory_gather_all (view->memory, scratch->ranges, n_found, scratch->bodies);
+    scratch->ranges[i] = (StkMemoryRange){ get_code (scratch, i), sizeof *scratch->codes };
+  stk_memory_gather_all (view->memory, scratch->ranges, n_found, scratch->codes);
 
   /* Addresses alone won't do: `eval` in a loop gets the same ones for each new method. */
   for (uint32_t i = 0; i < n_found; i++)
     {
+      const StkRubyBody *body = scratch->addresses[i] != 0 ? &scratch->codes[i].body : NULL;
       const size_t size = sizeof scratch->strings[i][0];
+      uint64_t readable = view->runtime->start;
 
-      scratch->ranges[2 * i] = (StkMemoryRange){ scratch->bodies[i].label + 16, size };
-      scratch->ranges[2 * i + 1] = (StkMemoryRange){ scratch->bodies[i].path + 16, size };
+      scratch->ranges[2 * i] = (StkMemoryRange){ body != NULL ? body->label + 16 : readable, size };
+      scratch->ranges[2 * i + 1] =
+          (StkMemoryRange){ body != NULL ? body->path + 16 : readable, size };
     }
   stk_memory_gather_all (view->memory, scratch->ranges, 2 * n_found, scratch->strings);
   return n_found;
+}
+
+static bool
+make_c_frame (const Scratch *scratch, uint32_t index, StkRuntimeFrame *frame)
+{
+  const StkRubyMethod *method = &scratch->codes[index].method;
+
+  frame->id = stk_hash_word (stk_hash_word (0, method->id), method->owner);
+  frame->instruction = STK_RUBY_C_METHOD;
+  return (scratch->links[index].environment.flags & FRAME_KIND_MASK) == FRAME_OF_C_METHOD
+         && method->id != 0;
 }
 
 /* A frame that has run nothing is a placeholder, or is about to start. */
 static bool
 make_frame (const Scratch *scratch, uint32_t index, StkRuntimeFrame *frame)
 {
-  const StkRubyBody *body = &scratch->bodies[index];
+  const StkRubyBody *body = &scratch->codes[index].body;
   uint64_t n_run = (scratch->addresses[index] - body->instructions) / 8;
-  uint64_t hash = stk_hash_word (scratch->sequences[index].body, body->first_line);
+  uint64_t hash;
 
-  if ((scratch->sequences[index].flags & TYPE_MASK) != TYPE_INTERNAL || body->label == 0
+  *frame = (StkRuntimeFrame){ .code = get_code (scratch, index), .kind = STK_FRAME_INTERPRETED };
+  if (scratch->addresses[index] == 0)
+    return make_c_frame (scratch, index, frame);
+  if ((scratch->links[index].sequence.flags & TYPE_MASK) != TYPE_INTERNAL || body->label == 0
       || n_run == 0)
     return false;
 
   /* The JIT writes the address only before a call. */
   frame->instruction = n_run <= body->n_instructions ? (int32_t) n_run - 1 : -1;
-  frame->code = scratch->sequences[index].body;
-  frame->kind = STK_FRAME_INTERPRETED;
-  hash = stk_hash_bytes (hash, *scratch->strings[index], sizeof scratch->strings[index],
-                         sizeof scratch->strings[index]);
+  hash = stk_hash_bytes (stk_hash_word (frame->code, body->first_line), *scratch->strings[index],
+                         sizeof scratch->strings[index], sizeof scratch->strings[index]);
   frame->id =
       stk_hash_word (hash, (uint64_t) body->n_instructions << 32 | (uint32_t) frame->instruction);
   return true;

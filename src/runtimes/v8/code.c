@@ -10,12 +10,10 @@
 #define STREAM_CODE 8
 
 #define CODE_STREAM 32
-#define CODE_START 40
 #define CODE_SIZE 64
 #define CODE_KIND_MASK 15
 #define WRAPPER_SHARED 8
 #define N_DEOPTIMIZATION_FIELDS 10
-#define WEAK_BIT 2
 
 /* The first bytecodes are prefixes, which make the next one's operands 2 or 4 bytes wide. */
 #define N_PREFIXES 4
@@ -39,8 +37,8 @@ get_inlining (uint64_t entry)
   return (int32_t) (entry >> 31 & 0xffff) - 1;
 }
 
-static bool
-read_unsigned (StkByteStream *table, uint64_t *value)
+bool
+stk_v8_read_unsigned (StkByteStream *table, uint64_t *value)
 {
   int byte = 0x80;
 
@@ -61,7 +59,8 @@ find_entry (const StkV8Heap *self, uint64_t table, int64_t offset)
   StkByteStream bytes = stk_v8_open_bytes (self, table, 0);
   uint64_t entry = 0, step, change;
 
-  for (int64_t at = -1; read_unsigned (&bytes, &step) && read_unsigned (&bytes, &change);)
+  for (int64_t at = -1;
+       stk_v8_read_unsigned (&bytes, &step) && stk_v8_read_unsigned (&bytes, &change);)
     {
       at += (uint32_t) step >> (self->v8->has_flags_in_positions ? 2 : 1);
       if (at > offset && entry != 0)
@@ -112,7 +111,7 @@ find_baseline_position (const StkV8Heap *self, uint64_t table, uint64_t bytecode
 
   /* The first length is the prologue's. */
   bytes.address += self->v8->bytecode_data - STK_V8_ARRAY_DATA;
-  for (uint64_t end = 0; read_unsigned (&lengths, &length);)
+  for (uint64_t end = 0; stk_v8_read_unsigned (&lengths, &length);)
     {
       if ((end += length) > offset)
         return stk_v8_find_bytecode_position (self, bytecode, at);
@@ -208,7 +207,7 @@ find_optimized_places (
         }
       if (inlining.literal >= 0)
         inlined = stk_memory_read_word (self->memory, literals + inlining.literal * sizeof inlined);
-      places[count++] = (StkV8Place){ inlined & ~WEAK_BIT, get_position (entry) };
+      places[count++] = (StkV8Place){ inlined & ~STK_V8_WEAK_BIT, get_position (entry) };
     }
   places[count++] = (StkV8Place){ shared, get_position (entry) };
   return count;
@@ -225,14 +224,20 @@ stk_v8_find_places (const StkV8Heap *self,
   const StkV8 *v8 = self->v8;
   uint8_t bytes[CODE_SIZE];
   uint64_t data, table, offset;
+  uint32_t count;
+  int kind;
 
   if (stk_v8_read (self, &code, bytes, sizeof bytes) != v8->code)
     return 0;
 
   data = stk_load_u64 (bytes, v8->code_deoptimization);
   table = stk_load_u64 (bytes, v8->code_deoptimization + sizeof data);
-  offset = address - stk_load_u64 (bytes, CODE_START);
-  if ((bytes[v8->code_flags] & CODE_KIND_MASK) != v8->baseline_kind)
+  offset = address - stk_load_u64 (bytes, STK_V8_CODE_START);
+  kind = bytes[v8->code_flags] & CODE_KIND_MASK;
+  if (kind == v8->baseline_kind + 1 && v8->lacks_maglev_positions
+      && (count = stk_v8_find_maglev_places (self, bytes, data, offset, places)) > 0)
+    return places[count - 1].shared == shared ? count : 0;
+  if (kind != v8->baseline_kind)
     return find_optimized_places (self, data, find_entry (self, table, (int64_t) offset), shared,
                                   places);
   if (data != bytecode)

@@ -15,6 +15,8 @@
 #define STK_V8_SHARED_SIZE 64
 #define STK_V8_ARRAY_LENGTH 8
 #define STK_V8_ARRAY_DATA 16
+#define STK_V8_CODE_START 40
+#define STK_V8_WEAK_BIT 2
 #define STK_V8_MAX_INLINED 32
 #define STK_V8_FRAMES_PER_BATCH 64
 
@@ -60,6 +62,7 @@ typedef struct
 
   bool wraps_shared;           /* in the deoptimization data */
   bool has_flags_in_positions; /* the low bits of a step in the code, and not its sign */
+  bool lacks_maglev_positions;
 } StkV8;
 
 /* What the memo holds, as the first part of a key. */
@@ -149,6 +152,8 @@ uint64_t stk_v8_find_script (const StkV8Heap *self, const uint8_t *shared_bytes)
 
 /* code.c */
 
+/* A number in a table: seven bits to a byte, the lowest first. */
+bool stk_v8_read_unsigned (StkByteStream *table, uint64_t *value);
 /* The position of the bytecode at @offset in a BytecodeArray. */
 int32_t stk_v8_find_bytecode_position (const StkV8Heap *self, uint64_t bytecode, int64_t offset);
 /* Gives the Code object whose instructions hold @address, or 0. */
@@ -162,6 +167,16 @@ uint32_t stk_v8_find_places (const StkV8Heap *self,
                              uint64_t shared,
                              uint64_t bytecode,
                              StkV8Place places[STK_V8_MAX_INLINED]);
+
+/* maglev.c */
+
+/* The same for the call that ends at @offset, from the Code's start and its deoptimization @data.
+ */
+uint32_t stk_v8_find_maglev_places (const StkV8Heap *heap,
+                                    const uint8_t *code_bytes,
+                                    uint64_t data,
+                                    uint64_t offset,
+                                    StkV8Place places[STK_V8_MAX_INLINED]);
 
 /* walk.c and describe.c */
 

@@ -89,6 +89,7 @@ choose_layout (StkV8 *self, const StkDynamicSymbols *exports, int32_t version)
   self->code_deoptimization = version < 1200 ? 16 : 8;
   self->bytecode_positions = version < 1200 ? 32 : 24;
   self->wraps_shared = version >= 1300;
+  self->lacks_maglev_positions = version == 1306;
   self->has_flags_in_positions = version >= 1400;
   return read_constant (exports, "v8dbg_SmiShiftSize") == FULL_INTEGER_SHIFT
          && read_constants (self, exports);

@@ -71,6 +71,7 @@ note_callees (const StkPerfDecoder *self,
   runtime = stk_interpreter_get_runtime (interpreter);
   frames = stk_resolver_unwind_frames (self->resolver, thread->row.id, time_ns, &registers, &bytes,
                                        NULL);
+  callees->stack_pointer = bytes.address;
   callees->count = 0;
   while (callees->count < MIN (frames.count, STK_MAX_CALLEES)
          && !stk_runtime_contains (runtime, frames.ids[callees->count]))

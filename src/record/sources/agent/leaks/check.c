@@ -16,11 +16,13 @@
 #define THREAD_EXITING 0x10U
 #define THREAD_RELEASED 0x20U
 
-/* These keep pointers to malloc's blocks compressed, unaligned or scrambled. */
+/* These keep pointers to malloc's blocks compressed, unaligned or scrambled. Ruby drops its objects
+ * as it exits, and with them the only pointers to their blocks.
+ */
 #define HIDING_RUNTIMES                                                                            \
-  "/(node(js)?|deno|bun|luajit[^/]*|chrom(e|ium)|electron"                                         \
-  "|lib(node|v8|jvm|j9vm\\d*|coreclr|mono[^/]*|mozjs[^/]*|xul|javascriptcore[^/]*|luajit[^/]*)"    \
-  "\\.so[^/]*)$"
+  "/(node(js)?|deno|bun|luajit[^/]*|chrom(e|ium)|electron|ruby[0-9.]*"                             \
+  "|lib(node|v8|jvm|j9vm\\d*|coreclr|mono[^/]*|mozjs[^/]*|xul|javascriptcore[^/]*|luajit[^/]*"     \
+  "|ruby[^/]*)\\.so[^/]*)$"
 
 typedef struct
 {
