@@ -22,6 +22,10 @@
 #define PAGES_PER_READ 4096
 /* In labels: pages that are farther from any have an unknown stack. */
 #define MAX_DISTANCE 16
+#define MIN_SPARES 4
+
+/* By then the agent's samples from around a fault have come. */
+#define TIME_FOR_SAMPLES (200 * STK_MILLISECOND)
 
 #define ARENA_ALIGNMENT (G_GUINT64_CONSTANT (64) << 20)
 #define MAX_GUARD_SIZE (64 << 10)
@@ -34,6 +38,9 @@ typedef struct
   gint64 next_look_ns;
   gint64 last_bytes;  /* at the last look */
   GHashTable *labels; /* the latest StkFault in each stretch of addresses */
+  GPtrArray *spares;  /* during a look: those that lie in small mappings */
+  guint n_borrowed;
+  gint64 last_fault_ns;
 
   gint64 peak_bytes;
   GArray *at_peak;    /* StkTouch */
@@ -119,6 +126,7 @@ add_fault (ResidentSource *self, const StkFault *fault)
   StkTouch touch = { fault->time_ns, (gint64) STK_FAULTS_PER_SAMPLE * getpagesize (), fault->stack,
                      fault->thread };
 
+  watch->last_fault_ns = fault->time_ns;
   if (g_hash_table_insert (watch->labels, GSIZE_TO_POINTER (get_stretch (fault->address)),
                            g_memdup2 (fault, sizeof *fault))
       && watch->is_rising)
@@ -161,12 +169,20 @@ sum_areas (const GArray *areas)
   return sum;
 }
 
-/* A collected heap may be many small mappings, most of which have no label of their own. */
+static gboolean
+is_small_mapping (const StkArea *area)
+{
+  return area->path[0] == '\0' && get_stretch (area->end - area->start) < 2;
+}
+
+/* A collected heap may be many small mappings, most of which have no label of their own. V8's are
+ * also far apart. Those that have one are a fair sample of them, and lend theirs in turn.
+ */
 static const StkFault *
-find_label (const Watch *watch, const StkArea *area, guint64 address)
+find_label (Watch *watch, const StkArea *area, guint64 address)
 {
   gsize stretch = get_stretch (address);
-  gboolean is_small = area->path[0] == '\0' && get_stretch (area->end - area->start) < 2;
+  gboolean is_small = is_small_mapping (area);
 
   for (gsize i = 0; i <= (gsize) 2 * MAX_DISTANCE; i++)
     {
@@ -177,7 +193,28 @@ find_label (const Watch *watch, const StkArea *area, guint64 address)
           && (is_small || (label->address >= area->start && label->address < area->end)))
         return label;
     }
-  return NULL;
+  return is_small && watch->spares->len >= MIN_SPARES
+             ? watch->spares->pdata[watch->n_borrowed++ % watch->spares->len]
+             : NULL;
+}
+
+static GPtrArray *
+list_spares (const Watch *watch, const GArray *areas)
+{
+  GPtrArray *spares = g_ptr_array_new ();
+  GHashTableIter iter;
+  StkFault *label;
+
+  g_hash_table_iter_init (&iter, watch->labels);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &label))
+    {
+      guint index = stk_smaps_find (areas, label->address);
+      const StkArea *area = index < areas->len ? &g_array_index (areas, StkArea, index) : NULL;
+
+      if (area != NULL && area->start <= label->address && is_small_mapping (area))
+        g_ptr_array_add (spares, label);
+    }
+  return spares;
 }
 
 /* Pages that were only read all show the kernel's one page of zeros. Those shared with a fork look
@@ -231,7 +268,9 @@ label_pages (ResidentSource *self, Watch *watch, pid_t tid, const GArray *areas)
   if (pagemap >= 0 && stk_pagemap_read (pagemap, 0, &word, 1))
     {
       g_autoptr (GArray) before = g_steal_pointer (&watch->at_peak);
+      g_autoptr (GPtrArray) spares = list_spares (watch, areas);
 
+      watch->spares = spares;
       watch->at_peak = g_array_new (FALSE, FALSE, sizeof (StkTouch));
       for (guint i = 0; i < areas->len; i++)
         label_area (watch, &g_array_index (areas, StkArea, i), pagemap, &unknown.bytes);
@@ -294,6 +333,45 @@ look (ResidentSource *self, Watch *watch, const StkTrackedProcess *process)
       self->now_ns + (stk_clock_read (CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_LOOK_COST;
 }
 
+static void
+revise_touches (ResidentSource *self, GArray *touches, gint64 since_ns)
+{
+  for (guint i = 0; i < touches->len; i++)
+    {
+      StkTouch *touch = &g_array_index (touches, StkTouch, i);
+
+      if (touch->time_ns >= since_ns && touch->stack != 0)
+        stk_fault_sampler_find_script (self->sampler, touch->thread, touch->time_ns, &touch->stack);
+    }
+}
+
+/* Gives the script's stacks to the faults that came at or after @since_ns. */
+static void
+revise_stacks (ResidentSource *self, Watch *watch, gint64 since_ns)
+{
+  GHashTableIter iter;
+  StkFault *label;
+
+  g_hash_table_iter_init (&iter, watch->labels);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &label))
+    if (label->time_ns >= since_ns)
+      stk_fault_sampler_find_script (self->sampler, label->thread, label->time_ns, &label->stack);
+  revise_touches (self, watch->at_peak, since_ns);
+  revise_touches (self, watch->after_peak, since_ns);
+}
+
+static void
+revise_all_stacks (ResidentSource *self, gint64 since_ns)
+{
+  GHashTableIter iter;
+  Watch *watch;
+
+  g_hash_table_iter_init (&iter, self->watches);
+  while (g_hash_table_iter_next (&iter, NULL, (gpointer *) &watch))
+    if (watch->last_fault_ns >= since_ns)
+      revise_stacks (self, watch, since_ns);
+}
+
 /* The true peak lies between two looks. Faults fill the gap, up to the kernel's figure for it,
  * which is final only if the agent has told it or a later look has seen the fall.
  */
@@ -331,12 +409,15 @@ resident_drain (StkSource *source, gint64 deadline_ns)
   g_autoptr (GPtrArray) processes =
       stk_tasks_list_processes (stk_session_get_tasks (self->session));
   GArray *faults = self->sampler != NULL ? stk_fault_sampler_get_faults (self->sampler) : NULL;
+  gint64 last_ns = self->now_ns;
 
   self->now_ns = stk_session_get_time (self->session);
   for (guint i = 0; faults != NULL && i < faults->len; i++)
     add_fault (self, &g_array_index (faults, StkFault, i));
   if (faults != NULL)
     g_array_set_size (faults, 0);
+  if (faults != NULL && stk_fault_sampler_has_scripts (self->sampler))
+    revise_all_stacks (self, last_ns - TIME_FOR_SAMPLES);
 
   for (guint i = 0; i < processes->len; i++)
     {

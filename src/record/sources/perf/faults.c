@@ -3,11 +3,13 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "record/session/clock.h"
 #include "record/session/session-private.h"
 
 /* Faults come in bursts, and must not crowd the CPU's samples out of the rings. */
 #define STACK_COPY_SIZE (12 << 10)
 #define MIN_RING_SIZE (512 << 10)
+#define MAX_SCRIPT_DISTANCE (20 * STK_MILLISECOND)
 
 struct _StkFaultSampler
 {
@@ -16,6 +18,7 @@ struct _StkFaultSampler
   struct perf_event_attr attr;
   GArray *fds;
   GArray *faults;
+  GArray *scripts; /* StkFault, without addresses */
 };
 
 void
@@ -49,7 +52,11 @@ stk_fault_sampler_offer (StkSession *session, StkPerfEvents *events, struct perf
   attr.disabled = attr.enable_on_exec = leader->enable_on_exec;
 
   self = g_new (StkFaultSampler, 1);
-  *self = (StkFaultSampler){ session, events, attr, g_array_new (FALSE, FALSE, sizeof (int)),
+  *self = (StkFaultSampler){ session,
+                             events,
+                             attr,
+                             g_array_new (FALSE, FALSE, sizeof (int)),
+                             g_array_new (FALSE, FALSE, sizeof (StkFault)),
                              g_array_new (FALSE, FALSE, sizeof (StkFault)) };
   stk_session_set_fault_sampler (session, self);
 }
@@ -84,6 +91,7 @@ stk_fault_sampler_free (StkFaultSampler *self)
     close (g_array_index (self->fds, int, i));
   g_array_unref (self->fds);
   g_array_unref (self->faults);
+  g_array_unref (self->scripts);
   g_free (self);
 }
 
@@ -109,6 +117,52 @@ stk_fault_sampler_add (StkFaultSampler *self, const StkPerfSample *record, gint6
   fault.thread = thread->row.id;
   g_array_append_val (self->faults, fault);
   return TRUE;
+}
+
+void
+stk_fault_sampler_add_script (StkFaultSampler *self,
+                              StkThreadId thread,
+                              gint64 time_ns,
+                              StkStackId stack)
+{
+  if (self == NULL)
+    return;
+
+  g_array_append_vals (self->scripts, &(StkFault){ time_ns, 0, stack, thread }, 1);
+  if (g_array_index (self->scripts, StkFault, self->scripts->len / 2).time_ns
+      < time_ns - STK_SECOND)
+    g_array_remove_range (self->scripts, 0, self->scripts->len / 2);
+}
+
+gboolean
+stk_fault_sampler_has_scripts (StkFaultSampler *self)
+{
+  return self->scripts->len > 0;
+}
+
+void
+stk_fault_sampler_find_script (StkFaultSampler *self,
+                               StkThreadId thread,
+                               gint64 time_ns,
+                               StkStackId *stack)
+{
+  gint64 distance_ns = MAX_SCRIPT_DISTANCE;
+
+  /* One thread's samples are in order. */
+  for (guint i = self->scripts->len; i-- > 0;)
+    {
+      const StkFault *sample = &g_array_index (self->scripts, StkFault, i);
+
+      if (sample->thread != thread)
+        continue;
+      if (sample->time_ns <= time_ns - distance_ns)
+        return;
+      if (ABS (sample->time_ns - time_ns) < distance_ns)
+        {
+          distance_ns = ABS (sample->time_ns - time_ns);
+          *stack = sample->stack;
+        }
+    }
 }
 
 GArray *

@@ -30,5 +30,20 @@ void stk_fault_sampler_free (StkFaultSampler *self);
 
 /* Says whether @record was a fault's. @self may be NULL. */
 gboolean stk_fault_sampler_add (StkFaultSampler *self, const StkPerfSample *record, gint64 time_ns);
+
+/* A fault's own stack shows only a script's interpreter. But the script runs while it touches
+ * memory, so its CPU sample that is nearest in time tells where it was. @self may be NULL.
+ */
+void stk_fault_sampler_add_script (StkFaultSampler *self,
+                                   StkThreadId thread,
+                                   gint64 time_ns,
+                                   StkStackId stack);
+gboolean stk_fault_sampler_has_scripts (StkFaultSampler *self);
+/* Leaves @stack alone unless one of the last second's samples is near. */
+void stk_fault_sampler_find_script (StkFaultSampler *self,
+                                    StkThreadId thread,
+                                    gint64 time_ns,
+                                    StkStackId *stack);
+
 /* The StkFault so far, for the caller to remove. */
 GArray *stk_fault_sampler_get_faults (StkFaultSampler *self);

@@ -4,6 +4,7 @@
 #include "record/session/session-private.h"
 #include "record/sources/agent/feature.h"
 #include "record/sources/agent/sampler/last-runs.h"
+#include "record/sources/perf/faults.h"
 
 #include <glib/gi18n.h>
 #include <string.h>
@@ -201,10 +202,16 @@ static void
 handle_sample (Sampler *self, StkSender *sender, const StkSampleMessage *message, gint64 time_ns)
 {
   Thread *thread = find_thread (self, sender);
+  StkInterpreter *interpreter = sender->image->data[STK_FEATURE_RUNTIME];
   StkShare sample = { stk_image_find_stack (sender->image, message->stack).stack,
                       limit_duration (message->weight_ns, time_ns),
                       message->kernel_ns > message->weight_ns / 2 };
 
+  if (sample.stack != 0 && message->header.value == 0 && interpreter != NULL
+      && stk_interpreter_get_runtime (interpreter)->is_known
+      && !stk_interpreter_get_runtime (interpreter)->klass->is_on_machine_stack)
+    stk_fault_sampler_add_script (stk_session_get_fault_sampler (self->session), sender->thread,
+                                  time_ns, sample.stack);
   if (message->header.value != 0)
     {
       sample.stack = push_label (self, sample.stack, STK_NAME_OVERHEAD);
