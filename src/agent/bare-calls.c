@@ -157,11 +157,13 @@ __gmon_start__ (void)
     return;
 
   calls = search_object (map);
-  if (calls != 0 && (writer = stk_agent_enter_nested ()) != NULL)
-    {
-      announce (writer, calls);
-      stk_agent_leave (writer);
-    }
+  if ((writer = stk_agent_enter_nested ()) == NULL)
+    return;
+
+  announce (writer, calls);
+  STK_FOR_EACH_HOOK (library_loading)
+    stk_agent_parts[part]->library_loading (writer, stk_agent_find_object ((uintptr_t) map->l_ld));
+  stk_agent_leave (writer);
 }
 
 static void

@@ -18,6 +18,7 @@
   X (leaks)                                                                                        \
   X (cpython_heap)                                                                                 \
   X (runtime)                                                                                      \
+  X (dotnet)                                                                                       \
   X (hotspot)
 
 #define DECLARE(name) extern const StkAgentHooks stk_##name##_hooks;

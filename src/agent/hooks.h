@@ -40,6 +40,8 @@ typedef struct
   void (*before_exec) (StkWriter *writer);
   /* A stack has led into a loaded object, with this ELF header, for what may be the first time. */
   void (*object_found) (StkWriter *writer, const void *header);
+  /* A library has been relocated, and its constructors are about to run. */
+  void (*library_loading) (StkWriter *writer, const void *header);
   /* The process has a known runtime: after start, or at any later time, even in a signal handler.
    */
   void (*runtime_found) (StkWriter *writer);

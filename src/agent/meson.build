@@ -7,6 +7,7 @@ agent_sources = files(
   'environment.c',
   'exec.c',
   'hooks.c',
+  'imports.c',
   'lookup.c',
   'memory.c',
   'modules.c',

@@ -69,11 +69,44 @@ get_stack (uintptr_t sp)
   return (StkUnwindStack){ (const void *) low, low, thread->stack_top - low };
 }
 
+/* A runtime that compiles everything leaves the frame pointer out of small methods. The unwinder
+ * can tell that from the code around an address, which is in no loaded object.
+ */
+static bool
+find_code_or_method (void *user_data, uint64_t address, StkUnwindModule *module)
+{
+  const uint64_t page = STK_ARCH_MIN_PAGE_SIZE;
+  uint64_t start = address & -page, end = start + page;
+
+  if (stk_modules_find_code (user_data, address, module))
+    return true;
+  if (!stk_agent_is_readable (start)
+      || (address >= stk_agent_thread.stack_low && address < stk_agent_thread.stack_top))
+    return false;
+
+  if (address - start < page / 2)
+    start -= stk_agent_is_readable (start - page) ? page : 0;
+  else
+    end += stk_agent_is_readable (end) ? page : 0;
+  module->code[0].bytes = (StkUnwindSection){ (const uint8_t *) start, end - start, start };
+  return true;
+}
+
 static StkUnwinder
 get_unwinder (uint64_t *last_page)
 {
-  return (StkUnwinder){ &cache, stk_modules_get_generation (), stk_modules_find_code, is_readable,
-                        last_page };
+  const StkRuntime *runtime = stk_agent_runtime;
+  StkUnwinder unwinder = { &cache, stk_modules_get_generation (), stk_modules_find_code,
+                           is_readable, last_page };
+
+  if (STK_UNLIKELY (runtime != NULL))
+    {
+      unwinder.foreign_start = runtime->generated.address;
+      unwinder.foreign_size = runtime->generated.size;
+      if (runtime->klass->compiles_everything)
+        unwinder.find_module = find_code_or_method;
+    }
+  return unwinder;
 }
 
 static __attribute__ ((noinline)) StkFrames

@@ -12,6 +12,7 @@ enum
   STK_MESSAGE_RUNTIME = STK_FIRST_MESSAGE_OF (STK_FEATURE_RUNTIME),
   STK_MESSAGE_FRAME,
   STK_MESSAGE_TYPED_STACK,
+  STK_MESSAGE_CODE,
 };
 
 /* The image has this runtime. value: its place in stk_runtime_classes */
@@ -40,6 +41,15 @@ typedef struct
   uint32_t first_line;
   char text[]; /* the name and the file, each with a NUL */
 } StkFrameMessage;
+
+/* Names generated or precompiled code, from now on. */
+typedef struct
+{
+  StkMessage header;
+  uint64_t address;
+  uint64_t size;
+  char name[];
+} StkCodeMessage;
 
 typedef enum
 {

@@ -1,6 +1,7 @@
 #include "runtimes/list.h"
 
 #include "runtimes/cpython/cpython.h"
+#include "runtimes/dotnet/dotnet.h"
 #include "runtimes/hotspot/hotspot.h"
 #include "runtimes/php/php.h"
 #include "runtimes/ruby/ruby.h"
@@ -9,7 +10,8 @@
 #include <string.h>
 
 const StkRuntimeClass *const stk_runtime_classes[] = {
-  &stk_cpython_class, &stk_hotspot_class, &stk_v8_class, &stk_ruby_class, &stk_php_class, NULL,
+  &stk_cpython_class, &stk_hotspot_class, &stk_v8_class, &stk_ruby_class,
+  &stk_php_class,     &stk_dotnet_class,  NULL,
 };
 
 bool

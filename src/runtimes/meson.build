@@ -25,6 +25,7 @@ runtimes_sources = files(
   'v8/v8.c',
   'v8/walk.c',
 )
+subdir('dotnet')
 subdir('hotspot')
 
 runtimes_lib = static_library('runtimes', runtimes_sources, include_directories: src_inc)

@@ -29,7 +29,8 @@ typedef struct
   char version[STK_RUNTIME_VERSION_SIZE];
   uint64_t start; /* of the loaded object that holds it */
   uint64_t end;
-  StkMemo *memo; /* for a class that needs one: its owner adds it, before any walk */
+  StkMemoryRange generated; /* optional: code from which on a walk needs no unwinder */
+  StkMemo *memo;            /* for a class that needs one: its owner adds it, before any walk */
   _Alignas(8) unsigned char state[512]; /* the class's own */
 } StkRuntime;
 
@@ -90,6 +91,8 @@ struct _StkRuntimeClass
   const char *language;       /* as the profile names it: "python" */
   const char *oldest_version; /* that it knows */
   const char *newest_version;
+  /* Where a relative file may be, below the working folder. NULL, or ends with NULL. */
+  const char *const *source_folders;
   const char *lock_names[STK_N_RUNTIME_LOCK_KINDS];
   /* Its compiled functions and trampolines are in its own list of frames too. */
   bool is_generated_code_machinery;
@@ -104,6 +107,8 @@ struct _StkRuntimeClass
    * which the holder signals. identify_lock() then gets that in place of a semaphore.
    */
   bool parks_on_conditions;
+  /* It has no frames of its own: the program's functions are generated code, named by address. */
+  bool compiles_everything;
 
   /* Returns whether this loaded object holds the runtime, and then fills in the rest of @self. A
    * build of which anything is in doubt is not known.
@@ -148,6 +153,12 @@ struct _StkRuntimeClass
    * stack when the function is hidden. Names are demangled. What walk() can tell needs none.
    */
   StkFrameLabel (*label_function) (const char *name);
+  /* The same for all code in another file, by its name without the folder. */
+  StkFrameLabel (*label_file) (const char *name);
+  /* The same for a thread by the kernel's name for it, where no function tells, as in a stripped
+   * build.
+   */
+  StkFrameLabel (*label_thread) (const char *name);
   /* Fails until the runtime has started. */
   bool (*find_global_lock) (const StkRuntime *self, const StkMemory *memory, StkGlobalLock *lock);
   /* Completes the name in @description from the @source text of its file. */
@@ -160,6 +171,10 @@ struct _StkRuntimeClass
                                    uint64_t stack_pointer);
   /* The address that identify_lock() would give to whoever waits on @semaphore, if it gave any. */
   uint64_t (*locate_lock) (const StkRuntimeView *view, uint64_t semaphore);
+  /* The id, in its own namespace, of the thread that holds the lock for which the view's thread
+   * waits, or 0. It may read every thread's state.
+   */
+  int32_t (*find_holder) (const StkRuntimeView *view);
   /* The name that the language has for the view's thread, where the kernel's is cut short. */
   bool (*name_thread) (const StkRuntimeView *view, char *name, size_t size);
   /* Whether the runtime has begun to free all that the script still holds. */

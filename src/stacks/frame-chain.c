@@ -26,7 +26,7 @@ name_code_of_file (gpointer namer, const StkFrameQuery *query, StkFrameAnswer *a
   StkCodeFile *file = query->region != NULL ? query->region->file : NULL;
   guint64 offset;
 
-  if (file == NULL)
+  if (file == NULL || query->jit != NULL)
     return FALSE;
 
   offset = stk_code_region_get_offset (query->region, query->id);

@@ -18,7 +18,7 @@ typedef struct
   guint64 id;
   gint64 monotonic_ns;
   const StkCodeRegion *region; /* that holds a native frame, or NULL */
-  StkJitFrames *jit;           /* the process's, if the region has no file */
+  StkJitFrames *jit;           /* the process's, if the frame is in its generated code */
   StkInterpreter *interpreter; /* that gave the stack, or NULL */
 } StkFrameQuery;
 

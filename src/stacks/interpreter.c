@@ -6,6 +6,7 @@
 #include <glib/gstdio.h>
 
 #include "base/id-map.h"
+#include "base/procfs.h"
 #include "profile/frames.h"
 #include "stacks/linked-runtime.h"
 #include "stacks/script-frames.h"
@@ -28,6 +29,7 @@ struct _StkInterpreter
   pid_t pid;
   StkLanguage language;
   StkScriptFrames *frames;
+  StkIdMap paths;           /* by the file as the runtime gives it */
   StkIdMap qualified_names; /* by file, and by name and first line */
   StkIdMap linked_code;     /* by address: one more than whether it is the runtime's */
   StkIdMap fates;           /* by address in the runtime: one more than its Fate */
@@ -80,6 +82,7 @@ stk_interpreter_new (StkBuilder *builder, const StkRuntime *runtime, pid_t pid)
   self->frames = stk_script_frames_new (builder);
   stk_id_map_init (&self->linked_code);
   stk_id_map_init (&self->fates);
+  stk_id_map_init (&self->paths);
   stk_id_map_init (&self->qualified_names);
   self->kept_ids = g_array_new (FALSE, FALSE, sizeof (guint64));
   self->kept_kinds = g_array_new (FALSE, FALSE, sizeof (guint8));
@@ -96,6 +99,7 @@ stk_interpreter_free (StkInterpreter *self)
   stk_script_frames_free (self->frames);
   stk_id_map_clear (&self->linked_code);
   stk_id_map_clear (&self->fates);
+  stk_id_map_clear (&self->paths);
   stk_id_map_clear (&self->qualified_names);
   g_array_unref (self->kept_ids);
   g_array_unref (self->kept_kinds);
@@ -134,7 +138,26 @@ dup_path (StkInterpreter *self, const char *file)
       self->first_folder = g_file_read_link (link, NULL);
     }
   path = g_canonicalize_filename (file, self->first_folder);
+  for (const char *const *folder = self->runtime.klass->source_folders;
+       folder != NULL && *folder != NULL && self->first_folder != NULL
+       && !g_file_test (path, G_FILE_TEST_IS_REGULAR);
+       folder++)
+    {
+      g_free (path);
+      path = g_build_filename (self->first_folder, *folder, file, NULL);
+    }
   return g_file_test (path, G_FILE_TEST_IS_REGULAR) ? g_steal_pointer (&path) : g_strdup (file);
+}
+
+static StkStringId
+intern_path (StkInterpreter *self, const char *file)
+{
+  guint32 *known = stk_id_map_slot (&self->paths, stk_builder_intern (self->builder, file), 0);
+  g_autofree char *path = NULL;
+
+  if (*known == 0)
+    *known = stk_builder_intern (self->builder, path = dup_path (self, file));
+  return *known;
 }
 
 static char *
@@ -176,7 +199,6 @@ qualify (StkInterpreter *self, const StkFunction *function, StkFrameDescription 
 void
 stk_interpreter_add_frame (StkInterpreter *self, guint64 id, StkFrameDescription *description)
 {
-  g_autofree char *path = NULL;
   StkFunction function;
   StkLocation location;
 
@@ -185,10 +207,9 @@ stk_interpreter_add_frame (StkInterpreter *self, guint64 id, StkFrameDescription
   if (stk_interpreter_knows_frame (self, id))
     return;
 
-  path = dup_path (self, description->file);
   function = (StkFunction){
     .name = stk_builder_intern (self->builder, description->name),
-    .file = stk_builder_intern (self->builder, path),
+    .file = intern_path (self, description->file),
     .line = description->first_line,
     .language = self->language,
   };
@@ -298,6 +319,9 @@ is_launcher (const Sieve *self, guint index)
   const StkCodeRegion *region = find_region_of (self, index);
   const char *name = region != NULL && region->file != NULL ? get_file_name (region->file) : "";
 
+  /* Its host's executable bears the program's name. */
+  if (self->runtime->klass->compiles_everything)
+    return *name != '\0' && stk_code_file_get_binary (region->file) != NULL;
   return g_str_has_prefix (name, "libc.so") || g_str_has_prefix (name, "libc-")
          || g_str_has_prefix (name, "libpthread") || g_str_has_prefix (name, "ld-")
          || self->runtime->klass->is_own_file (name);
@@ -324,13 +348,25 @@ decide_fate (const Sieve *self, guint index)
 }
 
 static Fate
+get_fate_of_file (const Sieve *self, guint index)
+{
+  const StkRuntimeClass *klass = self->runtime->klass;
+  const StkCodeRegion *region = klass->label_file != NULL ? find_region_of (self, index) : NULL;
+  StkFrameLabel label = region != NULL && region->file != NULL
+                            ? klass->label_file (get_file_name (region->file))
+                            : STK_NO_LABEL;
+
+  return label != STK_NO_LABEL ? (Fate) label : FATE_KEPT;
+}
+
+static Fate
 get_fate (Sieve *self, guint index)
 {
   const StkRuntimeClass *klass = self->runtime->klass;
   guint32 *fate;
 
   if (!is_in_runtime (self, index))
-    return is_generated_machinery (self, index) ? FATE_HIDDEN : FATE_KEPT;
+    return is_generated_machinery (self, index) ? FATE_HIDDEN : get_fate_of_file (self, index);
   if (klass->label_function == NULL && klass->keeps_function == NULL)
     return FATE_HIDDEN;
 
@@ -375,8 +411,40 @@ keep_label (StkInterpreter *self, StkFrameLabel label)
     keep (self, label, STK_FRAME_LABEL);
 }
 
+/* Where all is compiled, that is whatever lies in no ELF file's segments. */
+static gboolean
+is_compiled_method (const Sieve *self, guint index)
+{
+  const StkCodeRegion *region;
+
+  if (!self->runtime->klass->compiles_everything || !is_native (self, index))
+    return FALSE;
+  region = find_region_of (self, index);
+  return region == NULL || region->file == NULL || stk_code_file_get_binary (region->file) == NULL;
+}
+
+/* The profile may not have the thread's name yet, and the kernel may have it no more. */
+static StkFrameLabel
+choose_label (StkInterpreter *self, StkThreadId thread)
+{
+  const StkRuntimeClass *klass = self->runtime.klass;
+  const StkThread *row = &stk_builder_peek (self->builder)->threads[thread];
+  StkFrameLabel label = STK_NO_LABEL;
+  char name[STK_TASK_NAME_SIZE];
+
+  if (klass->label_thread != NULL)
+    label = klass->label_thread (stk_builder_get_string (self->builder, row->name));
+  if (klass->label_thread != NULL && label == STK_NO_LABEL
+      && stk_proc_read_name (self->pid, row->tid, name))
+    label = klass->label_thread (name);
+  if (label != STK_NO_LABEL)
+    return label;
+  return klass->is_virtual_machine ? STK_LABEL_RUNTIME : STK_LABEL_INTERPRETER;
+}
+
 StkFrameList
 stk_interpreter_hide_machinery (StkInterpreter *self,
+                                StkThreadId thread,
                                 const StkFrameList *frames,
                                 StkCodeRegionFinder find_region,
                                 gconstpointer user_data)
@@ -387,6 +455,7 @@ stk_interpreter_hide_machinery (StkInterpreter *self,
   guint count = skip_launchers (&sieve);
   guint unexplained = G_MAXUINT; /* where the outermost machinery was, among the kept frames */
   gboolean is_explained = FALSE; /* by a script's frame or a label */
+  gboolean is_above_method = FALSE;
 
   g_array_set_size (self->kept_ids, 0);
   g_array_set_size (self->kept_kinds, 0);
@@ -403,14 +472,14 @@ stk_interpreter_hide_machinery (StkInterpreter *self,
       else if (fate != FATE_HIDDEN)
         keep_label (self, (StkFrameLabel) fate);
       is_explained |= kind == STK_FRAME_INTERPRETED || fate < FATE_HIDDEN;
-      if (is_in_runtime (&sieve, i))
+      is_above_method = is_above_method || is_compiled_method (&sieve, i);
+      if (is_in_runtime (&sieve, i) && !is_above_method)
         unexplained = self->kept_ids->len;
     }
 
   if (!is_explained && unexplained != G_MAXUINT)
     {
-      guint64 label =
-          self->runtime.klass->is_virtual_machine ? STK_LABEL_RUNTIME : STK_LABEL_INTERPRETER;
+      guint64 label = choose_label (self, thread);
       guint8 kind = STK_FRAME_LABEL;
 
       g_array_insert_val (self->kept_ids, unexplained, label);

@@ -38,6 +38,7 @@ stk_interpreter_name_frame (gpointer data, const StkFrameQuery *query, StkFrameA
  * Returns: frames that last until the next call
  */
 StkFrameList stk_interpreter_hide_machinery (StkInterpreter *self,
+                                             StkThreadId thread,
                                              const StkFrameList *frames,
                                              StkCodeRegionFinder find_region,
                                              gconstpointer user_data);

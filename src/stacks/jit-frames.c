@@ -5,7 +5,7 @@
 
 #include "base/procfs.h"
 #include "stacks/namer.h"
-#include "symbols/jit-symbols.h"
+#include "symbols/dotnet-names.h"
 
 #define MODULE_NAME "[jit]"
 
@@ -24,6 +24,7 @@ struct _StkJitFrames
   char *root; /* "" unless the process has a /tmp of its own */
   char *map_path;
   char *dump_path;
+  gboolean is_told; /* of the code, by the agent */
 
   StkJitSymbols *symbols;
   gint64 read_ns;
@@ -100,10 +101,35 @@ stk_jit_frames_set_jitdump (StkJitFrames *self, const char *path)
   self->read_ns = G_MININT64;
 }
 
+void
+stk_jit_frames_add (StkJitFrames *self, const StkJitSymbol *symbol)
+{
+  g_return_if_fail (self != NULL && symbol != NULL);
+
+  stk_jit_symbols_add (self->symbols, symbol);
+  self->is_told = self->has_new_symbols = TRUE;
+  self->read_ns = G_MAXINT64;
+}
+
+gboolean
+stk_jit_frames_cover (StkJitFrames *self,
+                      const StkCodeRegion *region,
+                      guint64 address,
+                      gint64 monotonic_ns)
+{
+  if (self == NULL || !(self->is_told || (self->is_live && self->dump_path != NULL)))
+    return FALSE;
+  return region == NULL || region->file == NULL || stk_code_file_get_binary (region->file) == NULL
+         || stk_jit_symbols_find (self->symbols, address, monotonic_ns) != NULL;
+}
+
 static void
 read_files (StkJitFrames *self)
 {
   guint n_new = 0;
+
+  if (self->is_told)
+    return;
 
   self->read_ns = self->is_live ? g_get_monotonic_time () * 1000 : G_MAXINT64;
   if (self->dump_path != NULL)
@@ -113,15 +139,39 @@ read_files (StkJitFrames *self)
   self->has_new_symbols |= n_new > 0;
 }
 
-static StkLocationId
-intern_location (StkBuilder *builder, const StkJitSymbol *symbol)
+static StkFunctionId
+intern_dotnet_function (StkBuilder *builder, const StkDotnetName *name)
 {
-  StkModuleId module = stk_builder_intern_module (builder, MODULE_NAME, NULL, STK_MODULE_JIT);
+  g_autofree char *file =
+      name->assembly != NULL ? g_strconcat (name->assembly, ".dll", NULL) : NULL;
+  StkFunction function = {
+    .name = stk_builder_intern (builder, name->name),
+    .module = stk_builder_intern_module (builder, file != NULL ? file : MODULE_NAME, NULL,
+                                         STK_MODULE_JIT),
+    .language = STK_LANGUAGE_CSHARP,
+    /* Not all of their classes are in a namespace that tells. */
+    .origin = file != NULL && g_str_has_prefix (file, "System.") ? STK_ORIGIN_RUNTIME
+                                                                 : STK_ORIGIN_UNKNOWN,
+    .flags = name->is_stub ? STK_FUNCTION_MACHINERY : 0,
+  };
+
+  return stk_builder_intern_source_function (builder, &function);
+}
+
+static StkLocationId
+intern_location (StkJitFrames *self, const StkJitSymbol *symbol)
+{
+  StkBuilder *builder = self->builder;
+  g_auto (StkDotnetName) name = { 0 };
   StkLocation location = { .file = stk_builder_intern (builder, symbol->file),
                            .line = symbol->line };
 
-  location.function =
-      stk_builder_intern_function (builder, stk_builder_intern (builder, symbol->name), module, 0);
+  if (self->is_live && stk_dotnet_name_parse (&name, symbol->name))
+    location.function = intern_dotnet_function (builder, &name);
+  else
+    location.function = stk_builder_intern_function (
+        builder, stk_builder_intern (builder, symbol->name),
+        stk_builder_intern_module (builder, MODULE_NAME, NULL, STK_MODULE_JIT), 0);
   return stk_builder_intern_location (builder, &location);
 }
 
@@ -155,8 +205,7 @@ intern_frame (StkJitFrames *self, guint64 address, gint64 time_ns)
   frame = GPOINTER_TO_UINT (g_hash_table_lookup (self->frames, symbol));
   if (frame == 0)
     {
-      frame = stk_builder_intern_location_frame (self->builder,
-                                                 intern_location (self->builder, symbol));
+      frame = stk_builder_intern_location_frame (self->builder, intern_location (self, symbol));
       g_hash_table_insert (self->frames, (gpointer) symbol, GUINT_TO_POINTER (frame));
     }
   return frame;
@@ -188,7 +237,7 @@ stk_jit_frames_update (StkJitFrames *self)
 
       if (symbol == NULL)
         continue;
-      stk_builder_name_frame (self->builder, unnamed.frame, intern_location (self->builder, symbol),
+      stk_builder_name_frame (self->builder, unnamed.frame, intern_location (self, symbol),
                               address - symbol->start);
       g_array_remove_index_fast (self->unnamed, i);
     }

@@ -9,6 +9,7 @@
 #include <sys/types.h>
 
 #include "stacks/frame-query.h"
+#include "symbols/jit-symbols.h"
 
 /* A live process is asked for its own view of /tmp and of its pid. */
 StkJitFrames *stk_jit_frames_new (StkBuilder *builder, pid_t pid, gboolean is_live);
@@ -17,6 +18,17 @@ void stk_jit_frames_free (StkJitFrames *self);
 /* Runtimes announce their jitdump file by mapping it. */
 gboolean stk_is_jitdump_path (const char *path);
 void stk_jit_frames_set_jitdump (StkJitFrames *self, const char *path);
+
+/* For a runtime that lists its code through the agent. */
+void stk_jit_frames_add (StkJitFrames *self, const StkJitSymbol *symbol);
+/* Whether the runtime lists this @address, though it is not in anonymous memory. .NET maps
+ * precompiled code from files that are no ELF, or from the end of its executable. @region may be
+ * NULL.
+ */
+gboolean stk_jit_frames_cover (StkJitFrames *self,
+                               const StkCodeRegion *region,
+                               guint64 address,
+                               gint64 monotonic_ns);
 
 /* An StkFrameLink. @data is NULL for any frame but one in generated code. */
 gboolean

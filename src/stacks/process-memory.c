@@ -7,7 +7,36 @@
 
 G_STATIC_ASSERT (sizeof (StkMemoryRange) == sizeof (struct iovec));
 
+#define BLOCK_SIZE 1024
+#define N_BLOCKS 256
+
+typedef struct
+{
+  guint64 address;
+  guint64 round; /* in which it was read */
+  guint8 bytes[BLOCK_SIZE];
+} Block;
+
+struct _StkBlockCache
+{
+  guint64 round;
+  Block blocks[N_BLOCKS];
+};
+
 static gboolean uses_only_file;
+
+StkBlockCache *
+stk_block_cache_new (void)
+{
+  return stk_block_cache_reset (g_new0 (StkBlockCache, 1));
+}
+
+StkBlockCache *
+stk_block_cache_reset (StkBlockCache *self)
+{
+  self->round++;
+  return self;
+}
 
 void
 stk_process_memory_use_only_file (void)
@@ -58,6 +87,29 @@ stk_process_memory_read (pid_t tid, guint64 address, void *buffer, gsize size)
   return read_ranges (tid, &(StkMemoryRange){ address, size }, 1, buffer);
 }
 
+static gboolean
+read_through_blocks (const StkProcessMemory *self, StkMemoryRange range, guint8 *buffer)
+{
+  while (range.size > 0)
+    {
+      guint64 offset = range.address % BLOCK_SIZE, address = range.address - offset;
+      guint64 size = MIN (range.size, BLOCK_SIZE - offset);
+      Block *block = &self->blocks->blocks[address / BLOCK_SIZE % N_BLOCKS];
+
+      if (block->address != address || block->round != self->blocks->round)
+        {
+          block->round = 0;
+          if (stk_process_memory_read (self->tid, address, block->bytes, BLOCK_SIZE) != BLOCK_SIZE)
+            return FALSE;
+          block->address = address;
+          block->round = self->blocks->round;
+        }
+      buffer = mempcpy (buffer, block->bytes + offset, size);
+      range = (StkMemoryRange){ range.address + size, range.size - size };
+    }
+  return TRUE;
+}
+
 static uint32_t
 gather (void *user_data, const StkMemoryRange *ranges, uint32_t count, void *buffer)
 {
@@ -70,6 +122,8 @@ gather (void *user_data, const StkMemoryRange *ranges, uint32_t count, void *buf
               ranges->size);
       return 1;
     }
+  if (count == 1 && self->blocks != NULL && ranges->size <= BLOCK_SIZE)
+    return read_through_blocks (self, *ranges, buffer);
   n_read = read_ranges (self->tid, ranges, count, buffer);
   return stk_memory_ranges_count_whole (ranges, count, MAX (n_read, 0));
 }

@@ -9,12 +9,21 @@
 
 #include "runtimes/memory.h"
 
+/* Blocks of memory that have been read, for many small reads that may see one moment's state. */
+typedef struct _StkBlockCache StkBlockCache;
+
+/* Free it with g_free(). */
+StkBlockCache *stk_block_cache_new (void);
+/* Empties @self, and returns it. */
+StkBlockCache *stk_block_cache_reset (StkBlockCache *self);
+
 typedef struct
 {
   pid_t tid; /* of any living thread */
   /* Optional: bytes that have been copied already, such as a stack. */
   StkMemoryRange copied;
   const void *copy;
+  StkBlockCache *blocks; /* optional */
 } StkProcessMemory;
 
 /* The result refers to @self. */

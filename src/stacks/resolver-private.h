@@ -37,7 +37,8 @@ struct _StkResolver
   guint64 last_generation;
   guint64 work;
   StkStackCaches *caches;
-  StkWalkBuffers *walk_buffers; /* NULL until they are needed */
+  StkWalkBuffers *walk_buffers; /* these two are NULL until they are needed */
+  StkBlockCache *blocks;
 };
 
 StkResolvedProcess *stk_resolver_get_process (StkResolver *self, StkProcessId id);

@@ -10,6 +10,7 @@
 #define NAME_OMITTED "[frames left out]"
 #define N_CACHED_FRAMES 16384
 #define MAX_UNWOUND_FRAMES 16384
+#define CODE_COPY_SIZE 4096
 #define KERNEL_GENERATION G_MAXUINT64
 /* The unwinder also asks about words that only might be addresses. */
 #define UNWINDER_PATIENCE_NS 100000000
@@ -47,6 +48,7 @@ struct _StkStackCaches
   StkStackId cut_stack;
   Frame frames[N_CACHED_FRAMES];
   StkUnwindCache rules;
+  guint8 code[CODE_COPY_SIZE];
   guint64 unwound[MAX_UNWOUND_FRAMES];
   guint64 stack_pointers[MAX_UNWOUND_FRAMES];
 };
@@ -138,7 +140,9 @@ look_up_frame (const View *view, StkFrameKind kind, guint64 id)
                     stk_builder_intern_pseudo_frame (self->builder, NAME_OMITTED), kind };
   if (kind == STK_FRAME_NATIVE)
     query.region = stk_resolver_find_region (self, view->process, view->time_ns, id, 0);
-  if (query.region != NULL && query.region->file == NULL)
+  if ((query.region != NULL && query.region->file == NULL)
+      || (kind == STK_FRAME_NATIVE
+          && stk_jit_frames_cover (view->process->jit, query.region, id, query.monotonic_ns)))
     query.jit = stk_resolver_get_jit_frames (self, view->process);
   else if (query.region != NULL && view->interpreter == NULL
            && view->generation == view->process->generation)
@@ -270,7 +274,8 @@ stk_resolver_intern_frames (StkResolver *self,
 
   view.interpreter = interpreter;
   if (interpreter != NULL && !self->shows_machinery)
-    shown = stk_interpreter_hide_machinery (interpreter, frames, find_region_in_view, &view);
+    shown =
+        stk_interpreter_hide_machinery (interpreter, thread, frames, find_region_in_view, &view);
   return intern_stack (&view, last, shown, 0);
 }
 
@@ -286,6 +291,26 @@ stk_resolver_push_frame (
   return stk_builder_intern_stack (self->builder, parent, frame.frame);
 }
 
+/* Such a runtime leaves the frame pointer out of small methods, which only their code tells. */
+static void
+copy_method (const View *view,
+             const StkCodeRegion *region,
+             guint64 address,
+             StkUnwindModule *module)
+{
+  StkInterpreter *interpreter = view->process->interpreter;
+  guint8 *code = view->resolver->caches->code;
+  guint64 start = address - MIN (address - region->start, CODE_COPY_SIZE / 4);
+  gssize size;
+
+  if (interpreter == NULL || !stk_interpreter_get_runtime (interpreter)->klass->compiles_everything)
+    return;
+  size = stk_process_memory_read (view->process->pid, start, code,
+                                  MIN (region->end - start, CODE_COPY_SIZE));
+  if (size > 0)
+    module->code[0].bytes = (StkUnwindSection){ code, size, start };
+}
+
 static bool
 find_module (void *user_data, uint64_t address, StkUnwindModule *module)
 {
@@ -296,6 +321,8 @@ find_module (void *user_data, uint64_t address, StkUnwindModule *module)
   if (region != NULL && region->file != NULL)
     stk_code_file_prepare_unwinding (region->file, address,
                                      stk_code_region_get_offset (region, address), module);
+  if (region != NULL && (region->file == NULL || stk_code_file_get_binary (region->file) == NULL))
+    copy_method (view, region, address, module);
   return region != NULL;
 }
 
@@ -339,6 +366,27 @@ unwind (View *view,
                          unwound.end != STK_UNWIND_ROOT };
 }
 
+static StkStackId
+unwind_with_runtime (View *view,
+                     StkThreadId thread,
+                     const StkUnwindRegisters *registers,
+                     const StkUnwindStack *stack,
+                     StkUnwindResult *result)
+{
+  StkResolver *self = view->resolver;
+  StkInterpreter *interpreter = view->process->interpreter;
+  StkFrameList frames = unwind (view, registers, stack, self->caches->stack_pointers, result);
+  StkRemoteThread remote = {
+    .memory = { view->process->pid, { stack->address, stack->size }, stack->data },
+    .registers = registers,
+  };
+
+  frames = stk_resolver_add_runtime_frames (self, interpreter, &remote, &frames);
+  if (result != NULL && frames.kinds != NULL)
+    result->end = frames.is_cut ? STK_UNWIND_NO_RULE : STK_UNWIND_ROOT;
+  return stk_resolver_intern_frames (self, thread, view->time_ns, &frames, interpreter);
+}
+
 StkStackId
 stk_resolver_unwind (StkResolver *self,
                      StkThreadId thread,
@@ -349,7 +397,11 @@ stk_resolver_unwind (StkResolver *self,
 {
   LastStack *last = get_last_stack (self, thread);
   View view = make_view_for_unwinding (self, last->process, time_ns, registers);
+  StkInterpreter *interpreter = view.process->interpreter;
 
+  if (G_UNLIKELY (interpreter != NULL) && stk_interpreter_get_runtime (interpreter)->is_known
+      && stk_interpreter_get_runtime (interpreter)->klass->is_on_machine_stack)
+    return unwind_with_runtime (&view, thread, registers, stack, result);
   return intern_stack (&view, last, unwind (&view, registers, stack, NULL, result), 0);
 }
 

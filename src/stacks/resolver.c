@@ -59,6 +59,7 @@ stk_resolver_free (StkResolver *self)
   g_ptr_array_unref (self->processes);
   stk_kernel_symbols_free (self->chain.kernel.symbols);
   g_free (self->walk_buffers);
+  g_free (self->blocks);
   g_hash_table_unref (self->files_without_runtime);
   stk_code_files_free (self->files);
   g_free (self->chain.hidden_library.suffix);
@@ -238,6 +239,21 @@ stk_resolver_map (StkResolver *self,
   if (stk_address_space_map (&owner->space, &region))
     owner->generation = ++self->last_generation;
   note_work (self, &owner->space);
+}
+
+void
+stk_resolver_add_code (StkResolver *self,
+                       StkProcessId process,
+                       gint64 time_ns,
+                       guint64 address,
+                       guint64 size,
+                       const char *name)
+{
+  g_return_if_fail (self != NULL && name != NULL);
+
+  stk_jit_frames_add (
+      stk_resolver_get_jit_frames (self, stk_resolver_get_process (self, process)),
+      &(StkJitSymbol){ name, .start = address, .size = size, .time_ns = time_ns + self->epoch_ns });
 }
 
 gboolean

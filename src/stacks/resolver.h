@@ -62,6 +62,13 @@ void stk_resolver_map (StkResolver *self,
                        StkProcessId process,
                        gint64 time_ns,
                        const StkMapping *mapping);
+/* Names code that the process has generated or loaded by itself, as a jitdump file would. */
+void stk_resolver_add_code (StkResolver *self,
+                            StkProcessId process,
+                            gint64 time_ns,
+                            guint64 address,
+                            guint64 size,
+                            const char *name);
 /* Maps what /proc/PID/maps lists now. Returns FALSE if it can't be read. */
 gboolean stk_resolver_read_maps (StkResolver *self, StkProcessId process);
 void stk_resolver_fork (StkResolver *self, StkProcessId parent, StkProcessId child, gint64 time_ns);

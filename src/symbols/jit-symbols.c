@@ -173,6 +173,15 @@ keep_name (StkJitSymbols *self, const void *text, gsize max_length)
                                     strnlen (text, MIN (max_length, MAX_NAME_LENGTH)));
 }
 
+void
+stk_jit_symbols_add (StkJitSymbols *self, const StkJitSymbol *symbol)
+{
+  StkJitSymbol copy = *symbol;
+
+  copy.name = keep_name (self, symbol->name, MAX_NAME_LENGTH);
+  add_symbol (self, &copy);
+}
+
 /* Returns -1 unless @path is a plain file of @owner whose size is no longer @position. */
 static int
 open_if_changed (const char *path, uid_t owner, guint64 position, guint64 *size)

@@ -34,6 +34,9 @@ guint
 stk_jit_symbols_read_perf_map (StkJitSymbols *self, const char *path, uid_t owner, gint64 now_ns);
 guint stk_jit_symbols_read_jitdump (StkJitSymbols *self, const char *path, uid_t owner);
 
+/* Copies @symbol, which has no file. */
+void stk_jit_symbols_add (StkJitSymbols *self, const StkJitSymbol *symbol);
+
 /* Returns the code that was at @address at @time_ns or, as runtimes may write late, the first to
  * be there afterwards; else NULL. The result lives as long as @self. */
 const StkJitSymbol *stk_jit_symbols_find (StkJitSymbols *self, guint64 address, gint64 time_ns);

@@ -29,6 +29,7 @@ symbols_lib = static_library(
   'decode.c',
   'decompress.c',
   'demangle.c',
+  'dotnet-names.c',
   'download.c',
   'dwarf-image.c',
   'dwarf-index.c',

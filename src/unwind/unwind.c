@@ -389,6 +389,19 @@ is_planted (StkUnwindWalk *self, uint64_t pc)
          && !stk_unwind_cursor_at_code (module.code, pc - module.bias).overrun;
 }
 
+static StkUnwindEnd
+end_in_foreign_code (StkUnwindWalk *self)
+{
+  if (self->n_frames == self->max_frames)
+    return STK_UNWIND_TOO_DEEP;
+
+  self->last_sp = self->registers.values[STK_UNWIND_SP];
+  if (self->stack_pointers != NULL)
+    self->stack_pointers[self->n_frames] = self->last_sp;
+  self->frames[self->n_frames++] = self->registers.values[STK_UNWIND_PC] - 1;
+  return STK_UNWIND_TRUNCATED;
+}
+
 StkUnwindEnd
 stk_unwind_walk_run (StkUnwindWalk *self)
 {
@@ -402,6 +415,10 @@ stk_unwind_walk_run (StkUnwindWalk *self)
         run_plain_frames (self);
 
       pc = self->registers.values[STK_UNWIND_PC];
+      if (pc - self->memory.unwinder->foreign_start < self->memory.unwinder->foreign_size
+          && !self->is_exact)
+        return end_in_foreign_code (self);
+
       rule = stk_unwind_get_rule (self->memory.unwinder, pc, self->is_exact);
       if (rule.kind == STK_UNWIND_RULE_IMPOSSIBLE && self->n_frames > 0)
         {

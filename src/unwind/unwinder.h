@@ -37,6 +37,11 @@ typedef struct
 
   /* Optional: reads the process's data, for the search for a link register's value. */
   bool (*read_data) (void *user_data, uint64_t address, void *buffer, size_t size);
+
+  /* Optional: code whose frames the caller follows by other means. A return into it is the last
+   * frame, and the stack counts as truncated. */
+  uint64_t foreign_start;
+  uint64_t foreign_size;
 } StkUnwinder;
 
 /* @size bytes at @data hold what the target has at @address. For a copy, @address is the stack

@@ -12,8 +12,33 @@ runtime_programs = [
 
 test(
   'python',
-  executable('test-python', 'test-python.c', dependencies: support_dep),
+  executable('test-python', 'test-python.c', 'recordings.c', dependencies: support_dep),
   suite: 'runtimes',
   depends: [stoker_exe, agent_lib, runtime_programs],
   kwargs: test_options,
 )
+
+# Both know the frames of x86-64 only.
+if host_machine.cpu_family() == 'x86_64'
+  machine_programs = [
+    executable('fake-dotnet', 'programs/fake-dotnet.c', dependencies: dependency('dl'), kwargs: program_options),
+    shared_library('coreclr', 'programs/fake-coreclr.c', link_args: '-Wl,-z,now', kwargs: program_options),
+  ]
+  javac = find_program('javac', required: false)
+  if javac.found()
+    machine_programs += custom_target(
+      input: 'programs/Scenes.java',
+      output: 'Scenes.class',
+      command: [javac, '--release', '17', '-encoding', 'UTF-8', '-d', '@OUTDIR@', '@INPUT@'],
+      build_by_default: true,
+    )
+  endif
+
+  test(
+    'machines',
+    executable('test-machines', 'test-machines.c', 'recordings.c', dependencies: support_dep),
+    suite: 'runtimes',
+    depends: [stoker_exe, agent_lib, machine_programs],
+    kwargs: test_options,
+  )
+endif

@@ -1,31 +1,10 @@
 /* Records Python scripts. STK_TEST_PYTHON names the interpreter; by default it is Debian's. */
-#include "support/support.h"
+#include "recordings.h"
 
 #include <glib/gstdio.h>
 
-#define MILLISECOND 1e6
-
-static const StkRunOptions with_perf = { .unprivileged = TRUE };
-static const StkRunOptions without_perf = { .unprivileged = TRUE, .deny_perf = TRUE };
-
 static const char *python;
 static const char *scenes;
-static const char *capture;
-
-static StkRun *
-record (const StkRunOptions *options, const char *const *arguments)
-{
-  g_autoptr (GStrvBuilder) builder = g_strv_builder_new ();
-  g_auto (GStrv) argv = NULL;
-  StkRun *run;
-
-  g_strv_builder_add_many (builder, "stoker", "record", "-o", capture, NULL);
-  g_strv_builder_addv (builder, (const char **) arguments);
-  argv = g_strv_builder_end (builder);
-  run = stk_test_run (options, (const char *const *) argv);
-  stk_run_assert_status (run, 0);
-  return run;
-}
 
 static char *
 ask_python (const char *expression)
@@ -36,38 +15,6 @@ ask_python (const char *expression)
   stk_run_assert_status (run, 0);
   return g_strchomp (g_strdup (run->out));
 }
-
-static GStrv
-fold (const char *metric)
-{
-  g_autoptr (StkRun) run = stk_test_run (NULL, STK_ARGV ("stoker", "export", capture, "--format",
-                                                         "folded", "--metric", metric, "-o", "-"));
-
-  stk_run_assert_status (run, 0);
-  return g_strsplit (g_strchomp (run->out), "\n", -1);
-}
-
-/* Of the folded stacks that match @pattern. */
-static double
-sum (GStrv stacks, const char *pattern)
-{
-  g_autoptr (GRegex) regex = g_regex_new (pattern, 0, 0, NULL);
-  double total = 0;
-
-  for (char **line = stacks; *line != NULL; line++)
-    if (g_regex_match (regex, *line, 0, NULL))
-      total += g_ascii_strtod (strrchr (*line, ' '), NULL);
-  return total;
-}
-
-/* All of the stacks that match @part match @whole, and they weigh something. */
-#define assert_shape(stacks, part, whole)                                                          \
-  G_STMT_START                                                                                     \
-  {                                                                                                \
-    g_assert_cmpfloat (sum (stacks, part), >, 0);                                                  \
-    g_assert_cmpfloat (sum (stacks, whole), ==, sum (stacks, part));                               \
-  }                                                                                                \
-  G_STMT_END
 
 static void
 assert_function (JsonObject *report, const char *name, const char *origin)
@@ -155,17 +102,6 @@ test_machinery (void)
   g_auto (GStrv) cpu = fold ("cpu");
 
   assert_shape (cpu, "by_fork", "^_start;.*_PyEval_EvalFrameDefault.*;<module>;.*by_fork");
-}
-
-static void
-assert_lock (JsonObject *report, const char *kind, const char *holder, double wait_ns)
-{
-  JsonObject *row = stk_test_find_row (report, "rows", "top_holder", holder);
-
-  g_assert_nonnull (row);
-  g_assert_true (g_str_has_prefix (json_object_get_string_member (row, "lock"), kind));
-  if (wait_ns > 0)
-    stk_assert_within_percent (json_object_get_int_member (row, "wait_ns"), wait_ns, 15);
 }
 
 static void

@@ -1,6 +1,7 @@
 #include "agent/locks/condition.h"
 
 #include "agent/locks/mutex.h"
+#include "agent/locks/parking.h"
 #include "agent/locks/runtime-locks.h"
 #include "agent/wakeups/wakeups.h"
 
@@ -52,7 +53,8 @@ stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all, const 
   while (!atomic_compare_exchange_weak (&contention->sleepers, &sleepers,
                                         sleepers + n_woken * ONE_WOKEN));
 
-  if ((contention = stk_contention_ensure (mutex, STK_SYNC_MUTEX)) != NULL)
+  if (!stk_agent_is_machine_caller (caller)
+      && (contention = stk_contention_ensure (mutex, STK_SYNC_MUTEX)) != NULL)
     {
       contention->signal_ns = stk_contention_now_ns ();
       contention->woken += n_woken;
@@ -164,8 +166,16 @@ stk_condition_wait (pthread_cond_t *condition,
                     StkConditionAbi abi,
                     const void *caller)
 {
+  StkParking parking;
   int result;
 
+  if (stk_may_be_parking (caller)
+      && stk_parking_begin (&parking, condition, stk_deadline_get_flags (deadline), caller))
+    {
+      result = wait_unobserved (condition, mutex, deadline, abi);
+      stk_parking_end (&parking, stk_outcome_from_error (result));
+      return result;
+    }
   if (!stk_is_global_lock_condition (condition))
     return wait_observed (condition, mutex, deadline, abi, caller);
 
@@ -206,6 +216,15 @@ call_timedwait (StkConditionAbi abi,
 static int
 call_signal (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
 {
+  StkUnparking unparking;
+  int result;
+
+  if (stk_may_be_parking (caller) && (unparking = stk_parking_release (cond)).lock != NULL)
+    {
+      result = STK_REAL_OF_ABI (pthread_cond_signal, abi) (cond);
+      stk_claim_send (&unparking.claim, unparking.lock, unparking.kind, 0);
+      return result;
+    }
   if (stk_is_global_lock_condition (cond))
     stk_global_lock_release (cond);
   else

@@ -1,7 +1,7 @@
 #include "agent/locks/parking.h"
 
-/* A thread that parks again within this time has not had the lock in between. */
-#define MAX_RETRY_GAP_NS 50000
+/* A thread that woke at a timeout, and parks again within this time, has hardly had the lock. */
+#define MAX_RETRY_GAP_NS 20000000
 
 /* The calling thread's last wait, if that ended at a timeout. One of a monitor's waiters polls. */
 static STK_THREAD_LOCAL struct

@@ -1,1 +1,1 @@
-agent_sources += files('hotspot.c', 'own-memory.c', 'runtime.c', 'typed-stacks.c')
+agent_sources += files('dotnet.c', 'hotspot.c', 'own-memory.c', 'runtime.c', 'typed-stacks.c')

@@ -67,6 +67,21 @@ look_at_object (StkWriter *writer, const void *header)
 }
 
 const StkRuntime *
+stk_agent_look_for_runtime (StkWriter *writer, const void *header, const StkRuntimeClass *klass)
+{
+  StkRuntime runtime = { klass };
+  StkDynamicSymbols exports;
+
+  if (!is_found && header != NULL
+      && stk_dynamic_symbols_init (&exports, &stk_trusted_memory, (uintptr_t) header)
+      && klass->recognise (&runtime, &exports))
+    look_at_object (writer, header);
+  return stk_agent_runtime != NULL && found.klass == klass && found.start == (uintptr_t) header
+             ? &found
+             : NULL;
+}
+
+const StkRuntime *
 stk_agent_confirm_runtime (void)
 {
   const StkRuntime *runtime = stk_agent_runtime;

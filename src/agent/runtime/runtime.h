@@ -35,6 +35,12 @@ extern _Atomic uint32_t stk_agent_extra_stack_cost;
 /* As stk_agent_runtime, but NULL then too. */
 const StkRuntime *stk_agent_confirm_runtime (void);
 
+/* For a runtime that has to be found before it starts. Returns it if the object with this ELF
+ * @header holds a known one of @klass.
+ */
+const StkRuntime *
+stk_agent_look_for_runtime (StkWriter *writer, const void *header, const StkRuntimeClass *klass);
+
 /* Inside the agent. Returns NULL without a runtime, or without memory. */
 StkWorkspace *stk_workspace_take (void);
 void stk_workspace_give (StkWorkspace *self);

@@ -23,7 +23,7 @@
 
 #define JAVA_GROUPS                                                                                \
   "org[./](?:apache|springframework|eclipse|hibernate|junit|slf4j|postgresql)"                     \
-  "|com[./](?:google|fasterxml|mysql|zaxxer)|io[./](?:netty|grpc|vertx)|ch[./]qos"
+  "|com[./](?:sun[./]tools|google|fasterxml|mysql|zaxxer)|io[./](?:netty|grpc|vertx)|ch[./]qos"
 
 /* NOLINTBEGIN(bugprone-suspicious-missing-comma) */
 static const char *const patterns[STK_N_LANGUAGES][STK_N_CONVENTIONS] = {
@@ -73,7 +73,7 @@ static const char *const patterns[STK_N_LANGUAGES][STK_N_CONVENTIONS] = {
   [STK_LANGUAGE_JAVA] = {
     NULL,
     NULL,
-    "^(\\S+ )?L?(java|javax|jdk|sun|com[./]sun|kotlin|scala|clojure|groovy)[./]",
+    "^(\\S+ )?L?(java|javax|jdk|sun|com[./]sun(?![./]tools)|kotlin|scala|clojure|groovy)[./]",
     "^(?:\\S+ )?L?((?:" JAVA_GROUPS ")[./]\\w+)",
     "^(\\S+ )?L?java[./]lang[./]",
     "^(\\S+ )?L?[\\w$/]+(\\.|;::)[\\w$<]",
@@ -90,8 +90,8 @@ static const char *const patterns[STK_N_LANGUAGES][STK_N_CONVENTIONS] = {
   [STK_LANGUAGE_CSHARP] = {
     NULL,
     NULL,
-    "(^|\\[)(System|Microsoft)\\.",
-    NULL,
+    "(^|\\[)(System|Microsoft\\.(Win32|CSharp|VisualBasic|FSharp))\\.",
+    "(?:^|\\[)((?:Microsoft|Newtonsoft|Npgsql|Serilog|Google|Grpc)\\.\\w+)",
     "(^|\\[)System\\.Private\\.CoreLib",
     "\\w(!|\\] )\\w",
   },

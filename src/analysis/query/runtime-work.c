@@ -25,6 +25,7 @@ static const char *const markers[STK_N_RUNTIME_WORKS] = {
   [STK_RUNTIME_WORK_COMPILATION] = "^\\Q" STK_NAME_COMPILATION "\\E$"
                                    "|^CompileBroker::compiler_thread_loop\\b",
   [STK_RUNTIME_WORK_UPKEEP] = "^\\Q" STK_NAME_INTERPRETER "\\E$|^\\Q" STK_NAME_RUNTIME "\\E$"
+                              "|^(JNI_CreateJavaVM|coreclr_initialize|hostfxr_main\\w*)$"
                               "|^\\((program|idle)\\)$|^runtime\\.(sysmon|forcegchelper)$",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */

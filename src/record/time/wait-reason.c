@@ -5,6 +5,7 @@
 
 #include "arch/arch.h"
 #include "record/time/wait-reason.h"
+#include "stacks/process-memory.h"
 
 #define MAX_FRAMES_SEARCHED 5
 #define CONTENDED 2 /* the value of a futex mutex that has waiters */
@@ -66,6 +67,35 @@ classify_descriptor (pid_t pid, pid_t tid, int fd)
   return S_ISREG (status.stx_mode) || S_ISBLK (status.stx_mode) ? STK_STATE_DISK : STK_STATE_PIPE;
 }
 
+/* Opening a FIFO lasts until somebody opens its other end. A disk is waited for in state 'D', and
+ * looking that path up would make the recorder wait too.
+ */
+static StkThreadState
+classify_open (const StkSystemCall *call, pid_t pid, pid_t tid)
+{
+  gboolean has_folder = call->number == SYS_openat;
+  int folder = has_folder ? (int) call->arguments[0] : AT_FDCWD;
+  g_autofree char *path = NULL;
+  char name[PATH_MAX + 1] = "";
+  struct statx status;
+  StkTaskStat stat;
+
+  if (!stk_proc_read_stat (pid, tid, &stat) || stat.state != 'S')
+    return STK_STATE_DISK;
+
+  stk_process_memory_read (tid, call->arguments[has_folder], name, PATH_MAX);
+  if (*name == '/' || folder == AT_FDCWD)
+    path =
+        g_strdup_printf ("/proc/%d/task/%d/%s/%s", pid, tid, *name == '/' ? "root" : "cwd", name);
+  else
+    path = g_strdup_printf ("/proc/%d/task/%d/fd/%d/%s", pid, tid, folder, name);
+
+  return statx (AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0
+                 && S_ISFIFO (status.stx_mode)
+             ? STK_STATE_PIPE
+             : STK_STATE_DISK;
+}
+
 StkThreadState
 stk_wait_reason_find (
     const StkSystemCall *call, pid_t pid, pid_t tid, StkBuilder *builder, StkStackId stack)
@@ -108,6 +138,9 @@ stk_wait_reason_find (
     case SYS_splice:
       return classify_descriptor (pid, tid, (int) call->arguments[0]);
 
+    case SYS_openat:
+      return classify_open (call, pid, tid);
+
     case SYS_accept:
     case SYS_accept4:
     case SYS_connect:
@@ -138,7 +171,6 @@ stk_wait_reason_find (
     case SYS_fallocate:
     case SYS_ftruncate:
     case SYS_io_getevents:
-    case SYS_openat:
     case SYS_newfstatat:
     case SYS_statx:
     case SYS_getdents64:

@@ -48,9 +48,7 @@ bool stk_code_cache_find_blob (const StkCodeCache *self, uint64_t pc, StkCodeBlo
 static inline bool
 stk_hotspot_is_generated (const StkRuntime *runtime, uint64_t address)
 {
-  const StkHotSpot *self = stk_hotspot_get (runtime);
-
-  return address >= self->code_low && address < self->code_high;
+  return address - runtime->generated.address < runtime->generated.size;
 }
 
 static inline bool

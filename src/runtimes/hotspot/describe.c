@@ -244,7 +244,10 @@ stk_hotspot_describe (const StkRuntimeView *view,
   if (frame->code & STK_JVM_IS_METHOD)
     return describe_method (view, (Scope){ frame->code - STK_JVM_IS_METHOD, frame->instruction },
                             description);
-  if (!read_debug_info (view, frame->code, &info))
+  /* Seen from outside, another compilation may have taken its place by now. */
+  if (!read_debug_info (view, frame->code, &info)
+      || stk_hotspot_make_compiled_frame (frame->code, info.compile_id, frame->instruction).id
+             != frame->id)
     return false;
 
   scope = read_scope (view, &info,

@@ -6,5 +6,6 @@ runtimes_sources += files(
   'layout.c',
   'objects.c',
   'reading.c',
+  'threads.c',
   'walk.c',
 )

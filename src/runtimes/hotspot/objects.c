@@ -7,6 +7,7 @@
 
 #define ARRAY_DATA 4 /* of the JVM's own arrays of bytes and shorts */
 #define MAX_FIELDS 128
+#define MAX_SUPERCLASSES 8
 #define SHORTS_PER_FIELD 6
 #define FIELD_TAG_BITS 2
 #define COMPACT_KLASS_SHIFT 42
@@ -15,15 +16,12 @@
 /* A packed field has a further number for each of these flags. */
 #define OPTIONAL_PARTS (1 << 0 | 1 << 2 | 1 << 4)
 
-static const struct
-{
-  StkHotSpotItem klass;
-  const char *name;
-} java_fields[STK_JAVA_N_FIELDS] = {
-  [STK_JAVA_THREAD_NAME] = { STK_JVM_THREAD_CLASS, "name" },
-  [STK_JAVA_THREAD_BLOCKER] = { STK_JVM_THREAD_CLASS, "parkBlocker" },
-  [STK_JAVA_STRING_VALUE] = { STK_JVM_STRING_CLASS, "value" },
-  [STK_JAVA_STRING_CODER] = { STK_JVM_STRING_CLASS, "coder" },
+static const char *const field_names[STK_JAVA_N_FIELDS] = {
+  [STK_JAVA_THREAD_NAME] = "name",
+  [STK_JAVA_THREAD_BLOCKER] = "parkBlocker",
+  [STK_JAVA_STRING_VALUE] = "value",
+  [STK_JAVA_STRING_CODER] = "coder",
+  [STK_JAVA_LOCK_OWNER] = "exclusiveOwnerThread",
 };
 
 static bool
@@ -72,23 +70,24 @@ search_field_stream (const StkRuntimeView *view, uint64_t klass, uint64_t pool, 
   return 0;
 }
 
-/* Returns the field's offset, or 0. */
+/* Returns the offset of a field of @klass or of a class that it extends, or 0. */
 static uint32_t
-find_field (const StkRuntimeView *view, StkJavaField field)
+find_field (const StkRuntimeView *view, uint64_t klass, StkJavaField field)
 {
   _Atomic uint32_t *known =
       (_Atomic uint32_t *) &stk_hotspot_get (view->runtime)->java_fields[field];
-  uint64_t klass, pool;
 
-  if (*known != 0)
-    return *known;
+  for (uint32_t i = 0; *known == 0 && klass != 0 && i < MAX_SUPERCLASSES; i++)
+    {
+      uint64_t pool = stk_jvm_follow (view, klass, STK_JVM_KLASS_POOL);
+      uint32_t offset = stk_jvm_has (view, STK_JVM_KLASS_FIELD_STREAM)
+                            ? search_field_stream (view, klass, pool, field_names[field])
+                            : search_field_array (view, klass, pool, field_names[field]);
 
-  klass = stk_jvm_read_static (view, java_fields[field].klass, 8);
-  pool = stk_jvm_follow (view, klass, STK_JVM_KLASS_POOL);
-  if (pool != 0)
-    *known = stk_jvm_has (view, STK_JVM_KLASS_FIELD_STREAM)
-                 ? search_field_stream (view, klass, pool, java_fields[field].name)
-                 : search_field_array (view, klass, pool, java_fields[field].name);
+      if (offset != 0)
+        *known = offset;
+      klass = stk_jvm_follow (view, klass, STK_JVM_KLASS_SUPER);
+    }
   return *known;
 }
 
@@ -105,9 +104,9 @@ read_wide_reference (const StkRuntimeView *view, uint64_t address)
 }
 
 static uint64_t
-read_reference (const StkRuntimeView *view, uint64_t object, StkJavaField field)
+read_reference (const StkRuntimeView *view, uint64_t object, uint64_t klass, StkJavaField field)
 {
-  uint32_t offset = object != 0 ? find_field (view, field) : 0;
+  uint32_t offset = object != 0 ? find_field (view, klass, field) : 0;
   uint64_t narrow;
 
   if (offset == 0)
@@ -145,8 +144,8 @@ read_class_name (const StkRuntimeView *view, uint64_t klass, char *name, size_t 
                                   size);
 }
 
-static uint64_t
-read_handle (const StkRuntimeView *view, uint64_t owner, StkHotSpotItem handle)
+uint64_t
+stk_hotspot_read_handle (const StkRuntimeView *view, uint64_t owner, StkHotSpotItem handle)
 {
   return read_wide_reference (view, stk_jvm_follow (view, owner, handle));
 }
@@ -179,11 +178,25 @@ stk_hotspot_identify_lock (const StkRuntimeView *view, uint64_t futex, uint64_t 
     return (StkRuntimeLock){ STK_RUNTIME_LOCK_RECURSIVE, monitor };
 
   blocker =
-      read_reference (view, read_handle (view, view->thread, current), STK_JAVA_THREAD_BLOCKER);
+      read_reference (view, stk_hotspot_read_handle (view, view->thread, current),
+                      stk_jvm_read_static (view, STK_JVM_THREAD_CLASS, 8), STK_JAVA_THREAD_BLOCKER);
   if (blocker != 0 && read_class_name (view, read_class (view, blocker), name, sizeof name) > 0
       && is_lock_class (name))
     return (StkRuntimeLock){ STK_RUNTIME_LOCK_PLAIN, blocker };
   return (StkRuntimeLock){ STK_RUNTIME_LOCK_NONE };
+}
+
+uint64_t
+stk_hotspot_read_lock_owner (const StkRuntimeView *view, uint64_t lock)
+{
+  uint64_t klass = read_class (view, lock);
+  char name[64];
+
+  /* A StampedLock has none. */
+  read_class_name (view, klass, name, sizeof name);
+  return strstr (name, "Reentrant") != NULL
+             ? read_reference (view, lock, klass, STK_JAVA_LOCK_OWNER)
+             : 0;
 }
 
 /* Returns the end of what it wrote: at most 4 bytes. */
@@ -222,10 +235,12 @@ bool
 stk_hotspot_name_thread (const StkRuntimeView *view, char *name, size_t size)
 {
   const StkHotSpot *self = stk_hotspot_get (view->runtime);
-  uint64_t string = read_reference (view, read_handle (view, view->thread, STK_JVM_THREAD_OBJECT),
-                                    STK_JAVA_THREAD_NAME);
-  uint64_t array = read_reference (view, string, STK_JAVA_STRING_VALUE);
-  uint32_t coder = find_field (view, STK_JAVA_STRING_CODER);
+  uint64_t string =
+      read_reference (view, stk_hotspot_read_handle (view, view->thread, STK_JVM_THREAD_OBJECT),
+                      stk_jvm_read_static (view, STK_JVM_THREAD_CLASS, 8), STK_JAVA_THREAD_NAME);
+  uint64_t string_class = stk_jvm_read_static (view, STK_JVM_STRING_CLASS, 8);
+  uint64_t array = read_reference (view, string, string_class, STK_JAVA_STRING_VALUE);
+  uint32_t coder = find_field (view, string_class, STK_JAVA_STRING_CODER);
   uint64_t length = array + (self->has_compact_headers ? 8 : self->has_narrow_classes ? 12 : 16);
   /* Until JDK 22 the elements were aligned as words. */
   uint64_t elements = self->major_version < 23 ? (length + 4 + 7) & ~UINT64_C (7) : length + 4;
@@ -233,8 +248,7 @@ stk_hotspot_name_thread (const StkRuntimeView *view, char *name, size_t size)
 
   if (n_bytes > 2 * size)
     n_bytes = 2 * size;
-  if (array == 0 || coder == 0 || n_bytes == 0
-      || read_class (view, string) != stk_jvm_read_static (view, STK_JVM_STRING_CLASS, 8)
+  if (array == 0 || coder == 0 || n_bytes == 0 || read_class (view, string) != string_class
       || !stk_memory_read (view->memory, elements, view->scratch, n_bytes))
     return false;
 

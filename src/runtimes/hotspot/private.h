@@ -30,7 +30,18 @@ stk_hotspot_read_symbol (const StkRuntimeView *view, uint64_t symbol, char *text
 size_t stk_hotspot_read_constant (
     const StkRuntimeView *view, uint64_t pool, uint16_t index, char *text, size_t size);
 
+/* That may give a thread of the collector, whose state is no JavaThread. */
+uint64_t stk_hotspot_find_own_thread (const StkRuntime *runtime);
 bool stk_hotspot_is_java_thread (const StkRuntimeView *view, uint64_t thread);
+uint64_t stk_hotspot_find_thread (const StkRuntimeView *view, int32_t tid);
+int32_t stk_hotspot_find_holder (const StkRuntimeView *view);
+
+/* These give a Java object, or 0: the one that a field of the JVM's refers to, and the Thread that
+ * holds a java.util.concurrent lock by itself.
+ */
+uint64_t
+stk_hotspot_read_handle (const StkRuntimeView *view, uint64_t owner, StkHotSpotItem handle);
+uint64_t stk_hotspot_read_lock_owner (const StkRuntimeView *view, uint64_t lock);
 
 StkRuntimeStack stk_hotspot_walk (const StkRuntimeView *view,
                                   const StkFrameList *native,

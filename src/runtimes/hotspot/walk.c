@@ -252,10 +252,13 @@ find_frames (StkJavaWalk *self, const StkFrameList *native, uint32_t *n_callees)
   return stk_java_walk_from_call (self, caller, view->registers);
 }
 
-/* The least that can be said is which method runs. */
+/* The least that can be said is which method runs, or that the JVM has called a stub for itself,
+ * as to flush the instruction cache.
+ */
 static void
-keep_innermost (StkJavaWalk *self, uint64_t pc)
+keep_innermost (StkJavaWalk *self, uint64_t pc, uint64_t sp)
 {
+  uint64_t caller = stk_memory_read_word (self->cache.view->memory, sp);
   StkCodeBlob blob;
 
   self->stack.count = 0;
@@ -263,6 +266,11 @@ keep_innermost (StkJavaWalk *self, uint64_t pc)
   if (stk_code_cache_find_blob (&self->cache, pc, &blob) && blob.is_nmethod)
     add_frame (self, stk_hotspot_make_compiled_frame (blob.address, blob.compile_id,
                                                       (int32_t) (pc - blob.code)));
+  else if (stk_runtime_contains (self->cache.view->runtime, caller))
+    {
+      add_frame (self, (StkRuntimeFrame){ caller - 1, .kind = STK_FRAME_NATIVE });
+      self->stack.is_cut = false;
+    }
 }
 
 StkRuntimeStack
@@ -279,9 +287,13 @@ stk_hotspot_walk (const StkRuntimeView *view,
 
   if (!find_frames (&walk, native, &n_callees))
     {
-      if (n_callees == native->count)
+      /* The unwinder may have got through a stub that the JVM has called. */
+      if (n_callees == native->count
+          || (n_callees + 1 < native->count
+              && stk_runtime_contains (view->runtime, native->ids[n_callees + 1])))
         return (StkRuntimeStack){ frames };
-      keep_innermost (&walk, native->ids[n_callees] + (n_callees > 0));
+      keep_innermost (&walk, native->ids[n_callees] + (n_callees > 0),
+                      native->stack_pointers[n_callees]);
     }
 
   identify_methods (view, &walk.stack);

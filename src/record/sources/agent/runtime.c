@@ -114,12 +114,16 @@ runtime_handle (gpointer session, StkSender *sender, const StkMessage *message, 
   const StkRuntimeMessage *runtime = STK_MESSAGE_AS (StkRuntimeMessage, message);
   const StkFrameMessage *frame = STK_MESSAGE_AS (StkFrameMessage, message);
   const StkTypedStackMessage *piece = STK_MESSAGE_AS (StkTypedStackMessage, message);
+  const StkCodeMessage *code = STK_MESSAGE_AS (StkCodeMessage, message);
   StkInterpreter *interpreter = sender->image->data[STK_FEATURE_RUNTIME];
 
   if (message->kind == STK_MESSAGE_TYPED_STACK && piece != NULL)
     handle_stack (session, sender, piece, time_ns);
   else if (message->kind == STK_MESSAGE_FRAME && frame != NULL && interpreter != NULL)
     handle_frame (interpreter, frame);
+  else if (message->kind == STK_MESSAGE_CODE && code != NULL)
+    stk_resolver_add_code (stk_session_get_resolver (session), sender->image->process, time_ns,
+                           code->address, code->size, code->name);
   else if (message->kind == STK_MESSAGE_RUNTIME && runtime != NULL)
     handle_runtime (session, sender->image, runtime);
 }

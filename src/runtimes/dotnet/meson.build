@@ -1,0 +1,1 @@
+runtimes_sources += files('dotnet.c')
