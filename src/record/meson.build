@@ -26,6 +26,7 @@ record_lib = static_library(
   'session/clock.c',
   'session/command-line.c',
   'session/destination.c',
+  'session/messages.c',
   'session/options.c',
   'session/overhead.c',
   'session/permissions.c',

@@ -1,6 +1,7 @@
 /* Turns the marks and counters of stoker.h into rows. */
 #include "protocol/timeline.h"
 
+#include "record/session/messages.h"
 #include "record/sources/agent/feature.h"
 
 #include <math.h>
@@ -9,12 +10,14 @@ typedef struct
 {
   StkBuilder *builder;
   const StkAgentTime *time;
+  StkMessageTexts messages;
 } Timeline;
 
 static gpointer
 timeline_create (StkSession *session, StkRegion *region, const StkAgentTime *time)
 {
-  return g_memdup2 (&(Timeline){ stk_session_get_builder (session), time }, sizeof (Timeline));
+  return g_memdup2 (&(Timeline){ stk_session_get_builder (session), time, { session } },
+                    sizeof (Timeline));
 }
 
 /* Texts that are missing come out empty, as the NUL after the message. */
@@ -48,7 +51,7 @@ timeline_handle (gpointer data, StkSender *sender, const StkMessage *header, gin
       gint64 start_ns = message->start_ns != 0
                             ? MIN (stk_agent_time_convert (self->time, message->start_ns), time_ns)
                             : time_ns;
-      StkStringId text = intern_next_text (self, header, &cursor);
+      StkStringId text = stk_message_texts_intern (&self->messages, cursor, strlen (cursor));
 
       stk_builder_add_mark (self->builder, &(StkMark){ start_ns, time_ns - start_ns, sender->thread,
                                                        category, name, text });

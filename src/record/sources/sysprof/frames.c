@@ -7,6 +7,7 @@
 #include "base/key-hash.h"
 #include "base/syscap-layout.h"
 #include "record/session/clock.h"
+#include "record/session/messages.h"
 
 #define ROWS_PER_SECOND 20000
 #define NOTICEABLE_NS STK_MILLISECOND
@@ -17,6 +18,7 @@
 struct _StkSysprofFrames
 {
   StkSession *session;
+  StkMessageTexts messages;
   GHashTable *counters; /* a process and its own id for a counter, to a Counter */
   gint64 second;
   guint n_rows; /* in that second */
@@ -47,7 +49,7 @@ stk_sysprof_frames_new (StkSession *session)
 {
   StkSysprofFrames *self = g_new0 (StkSysprofFrames, 1);
 
-  self->session = session;
+  self->session = self->messages.session = session;
   self->counters = g_hash_table_new_full (stk_int64_hash, g_int64_equal, g_free, NULL);
   return self;
 }
@@ -106,7 +108,9 @@ add_mark (StkSysprofFrames *self, const Frame *frame)
         &(StkMark){ frame->time_ns, span_ns, frame->thread,
                     intern_text (frame, STK_SYSCAP_MARK_GROUP, STK_SYSCAP_MARK_GROUP_SIZE),
                     intern_text (frame, STK_SYSCAP_MARK_NAME, STK_SYSCAP_MARK_NAME_SIZE),
-                    intern_text (frame, STK_SYSCAP_MARK_MESSAGE, MAX_MESSAGE_SIZE) });
+                    stk_message_texts_intern (
+                        &self->messages, (const char *) frame->bytes + STK_SYSCAP_MARK_MESSAGE,
+                        measure_text (frame, STK_SYSCAP_MARK_MESSAGE, MAX_MESSAGE_SIZE)) });
 }
 
 static void
@@ -123,7 +127,8 @@ add_log (StkSysprofFrames *self, const Frame *frame)
   if (spend_row (self, FALSE))
     stk_builder_add_log (frame->builder,
                          &(StkLog){ frame->time_ns, frame->process,
-                                    stk_builder_intern (frame->builder, line), STK_LOG_MESSAGE });
+                                    stk_message_texts_intern (&self->messages, line, strlen (line)),
+                                    STK_LOG_MESSAGE });
 }
 
 static guint64
