@@ -9,7 +9,6 @@
 #include "capture/records.h"
 
 #define FEED_STEP (1U << 20)
-#define MIN_SIZE_FOR_THREAD (8U << 20)
 
 struct _StkCaptureReader
 {
@@ -22,7 +21,7 @@ struct _StkCaptureReader
   guint64 n_chunks;
   guint64 n_bytes_after_end;
   gboolean is_damaged;
-  gboolean may_use_thread;
+  guint64 thread_offset;
 };
 
 gboolean
@@ -41,6 +40,7 @@ stk_capture_reader_new (StkBuilder *builder)
 
   self = g_new0 (StkCaptureReader, 1);
   self->builder = builder;
+  self->thread_offset = G_MAXUINT64;
   stk_record_decoder_init (&self->decoder, builder);
   self->decompressor = ZSTD_createDCtx ();
   self->pending = g_byte_array_new ();
@@ -74,9 +74,9 @@ stk_capture_reader_set_chunk_func (StkCaptureReader *self, StkCaptureChunkFunc f
 }
 
 void
-stk_capture_reader_allow_thread (StkCaptureReader *self)
+stk_capture_reader_allow_thread (StkCaptureReader *self, guint64 offset)
 {
-  self->may_use_thread = TRUE;
+  self->thread_offset = offset;
 }
 
 static guint32
@@ -129,9 +129,9 @@ end_chunk (StkCaptureReader *self, guint64 offset, GError **error)
 {
   StkChangeQueue *changes = self->decoder.changes;
 
-  if (self->may_use_thread && offset >= MIN_SIZE_FOR_THREAD)
+  if (offset >= self->thread_offset)
     {
-      self->may_use_thread = FALSE;
+      self->thread_offset = G_MAXUINT64;
       stk_change_queue_start_thread (changes);
     }
   *(guint64 *) stk_change_queue_begin (

@@ -27,10 +27,11 @@ typedef void (*StkCaptureChunkFunc) (gpointer data, guint64 offset);
 void
 stk_capture_reader_set_chunk_func (StkCaptureReader *self, StkCaptureChunkFunc func, gpointer data);
 
-/* Lets a large capture be read on two threads. The builder is then not to be touched until the
- * reader has finished or is freed, except by the chunk function, which may run on the other thread.
+/* Lets the capture be read on two threads, from @offset on. The builder is then not to be touched
+ * until the reader has finished or is freed, except by the chunk function, which may run on the
+ * other thread.
  */
-void stk_capture_reader_allow_thread (StkCaptureReader *self);
+void stk_capture_reader_allow_thread (StkCaptureReader *self, guint64 offset);
 
 /* Takes the next bytes, in pieces of any size. Between calls the builder is ready for a snapshot.
  *

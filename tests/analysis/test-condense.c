@@ -282,8 +282,10 @@ test_forget (void)
                                          STK_METRIC_LOCK_WAIT };
 
   stk_capture_reader_set_chunk_func (reader, forget_old, builder);
+  stk_capture_reader_allow_thread (reader, 1000);
   g_assert_true (stk_capture_reader_feed (reader, g_bytes_get_data (get_capture (), NULL),
                                           g_bytes_get_size (get_capture ()), NULL));
+  g_assert_true (stk_capture_reader_finish (reader, NULL));
   kept = stk_builder_snapshot (builder);
   g_assert_cmpuint (measure (kept), <, measure (full) / 19);
 

@@ -137,3 +137,36 @@ bench_scale_heap() {
   row 'the summary of an exact recording of `alloc_churn 10`, 100 million allocations' "" \
     "$(seconds stoker), $(megabytes stoker)" "< 4 GB"
 }
+
+# Usage: list_totals NAME
+list_totals() {
+  jq -c '[.metrics[] | select(.name != "blocked") | .total]' "$1.out"
+}
+
+bench_scale_hour() {
+  local end
+
+  need redis-server redis-benchmark
+  timeout 300 "$stoker" record -o redis.stoker -- redis-server --port 0 --unixsocket "$PWD/socket" \
+    --save '' &>redis.log &
+  timeout 60 sh -c 'until test -S socket; do sleep 0.1; done'
+  end=$((SECONDS + $(calculate "30 * $scale" %d)))
+  while
+    timeout 60 redis-benchmark -s socket -q -n "$(calculate "20000 * $scale" %d)" -r 100000 -c 20 -d 100 \
+      -t set,get,lpush,lpop,sadd,hset,zadd &>load.log
+    ((SECONDS < end))
+  do :; done
+  timeout 60 redis-cli -s socket shutdown nosave
+  wait $!
+
+  "$programs/repeat-capture" redis.stoker "$(scaled 3600)" >hour.stoker 2>made.out
+  measure full "$stoker" report hour.stoker --format json --detail 100000
+  for _ in $(rounds); do
+    measure stoker "$stoker" report hour.stoker --format json
+    measure cut "$stoker" export hour.stoker --from "$(scaled 1800)" --to "$(scaled 1830)" -o cut.stoker
+  done
+  check_equal "the totals" "$(list_totals stoker)" "$(list_totals full)"
+  row "the summary of an hour of Redis under load, $(calculate "$(printed made events) / 1e6" %.0f) million events" \
+    "with all detail: $(seconds full), $(megabytes full)" "$(seconds stoker), $(megabytes stoker)" "< 5 s, < 1 GB"
+  row "the same: 30 s cut out of it" "" "$(seconds cut), $(megabytes cut)" ""
+}

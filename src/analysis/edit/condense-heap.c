@@ -9,6 +9,7 @@
  * the latest free.
  */
 #define UNSETTLED_NS ((gint64) 250 * 1000 * 1000)
+#define PREFETCH_DISTANCE 16
 
 enum
 {
@@ -85,6 +86,13 @@ pair_up (Pass *self)
   return latest_ns;
 }
 
+/* A block's free may be anywhere. */
+static inline void
+prefetch (const Pass *self, guint32 index)
+{
+  __builtin_prefetch (self->ends[MIN (index + PREFETCH_DISTANCE, self->n_blocks - 1)]);
+}
+
 static inline StkLifetime
 get_lifetime (const Pass *self, guint32 index)
 {
@@ -111,7 +119,10 @@ find_peaks (const Pass *self, gint64 from_ns, gint64 to_ns)
   for (StkProcessId id = 0; id < n_processes; id++)
     next[id + 1] += next[id];
   for (guint32 i = 0; i < self->n_blocks; i++)
-    lifetimes[next[get_process (self->profile, &self->blocks[i])]++] = get_lifetime (self, i);
+    {
+      prefetch (self, i);
+      lifetimes[next[get_process (self->profile, &self->blocks[i])]++] = get_lifetime (self, i);
+    }
 
   for (guint32 id = 0, start = 0; id < n_processes; start = next[id++])
     {
@@ -298,7 +309,10 @@ merge_blocks (Pass *self, StkBuilder *builder)
   stk_hash_index_init (&self->index);
 
   for (guint32 i = 0; i < self->n_blocks; i++)
-    is_open[i] = !take_block (self, i);
+    {
+      prefetch (self, i);
+      is_open[i] = !take_block (self, i);
+    }
   for (guint32 i = 0; i < self->groups.n_rows; i++)
     finish_group (self, stk_table_get_row (&self->groups, i));
   stk_hash_index_clear (&self->index);

@@ -25,7 +25,7 @@
 
 struct _StkHttpClient
 {
-#define DECLARE(name) typeof (curl_##name) *name;
+#define DECLARE(name) typeof (curl_##name) *(name);
   FUNCTIONS (DECLARE)
 
   CURL *handle;

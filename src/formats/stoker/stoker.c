@@ -11,6 +11,8 @@
 #include "formats/format.h"
 #include "formats/redact.h"
 
+#define MIN_SIZE_FOR_THREAD (8U << 20)
+
 static gboolean
 recognise_capture (const StkHead *head)
 {
@@ -53,7 +55,7 @@ read_capture (StkImport *import, GError **error)
     stk_condenser_set_range (condenser, options->from_ns, options->to_ns);
   stk_capture_reader_set_record_func (reader, watch_records, import->input);
   stk_capture_reader_set_chunk_func (reader, condense, &reading);
-  stk_capture_reader_allow_thread (reader);
+  stk_capture_reader_allow_thread (reader, MIN_SIZE_FOR_THREAD);
   while (bytes = stk_input_peek (import->input, 1, &size), size > 0)
     {
       if (!stk_capture_reader_feed (reader, bytes, size, error))
