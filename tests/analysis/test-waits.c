@@ -128,6 +128,28 @@ test_heartbeat (void)
 }
 
 static void
+test_periodic_holder (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  for (int ms = 0; ms < 1000; ms += 100)
+    {
+      run (builder, MAIN, "serve", ms, ms + 70);
+      await (builder, (StkWakeup){ .thread = MAIN, .waker = WORKER, .state = STK_STATE_LOCK },
+             "look_up", ms + 70, ms + 100);
+      fixture_spend (builder, WORKER, "pause", STK_STATE_SLEEP, ms * MS, (ms + 70) * MS);
+      run (builder, WORKER, "rebuild", ms + 70, ms + 100);
+    }
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "serve"), ==, 700);
+  g_assert_cmpint (get_critical_ms (profile, "rebuild"), ==, 300);
+  g_assert_cmpint (get_gain_ms (profile, "serve"), ==, 700);
+  g_assert_cmpint (get_gain_ms (profile, "rebuild"), ==, 300);
+  g_assert_cmpint (get_gain_ms (profile, "pause"), ==, 0);
+}
+
+static void
 test_merged_waits (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 100 * MS);
@@ -397,6 +419,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/one-cpu", test_one_cpu);
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
   g_test_add_func ("/waits/heartbeat", test_heartbeat);
+  g_test_add_func ("/waits/periodic-holder", test_periodic_holder);
   g_test_add_func ("/waits/merged-waits", test_merged_waits);
   g_test_add_func ("/waits/server", test_server);
   g_test_add_func ("/waits/pool", test_pool);

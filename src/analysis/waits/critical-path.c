@@ -112,7 +112,9 @@ take_turn (Walk *self, const StkLaneWait *wait, gint64 limit_ns)
 
   self->waiters[wait->waker] = turn.thread;
   g_array_append_val (self->path->turns, turn);
-  if (back.time_ns > limit_ns && stk_lanes_is_dismissal (self->path->lanes, wait))
+  /* What a holder did before the wait began delayed nobody. */
+  if (back.time_ns > limit_ns
+      && (wait->state == STK_STATE_LOCK || stk_lanes_is_dismissal (self->path->lanes, wait)))
     g_array_append_val (self->returns, back);
 }
 

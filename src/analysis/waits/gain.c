@@ -9,6 +9,8 @@
 /* A thread's time between two waits is replayed in slices, as its work changes. */
 #define MAX_SLICES 200
 #define MAX_SLOWDOWN 50
+/* A thread that waits for locks for this part of its life is in a convoy. */
+#define MIN_QUEUED_SHARE 0.1
 
 /* A moment of one thread in the replay, and what it did since the one before. */
 typedef struct
@@ -30,8 +32,9 @@ typedef struct
   const guint8 *removed; /* by stack; NULL for the run as it was */
   StkThreadId last_thread;
   double n_cpus;
-  double *kept;     /* by thread: the part of its work that is not done for removed stacks */
-  GArray **moments; /* by thread */
+  double *kept;      /* by thread: the part of its work that is not done for removed stacks */
+  guint8 *is_queued; /* by thread */
+  GArray **moments;  /* by thread */
   GPtrArray *order;
 } Replay;
 
@@ -261,7 +264,16 @@ place (const Replay *self, Moment *moment, double slowdown)
 
   moment->new_length_ns = get_length (moment, slowdown);
   moment->new_ns = moment[-1].new_ns + moment->new_length_ns;
-  if (moment->needs_waker)
+  if (!moment->needs_waker)
+    return;
+
+  /* A convoy keeps its order. Another holder is met by chance, and costs only what it did
+   * meanwhile. */
+  if (wait->state == STK_STATE_LOCK && !self->is_queued[wait->waker])
+    moment->new_ns += MAX (translate (self, wait->waker, wait->woke_ns, slowdown)
+                               - translate (self, wait->waker, wait->start_ns, slowdown),
+                           0);
+  else
     moment->new_ns = MAX (moment->new_ns, translate (self, wait->waker, wait->woke_ns, slowdown));
 }
 
@@ -308,6 +320,17 @@ compare_moments (gconstpointer a, gconstpointer b)
   return STK_COMPARE ((*(Moment *const *) a)->time_ns, (*(Moment *const *) b)->time_ns);
 }
 
+static gboolean
+is_queued (const StkLane *lane)
+{
+  double wait_ns = 0;
+
+  for (guint i = 0; i < lane->waits->len; i++)
+    if (stk_lane_get_wait (lane, i)->state == STK_STATE_LOCK)
+      wait_ns += (double) stk_lane_get_wait (lane, i)->wait_ns;
+  return wait_ns > MIN_QUEUED_SHARE * (double) (lane->end_ns - lane->start_ns);
+}
+
 static Replay
 prepare (const StkProfile *profile, StkThreadId last_thread, const guint8 *removed)
 {
@@ -319,6 +342,7 @@ prepare (const StkProfile *profile, StkThreadId last_thread, const guint8 *remov
     last_thread,
     cpus != NULL ? (double) MAX (g_ascii_strtoll (cpus, NULL, 10), 1) : G_MAXINT,
     g_new0 (double, profile->n_threads),
+    g_new0 (guint8, profile->n_threads),
     g_new0 (GArray *, profile->n_threads),
     g_ptr_array_new (),
   };
@@ -326,6 +350,7 @@ prepare (const StkProfile *profile, StkThreadId last_thread, const guint8 *remov
   find_served_work (&self);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     {
+      self.is_queued[id] = is_queued (&self.lanes[id]);
       list_moments (&self, id);
       for (guint i = 0; i < self.moments[id]->len; i++)
         g_ptr_array_add (self.order, &g_array_index (self.moments[id], Moment, i));
@@ -341,6 +366,7 @@ clear_replay (Replay *self)
     g_array_unref (self->moments[id]);
   g_free (self->moments);
   g_free (self->kept);
+  g_free (self->is_queued);
   g_ptr_array_unref (self->order);
 }
 
