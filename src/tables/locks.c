@@ -206,6 +206,7 @@ stk_open_wait_rows (const StkLockReport *report)
     { "lock", NULL, STK_CELL_TEXT, WAIT (lock), fill_lock_name },
     STK_FUNCTION_COLUMNS (WAIT (function)),
     { "holder", NULL, STK_CELL_ID, WAIT (holder), stk_fill_tid },
+    { "inferred", NULL, STK_CELL_BOOLEAN, WAIT (is_holder_inferred), stk_fill_uint32 },
     { "wait_ns", NULL, STK_CELL_VALUE, WAIT (waited_ns) },
     { "deadlock", NULL, STK_CELL_ID, WAIT (cycle), stk_fill_uint32 },
     { "stack", NULL, STK_CELL_STACK, WAIT (stack), stk_fill_uint32 },

@@ -1,5 +1,6 @@
 #include "agent/locks/futex.h"
 
+#include "agent/locks/parking-lot.h"
 #include "agent/locks/real.h"
 #include "agent/locks/waits.h"
 #include "agent/wakeups/wakeups.h"
@@ -117,7 +118,13 @@ static Subject
 identify (const Call *call)
 {
   bool may_be_rust = (int) call->operation == FUTEX_WAIT_BITSET_PRIVATE;
+  StkParking parking = (int) call->operation == FUTEX_WAIT_PRIVATE && (uint32_t) call->value == 1
+                           ? stk_parking_lot_park (call->word)
+                           : (StkParking){ 0 };
 
+  if (parking.lock != NULL)
+    return (Subject){ parking.lock, parking.kind,
+                      parking.flags | (call->timeout != 0 ? STK_SYNC_TIMED : 0) };
   if (call->timeout != 0)
     return (Subject){ call->word, STK_SYNC_FUTEX, STK_SYNC_TIMED };
   if (is_mutex_wait (call))
@@ -151,7 +158,7 @@ observe_wait (const Call *call)
   long result = call_unobserved (call);
   uint64_t end_ns = stk_wait_end (token, get_outcome (&subject, result));
 
-  if (subject.kind == STK_SYNC_FUTEX_MUTEX)
+  if (subject.kind == STK_SYNC_FUTEX_MUTEX && subject.lock == call->word)
     {
       last_sleep.mutex = call->word;
       last_sleep.woke_ns = end_ns;
@@ -164,7 +171,8 @@ observe_wait (const Call *call)
 static long
 observe_wake (const Call *call)
 {
-  const uint32_t *lock = call->word;
+  const uint32_t *parked_for = stk_parking_lot_unpark (call->word);
+  const uint32_t *lock = parked_for != NULL ? parked_for : call->word;
   StkContention *contention = stk_contention_find (lock);
   StkSyncKind kind;
   StkClaim claim;

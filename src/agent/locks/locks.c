@@ -1,6 +1,14 @@
 /* The hooks of the locks feature. docs/internals/heap-and-locks.md says how it works. */
 #include "agent/locks/mutex.h"
+#include "agent/locks/openmp.h"
 #include "agent/locks/rwlock.h"
+
+static void
+resolve (void)
+{
+  stk_real_resolve_all ();
+  stk_openmp_resolve ();
+}
 
 static void
 start (StkWriter *writer)
@@ -26,7 +34,7 @@ thread_create (const pthread_attr_t *attributes)
 }
 
 const StkAgentHooks stk_locks_hooks = {
-  .resolve = stk_real_resolve_all,
+  .resolve = resolve,
   .feature = STK_FEATURE_LOCKS,
   .start = start,
   .fork_child = fork_child,

@@ -5,6 +5,8 @@ agent_sources += files(
   'locks.c',
   'mutex.c',
   'parking.c',
+  'openmp.c',
+  'parking-lot.c',
   'real.c',
   'runtime-locks.c',
   'rwlock.c',

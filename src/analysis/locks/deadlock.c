@@ -48,9 +48,14 @@ add_open_wait (const StkProfile *profile,
                const StkFunctionId *functions,
                guint cycle)
 {
-  StkOpenWait wait = { row->thread, row->holder,           row->lock,
-                       row->stack,  functions[row->stack], MAX (row->longest_ns, row->wait_ns),
-                       cycle };
+  StkOpenWait wait = { row->thread,
+                       row->holder,
+                       row->lock,
+                       row->stack,
+                       functions[row->stack],
+                       MAX (row->longest_ns, row->wait_ns),
+                       cycle,
+                       (row->flags & STK_WAIT_HOLDER_INFERRED) != 0 };
 
   if (wait.function == STK_FUNCTION_DROPPED)
     wait.function = profile->locations[stk_stack_find_own_location (profile, row->stack)].function;

@@ -15,6 +15,7 @@ typedef struct
   StkFunctionId function; /* in the user's own code */
   gint64 waited_ns;
   guint cycle; /* the number of its deadlock, from 1, or 0 if it is in none */
+  guint32 is_holder_inferred;
 } StkOpenWait;
 
 /* Fills @open_waits, without idle ones, and returns the number of deadlocks. Those come first, each

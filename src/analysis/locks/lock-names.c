@@ -111,5 +111,8 @@ stk_open_wait_describe (const StkProfile *profile, const StkOpenWait *wait)
 
   if (wait->holder == 0)
     return g_strdup_printf (_ ("%s waits in %s for %s"), thread, function, lock);
-  return g_strdup_printf (_ ("%s waits in %s for %s, held by %s"), thread, function, lock, holder);
+  return g_strdup_printf (wait->is_holder_inferred
+                              ? _ ("%s waits in %s for %s, probably held by %s")
+                              : _ ("%s waits in %s for %s, held by %s"),
+                          thread, function, lock, holder);
 }

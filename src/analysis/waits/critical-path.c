@@ -112,9 +112,10 @@ take_turn (Walk *self, const StkLaneWait *wait, gint64 limit_ns)
 
   self->waiters[wait->waker] = turn.thread;
   g_array_append_val (self->path->turns, turn);
-  /* What a holder did before the wait began delayed nobody. */
+  /* What a holder did before the wait began delayed nobody, and a guess is not followed far. */
   if (back.time_ns > limit_ns
-      && (wait->state == STK_STATE_LOCK || stk_lanes_is_dismissal (self->path->lanes, wait)))
+      && (wait->state == STK_STATE_LOCK || (wait->subject_flags & STK_SUBJECT_SIBLING)
+          || stk_lanes_is_dismissal (self->path->lanes, wait)))
     g_array_append_val (self->returns, back);
 }
 

@@ -11,6 +11,7 @@
  * it.
  */
 #define MIN_SOLE_SHARE 0.7
+#define MIN_BUSY_SHARE 0.2 /* of the time, which a thread that mostly naps lacks */
 #define RECENT_NS 10000000
 #define MAX_SIBLINGS 256
 #define MAX_SIBLING_SEARCHES 4000000
@@ -210,7 +211,10 @@ find_sole_worker (const StkLane *lanes,
       best = work_ns > best_ns ? id : best;
       best_ns = MAX (best_ns, work_ns);
     }
-  return best_ns >= MIN_SOLE_SHARE * total_ns ? best : 0;
+  return best_ns >= MAX (MIN_SOLE_SHARE * total_ns,
+                         MIN_BUSY_SHARE * (double) (wait->end_ns - from_ns))
+             ? best
+             : 0;
 }
 
 static void
@@ -224,8 +228,9 @@ infer_siblings (StkLane *lanes, const GArray *siblings, gint64 *budget)
         {
           StkLaneWait *wait = &g_array_index (lanes[id].waits, StkLaneWait, j);
 
+          /* As a rule it is the first thread that exits, and cuts the others' waits short. */
           if (!(wait->subject_flags & STK_SUBJECT_SIBLING) || wait->waker != 0
-              || wait->end_ns + END_TOLERANCE_NS > lanes[id].end_ns)
+              || (i > 0 && wait->end_ns + END_TOLERANCE_NS > lanes[id].end_ns))
             continue;
           *budget -= siblings->len;
           wait->waker = find_sole_worker (lanes, siblings, id, wait);

@@ -8,6 +8,7 @@
 #include "analysis/query/groups.h"
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
+#include "analysis/query/paths.h"
 #include "analysis/timeline/processes.h"
 #include "analysis/waits/idle.h"
 #include "analysis/waits/schedule.h"
@@ -82,6 +83,7 @@ typedef struct
 {
   StkWaitReport *report;
   const StkFunctionId *own_functions;
+  const StkPathId *paths; /* by stack */
   StkGroups sites;
   StkGroups wakers;
 } Lister;
@@ -98,7 +100,7 @@ add_wait (
 {
   gboolean is_end = (wait->flags & STK_WAKEUP_END) != 0;
   StkWaitSite key = { thread,
-                      wait->stack,
+                      self->paths[wait->stack],
                       wait->state,
                       is_end || stk_lane_wait_is_timer (wait) ? 0 : wait->on,
                       is_end ? wait->waker : 0,
@@ -111,6 +113,7 @@ add_wait (
 
   if (site->wakers == NULL)
     {
+      site->stack = wait->stack;
       site->function = get_function (self, wait->stack);
       site->on = stk_wait_describe_subject (self->report->profile, wait);
       site->wakers = g_array_new (FALSE, FALSE, sizeof (StkWaker));
@@ -160,10 +163,12 @@ stk_wait_report_new (const StkProfile *profile, const StkSelection *selection, G
 
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
   g_autofree StkFunctionId *own_functions = stk_own_functions_new (profile, selection);
+  g_autoptr (StkPaths) paths = stk_paths_get (profile, selection);
   g_autoptr (GArray) wakers = NULL;
   Lister lister = {
     g_new0 (StkWaitReport, 1),
     own_functions,
+    paths->of_stack,
     stk_groups_new (sizeof (StkWaitSite), offsetof (StkWaitSite, function)),
     stk_groups_new (sizeof (SiteWaker), offsetof (SiteWaker, waker.function)),
   };

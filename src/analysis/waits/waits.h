@@ -18,13 +18,14 @@ typedef struct
 typedef struct
 {
   StkThreadId thread;
-  StkStackId stack;
+  guint32 path;  /* StkPathId: calls from different lines of a function are one place */
   guint32 state; /* StkThreadState */
   StkStringId subject;
   StkThreadId ended; /* the thread or process whose end it waited for */
   guint32 is_timer;
   guint32 is_idle;
   StkFunctionId function;
+  StkStackId stack;
   char *on; /* in words; empty if it is not known */
   gint64 count;
   gint64 wait_ns;

@@ -6,7 +6,7 @@ lock_scenes = executable(
   'scenes-kernel.c',
   'scenes-stuck.c',
   'scenes-waiting.c',
-  dependencies: [glib_dep, threads_dep],
+  dependencies: [glib_dep, threads_dep, dependency('openmp')],
   kwargs: program_options,
 )
 

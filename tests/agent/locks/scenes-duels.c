@@ -2,7 +2,11 @@
 #include "scenes.h"
 
 #include <glib.h>
+#include <linux/futex.h>
+#include <stdatomic.h>
+#include <sys/syscall.h>
 #include <threads.h>
+#include <unistd.h>
 
 #define N_BRIEF_ROUNDS 3
 #define PATIENCE_MS 100000
@@ -29,6 +33,37 @@ static pthread_rwlock_t reader, timed_reader, clocked_reader, writer, timed_writ
 static pthread_spinlock_t spinlock;
 static mtx_t c11, timed_c11;
 static GMutex glib;
+static void *critical;
+
+void GOMP_critical_name_start (void **name);
+void GOMP_critical_name_end (void **name);
+
+/* Rust's parking_lot for one waiter: a byte, and the waiter's entry in the queue. */
+static _Atomic uint8_t parking;
+static struct
+{
+  void *key, *next, *unpark_token, *park_token;
+  _Atomic uint32_t futex;
+} parked = { &parking };
+
+static void
+lock_parking (void *lock)
+{
+  if (atomic_fetch_or (&parking, 1) == 0)
+    return;
+  parked.futex = 1;
+  parking = 3;
+  while (parked.futex != 0)
+    syscall (SYS_futex, &parked.futex, FUTEX_WAIT_PRIVATE, 1, NULL);
+}
+
+static void
+unlock_parking (void *lock)
+{
+  parking = parking == 3;
+  if (atomic_exchange (&parked.futex, 0) != 0)
+    syscall (SYS_futex, &parked.futex, FUTEX_WAKE_PRIVATE, 1);
+}
 
 #define ACTION(name, call)                                                                         \
   static void name (void *lock) { call; }
@@ -47,6 +82,8 @@ ACTION (lock_c11, mtx_lock (lock))
 ACTION (unlock_c11, mtx_unlock (lock))
 ACTION (lock_glib, g_mutex_lock (lock))
 ACTION (unlock_glib, g_mutex_unlock (lock))
+ACTION (enter_critical, GOMP_critical_name_start (lock))
+ACTION (leave_critical, GOMP_critical_name_end (lock))
 TIMED_ACTION (lock_timed, CLOCK_REALTIME, pthread_mutex_timedlock (lock, &time))
 TIMED_ACTION (lock_clocked, CLOCK_MONOTONIC, pthread_mutex_clocklock (lock, CLOCK_MONOTONIC, &time))
 TIMED_ACTION (read_timed, CLOCK_REALTIME, pthread_rwlock_timedrdlock (lock, &time))
@@ -80,6 +117,8 @@ static Duel duels[] = {
   DUEL (c11, lock_c11, lock_c11, unlock_c11),
   DUEL (timed_c11, lock_c11, lock_timed_c11, unlock_c11),
   DUEL (glib, lock_glib, lock_glib, unlock_glib),
+  DUEL (critical, enter_critical, enter_critical, leave_critical),
+  DUEL (parking, lock_parking, lock_parking, unlock_parking),
 };
 
 static VISIBLE void

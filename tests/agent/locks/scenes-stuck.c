@@ -1,6 +1,7 @@
 /* Locks in all kinds of places, and threads that never get theirs. */
 #include "scenes.h"
 
+#include <glib.h>
 #include <semaphore.h>
 #include <string.h>
 #include <unistd.h>
@@ -120,12 +121,27 @@ signal_then_take_outer (void *unused)
   pthread_mutex_lock (&outer_lock);
 }
 
+static GMutex first_glib, second_glib;
+
+static VISIBLE void
+take_both_glib (void *first)
+{
+  static _Atomic int n_ready;
+
+  g_mutex_lock (first);
+  for (n_ready++; n_ready < 2;)
+    sleep_ms (1);
+  g_mutex_lock (first == &first_glib ? &second_glib : &first_glib);
+}
+
 /* The right lock changes hands after both threads have begun to wait for it. */
 void
 scene_deadlock (void)
 {
-  Task right, left, reader, writer, own, sleeper, waker;
+  Task right, left, reader, writer, own, sleeper, waker, glib[2];
 
+  for (int i = 0; i < 2; i++)
+    task_start (&glib[i], take_both_glib, i == 0 ? &first_glib : &second_glib);
   sem_init (&go_on, 0, 0);
   pthread_mutex_lock (&right_lock);
   task_start_blocked (&right, take_right_then_left, NULL);
@@ -150,6 +166,7 @@ scene_deadlock (void)
           writer.tid, own.tid, getpid ());
   printf ("sleeper=%d waker=%d\n", sleeper.tid, waker.tid);
   sleep_ms (800);
+  printf ("glib0=%d glib1=%d\n", glib[0].tid, glib[1].tid);
   puts ("stuck");
   task_join (&own);
 }

@@ -66,9 +66,10 @@ check_duel (const Recording *recording, const char *name, StkLockType type, StkW
 static void
 test_every_lock (void)
 {
-  static const char *const mutexes[] = { "plain",  "timed",     "clocked",  "robust",
-                                         "shared", "recursive", "checking", "inheriting",
-                                         "c11",    "timed_c11", "adaptive", "glib" };
+  static const char *const mutexes[] = { "plain",    "timed",     "clocked",  "robust",
+                                         "shared",   "recursive", "checking", "inheriting",
+                                         "c11",      "timed_c11", "adaptive", "glib",
+                                         "critical", "parking" };
   static const char *const variants[] = { "", "timed_", "clocked_" };
   g_autoptr (Recording) recording = record_locks (LOCK_SCENE ("duels"));
   const StkProfile *profile = recording->profile;
@@ -278,7 +279,9 @@ test_deadlock (gconstpointer data)
   recording_finish (recording, 128 + number);
 
   report = stk_lock_report_new (recording->profile, selection, NULL, NULL);
-  g_assert_cmpuint (report->n_cycles, ==, 4);
+  g_assert_cmpuint (report->n_cycles, ==, 5);
+  assert_stuck (recording, report, "glib0", "second_glib", "glib1");
+  assert_stuck (recording, report, "glib1", "first_glib", "glib0");
   assert_stuck (recording, report, "left", "right_lock", "right");
   assert_stuck (recording, report, "right", "left_lock", "left");
   assert_stuck (recording, report, "reader", "data_lock", "writer");

@@ -21,7 +21,7 @@ typedef struct
 } StkImageLocks;
 
 /* A thread's latest wait, as far as it has been added. */
-typedef struct
+typedef struct _StkOpenSyncWait
 {
   StkSyncWait wait;
   StkThreadId thread;
@@ -32,7 +32,8 @@ typedef struct
 
   StkThreadId holder;
   gint64 holder_seen_ns;
-  guint64 mutex; /* of a condition */
+  const struct _StkOpenSyncWait *likely_holder; /* while the last waits are ended */
+  guint64 mutex;                                /* of a condition */
   StkThreadId mutex_holder;
   gint64 mutex_seen_ns;
   guint n_held;

@@ -3,6 +3,7 @@
  * A waiter knows only who held the lock when it began, and a deadlock is made of who holds it at
  * the end. A mutex and a write-locked rwlock name their holder, so that is read from the process.
  * For the other locks, the waiters say which they hold: in a deadlock every holder is a waiter too.
+ * GMutex and Rust's locks are taken without a call that is seen, so their holders are inferred.
  */
 #include "config.h"
 
@@ -13,6 +14,7 @@
 
 #define CONTENTION_PIECE_NS (50 * STK_MILLISECOND)
 #define IDLING_PIECE_NS (350 * STK_MILLISECOND)
+#define MIN_STUCK_NS (300 * STK_MILLISECOND)
 
 /* Fails unless the thread is in a wait that began before the messages that have been handled. */
 static gboolean
@@ -145,11 +147,48 @@ find_waiting_holder (StkImageLocks *self, const StkOpenSyncWait *open)
   return found;
 }
 
+static gboolean
+is_stuck (StkImageLocks *self, const StkOpenSyncWait *open, gint64 end_ns)
+{
+  return (open->wait.kind == STK_SYNC_FUTEX_MUTEX || open->wait.kind == STK_SYNC_FUTEX_RWLOCK)
+         && !(open->wait.flags & STK_SYNC_TIMED)
+         && end_ns
+                    - MAX (open->begin_ns, stk_lock_entry_get_release_time (
+                                               stk_image_locks_open (self, &open->wait)))
+                >= MIN_STUCK_NS;
+}
+
+/* If threads are stuck on just two locks, each is held by a waiter for the other. That is its
+ * first, as the others have piled up behind.
+ */
+static const StkOpenSyncWait *
+infer_holder (StkImageLocks *self, const StkOpenSyncWait *open, gint64 end_ns)
+{
+  const StkOpenSyncWait *found = NULL;
+
+  if (!is_stuck (self, open, end_ns))
+    return NULL;
+
+  for (guint i = 0; i < self->last_waits->len; i++)
+    {
+      const StkOpenSyncWait *other = &g_array_index (self->last_waits, StkOpenSyncWait, i);
+
+      if (other->wait.address == open->wait.address || !is_stuck (self, other, end_ns))
+        continue;
+      if (found != NULL && found->wait.address != other->wait.address)
+        return NULL;
+      if (found == NULL || other->begin_ns < found->begin_ns)
+        found = other;
+    }
+  return found;
+}
+
 /* The holder will never let go, so the place where it waits itself has to stand for it. */
 static void
 end_contention (StkImageLocks *self, StkOpenSyncWait *open, gint64 end_ns)
 {
   const StkOpenSyncWait *holder;
+  StkWaitFlags flags = STK_WAIT_UNFINISHED;
   StkLockEntry *entry;
   StkBlame claim;
 
@@ -162,10 +201,12 @@ end_contention (StkImageLocks *self, StkOpenSyncWait *open, gint64 end_ns)
       open->holder = 0;
       holder = NULL;
     }
+  if (open->holder == 0 && holder == NULL && (holder = open->likely_holder) != NULL)
+    flags |= STK_WAIT_HOLDER_INFERRED;
   if (holder != NULL)
     open->holder = holder->thread;
 
-  entry = stk_image_locks_add_wait (self, open, end_ns, STK_WAIT_UNFINISHED);
+  entry = stk_image_locks_add_wait (self, open, end_ns, flags);
   claim = (StkBlame){
     .time_ns = MAX (open->begin_ns, stk_lock_entry_get_release_time (entry)),
     .stack = holder != NULL ? stk_image_find_stack (self->image, holder->wait.stack).stack : 0,
@@ -210,6 +251,14 @@ stk_image_locks_end_waits (StkImageLocks *self, gint64 time_ns)
 {
   StkBuilder *builder = stk_session_get_builder (self->session);
 
+  /* First, as each wait that is ended counts as a release. */
+  for (guint i = 0; i < self->last_waits->len; i++)
+    {
+      StkOpenSyncWait *open = &g_array_index (self->last_waits, StkOpenSyncWait, i);
+
+      open->likely_holder = infer_holder (
+          self, open, MIN (time_ns, stk_builder_peek (builder)->threads[open->thread].end_ns));
+    }
   for (guint i = 0; i < self->last_waits->len; i++)
     {
       StkOpenSyncWait *open = &g_array_index (self->last_waits, StkOpenSyncWait, i);
