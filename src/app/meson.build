@@ -39,6 +39,7 @@ app_lib = static_library(
   'views/summary-view.c',
   'views/threads-view.c',
   'views/tree-view.c',
+  'views/waits-view.c',
   'widgets/account-figure.c',
   'widgets/canvas.c',
   'widgets/cell.c',

@@ -41,9 +41,20 @@ fill_top_waker (const StkTableRows *rows, gconstpointer row, StkCell *cell)
   cell->owned_text = g_strconcat (waker->is_inferred ? "≈ " : "", name, NULL);
 }
 
+static void
+fill_waker_thread (const StkTableRows *rows, gconstpointer row, StkCell *cell)
+{
+  const StkWaker *waker = row;
+  g_autofree char *name = stk_thread_describe (rows->profile, waker->thread);
+
+  cell->owned_text = g_strconcat (waker->is_inferred ? "≈ " : "", name, NULL);
+}
+
 static const StkColumnSpec waker_columns[] = {
+  { "thread", N_ ("Woken By"), STK_CELL_TEXT, 0, fill_waker_thread,
+    .flags = STK_COLUMN_FOR_PEOPLE },
   { "tid", NULL, STK_CELL_ID, WAKER (thread), stk_fill_tid },
-  { "function", N_ ("Woken By"), STK_CELL_FUNCTION, WAKER (function), stk_fill_function },
+  { "function", N_ ("Function"), STK_CELL_FUNCTION, WAKER (function), stk_fill_function },
   { "count", N_ ("Waits"), STK_CELL_VALUE, WAKER (count) },
   { "wait_ns", N_ ("Waited"), STK_CELL_VALUE, WAKER (wait_ns), NULL, STK_UNIT_NANOSECONDS },
   { "inferred", NULL, STK_CELL_BOOLEAN, WAKER (is_inferred), stk_fill_uint32 },
@@ -51,7 +62,7 @@ static const StkColumnSpec waker_columns[] = {
   { NULL },
 };
 
-const StkTableSpec stk_waker_table = { waker_columns, "function,wait_ns,count" };
+const StkTableSpec stk_waker_table = { waker_columns, "thread,wait_ns" };
 
 static const StkColumnSpec site_columns[] = {
   { "tid", NULL, STK_CELL_ID, SITE (thread), stk_fill_tid },
@@ -80,4 +91,10 @@ StkTableRows
 stk_wait_site_rows (const StkWaitReport *report)
 {
   return (StkTableRows){ STK_ROWS_OF (&stk_wait_site_table, report->sites), report->profile };
+}
+
+StkTableRows
+stk_waker_rows (const StkProfile *profile, const StkWaitSite *site)
+{
+  return (StkTableRows){ STK_ROWS_OF (&stk_waker_table, site->wakers), profile };
 }

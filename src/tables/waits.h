@@ -7,3 +7,4 @@
 extern const StkTableSpec stk_wait_site_table, stk_waker_table;
 
 StkTableRows stk_wait_site_rows (const StkWaitReport *report);
+StkTableRows stk_waker_rows (const StkProfile *profile, const StkWaitSite *site);

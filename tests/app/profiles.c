@@ -61,6 +61,9 @@ add_waiting (StkBuilder *builder)
       builder, &(StkSample){ 200 * MS, 400 * MS, 400 * MS, store, WORKER, 0, STK_STATE_LOCK });
   stk_builder_add_wait (
       builder, &(StkWait){ 200 * MS, 400 * MS, 400 * MS, 400 * MS, 1, lock, store, WORKER, MAIN });
+  stk_builder_add_wakeup (builder, &(StkWakeup){ 200 * MS, 400 * MS, 400 * MS, 0, 1, store, WORKER,
+                                                 intern_stack (builder, "main;parse;scan"), MAIN,
+                                                 .state = STK_STATE_LOCK });
   stk_builder_add_blame (builder, &(StkBlame){ 200 * MS, 400 * MS, 400 * MS, lock,
                                                intern_stack (builder, "main;parse;scan"), MAIN });
 }

@@ -86,6 +86,11 @@ test_waiting_and_locks (void)
   act (window, "win.metric::off-cpu");
   act (window, "win.view::functions");
   assert_row ("Functions", 0, 3, "400 ms|400 ms|store");
+  act (window, "win.view::waits");
+  assert_row ("Waits", 0, 3, "store|400 ms|1");
+  g_assert_true (g_str_has_suffix (get_row (window, "Wakers", 0, 2), "|400 ms"));
+  g_assert_nonnull (find_text (window, "parse"));
+  act (window, "win.view::functions");
   act (window, "win.reason::sleep");
   assert_row ("Functions", 0, 3, "200 ms|200 ms|rest");
 
@@ -274,7 +279,7 @@ test_small_and_dark (void)
   g_assert_null (find_text (find_widget (window, "StkSidebar"), "Summary"));
   act (window, "win.function::scan");
   act (window, "win.details");
-  g_assert_cmpuint (visit_all_views (window), ==, 34);
+  g_assert_cmpuint (visit_all_views (window), ==, 35);
 
   g_assert_cmpint (gtk_widget_get_width (GTK_WIDGET (window)), <=, 360);
   g_assert_cmpint (

@@ -398,6 +398,15 @@ compute_baseline (const StkProfile *profile)
   return g_memdup2 (&(Baseline){ last, low, play (&replay, low) }, sizeof (Baseline));
 }
 
+gboolean
+stk_gain_goes_with (const StkMetric *metric, const StkSelection *selection)
+{
+  g_return_val_if_fail (metric != NULL && selection != NULL, FALSE);
+
+  return g_str_equal (metric->name, STK_METRIC_CRITICAL) && metric->source != NULL
+         && !stk_selection_has_range (selection) && selection->threads == NULL;
+}
+
 gint64
 stk_gain_estimate_for_stacks (const StkProfile *profile, const guint8 *stacks)
 {

@@ -7,7 +7,11 @@
  */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/metrics/metric.h"
+#include "analysis/query/selection.h"
+
+/* A gain is of the whole run, so it is shown only with the critical path of that. */
+gboolean stk_gain_goes_with (const StkMetric *metric, const StkSelection *selection);
 
 /* How much sooner the run would end if @function, with all that it calls, took no time. */
 gint64 stk_gain_estimate (const StkProfile *profile, StkFunctionId function);

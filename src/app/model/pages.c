@@ -12,7 +12,8 @@ const StkPage stk_pages[STK_N_PAGES] = {
   [STK_PAGE_CPU] = { "cpu", N_ ("CPU"), "stk-cpu-symbolic", STACK_VIEWS | VIEW (CHART), TRUE,
                      STK_TOPIC_CPU, STK_METRIC_CPU },
   [STK_PAGE_WAITING] = { "waiting", N_ ("Waiting"), "stk-waiting-symbolic",
-                         STACK_VIEWS | VIEW (CHART), TRUE, STK_TOPIC_WAITING, STK_METRIC_BLOCKED },
+                         STACK_VIEWS | VIEW (CHART) | VIEW (WAITS), TRUE, STK_TOPIC_WAITING,
+                         STK_METRIC_BLOCKED },
   [STK_PAGE_PATH] = { "critical-path", N_ ("Critical Path"), "stk-path-symbolic", STACK_VIEWS, TRUE,
                       STK_TOPIC_WAITING, STK_METRIC_CRITICAL },
   [STK_PAGE_MEMORY] = { "memory", N_ ("Memory"), "stk-memory-symbolic",
@@ -45,6 +46,7 @@ const StkView stk_views[STK_N_VIEWS] = {
   [STK_VIEW_TREE] = { "tree", N_ ("Tree"), OF_FUNCTIONS | STK_VIEW_USES_INVERT },
   [STK_VIEW_FUNCTIONS] = { "functions", N_ ("Functions"), OF_FUNCTIONS },
   [STK_VIEW_CHART] = { "chart", N_ ("Chart"), STK_VIEW_USES_DETAILS | STK_VIEW_USES_SEARCH },
+  [STK_VIEW_WAITS] = { "waits", N_ ("Wakers"), STK_VIEW_USES_METRIC },
   [STK_VIEW_SIZES] = { "sizes", N_ ("Sizes") },
   [STK_VIEW_CHANGES] = { "changes", N_ ("Changes"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
   [STK_VIEW_SOURCE] = { "source", N_ ("Source"), STK_VIEW_USES_METRIC },
@@ -194,6 +196,8 @@ stk_page_has_view (StkPageId page, StkViewId view, const StkSubject *subject)
     case STK_VIEW_HANDOFFS:
     case STK_VIEW_LOCKS:
       return has_events (stk_pages[page].topic, profile);
+    case STK_VIEW_WAITS:
+      return stk_metric_find (profile, STK_METRIC_BLOCKED, NULL) != NULL;
     case STK_VIEW_CHART:
       return (profile->info.data & STK_DATA_TIMES) != 0 && profile->n_samples > 0;
     default:

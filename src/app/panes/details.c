@@ -6,6 +6,8 @@
 #include <glib/gi18n.h>
 
 #include "analysis/query/names.h"
+#include "analysis/query/units.h"
+#include "analysis/waits/gain.h"
 #include "app/model/comparison.h"
 #include "app/model/wording.h"
 #include "app/panes/panes.h"
@@ -27,6 +29,7 @@ struct _StkDetails
   GtkLabel *module_label;
   GtkLabel *total_label;
   GtkLabel *self_label;
+  GtkLabel *gain_label;
   StkTableView *callers;
   StkTableView *callees;
   AdwBin *source;
@@ -43,6 +46,7 @@ typedef struct
   StkFunctionDetails *details;
   StkFunctionCost before; /* in a comparison */
   StkNoise noise;
+  gint64 gain_ns; /* on the critical path of the whole run */
 } Result;
 
 static gpointer
@@ -65,6 +69,8 @@ compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
   /* A function that was chosen on another page may have nothing on this one. */
   if (result.details != NULL && result.details->cost.total == 0 && result.before.total == 0)
     g_clear_pointer (&result.details, stk_function_details_free);
+  if (result.details != NULL && stk_gain_goes_with (result.details->metric, asked->selection))
+    result.gain_ns = stk_gain_estimate (asked->profile, asked->function);
   if (result.details == NULL)
     result.list = stk_function_list_new (asked->profile, asked->selection, cancellable, error);
 
@@ -130,6 +136,20 @@ describe_cost (const StkAnswer *answer, gint64 before, gint64 value)
 }
 
 static void
+show_gain (StkDetails *self, const StkAnswer *answer)
+{
+  const Result *result = answer->result;
+  g_autofree char *time = stk_format_value (result->gain_ns, STK_UNIT_NANOSECONDS);
+  g_autofree char *share = stk_format_percent (result->gain_ns, answer->profile->info.duration_ns);
+
+  gtk_widget_set_visible (GTK_WIDGET (self->gain_label),
+                          stk_gain_goes_with (result->details->metric, answer->selection));
+  stk_label_take_text (
+      self->gain_label,
+      g_strdup_printf (_ ("Without it, the run would end up to %s (%s) sooner."), time, share));
+}
+
+static void
 show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *details)
 {
   const StkFunctionCost *before = &((const Result *) answer->result)->before;
@@ -152,6 +172,7 @@ show_details (StkDetails *self, StkAnswer *answer, const StkFunctionDetails *det
   stk_label_take_text (self->total_label,
                        describe_cost (answer, before->total, details->cost.total));
   stk_label_take_text (self->self_label, describe_cost (answer, before->self, details->cost.self));
+  show_gain (self, answer);
   stk_table_view_show (self->callers, answer, stk_call_rows (details, details->callers));
   stk_table_view_show (self->callees, answer, stk_call_rows (details, details->callees));
   stk_table_view_fit_height (self->callers, shows_source ? MAX_CALL_ROWS : 0);
@@ -201,6 +222,7 @@ stk_details_class_init (StkDetailsClass *klass)
   gtk_widget_class_bind_template_child (widget_class, StkDetails, module_label);
   gtk_widget_class_bind_template_child (widget_class, StkDetails, total_label);
   gtk_widget_class_bind_template_child (widget_class, StkDetails, self_label);
+  gtk_widget_class_bind_template_child (widget_class, StkDetails, gain_label);
   gtk_widget_class_bind_template_child (widget_class, StkDetails, callers);
   gtk_widget_class_bind_template_child (widget_class, StkDetails, callees);
   gtk_widget_class_bind_template_child (widget_class, StkDetails, source);

@@ -79,14 +79,47 @@ draw_texture (StkTimeline *self, const StkPainter *painter, guint index, graphen
                                  STK_RECT (from, rect.origin.y, to - from, rect.size.height));
 }
 
-/* A graph runs from 0 to its highest value, which a line along its top is labelled with. */
+/* A graph runs from 0 to its highest value. That stands below the title if there is room, and else
+ * on a label over the graph.
+ */
 static void
-draw_scale (const StkPainter *painter, const char *highest, graphene_rect_t rect, float row_height)
+draw_scale (StkTimeline *self, const StkPainter *painter, guint index)
 {
+  const StkTrackPictures *result = stk_panel_get_result (self);
+  const StkProfile *profile = stk_panel_get_answer (self)->profile;
+  const StkTrack *track = &result->list->tracks[index];
+  const graphene_rect_t rect = get_track_rect (self, track);
+  const float height = (float) stk_canvas_get_row_height (self) - STK_TRACK_GAP;
+  const StkTrackPicture *picture =
+      index - result->first_track < result->pictures->len
+          ? &g_array_index (result->pictures, StkTrackPicture, index - result->first_track)
+          : NULL;
+  g_autofree char *highest = NULL;
+  g_autofree char *text = NULL;
+  graphene_rect_t label;
+
+  if (picture == NULL || picture->values == NULL)
+    return;
+
+  highest = stk_track_format_value (profile, track, picture->highest);
+  /* Translators: the highest value of a graph, such as "to 12 MiB". */
+  text = g_strdup_printf (_ ("to %s"), highest);
+  label =
+      *STK_RECT (PADDING + INDENT * (float) track->has_heading, rect.origin.y + height, 0, height);
+  label.size.width = rect.origin.x - label.origin.x - 4;
   stk_paint_rect (painter, stk_rgba_fade (painter->text_color, 0.15f),
                   STK_RECT (rect.origin.x, rect.origin.y, rect.size.width, 1));
-  stk_paint_text (painter, highest, 0,
-                  STK_RECT (rect.origin.x + 4, rect.origin.y + 1, rect.size.width, row_height - 2));
+  if (track->kind == STK_TRACK_COUNTER)
+    {
+      const float shade = painter->dark ? 0.12f : 1;
+
+      label = *STK_RECT (rect.origin.x + 2, rect.origin.y + 2,
+                         stk_widget_get_text_width (self, text, 0) + 8, height);
+      stk_paint_rounded (painter, (GdkRGBA){ shade, shade, shade, 0.85f }, &label);
+    }
+  stk_paint_text (painter, text,
+                  track->kind == STK_TRACK_COUNTER ? STK_TEXT_DIM | STK_TEXT_CENTER : STK_TEXT_DIM,
+                  &label);
 }
 
 static void
@@ -107,13 +140,6 @@ draw_picture (StkTimeline *self, const StkPainter *painter, guint index, graphen
     draw_marks (self, painter, picture->marks[lane],
                 *STK_RECT (rect.origin.x, rect.origin.y + (float) lane * row_height,
                            rect.size.width, row_height - STK_TRACK_GAP));
-  if (picture->values != NULL)
-    {
-      g_autofree char *highest =
-          stk_track_format_value (stk_panel_get_answer (self)->profile, track, picture->highest);
-
-      draw_scale (painter, highest, rect, row_height);
-    }
 }
 
 /* A counter's title takes two lines, as its track does. */
@@ -167,6 +193,7 @@ draw_track (StkTimeline *self, const StkPainter *painter, guint index)
   draw_picture (self, painter, index, rect);
   gtk_snapshot_pop (painter->snapshot);
   gtk_snapshot_pop (painter->snapshot);
+  draw_scale (self, painter, index);
 }
 
 /* A line along the critical path. Of the steps within one pixel, only the first is drawn. */

@@ -18,6 +18,7 @@ struct _StkTimeline
 
   GPtrArray *textures;      /* for each of the answer's pictures; may hold NULL */
   StkTimelineCursor cursor; /* of the pointer or the keyboard, whichever moved last */
+  StkTimelineCursor pinned; /* the wait that was clicked, shown once the pointer has left */
   StkMoment moment;         /* at the cursor */
 
   gint64 anchor_ns; /* the end of the range that stays while the other is moved */

@@ -228,7 +228,7 @@ hover (StkCanvas *canvas, const StkPoint *pointer)
   StkTimeline *self = STK_TIMELINE (canvas);
   gint64 opposite_ns;
 
-  set_cursor (self, pointer != NULL ? pick (self, *pointer) : (StkTimelineCursor){ 0 });
+  set_cursor (self, pointer != NULL ? pick (self, *pointer) : self->pinned);
   gtk_widget_set_cursor_from_name (
       GTK_WIDGET (self),
       pointer != NULL && find_edge (self, pointer->x, &opposite_ns) ? "col-resize" : NULL);
@@ -322,6 +322,10 @@ click (StkCanvas *canvas, StkPoint point, int n_press, GdkModifierType modifiers
   const StkSelection *selection = stk_panel_get_state (self)->selection;
   StkTimelineCursor cursor = pick (self, point);
 
+  set_cursor (self, cursor);
+  self->pinned = cursor;
+  self->pinned.is_set &= !is_on_title (self, point) && self->moment.stack != 0
+                         && self->moment.span.to_ns > self->moment.span.from_ns;
   if (is_on_title (self, point))
     {
       if (cursor.is_set)

@@ -8,12 +8,14 @@
 #include "app/widgets/helpers.h"
 
 #define MAX_TITLE_COLUMNS 24
+#define PEEK_WIDTH 40
 
 struct _StkViewBar
 {
   StkPanel parent_instance;
 
   GtkWidget *bar;
+  GtkScrolledWindow *scroller;
   GtkBox *switcher;
   GtkMenuButton *metric_button;
   GMenu *metric_menu;
@@ -23,6 +25,7 @@ struct _StkViewBar
   GtkWidget *baseline_button;
 
   GtkWidget *view_buttons[STK_N_VIEWS];
+  StkViewId view;
 };
 
 G_DEFINE_FINAL_TYPE (StkViewBar, stk_view_bar, STK_TYPE_PANEL)
@@ -74,6 +77,26 @@ show_metric (StkViewBar *self, const StkMetric *metric)
   stk_compat_name_menu_buttons (GTK_WIDGET (self->metric_button));
 }
 
+/* The buttons may have no place yet, so it is worked out from their widths. A part of each
+ * neighbour shows that there are more.
+ */
+static void
+reveal_view (StkViewBar *self)
+{
+  double end = 0;
+  int width = 0;
+
+  for (StkViewId view = 0; view <= self->view; view++)
+    if (gtk_widget_get_visible (self->view_buttons[view]))
+      {
+        gtk_widget_measure (self->view_buttons[view], GTK_ORIENTATION_HORIZONTAL, -1, NULL, &width,
+                            NULL, NULL);
+        end += width + gtk_box_get_spacing (self->switcher);
+      }
+  gtk_adjustment_clamp_page (gtk_scrolled_window_get_hadjustment (self->scroller),
+                             end - width - PEEK_WIDTH, end + PEEK_WIDTH);
+}
+
 static void
 refresh (StkPanel *panel)
 {
@@ -89,6 +112,8 @@ refresh (StkPanel *panel)
       gtk_widget_set_visible (self->view_buttons[view], is_offered);
       n_views += is_offered;
     }
+  self->view = state->view;
+  reveal_view (self);
 
   show_metric (self, (flags & STK_VIEW_USES_METRIC) != 0 ? stk_page_choose_metric (
                          state->page, state->selection->metric, &state->subject)
@@ -129,6 +154,7 @@ stk_view_bar_class_init (StkViewBarClass *klass)
   gtk_widget_class_set_layout_manager_type (widget_class, GTK_TYPE_BIN_LAYOUT);
   gtk_widget_class_set_template_from_resource (widget_class, STK_RESOURCE ("view-bar.ui"));
   gtk_widget_class_bind_template_child (widget_class, StkViewBar, bar);
+  gtk_widget_class_bind_template_child (widget_class, StkViewBar, scroller);
   gtk_widget_class_bind_template_child (widget_class, StkViewBar, switcher);
   gtk_widget_class_bind_template_child (widget_class, StkViewBar, metric_button);
   gtk_widget_class_bind_template_child (widget_class, StkViewBar, metric_menu);
@@ -155,4 +181,6 @@ stk_view_bar_init (StkViewBar *self)
       gtk_box_append (self->switcher, button);
       self->view_buttons[view] = button;
     }
+  g_signal_connect_object (gtk_scrolled_window_get_hadjustment (self->scroller), "changed",
+                           G_CALLBACK (reveal_view), self, G_CONNECT_SWAPPED);
 }

@@ -48,6 +48,7 @@ static GType (*const view_types[STK_N_VIEWS]) (void) = {
   [STK_VIEW_SUMMARY] = stk_summary_view_get_type,
   [STK_VIEW_SITES] = stk_sites_view_get_type,
   [STK_VIEW_HANDOFFS] = stk_handoffs_view_get_type,
+  [STK_VIEW_WAITS] = stk_waits_view_get_type,
   [STK_VIEW_LOCKS] = stk_locks_view_get_type,
   [STK_VIEW_FLAME] = stk_flame_view_get_type,
   [STK_VIEW_TREE] = stk_tree_view_get_type,

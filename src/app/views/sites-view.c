@@ -133,14 +133,12 @@ stk_sites_view_class_init (StkSitesViewClass *klass)
 static void
 stk_sites_view_init (StkSitesView *self)
 {
-  GtkWidget *figures = g_object_new (GTK_TYPE_BOX, "homogeneous", TRUE, NULL);
-
-  self->account = g_object_new (stk_account_figure_get_type (), "visible", FALSE, NULL);
-  self->figure = g_object_new (stk_heap_figure_get_type (), NULL);
+  self->account =
+      g_object_new (stk_account_figure_get_type (), "visible", FALSE, "hexpand", TRUE, NULL);
+  self->figure = g_object_new (stk_heap_figure_get_type (), "hexpand", TRUE, NULL);
   self->table = stk_table_view_new (&table_spec);
-  gtk_widget_set_size_request (GTK_WIDGET (self->table), -1, 150);
+  gtk_widget_set_size_request (GTK_WIDGET (self->table), -1, 100);
   g_signal_connect_swapped (self->table, "row-activated", G_CALLBACK (row_activated_cb), self);
-  gtk_box_append (GTK_BOX (figures), GTK_WIDGET (self->figure));
-  gtk_box_append (GTK_BOX (figures), GTK_WIDGET (self->account));
-  stk_panel_set_child (self, stk_split_new (figures, self->table));
+  stk_panel_set_child (
+      self, stk_split_new (stk_row_new (self->figure, self->account, NULL), self->table));
 }

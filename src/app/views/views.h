@@ -11,6 +11,7 @@ GType stk_flame_view_get_type (void);
 GType stk_tree_view_get_type (void);
 GType stk_functions_view_get_type (void);
 GType stk_chart_view_get_type (void);
+GType stk_waits_view_get_type (void);
 GType stk_sizes_view_get_type (void);
 GType stk_changes_view_get_type (void);
 GType stk_source_view_get_type (void);

@@ -161,6 +161,6 @@ stk_account_figure_class_init (StkAccountFigureClass *klass)
 static void
 stk_account_figure_init (StkAccountFigure *self)
 {
-  gtk_widget_set_size_request (GTK_WIDGET (self), 100, 110);
+  gtk_widget_set_size_request (GTK_WIDGET (self), 200, 110);
   stk_widget_set_accessible_name (self, _ ("Resident Memory by Kind"));
 }

@@ -13,13 +13,11 @@
 #define TEXT_LIMIT 30
 #define HEADING_COLUMNS 60
 
-/* It is of the whole run, so it goes only with the critical path of that. Otherwise -1. */
+/* -1 where it does not apply. */
 static gint64
 estimate_gain (const StkReport *report, const StkFunctionDetails *details)
 {
-  return g_str_equal (details->metric->name, STK_METRIC_CRITICAL) && details->metric->source != NULL
-                 && !stk_selection_has_range (report->selection)
-                 && report->selection->threads == NULL
+  return stk_gain_goes_with (details->metric, report->selection)
              ? stk_gain_estimate (report->profile, details->cost.function)
              : -1;
 }
