@@ -108,6 +108,21 @@ test_dismissed_thread (void)
 }
 
 static void
+test_dismissed_in_turn (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  run (builder, MAIN, "main;load", 0, 900);
+  fixture_spend (builder, WORKER, "nap", STK_STATE_SLEEP, 0, 1000 * MS);
+  run (builder, HELPER, "scrub", 0, 910);
+  join (builder, WORKER, 900, 1000, 1000);
+  join (builder, HELPER, 1000, 1000, 910);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_gain_ms (profile, "load"), ==, 900);
+}
+
+static void
 test_heartbeat (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
@@ -418,6 +433,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
   g_test_add_func ("/waits/one-cpu", test_one_cpu);
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
+  g_test_add_func ("/waits/dismissed-in-turn", test_dismissed_in_turn);
   g_test_add_func ("/waits/heartbeat", test_heartbeat);
   g_test_add_func ("/waits/periodic-holder", test_periodic_holder);
   g_test_add_func ("/waits/merged-waits", test_merged_waits);

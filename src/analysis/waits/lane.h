@@ -12,6 +12,7 @@ typedef struct
   gint64 end_ns;
   gint64 wait_ns;
   gint64 woke_ns; /* when the waker acted; before the start if a join did not have to wait */
+  gint64 joining_since_ns; /* the start of the first of several joins in a row, or its own */
   guint32 count;
   StkStackId stack;
   StkStackId waker_stack;

@@ -13,6 +13,8 @@
  */
 #define DISMISSAL_SHARE 0.03
 #define SLEEPERS_DISMISSAL_SHARE 0.15
+/* Joins this close follow one flag that stopped all their threads. */
+#define MAX_JOIN_GAP_NS 5000000
 
 typedef struct
 {
@@ -125,14 +127,17 @@ sort_out_samples (const StkProfile *profile, StkLane *lanes, GArray **sleeps)
       stk_accumulate (&carried_ns[row->thread], row->weight_ns);
     else
       {
-        StkPiece piece = { clip (profile, row->time_ns),
-                           clip (profile, stk_add (row->time_ns, row->span_ns)),
-                           clip (profile, stk_add (row->weight_ns, carried_ns[row->thread])),
-                           .stack = row->stack,
-                           .state = row->state,
-                           .wait = -1 };
+        StkPiece piece = {
+          clip (profile, row->time_ns),
+          clip (profile, stk_add (row->time_ns, row->span_ns)),
+          clip (profile, stk_add (row->weight_ns, row->span_ns == 0 ? carried_ns[row->thread] : 0)),
+          .stack = row->stack,
+          .state = row->state,
+          .wait = -1
+        };
 
-        carried_ns[row->thread] = 0;
+        if (row->span_ns == 0)
+          carried_ns[row->thread] = 0;
         g_array_append_val (lanes[row->thread].pieces, piece);
       }
 }
@@ -315,6 +320,26 @@ find_gaps (StkLane *lane)
 }
 
 static void
+find_runs_of_joins (StkLane *lane)
+{
+  const StkLaneWait *last = NULL;
+
+  for (guint i = 0; i < lane->waits->len; i++)
+    {
+      StkLaneWait *wait = &g_array_index (lane->waits, StkLaneWait, i);
+
+      wait->joining_since_ns = wait->start_ns;
+      if (wait->state != STK_STATE_JOIN)
+        continue;
+      /* After a long join it is the end of that work that stops the others. */
+      if (last != NULL && wait->start_ns - last->end_ns < MAX_JOIN_GAP_NS
+          && last->wait_ns < SLEEPERS_DISMISSAL_SHARE * (double) (last->end_ns - lane->start_ns))
+        wait->joining_since_ns = last->joining_since_ns;
+      last = wait;
+    }
+}
+
+static void
 add_piece (StkLane *lane, StkPiece piece)
 {
   if (piece.weight_ns > 0)
@@ -382,6 +407,7 @@ compute_schedule (const StkProfile *profile)
         add_unseen_sleeps (&lanes[id], own);
       spread_subjects (&lanes[id]);
       find_gaps (&lanes[id]);
+      find_runs_of_joins (&lanes[id]);
     }
   stk_lanes_infer_wakers (lanes, profile);
   stk_lanes_find_round_trips (lanes, profile->n_threads);
@@ -419,9 +445,11 @@ gboolean
 stk_lanes_is_dismissal (const StkLane *lanes, const StkLaneWait *wait)
 {
   const StkLane *ended = &lanes[wait->waker];
-  double distance_ns = (double) ABS (wait->woke_ns - wait->start_ns);
+  double distance_ns = (double) MAX (wait->woke_ns - wait->start_ns,
+                                     MAX (wait->joining_since_ns - wait->woke_ns, 0));
   gint64 alone_since_ns = ended->start_ns;
   double slept_ns = 0;
+  double run_ns = 0;
   double alone_ns;
 
   if (!(wait->flags & STK_WAKEUP_END) || !stk_lane_wait_is_single (wait))
@@ -442,7 +470,13 @@ stk_lanes_is_dismissal (const StkLane *lanes, const StkLaneWait *wait)
         }
       slept_ns += own->waker == 0 && own->state != STK_STATE_DISK ? (double) own->wait_ns : 0;
     }
+  /* The time that it had no CPU says nothing of its ways. */
+  for (guint i = stk_rows_count_before (ended->pieces, 0, alone_since_ns);
+       slept_ns > 0 && i < ended->pieces->len; i++)
+    if (g_array_index (ended->pieces, StkPiece, i).state < STK_STATE_PREEMPTED)
+      run_ns += (double) g_array_index (ended->pieces, StkPiece, i).weight_ns;
   alone_ns = (double) (ended->end_ns - alone_since_ns);
-  return distance_ns
-         <= alone_ns * (slept_ns > 0.8 * alone_ns ? SLEEPERS_DISMISSAL_SHARE : DISMISSAL_SHARE);
+  return distance_ns <= alone_ns
+                            * (slept_ns > MAX (4 * run_ns, alone_ns / 2) ? SLEEPERS_DISMISSAL_SHARE
+                                                                         : DISMISSAL_SHARE);
 }

@@ -36,13 +36,18 @@ append_waker (GString *text, const StkProfile *profile, const StkLaneWait *wait)
   g_autoptr (GArray) functions = stk_stack_list_functions (profile, NULL, wait->waker_stack);
   g_autofree char *thread = stk_thread_describe (profile, wait->waker);
   const guint8 *kinds = stk_code_kinds_get (profile);
+  StkCodeKind lowest = STK_CODE_RUNTIME;
   guint n_shown = 0;
+
+  for (guint i = 0; i < functions->len; i++)
+    if (kinds[g_array_index (functions, StkFunctionId, i)] >= STK_CODE_LIBRARY)
+      lowest = STK_CODE_LIBRARY;
 
   g_string_append_printf (
       g_string_append (text, " · "),
       wait->flags & STK_WAKEUP_INFERRED ? _ ("probably woken by %s") : _ ("woken by %s"), thread);
   for (guint i = functions->len; i-- > 0 && n_shown < MAX_WAKER_FRAMES;)
-    if (kinds[g_array_index (functions, StkFunctionId, i)] != STK_CODE_RUNTIME)
+    if (kinds[g_array_index (functions, StkFunctionId, i)] >= lowest)
       {
         g_autofree char *name = stk_name_shorten (
             stk_function_get_name (profile, g_array_index (functions, StkFunctionId, i)),

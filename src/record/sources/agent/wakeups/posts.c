@@ -6,6 +6,8 @@
 #define CERTAIN_SLEEP_NS 50000
 /* A post is made just before the call that wakes, which a wait may overtake by so much. */
 #define OVERTAKING_NS 20000
+/* A post so long before the wait's end was most likely taken by a thread that did not sleep. */
+#define STALE_NS 5000000
 
 static guint
 get_first (const StkPosts *self)
@@ -44,11 +46,32 @@ blame (const StkPost *post, gint64 time_ns, StkWakeup *wait)
   return TRUE;
 }
 
+/* Of a semaphore, a condition or a futex, where it may go to any of several threads. */
+static gboolean
+is_stale (const StkPost *post, gint64 time_ns, gint64 end_ns)
+{
+  return !(post->flags & (STK_POST_SHARED | STK_POST_TO_ALL)) && end_ns - time_ns > STALE_NS;
+}
+
+/* The row may stand for several posts, of which only the first and the last have a time. */
+static gboolean
+take (StkPost *post, StkWakeup *wait)
+{
+  gint64 end_ns = wait->time_ns + wait->span_ns;
+  gboolean is_first = post->first_ns >= wait->time_ns
+                      && (!is_stale (post, post->first_ns, end_ns) || post->last_ns > end_ns);
+
+  if (!(post->flags & STK_POST_TO_ALL))
+    post->n_unused = is_first ? post->n_unused - 1 : 0;
+  return blame (post, is_first ? post->first_ns : post->last_ns, wait);
+}
+
 gboolean
 stk_posts_take_oldest (StkPosts *self, StkWakeup *wait)
 {
   gint64 end_ns = wait->time_ns + wait->span_ns;
   StkPost *earlier = NULL;
+  StkPost *stale = NULL;
 
   for (guint i = get_first (self); i < self->n_added; i++)
     {
@@ -61,10 +84,12 @@ stk_posts_take_oldest (StkPosts *self, StkWakeup *wait)
           earlier = post;
           continue;
         }
-      if (!(post->flags & STK_POST_TO_ALL))
-        post->n_unused = post->first_ns >= wait->time_ns ? post->n_unused - 1 : 0;
-      return blame (post, post->first_ns >= wait->time_ns ? post->first_ns : post->last_ns, wait);
+      if (!is_stale (post, post->last_ns, end_ns))
+        return take (post, wait);
+      stale = post;
     }
+  if (stale != NULL)
+    return take (stale, wait);
 
   /* Its poster was held up on the way into the call, or is still in a long write. */
   if (earlier == NULL || wait->span_ns < CERTAIN_SLEEP_NS
