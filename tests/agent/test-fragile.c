@@ -24,6 +24,7 @@ static const Case cases[] = {
   { "exec-edges", "allocate_in_worker", 2 },
   { "raw-exec", .notice = "raw-exec", .keeps_perf = TRUE },
   { "odd-places", "allocate_in_odd_place", 12 },
+  { "descriptors", "allocate_in_odd_place", 1 },
   { "large-block", "play_large_block", 1, .limit = "-v 140000" },
   { "allow-little", "allocate_in_sandbox", 0, "sandboxed-program" },
   { "strict", "allocate_in_sandbox", 0, "sandboxed-program", .keeps_perf = TRUE },

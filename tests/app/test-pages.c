@@ -89,7 +89,9 @@ test_waiting_and_locks (void)
   act (window, "win.view::waits");
   assert_row ("Waits", 0, 3, "store|400 ms|1");
   g_assert_true (g_str_has_suffix (get_row (window, "Wakers", 0, 2), "|400 ms"));
-  g_assert_nonnull (find_text (window, "parse"));
+  g_assert_cmpuint (stk_table_view_get_n_rows (STK_TABLE_VIEW (gtk_widget_get_last_child (
+                        gtk_widget_get_parent (GTK_WIDGET (find_table (window, "Wakers")))))),
+                    ==, 3);
   act (window, "win.view::functions");
   act (window, "win.reason::sleep");
   assert_row ("Functions", 0, 3, "200 ms|200 ms|rest");

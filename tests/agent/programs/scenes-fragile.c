@@ -5,8 +5,10 @@
 #include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <semaphore.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <spawn.h>
 #include <string.h>
@@ -310,6 +312,83 @@ play_odd_places (char **unused)
   CHECK (errno == EDOM);
 }
 
+static int ends[2];
+static sigjmp_buf out_of_read;
+
+static void *
+block_on_pipe (void *polls)
+{
+  char byte;
+
+  if (polls != NULL)
+    poll (&(struct pollfd){ ends[0], POLLIN }, 1, -1);
+  else
+    CHECK (read (ends[0], &byte, 1) == 1);
+  return NULL;
+}
+
+static void
+write_byte (int unused)
+{
+  CHECK (write (ends[1], "x", 1) == 1);
+}
+
+static void
+jump_out (int unused)
+{
+  siglongjmp (out_of_read, 1);
+}
+
+static void
+alarm_soon (void (*handler) (int))
+{
+  sigaction (SIGALRM,
+             &(struct sigaction){ .sa_handler = handler, .sa_flags = SA_ONSTACK | SA_RESTART },
+             NULL);
+  ualarm (5000, 0);
+}
+
+/* Reading and writing are wrapped for the sake of wake-ups. */
+static void
+play_descriptors (char **unused)
+{
+  stack_t stack = make_stack (sysconf (_SC_MINSIGSTKSZ) + 1024);
+  pthread_t thread;
+  void *result;
+  pid_t pid;
+
+  CHECK (pipe (ends) == 0);
+  for (int polls = 0; polls < 2; polls++)
+    {
+      CHECK (pthread_create (&thread, NULL, block_on_pipe, polls ? ends : NULL) == 0);
+      usleep (5000);
+      CHECK (pthread_cancel (thread) == 0 && pthread_join (thread, &result) == 0);
+      CHECK (result == PTHREAD_CANCELED);
+    }
+
+  errno = EDOM;
+  write_byte (0);
+  block_on_pipe (NULL);
+  CHECK (errno == EDOM);
+  CHECK (write (-1, "x", 1) == -1 && errno == EBADF && close (-1) == -1 && errno == EBADF);
+
+  CHECK (sigaltstack (&stack, NULL) == 0);
+  alarm_soon (write_byte);
+  block_on_pipe (NULL);
+  sigaltstack (&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
+  if (sigsetjmp (out_of_read, 1) == 0)
+    {
+      alarm_soon (jump_out);
+      block_on_pipe (NULL);
+    }
+
+  if ((pid = vfork ()) == 0)
+    _exit (write (ends[1], "x", 1) + close (ends[0]) + close (ends[1])); /* NOLINT */
+  expect_status (pid, 1);
+  block_on_pipe (NULL);
+  allocate_in_odd_place ();
+}
+
 /* It needs 100 MiB, and is run with little more. */
 static void
 play_large_block (char **unused)
@@ -324,6 +403,7 @@ const Scene fragile_scenes[] = {
   { "exec-edges", play_exec_edges },
   { "raw-exec", play_raw_exec },
   { "odd-places", play_odd_places },
+  { "descriptors", play_descriptors },
   { "large-block", play_large_block },
   { NULL },
 };

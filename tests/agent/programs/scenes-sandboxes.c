@@ -9,6 +9,7 @@
 #include <stdatomic.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -122,12 +123,15 @@ work_in_thread (void *unused)
 static void
 play_forbid_some (char **unused)
 {
+  int ends[2];
   pthread_t thread;
   int status;
   pid_t pid;
 
-  install (LIST (SYS_readlinkat, SYS_newfstatat, SYS_getppid, SYS_prctl, SYS_nanosleep),
+  install (LIST (SYS_readlinkat, SYS_newfstatat, SYS_getppid, SYS_prctl, SYS_nanosleep,
+                 SYS_getpeername, SYS_getsockopt),
            SECCOMP_RET_TRAP, SECCOMP_RET_ALLOW, 0);
+  CHECK (socketpair (AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write (ends[0], "x", 1) == 1);
   work_in_sandbox ();
   CHECK (pthread_create (&thread, NULL, work_in_thread, NULL) == 0);
   pthread_join (thread, NULL);
