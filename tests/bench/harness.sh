@@ -9,7 +9,7 @@ scale=1
 runs=5
 
 # The columns that the measure program writes.
-declare -A columns=([cpu]=1 [wall]=2 [memory]=3 [end]=4)
+declare -A columns=([cpu]=1 [wall]=2 [memory]=3 [end]=4 [own]=5)
 
 calculate() {
   awk "BEGIN { printf \"${2:-%.10g}\", $1 }"
@@ -36,6 +36,19 @@ measure() {
   shift
   timeout 1200 "$programs/measure" "$name.cost" "$@" >"$name.out" 2>"$name.err" </dev/null ||
     fail "$* failed: $(tail -n 5 "$name.err")"
+}
+
+# Usage: measure_as_user NAME COMMAND...
+measure_as_user() {
+  local name=$1 launcher=()
+  shift
+
+  if ((EUID == 0)); then
+    chmod a+x ..
+    chown 65534 .
+    launcher=(setpriv --reuid=65534 --regid=65534 --clear-groups)
+  fi
+  measure "$name" "${launcher[@]}" "$@"
 }
 
 # Usage: measure_steps NAME COMMAND...

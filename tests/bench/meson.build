@@ -1,7 +1,9 @@
 executable('measure', 'measure.c', kwargs: program_options)
+executable('deny-perf', 'deny-perf.c', kwargs: program_options)
+shared_module('plugin', 'workloads/plugin.c', name_prefix: '', kwargs: program_options)
 
-foreach name : ['alloc_churn', 'cpu_tree', 'lock_mix', 'make_folded', 'many_threads']
-  executable(name, 'workloads' / name + '.c', dependencies: threads_dep, kwargs: program_options)
+foreach name : ['alloc_churn', 'cpu_tree', 'lock_mix', 'make_folded', 'many_threads', 'patterns']
+  executable(name, 'workloads' / name + '.c', dependencies: [threads_dep, dependency('dl')], kwargs: program_options)
 endforeach
 
 if get_option('b_sanitize') == 'none'

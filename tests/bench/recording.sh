@@ -28,19 +28,68 @@ count_heaptrack_allocations() {
   awk '/^calls to allocation functions:/ { print $5 }' "$1"
 }
 
-bench_record_cpu() {
-  need perf
-  local program=("$programs/cpu_tree" "$(scaled 5)")
-
+# Usage: record_both_ways COMMAND...
+record_both_ways() {
   for _ in $(rounds); do
-    measure plain "${program[@]}"
-    measure perf "${perf_record[@]}" "${program[@]}"
-    record stoker -- "${program[@]}"
+    measure_as_user plain "$@"
+    measure_as_user stoker "$stoker" record -o stoker.stoker -- "$@"
+    measure_as_user no-perf "$programs/deny-perf" "$stoker" record -o no-perf.stoker -- "$@"
   done
-  check_same_work perf stoker
-  check_close "the CPU time" "$(total stoker.stoker cpu) / 1e9" "$(count_perf_samples) / 1000" 25 0.05
-  row "default recording of \`cpu_tree 5\`" "perf, CPU alone: $(ratio cpu perf plain)" \
-    "$(ratio cpu stoker plain)" "≤ 1.08×"
+  check_same_work stoker no-perf
+}
+
+# The recorder's part is measured against the program in the same run, so it has little noise.
+describe_cost() {
+  local part
+
+  part=$(awk '{ own += $5; all += $1 } END { printf "%.0f %%", 100 * own / (all - own) }' "$1.cost")
+  echo "$(ratio cpu "$1" plain), recorder $part"
+}
+
+# Usage: row_both_ways WORK PEER TARGET
+row_both_ways() {
+  local name
+
+  for name in stoker no-perf; do
+    check_close "the CPU time under $name" "$(total "$name.stoker" cpu) / 1e9" \
+      "$(tail -n 1 "$name.cost" | awk '{ print $1 - $5 }')" 25 0.05
+  done
+  row "$1" "$2 (one run)" "$(describe_cost stoker); without perf $(describe_cost no-perf)" "$3"
+}
+
+# Usage: compare_with_perf WORK TARGET COMMAND...
+compare_with_perf() {
+  local work=$1 target=$2
+  shift 2
+
+  need perf
+  record_both_ways "$@"
+  measure perf perf record -q -e cpu-clock -F 1000 --call-graph dwarf --switch-events -z -o perf.data -- "$@"
+  check_same_work perf
+  row_both_ways "$work" "perf, CPU and switches: $(calculate "$(least perf cpu) / $(least plain cpu)" %.2f×)" "$target"
+}
+
+# Usage: compare_with_jemalloc WORK TARGET COMMAND...
+compare_with_jemalloc() {
+  local work=$1 target=$2
+  shift 2
+
+  record_both_ways "$@"
+  measure_as_user jemalloc env LD_PRELOAD="$jemalloc" "$@"
+  measure_as_user jemalloc-prof env LD_PRELOAD="$jemalloc" MALLOC_CONF=prof:true,prof_final:true "$@"
+  check_same_work jemalloc-prof
+  row_both_ways "$work" \
+    "jemalloc prof, heap alone: $(calculate "$(least jemalloc-prof cpu) / $(least jemalloc cpu)" %.2f×)" "$target"
+}
+
+bench_work_cpu() {
+  compare_with_perf "\`cpu_tree 3\`" "≤ 1.04×" "$programs/cpu_tree" "$(scaled 3)"
+}
+
+bench_work_churn() {
+  need "$jemalloc"
+  compare_with_jemalloc "\`alloc_churn 4\`" "≤ 1.10×" "$programs/alloc_churn" "$(scaled 4)"
+  check_close "the number of allocations" "$(total stoker.stoker alloc-count)" "$(printed plain allocations)" 15
 }
 
 # Usage: compare_with_heaptrack WORK TARGET COMMAND...
@@ -59,11 +108,6 @@ compare_with_heaptrack() {
     "$(count_heaptrack_allocations peer-report)" 15 "${sampling_slack:-0}"
   row "$work" "heaptrack: $(calculate "$(least heaptrack cpu) / $(least plain cpu)" '%.1f×') (one run)" \
     "$(ratio cpu stoker plain)" "$target"
-}
-
-bench_record_churn() {
-  need heaptrack
-  compare_with_heaptrack "default recording of \`alloc_churn 5\`" "≤ 1.12×" "$programs/alloc_churn" "$(scaled 5)"
 }
 
 bench_record_python() {

@@ -83,7 +83,8 @@ spawn_programs (void)
     {
       pid_t child;
 
-      require (posix_spawn (&child, "/bin/true", NULL, NULL, (char *[]){ "true", NULL }, environ)
+      require (posix_spawn (&child, "/bin/true", NULL, NULL, (char *[]){ (char[]){ "true" }, NULL },
+                            environ)
                    == 0,
                "/bin/true");
       waitpid (child, NULL, 0);
@@ -112,36 +113,48 @@ make_threads (void)
     pthread_join (start_thread (handle_request, 0), NULL);
 }
 
-/* Threads that take turns do so far faster on one CPU than on two, so luck must not choose. */
-static void
-stay_on_one_cpu (void)
-{
-  cpu_set_t cpus = { 0 };
+static cpu_set_t allowed_cpus;
 
-  CPU_SET (sched_getcpu (), &cpus);
-  sched_setaffinity (0, sizeof cpus, &cpus);
+/* Threads that take turns do so far faster on one CPU than on two, so luck must not choose. This
+ * takes the @n-th of the CPUs that the process started with, or its last.
+ */
+static void
+stay_on_cpu (long n)
+{
+  cpu_set_t chosen = { 0 };
+
+  for (int cpu = 0; cpu < CPU_SETSIZE && n >= 0; cpu++)
+    if (CPU_ISSET (cpu, &allowed_cpus))
+      {
+        CPU_ZERO (&chosen);
+        CPU_SET (cpu, &chosen);
+        n--;
+      }
+  sched_setaffinity (0, sizeof chosen, &chosen);
 }
 
 static int there[2], back[2];
 
 static void *
-answer_pings (void *unused)
+answer_pings (void *cpu)
 {
   char byte;
 
+  stay_on_cpu ((long) cpu);
   while (read (there[0], &byte, 1) == 1)
     require (write (back[1], &byte, 1) == 1, "write");
   return NULL;
 }
 
 static void
-play_ping_pong (void)
+play_ping_pong (long partners_cpu)
 {
   pthread_t partner;
   char byte = 0;
 
   require (pipe (there) == 0 && pipe (back) == 0, "pipe");
-  partner = start_thread (answer_pings, 0);
+  partner = start_thread (answer_pings, partners_cpu);
+  stay_on_cpu (0);
   for (long i = 0; i < count; i++)
     require (write (there[1], &byte, 1) == 1 && read (back[0], &byte, 1) == 1, "ping");
   close (there[1]);
@@ -151,8 +164,13 @@ play_ping_pong (void)
 static void
 play_ping_pong_on_one_cpu (void)
 {
-  stay_on_one_cpu ();
-  play_ping_pong ();
+  play_ping_pong (0);
+}
+
+static void
+play_ping_pong_on_two_cpus (void)
+{
+  play_ping_pong (1);
 }
 
 static struct
@@ -228,7 +246,7 @@ contend_each_lock (void)
 {
   pthread_t waiter;
 
-  stay_on_one_cpu ();
+  stay_on_cpu (0);
   require ((mutexes = calloc (count, sizeof *mutexes)) != NULL, "calloc");
   for (long i = 0; i < count; i++)
     pthread_mutex_init (&mutexes[i], NULL);
@@ -315,7 +333,7 @@ static const struct
   { "processes", spawn_programs },
   { "requests", serve_requests },
   { "threads", make_threads },
-  { "ping-pong", play_ping_pong },
+  { "ping-pong", play_ping_pong_on_two_cpus },
   { "ping-pong-1-cpu", play_ping_pong_on_one_cpu },
   { "queue", run_queue },
   { "deep", allocate_deep },
@@ -333,6 +351,7 @@ main (int argc, char **argv)
       {
         count = (long) strtod (argv[2], NULL) + 1;
         plugin = argv[3];
+        sched_getaffinity (0, sizeof allowed_cpus, &allowed_cpus);
         kinds[i].run ();
         printf ("%s=%ld\n", argv[1], count);
         return 0;
