@@ -1,13 +1,14 @@
 #include "stacks/address-space.h"
 
-#include "base/search.h"
+#include <string.h>
 
 #define MAX_PAST_REGIONS 2048
 
 void
 stk_address_space_init (StkAddressSpace *self)
 {
-  self->regions = g_array_new (FALSE, FALSE, sizeof (StkCodeRegion));
+  self->slots = g_array_new (FALSE, FALSE, sizeof (StkCodeRegion));
+  self->gap_start = self->gap_size = 0;
   self->past_regions = g_array_new (FALSE, FALSE, sizeof (StkCodeRegion));
   self->exec_ns = G_MININT64;
   self->changed_ns = G_MININT64;
@@ -16,20 +17,82 @@ stk_address_space_init (StkAddressSpace *self)
 void
 stk_address_space_clear (StkAddressSpace *self)
 {
-  g_clear_pointer (&self->regions, g_array_unref);
+  g_clear_pointer (&self->slots, g_array_unref);
   g_clear_pointer (&self->past_regions, g_array_unref);
 }
 
 static StkCodeRegion *
 get_region (const StkAddressSpace *self, guint index)
 {
-  return &g_array_index (self->regions, StkCodeRegion, index);
+  return &g_array_index (self->slots, StkCodeRegion,
+                         index + (index >= self->gap_start) * self->gap_size);
+}
+
+static guint
+count_regions (const StkAddressSpace *self)
+{
+  return self->slots->len - self->gap_size;
+}
+
+static void
+move_gap (StkAddressSpace *self, guint index)
+{
+  StkCodeRegion *low = (StkCodeRegion *) self->slots->data + MIN (index, self->gap_start);
+  gsize size = (MAX (index, self->gap_start) - MIN (index, self->gap_start)) * sizeof *low;
+
+  if (self->gap_size > 0)
+    {
+      if (index < self->gap_start)
+        memmove (low + self->gap_size, low, size);
+      else
+        memmove (low, low + self->gap_size, size);
+      self->work += size;
+    }
+  self->gap_start = index;
+}
+
+GArray *
+stk_address_space_get_regions (StkAddressSpace *self)
+{
+  move_gap (self, count_regions (self));
+  self->gap_size = 0;
+  return g_array_set_size (self->slots, self->gap_start);
+}
+
+static void
+replace_regions (
+    StkAddressSpace *self, guint first, guint last, const StkCodeRegion *pieces, guint n_pieces)
+{
+  if (self->gap_size < n_pieces)
+    {
+      guint count = stk_address_space_get_regions (self)->len;
+
+      self->gap_size = n_pieces + count / 2;
+      g_array_set_size (self->slots, count + self->gap_size);
+    }
+
+  move_gap (self, last);
+  memcpy (&g_array_index (self->slots, StkCodeRegion, first), pieces, n_pieces * sizeof *pieces);
+  self->gap_start = first + n_pieces;
+  self->gap_size += last - first - n_pieces;
+  self->work += n_pieces * sizeof *pieces;
 }
 
 static guint
 find_first_ending_after (const StkAddressSpace *self, guint64 address)
 {
-  return stk_count_up_to (self->regions, offsetof (StkCodeRegion, end), address);
+  guint low = 0;
+
+  for (guint high = count_regions (self); low < high;)
+    {
+      guint middle = low + (high - low) / 2;
+
+      if (get_region (self, middle)->end <= address)
+        low = middle + 1;
+      else
+        high = middle;
+    }
+  return low;
 }
 
 static StkCodeRegion
@@ -87,7 +150,7 @@ stk_address_space_map (StkAddressSpace *self, const StkCodeRegion *region)
 
   g_return_val_if_fail (region->start < region->end, FALSE);
 
-  while (last < self->regions->len && get_region (self, last)->start < region->end)
+  while (last < count_regions (self) && get_region (self, last)->start < region->end)
     last++;
   if ((until_ns = find_end_time (self, region, first, last)) != G_MAXINT64)
     {
@@ -117,9 +180,7 @@ stk_address_space_map (StkAddressSpace *self, const StkCodeRegion *region)
   if (first < last && get_region (self, last - 1)->end > added.end)
     pieces[n_pieces++] = clip (get_region (self, last - 1), added.end, G_MAXUINT64);
 
-  self->work += (self->regions->len - last + n_pieces) * sizeof *pieces;
-  g_array_remove_range (self->regions, first, last - first);
-  g_array_insert_vals (self->regions, first, pieces, n_pieces);
+  replace_regions (self, first, last, pieces, n_pieces);
   return has_replaced;
 }
 
@@ -128,7 +189,7 @@ stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent,
 {
   g_return_if_fail (self != parent);
 
-  for (guint i = 0; time_ns >= parent->exec_ns && i < parent->regions->len; i++)
+  for (guint i = 0; time_ns >= parent->exec_ns && i < count_regions (parent); i++)
     {
       StkCodeRegion region = *get_region (parent, i);
 
@@ -150,15 +211,16 @@ stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent,
 void
 stk_address_space_exec (StkAddressSpace *self, gint64 time_ns)
 {
+  GArray *regions = stk_address_space_get_regions (self);
   guint n_kept = 0;
 
-  for (guint i = 0; i < self->regions->len; i++)
+  for (guint i = 0; i < regions->len; i++)
     if (get_region (self, i)->from_ns <= time_ns)
       add_past_region (self, *get_region (self, i), time_ns);
     else
       *get_region (self, n_kept++) = *get_region (self, i);
 
-  g_array_set_size (self->regions, n_kept);
+  g_array_set_size (regions, self->gap_start = n_kept);
   self->exec_ns = MAX (self->exec_ns, time_ns);
   self->changed_ns = MAX (self->changed_ns, time_ns);
 }
@@ -192,7 +254,7 @@ stk_address_space_find (const StkAddressSpace *self, guint64 address, gint64 tim
     return past;
 
   index = find_first_ending_after (self, address);
-  if (index < self->regions->len && get_region (self, index)->start <= address)
+  if (index < count_regions (self) && get_region (self, index)->start <= address)
     return get_region (self, index);
   return NULL;
 }

@@ -20,7 +20,11 @@ typedef struct
 
 typedef struct
 {
-  GArray *regions;
+  /* In order, with unused places where the last one went in, as the next will be near it. */
+  GArray *slots;
+  guint gap_start;
+  guint gap_size;
+
   GArray *past_regions;
   gint64 exec_ns;
   gint64 changed_ns; /* from this time on, only the present regions count */
@@ -36,6 +40,9 @@ gboolean stk_address_space_map (StkAddressSpace *self, const StkCodeRegion *regi
 void
 stk_address_space_inherit (StkAddressSpace *self, const StkAddressSpace *parent, gint64 time_ns);
 void stk_address_space_exec (StkAddressSpace *self, gint64 time_ns);
+
+/* The present StkCodeRegion, in order, until the next change. */
+GArray *stk_address_space_get_regions (StkAddressSpace *self);
 
 /* Returns NULL if nothing was there. The result lasts until the next change. */
 const StkCodeRegion *

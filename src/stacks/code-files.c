@@ -7,6 +7,7 @@
 #include <glib/gi18n.h>
 #include <sys/stat.h>
 
+#include "base/procfs.h"
 #include "stacks/loaded-elf.h"
 
 #define DELETED_SUFFIX " (deleted)"
@@ -293,7 +294,14 @@ stk_code_files_open_live (StkCodeFiles *self, pid_t pid, const StkMapping *mappi
   known = g_hash_table_lookup (self->files_by_key, key);
 
   /* Without a build id the file has to be looked at again: it may have been rewritten in place. */
-  if (path[0] == '/' && (known == NULL || known->binary == NULL || mapping->build_id == NULL))
+  if (known != NULL && known->binary != NULL && mapping->build_id != NULL)
+    {
+      g_free (key);
+      return known;
+    }
+
+  pid = stk_proc_find_living_thread (pid);
+  if (path[0] == '/')
     file = open_mapped_file (self, pid, mapping, path);
   /* In a sandbox without /proc, the agent knows only the name that the loader was given. */
   if (file == NULL && (known == NULL || known->binary == NULL) && path[0] != '['

@@ -31,9 +31,9 @@ find_header (const StkCodeRegion *region)
 }
 
 static guint64
-find_program_header (const StkResolvedProcess *process)
+find_program_header (StkResolvedProcess *process)
 {
-  const GArray *regions = process->space.regions;
+  const GArray *regions = stk_address_space_get_regions (&process->space);
 
   for (guint i = 0; i < regions->len; i++)
     {
@@ -95,10 +95,10 @@ stk_resolver_find_interpreter (StkResolver *self, StkProcessId process)
   g_return_val_if_fail (self != NULL && self->is_live, NULL);
 
   owner = stk_resolver_get_process (self, process);
-  if (owner->space.regions->len == 0)
+  if (stk_address_space_get_regions (&owner->space)->len == 0)
     stk_resolver_read_maps (self, process);
 
-  regions = owner->space.regions;
+  regions = stk_address_space_get_regions (&owner->space);
   for (guint i = 0; i < regions->len; i++)
     stk_resolver_look_for_runtime (self, owner, &g_array_index (regions, StkCodeRegion, i));
   return stk_resolver_get_interpreter (self, process);

@@ -219,8 +219,7 @@ stk_resolver_map (StkResolver *self,
       return;
     }
 
-  region.file = self->is_live ? stk_code_files_open_live (
-                    self->files, stk_proc_find_living_thread (owner->pid), mapping)
+  region.file = self->is_live ? stk_code_files_open_live (self->files, owner->pid, mapping)
                               : stk_code_files_add_recorded (self->files, mapping);
   if (region.file == NULL && is_moved_code (self, owner, mapping, time_ns))
     return;
@@ -329,7 +328,7 @@ stk_resolver_exec (StkResolver *self, StkProcessId process, gint64 time_ns)
   finish_jit (self, owner);
   g_clear_pointer (&owner->interpreter, stk_interpreter_free);
   stk_address_space_exec (&owner->space, time_ns);
-  owner->has_program = owner->space.regions->len > 0;
+  owner->has_program = stk_address_space_get_regions (&owner->space)->len > 0;
   owner->maps_read_ns = G_MININT64;
   owner->generation = ++self->last_generation;
 }
@@ -399,15 +398,16 @@ stk_resolver_find_variable (
     StkResolver *self, StkProcessId process, gint64 time_ns, guint64 address, StkSymbol *symbol)
 {
   StkResolvedProcess *owner = stk_resolver_get_process (self, process);
-  const StkAddressSpace *space = &owner->space;
+  StkAddressSpace *space = &owner->space;
 
-  if (self->is_live && space->regions->len == 0)
+  if (self->is_live && stk_address_space_get_regions (space)->len == 0)
     stk_resolver_find_region (self, owner, time_ns, address, 0);
 
   return (time_ns < space->changed_ns
           && find_variable_among (self, space->past_regions, time_ns, address, symbol))
          || (time_ns >= space->exec_ns
-             && find_variable_among (self, space->regions, G_MININT64, address, symbol));
+             && find_variable_among (self, stk_address_space_get_regions (space), G_MININT64,
+                                     address, symbol));
 }
 
 void
