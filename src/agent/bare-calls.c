@@ -11,6 +11,8 @@
 
 /* An entry of the recording's table of files: a hash, with what was found in its lowest bits. */
 #define FINDINGS_MASK UINT64_C (3)
+#define SMALL_SEGMENT_SIZE (32 << 10)
+#define LARGE_SEGMENT_SIZE (1 << 20)
 
 static _Atomic unsigned found;
 static const void *_Atomic go_objects[8];
@@ -35,6 +37,36 @@ stk_bare_calls_is_go (const void *code)
   return false;
 }
 
+/* Older linkers put constants and tables in the segment with the code, where they may be most of
+ * it. This narrows the offsets [*@start, *@end) to the sections that hold instructions.
+ */
+static void
+narrow_to_code (long fd, Elf64_Shdr *sections, size_t *start, size_t *end)
+{
+  size_t low = SIZE_MAX, high = 0, size;
+  Elf64_Ehdr header = { 0 };
+
+  stk_syscall (SYS_pread64, fd, &header, sizeof header, 0);
+  size = header.e_shnum * sizeof *sections;
+  if (header.e_shentsize != sizeof *sections || size > STK_SCRATCH_SIZE
+      || stk_syscall (SYS_pread64, fd, sections, size, header.e_shoff) != (long) size)
+    return;
+
+  for (const Elf64_Shdr *section = sections; section < sections + header.e_shnum; section++)
+    if ((section->sh_flags & SHF_EXECINSTR) && section->sh_offset >= *start
+        && section->sh_offset < *end)
+      {
+        low = section->sh_offset < low ? section->sh_offset : low;
+        high = section->sh_offset + section->sh_size > high ? section->sh_offset + section->sh_size
+                                                            : high;
+      }
+  if (low < high)
+    {
+      *start = low;
+      *end = high < *end ? high : *end;
+    }
+}
+
 /* Reading the file keeps its pages out of the program's resident memory. */
 static unsigned
 search_file (const char *path, const StkUnwindModule *module)
@@ -46,17 +78,18 @@ search_file (const char *path, const StkUnwindModule *module)
   for (size_t i = 0; i < STK_UNWIND_MAX_CODE_SEGMENTS; i++)
     {
       const StkUnwindSegment *segment = &module->code[i];
+      size_t start = segment->file_offset, end = start + segment->bytes.size;
 
-      for (size_t offset = 0; offset < segment->bytes.size;
-           offset += STK_SCRATCH_SIZE - STK_CODE_SEARCH_OVERLAP)
+      if (buffer != NULL && segment->bytes.size > LARGE_SEGMENT_SIZE)
+        narrow_to_code (fd, (Elf64_Shdr *) buffer, &start, &end);
+      for (size_t at = start; at < end; at += STK_SCRATCH_SIZE - STK_CODE_SEARCH_OVERLAP)
         {
-          size_t rest = segment->bytes.size - offset;
+          size_t offset = at - segment->file_offset, rest = end - at;
           StkUnwindSection piece = { buffer, rest < STK_SCRATCH_SIZE ? rest : STK_SCRATCH_SIZE,
                                      segment->bytes.address + offset };
 
           if (buffer == NULL
-              || stk_syscall (SYS_pread64, fd, buffer, piece.size, segment->file_offset + offset)
-                     != (long) piece.size)
+              || stk_syscall (SYS_pread64, fd, buffer, piece.size, at) != (long) piece.size)
             piece.data = segment->bytes.data + offset;
           calls |= stk_code_search (module->code, &piece);
         }
@@ -78,7 +111,7 @@ search_once (const char *path, const StkUnwindModule *module)
   uint64_t known;
 
   /* This is less work than finding out whether it has been done. */
-  if (module->code[0].bytes.size <= STK_ARCH_MIN_PAGE_SIZE && module->code[1].bytes.size == 0)
+  if (module->code[0].bytes.size <= SMALL_SEGMENT_SIZE && module->code[1].bytes.size == 0)
     return stk_code_search (module->code, &module->code[0].bytes);
   if (stk_syscall (SYS_newfstatat, AT_FDCWD, path, &status, 0) != 0)
     return search_file (path, module);

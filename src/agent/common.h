@@ -10,6 +10,10 @@
 #define STK_EXPORT __attribute__ ((visibility ("default")))
 /* It comes out of each thread's stack, so keep it small. */
 #define STK_THREAD_LOCAL __thread __attribute__ ((tls_model ("initial-exec")))
+/* For a large variable that starts as zeros. These lie apart, so that the small ones share a few
+ * pages: each page that a process touches costs it a fault.
+ */
+#define STK_TABLE __attribute__ ((section (".noinit")))
 #define STK_LIKELY(condition) __builtin_expect (!!(condition), 1)
 #define STK_UNLIKELY(condition) __builtin_expect (!!(condition), 0)
 #define STK_N_ELEMENTS(array) (sizeof (array) / sizeof *(array))

@@ -13,7 +13,7 @@ static struct
 {
   _Atomic uintptr_t start;
   _Atomic uintptr_t end;
-} mappings[MAX_MAPPINGS];
+} mappings[MAX_MAPPINGS] STK_TABLE;
 static _Atomic bool avoids_locking;
 
 static size_t

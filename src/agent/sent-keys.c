@@ -2,7 +2,7 @@
 
 #define N_KEYS 65536
 
-static _Atomic uint64_t keys[N_KEYS];
+static _Atomic uint64_t keys[N_KEYS] STK_TABLE;
 
 /* A key has two neighbouring places, so that two hot stacks don't keep evicting each other. */
 bool

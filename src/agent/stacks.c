@@ -17,7 +17,7 @@
 /* Where stack pointers are needed, they take the second half of the writer's frames. */
 #define STACK_POINTERS (STK_MAX_FRAMES / 2)
 
-static StkUnwindCache cache;
+static StkUnwindCache cache STK_TABLE;
 
 static bool
 is_readable (void *user_data, uint64_t address, size_t size)

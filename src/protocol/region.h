@@ -76,6 +76,8 @@ typedef struct
   _Atomic uint64_t n_rounds;      /* of the recorder's reading */
   _Atomic uint64_t overdue_round; /* that was waited for in vain, so that nobody waits again */
   _Atomic uint64_t n_lost_messages;
+  /* A futex. A thread that waits for the recorder adds to it and wakes it, to be read at once. */
+  _Atomic uint32_t bell;
 
   /* Files whose code some agent has searched for bare system calls. */
   _Atomic uint64_t searched_files[4096];

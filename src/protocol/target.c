@@ -4,6 +4,7 @@
 
 #include <elf.h>
 #include <fcntl.h>
+#include <linux/futex.h>
 #include <string.h>
 #include <sys/ipc.h>
 #include <sys/mman.h>
@@ -28,6 +29,7 @@ const StkAgentCall stk_agent_calls[] = {
   { SYS_prctl, { PR_GET_NAME } },
   { SYS_prlimit64, { 0, RLIMIT_AS } },
   { SYS_getrusage },
+  { SYS_futex, { 0, FUTEX_WAKE } },
   { SYS_rt_sigprocmask, { -1 } },
   { SYS_rt_sigaction },
   { SYS_rt_sigpending },

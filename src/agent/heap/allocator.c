@@ -23,7 +23,7 @@ static const void *allocator_object;
 static StkAllocatorKind allocator_kind;
 
 /* Each block has its size before it. Nothing is reused, so all is zero. */
-static _Alignas(ARENA_ALIGNMENT) char arena[256 * 1024];
+static _Alignas(ARENA_ALIGNMENT) char arena[256 * 1024] STK_TABLE;
 static size_t arena_used;
 static _Atomic size_t n_arena_blocks;
 

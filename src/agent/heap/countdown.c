@@ -23,7 +23,7 @@ StkProfilerSettings stk_profiler_settings = { .interval = DEFAULT_PROFILER_INTER
 STK_THREAD_LOCAL StkCountdown stk_countdown;
 
 /* In use if it is automatic. */
-static StkHeapControl script_control;
+static StkHeapControl script_control STK_TABLE;
 
 static inline StkHeapControl *
 get_control (void)

@@ -6,6 +6,7 @@
 #include "agent/sandbox.h"
 
 #include <dlfcn.h>
+#include <linux/futex.h>
 #include <stdarg.h>
 #include <sys/mman.h>
 
@@ -217,6 +218,11 @@ wait_for_check (StkWriter *writer, uintptr_t sp)
   *is_waiting = is_wanted;
   message->roots = (StkThreadRoots){ sp, (uintptr_t) pthread_self () };
   stk_writer_send (writer, &message->header);
+  if (is_wanted)
+    {
+      stk_agent.region->bell++;
+      stk_syscall (SYS_futex, &stk_agent.region->bell, FUTEX_WAKE, 1);
+    }
   while (*is_waiting)
     if (!stk_pause_wait (&wait))
       *is_waiting = false;

@@ -14,7 +14,7 @@
 #define OWNER_SHIFT 51
 #define KEY_MASK ((UINT64_C (1) << OWNER_SHIFT) - 1)
 
-_Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE];
+_Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic uint8_t stk_live_filter[STK_LIVE_FILTER_SIZE] STK_TABLE;
 
 static _Atomic uint64_t *_Atomic levels[N_LEVELS];
 

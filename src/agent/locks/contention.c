@@ -11,8 +11,9 @@
 #define N_BUCKETS (1 << STK_CONTENTION_BUCKET_BITS)
 
 _Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic uintptr_t
-    stk_contention_keys[N_BUCKETS][STK_CONTENTION_WAYS];
-static _Alignas(STK_ARCH_MAX_PAGE_SIZE) StkContention entries[N_BUCKETS][STK_CONTENTION_WAYS];
+    stk_contention_keys[N_BUCKETS][STK_CONTENTION_WAYS] STK_TABLE;
+static _Alignas(STK_ARCH_MAX_PAGE_SIZE)
+    StkContention entries[N_BUCKETS][STK_CONTENTION_WAYS] STK_TABLE;
 
 StkContention *
 stk_contention_find (const volatile void *lock)

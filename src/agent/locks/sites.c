@@ -19,8 +19,9 @@ typedef struct
   _Atomic StkStackKey stack;
 } Entry;
 
-static _Alignas(STK_ARCH_MAX_PAGE_SIZE) Entry sites[1 << SITE_BITS];
-static _Alignas(STK_ARCH_MAX_PAGE_SIZE) Entry origins[1 << ORIGIN_BUCKET_BITS][ORIGIN_WAYS];
+static _Alignas(STK_ARCH_MAX_PAGE_SIZE) Entry sites[1 << SITE_BITS] STK_TABLE;
+static _Alignas(
+    STK_ARCH_MAX_PAGE_SIZE) Entry origins[1 << ORIGIN_BUCKET_BITS][ORIGIN_WAYS] STK_TABLE;
 static STK_THREAD_LOCAL StkTokenBucket budgets[STK_N_SITE_KINDS];
 
 static StkStackKey

@@ -7,7 +7,7 @@
 static _Atomic uint32_t n_timers;
 static _Atomic bool is_stopped;
 /* Each is at the place of its id, or at the next that was free. */
-static _Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic int timers[STK_N_RINGS];
+static _Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic int timers[STK_N_RINGS] STK_TABLE;
 
 static bool
 replace_listed (int timer, int old, int replacement)

@@ -10,6 +10,7 @@
 #include <linux/futex.h>
 #include <semaphore.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,7 +29,8 @@ struct _StkRegionOwner
 
   GThread *thread;
   sem_t has_started;
-  sem_t may_stop;
+  _Atomic gboolean may_stop;
+  int bell_fd;
   struct robust_list_head robust_head;
   struct robust_list robust_entry;
 };
@@ -88,6 +90,21 @@ wait_for (sem_t *semaphore)
     continue;
 }
 
+/* A target can change the word, and so could make the last wake-up get lost. Hence the timeout. */
+static void
+listen_to_bell (StkRegionOwner *self)
+{
+  for (guint32 heard = 0; !self->may_stop;)
+    {
+      syscall (SYS_futex, &self->region->bell, FUTEX_WAIT, heard, &(struct timespec){ 1 });
+      if (heard != self->region->bell)
+        {
+          heard = self->region->bell;
+          eventfd_write (self->bell_fd, 1);
+        }
+    }
+}
+
 /* The kernel clears the word when this thread ends, however it does. A robust pthread mutex would
  * do the same, but would keep its list's pointers where targets can change them.
  */
@@ -104,7 +121,7 @@ keep_sign_of_life (gpointer data)
   self->region->recorder = gettid ();
 
   sem_post (&self->has_started);
-  wait_for (&self->may_stop);
+  listen_to_bell (self);
   self->region->recorder = 0;
   return NULL;
 }
@@ -186,7 +203,7 @@ stk_region_owner_new (GError **error)
   g_autoptr (StkRegionOwner) self = g_new0 (StkRegionOwner, 1);
 
   sem_init (&self->has_started, FALSE, 0);
-  sem_init (&self->may_stop, FALSE, 0);
+  self->bell_fd = eventfd (0, EFD_CLOEXEC | EFD_NONBLOCK);
   if (!create_segment (self, error) || !start_sign_of_life (self, error))
     return NULL;
 
@@ -205,7 +222,9 @@ stk_region_owner_stop (StkRegionOwner *self)
 {
   if (self->thread == NULL)
     return;
-  sem_post (&self->may_stop);
+  self->may_stop = TRUE;
+  self->region->bell++;
+  syscall (SYS_futex, &self->region->bell, FUTEX_WAKE, G_MAXINT);
   g_thread_join (g_steal_pointer (&self->thread));
 }
 
@@ -216,7 +235,8 @@ stk_region_owner_free (StkRegionOwner *self)
   if (self->region != NULL)
     shmdt (self->region);
   sem_destroy (&self->has_started);
-  sem_destroy (&self->may_stop);
+  if (self->bell_fd >= 0)
+    close (self->bell_fd);
   g_free (self);
 }
 
@@ -230,6 +250,12 @@ const StkClock *
 stk_region_owner_get_clock (StkRegionOwner *self)
 {
   return &self->clock;
+}
+
+int
+stk_region_owner_get_bell_fd (StkRegionOwner *self)
+{
+  return self->bell_fd;
 }
 
 char *

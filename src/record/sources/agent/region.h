@@ -21,6 +21,8 @@ void stk_region_owner_free (StkRegionOwner *self);
 StkRegion *stk_region_owner_get_region (StkRegionOwner *self);
 /* A copy that they can't. */
 const StkClock *stk_region_owner_get_clock (StkRegionOwner *self);
+/* An eventfd that becomes readable when an agent rings the region's bell, or -1. */
+int stk_region_owner_get_bell_fd (StkRegionOwner *self);
 /* The value for STK_AGENT_VARIABLE. */
 char *stk_region_owner_dup_address (StkRegionOwner *self);
 

@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <glib/gi18n.h>
 #include <signal.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 /* The rings hold a quarter of a second of the busiest program, so agents need not wake us. */
@@ -116,6 +117,7 @@ agent_source_create (StkSession *session, GError **error)
       return NULL;
     }
 
+  self->source.wake_fd = stk_region_owner_get_bell_fd (self->owner);
   self->dispatcher = stk_dispatcher_new (session, stk_region_owner_get_region (self->owner),
                                          stk_region_owner_get_clock (self->owner));
   return &self->source;
@@ -179,8 +181,11 @@ static gboolean
 agent_source_drain (StkSource *source, gint64 deadline_ns)
 {
   AgentSource *self = (AgentSource *) source;
-  gboolean has_more = stk_dispatcher_drain (self->dispatcher, deadline_ns);
+  eventfd_t n_rings;
+  gboolean has_more;
 
+  eventfd_read (source->wake_fd, &n_rings);
+  has_more = stk_dispatcher_drain (self->dispatcher, deadline_ns);
   stk_region_owner_get_region (self->owner)->n_rounds++;
   stk_region_owner_get_region (self->owner)->thinning_shift =
       g_bit_nth_msf (stk_session_get_thinning (self->session), -1);

@@ -2,12 +2,13 @@
 
 #include "base/procfs.h"
 #include "record/session/clock.h"
+#include "record/session/session-private.h"
 #include "record/sources/agent/leaks/check.h"
 
 /* A build has thousands of processes, so checking others than the command may take only so long. */
-#define FIRST_ALLOWANCE (250 * STK_MILLISECOND)
+#define FIRST_ALLOWANCE (100 * STK_MILLISECOND)
 #define RUN_PER_CHECKING 100
-#define TIME_TO_NOTICE (5 * STK_MILLISECOND)
+#define TIME_TO_NOTICE STK_MILLISECOND
 #define TIME_AT_STOP (3 * STK_SECOND)
 /* If more of the lost blocks than this get freed after all, the program hides its pointers. */
 #define MAX_FREED_SHARE 0.1
@@ -36,7 +37,8 @@ struct _StkLeaks
   StkFindBlockFunc find_block;
   gpointer data;
   GHashTable *images;
-  ImageLeaks *checked; /* at the moment */
+  GHashTable *checked_names; /* of processes, as string ids */
+  ImageLeaks *checked;       /* at the moment */
   gint64 spent_ns;
 };
 
@@ -162,6 +164,17 @@ is_time_left (StkLeaks *self)
                 < FIRST_ALLOWANCE + stk_session_get_time (self->session) / RUN_PER_CHECKING;
 }
 
+/* Over the budget, one run of each program has to do. */
+static gboolean
+may_check_child (StkLeaks *self, const StkImage *image)
+{
+  StkStringId name = stk_builder_peek (self->builder)->processes[image->process].name;
+
+  return is_time_left (self)
+         && (g_hash_table_add (self->checked_names, GUINT_TO_POINTER (name))
+             || stk_session_get_thinning (self->session) == 1);
+}
+
 static void
 handle_exit (StkLeaks *self, ImageLeaks *leaks, StkSender *sender, const StkExitMessage *message)
 {
@@ -170,7 +183,8 @@ handle_exit (StkLeaks *self, ImageLeaks *leaks, StkSender *sender, const StkExit
   gint64 start_ns = stk_session_get_time (self->session);
 
   if (message->header.value && *is_waiting
-      && (is_time_left (self) || control->command_pid == (guint32) sender->image->pid))
+      && (control->command_pid == (guint32) sender->image->pid
+          || may_check_child (self, sender->image)))
     {
       check (self, leaks, sender->tid, message->roots);
       if (!*is_waiting)
@@ -373,9 +387,13 @@ stk_leaks_new (StkSession *session, StkRegion *region, StkFindBlockFunc find_blo
 {
   StkLeaks *self = g_new (StkLeaks, 1);
 
-  *self = (StkLeaks){ session, stk_session_get_builder (session),
-                      region,  find_block,
-                      data,    g_hash_table_new_full (NULL, NULL, NULL, free_image) };
+  *self = (StkLeaks){ session,
+                      stk_session_get_builder (session),
+                      region,
+                      find_block,
+                      data,
+                      g_hash_table_new_full (NULL, NULL, NULL, free_image),
+                      g_hash_table_new (NULL, NULL) };
   region->heap.leaks.checks_children = TRUE;
   stk_session_set_stop_hook (session, check_all, self);
   return self;
@@ -385,6 +403,7 @@ void
 stk_leaks_free (StkLeaks *self)
 {
   stk_session_set_stop_hook (self->session, NULL, NULL);
+  g_hash_table_unref (self->checked_names);
   g_hash_table_unref (self->images);
   g_free (self);
 }
