@@ -193,7 +193,8 @@ scale_interval (uint64_t interval, uint64_t work, uint64_t elapsed_ns)
   uint64_t base = interval > MIN_INTERVAL ? interval : MIN_INTERVAL;
   uint64_t cost = stk_agent_get_stack_cost ();
   uint64_t scaled = base * work * cost * AIMED_NS_PER_WORK / (elapsed_ns | 1);
-  uint64_t max_interval = STK_HEAP_AUTO_MAX_INTERVAL * (1 + cost / COST_PER_MAX_INTERVAL);
+  uint64_t max_interval =
+      STK_HEAP_AUTO_MAX_INTERVAL * (stk_agent_get_thinning () + cost / COST_PER_MAX_INTERVAL);
 
   if (scaled > base * MAX_STEP)
     scaled = base * MAX_STEP;

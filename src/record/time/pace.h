@@ -6,6 +6,7 @@
 #include "record/session/clock.h"
 
 #define STK_PACE_QUICK_TICK STK_MILLISECOND
+#define STK_PACE_MAX_TICK (16 * STK_MILLISECOND)
 #define STK_PACE_MAX_HURRY (100 * STK_MILLISECOND)
 #define STK_PACE_THREADS_PER_CHUNK 64
 
@@ -24,12 +25,12 @@ stk_pace_hurry (StkPace *self, gint64 now_ns, gint64 for_ns)
       MIN (MAX (self->quick_until_ns, now_ns) + for_ns, now_ns + STK_PACE_MAX_HURRY);
 }
 
-/* Thinning slows the quick ticks. The jitter keeps ticks out of step with a periodic program. */
+/* Thinning slows both kinds. The jitter keeps ticks out of step with a periodic program. */
 static inline gint64
 stk_pace_get_tick (StkPace *self, gint64 now_ns, gint64 slow_tick_ns, guint thinning)
 {
-  gint64 tick_ns =
-      MAX (STK_PACE_QUICK_TICK * thinning, now_ns < self->quick_until_ns ? 0 : slow_tick_ns);
+  gint64 usual_ns = now_ns < self->quick_until_ns ? STK_PACE_QUICK_TICK : slow_tick_ns;
+  gint64 tick_ns = MIN (usual_ns * thinning, STK_PACE_MAX_TICK);
 
   self->random = self->random * 1664525 + 1013904223;
   return tick_ns / 2 + (tick_ns * (self->random >> 16) >> 16);

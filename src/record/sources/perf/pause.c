@@ -76,6 +76,7 @@ is_too_dear (StkSamplingPause *self)
 static void
 note_pause (StkSamplingPause *self)
 {
+  self->has_told = TRUE;
   stk_session_note_thinning (self->session);
   if (stk_session_get_rules (self->session)->sampling == STK_SAMPLING_EVERYWHERE)
     stk_builder_add_notice (stk_session_get_builder (self->session), "thinned-kernel",
@@ -103,7 +104,7 @@ stk_sampling_pause_review (StkSamplingPause *self, gint64 now_ns, guint64 n_runs
   self->totals = *totals;
 
   should_pause = now_ns >= self->barred_until_ns && (is_unused || is_too_dear (self));
-  if (should_pause && !is_unused && run_ns > 0)
+  if (should_pause && !is_unused && run_ns > 0 && !self->has_told)
     note_pause (self);
   if (should_pause == self->is_paused)
     return;

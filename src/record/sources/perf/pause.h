@@ -17,6 +17,7 @@ typedef struct
   StkSession *session;
   StkPerfEvents *events;
   gboolean is_paused;
+  gboolean has_told;
   gint64 barred_until_ns;
   gint64 switch_cost_ns; /* 0 until it has been measured */
   StkOverhead switching; /* what the clock costs, or would cost, at switches */

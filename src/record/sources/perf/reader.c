@@ -277,8 +277,10 @@ run_thread (gpointer data)
 
       g_mutex_lock (&self->producer_lock);
       move_records (self);
-      must_notify = !self->is_notified;
-      self->is_notified = TRUE;
+      must_notify =
+          !self->is_notified
+          && self->queue.size - stk_perf_queue_get_free (&self->queue) > self->options.quiet_size;
+      self->is_notified |= must_notify;
       if (must_notify)
         eventfd_write (self->notify_fd, 1);
       g_mutex_unlock (&self->producer_lock);

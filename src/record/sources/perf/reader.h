@@ -33,6 +33,7 @@ typedef struct
   guint n_rings;
   StkPerfLayout layout;
   gsize queue_size;
+  gsize quiet_size;   /* less than this in the queue can wait until the consumer comes by itself */
   pid_t excluded_pid; /* whose samples and switches are left out, or 0 */
   gboolean keep_stacks_whole;
 } StkPerfReaderOptions;
@@ -45,7 +46,7 @@ void stk_perf_reader_free (StkPerfReader *self);
 
 /* The rest is for the one consumer. */
 
-/* Readable when the thread has queued records since the last sync. */
+/* Readable when the thread has queued more than the quiet size since the last sync. */
 int stk_perf_reader_get_fd (StkPerfReader *self);
 
 /* Queues all that has happened until now, and returns that time on the kernel's clock. A record

@@ -27,6 +27,7 @@
 /* A thread inherits events at the start of its creation, and is reported at the end. */
 #define CREATION_TIME_US 1000
 #define CENSUS_INTERVAL STK_SECOND
+#define QUIET_QUEUE_SIZE (512 << 10)
 #define RECORDS_BETWEEN_CLOCK_READS 64
 
 typedef struct
@@ -413,6 +414,7 @@ perf_start (StkSource *source, pid_t pid, GError **error)
   StkPerfReaderOptions reading = {
     .layout = self->decoder.layout,
     .queue_size = stk_perf_reader_choose_queue_size (options->system),
+    .quiet_size = QUIET_QUEUE_SIZE,
     .excluded_pid = getpid (),
     .keep_stacks_whole = options->keep_stacks_whole,
   };
