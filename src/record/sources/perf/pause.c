@@ -15,7 +15,7 @@
 void
 stk_sampling_pause_init (StkSamplingPause *self, StkSession *session, StkPerfEvents *events)
 {
-  g_return_if_fail (self != NULL && session != NULL && events != NULL);
+  g_return_if_fail (self != NULL && session != NULL);
 
   *self =
       (StkSamplingPause){ session, events,
@@ -52,7 +52,7 @@ review_switching (StkSamplingPause *self, gint64 now_ns, guint64 n_runs)
   const StkLedgerRules *rules = stk_session_get_rules (self->session);
   gint64 cost_ns;
 
-  if (self->switch_cost_ns == 0 && n_runs >= RUNS_BEFORE_MEASURING)
+  if (self->switch_cost_ns == 0 && self->switching.percent > 0 && n_runs >= RUNS_BEFORE_MEASURING)
     self->switch_cost_ns = measure_switch_cost (rules->period_ns);
   cost_ns = (gint64) (n_runs - self->n_runs) * self->switch_cost_ns;
   self->n_runs = n_runs;
@@ -78,24 +78,21 @@ note_pause (StkSamplingPause *self)
 {
   self->has_told = TRUE;
   stk_session_note_thinning (self->session);
-  if (stk_session_get_rules (self->session)->sampling == STK_SAMPLING_EVERYWHERE)
+  if (self->events != NULL
+      && stk_session_get_rules (self->session)->sampling == STK_SAMPLING_EVERYWHERE)
     stk_builder_add_notice (stk_session_get_builder (self->session), "thinned-kernel",
                             _ ("While threads switched very often, time in the kernel counts for "
                                "the function that made the call."),
                             _ ("For the kernel's functions, add --budget none."));
 }
 
-void
-stk_sampling_pause_review (StkSamplingPause *self, gint64 now_ns, guint64 n_runs)
+static void
+pause_or_resume (StkSamplingPause *self, gint64 now_ns)
 {
   const StkLedgerTotals *totals = stk_session_get_rules (self->session)->totals;
   gint64 run_ns = totals->run_ns - self->totals.run_ns;
   gboolean is_unused, should_pause;
 
-  if (now_ns - self->switching.last.time_ns < STK_OVERHEAD_INTERVAL / 2)
-    return;
-
-  review_switching (self, now_ns, n_runs);
   if (totals->untimed_ns - self->totals.untimed_ns > run_ns / NEGLIGIBLE_PART
       || totals->n_untimed_programs != self->totals.n_untimed_programs)
     self->barred_until_ns = now_ns + BAR_PER_UNTIMED;
@@ -112,4 +109,20 @@ stk_sampling_pause_review (StkSamplingPause *self, gint64 now_ns, guint64 n_runs
   self->is_paused = should_pause;
   stk_perf_events_pause_clock (self->events, should_pause);
   stk_session_pause_perf (self->session, should_pause);
+}
+
+guint
+stk_sampling_pause_review (StkSamplingPause *self, gint64 now_ns, guint64 n_runs)
+{
+  g_return_val_if_fail (self != NULL && self->session != NULL, 1);
+
+  if (now_ns - self->switching.last.time_ns >= STK_OVERHEAD_INTERVAL / 2)
+    {
+      review_switching (self, now_ns, n_runs);
+      if (self->events != NULL)
+        pause_or_resume (self, now_ns);
+      else if (self->switching.thinning > 1 && !self->has_told)
+        note_pause (self);
+    }
+  return self->events != NULL ? 1 : self->switching.thinning;
 }

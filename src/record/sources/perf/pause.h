@@ -4,7 +4,8 @@
  *
  * So this pauses perf's samples, and has the timer's stand in: while switches are too many for the
  * budget, while the recording as a whole is over it, and while nobody uses perf's samples anyway.
- * It never does while threads without a timer are busy.
+ * It never does while threads without a timer are busy. Where there is no agent at all, switches
+ * lengthen the period instead: a timer that is due after the kernel's next tick is cheap to set.
  */
 #pragma once
 
@@ -15,7 +16,7 @@
 typedef struct
 {
   StkSession *session;
-  StkPerfEvents *events;
+  StkPerfEvents *events; /* NULL if the clock can't be paused */
   gboolean is_paused;
   gboolean has_told;
   gint64 barred_until_ns;
@@ -29,5 +30,7 @@ typedef struct
 
 void stk_sampling_pause_init (StkSamplingPause *self, StkSession *session, StkPerfEvents *events);
 
-/* @n_runs is how often threads have got a CPU so far. */
-void stk_sampling_pause_review (StkSamplingPause *self, gint64 now_ns, guint64 n_runs);
+/* @n_runs is how often threads have got a CPU so far. Returns by what factor the period should be
+ * longer than was asked for.
+ */
+guint stk_sampling_pause_review (StkSamplingPause *self, gint64 now_ns, guint64 n_runs);

@@ -33,9 +33,9 @@ typedef struct
   guint n_rings;
   StkPerfLayout layout;
   gsize queue_size;
-  gsize quiet_size;   /* less than this in the queue can wait until the consumer comes by itself */
   pid_t excluded_pid; /* whose samples and switches are left out, or 0 */
   gboolean keep_stacks_whole;
+  gsize quiet_size; /* less than this in the queue can wait until the consumer comes by itself */
 } StkPerfReaderOptions;
 
 /* The size of queue that suits this machine. */

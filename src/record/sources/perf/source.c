@@ -39,7 +39,7 @@ typedef struct
   StkPerfReader *reader;
   StkPerfDecoder decoder;
   StkPeriod period;
-  StkSamplingPause pause; /* zeroed unless the clock is an event of its own */
+  StkSamplingPause pause;
   gint64 next_total_ns;
   StkPerfLosses losses;
   gint64 next_census_ns;
@@ -194,6 +194,7 @@ perf_create (StkSession *session, GError **error)
   self->session = session;
   self->events = events;
   choose_event (self);
+  stk_sampling_pause_init (&self->pause, session, NULL);
   stk_fault_sampler_offer (session, events, &self->attr);
 
   stk_session_set_sampling (
@@ -440,6 +441,7 @@ perf_start (StkSource *source, pid_t pid, GError **error)
 static void
 tick (PerfSource *self, gint64 known_until_ns, gint64 deadline_ns)
 {
+  const StkLedgerRules *rules = stk_session_get_rules (self->session);
   StkSchedule *schedule = self->decoder.schedule;
   gint64 start_ns;
 
@@ -447,10 +449,13 @@ tick (PerfSource *self, gint64 known_until_ns, gint64 deadline_ns)
   if (!self->attr.inherit || !self->decoder.has_switches)
     return;
 
-  if (self->pause.session != NULL)
-    stk_sampling_pause_review (&self->pause, known_until_ns, self->decoder.n_runs);
-  if (stk_period_review (&self->period, known_until_ns,
-                         stk_session_get_rules (self->session)->totals->run_ns))
+  self->period.usual_ns =
+      (gint64) self->attr.sample_period
+      * stk_sampling_pause_review (&self->pause, known_until_ns, self->decoder.n_runs);
+  /* A thread keeps the period that it has inherited, so the ledgers must go on expecting it. */
+  if (self->period.usual_ns > rules->period_ns)
+    stk_session_set_sampling (self->session, rules->sampling, self->period.usual_ns);
+  if (stk_period_review (&self->period, known_until_ns, rules->totals->run_ns))
     stk_perf_events_set_period (self->events, self->period.present_ns);
 
   if (stk_schedule_needs_total (schedule) || known_until_ns >= self->next_total_ns)
@@ -528,10 +533,10 @@ count_losses (PerfSource *self, StkProfileInfo *info)
   gint64 run_ns = stk_schedule_get_run_time (self->decoder.schedule);
   guint64 n_samples = self->decoder.n_samples + now->lost_samples;
   guint64 n_lost = now->lost_in_kernel;
-  gint64 n_missing = self->attr.sample_period > 0 && !self->pause.is_paused
-                         ? (run_ns - self->run_ns) / (gint64) self->attr.sample_period
-                               - (gint64) (n_samples - self->n_samples)
-                         : 0;
+  gint64 n_missing =
+      self->attr.sample_period > 0 && !self->pause.is_paused
+          ? (run_ns - self->run_ns) / self->period.usual_ns - (gint64) (n_samples - self->n_samples)
+          : 0;
 
   /* The time in a gap is a guess at first, so a later correction may take samples back. */
   if (self->decoder.has_seen_gap || n_lost > self->counted.lost_in_kernel)
