@@ -93,6 +93,8 @@ struct _StkRuntimeClass
   const char *newest_version;
   /* Where a relative file may be, below the working folder. NULL, or ends with NULL. */
   const char *const *source_folders;
+  /* An export of a library that is part of it, but that some builds have as a file apart. */
+  const char *companion_export;
   const char *lock_names[STK_N_RUNTIME_LOCK_KINDS];
   /* Its compiled functions and trampolines are in its own list of frames too. */
   bool is_generated_code_machinery;

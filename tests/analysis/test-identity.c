@@ -104,6 +104,8 @@ test_origins (void)
     { "readFileSync", NULL, "node:fs", 1, RUNTIME, STK_LANGUAGE_JAVASCRIPT },
     { "stringify", NULL, NULL, 0, RUNTIME, STK_LANGUAGE_JAVASCRIPT },
     { "JS:*emit node:events:466:44", "[jit]", NULL, 0, RUNTIME },
+    { "Start", "/opt/js/lib/libnode.so.137", NULL, 0, RUNTIME },
+    { "uv_run", "/opt/js/lib/libuv.so.1", NULL, 0, LIBRARY },
 
     { "java/lang/Thread.run", NULL, NULL, 0, RUNTIME },
     { "java.util.HashMap.get", NULL, NULL, 0, RUNTIME },

@@ -13,6 +13,7 @@
 _Static_assert(STK_RUNTIME_MESSAGE_VERSION_SIZE == STK_RUNTIME_VERSION_SIZE, "it is sent whole");
 
 const StkRuntime *_Atomic stk_agent_runtime;
+StkMemoryRange stk_agent_companion;
 _Atomic uint32_t stk_agent_extra_stack_cost;
 
 static StkRuntime found;
@@ -146,12 +147,26 @@ stk_agent_find_global_lock (const volatile void *address)
   return (StkGlobalLock){ 0 };
 }
 
+static void
+look_for_companion (const void *header)
+{
+  StkDynamicSymbols exports;
+
+  if (header != NULL && stk_dynamic_symbols_init (&exports, &stk_trusted_memory, (uintptr_t) header)
+      && stk_dynamic_symbols_find (&exports, found.klass->companion_export).address != 0)
+    stk_agent_companion = (StkMemoryRange){ exports.start, exports.end - exports.start };
+}
+
 /* The process has one thread still, so the loader's list stands still. */
 static void
 start (StkWriter *writer)
 {
   for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
     look_at_object (writer, stk_agent_find_object ((uintptr_t) map->l_ld));
+
+  if (stk_agent_runtime != NULL && found.klass->companion_export != NULL)
+    for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
+      look_for_companion (stk_agent_find_object ((uintptr_t) map->l_ld));
 }
 
 static void

@@ -29,6 +29,9 @@ typedef struct
 /* NULL unless the process has a known runtime. It may have been unloaded since. */
 extern const StkRuntime *_Atomic stk_agent_runtime;
 
+/* Where the runtime's companion library is loaded, if the program started with it. */
+extern StkMemoryRange stk_agent_companion;
+
 /* In units of 1 / STK_COST_SCALE. */
 extern _Atomic uint32_t stk_agent_extra_stack_cost;
 
@@ -64,7 +67,8 @@ stk_agent_is_machine_caller (const void *caller)
   const StkRuntime *runtime = stk_agent_runtime;
 
   return STK_UNLIKELY (runtime != NULL) && runtime->klass->is_virtual_machine
-         && stk_runtime_contains (runtime, (uintptr_t) caller);
+         && (stk_runtime_contains (runtime, (uintptr_t) caller)
+             || (uintptr_t) caller - stk_agent_companion.address < stk_agent_companion.size);
 }
 
 /* How many native stacks one of this process's has lately cost, times the recorder's thinning.

@@ -23,7 +23,7 @@
 #define FILE_IN_NAME "(node:)[\\w/]+|(\\.(py|[mc]?js|ts|rb|php|lua))(?=[:)]|$)"
 
 /* The script that a package installs to be started by, and code made from a string. */
-#define LAUNCHER_PATHS "/s?bin/[^/.]+$|^<"
+#define LAUNCHER_PATHS "/s?bin/[^/.]+(\\.\\d+)?$|^<"
 
 static gboolean
 matches (GRegex **regex, const char *pattern, const char *text)
@@ -323,7 +323,8 @@ find_files (const StkProfile *profile, StkProvenance *all)
     }
 }
 
-/* An environment of Python's may be anywhere. Its shared objects lie beside its standard library.
+/* An interpreter's environment may be anywhere. Its shared objects lie beside the interpreter's
+ * own, or beside Python's standard library.
  */
 static void
 find_environment_libraries (const StkProfile *profile, const StkProvenance *all, guint8 *of_module)
@@ -339,6 +340,16 @@ find_environment_libraries (const StkProfile *profile, const StkProvenance *all,
         if (part != NULL && strstr (part, "-packages/") == NULL)
           g_hash_table_add (prefixes, g_strndup (file, part - file));
       }
+
+  for (StkModuleId id = 1; id < profile->n_modules; id++)
+    {
+      const char *path = profile->strings[profile->modules[id].path];
+      const char *part =
+          g_strrstr (path, profile->modules[id].flags & STK_MODULE_PROGRAM ? "/bin/" : "/lib/");
+
+      if (part != NULL && stk_module_is_interpreter (profile, id))
+        g_hash_table_add (prefixes, g_strndup (path, part - path));
+    }
 
   for (StkModuleId id = 1; id < profile->n_modules && g_hash_table_size (prefixes) > 0; id++)
     {

@@ -196,6 +196,7 @@ const StkRuntimeClass stk_v8_class = {
   .language = "javascript",
   .oldest_version = "20",
   .newest_version = "26",
+  .companion_export = "uv_mutex_lock",
   .is_generated_code_machinery = true,
   .is_virtual_machine = true,
   .is_on_machine_stack = true,
