@@ -295,6 +295,7 @@ get_unwind_data_locked (StkBinary *self)
   if (self->unwind_data == NULL)
     {
       self->unwind_data = stk_unwind_data_new (self->file);
+      self->unwind_tables.arch = stk_arch_find_by_machine (self->file->header.e_machine);
       self->unwind_tables.eh_frame_hdr = self->unwind_data->sections.eh_frame_hdr;
       self->unwind_tables.eh_frame = self->unwind_data->sections.eh_frame;
     }

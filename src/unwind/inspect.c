@@ -82,6 +82,8 @@ conclude_with_link (const Path *path)
     return rule;
   if (end.base == STK_UNWIND_RULE_NONE && path->sp.base == STK_UNWIND_RULE_FROM_SP && !restores_fp)
     rule = stk_unwind_rule_of_leaf (path->sp.offset);
+  else if (end.base == path->sp.base && end.offset > path->sp.offset) /* as in V8's calls of C */
+    rule = stk_unwind_rule_of_kind (STK_UNWIND_RULE_GUESS_FP, 0);
   else if (end.base == path->sp.base && (!restores_fp || path->saved_fp.base == end.base))
     rule = stk_unwind_rule_of_frame (end.base, end.offset,
                                      restores_fp ? (int64_t) end.offset - path->saved_fp.offset : 0,
@@ -259,6 +261,9 @@ follow (Search *self, Path path)
           && path.saved_fp.offset == 0
           && stk_unwind_module_decode (self->module, path.pc).effect != STK_UNWIND_DOES_LOSE_SP)
         return conclude (&path);
+      if (has_link_register && path.saved_fp.base == STK_UNWIND_RULE_FROM_FP
+          && path.saved_fp.offset == 0)
+        return stk_unwind_rule_of_kind (STK_UNWIND_RULE_GUESS_FP, 0);
     }
 
   return dead_end;

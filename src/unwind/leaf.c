@@ -201,13 +201,8 @@ leads_on (const Search *self, const Caller *caller)
   trial.may_search = caller->fp == 0;
   enter (&trial, caller);
   end = stk_unwind_walk_run (&trial);
-
-  /* Unwritten memory would pass for the root of a fibre. */
-  return end == STK_UNWIND_ROOT
-             ? stk_unwind_get_rule (self->unwinder, trial.registers.values[STK_UNWIND_PC], false)
-                       .kind
-                   == STK_UNWIND_RULE_ROOT
-             : end != STK_UNWIND_NO_RULE;
+  return end == STK_UNWIND_ROOT ? stk_unwind_walk_is_at_known_root (&trial)
+                                : end != STK_UNWIND_NO_RULE;
 }
 
 /* Takes a function that @word points into for the caller, if it calls the leaf and its frame fits.

@@ -151,6 +151,9 @@ is_confirmed (StkUnwindWalk *trial, const Function *function, Call call)
   trial->n_frames--;
   end = stk_unwind_walk_run (trial);
 
+  if (stk_arch_has_link_register (trial->memory.arch) && !function->shape.has_fixed_size
+      && end == STK_UNWIND_ROOT && !stk_unwind_walk_is_at_known_root (trial))
+    return false;
   if (end != STK_UNWIND_ROOT && (end == STK_UNWIND_NO_RULE || call != CALL_LEADS_HERE))
     return false;
   return function->shape.has_fixed_size || !looks_stale (trial, n_known, function, call);

@@ -29,6 +29,15 @@ typedef struct
 
 StkUnwindEnd stk_unwind_walk_run (StkUnwindWalk *self);
 
+/* Of a walk that has ended at a root. Unwritten memory may pass for the root of a fibre. */
+static inline bool
+stk_unwind_walk_is_at_known_root (const StkUnwindWalk *self)
+{
+  return stk_unwind_get_rule (self->memory.unwinder, self->registers.values[STK_UNWIND_PC], false)
+             .kind
+         == STK_UNWIND_RULE_ROOT;
+}
+
 /* Searches the stack for the frame pointer of the last frame listed, which has the @rule. */
 bool stk_unwind_walk_search_fp (const StkUnwindWalk *self, StkUnwindRule rule, uint64_t *fp);
 

@@ -100,6 +100,9 @@ test_cut_copy (void)
   for (size_t size = 0; size < needed; size++)
     {
       trace_cut_snapshot (&trace, space, &snapshot.registers, size);
+      /* Nothing above the last frame record is read. */
+      if (STK_ARCH_HAS_LINK_REGISTER && trace.result.n_frames == snapshot.expected.result.n_frames)
+        break;
       g_assert_cmpint (trace.result.end, ==, STK_UNWIND_TRUNCATED);
       g_assert_cmpuint (trace.result.n_frames, >, 0);
       g_assert_true (trace_is_prefix (&trace, 0, &snapshot.expected));

@@ -34,6 +34,8 @@ set_status_open (uint64_t since_ns)
 {
   if (waiter.status != NULL)
     atomic_store_explicit (&waiter.status->open_since_ns, since_ns, memory_order_release);
+  /* The recorder must not see the next wait's fields under this one's time. */
+  atomic_thread_fence (memory_order_release);
 }
 
 static void
