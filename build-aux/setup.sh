@@ -16,8 +16,10 @@ test_packages=(
   clang-format clang-tidy shellcheck jq desktop-file-utils appstream flatpak-builder
   fish zsh libglib2.0-bin
   # Tools that build the programs under test
-  g++ clang binutils lld mold dwz elfutils xz-utils libc6-dbg libdebuginfod1
+  g++ clang gcc-aarch64-linux-gnu libc6-dev-arm64-cross
+  binutils lld mold dwz elfutils xz-utils libc6-dbg libdebuginfod1
   # Programs to profile, and peers to compare with
+  ruby php-cli
   git python3 libpython3.11 sqlite3 redis-server libjemalloc-dev libtcmalloc-minimal4 libunwind-dev
   libsysprof-4-dev linux-perf heaptrack golang-go libdevel-nytprof-perl default-jdk-headless
   # A display to drive the window on

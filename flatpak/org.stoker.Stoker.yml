@@ -95,6 +95,21 @@ modules:
         sha256: 943f91eb9ab2a8cc01ab9f8b785e769a273502071e0ee8011cdfcaad93947cec
         dest: zycore
 
+  # Only its aarch64 part.
+  - name: capstone
+    buildsystem: simple
+    build-commands:
+      - mkdir -p /app/lib/pkgconfig /app/include && cp -r include/capstone /app/include
+      - cc $CFLAGS -std=gnu17 -fPIC -shared -Iinclude -DCAPSTONE_HAS_ARM64 -DCAPSTONE_USE_SYS_DYN_MEM
+        *.c arch/AArch64/*.c -Wl,-soname,libcapstone.so.5 -o /app/lib/libcapstone.so.5
+      - >-
+        printf '%s\n' 'Name: capstone' 'Description: Disassembler' 'Version: 5.0.7'
+        'Cflags: -I/app/include' >/app/lib/pkgconfig/capstone.pc
+    sources:
+      - type: archive
+        url: https://github.com/capstone-engine/capstone/archive/refs/tags/5.0.7.tar.gz
+        sha256: 6427a724726d161d1e05fb49fff8cd0064f67836c04ffca3c11d6d859e719caa
+
   - name: libtraceevent
     buildsystem: meson
     config-opts:
