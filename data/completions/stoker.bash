@@ -9,6 +9,8 @@ _stoker_values() {
     *,--heap-interval) echo auto exact ;;
     export,--format) echo folded pprof firefox speedscope syscap svg stoker ;;
     check,--format) echo text json ;;
+    report,--format) echo text json csv markdown ;;
+    report,--fail-on) echo any cpu wait lock leak growth peak churn cross-thread frame ;;
     *,--format) echo text json csv ;;
   esac
 }

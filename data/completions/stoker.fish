@@ -34,3 +34,5 @@ complete -c stoker -n "$after record" -l pid -x -a '(__fish_complete_pids)'
 complete -c stoker -n "$after export" -l format -x -a 'folded pprof firefox speedscope syscap svg stoker'
 complete -c stoker -n "$after check" -l format -x -a 'text json'
 complete -c stoker -n "$after report diff" -l format -x -a 'text json csv'
+complete -c stoker -n "$after report" -l format -x -a markdown
+complete -c stoker -n "$after report" -l fail-on -x -a 'any cpu wait lock leak growth peak churn cross-thread frame'

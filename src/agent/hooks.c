@@ -12,6 +12,7 @@
   X (sysprof)                                                                                      \
   X (sandbox)                                                                                      \
   X (resources)                                                                                    \
+  X (file_lookups)                                                                                 \
   X (bare_calls)                                                                                   \
   X (bindings)                                                                                     \
   X (heap)                                                                                         \

@@ -6,6 +6,7 @@ agent_sources = files(
   'entry.c',
   'environment.c',
   'exec.c',
+  'file-lookups.c',
   'hooks.c',
   'imports.c',
   'lookup.c',

@@ -16,6 +16,8 @@ foreach family : metric_families
   metric_sources += 'metrics/@0@.c'.format(family)
 endforeach
 
+subdir('findings')
+
 analysis_lib = static_library(
   'stoker-analysis',
   'edit/condense-heap.c',
@@ -26,15 +28,7 @@ analysis_lib = static_library(
   'edit/merge.c',
   'edit/peak.c',
   'edit/trim.c',
-  'findings/find-contention.c',
-  'findings/find-heap.c',
-  'findings/find-hot-code.c',
-  'findings/find-jank.c',
-  'findings/find-memory.c',
-  'findings/find-waiting.c',
-  'findings/findings.c',
-  'findings/notices.c',
-  'findings/quality.c',
+  findings_sources,
   'heap/account.c',
   'heap/cross-thread.c',
   'heap/heap-chart.c',

@@ -21,6 +21,7 @@ enum
 {
   STAT_PARENT = 0,
   STAT_FLAGS = 5,
+  STAT_FAULTS = 6,
   STAT_CHILD_FAULTS = 7,
   STAT_USER_TICKS = 10,
   STAT_SYSTEM_TICKS = 11,
@@ -146,6 +147,7 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
   stat->parent = numbers[STAT_PARENT];
   stat->is_exiting = (numbers[STAT_FLAGS] & PF_EXITING) != 0;
   stat->has_executed = (numbers[STAT_FLAGS] & PF_FORKNOEXEC) == 0;
+  stat->n_faults = numbers[STAT_FAULTS];
   stat->n_child_faults = numbers[STAT_CHILD_FAULTS];
   stat->cpu_ns = (numbers[STAT_USER_TICKS] + numbers[STAT_SYSTEM_TICKS]) * tick_ns;
   stat->children_cpu_ns =
@@ -177,14 +179,18 @@ stk_proc_read_memory (pid_t pid, pid_t tid, StkMemoryStat *stat)
 gboolean
 stk_proc_read_io (pid_t pid, pid_t tid, StkIoStat *stat)
 {
-  char text[96];
-  char *written;
+  gint64 *const fields[] = { &stat->read, &stat->written, &stat->n_reads, &stat->n_writes };
+  char text[160];
+  char *at = text;
 
+  /* The first four lines: rchar, wchar, syscr and syscw. */
   stk_proc_read (pid, tid, "io", text, sizeof text);
-  if (!g_str_has_prefix (text, "rchar:") || (written = strstr (text, "wchar:")) == NULL)
-    return FALSE;
-  parse_numbers (text + strlen ("rchar:"), &stat->read, 1);
-  parse_numbers (written + strlen ("wchar:"), &stat->written, 1);
+  for (guint i = 0; i < G_N_ELEMENTS (fields); i++)
+    {
+      if ((at = strchr (at, ':')) == NULL)
+        return FALSE;
+      parse_numbers (++at, fields[i], 1);
+    }
   return TRUE;
 }
 

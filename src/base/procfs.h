@@ -20,6 +20,7 @@ typedef struct
   gboolean has_executed;
   gint64 cpu_ns;          /* in steps of a hundredth of a second */
   gint64 children_cpu_ns; /* likewise, of the children that it has waited for */
+  gint64 n_faults;        /* page faults that needed no disk */
   guint64 n_child_faults; /* it grows whenever the process has waited for a child */
 } StkTaskStat;
 
@@ -45,6 +46,8 @@ typedef struct
 {
   gint64 read;
   gint64 written;
+  gint64 n_reads; /* the calls */
+  gint64 n_writes;
 } StkIoStat;
 
 /* Where a sleeping thread is. */

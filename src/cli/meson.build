@@ -22,6 +22,7 @@ cli_sources = files(
   'views/functions.c',
   'views/heap.c',
   'views/locks.c',
+  'views/markdown.c',
   'views/marks.c',
   'views/processes.c',
   'views/shared.c',

@@ -7,6 +7,7 @@
 #include "analysis/trees/diff.h"
 #include "cli/cli.h"
 #include "cli/commands.h"
+#include "cli/findings.h"
 #include "cli/input.h"
 #include "cli/views/views.h"
 
@@ -34,6 +35,7 @@ typedef struct
   char *format;
   char *function;
   char *suppressions;
+  char *fail_on;
   int limit;
   gboolean list;
   gboolean disassemble;
@@ -46,6 +48,7 @@ clear_options (Options *options)
   g_free (options->format);
   g_free (options->function);
   g_free (options->suppressions);
+  g_free (options->fail_on);
 }
 
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC (Options, clear_options)
@@ -78,6 +81,30 @@ read_suppressions (const char *path, GError **error)
 }
 
 static int
+judge (const StkReport *report, guint kinds)
+{
+  g_autoptr (GError) error = NULL;
+  g_autoptr (GPtrArray) findings = stk_findings_new_with_suppressions (
+      report->profile, report->selection, report->suppressions, NULL, &error);
+
+  if (findings == NULL)
+    return stk_cli_fail (error);
+  for (guint i = 0; i < findings->len; i++)
+    {
+      const StkFinding *finding = findings->pdata[i];
+
+      if (kinds & 1U << finding->kind)
+        {
+          fflush (stdout);
+          stk_cli_note (_ ("There is a finding of the kind %s: %s"),
+                        stk_finding_kind_get_name (finding->kind), finding->text);
+          return STK_EXIT_REGRESSION;
+        }
+    }
+  return EXIT_SUCCESS;
+}
+
+static int
 report (const Options *options, const StkInputOptions *input, const char *path)
 {
   g_autoptr (GError) error = NULL;
@@ -88,10 +115,17 @@ report (const Options *options, const StkInputOptions *input, const char *path)
   int view = choose_view (options, &error);
   StkBinaryPlaces binaries = { (const char *const *) input->symbol_folders, input->sysroot,
                                input->debuginfod };
-  StkOutputFormat format;
+  gboolean is_markdown = g_strcmp0 (options->format, "markdown") == 0;
+  StkOutputFormat format = STK_OUTPUT_TEXT;
+  guint failing_kinds = 0;
+  StkReport shown;
 
-  if (view < 0 || !stk_output_format_parse (options->format, &format, &error))
+  if (view < 0 || (!is_markdown && !stk_output_format_parse (options->format, &format, &error))
+      || (options->fail_on != NULL
+          && !stk_finding_kinds_parse (options->fail_on, &failing_kinds, &error)))
     return stk_cli_fail (error);
+  if (is_markdown && views[view].show != stk_report_summary)
+    return stk_cli_fail_usage (_ ("%s goes only with --view %s"), "--format markdown", "summary");
   if (options->function != NULL && views[view].show != stk_report_functions)
     return stk_cli_fail_usage (_ ("%s goes only with --view %s"), "--function", "functions");
   if (options->disassemble && options->function == NULL)
@@ -105,8 +139,8 @@ report (const Options *options, const StkInputOptions *input, const char *path)
   if ((profile = stk_input_options_load (input, path, &error)) == NULL
       || (selection = stk_input_options_select (input, profile, &error)) == NULL)
     return stk_cli_fail (error);
-  if (options->view == NULL && views[view].show == stk_report_summary
-      && stk_profile_has_baseline (profile))
+  if (options->view == NULL && views[view].show == stk_report_summary && !is_markdown
+      && failing_kinds == 0 && stk_profile_has_baseline (profile))
     return stk_report_comparison (input, profile, path, format, MAX (options->limit, -1), NULL);
   if (views[view].show != stk_report_summary || format == STK_OUTPUT_CSV)
     stk_warn_if_incomplete (profile, path,
@@ -117,13 +151,18 @@ report (const Options *options, const StkInputOptions *input, const char *path)
   data = stk_data_new (format);
   if (data != NULL)
     stk_data_set_selection (data, selection);
-  if (!views[view].show (&(StkReport){ profile, selection, path, data, MAX (options->limit, -1),
-                                       options->function, options->list,
-                                       (const char *const *) suppressions,
-                                       options->disassemble ? &binaries : NULL },
-                         &error))
+  shown = (StkReport){ profile,
+                       selection,
+                       path,
+                       data,
+                       MAX (options->limit, -1),
+                       options->function,
+                       options->list,
+                       (const char *const *) suppressions,
+                       options->disassemble ? &binaries : NULL };
+  if (!(is_markdown ? stk_report_markdown : views[view].show) (&shown, &error))
     return stk_cli_fail (error);
-  return EXIT_SUCCESS;
+  return failing_kinds != 0 ? judge (&shown, failing_kinds) : EXIT_SUCCESS;
 }
 
 static int
@@ -149,8 +188,8 @@ stk_command_report (int argc, char **argv)
       N_ ("summary, functions, tree, threads, processes, waits, heap, cross-thread, locks or "
           "marks"),
       N_ ("VIEW") },
-    { "format", 0, 0, G_OPTION_ARG_FILENAME, &options.format, N_ ("text, json or csv"),
-      N_ ("FORMAT") },
+    { "format", 0, 0, G_OPTION_ARG_FILENAME, &options.format,
+      N_ ("text, json or csv; for the summary also markdown"), N_ ("FORMAT") },
     { "limit", 0, 0, G_OPTION_ARG_INT, &options.limit, N_ ("At most this many rows; 0 for all"),
       "N" },
     { "function", 0, 0, G_OPTION_ARG_FILENAME, &options.function,
@@ -161,6 +200,9 @@ stk_command_report (int argc, char **argv)
       N_ ("List each block that another thread freed") },
     { "suppressions", 0, 0, G_OPTION_ARG_FILENAME, &options.suppressions,
       N_ ("Leaks to rank last, in LeakSanitizer's format"), N_ ("FILE") },
+    { "fail-on", 0, 0, G_OPTION_ARG_FILENAME, &options.fail_on,
+      N_ ("Exit with status 3 if there is a finding of these kinds, or of any"),
+      N_ ("KIND,…|any") },
     { "list-metrics", 0, 0, G_OPTION_ARG_NONE, &lists_metrics,
       N_ ("Print the names of the metrics that Stoker knows") },
     { NULL },

@@ -23,11 +23,13 @@
 
 enum
 {
-  N_WORKERS = 2,
   DICTIONARY_SIZE = 32 << 20,
-  DOCUMENT_SIZE = 256 << 10,
+  DOCUMENT_SIZE = 224 << 10,
   QUERY_SIZE = 16 << 10,
   WORDS_PER_QUERY = 1000,
+  PASSES_PER_QUERY = 16,
+  LOG_ENTRY_SIZE = 200,
+  LOG_ENTRIES_PER_QUERY = 10000,
 };
 
 typedef struct Entry
@@ -36,6 +38,7 @@ typedef struct Entry
   char text[];
 } Entry;
 
+static double closing_time;
 static atomic_bool stopping;
 static atomic_ulong n_requests;
 static unsigned char *dictionary;
@@ -51,6 +54,15 @@ to_timespec (double seconds)
 {
   return (struct timespec){ (time_t) seconds,
                             (long) ((seconds - (double) (time_t) seconds) * 1e9) };
+}
+
+static double
+now (void)
+{
+  struct timespec time;
+
+  clock_gettime (CLOCK_MONOTONIC, &time);
+  return (double) time.tv_sec + (double) time.tv_nsec / 1e9;
 }
 
 static void
@@ -106,16 +118,20 @@ verify_document (void)
 static NOINLINE size_t
 split_words (const char *query)
 {
-  size_t n_letters = 0;
+  size_t n_words = 0;
+  char *words[WORDS_PER_QUERY];
 
-  for (int i = 0; i < WORDS_PER_QUERY; i++)
+  for (int pass = 0; pass < PASSES_PER_QUERY; pass++)
     {
-      char *word = strdup (query);
-
-      n_letters += word != NULL ? strlen (word) : 0;
-      free (word);
+      for (int i = 0; i < WORDS_PER_QUERY; i++)
+        words[i] = strdup (query);
+      for (int i = 0; i < WORDS_PER_QUERY; i++)
+        {
+          n_words += words[i] != NULL;
+          free (words[i]);
+        }
     }
-  return n_letters;
+  return n_words;
 }
 
 static NOINLINE uint64_t
@@ -143,12 +159,11 @@ remember_query (const char *query)
 static NOINLINE Entry *
 make_log_entry (uint64_t answer)
 {
-  const size_t size = 4096;
-  Entry *entry = malloc (sizeof *entry + size);
+  Entry *entry = malloc (sizeof *entry + LOG_ENTRY_SIZE);
 
   if (entry == NULL)
     abort ();
-  snprintf (entry->text, size, "answered %llu", (unsigned long long) answer);
+  memcpy (entry->text, &answer, sizeof answer);
   return entry;
 }
 
@@ -158,7 +173,7 @@ handle_request (const char *query)
   uint64_t answer = verify_document () + split_words (query) + look_up ();
 
   remember_query (query);
-  for (int step = 0; step < 4; step++)
+  for (int step = 0; step < LOG_ENTRIES_PER_QUERY; step++)
     push (&log_queue, make_log_entry (answer));
   n_requests++;
 }
@@ -166,11 +181,8 @@ handle_request (const char *query)
 static void *
 run_worker (void *unused)
 {
-  while (!stopping)
-    {
-      handle_request ("why is my program slow");
-      pause_ms (1);
-    }
+  while (now () < closing_time)
+    handle_request ("why is my program slow");
   return NULL;
 }
 
@@ -229,17 +241,15 @@ start_thread_named (const char *name, void *(*run) (void *) )
 static NOINLINE void
 serve (double seconds)
 {
-  pthread_t threads[N_WORKERS + 2];
+  pthread_t indexer = start_thread_named ("indexer", run_indexer);
+  pthread_t logger = start_thread_named ("logger", run_logger);
 
-  threads[0] = start_thread_named ("indexer", run_indexer);
-  threads[1] = start_thread_named ("logger", run_logger);
-  for (int i = 0; i < N_WORKERS; i++)
-    threads[2 + i] = start_thread_named ("worker", run_worker);
+  closing_time = now () + seconds;
+  pthread_join (start_thread_named ("worker", run_worker), NULL);
 
-  pause_ms (seconds * 1000);
   stopping = true;
-  for (int i = 0; i < N_WORKERS + 2; i++)
-    pthread_join (threads[i], NULL);
+  pthread_join (logger, NULL);
+  pthread_join (indexer, NULL);
   flush_log ();
 }
 

@@ -46,8 +46,14 @@ typedef struct
 #define STK_NAME_COMPILATION "[compilation]"
 #define STK_NAME_OVERHEAD "[stoker overhead]"
 
-/* The name of the counter of a process's resident memory. */
+/* Names of a process's counters. The first two are amounts, and the rest are per second. */
 #define STK_COUNTER_RESIDENT "Resident"
+#define STK_COUNTER_LOOKUPS "File Lookups"
+#define STK_COUNTER_PAGE_FAULTS "Page Faults/s"
+#define STK_COUNTER_READ "Read"
+#define STK_COUNTER_WRITTEN "Written"
+#define STK_COUNTER_READ_CALLS "Read Calls/s"
+#define STK_COUNTER_WRITE_CALLS "Write Calls/s"
 
 /* Keys of properties. */
 #define STK_PROPERTY_COMMAND "command"

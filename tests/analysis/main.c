@@ -5,6 +5,7 @@ main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   add_condense_tests ();
+  add_culprit_tests ();
   add_diff_tests ();
   add_finding_tests ();
   add_heap_tests ();

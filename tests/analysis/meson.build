@@ -8,6 +8,7 @@ test_analysis = executable(
   'test-analysis',
   'main.c',
   'test-condense.c',
+  'test-culprits.c',
   'test-diff.c',
   'test-findings.c',
   'test-heap.c',

@@ -82,24 +82,79 @@ test_busy_machine (void)
   assert_takes (list_findings (builder), "cpu=crunch ");
 }
 
-static void
-test_only_stalls_are_waits (void)
+static char *
+list_findings_of_server (StkBuilder *builder)
 {
-  g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
-
-  fixture_spend (builder, MAIN, "main;connect;nanosleep@libc.so.6", STK_STATE_SLEEP, 0, 100 * MS);
-  fixture_spend (builder, MAIN, "main;let_them_work", STK_STATE_SLEEP, 100 * MS, 600 * MS);
-  fixture_spend (builder, MAIN, "main;join", STK_STATE_CONDITION, 600 * MS, 1000 * MS);
-  fixture_spend (builder, WORKER, "run;+crunch", STK_STATE_RUNNING, 100 * MS, 600 * MS);
-  fixture_spend (builder, WORKER, "run;nap", STK_STATE_SLEEP, 600 * MS, 1000 * MS);
-  fixture_spend (builder, HELPER, "run;wait_for_job", STK_STATE_CONDITION, 0, 1000 * MS);
-  assert_takes (list_findings (builder), "cpu=crunch wait=connect ");
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "130");
+  return list_findings (builder);
 }
 
 static void
-test_heap_and_locks (void)
+test_idle_waits (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
+
+  fixture_spend (builder, MAIN, "main;wait_for_signal", STK_STATE_SLEEP, 0, 1000 * MS);
+  fixture_spend (builder, WORKER, "run;+crunch", STK_STATE_RUNNING, 0, 400 * MS);
+  fixture_spend (builder, WORKER, "run;save;fsync@libc.so.6", STK_STATE_DISK, 400 * MS, 600 * MS);
+  fixture_spend (builder, WORKER, "run;wait_for_job", STK_STATE_POLL, 600 * MS, 1000 * MS);
+  fixture_spend (builder, HELPER, "run;wait_for_job", STK_STATE_POLL, 0, 1000 * MS);
+  assert_takes (list_findings_of_server (builder), "cpu=crunch wait=save ");
+}
+
+static void
+test_picked_thread (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (GPtrArray) findings = NULL;
+
+  fixture_spend (builder, MAIN, "main;crunch", STK_STATE_RUNNING, 0, 1000 * MS);
+  fixture_spend (builder, WORKER, "run;beat", STK_STATE_SLEEP, 0, 1000 * MS);
+  assert_takes (list_findings (builder), "cpu=crunch ");
+
+  profile = stk_builder_snapshot (builder);
+  stk_selection_set_threads (selection, &(StkThreadId){ WORKER }, 1);
+  findings = stk_findings_new (profile, selection, NULL, NULL);
+  g_assert_cmpuint (findings->len, ==, 1);
+  g_assert_cmpstr (((StkFinding *) findings->pdata[0])->name, ==, "beat");
+  g_assert_cmpint (((StkFinding *) findings->pdata[0])->cost, ==, 1000 * MS);
+}
+
+static void
+test_one_cause (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (EVERYTHING, 1000 * MS);
+  StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "index_lock", 0);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (GPtrArray) findings = NULL;
+  const StkFinding *finding;
+
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "130");
+  fixture_wait (builder, (StkWait){ .lock = lock, .thread = WORKER }, "run;look_up", 0, 900 * MS);
+  fixture_spend (builder, WORKER, "run;look_up", STK_STATE_LOCK, 0, 900 * MS);
+  fixture_blame (builder, lock, HELPER, "run;rebuild", 0, 900 * MS);
+  fixture_spend (builder, HELPER, "run;rebuild;malloc@libc.so.6", STK_STATE_RUNNING, 0, 900 * MS);
+  stk_builder_add_churn (builder, &(StkChurn){ 0, 900 * MS, 800000, 100000, 100000, 50,
+                                               fixture_stack (builder, "run;rebuild"), HELPER });
+  profile = stk_builder_snapshot (builder);
+  findings = stk_findings_new (profile, all, NULL, NULL);
+
+  g_assert_cmpuint (findings->len, ==, 1);
+  finding = findings->pdata[0];
+  g_assert_cmpstr (finding->name, ==, "rebuild");
+  stk_assert_contains (finding->text, "index_lock");
+  stk_assert_contains (finding->text, "100,000 blocks");
+}
+
+/* With no times to judge by, waiting and blocks stand for themselves. */
+static void
+test_heap_and_locks (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (
+      STK_DATA_HEAP | STK_DATA_HEAP_THREADS | STK_DATA_LOCKS | STK_DATA_BLAME, 1000 * MS);
   StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "index_lock", 0);
 
   fixture_wait (builder, (StkWait){ .lock = lock, .thread = WORKER }, "run;look_up", 0, 900 * MS);
@@ -111,10 +166,9 @@ test_heap_and_locks (void)
       fixture_free (builder, HELPER, "run", MS * 5 * i + 1,
                     fixture_allocate (builder, WORKER, "run;send", MS * 5 * i, 8));
     }
-  stk_builder_add_churn (builder, &(StkChurn){ 0, 1000 * MS, 800000, 100000, 100000, 50,
+  stk_builder_add_churn (builder, &(StkChurn){ 0, 1000 * MS, 32000000, 4000000, 4000000, 50,
                                                fixture_stack (builder, "run;split"), WORKER });
-  assert_takes (list_findings (builder),
-                "lock=rebuild leak=remember churn=split cross-thread=send ");
+  assert_takes (list_findings (builder), "lock=rebuild churn=split leak=remember ");
 }
 
 static void
@@ -169,7 +223,9 @@ add_finding_tests (void)
   g_test_add_func ("/findings/own-code", test_own_code);
   g_test_add_func ("/findings/unnamed-code-yields", test_unnamed_code_yields);
   g_test_add_func ("/findings/busy-machine", test_busy_machine);
-  g_test_add_func ("/findings/only-stalls-are-waits", test_only_stalls_are_waits);
+  g_test_add_func ("/findings/idle-waits", test_idle_waits);
+  g_test_add_func ("/findings/picked-thread", test_picked_thread);
+  g_test_add_func ("/findings/one-cause", test_one_cause);
   g_test_add_func ("/findings/heap-and-locks", test_heap_and_locks);
   g_test_add_func ("/findings/healthy-program", test_healthy_program);
   g_test_add_func ("/findings/quality", test_quality);

@@ -5,6 +5,7 @@
 #include "support/support.h"
 
 void add_condense_tests (void);
+void add_culprit_tests (void);
 void add_diff_tests (void);
 void add_finding_tests (void);
 void add_heap_tests (void);

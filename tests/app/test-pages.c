@@ -192,7 +192,7 @@ test_findings_lead_to_their_proof (void)
   } links[] = {
     { "queue_lock", STK_VIEW_LOCKS, "scan" },
     { "remember", STK_VIEW_SITES, "remember" },
-    { "of CPU time", STK_VIEW_FLAME, "scan" },
+    { "of CPU time", STK_VIEW_FLAME, "render" },
   };
   StkWindow *window = open_server ();
 
@@ -207,7 +207,8 @@ test_findings_lead_to_their_proof (void)
       g_assert_cmpstr (get_chosen (window), ==, links[i].function);
     }
 
-  stk_assert_contains (stk_canvas_get_status (find_widget (window, "StkFlameGraph")), "scan: 600");
+  stk_assert_contains (stk_canvas_get_status (find_widget (window, "StkFlameGraph")),
+                       "render: 200");
 }
 
 static void

@@ -58,6 +58,7 @@ main (int argc, char **argv)
   add_command_tests ();
   add_demo_tests ();
   add_disassemble_tests ();
+  add_finding_tests ();
   add_lockstat_tests ();
   add_report_tests ();
   add_shortage_tests ();

@@ -4,6 +4,7 @@ test_cli = executable(
   'test-commands.c',
   'test-demo.c',
   'test-disassemble.c',
+  'test-findings.c',
   'test-lockstat.c',
   'test-report.c',
   'test-shortage.c',

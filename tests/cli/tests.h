@@ -6,6 +6,7 @@
 void add_command_tests (void);
 void add_demo_tests (void);
 void add_disassemble_tests (void);
+void add_finding_tests (void);
 void add_lockstat_tests (void);
 void add_report_tests (void);
 void add_shortage_tests (void);

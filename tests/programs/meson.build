@@ -7,6 +7,7 @@ variants = [
   ['fault-scenes', 'fault-scenes.c', [], []],
   ['launch-scenes', 'launch-scenes.c', [], []],
   ['server-scenes', 'server-scenes.c', [], []],
+  ['slow-scenes', 'slow-scenes.c', [], []],
   ['task-scenes', 'task-scenes.c', [], []],
   ['wait-scenes', 'wait-scenes.c', [], []],
   ['wait-scenes-unoptimised', 'wait-scenes.c', ['-O0', '-fno-omit-frame-pointer'], []],

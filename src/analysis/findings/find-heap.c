@@ -1,11 +1,10 @@
-/* What a file says was not freed, churn, and blocks that another thread frees. */
+/* For a profile of the heap alone: what was not freed, and churn. */
 #include "config.h"
 
 #include <glib/gi18n.h>
 #include <math.h>
 
 #include "analysis/findings/findings-private.h"
-#include "analysis/heap/cross-thread.h"
 #include "analysis/heap/heap.h"
 #include "analysis/query/names.h"
 #include "analysis/query/origin.h"
@@ -20,12 +19,8 @@
 #define MIN_FURTHER_SHARE 0.2
 
 #define MIN_CHURN_BLOCKS 20000
-#define MIN_CHURN_PER_SECOND 20000
-/* A rough cost of a malloc() and its free(), only to order findings. */
+/* A rough cost of a malloc() and its free(). */
 #define BLOCK_COST_NS 50
-
-#define MIN_CROSS_THREAD_BLOCKS 100
-#define MIN_CROSS_THREAD_BYTES (16 << 20)
 
 static char *
 describe_leak (const StkFinder *self, const StkHeapSite *site, gboolean estimated)
@@ -34,6 +29,8 @@ describe_leak (const StkFinder *self, const StkHeapSite *site, gboolean estimate
   g_autofree char *bytes = stk_finder_format_amount (site->leaked_bytes, STK_UNIT_BYTES, estimated);
   g_autofree char *count = stk_finder_format_amount (site->leaked_count, STK_UNIT_COUNT, estimated);
 
+  if (site->leaked_count == 0)
+    return g_strdup_printf (_ ("%s allocated %s that were not freed."), name, bytes);
   if (site->leak == STK_LEAK_STEADY)
     return g_strdup_printf (
         ngettext ("Memory from %s grew steadily: %s in %s block were not freed.",
@@ -113,11 +110,13 @@ stk_find_unfreed (StkFinder *self)
       if (site->leak > STK_LEAK_ONCE || !is_worth_telling (report, site, first))
         continue;
 
-      finding = stk_finder_add (self, STK_FINDING_LEAK, STK_METRIC_LEAKED_BYTES,
-                                &(StkCulprit){ site->leaked_bytes, site->function, site->stack });
+      finding =
+          stk_finder_add (self, STK_FINDING_LEAK, STK_METRIC_LEAKED_BYTES,
+                          &(StkFunctionSum){ site->leaked_bytes, site->function, site->stack });
       finding->text = describe_leak (self, site, report->estimated);
-      finding->advice = g_strdup (is_steady ? _ ("Unless the program still needs them, it leaks.")
-                                            : _ ("That is harmless if it happens only once."));
+      stk_finding_advise (finding, "not-freed",
+                          is_steady ? _ ("Unless the program still needs them, it leaks.")
+                                    : _ ("That is harmless if it happens only once."));
       /* A gibibyte is as bad as it gets. */
       finding->severity = is_steady ? pow ((double) site->growth_bytes / 0x1p30, 0.2) : 0.01;
       first = first != NULL ? first : site;
@@ -151,7 +150,7 @@ sum_for_function (const StkFinder *self, const char *metric, StkFunctionId funct
 }
 
 static void
-add_churn (StkFinder *self, const StkCulprit *culprit, gint64 total, gboolean estimated)
+add_churn (StkFinder *self, const StkFunctionSum *culprit, gint64 total, gboolean estimated)
 {
   gint64 n_temporary = sum_for_function (self, STK_METRIC_TEMPORARY_COUNT, culprit->function);
   g_autofree char *name = stk_finder_quote (self, culprit->function);
@@ -161,98 +160,36 @@ add_churn (StkFinder *self, const StkCulprit *culprit, gint64 total, gboolean es
 
   finding->text = g_strdup_printf (
       _ ("%s allocated and freed %s blocks, %s of all short-lived blocks."), name, count, share);
-  finding->advice =
-      g_strdup (n_temporary > culprit->value / 2
-                    ? _ ("Most were freed at once: reuse one buffer, or use the stack.")
-                    : _ ("Reuse them, or allocate many at a time."));
-  finding->severity = BLOCK_COST_NS * stk_finder_get_share_of_run (self, culprit->value);
+  stk_finding_advise (finding, "allocation",
+                      n_temporary > culprit->value / 2
+                          ? _ ("Most were freed at once: reuse one buffer, or use the stack.")
+                          : _ ("Reuse them, or allocate many at a time."));
+  finding->gain_ns = stk_round ((double) culprit->value * BLOCK_COST_NS);
+  finding->severity = MIN (stk_finder_get_share_of_run (self, finding->gain_ns), 1);
 }
 
 void
 stk_find_churn (StkFinder *self)
 {
   const StkMetric *metric = stk_metric_find (self->profile, STK_METRIC_ALLOC_COUNT, NULL);
-  double seconds = (double) (self->to_ns - self->from_ns) / 1e9 / self->stretch;
+  double run_ns = (double) (self->to_ns - self->from_ns) / self->stretch;
   g_autofree gint64 *counts = NULL;
   g_autoptr (GArray) culprits = NULL;
   gint64 total;
 
-  if (metric == NULL || stk_metric_find (self->profile, STK_METRIC_LEAKED_COUNT, NULL) == NULL)
+  if (metric == NULL || stk_metric_find (self->profile, STK_METRIC_LEAKED_COUNT, NULL) == NULL
+      || stk_metric_find (self->profile, STK_METRIC_CPU, NULL) != NULL)
     return;
 
   counts = count_short_lived (self);
-  culprits = stk_finder_list_culprits (self, counts, &total);
+  culprits = stk_finder_sum_by_function (self, counts, &total);
   for (guint i = 0; i < MIN (culprits->len, STK_MAX_FINDINGS_OF_A_KIND); i++)
     {
-      const StkCulprit *culprit = &g_array_index (culprits, StkCulprit, i);
+      const StkFunctionSum *culprit = &g_array_index (culprits, StkFunctionSum, i);
 
       if (culprit->value >= MIN_CHURN_BLOCKS && !is_script (self->profile, culprit->function)
-          && (double) culprit->value >= MIN_CHURN_PER_SECOND * seconds
+          && (double) culprit->value * BLOCK_COST_NS >= STK_MIN_GAIN_SHARE * run_ns
           && (i == 0 || stk_fraction (culprit->value, total) >= MIN_FURTHER_SHARE))
         add_churn (self, culprit, total, metric->estimated);
-    }
-}
-
-/* The sum of a function's rows, with the stacks and threads of the largest. */
-static StkCrossThreadRow
-sum_rows (const StkCrossThreadReport *report, StkFunctionId function)
-{
-  StkCrossThreadRow sum = { 0 };
-
-  for (guint i = report->rows->len; i-- > 0;)
-    {
-      StkCrossThreadRow row = g_array_index (report->rows, StkCrossThreadRow, i);
-
-      if (row.alloc_function != function)
-        continue;
-      stk_accumulate (&row.bytes, sum.bytes);
-      sum = row;
-    }
-  return sum;
-}
-
-void
-stk_find_cross_thread_frees (StkFinder *self)
-{
-  g_autoptr (StkCrossThreadReport) report =
-      stk_cross_thread_report_new (self->profile, self->selection, self->cancellable, NULL);
-  g_autofree gint64 *counts = NULL;
-  g_autoptr (GArray) culprits = NULL;
-  gint64 total;
-
-  if (report == NULL)
-    return;
-
-  counts = stk_finder_weigh (self, STK_METRIC_CROSS_THREAD_COUNT);
-  culprits = stk_finder_list_culprits (self, counts, &total);
-  for (guint i = 0; i < MIN (culprits->len, STK_MAX_FINDINGS_OF_A_KIND); i++)
-    {
-      const StkCulprit *culprit = &g_array_index (culprits, StkCulprit, i);
-      StkCrossThreadRow sum = sum_rows (report, culprit->function);
-      g_autofree char *name = stk_finder_quote (self, culprit->function);
-      g_autofree char *freer = stk_finder_quote (self, sum.free_function);
-      g_autofree char *count =
-          stk_finder_format_amount (culprit->value, STK_UNIT_COUNT, report->estimated);
-      g_autofree char *bytes = stk_format_value (sum.bytes, STK_UNIT_BYTES);
-      StkFinding *finding;
-
-      if ((culprit->value < MIN_CROSS_THREAD_BLOCKS
-           && (sum.bytes < MIN_CROSS_THREAD_BYTES || culprit->value < 2))
-          || (i > 0 && stk_fraction (culprit->value, total) < MIN_FURTHER_SHARE)
-          || is_script (self->profile, culprit->function))
-        continue;
-
-      finding =
-          stk_finder_add (self, STK_FINDING_CROSS_THREAD, STK_METRIC_CROSS_THREAD_COUNT, culprit);
-      finding->text =
-          sum.free_stack != 0
-              ? g_strdup_printf (
-                  _ ("%s allocated %s blocks (%s) that another thread freed, in %s."), name, count,
-                  bytes, freer)
-              : g_strdup_printf (_ ("%s allocated %s blocks (%s) that another thread freed."), name,
-                                 count, bytes);
-      finding->advice =
-          g_strdup (_ ("That is slow in most allocators: hand the blocks back for reuse."));
-      finding->severity = 4 * BLOCK_COST_NS * stk_finder_get_share_of_run (self, culprit->value);
     }
 }

@@ -28,7 +28,8 @@ describe (const StkFinder *self, const StkMarkSeries *series, const StkSlowCause
   g_autofree char *slow = stk_format_value (cause->span_ns, STK_UNIT_NANOSECONDS);
   g_autofree char *usual = stk_format_value (series->usual_ns, STK_UNIT_NANOSECONDS);
   g_autofree char *extra =
-      stk_format_value (cause->slow_ns - cause->usual_ns, STK_UNIT_NANOSECONDS);
+      stk_format_value (MIN (cause->slow_ns - cause->usual_ns, cause->span_ns - series->usual_ns),
+                        STK_UNIT_NANOSECONDS);
 
   if (series->budget_ns > 0)
     return g_strdup_printf (_ ("%1$s made %2$u of %3$u frames slow: they took %4$s where %5$s is "
@@ -54,7 +55,7 @@ absorb_symptoms (StkFinder *self, StkFunctionId function, gint64 lost_ns, double
       if (other->function == function && other->kind == STK_FINDING_FRAME)
         return FALSE;
       if (other->function == function && other->cost / 2 < lost_ns
-          && (other->kind == STK_FINDING_CPU || other->kind == STK_FINDING_WAIT))
+          && other->kind != STK_FINDING_LOCK)
         {
           *severity = MAX (*severity, other->severity);
           g_ptr_array_remove_index (self->findings, i);
@@ -69,7 +70,7 @@ examine (StkFinder *self, const StkMarkSeries *series)
   g_autoptr (GArray) causes =
       stk_mark_series_list_causes (self->profile, series, self->own_functions);
   const StkSlowCause *cause = (const StkSlowCause *) causes->data;
-  StkCulprit culprit;
+  StkFunctionSum culprit;
   StkFinding *finding;
   double severity;
 
@@ -77,7 +78,7 @@ examine (StkFinder *self, const StkMarkSeries *series)
       || stk_function_get_name (self->profile, cause->function)[0] == '[')
     return FALSE;
 
-  culprit = (StkCulprit){ stk_slow_cause_get_lost_time (cause), cause->function, cause->stack };
+  culprit = (StkFunctionSum){ stk_slow_cause_get_lost_time (cause), cause->function, cause->stack };
   severity = series->budget_ns > 0 ? STUTTER_SEVERITY
                                    : stk_fraction (culprit.value, series->group.total_ns);
   if (culprit.value < MIN_LOST_NS || severity < MIN_SHARE_OF_SERIES
@@ -87,11 +88,13 @@ examine (StkFinder *self, const StkMarkSeries *series)
   finding = stk_finder_add (self, STK_FINDING_FRAME, NULL, &culprit);
   finding->unit = STK_UNIT_NANOSECONDS;
   finding->severity = severity;
+  finding->gain_ns = culprit.value;
   finding->text = describe (self, series, cause);
-  finding->advice =
-      g_strdup (series->budget_ns > 0
-                    ? _ ("Move that work to another thread, or spread it over several frames.")
-                    : _ ("Make that case cheaper, or do its work ahead of time."));
+  stk_finding_advise (
+      finding, "slow-frames",
+      series->budget_ns > 0
+          ? _ ("Move that work to another thread, or spread it over several frames.")
+          : _ ("Make that case cheaper, or do its work ahead of time."));
   return TRUE;
 }
 

@@ -154,17 +154,17 @@ may_name (const StkFinder *self, StkFunctionId function)
     {
       const StkFinding *other = self->findings->pdata[i];
 
-      if (other->function == function && other->topic == STK_TOPIC_MEMORY)
+      if (other->function == function && stk_finding_kind_is_of_memory (other->kind))
         return FALSE;
     }
   return stk_function_get_name (self->profile, function)[0] != '[';
 }
 
-static StkCulprit
+static StkFunctionSum
 find_culprit (const StkFinder *self, const char *metric, StkFunctionId function)
 {
   g_autofree gint64 *values = stk_finder_weigh (self, metric);
-  StkCulprit culprit = { .function = function };
+  StkFunctionSum culprit = { .function = function };
 
   for (StkStackId stack = 0; stack < self->profile->n_stacks; stack++)
     if (self->own_functions[stack] == function && values[stack] > 0)
@@ -287,7 +287,7 @@ tell_leak (const Survey *self, const Suspect *suspect)
   const Series *series = suspect->series;
   gboolean estimated = stk_heap_is_sampled (self->profile)
                        && series->of_kind[STK_LOSS_BLOCK] + series->of_kind[STK_LOSS_INDIRECT] > 0;
-  StkCulprit culprit = find_culprit (self->finder, STK_METRIC_LOST_BYTES, series->function);
+  StkFunctionSum culprit = find_culprit (self->finder, STK_METRIC_LOST_BYTES, series->function);
   gint64 n_blocks = find_culprit (self->finder, STK_METRIC_LOST_COUNT, series->function).value;
   g_autofree char *name = stk_finder_quote (self->finder, series->function);
   g_autofree char *bytes = stk_finder_format_amount (culprit.value, STK_UNIT_BYTES, estimated);
@@ -300,7 +300,7 @@ tell_leak (const Survey *self, const Suspect *suspect)
   finding->text = suspect->per_second > 0
                       ? g_strdup_printf (_ ("%s It leaks steadily, %s a minute."), text, rate)
                       : g_steal_pointer (&text);
-  finding->advice = g_strdup (advise_on_leak (series));
+  stk_finding_advise (finding, "lost", advise_on_leak (series));
   finding->severity = get_severity (STK_FINDING_LEAK, culprit.value);
 }
 
@@ -432,24 +432,28 @@ static void
 tell_growth (const Survey *self, const Suspect *suspect)
 {
   const Series *series = suspect->series;
-  StkCulprit culprit = find_culprit (self->finder, choose_metric (self->profile), series->function);
+  StkFunctionSum culprit =
+      find_culprit (self->finder, choose_metric (self->profile), series->function);
   g_autofree char *name = stk_finder_quote (self->finder, series->function);
-  g_autofree char *bytes = stk_finder_format_amount (suspect->bytes, STK_UNIT_BYTES,
-                                                     stk_heap_is_sampled (self->profile)
-                                                         || is_heap_minor (self->profile));
+  g_autofree char *bytes = NULL;
   g_autofree char *rate = stk_format_value (stk_round (suspect->per_second), STK_UNIT_BYTES);
   StkFinding *finding;
 
-  culprit.value = suspect->bytes;
+  /* The page has its memory at the peak, which is the same unless something else made that peak. */
+  culprit.value = culprit.value >= suspect->bytes / 4 * 3 ? culprit.value : suspect->bytes;
+  bytes = stk_finder_format_amount (culprit.value, STK_UNIT_BYTES,
+                                    stk_heap_is_sampled (self->profile)
+                                        || is_heap_minor (self->profile));
   finding =
       stk_finder_add (self->finder, STK_FINDING_GROWTH, choose_metric (self->profile), &culprit);
   finding->text = g_strdup_printf (
       _ ("Memory from %s grew to %s, and was still growing at the end, by %s a second."), name,
       bytes, rate);
-  finding->advice =
-      g_strdup (stk_process_was_checked (&self->profile->processes[series->process])
-                    ? _ ("It is not lost. Unless all of it is needed, bound what holds it.")
-                    : _ ("Whether it is lost was not checked. Free it, or bound what holds it."));
+  stk_finding_advise (
+      finding, "growth",
+      stk_process_was_checked (&self->profile->processes[series->process])
+          ? _ ("It is not lost. Unless all of it is needed, bound what holds it.")
+          : _ ("Whether it is lost was not checked. Free it, or bound what holds it."));
   finding->severity = get_severity (STK_FINDING_GROWTH, suspect->bytes);
 }
 
@@ -550,7 +554,7 @@ stk_find_peak (StkFinder *self)
   g_autofree gint64 *values = NULL;
   g_autoptr (GArray) culprits = NULL;
   g_autofree char *name = NULL, *bytes = NULL, *share = NULL;
-  const StkCulprit *culprit;
+  const StkFunctionSum *culprit;
   StkFinding *finding;
   gint64 resident = 0, total;
 
@@ -561,11 +565,13 @@ stk_find_peak (StkFinder *self)
     return;
 
   values = stk_finder_weigh (self, metric->name);
-  culprits = stk_finder_list_culprits (self, values, &total);
-  culprit = (const StkCulprit *) culprits->data;
+  culprits = stk_finder_sum_by_function (self, values, &total);
+  culprit = (const StkFunctionSum *) culprits->data;
   if (culprits->len == 0 || culprit->value < MAX (total / 2, MIN_BOUNDED_BYTES)
-      || stk_fraction (culprit->value, resident) < MIN_PEAK_SHARE || culprit->value / 2 > resident
-      || !may_name (self, culprit->function)
+      || stk_fraction (stk_subtract (culprit->value, MAX (stk_subtract (total, resident), 0)),
+                       resident)
+             < MIN_PEAK_SHARE
+      || culprit->value / 2 > resident || !may_name (self, culprit->function)
       || sum_lost (self, culprit->function) > culprit->value / 2)
     return;
 
@@ -578,6 +584,7 @@ stk_find_peak (StkFinder *self)
           ? _ ("%s first touched %s of the memory that was resident at the peak, %s of it.")
           : _ ("%s held %s when the heap was largest, %s of it."),
       name, bytes, share);
-  finding->advice = g_strdup (_ ("To lower the peak, work on less at a time, or free it sooner."));
+  stk_finding_advise (finding, "peak",
+                      _ ("To lower the peak, work on less at a time, or free it sooner."));
   finding->severity = get_severity (STK_FINDING_PEAK, culprit->value);
 }

@@ -5,6 +5,9 @@
 #include "analysis/findings/findings.h"
 
 #define STK_MAX_FINDINGS_OF_A_KIND 3
+/* Less is not worth a person's time, and may be noise. */
+#define STK_MIN_GAIN_SHARE 0.05
+#define STK_MIN_GAIN_NS 20000000
 
 typedef struct
 {
@@ -25,24 +28,24 @@ typedef struct
   gint64 value;
   StkFunctionId function;
   StkStackId stack; /* its heaviest */
-} StkCulprit;
+} StkFunctionSum;
 
-void stk_find_hot_code (StkFinder *self);
-void stk_find_waiting (StkFinder *self);
-void stk_find_contention (StkFinder *self);
+void stk_find_deadlocks (StkFinder *self);
+/* Every kind that is about time, but frames. */
+void stk_find_delays (StkFinder *self);
 void stk_find_leaks (StkFinder *self);
 void stk_find_growth (StkFinder *self);
 void stk_find_peak (StkFinder *self);
 /* In place of leaks, for a file that does not say what is lost. */
 void stk_find_unfreed (StkFinder *self);
+/* For a profile with no times for it to be judged by. */
 void stk_find_churn (StkFinder *self);
-void stk_find_cross_thread_frees (StkFinder *self);
 void stk_find_jank (StkFinder *self);
 
 /* A copy of the metric's value at each stack, which is 0 throughout if there is no such metric. */
 gint64 *stk_finder_weigh (const StkFinder *self, const char *metric);
-/* The StkCulprit of each function with a positive sum of @values, the heaviest first. */
-GArray *stk_finder_list_culprits (const StkFinder *self, const gint64 *values, gint64 *total);
+/* The StkFunctionSum of each function with a positive sum of @values, the heaviest first. */
+GArray *stk_finder_sum_by_function (const StkFinder *self, const gint64 *values, gint64 *total);
 
 /* A function's name, short enough for a sentence, in quotes. */
 char *stk_finder_quote (const StkFinder *self, StkFunctionId function);
@@ -51,8 +54,20 @@ char *stk_finder_format_amount (gint64 value, StkUnit unit, gboolean estimated);
 /* A part of the range's length; 0 for a profile without times. */
 double stk_finder_get_share_of_run (const StkFinder *self, gint64 time_ns);
 
-/* Adds a finding that @metric proves, for the caller to give its text, advice and severity. */
+/* Adds a finding with this @proof, which it takes, for the caller to give its text, advice and
+ * gain. The cost and the line are those that the proof's page shows for @function: with all that it
+ * calls, unless @is_self.
+ */
+StkFinding *stk_finder_add_with_proof (StkFinder *self,
+                                       StkFindingKind kind,
+                                       StkSelection *proof,
+                                       StkFunctionId function,
+                                       gboolean is_self);
+/* The same, for a finding that @metric proves and whose cost is known. */
 StkFinding *stk_finder_add (StkFinder *self,
                             StkFindingKind kind,
                             const char *metric,
-                            const StkCulprit *culprit);
+                            const StkFunctionSum *sum);
+/* Appends a sentence to the finding's text. */
+void stk_finding_say (StkFinding *self, const char *format, ...) G_GNUC_PRINTF (2, 3);
+void stk_finding_advise (StkFinding *self, const char *cause, const char *advice);

@@ -18,6 +18,8 @@ typedef struct
 {
   double n_rows;
   double n_kept;
+  double
+      n_late; /* made in the second half of their process's life, and never freed before its end */
   double n_lost;
   double size;
   double size_squared;
@@ -51,8 +53,10 @@ typedef struct
   double min_size;
   double max_size;
   double max_kept_share;
+  double max_late_share;
   double max_lost_share;
   double most_never_kept; /* rows of one caller */
+  double most_never_late;
   double most_never_lost;
 } Verdict;
 
@@ -75,6 +79,13 @@ measure_uses (const StkProfile *profile)
       uses[block->stack].size_squared += (double) block->size * (double) block->size;
       uses[block->stack].n_kept +=
           end == NULL || (double) end->time_ns - (double) block->time_ns > MIN_KEPT_SHARE * life_ns;
+      uses[block->stack].n_late +=
+          (double) block->time_ns - (double) process->start_ns > life_ns / 2
+          && (end == NULL
+              || (double) end->time_ns - (double) process->start_ns
+                     > (1 - MIN_KEPT_SHARE / 2) * life_ns)
+          && (end == NULL
+              || (double) end->time_ns - (double) block->time_ns > MIN_KEPT_SHARE / 2 * life_ns);
     }
   for (const StkChurn *row = profile->churns; row < profile->churns + profile->n_churns; row++)
     {
@@ -120,8 +131,9 @@ make_chain (const StkProfile *profile, const guint8 *kinds, StkStackId stack)
 static void
 add_use (Use *sum, const Use *use)
 {
-  *sum = (Use){ sum->n_rows + use->n_rows, sum->n_kept + use->n_kept, sum->n_lost + use->n_lost,
-                sum->size + use->size, sum->size_squared + use->size_squared };
+  *sum = (Use){ sum->n_rows + use->n_rows, sum->n_kept + use->n_kept,
+                sum->n_late + use->n_late, sum->n_lost + use->n_lost,
+                sum->size + use->size,     sum->size_squared + use->size_squared };
 }
 
 static void
@@ -148,6 +160,9 @@ add_caller (Verdict *self, const Use *use)
   self->max_lost_share = MAX (self->max_lost_share, use->n_lost / use->n_rows);
   if (use->n_kept == 0)
     self->most_never_kept = MAX (self->most_never_kept, use->n_rows);
+  self->max_late_share = MAX (self->max_late_share, use->n_late / use->n_rows);
+  if (use->n_late == 0)
+    self->most_never_late = MAX (self->most_never_late, use->n_rows);
   if (use->n_lost == 0)
     self->most_never_lost = MAX (self->most_never_lost, use->n_rows);
 }
@@ -156,7 +171,8 @@ static gboolean
 do_fates_differ (const Verdict *self)
 {
   return self->most_never_lost * self->max_lost_share >= MIN_MISSING
-         || self->most_never_kept * self->max_kept_share >= MIN_MISSING;
+         || self->most_never_kept * self->max_kept_share >= MIN_MISSING
+         || (self->n_losing == 0 && self->most_never_late * self->max_late_share >= MIN_MISSING);
 }
 
 /* A script's blocks are its values, whose sizes say nothing about who asked for them. */

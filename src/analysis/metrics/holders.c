@@ -59,7 +59,7 @@ scan_holders (StkScan *scan, int variant)
 }
 
 const StkMetricSource stk_metrics_holders[] = {
-  { "lock-holding", N_ ("Work Under Locks"), N_ ("What holders did while others waited"),
+  { STK_METRIC_LOCK_HOLDING, N_ ("Work Under Locks"), N_ ("What holders did while others waited"),
     STK_UNIT_NANOSECONDS, STK_TOPIC_LOCKS, STK_DATA_BLAME | STK_DATA_OFF_CPU | STK_DATA_TIMES,
     scan_holders },
   { NULL },

@@ -29,6 +29,7 @@
 #define STK_METRIC_LOCK_WAIT "lock-wait"
 #define STK_METRIC_LOCK_COUNT "lock-count"
 #define STK_METRIC_LOCK_BLAME "lock-blame"
+#define STK_METRIC_LOCK_HOLDING "lock-holding"
 
 typedef enum
 {

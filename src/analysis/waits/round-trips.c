@@ -1,7 +1,9 @@
 #include "analysis/waits/round-trips.h"
 
 #define MIN_ROUND_TRIPS 20
-#define MAX_ROUND_TRIP_NS 5000000
+#define MAX_ROUND_TRIP_NS 10000000
+/* An answer that takes less computing is mostly the cost of being asked. */
+#define MAX_TRIVIAL_NS 300000
 
 typedef struct
 {
@@ -17,8 +19,7 @@ is_all_latency (const StkLane *lane, const Trips *trips)
   double latency_ns = 0;
   double run_ns = 0;
 
-  if (trips->n_answers < MIN_ROUND_TRIPS || trips->n_questions > trips->n_answers / 2
-      || trips->awaited_ns > trips->n_answers * MAX_ROUND_TRIP_NS)
+  if (trips->n_answers < MIN_ROUND_TRIPS || trips->n_questions > trips->n_answers / 2)
     return FALSE;
 
   for (guint i = 0; i < lane->pieces->len; i++)
@@ -28,7 +29,10 @@ is_all_latency (const StkLane *lane, const Trips *trips)
     if (stk_lane_get_wait (lane, i)->state == STK_STATE_SLEEP
         || stk_lane_get_wait (lane, i)->state == STK_STATE_DISK)
       latency_ns += (double) stk_lane_get_wait (lane, i)->wait_ns;
-  return latency_ns > run_ns && latency_ns > trips->awaited_ns / 4;
+  /* The thread's own times decide, as a busy machine stretches the waits for it. */
+  return run_ns + latency_ns < trips->n_answers * MAX_ROUND_TRIP_NS
+         && (run_ns < trips->n_answers * MAX_TRIVIAL_NS
+             || (latency_ns > run_ns && latency_ns > trips->awaited_ns / 4));
 }
 
 void

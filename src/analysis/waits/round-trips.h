@@ -1,4 +1,4 @@
-/* A thousand queries that each take a millisecond of sleeping or syncing are not the server's
+/* A thousand queries that each take next to no computing are not the server's
  * fault: the cure is to ask less often. So the critical path stays with whoever asks.
  */
 #pragma once

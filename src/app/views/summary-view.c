@@ -137,6 +137,8 @@ style_finding (AdwActionRow *row, const char *kind, gboolean is_link)
 static StkPageId
 get_page (const StkFinding *finding)
 {
+  if (finding->process != 0)
+    return STK_PAGE_PROCESSES;
   return finding->kind == STK_FINDING_FRAME
              ? STK_PAGE_MARKS
              : stk_page_for_metric (finding->selection->metric, finding->topic);
@@ -146,8 +148,8 @@ static void
 fill_finding (Filler *filler, const StkProfile *profile, const StkFinding *finding)
 {
   g_autofree char *place = stk_location_describe (profile, finding->location);
-  g_autofree char *subtitle =
-      g_strconcat (place, *place != '\0' ? " · " : "", finding->advice, NULL);
+  g_autofree char *subtitle = g_strconcat (
+      place, *place != '\0' && *finding->advice != '\0' ? " · " : "", finding->advice, NULL);
   AdwActionRow *row =
       fill_row (filler, stk_pages[get_page (finding)].icon, finding->text, subtitle);
 

@@ -28,6 +28,7 @@ typedef struct
   char *directory;
   char *user;
   GStrv environment;
+  gboolean quiet;
   StkServerOptions server;
 } Arguments;
 
@@ -96,6 +97,7 @@ parse_words (
       N_ ("Keep an interpreter's own C functions in a script's stacks") },
     { "no-cut-samples", 0, 0, flag, &options->keep_stacks_whole,
       N_ ("If the recorder falls behind, drop samples without cutting stacks first") },
+    { "quiet", 0, 0, flag, &arguments->quiet, N_ ("End without the summary and the findings") },
     { "supervised", 0, 0, flag, &options->supervised,
       N_ ("Write to standard output, the command's output included; stop at the end of input") },
     G_OPTION_ENTRY_NULL,
@@ -344,7 +346,7 @@ stk_command_record (int argc, char **argv)
 
   is_whole = stk_cli_record (&options, &result);
   stk_server_options_finish (&arguments.server);
-  if (is_whole && result.is_readable && !options.supervised)
+  if (is_whole && result.is_readable && !options.supervised && !arguments.quiet)
     print_ending (&result, arguments.server.keep_ns);
   return result.exit_status;
 }

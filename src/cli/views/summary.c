@@ -99,14 +99,16 @@ add_findings (StkData *data, const StkProfile *profile, const GPtrArray *finding
 
       stk_data_begin_object (data, NULL);
       stk_data_add_text (data, "kind", stk_finding_kind_get_name (finding->kind));
-      stk_data_add_text (data, "function",
-                         stk_function_get_plain_name (profile, finding->function));
+      stk_data_add_text (data, "function", finding->name);
       stk_data_add_text (data, "module", stk_profile_get_module_name (profile, finding->function));
       stk_data_add_text (data, "file",
                          profile->strings[profile->locations[finding->location].file]);
       stk_data_add_integer (data, "line", profile->locations[finding->location].line);
       stk_data_add_text (data, "text", finding->text);
       stk_data_add_text (data, "advice", finding->advice);
+      stk_data_add_text (data, "cause", finding->cause);
+      stk_data_add_integer (data, "gain_ns", finding->gain_ns);
+      stk_data_add_integer (data, "gain_bytes", finding->gain_bytes);
       stk_data_add_integer (data, "cost", finding->cost);
       stk_data_add_text (data, "unit", stk_unit_get_name (finding->unit));
       stk_data_add_text (data, "evidence", arguments);
@@ -248,8 +250,7 @@ print_summary (const Summary *self)
       stk_print_heading (_ ("Findings"));
       if (self->findings->len == 0)
         printf ("  %s\n", _ ("Nothing stands out."));
-      stk_print_findings (stdout, self->report->profile, self->findings, G_MAXUINT,
-                          self->report->path);
+      stk_print_findings (stdout, self->report->profile, self->findings, self->report->path);
       stk_print_heading (_ ("Totals"));
       stk_report_print_totals (self->report, G_MAXUINT);
       print_runtime_work (self->report);

@@ -20,6 +20,8 @@ typedef struct
 } StkReport;
 
 gboolean stk_report_summary (const StkReport *self, GError **error);
+/* The summary, for a bug tracker. */
+gboolean stk_report_markdown (const StkReport *self, GError **error);
 gboolean stk_report_functions (const StkReport *self, GError **error);
 gboolean stk_report_tree (const StkReport *self, GError **error);
 gboolean stk_report_threads (const StkReport *self, GError **error);

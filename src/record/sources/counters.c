@@ -18,6 +18,9 @@ typedef enum
   CPU,
   READ,
   WRITTEN,
+  READ_CALLS,
+  WRITE_CALLS,
+  PAGE_FAULTS,
   N_KINDS
 } Kind;
 
@@ -30,8 +33,11 @@ static const struct
 } kinds[N_KINDS] = {
   [MEMORY] = { "Memory", STK_COUNTER_RESIDENT, STK_UNIT_BYTES },
   [CPU] = { "CPU", "Use", STK_UNIT_PERCENT },
-  [READ] = { "I/O", "Read", STK_UNIT_BYTES_PER_SECOND },
-  [WRITTEN] = { "I/O", "Written", STK_UNIT_BYTES_PER_SECOND },
+  [READ] = { "I/O", STK_COUNTER_READ, STK_UNIT_BYTES_PER_SECOND },
+  [WRITTEN] = { "I/O", STK_COUNTER_WRITTEN, STK_UNIT_BYTES_PER_SECOND },
+  [READ_CALLS] = { "I/O", STK_COUNTER_READ_CALLS, STK_UNIT_COUNT },
+  [WRITE_CALLS] = { "I/O", STK_COUNTER_WRITE_CALLS, STK_UNIT_COUNT },
+  [PAGE_FAULTS] = { "Memory", STK_COUNTER_PAGE_FAULTS, STK_UNIT_COUNT },
 };
 
 typedef struct
@@ -118,7 +124,8 @@ sum_threads (const StkTrackedProcess *process, gboolean has_waited)
   for (const GList *link = process->threads.head; link != NULL && n_left > 0;
        link = link->next, n_left--)
     if (stk_proc_read_io (process->pid, ((const StkTrackedThread *) link->data)->tid, &own))
-      sum = (StkIoStat){ sum.read + own.read, sum.written + own.written };
+      sum = (StkIoStat){ sum.read + own.read, sum.written + own.written, sum.n_reads + own.n_reads,
+                         sum.n_writes + own.n_writes };
   return sum;
 }
 
@@ -135,7 +142,8 @@ add_traffic (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
   if (!stk_proc_read_io (meter->pid, 0, &of_process)
       || !stk_proc_read_stat (meter->pid, meter->pid, &stat))
     {
-      totals[READ] = totals[WRITTEN] = -1;
+      for (Kind kind = READ; kind < N_KINDS; kind++)
+        totals[kind] = -1;
       return;
     }
   of_threads = sum_threads (process, stat.n_child_faults > 0);
@@ -154,6 +162,9 @@ add_traffic (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
 
   totals[READ] += MAX (now->read - before->read, 0);
   totals[WRITTEN] += MAX (now->written - before->written, 0);
+  totals[READ_CALLS] += MAX (now->n_reads - before->n_reads, 0);
+  totals[WRITE_CALLS] += MAX (now->n_writes - before->n_writes, 0);
+  totals[PAGE_FAULTS] = stat.n_faults;
   meter->of_process = of_process;
   meter->of_threads = of_threads;
   meter->n_child_faults = stat.n_child_faults;
