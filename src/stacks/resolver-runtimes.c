@@ -30,6 +30,31 @@ find_header (const StkCodeRegion *region)
   return bias + address;
 }
 
+/* V8 maps a part of its code a second time, with no header before it. */
+static guint64
+find_loaded_header (StkResolvedProcess *process,
+                    const StkCodeRegion *region,
+                    const StkMemory *memory)
+{
+  const StkCodeFile *file = region->file;
+  guint64 header = find_header (region);
+  const GArray *regions;
+
+  if (header == 0 || (guint32) stk_memory_read_word (memory, header) == ELF_MAGIC)
+    return header;
+
+  regions = stk_address_space_get_regions (&process->space);
+  for (guint i = 0; i < regions->len; i++)
+    {
+      const StkCodeRegion *other = &g_array_index (regions, StkCodeRegion, i);
+
+      if (other->file == file
+          && (guint32) stk_memory_read_word (memory, find_header (other)) == ELF_MAGIC)
+        return find_header (other);
+    }
+  return header;
+}
+
 static guint64
 find_program_header (StkResolvedProcess *process)
 {
@@ -61,8 +86,8 @@ stk_resolver_look_for_runtime (StkResolver *self,
       || g_get_monotonic_time () < process->runtime_due_us)
     return;
 
-  header = find_header (region);
   source.tid = stk_proc_find_living_thread (process->pid);
+  header = find_loaded_header (process, region, &memory);
   if (header != 0
       && stk_runtime_recognise (&runtime, &memory, header, find_program_header (process)))
     {

@@ -1,18 +1,27 @@
 /* In V8 13.6, which is Node 24's, the middle tier leaves its table of positions empty, and so the
  * functions that it has inlined would vanish into their caller.
  *
- * But each call in such code can be deoptimized. A table of safepoints leads from its return
- * address to a "translation": a list of the interpreter's frames that the code stands for, with
- * their values.
+ * But such code can be deoptimized at each call, and at each of its many checks. Either has a
+ * "translation": a list of the interpreter's frames that the code stands for, with their values. A
+ * table of safepoints leads there from a call, and a jump to an exit from a check.
  */
 #include "runtimes/v8/private.h"
+
+#include <elf.h>
 
 #define CODE_INSTRUCTIONS_SIZE 56
 
 /* Places in the deoptimization data. Each entry has three, and its translation is in the second. */
 #define DATA_TRANSLATIONS 0
 #define DATA_BYTECODE_ARRAYS 2
+#define DATA_FIRST_EXIT 9
+#define DATA_N_CHECKS 10
 #define DATA_FIRST_ENTRY 12
+
+/* On x86-64. */
+#define EXIT_SIZE 4
+#define JUMP_SIZE 6
+#define MAX_DISTANCE_TO_CHECK 256
 
 #define LAST_INTERPRETED_FRAME 1
 #define BEGIN_WITHOUT_FEEDBACK 14
@@ -140,6 +149,36 @@ read_element (const StkV8Heap *heap, uint64_t array, uint64_t index)
   return stk_memory_read_word (heap->memory, array - 1 + STK_V8_ARRAY_DATA + index * 8);
 }
 
+/* Gives the index of the entry for the check that is nearest to @offset, or -1. */
+static int64_t
+find_check (const StkV8Heap *heap, uint64_t code, uint64_t size, uint64_t data, uint64_t offset)
+{
+  int64_t first_exit = stk_v8_get_integer (read_element (heap, data, DATA_FIRST_EXIT));
+  int64_t n_checks = stk_v8_get_integer (read_element (heap, data, DATA_N_CHECKS));
+  uint64_t start = offset > MAX_DISTANCE_TO_CHECK ? offset - MAX_DISTANCE_TO_CHECK : 0;
+  uint64_t end = offset + MAX_DISTANCE_TO_CHECK < size ? offset + MAX_DISTANCE_TO_CHECK : size;
+
+  if (STK_ARCH_ELF_MACHINE != EM_X86_64 || offset >= size
+      || !stk_memory_read (heap->memory, code + start, heap->buffer, end - start))
+    return -1;
+
+  for (uint64_t i = 0; i < (uint64_t) 2 * MAX_DISTANCE_TO_CHECK; i++)
+    {
+      uint64_t at = i % 2 ? offset - (i + 1) / 2 : offset + i / 2;
+      const uint8_t *jump;
+      int64_t past_first;
+
+      if (at < start || at >= end || at + JUMP_SIZE > end)
+        continue;
+      jump = heap->buffer + (at - start);
+      past_first = (int64_t) at + JUMP_SIZE + stk_load_i32 (jump, 2) - first_exit;
+      if (jump[0] == 0x0f && jump[1] >> 4 == 8 && past_first >= 0 && past_first % EXIT_SIZE == 0
+          && past_first / EXIT_SIZE < n_checks)
+        return past_first / EXIT_SIZE;
+    }
+  return -1;
+}
+
 uint32_t
 stk_v8_find_maglev_places (const StkV8Heap *heap,
                            const uint8_t *code_bytes,
@@ -147,15 +186,15 @@ stk_v8_find_maglev_places (const StkV8Heap *heap,
                            uint64_t offset,
                            StkV8Place places[STK_V8_MAX_INLINED])
 {
-  uint64_t table = stk_load_u64 (code_bytes, STK_V8_CODE_START)
-                   + (uint32_t) stk_load_i32 (code_bytes, CODE_INSTRUCTIONS_SIZE);
-  int64_t index = find_safepoint (heap, table, offset + 1);
+  uint64_t code = stk_load_u64 (code_bytes, STK_V8_CODE_START);
+  uint32_t size = stk_load_i32 (code_bytes, CODE_INSTRUCTIONS_SIZE);
+  int64_t index = find_safepoint (heap, code + size, offset + 1);
   uint64_t array, start, literals, bytecodes;
   Translation translation = { 0 };
   uint32_t count = 0;
   Step step;
 
-  if (index < 0)
+  if (index < 0 && (index = find_check (heap, code, size, data, offset)) < 0)
     return 0;
 
   array = read_element (heap, data, DATA_TRANSLATIONS);

@@ -170,7 +170,7 @@ uint32_t stk_v8_find_places (const StkV8Heap *self,
 
 /* maglev.c */
 
-/* The same for the call that ends at @offset, from the Code's start and its deoptimization @data.
+/* The same for @offset in such code, from the Code's start and its deoptimization @data.
  */
 uint32_t stk_v8_find_maglev_places (const StkV8Heap *heap,
                                     const uint8_t *code_bytes,
