@@ -161,6 +161,22 @@ bench_record_python_allocations() {
   compare_with_python_peers allocations allocations alloc-bytes
 }
 
+bench_record_node() {
+  need node
+  local script=("$(dirname "${BASH_SOURCE[0]}")/workloads/script_work.js" "$(scaled 5)")
+
+  for _ in $(rounds); do
+    measure plain node "${script[@]}"
+    measure cpu-prof node --cpu-prof --cpu-prof-name=peer.cpuprofile "${script[@]}"
+    record stoker -- node "${script[@]}"
+  done
+  check_same_work stoker cpu-prof
+  "$stoker" export stoker.stoker --format folded -o stacks
+  grep -q ';handleRequest' stacks || fail "No stack has handleRequest"
+  row "default recording of Node, \`script_work.js 5\`" "\`--cpu-prof\`, CPU alone: $(ratio cpu cpu-prof plain)" \
+    "$(ratio cpu stoker plain)" "≤ 1.15×"
+}
+
 sample_heap() {
   local program=("$programs/alloc_churn" "$(scaled 5)" "$1")
 

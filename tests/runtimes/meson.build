@@ -18,6 +18,14 @@ test(
   kwargs: test_options,
 )
 
+test(
+  'scripts',
+  executable('test-scripts', 'test-scripts.c', 'recordings.c', dependencies: support_dep),
+  suite: 'runtimes',
+  depends: [stoker_exe, agent_lib],
+  kwargs: test_options,
+)
+
 # Both know the frames of x86-64 only.
 if host_machine.cpu_family() == 'x86_64'
   machine_programs = [
