@@ -28,10 +28,15 @@ get_cpu_ms (void)
   return (double) time.tv_sec * 1e3 + (double) time.tv_nsec / 1e6;
 }
 
+/* A macro, so that the time is its user's own. */
 #define COMPUTE_MS(ms)                                                                             \
-  for (double end = get_cpu_ms () + (ms); get_cpu_ms () < end;)                                    \
-    for (int i = 0; i < 20000; i++)                                                                \
-  sink = sink * 31 + i
+  do                                                                                               \
+    {                                                                                              \
+      for (double end = get_cpu_ms () + (ms); get_cpu_ms () < end;)                                \
+        for (int i = 0; i < 20000; i++)                                                            \
+          sink = sink * 31 + i;                                                                    \
+    }                                                                                              \
+  while (0)
 
 static NOINLINE void
 render (void)

@@ -90,6 +90,61 @@ classify (const StkProfile *profile, const StkLaneWait *wait)
   return wait->state == STK_STATE_DISK ? STK_STALL_DISK : STK_STALL_OTHER;
 }
 
+static gint64
+get_wait_in (const StkScope *scope, const StkLaneWait *wait)
+{
+  return stk_scope_share (scope, wait->wait_ns, wait->start_ns, wait->end_ns - wait->start_ns);
+}
+
+/* The StkLaneWait of the culprit's stacks in the selection. */
+static GPtrArray *
+list_waits (const StkProfile *profile, const StkScope *scope, const StkCulprit *culprit)
+{
+  const StkLane *lanes = stk_lanes_get (profile);
+  GPtrArray *waits = g_ptr_array_new ();
+
+  for (StkThreadId id = 0; id < profile->n_threads; id++)
+    for (guint i = 0; stk_scope_has_thread (scope, id) && i < lanes[id].waits->len; i++)
+      {
+        const StkLaneWait *wait = stk_lane_get_wait (&lanes[id], i);
+
+        if (culprit->stacks[wait->stack]
+            && stk_scope_overlaps (scope, wait->start_ns, wait->end_ns - wait->start_ns))
+          g_ptr_array_add (waits, (gpointer) wait);
+      }
+  return waits;
+}
+
+static guint
+count_children (const StkProfile *profile, const GPtrArray *waits)
+{
+  g_autofree guint8 *is_counted = g_new0 (guint8, profile->n_processes);
+  guint count = 0;
+
+  for (guint i = 0; i < waits->len; i++)
+    {
+      const StkLaneWait *wait = waits->pdata[i];
+      StkProcessId waker = profile->threads[wait->waker].process;
+
+      if (waker != 0 && !is_counted[waker] && classify (profile, wait) == STK_STALL_CHILD)
+        {
+          is_counted[waker] = TRUE;
+          count++;
+        }
+    }
+  return count;
+}
+
+/* One with a waker tells more. */
+static gboolean
+is_better_example (const StkLaneWait *wait, const StkLaneWait *other)
+{
+  if (other == NULL || (wait->waker != 0) != (other->waker != 0))
+    return other == NULL || wait->waker != 0;
+  return wait->wait_ns > other->wait_ns;
+}
+
+/* Only some of a stack's waiting delayed anything, so each wait counts by its part of that. */
 static void
 add_stalls (StkFacts *self,
             const StkFinder *finder,
@@ -97,47 +152,36 @@ add_stalls (StkFacts *self,
             const StkCulprit *culprit)
 {
   const StkProfile *profile = finder->profile;
-  const StkLane *lanes = stk_lanes_get (profile);
   g_auto (StkScope) scope = stk_scope_new (profile, finder->selection);
-  g_autofree guint8 *is_child = g_new0 (guint8, profile->n_processes);
-  gint64 of_state[STK_N_STATES] = { 0 }, total_ns = 0;
+  g_autoptr (GPtrArray) waits = list_waits (profile, &scope, culprit);
+  g_autofree gint64 *of_stack = g_new0 (gint64, profile->n_stacks);
+  gint64 total_ns = stk_culprit_sum (culprit, profile, delays->values);
+  double of_state[STK_N_STATES] = { 0 };
 
-  for (StkThreadId id = 0; id < profile->n_threads; id++)
-    for (guint i = 0; stk_scope_has_thread (&scope, id) && i < lanes[id].waits->len; i++)
-      {
-        const StkLaneWait *wait = stk_lane_get_wait (&lanes[id], i);
-        gint64 wait_ns =
-            stk_scope_share (&scope, wait->wait_ns, wait->start_ns, wait->end_ns - wait->start_ns);
-        StkProcessId waker = profile->threads[wait->waker].process;
-        StkStallSum *sum;
+  self->n_children = count_children (profile, waits);
+  for (guint i = 0; i < waits->len; i++)
+    stk_accumulate (&of_stack[((const StkLaneWait *) waits->pdata[i])->stack],
+                    get_wait_in (&scope, waits->pdata[i]));
 
-        if (!culprit->stacks[wait->stack]
-            || !stk_scope_overlaps (&scope, wait->start_ns, wait->end_ns - wait->start_ns))
-          continue;
-        sum = &self->stalls[classify (profile, wait)];
-        if (sum == &self->stalls[STK_STALL_CHILD] && waker != 0 && is_child[waker]++ == 0)
-          self->n_children++;
-        is_child[waker] = MIN (is_child[waker], 1);
-        /* Others' work that it waited for is not its delay. */
-        if (delays->waiting[wait->stack] == 0)
-          continue;
+  for (guint i = 0; i < waits->len; i++)
+    {
+      const StkLaneWait *wait = waits->pdata[i];
+      StkStallSum *sum = &self->stalls[classify (profile, wait)];
+      gint64 wait_ns = get_wait_in (&scope, wait);
+      double share = stk_fraction (wait_ns, of_stack[wait->stack])
+                     * stk_fraction (delays->waiting[wait->stack], total_ns);
 
-        if (sum->longest == NULL || (wait->waker != 0) > (sum->longest->waker != 0)
-            || (wait->wait_ns > sum->longest->wait_ns
-                && (wait->waker != 0) == (sum->longest->waker != 0)))
-          sum->longest = wait;
-        if (!wait->is_only_sampled || stk_lane_wait_is_single (wait))
-          sum->count += wait->count;
-        stk_accumulate (&sum->wait_ns, wait_ns);
-        stk_accumulate (&of_state[wait->state], wait_ns);
-        stk_accumulate (&total_ns, wait_ns);
-      }
-
-  for (StkStall stall = 0; stall < STK_N_STALLS; stall++)
-    self->stalls[stall].share =
-        self->waiting * stk_fraction (self->stalls[stall].wait_ns, total_ns);
+      if (share == 0)
+        continue;
+      sum->longest = is_better_example (wait, sum->longest) ? wait : sum->longest;
+      if (!wait->is_only_sampled || stk_lane_wait_is_single (wait))
+        sum->count += wait->count;
+      stk_accumulate (&sum->wait_ns, wait_ns);
+      sum->share += share;
+      of_state[wait->state] += share;
+    }
   for (StkThreadState state = 0; state < STK_N_STATES; state++)
-    self->states |= stk_fraction (of_state[state], total_ns) >= MIN_STATE_SHARE ? 1U << state : 0;
+    self->states |= of_state[state] > MIN_STATE_SHARE * self->waiting ? 1U << state : 0;
 }
 
 static StkThreadId

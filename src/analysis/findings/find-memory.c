@@ -471,6 +471,15 @@ has_lost_mappings (const StkFinder *self)
   return lost > resident / 2;
 }
 
+/* These collectors let a large heap fill with garbage first, so fresh pages say nothing of need. */
+static gboolean
+collects_late (const StkProfile *profile, StkFunctionId function)
+{
+  StkLanguage language = stk_function_get_language (profile, function);
+
+  return language == STK_LANGUAGE_JAVA || language == STK_LANGUAGE_CSHARP;
+}
+
 /* They are those of the peak, so they rise to the end only if the process does. */
 static void
 add_touches (Survey *self)
@@ -481,7 +490,7 @@ add_touches (Survey *self)
     {
       Series *series = find_series (self, row->stack, row->thread, row->time_ns);
 
-      if (series != NULL)
+      if (series != NULL && !collects_late (profile, series->function))
         add_change (self, series, row->time_ns, row->bytes);
     }
 }
@@ -572,6 +581,7 @@ stk_find_peak (StkFinder *self)
                        resident)
              < MIN_PEAK_SHARE
       || culprit->value / 2 > resident || !may_name (self, culprit->function)
+      || collects_late (self->profile, culprit->function)
       || sum_lost (self, culprit->function) > culprit->value / 2)
     return;
 

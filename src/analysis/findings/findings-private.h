@@ -32,7 +32,7 @@ typedef struct
 
 void stk_find_deadlocks (StkFinder *self);
 /* Every kind that is about time, but frames. */
-void stk_find_delays (StkFinder *self);
+void stk_find_delays (StkFinder *finder);
 void stk_find_leaks (StkFinder *self);
 void stk_find_growth (StkFinder *self);
 void stk_find_peak (StkFinder *self);

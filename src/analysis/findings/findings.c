@@ -9,6 +9,7 @@
 #include "analysis/metrics/weights.h"
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
+#include "analysis/query/runtime-work.h"
 #include "analysis/query/units.h"
 #include "analysis/trees/functions.h"
 #include "base/arithmetic.h"
@@ -285,6 +286,26 @@ sort_findings (GPtrArray *findings)
     g_ptr_array_sort_with_data (findings, compare_findings, findings);
 }
 
+/* What a runtime allocates for itself is no fault of its user's. */
+static StkFunctionId *
+list_sites (const StkProfile *profile, const StkSelection *selection)
+{
+  StkFunctionId *sites = stk_site_functions_new (profile, selection);
+  g_autofree guint8 *is_runtime = g_new (guint8, profile->n_modules);
+  const StkStackWork *works = stk_stack_works_get (profile);
+  const guint8 *code_kinds = stk_code_kinds_get (profile);
+
+  for (StkModuleId id = 0; id < profile->n_modules; id++)
+    is_runtime[id] = stk_module_is_interpreter (profile, id);
+  for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
+    if (sites[stack] != STK_FUNCTION_DROPPED
+        && (stk_stack_work_is_background (works[stack])
+            || (code_kinds[sites[stack]] == STK_CODE_RUNTIME
+                && is_runtime[profile->functions[sites[stack]].module])))
+      sites[stack] = stk_function_get_unknown (profile);
+  return sites;
+}
+
 GPtrArray *
 stk_findings_new_with_suppressions (const StkProfile *profile,
                                     const StkSelection *selection,
@@ -303,7 +324,7 @@ stk_findings_new_with_suppressions (const StkProfile *profile,
   };
   g_autoptr (GPtrArray) findings = g_ptr_array_new_with_free_func (free_finding);
   g_autofree StkFunctionId *own_functions = stk_own_functions_new (profile, selection);
-  g_autofree StkFunctionId *sites = stk_site_functions_new (profile, selection);
+  g_autofree StkFunctionId *sites = list_sites (profile, selection);
   StkFinder finder = { profile, selection, suppressions, cancellable, .findings = findings };
 
   stk_selection_get_range (selection, profile, &finder.from_ns, &finder.to_ns);

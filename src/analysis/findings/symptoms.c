@@ -39,7 +39,7 @@ say_waiting (const StkFinder *self, const StkFacts *facts, StkFinding *finding)
   const char *subject;
 
   for (StkStall stall = 0; stall < STK_N_STALLS; stall++)
-    top = facts->stalls[stall].wait_ns > facts->stalls[top].wait_ns ? stall : top;
+    top = facts->stalls[stall].share > facts->stalls[top].share ? stall : top;
   subject = self->profile
                 ->strings[facts->stalls[top].longest != NULL ? facts->stalls[top].longest->on : 0];
 

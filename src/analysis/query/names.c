@@ -134,5 +134,6 @@ stk_name_is (const char *name, const char *wanted)
   gsize length = strlen (wanted);
 
   return strncmp (name, wanted, length) == 0
-         && (name[length] == '\0' || name[length + (name[length] == ' ')] == '(');
+         && (name[length] == '\0' || name[length + (name[length] == ' ')] == '('
+             || g_str_has_prefix (name + length, "[abi:"));
 }
