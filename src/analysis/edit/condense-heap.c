@@ -9,7 +9,6 @@
  * the latest free.
  */
 #define UNSETTLED_NS ((gint64) 250 * 1000 * 1000)
-#define PREFETCH_DISTANCE 16
 
 enum
 {
@@ -47,7 +46,8 @@ typedef struct
   guint32 first_free;
   guint32 n_blocks;
   const StkAllocation *blocks;
-  const StkFree **ends;
+  guint8 *is_freed;
+  StkFree *ends; /* copies, as the frees are in another order and would each miss the cache */
 
   StkTable closed;
   StkTable closed_frees;
@@ -74,31 +74,34 @@ pair_up (Pass *self)
 {
   gint64 latest_ns = 0;
 
-  self->ends = g_new0 (const StkFree *, self->n_blocks);
+  self->is_freed = g_malloc0 (self->n_blocks);
+  self->ends = g_new (StkFree, self->n_blocks);
   for (guint32 i = self->profile->n_frees; i-- > self->first_free;)
     {
       const StkFree *row = &self->profile->frees[i];
 
       latest_ns = MAX (latest_ns, row->time_ns);
       if (row->allocation >= self->first)
-        self->ends[row->allocation - self->first] = row;
+        {
+          self->ends[row->allocation - self->first] = *row;
+          self->is_freed[row->allocation - self->first] = TRUE;
+        }
     }
   return latest_ns;
 }
 
-/* A block's free may be anywhere. */
-static inline void
-prefetch (const Pass *self, guint32 index)
+static inline const StkFree *
+get_free (const Pass *self, guint32 index)
 {
-  __builtin_prefetch (self->ends[MIN (index + PREFETCH_DISTANCE, self->n_blocks - 1)]);
+  return self->is_freed[index] ? &self->ends[index] : NULL;
 }
 
 static inline StkLifetime
 get_lifetime (const Pass *self, guint32 index)
 {
   const StkAllocation *block = &self->blocks[index];
-  gint64 end_ns = self->ends[index] != NULL
-                      ? self->ends[index]->time_ns
+  gint64 end_ns = self->is_freed[index]
+                      ? self->ends[index].time_ns
                       : self->profile->processes[get_process (self->profile, block)].end_ns;
 
   return (StkLifetime){ block->time_ns, MAX (end_ns, block->time_ns + 1),
@@ -119,10 +122,7 @@ find_peaks (const Pass *self, gint64 from_ns, gint64 to_ns)
   for (StkProcessId id = 0; id < n_processes; id++)
     next[id + 1] += next[id];
   for (guint32 i = 0; i < self->n_blocks; i++)
-    {
-      prefetch (self, i);
-      lifetimes[next[get_process (self->profile, &self->blocks[i])]++] = get_lifetime (self, i);
-    }
+    lifetimes[next[get_process (self->profile, &self->blocks[i])]++] = get_lifetime (self, i);
 
   for (guint32 id = 0, start = 0; id < n_processes; start = next[id++])
     {
@@ -231,7 +231,7 @@ static inline gboolean
 take_block (Pass *self, guint32 index)
 {
   const StkAllocation *block = &self->blocks[index];
-  const StkFree *end = self->ends[index];
+  const StkFree *end = get_free (self, index);
   StkLifetime lifetime = get_lifetime (self, index);
   Group *group;
 
@@ -283,11 +283,11 @@ write_back (Pass *self, StkBuilder *builder, const guint8 *is_open)
   self->state->n_closed = id;
   self->state->n_closed_frees = self->first_free + self->closed_frees.n_rows;
   for (guint32 i = 0; i < self->n_blocks; id += is_open[i++])
-    if (is_open[i] && self->ends[i] != NULL)
+    if (is_open[i] && self->is_freed[i])
       {
         StkFree *copy = stk_table_extend (&self->closed_frees, 1);
 
-        *copy = *self->ends[i];
+        *copy = self->ends[i];
         copy->allocation = id;
       }
 
@@ -309,10 +309,7 @@ merge_blocks (Pass *self, StkBuilder *builder)
   stk_hash_index_init (&self->index);
 
   for (guint32 i = 0; i < self->n_blocks; i++)
-    {
-      prefetch (self, i);
-      is_open[i] = !take_block (self, i);
-    }
+    is_open[i] = !take_block (self, i);
   for (guint32 i = 0; i < self->groups.n_rows; i++)
     finish_group (self, stk_table_get_row (&self->groups, i));
   stk_hash_index_clear (&self->index);
@@ -354,6 +351,7 @@ stk_heap_condenser_run (StkHeapCondenser *self,
   find_peaks (&pass, from_ns, MIN (self->settled_ns, grid->to_ns));
   merge_blocks (&pass, builder);
   g_free (pass.ends);
+  g_free (pass.is_freed);
 }
 
 void

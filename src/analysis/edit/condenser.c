@@ -230,7 +230,7 @@ check (StkCondenser *self)
   for (StkZone zone = 0; zone < STK_N_ZONES; zone++)
     widen_steps (self, zone);
   bytes = measure_all (self);
-  self->next_check_bytes = bytes + MAX (self->limit_bytes / 32, bytes / 8);
+  self->next_check_bytes = bytes + MAX (self->limit_bytes / 64, bytes / 16);
 }
 
 void
