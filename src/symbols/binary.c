@@ -38,6 +38,7 @@ struct _StkBinary
   GMutex dwarf_lock;
   gboolean has_looked_for_dwarf;
   StkDwarfIndex *dwarf;
+  StkGoLines *go_lines; /* in its place */
   StkSymbolTable *downloaded_functions;
 };
 
@@ -168,6 +169,7 @@ clear_binary (gpointer data)
 
   stk_symbol_table_free (self->downloaded_functions);
   stk_dwarf_index_free (self->dwarf);
+  stk_go_lines_free (self->go_lines);
   stk_plt_free (self->plt);
   stk_symbol_table_free (self->variables);
   stk_symbol_table_free (self->functions);
@@ -351,8 +353,7 @@ find_function (StkBinary *self, guint64 address, StkSymbol *symbol)
 
   return stk_plt_find (self->plt, address, symbol)
          || stk_symbol_table_find (self->functions, address, symbol)
-         || stk_go_symbols_find_function (self->file, &self->unwind_data->sections.go_table,
-                                          address, symbol);
+         || stk_go_symbols_find_function (&self->unwind_data->sections.go_table, address, symbol);
 }
 
 gboolean
@@ -479,15 +480,15 @@ stk_binary_find_locations (StkBinary *self,
   outermost.definition =
       (StkDefinition){ .language = symbol.language, .is_shared = symbol.is_shared };
   if (self->dwarf == NULL)
-    {
-      outermost.definition.file = stk_symbol_table_find_file (self->functions, address);
-      stk_go_symbols_find_line (self->file, &self->unwind_data->sections.go_table, address,
-                                &outermost);
-    }
+    outermost.definition.file = stk_symbol_table_find_file (self->functions, address);
+  if (self->dwarf == NULL && self->go_lines == NULL)
+    self->go_lines = stk_go_lines_new (self->file, &self->unwind_data->sections.go_table);
 
   g_array_append_val (locations, outermost);
   if (self->dwarf != NULL)
     stk_dwarf_index_find (self->dwarf, address, locations);
+  else
+    stk_go_lines_find (self->go_lines, address, locations);
 
   outermost = g_array_index (locations, StkSourceLocation, 0);
   if (outermost.function == NULL && outermost.file == NULL)

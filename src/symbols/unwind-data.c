@@ -2,6 +2,7 @@
 
 #include <sys/mman.h>
 
+#include "symbols/go-symbols.h"
 #include "symbols/unaligned.h"
 
 #define BLOCK_SIZE 4096
@@ -91,9 +92,7 @@ stk_unwind_data_new (const StkElfFile *file)
   if (file->n_sections == 0)
     load_from_segments (self);
 
-  self->sections.go_table = stk_unwind_data_load_section (self, file, ".gopclntab");
-  if (self->sections.go_table.data == NULL)
-    self->sections.go_table = stk_unwind_data_load_section (self, file, ".data.rel.ro.gopclntab");
+  self->sections.go_table = keep (self, stk_go_read_table (file), 0);
   if (!stk_elf_file_is_debug_only (file))
     reserve_code (self);
   return self;

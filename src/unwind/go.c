@@ -13,9 +13,11 @@ stk_unwind_find_go_function (const StkUnwindModule *module,
 static bool
 is_root (const StkGoFunction *function)
 {
-  /* mcall leaves the goroutine for good and starts the scheduler's stack afresh. The signal
-   * handler is a top frame only to Go, which does not read signal contexts. */
+  /* The first three leave the goroutine for good, and go on in the scheduler. The signal handler is
+   * a top frame only to Go, which does not read signal contexts. */
   return STK_CURSOR_HAS_STRING (function->name, "runtime.mcall")
+         || STK_CURSOR_HAS_STRING (function->name, "runtime.goschedImpl")
+         || STK_CURSOR_HAS_STRING (function->name, "runtime.preemptPark")
          || (function->flags & STK_GO_TOP_FRAME
              && !STK_CURSOR_HAS_STRING (function->name, "runtime.sigtramp"));
 }

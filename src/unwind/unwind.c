@@ -351,6 +351,9 @@ step_by_rule (StkUnwindWalk *self, StkUnwindRule rule)
     case STK_UNWIND_RULE_GUESS_FP:
       return step_by_guess (self);
     case STK_UNWIND_RULE_OTHER_STACK:
+      /* From Go 1.21, the growing of a goroutine's stack is a root of its own. */
+      if (get_fp (&self->registers) == 0 && !self->is_exact)
+        return STK_UNWIND_STEP_ROOT;
       return leave_for_other_stack (self, get_fp (&self->registers))
                  ? STK_UNWIND_STEP_DONE
                  : STK_UNWIND_STEP_OUTSIDE_STACK;
