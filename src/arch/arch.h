@@ -97,6 +97,9 @@ const ucontext_t *stk_arch_get_unstarted_context (const ucontext_t *context);
 
 uintptr_t stk_arch_get_context_sp (const ucontext_t *context);
 
+/* Whether the signal came on the way back from a page fault, as far as the processor tells. */
+bool stk_arch_is_context_at_fault (const ucontext_t *context);
+
 /* If the kernel has called the handler that has this third @argument, canonical frame address and
  * return address: the signal's context, which the argument need not be. Else NULL. */
 ucontext_t *stk_arch_get_entry_context (void *argument, void *cfa, const void *return_address);

@@ -27,6 +27,9 @@ enum
   STAT_SYSTEM_TICKS = 11,
   STAT_CHILD_USER_TICKS = 12,
   STAT_CHILD_SYSTEM_TICKS = 13,
+  STAT_BLOCKED_SIGNALS = 28,
+  STAT_CAUGHT_SIGNALS = 30,
+  STAT_CPU = 35,
   N_STAT_NUMBERS
 };
 
@@ -124,7 +127,7 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
 {
   gint64 tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK);
   gint64 numbers[N_STAT_NUMBERS];
-  char text[384];
+  char text[768];
   char *name;
   char *rest;
 
@@ -148,6 +151,9 @@ stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
   stat->is_exiting = (numbers[STAT_FLAGS] & PF_EXITING) != 0;
   stat->has_executed = (numbers[STAT_FLAGS] & PF_FORKNOEXEC) == 0;
   stat->n_faults = numbers[STAT_FAULTS];
+  stat->cpu = numbers[STAT_CPU];
+  stat->blocked_signals = numbers[STAT_BLOCKED_SIGNALS];
+  stat->caught_signals = numbers[STAT_CAUGHT_SIGNALS];
   stat->n_child_faults = numbers[STAT_CHILD_FAULTS];
   stat->cpu_ns = (numbers[STAT_USER_TICKS] + numbers[STAT_SYSTEM_TICKS]) * tick_ns;
   stat->children_cpu_ns =

@@ -22,6 +22,10 @@ typedef struct
   gint64 children_cpu_ns; /* likewise, of the children that it has waited for */
   gint64 n_faults;        /* page faults that needed no disk */
   guint64 n_child_faults; /* it grows whenever the process has waited for a child */
+  guint cpu;              /* on which it runs, waits to, or last ran */
+  /* Of the first 31 signals; bit 0 is signal 1. */
+  guint32 blocked_signals;
+  guint32 caught_signals;
 } StkTaskStat;
 
 /* A thread's schedstat. The time that it has run is its CPU clock, but while it runs, that figure

@@ -17,6 +17,7 @@
 
 #define MAX_INTERPRETERS 5
 #define MAX_DYNAMIC_ENTRIES 4096
+#define MAX_SECTIONS 64
 #define FIRST_LINE_SIZE 256
 
 const StkAgentCall stk_agent_calls[] = {
@@ -160,6 +161,26 @@ has_name (int fd, const Elf64_Ehdr *header, int64_t tag, bool (*is_such) (const 
   return false;
 }
 
+static bool
+is_go (int fd, const Elf64_Ehdr *header)
+{
+  Elf64_Shdr names;
+  Elf64_Shdr section;
+  char name[32];
+
+  if (!read_at (fd, header->e_shoff + header->e_shstrndx * sizeof names, &names, sizeof names))
+    return false;
+  for (unsigned i = 0; i < header->e_shnum && i < MAX_SECTIONS
+                       && read_at (fd, header->e_shoff + i * sizeof names, &section, sizeof names);
+       i++)
+    {
+      read_text_at (fd, names.sh_offset + section.sh_name, name, sizeof name);
+      if (strstr (name, ".gopclntab") != NULL)
+        return true;
+    }
+  return false;
+}
+
 static StkRefusal
 check_elf (int fd)
 {
@@ -171,7 +192,9 @@ check_elf (int fd)
       || header.e_machine != STK_ARCH_ELF_MACHINE)
     return STK_REFUSAL_FOREIGN;
   if (!find_segment (fd, &header, PT_INTERP, 0, &interpreter))
-    return has_name (fd, &header, DT_SONAME, names_loader) ? STK_REFUSAL_NONE : STK_REFUSAL_STATIC;
+    return has_name (fd, &header, DT_SONAME, names_loader) ? STK_REFUSAL_NONE
+           : is_go (fd, &header)                           ? STK_REFUSAL_STATIC_GO
+                                                           : STK_REFUSAL_STATIC;
 
   read_text_at (fd, interpreter.p_offset, loader, sizeof loader);
   if (strstr (loader, "ld-musl") != NULL || strstr (loader, "ld-uClibc") != NULL)

@@ -24,6 +24,7 @@ typedef enum
   STK_REFUSAL_RAW_EXEC, /* it was started by a system call that the agent never saw */
   STK_REFUSAL_BARE_SANDBOX,
   STK_REFUSAL_NO_CLOCK,
+  STK_REFUSAL_STATIC_GO, /* the recorder follows it from outside */
   STK_N_REFUSALS
 } StkRefusal;
 

@@ -49,9 +49,9 @@ stk_abilities_check (StkAbilityCheck abilities[STK_N_ABILITIES])
   StkObstacle agent = check_agent ();
 
   abilities[STK_ABILITY_CPU] =
-      agent.reason == NULL
-          ? prefer ("cpu", perf, _ ("Samples are coarser, and static programs get none"))
-          : require ("cpu", perf);
+      agent.reason == NULL ? prefer (
+          "cpu", perf, _ ("Samples are coarser, and static programs other than Go's get none"))
+                           : require ("cpu", perf);
   abilities[STK_ABILITY_WALL] = perf.reason == NULL || schedstat.reason == NULL
                                     ? prefer ("wall", perf, _ ("Short waits are less exact"))
                                     : require ("wall", schedstat);
@@ -78,5 +78,7 @@ stk_abilities_get_language (guint index, StkKnownLanguage *language)
   if (*klass != NULL)
     *language = (StkKnownLanguage){ (*klass)->language, (*klass)->name, (*klass)->oldest_version,
                                     (*klass)->newest_version };
-  return *klass != NULL;
+  else
+    *language = (StkKnownLanguage){ "go", "Go", "1.18", "1.26" };
+  return *klass != NULL || (index == 0 && STK_ARCH_ELF_MACHINE == EM_X86_64);
 }

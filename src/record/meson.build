@@ -12,8 +12,11 @@ record_deps = [
 record_reader_source = files('sources/agent/reader.c')
 record_ring_sources = record_reader_source + files('sources/agent/region.c')
 
+subdir('sources/go')
+
 record_lib = static_library(
   'stoker-record',
+  record_go_sources,
   'abilities.c',
   'launch/control.c',
   'launch/daemon.c',

@@ -15,6 +15,7 @@
 #include "record/session/session-private.h"
 #include "record/session/stack-notices.h"
 #include "record/sources/sources.h"
+#include "symbols/go-symbols.h"
 
 /* This leaves room for a slow round within the quarter of a second that is promised. */
 #define CHUNK_INTERVAL (200 * STK_MILLISECOND)
@@ -139,7 +140,8 @@ describe_recording (Recorder *self)
   if (command != NULL)
     stk_builder_set_property (self->builder, STK_PROPERTY_COMMAND, command);
 
-  if (self->launch == NULL && (self->options.collect & (STK_COLLECT_HEAP | STK_COLLECT_LOCKS)))
+  if (self->launch == NULL && (self->options.collect & (STK_COLLECT_HEAP | STK_COLLECT_LOCKS))
+      && !(self->options.n_pids == 1 && stk_go_is_process (self->options.pids[0])))
     stk_builder_add_notice (self->builder, "needs-launch",
                             _ ("Heap and locks can be recorded only in a program that Stoker "
                                "launches."),

@@ -393,6 +393,24 @@ find_variable_among (
   return FALSE;
 }
 
+StkBinary *
+stk_resolver_find_binary (StkResolver *self, StkProcessId process, guint64 address, guint64 *bias)
+{
+  const StkCodeRegion *region;
+  StkBinary *binary;
+
+  g_return_val_if_fail (self != NULL && bias != NULL, NULL);
+
+  region = stk_address_space_find (&stk_resolver_get_process (self, process)->space, address,
+                                   G_MAXINT64);
+  binary = region != NULL && region->file != NULL ? stk_code_file_get_binary (region->file) : NULL;
+  return binary != NULL
+                 && stk_binary_get_load_bias (binary, region->start, region->end - region->start,
+                                              region->offset, bias)
+             ? binary
+             : NULL;
+}
+
 gboolean
 stk_resolver_find_variable (
     StkResolver *self, StkProcessId process, gint64 time_ns, guint64 address, StkSymbol *symbol)

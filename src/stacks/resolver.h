@@ -135,6 +135,10 @@ gboolean stk_resolver_locate (StkResolver *self,
 gboolean stk_resolver_find_variable (
     StkResolver *self, StkProcessId process, gint64 time_ns, guint64 address, StkSymbol *symbol);
 
+/* The file whose code is at @address now, or NULL; and what the loader added to its addresses. */
+StkBinary *
+stk_resolver_find_binary (StkResolver *self, StkProcessId process, guint64 address, guint64 *bias);
+
 /* Runtimes, in a live resolver. One is noticed when a stack first has a frame in its file. */
 
 /* Returns NULL unless it has a known one so far. It lasts until the process's exec or its end. */

@@ -31,6 +31,22 @@ stk_go_find_table_section (const StkElfFile *file)
   return section != NULL ? section : stk_elf_file_find_section (file, ".data.rel.ro.gopclntab");
 }
 
+gboolean
+stk_go_is_program (const char *path)
+{
+  g_autoptr (StkElfFile) file = stk_elf_file_open (path, NULL);
+
+  return file != NULL && stk_go_find_table_section (file) != NULL;
+}
+
+gboolean
+stk_go_is_process (pid_t pid)
+{
+  g_autofree char *path = g_strdup_printf ("/proc/%d/exe", pid);
+
+  return stk_go_is_program (path);
+}
+
 /* Returns 0 if it is not found. */
 static guint64
 read_module_word (const StkElfFile *file, const Elf64_Shdr *table, gsize index)

@@ -8,6 +8,10 @@
 
 typedef struct _StkGoLines StkGoLines;
 
+gboolean stk_go_is_program (const char *path);
+/* The same for what a running process executes. */
+gboolean stk_go_is_process (pid_t pid);
+
 /* Returns NULL if @file is not a Go program. */
 const Elf64_Shdr *stk_go_find_table_section (const StkElfFile *file);
 /* Returns a copy of the table that has the address of the code, or NULL. */

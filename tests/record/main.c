@@ -10,6 +10,7 @@ static const struct
   { "cpu", add_cpu_tests },         { "tasks", add_task_tests },
   { "wall", add_wall_tests },       { "faults", add_fault_tests },
   { "privacy", add_privacy_tests }, { "budget", add_budget_tests },
+  { "go", add_go_tests },
 };
 
 /* Runs the part that is named, or all. */

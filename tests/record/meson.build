@@ -8,6 +8,7 @@ record_tests = executable(
   'test-command.c',
   'test-cpu.c',
   'test-faults.c',
+  'test-go.c',
   'test-ledger.c',
   'test-privacy.c',
   'test-reader.c',
@@ -17,7 +18,7 @@ record_tests = executable(
   dependencies: [record_dep, formats_dep, support_dep],
 )
 
-foreach part : ['budget', 'code', 'command', 'cpu', 'faults', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
+foreach part : ['budget', 'code', 'command', 'cpu', 'faults', 'go', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
   test(
     'record-' + part,
     record_tests,

@@ -66,6 +66,7 @@ void add_code_tests (void);
 void add_cpu_tests (void);
 void add_command_tests (void);
 void add_fault_tests (void);
+void add_go_tests (void);
 void add_ledger_tests (void);
 void add_privacy_tests (void);
 void add_reader_tests (void);

@@ -26,7 +26,8 @@ static const char *const markers[STK_N_RUNTIME_WORKS] = {
                                    "|^CompileBroker::compiler_thread_loop\\b",
   [STK_RUNTIME_WORK_UPKEEP] = "^\\Q" STK_NAME_INTERPRETER "\\E$|^\\Q" STK_NAME_RUNTIME "\\E$"
                               "|^(JNI_CreateJavaVM|coreclr_initialize|hostfxr_main\\w*)$"
-                              "|^\\((program|idle)\\)$|^runtime\\.(sysmon|forcegchelper)$",
+                              "|^\\((program|idle)\\)$|^runtime\\.(sysmon|forcegchelper|mstart|"
+                              "mcall|goschedImpl|preemptPark)(\\.abi0)?$",
 };
 /* NOLINTEND(bugprone-suspicious-missing-comma) */
 

@@ -3,6 +3,7 @@
 #include "analysis/query/groups.h"
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
+#include "analysis/query/runtime-work.h"
 #include "analysis/waits/inference.h"
 #include "analysis/waits/run-end.h"
 #include "analysis/waits/schedule.h"
@@ -25,6 +26,7 @@ typedef struct
   guint32 depth; /* in the program's and its libraries' frames */
   guint8 has_own_code;
   guint8 is_overhead;
+  guint8 is_background;
   guint8 is_home;     /* of a place, for any thread */
   guint8 is_critical; /* likewise */
 } StackFacts;
@@ -36,6 +38,7 @@ typedef struct
   StkStackId place;
   guint32 state;
   guint32 is_overhead;
+  guint32 is_background; /* a runtime's thread has nothing of the program's to do */
   guint32 is_idle;
   gint64 count;
   double wait_ns;
@@ -70,6 +73,7 @@ static StackFacts *
 describe_stacks (const StkProfile *profile)
 {
   const guint8 *kinds = stk_code_kinds_get (profile);
+  const StkStackWork *works = stk_stack_works_get (profile);
   StkFunctionId overhead = stk_function_find (profile, STK_NAME_OVERHEAD, NULL);
   StackFacts *facts = g_new0 (StackFacts, profile->n_stacks);
 
@@ -78,6 +82,7 @@ describe_stacks (const StkProfile *profile)
       StackFacts *self = &facts[stack];
 
       *self = facts[profile->stacks[stack].parent];
+      self->is_background = stk_stack_work_is_background (works[stack]);
       for (StkLocationId at = profile->frames[profile->stacks[stack].frame].location; at != 0;
            at = profile->locations[at].inlined_into)
         {
@@ -97,8 +102,8 @@ get_site (Judge *self, StkThreadId thread, const StkLaneWait *wait)
 {
   const StackFacts *stack = &self->stacks[wait->stack];
 
-  return stk_groups_get (&self->sites,
-                         &(Site){ thread, stack->place, wait->state, stack->is_overhead });
+  return stk_groups_get (&self->sites, &(Site){ thread, stack->place, wait->state,
+                                                stack->is_overhead, stack->is_background });
 }
 
 static Site *
@@ -264,7 +269,8 @@ is_idle (const Judge *self, const Site *site, gboolean has_own_end)
   if (site->state == STK_STATE_LOCK || site->state == STK_STATE_DISK
       || is_mostly (site, site->reply_ns))
     return FALSE;
-  if (is_mostly (site, site->request_ns))
+  if (is_mostly (site, site->request_ns)
+      || (site->is_background && !is_mostly (site, site->ended_ns)))
     return TRUE;
   if (has_own_end && holds_up_end (self, site))
     return FALSE;

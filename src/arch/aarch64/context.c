@@ -86,6 +86,12 @@ stk_arch_get_context_sp (const ucontext_t *context)
 }
 
 /* Without SA_SIGINFO a handler gets only its first argument, though the frame is the same. */
+bool
+stk_arch_is_context_at_fault (const ucontext_t *context)
+{
+  return false;
+}
+
 ucontext_t *
 stk_arch_get_entry_context (void *argument, void *cfa, const void *return_address)
 {

@@ -37,6 +37,13 @@ stk_arch_get_context_sp (const ucontext_t *context)
   return context->uc_mcontext.gregs[REG_RSP];
 }
 
+/* A fault sets the resume flag, as its instruction will run again. */
+bool
+stk_arch_is_context_at_fault (const ucontext_t *context)
+{
+  return context->uc_mcontext.gregs[REG_EFL] & 1 << 16;
+}
+
 ucontext_t *
 stk_arch_get_entry_context (void *argument, void *cfa, const void *return_address)
 {

@@ -2,6 +2,7 @@
 #include "record/session/clock.h"
 #include "record/session/session-private.h"
 #include "record/sources/agent/source.h"
+#include "record/sources/go/source.h"
 #include "record/sources/kernel-locks/source.h"
 
 #define DRAIN_BUDGET (5 * STK_MILLISECOND)
@@ -11,7 +12,7 @@ static const StkSourceClass *const classes[] = {
   &stk_perf_source_class,         &stk_proc_source_class,    &stk_agent_source_class,
   &stk_kernel_locks_source_class, &stk_counter_source_class, &stk_resident_source_class,
   &stk_output_source_class,       &stk_script_poller_class,  &stk_sysprof_source_class,
-  &stk_thread_namer_class,        &stk_budget_source_class,
+  &stk_thread_namer_class,        &stk_go_source_class,      &stk_budget_source_class,
 };
 
 G_STATIC_ASSERT (G_N_ELEMENTS (classes) <= STK_MAX_SOURCES);

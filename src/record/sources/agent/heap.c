@@ -4,6 +4,7 @@
 #include "profile/heap-tracker.h"
 #include "record/sources/agent/feature.h"
 #include "record/sources/agent/leaks/leaks.h"
+#include "symbols/go-symbols.h"
 
 #include <glib/gi18n.h>
 #include <math.h>
@@ -402,7 +403,7 @@ handle_start (Heap *self, StkSender *sender, const StkTextMessage *message)
     }
 
   offer_heap_metrics (self);
-  if (message->header.value == STK_ALLOCATOR_PRIVATE)
+  if (message->header.value == STK_ALLOCATOR_PRIVATE && !stk_go_is_process (sender->image->pid))
     {
       text = g_strdup_printf (_ ("Only part of the heap of %s is recorded: it has an allocator of "
                                  "its own besides malloc."),

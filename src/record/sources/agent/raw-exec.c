@@ -2,6 +2,7 @@
 
 #include "base/procfs.h"
 #include "record/sources/agent/feature.h"
+#include "symbols/go-symbols.h"
 
 /* By the second poll, a refusal that the parent sent before the exec has been read. */
 typedef enum
@@ -54,7 +55,7 @@ look_at (pid_t pid, Sighting last, GHashTable *images_by_pid, char **name)
     return SEEN_ONCE;
 
   parent = g_hash_table_lookup (images_by_pid, GINT_TO_POINTER (stat.parent));
-  if (parent != NULL && !parent->has_refused && was_denied_agent (pid))
+  if (parent != NULL && !parent->has_refused && was_denied_agent (pid) && !stk_go_is_process (pid))
     *name = g_strdup (stat.name);
   return SETTLED;
 }

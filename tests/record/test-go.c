@@ -1,0 +1,173 @@
+/* A static, stripped Go program, which has neither the agent nor symbols.
+ *
+ * STK_TEST_GO names another go command, to test another release.
+ */
+#include <signal.h>
+
+#include "recording.h"
+
+#define FULL_RATE "--budget", "none"
+
+/* Returns NULL after skipping the test. */
+static const char *
+get_program (gconstpointer options)
+{
+  const char *go = g_getenv ("STK_TEST_GO") != NULL ? g_getenv ("STK_TEST_GO") : "go";
+  const char *program = stk_test_scratch ("goroutines");
+  g_autofree char *cache =
+      g_strconcat ("GOCACHE=", stk_test_built ("tests/symbols/go-cache"), NULL);
+  g_autoptr (StkRun) build = NULL;
+
+  if (!can_record (options) || stk_test_require_program (go) == NULL)
+    return NULL;
+  if (g_file_test (program, G_FILE_TEST_EXISTS))
+    return program;
+
+  build = stk_test_run (NULL, STK_ARGV ("env", cache, "CGO_ENABLED=0", "GOTOOLCHAIN=local", go,
+                                        "build", "-ldflags=-s -w", "-o", program,
+                                        stk_test_source ("tests/record/goroutines.go")));
+  stk_run_assert_status (build, 0);
+  return program;
+}
+
+static void
+assert_no_notice_but_perf (const StkProfile *profile)
+{
+  for (guint i = 0; i < profile->n_notices; i++)
+    if (!g_str_equal (profile->strings[profile->notices[i].kind], "no-perf"))
+      g_assert_cmpstr (profile->strings[profile->notices[i].text], ==, NULL);
+}
+
+/* The total of a function in a metric. */
+static double
+get_total (const Recording *recording, const char *metric, const char *function)
+{
+  g_autoptr (JsonObject) report = stk_test_report (
+      recording->path, STK_ARGV ("--view", "functions", "--metric", metric, "--limit", "0"));
+  JsonObject *row = stk_test_find_row (report, "rows", "function", function);
+
+  return row != NULL ? json_object_get_double_member (row, "total") : 0;
+}
+
+static void
+test_cpu (gconstpointer options)
+{
+  const char *program = get_program (options);
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+
+  if (program == NULL)
+    return;
+  recording = record_timed (options, STK_ARGV (FULL_RATE, "--", program, "cpu"));
+  profile = recording->profile;
+
+  assert_time (weigh (profile, "^;runtime.goexit;.*;main.compute;", .states = RUNNING),
+               stk_run_get_number (recording->run, "compute"));
+  assert_time (weigh (profile, "^;runtime.goexit;.*;syscall.read;", .states = RUNNING),
+               stk_run_get_number (recording->run, "read"));
+  /* That stack is larger than perf's copy. */
+  assert_time (weigh (profile, "^;runtime.goexit;.*;main.descend;", .states = RUNNING),
+               stk_run_get_number (recording->run, "descend"));
+  g_assert_cmpint (weigh (profile, ";main.litter;.*runtime.systemstack;", .states = RUNNING), >, 0);
+  g_assert_cmpint (weigh (profile, "^;\\[(cut|kernel|unknown)", .states = RUNNING) * 50, <,
+                   weigh (profile, .states = RUNNING));
+  /* Only the runtime's tables tell of an inlined function. */
+  assert_time (get_total (recording, "cpu", "main.mix"),
+               stk_run_get_number (recording->run, "compute")
+                   + stk_run_get_number (recording->run, "descend"));
+  assert_no_notice_but_perf (profile);
+}
+
+static void
+test_waits (gconstpointer options)
+{
+  const char *program = get_program (options);
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+  double get_ns, put_ns;
+
+  if (program == NULL)
+    return;
+  recording = record_timed (options, STK_ARGV (FULL_RATE, "--", program, "waits"));
+  profile = recording->profile;
+  get_ns = stk_run_get_number (recording->run, "get");
+  put_ns = stk_run_get_number (recording->run, "put");
+
+  assert_time (weigh (profile, ";main.nap;", .states = 1U << STK_STATE_SLEEP),
+               stk_run_get_number (recording->run, "nap"));
+  assert_time (weigh (profile, ";main.receive;", .states = 1U << STK_STATE_CONDITION),
+               stk_run_get_number (recording->run, "receive"));
+  assert_time (get_total (recording, "lock-wait", "main.(*store).get"), get_ns);
+  assert_time (get_total (recording, "lock-wait", "main.(*store).put"), put_ns);
+  assert_time (get_total (recording, "lock-blame", "main.(*store).reload"), get_ns);
+  assert_time (get_total (recording, "lock-blame", "main.(*store).scan"), put_ns);
+  assert_time (get_total (recording, "lock-holding", "time.Sleep"), get_ns);
+  g_assert_cmpfloat (get_total (recording, "blocked", "main.(*store).holdOther"), ==, 0);
+  assert_no_notice_but_perf (profile);
+}
+
+static void
+test_heap (void)
+{
+  const char *program = get_program (&without_perf);
+  g_autoptr (Recording) recording = NULL;
+
+  if (program == NULL)
+    return;
+  recording = record (&without_perf, STK_ARGV (FULL_RATE, "--", program, "heap"));
+
+  /* Of 2,000 samples, a tenth is over four standard deviations. */
+  stk_assert_within_percent (get_total (recording, "alloc-bytes", "main.litter"),
+                             stk_run_get_number (recording->run, "litter"), 10);
+  stk_assert_within_percent (get_total (recording, "leaked-bytes", "main.keep"),
+                             stk_run_get_number (recording->run, "keep"), 15);
+  g_assert_cmpfloat (get_total (recording, "leaked-bytes", "main.litter"), <, 1 << 20);
+}
+
+static void
+test_unnoticed (void)
+{
+  const char *program = get_program (&without_perf);
+  g_autoptr (Recording) recording = NULL;
+
+  if (program == NULL)
+    return;
+  recording = record (&without_perf, STK_ARGV (FULL_RATE, "--", "env", "GODEBUG=asyncpreemptoff=1",
+                                               program, "unnoticed"));
+  g_assert_cmpstr (recording->run->out, ==, "interrupted=0 signals=0\n");
+  g_assert_cmpint (weigh (recording->profile, ";main.compute;", .states = RUNNING), >, 0);
+}
+
+static void
+test_attach (void)
+{
+  const char *program = get_program (&without_perf);
+  g_autoptr (Recording) recording = NULL;
+  g_autoptr (StkRun) server = NULL;
+  g_autofree char *pid = NULL;
+
+  if (program == NULL)
+    return;
+  server = stk_test_start (&without_perf, STK_ARGV (program, "serve"));
+  stk_run_wait_for_output (server, "ready");
+  pid = g_strdup_printf ("%d", server->pid);
+  recording = recording_start (&without_perf, STK_ARGV (FULL_RATE, "--pid", pid));
+  recording_wait_for_capture (recording, 0);
+  kill (server->pid, SIGUSR1);
+  stk_run_wait (server);
+  recording_wait (recording, 0);
+
+  assert_time (weigh (recording->profile, "^;runtime.goexit;.*;main.compute;", .states = RUNNING),
+               stk_run_get_number (server, "compute"));
+  assert_time (weigh (recording->profile, ";main.receive;"), recording->profile->info.duration_ns);
+}
+
+void
+add_go_tests (void)
+{
+  add_user_tests ("/go/cpu", test_cpu);
+  add_user_tests ("/go/waits", test_waits);
+  g_test_add_func ("/go/heap", test_heap);
+  g_test_add_func ("/go/unnoticed", test_unnoticed);
+  g_test_add_func ("/go/attach", test_attach);
+}
