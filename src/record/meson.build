@@ -71,6 +71,7 @@ record_lib = static_library(
   'sources/kernel-locks/source.c',
   'sources/kernel-locks/tracepoints.c',
   'sources/output-log.c',
+  'sources/perf/endings.c',
   'sources/perf/events.c',
   'sources/perf/faults.c',
   'sources/perf/pause.c',

@@ -130,6 +130,23 @@ test_kernel_time_with_timer (Fixture *self, gconstpointer data)
 }
 
 static void
+test_timer_ahead_of_perf (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  for (self->now_ns = 4 * MS; self->now_ns <= 200 * MS; self->now_ns += 4 * MS)
+    tick (self, "read", TRUE);
+  stk_ledger_flush (&self->ledger, self->now_ns);
+  self->now_ns = 0;
+  run (self, NULL, 200);
+  run (self, "compute", 100);
+  stk_ledger_flush (&self->ledger, self->now_ns);
+  profile = finish (self);
+
+  g_assert_cmpint (weigh (profile, ";read;"), ==, 200 * MS);
+}
+
+static void
 test_timer_stands_in (Fixture *self, gconstpointer data)
 {
   g_autoptr (StkProfile) profile = NULL;
@@ -255,6 +272,8 @@ add_ledger_tests (void)
   g_test_add ("/ledger/kernel-time-with-timer", Fixture, user_only, set_up,
               test_kernel_time_with_timer, tear_down);
   g_test_add ("/ledger/timer-stands-in", Fixture, user_only, set_up, test_timer_stands_in,
+              tear_down);
+  g_test_add ("/ledger/timer-ahead-of-perf", Fixture, user_only, set_up, test_timer_ahead_of_perf,
               tear_down);
   g_test_add ("/ledger/exit", Fixture, user_only, set_up, test_exit, tear_down);
   g_test_add ("/ledger/lost-samples", Fixture, user_only, set_up, test_lost_samples, tear_down);

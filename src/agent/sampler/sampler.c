@@ -264,8 +264,12 @@ thread_start (StkWriter *writer, uint64_t creator)
         is_user_time_only ? CLOCK_THREAD_USER_TIME : CLOCK_THREAD_CPUTIME_ID, STK_SAMPLE_SIGNAL);
   if (thread.timer == 0)
     {
+      bool is_allowed =
+          stk_sandbox_will_allow (SYS_timer_create, CLOCK_THREAD_CPUTIME_ID, 0, 0, 0, 0);
+
       stk_signal_stack_close ();
-      stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE, STK_SAMPLER_NO_TIMER, NULL);
+      stk_writer_send_simple (writer, STK_MESSAGE_SAMPLER_TROUBLE,
+                              is_allowed ? STK_SAMPLER_NO_TIMER : STK_SAMPLER_SANDBOXED, NULL);
       return;
     }
 

@@ -271,6 +271,28 @@ write_timer_samples (StkLedger *self, gboolean is_in_kernel, gint64 weight_ns)
     }
 }
 
+/* While the recorder is behind with perf's records, the timer's samples come before the running
+ * that they stand for. Returns those, or NULL.
+ */
+static GArray *
+take_early_samples (StkLedger *self)
+{
+  GArray *samples = self->timer_samples;
+  guint first = samples != NULL ? samples->len : 0;
+  GArray *early;
+
+  while (first > 0
+         && g_array_index (samples, StkCpuSample, first - 1).time_ns > self->credit.end_ns)
+    first--;
+  if (samples == NULL || first == samples->len)
+    return NULL;
+
+  early = g_array_new (FALSE, FALSE, sizeof (StkCpuSample));
+  g_array_append_vals (early, &g_array_index (samples, StkCpuSample, first), samples->len - first);
+  g_array_set_size (samples, first);
+  return early;
+}
+
 /* Where perf has sampled the user's code, the credit that it left measures the kernel's time far
  * better than a count of ticks does. So the kernel's samples go first, and may grow by half, and by
  * what earlier ones left.
@@ -278,10 +300,11 @@ write_timer_samples (StkLedger *self, gboolean is_in_kernel, gint64 weight_ns)
 static void
 place_credit (StkLedger *self, gboolean is_last_chance)
 {
+  GArray *early = is_last_chance ? NULL : take_early_samples (self);
   gint64 kernel_ns = sum_timer_samples (self, TRUE);
   gint64 user_ns = sum_timer_samples (self, FALSE);
 
-  if (kernel_ns + user_ns == 0 && self->perf_ns > MAX_TIMER_SILENCE)
+  if (kernel_ns + user_ns == 0 && early == NULL && self->perf_ns > MAX_TIMER_SILENCE)
     self->has_timer = FALSE;
 
   write_timer_samples (
@@ -293,6 +316,7 @@ place_credit (StkLedger *self, gboolean is_last_chance)
                             MAX (user_ns - self->perf_ns, 0)
                                 + is_last_chance * MIN (user_ns, self->rules->period_ns)));
   g_clear_pointer (&self->timer_samples, g_array_unref);
+  self->timer_samples = early;
   self->unplaced_ns = self->credit.weight_ns;
   self->perf_ns = 0;
 }

@@ -256,6 +256,8 @@ decode_exit (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
   if (self->has_switches)
     stk_schedule_see_running (self->schedule, thread, time_ns);
   stk_tasks_end_thread (self->tasks, thread, time_ns);
+  if (self->has_switches)
+    stk_endings_see_thread (self->endings, thread);
 
   /* A short process may end before its timer is heard of. */
   if (!(thread->process->flags & STK_PROCESS_HAS_TIMER)
@@ -323,6 +325,7 @@ stk_perf_decode (StkPerfDecoder *self, const StkPerfRecord *record)
       break;
     case PERF_RECORD_LOST:
     case STK_PERF_RECORD_GAP:
+      self->may_lack_names |= record->type == PERF_RECORD_LOST;
       self->has_seen_gap |= record->type == STK_PERF_RECORD_GAP;
       stk_schedule_see_loss (self->schedule, record->type == STK_PERF_RECORD_GAP);
       break;
@@ -346,5 +349,32 @@ stk_perf_decode (StkPerfDecoder *self, const StkPerfRecord *record)
       break;
     default:
       break;
+    }
+}
+
+void
+stk_perf_recover_names (StkPerfDecoder *self)
+{
+  gint64 now_ns = stk_session_get_time (self->session);
+
+  if (!self->may_lack_names)
+    return;
+
+  self->may_lack_names = FALSE;
+  for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
+    {
+      StkTrackedThread *thread = link->data;
+      StkStringId old_name = thread->name;
+      char name[STK_TASK_NAME_SIZE];
+
+      if (!stk_proc_read_name (thread->process->pid, thread->tid, name))
+        continue;
+      stk_tasks_rename_thread (self->tasks, thread, now_ns, name);
+      /* This may be all that shows of an exec. */
+      if (thread->name != old_name && thread->tid == thread->process->pid)
+        {
+          stk_resolver_read_maps (self->resolver, thread->process->row.id);
+          stk_session_read_command_line (self->session, thread->process);
+        }
     }
 }

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "perf/records.h"
+#include "record/sources/perf/endings.h"
 #include "record/sources/perf/period.h"
 #include "record/sources/perf/schedule.h"
 
@@ -13,6 +14,8 @@ typedef struct
   StkTasks *tasks;
   StkResolver *resolver;
   StkSchedule *schedule;
+  StkEndings *endings;
+  gboolean may_lack_names; /* the kernel has lost records since they were last read */
   /* While attaching: by tid, since when all that a thread starts inherits all of its events, on the
    * kernel's clock in microseconds.
    */
@@ -29,3 +32,5 @@ typedef struct
 } StkPerfDecoder;
 
 void stk_perf_decode (StkPerfDecoder *self, const StkPerfRecord *record);
+/* Reads from /proc what lost records would have told of the tasks that still live. */
+void stk_perf_recover_names (StkPerfDecoder *self);

@@ -168,6 +168,7 @@ account_for_run (StkSchedule *self, StkTrackedThread *thread, StkStretch run)
   stk_ledger_add_run (&thread->account->ledger, run);
   clock->expected_ns += run.weight_ns;
   self->run_ns += run.weight_ns;
+  thread->process->run_ns += run.weight_ns;
   clock->progress_ns += run.weight_ns;
   if (clock->progress_ns >= RUNNING_PER_COMPARISON)
     queue_comparison (self, thread);
@@ -195,6 +196,7 @@ write_gap (StkTrackedThread *thread)
   Gap *gap = &((ThreadState *) thread->state)->gap;
 
   stk_ledger_add_unseen (&thread->account->ledger, gap->time, gap->run_ns);
+  thread->process->run_ns += gap->run_ns;
   *gap = (Gap){ 0 };
 }
 
@@ -377,6 +379,7 @@ correct_by_clock (StkSchedule *self, StkTrackedThread *thread, gint64 clock_ns)
     }
   state->clock.expected_ns += change_ns;
   self->run_ns += change_ns;
+  thread->process->run_ns += change_ns;
 }
 
 static gboolean
