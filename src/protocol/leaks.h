@@ -71,6 +71,7 @@ typedef struct
 {
   StkMessage header;
   StkThreadRoots roots;
+  uint64_t is_interrupted; /* by Ctrl-C */
 } StkExitMessage;
 
 typedef enum
@@ -80,16 +81,23 @@ typedef enum
   STK_PAUSE_HELD,
 } StkPauseState;
 
+/* The system call that a thread slept in just before the signal, so that it can be made again. */
+typedef struct
+{
+  int64_t call;           /* or -1 */
+  int64_t first_argument; /* which its result may overwrite */
+  uint64_t pc;
+  uint64_t sp;
+  uint64_t slept_ns; /* at least, if the thread has still slept only n_sleeps times */
+  uint64_t n_sleeps;
+} StkSeenSleep;
+
 typedef struct
 {
   _Atomic uint32_t state; /* StkPauseState. Whoever ends the pause sets it to none. */
   _Atomic uint16_t turn;  /* tells a signal, and a wait, from those for an earlier pause */
   uint16_t is_starting;   /* the thread has yet to be handed its argument */
-  /* The system call that it slept in just before the signal, so that it can be made again. */
-  int64_t call;
-  int64_t call_argument; /* the first, which its result may overwrite */
-  uint64_t call_pc;
-  uint64_t call_sp;
+  StkSeenSleep sleep;
   StkThreadRoots roots;
 } StkPausedThread;
 

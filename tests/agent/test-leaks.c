@@ -69,6 +69,34 @@ test_at_stop (gconstpointer collect)
   g_assert_cmpuint (self->profile->processes[1].leak_check, ==, STK_LEAK_CHECK_AT_STOP);
 }
 
+/* As Ctrl-C does, it signals the program itself, which has no handler. */
+static void
+test_interrupted (gconstpointer collect)
+{
+  g_autoptr (Recording) self = recording_start (collect, "exact", NULL, LEAKS ("interrupt"));
+
+  recording_finish (self, 128 + SIGINT);
+  assert_planted (self);
+  g_assert_cmpuint (self->profile->processes[1].leak_check, ==, STK_LEAK_CHECK_AT_STOP);
+}
+
+static void
+test_sleeps_go_on (void)
+{
+  g_autoptr (Recording) self = recording_start ("heap", "exact", NULL, LEAKS ("doze"));
+
+  stk_run_wait_for_output (self->run, "ready");
+  kill (self->run->pid, SIGTERM);
+  recording_finish (self, 0);
+
+  /* Begun anew, they would take 1,600 ms. */
+  for (char key[] = "slept0"; key[5] < '5'; key[5]++)
+    {
+      g_assert_cmpfloat (stk_run_get_number (self->run, key), >=, 1000);
+      g_assert_cmpfloat (stk_run_get_number (self->run, key), <, 1500);
+    }
+}
+
 static void
 test_sampled (void)
 {
@@ -160,6 +188,9 @@ add_leak_tests (void)
   g_test_add_data_func ("/leaks/at-quick-exit", "quick", test_at_exit);
   g_test_add_data_func ("/leaks/at-stop", "heap", test_at_stop);
   g_test_add_data_func ("/leaks/at-stop-with-sampler", "heap,cpu", test_at_stop);
+  g_test_add_data_func ("/leaks/interrupted", "heap", test_interrupted);
+  g_test_add_data_func ("/leaks/interrupted-with-sampler", "heap,cpu", test_interrupted);
+  g_test_add_func ("/leaks/sleeps-go-on", test_sleeps_go_on);
   g_test_add_func ("/leaks/sampled", test_sampled);
   g_test_add_func ("/leaks/killed", test_killed);
   g_test_add_func ("/leaks/other-allocator", test_other_allocator);

@@ -1,6 +1,7 @@
 #include "agent/heap/leaks.h"
 
 #include "agent/heap/allocator.h"
+#include "agent/heap/interrupt.h"
 #include "agent/heap/live-set.h"
 #include "agent/heap/pause.h"
 #include "agent/sandbox.h"
@@ -124,6 +125,12 @@ stk_leaks_is_mapped (const void *block)
   return is_checkable && (((const size_t *) block)[-1] & 2);
 }
 
+bool
+stk_leaks_is_libc (uintptr_t address)
+{
+  return stk_agent_find_object (address) == libc;
+}
+
 static void
 send_layout (StkWriter *writer)
 {
@@ -145,6 +152,14 @@ send_layout (StkWriter *writer)
   stk_writer_send (writer, &message->header);
   if (stk_is_sandboxed)
     stk_writer_send_simple (writer, STK_MESSAGE_LEAKS_SANDBOXED, 0, NULL);
+}
+
+static void
+start_process (StkWriter *writer)
+{
+  send_layout (writer);
+  if (is_checkable && !stk_is_sandboxed && stk_agent_records (STK_FEATURE_HEAP))
+    stk_interrupt_start ();
 }
 
 static uint64_t
@@ -192,31 +207,33 @@ has_main_returned (StkWriter *writer, const StkUnwindRegisters *registers)
   return true;
 }
 
-static __attribute__ ((noinline)) void
-wait_for_check (StkWriter *writer, uintptr_t sp)
+static bool
+is_check_wanted (void)
 {
-  StkLeakControl *control = &stk_agent.region->heap.leaks;
+  const StkLeakControl *control = &stk_agent.region->heap.leaks;
+
+  return control->checks_children || control->command_pid == (uint32_t) stk_agent.pid;
+}
+
+static void
+wait_for_check (StkWriter *writer, bool is_wanted, StkThreadRoots roots, bool is_interrupted)
+{
   const StkRing *ring = stk_writer_get_ring (writer);
-  bool is_wanted = control->checks_children || control->command_pid == (uint32_t) stk_agent.pid;
   StkPauseWait wait = { 0 };
-  StkUnwindRegisters registers;
   StkExitMessage *message;
   _Atomic uint8_t *is_waiting;
 
-  stk_unwind_registers_from_here (&registers);
-  if (ring == NULL)
-    return;
-  if (is_wanted && has_main_returned (writer, &registers))
-    sp = (uintptr_t) __libc_stack_end;
-  message = stk_writer_begin (writer, STK_MESSAGE_LEAKS_EXIT, is_wanted, sizeof *message);
-  if (message == NULL)
+  if (ring == NULL
+      || (message = stk_writer_begin (writer, STK_MESSAGE_LEAKS_EXIT, is_wanted, sizeof *message))
+             == NULL)
     return;
 
   if (is_wanted)
     stk_pause_claim_signal ();
-  is_waiting = &control->is_waiting[ring - stk_agent.region->rings];
+  is_waiting = &stk_agent.region->heap.leaks.is_waiting[ring - stk_agent.region->rings];
   *is_waiting = is_wanted;
-  message->roots = (StkThreadRoots){ sp, (uintptr_t) pthread_self () };
+  message->roots = roots;
+  message->is_interrupted = is_interrupted;
   stk_writer_send (writer, &message->header);
   if (is_wanted)
     {
@@ -228,6 +245,29 @@ wait_for_check (StkWriter *writer, uintptr_t sp)
       *is_waiting = false;
 }
 
+static __attribute__ ((noinline)) void
+check_at_exit (StkWriter *writer, uintptr_t sp)
+{
+  bool is_wanted = is_check_wanted ();
+  StkUnwindRegisters registers;
+
+  stk_unwind_registers_from_here (&registers);
+  if (is_wanted && has_main_returned (writer, &registers))
+    sp = (uintptr_t) __libc_stack_end;
+  wait_for_check (writer, is_wanted, (StkThreadRoots){ sp, (uintptr_t) pthread_self () }, false);
+}
+
+void
+stk_leaks_before_death (const ucontext_t *context)
+{
+  StkWriter *writer;
+
+  if (!stk_agent_records (STK_FEATURE_HEAP) || (writer = stk_agent_enter_nested ()) == NULL)
+    return;
+  wait_for_check (writer, is_check_wanted (), stk_pause_get_roots (context), true);
+  stk_agent_leave (writer);
+}
+
 static void
 process_exit (StkWriter *writer)
 {
@@ -237,7 +277,7 @@ process_exit (StkWriter *writer)
     return;
   /* This puts the callers' registers on the stack, above here. */
   __builtin_unwind_init ();
-  wait_for_check (writer, (uintptr_t) &here);
+  check_at_exit (writer, (uintptr_t) &here);
   (void) here;
 }
 
@@ -256,6 +296,7 @@ stk_leaks_before_quick_exit (void)
 static void
 before_sandbox (StkWriter *writer)
 {
+  stk_interrupt_stop ();
   if (!stk_sandbox_will_allow (SYS_rt_sigreturn, 0, 0, 0, 0, 0))
     stk_writer_send_simple (writer, STK_MESSAGE_LEAKS_SANDBOXED, 0, NULL);
 }
@@ -263,7 +304,7 @@ before_sandbox (StkWriter *writer)
 const StkAgentHooks stk_leaks_hooks = {
   .resolve = resolve,
   .feature = STK_FEATURE_HEAP,
-  .start = send_layout,
+  .start = start_process,
   .fork_child = send_layout,
   .thread_create = thread_create,
   .thread_start = thread_start,

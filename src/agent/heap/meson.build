@@ -3,10 +3,12 @@ agent_sources += files(
   'countdown.c',
   'cpython.c',
   'heap.c',
+  'interrupt.c',
   'leaks.c',
   'live-set.c',
   'malloc.c',
   'operators.c',
   'pause.c',
   'profiler.c',
+  'resume.c',
 )

@@ -1,6 +1,6 @@
 #include "agent/heap/pause.h"
 
-#include "agent/memory.h"
+#include "agent/heap/resume.h"
 #include "agent/sampler/signals.h"
 
 #define SA_RESTORER 0x04000000
@@ -41,6 +41,15 @@ is_signal_pending (const ucontext_t *context)
   return false;
 }
 
+/* The vector registers lie just behind the kernel's part of the context. */
+StkThreadRoots
+stk_pause_get_roots (const ucontext_t *context)
+{
+  return (StkThreadRoots){ stk_arch_get_context_sp (context),
+                           (uintptr_t) pthread_self (),
+                           { (uintptr_t) context, (uintptr_t) (context + 1) } };
+}
+
 bool
 stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
 {
@@ -48,11 +57,8 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
   const unsigned turn = value / STK_MAX_PAUSED_THREADS;
   uint32_t state = STK_PAUSE_WANTED;
   StkPauseWait wait = { 0 };
-  StkUnwindRegisters registers;
   StkPausedThread *place;
-  StkArchCall call;
-  bool is_interrupted;
-  long number;
+  StkResumption resumption;
 
   if (info->si_code != SI_QUEUE || stk_agent.region == NULL)
     return false;
@@ -60,22 +66,11 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
   /* Returning puts the mask back. */
   stk_change_mask (SIG_SETMASK, STK_ALL_SIGNALS);
   place = &stk_agent.region->heap.leaks.threads[value % STK_MAX_PAUSED_THREADS];
-  stk_unwind_registers_from_context (&registers, context);
-  call = stk_arch_get_call (context, stk_agent_is_readable);
-  number = place->call;
-  is_interrupted = call.has_returned && call.result == -EINTR;
-  /* The thread may have gone to sleep since the recorder looked. */
-  if (is_interrupted
-      && (number < 0 || place->call_pc != registers.values[STK_UNWIND_PC]
-          || place->call_sp != registers.values[STK_UNWIND_SP]))
-    number = call.has_lost_first_argument ? -1 : stk_arch_read_call_number (context);
+  resumption = stk_resumption_prepare (context, &place->sleep);
 
   if (place->turn == turn && place->state == STK_PAUSE_WANTED)
     {
-      /* The vector registers lie just behind the kernel's part of the context. */
-      place->roots = (StkThreadRoots){ registers.values[STK_UNWIND_SP],
-                                       (uintptr_t) pthread_self (),
-                                       { (uintptr_t) context, (uintptr_t) (context + 1) } };
+      place->roots = stk_pause_get_roots (context);
       place->is_starting = stk_agent_thread.tid == 0;
     }
   if (place->turn == turn && atomic_compare_exchange_strong (&place->state, &state, STK_PAUSE_HELD))
@@ -84,8 +79,8 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
         place->state = STK_PAUSE_NONE;
 
   /* A signal of the program's own that came meanwhile would have ended the call too. */
-  if (is_interrupted && number >= 0 && !is_signal_pending (context))
-    stk_arch_repeat_call (context, number, place->call_argument);
+  if (resumption.call.number >= 0 && !is_signal_pending (context))
+    stk_resumption_apply (&resumption, context);
   return true;
 }
 

@@ -14,6 +14,9 @@ void stk_pause_claim_signal (void);
 /* For whichever handler of the agent's has the signal. Says whether it was the recorder's. */
 bool stk_pause_take_signal (const siginfo_t *info, ucontext_t *context);
 
+/* Of the calling thread, in the handler that has this @context. */
+StkThreadRoots stk_pause_get_roots (const ucontext_t *context);
+
 /* Sleeps a little. Returns false once the recorder has gone or stands still. Start at zero. */
 typedef struct
 {

@@ -1,5 +1,6 @@
 #include "agent/sampler/actions.h"
 
+#include "agent/heap/interrupt.h"
 #include "agent/sampler/restart.h"
 #include "agent/sampler/signal-stack.h"
 
@@ -124,6 +125,8 @@ substitute (int number, StkKernelAction action)
 static StkKernelAction
 reveal (const Original *original, StkKernelAction found)
 {
+  if (stk_interrupt_is_handler (found.handler))
+    return stk_interrupt_reveal (found);
   if (found.handler == stand_in)
     found.handler = original->handler;
   if (found.mask == original->kernel_mask)
@@ -146,7 +149,8 @@ revise (int number)
   StkKernelAction found = { 0 };
   StkKernelAction wanted;
 
-  if (!is_programs (number) || stk_exchange_action (number, NULL, &expected) != 0)
+  if (!is_programs (number) || stk_exchange_action (number, NULL, &expected) != 0
+      || stk_interrupt_is_handler (expected.handler))
     return;
 
   wanted = substitute (number, reveal (&originals[number], expected));
@@ -212,13 +216,15 @@ stk_actions_exchange (int number, const StkKernelAction *wanted, StkKernelAction
       stk_syscall6 (SYS_rt_sigaction, number, (long) wanted, (long) old, sizeof old->mask, 0, 0);
   if (result == 0 && old != NULL)
     *old = reveal (&before, *old);
+  if (result == 0 && wanted != NULL)
+    stk_interrupt_see_action (number);
   return result;
 }
 
 static StkKernelAction
 from_libc (const struct sigaction *action)
 {
-  return (StkKernelAction){ action->sa_handler, (unsigned) action->sa_flags, NULL,
+  return (StkKernelAction){ action->sa_handler, (unsigned) action->sa_flags, action->sa_restorer,
                             action->sa_mask.__val[0] };
 }
 
@@ -226,6 +232,8 @@ static void
 to_libc (struct sigaction *result, StkKernelAction action)
 {
   result->sa_handler = action.handler;
+  result->sa_flags = (int) action.flags;
+  result->sa_restorer = action.restorer;
   result->sa_mask.__val[0] = action.mask;
 }
 
@@ -249,6 +257,8 @@ sigaction (int sig, const struct sigaction *act, struct sigaction *oact)
     return -1;
   if (oact != NULL)
     to_libc (oact, reveal (&before, from_libc (oact)));
+  if (act != NULL)
+    stk_interrupt_see_action (sig);
   return 0;
 }
 
@@ -264,6 +274,9 @@ set_handler (const SignalFunction *function, int number, sighandler_t handler)
   old = (*function) (number, handler);
   if ((void *) old == stand_in)
     old = originals[number].handler;
+  else if (stk_interrupt_is_handler (old))
+    old = SIG_DFL;
+  stk_interrupt_see_action (number);
   if (is_programs (number))
     handled |= STK_SIGNAL_BIT (number);
   if (is_relaying)

@@ -1,4 +1,6 @@
 /* Loses memory in known ways, and keeps some in every kind of root. */
+#include <errno.h>
+#include <linux/futex.h>
 #include <poll.h>
 #include <pthread.h>
 #include <signal.h>
@@ -7,6 +9,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -276,6 +279,80 @@ spike (void)
   free (block);
 }
 
+/* Each sleeps for a second, in its own way, and the main thread has them checked halfway. */
+
+static long
+read_ms (void)
+{
+  struct timespec now;
+
+  clock_gettime (CLOCK_MONOTONIC, &now);
+  return now.tv_sec * 1000 + now.tv_nsec / 1000000;
+}
+
+static void *
+sleep_a_second (void *way)
+{
+  const struct timespec second = { 1 };
+  const int epoll = epoll_create1 (0);
+  const long start_ms = read_ms ();
+  struct epoll_event event;
+  struct timespec left;
+  int word = 0;
+  long result;
+
+  switch ((long) way)
+    {
+    case 0:
+      result = usleep (1000000);
+      break;
+    case 1:
+      result = nanosleep (&second, &left);
+      break;
+    case 2:
+      result = poll (NULL, 0, 1000);
+      break;
+    case 3:
+      result = epoll_wait (epoll, &event, 1, 1000);
+      break;
+    default:
+      result =
+          syscall (SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, &second) == 0 || errno != ETIMEDOUT;
+    }
+  return (void *) (result == 0 ? read_ms () - start_ms : -1);
+}
+
+static void
+doze (void)
+{
+  pthread_t threads[5];
+  void *slept_ms;
+
+  signal (SIGTERM, SIG_IGN);
+  for (long way = 0; way < 5; way++)
+    pthread_create (&threads[way], NULL, sleep_a_second, (void *) way);
+  sleep_ms (600);
+  puts ("ready");
+  fflush (stdout);
+  for (long way = 0; way < 5; way++)
+    if (pthread_join (threads[way], &slept_ms) == 0)
+      printf ("slept%ld=%ld\n", way, (long) slept_ms);
+}
+
+/* A shell's background job inherits the signal as ignored. */
+static void
+interrupt (void)
+{
+  struct sigaction action;
+
+  sigaction (SIGINT, NULL, &action);
+  if (action.sa_handler == SIG_IGN)
+    signal (SIGINT, SIG_DFL);
+  else if (action.sa_handler != SIG_DFL || action.sa_flags != 0)
+    abort ();
+  raise (SIGINT);
+}
+
 static void
 serve (void)
 {
@@ -345,6 +422,8 @@ main (int argc, char **argv)
       fill_pool ();
       sleep_ms (300);
     }
+  else if (strcmp (scene, "doze") == 0)
+    doze ();
   else if (strcmp (scene, "spike") == 0)
     spike ();
   else if (strcmp (scene, "index") == 0 && argc > 2)
@@ -365,6 +444,8 @@ main (int argc, char **argv)
     }
   if (strcmp (scene, "quick") == 0)
     _exit (0);
+  if (strcmp (scene, "interrupt") == 0)
+    interrupt ();
   if (strcmp (scene, "die") == 0)
     raise (SIGKILL);
   return 0;

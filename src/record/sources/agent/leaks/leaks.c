@@ -181,8 +181,12 @@ handle_exit (StkLeaks *self, ImageLeaks *leaks, StkSender *sender, const StkExit
   StkLeakControl *control = &self->region->heap.leaks;
   _Atomic uint8_t *is_waiting = &control->is_waiting[sender->ring_index];
   gint64 start_ns = stk_session_get_time (self->session);
+  /* If the signal is the recorder's own, its check came just before. */
+  gboolean is_done =
+      message->is_interrupted && leaks->was_stopped && leaks->result == STK_LEAK_CHECK_AT_EXIT;
 
-  if (message->header.value && *is_waiting
+  leaks->was_stopped |= message->is_interrupted != 0;
+  if (message->header.value && *is_waiting && !is_done
       && (control->command_pid == (guint32) sender->image->pid
           || may_check_child (self, sender->image)))
     {
