@@ -2,6 +2,8 @@
  * the full profile.
  */
 #include "analysis/edit/forget.h"
+#include "analysis/edit/trim.h"
+#include "analysis/heap/heap.h"
 #include "analysis/metrics/weights.h"
 #include "analysis/tests.h"
 #include "capture/reader.h"
@@ -321,6 +323,38 @@ test_forget_levels (void)
   g_assert_true (profile->n_losses == 1 && profile->losses[0].time_ns == 50);
 }
 
+/* In a short stretch of a long life, a leak still grows and a full cache does not. */
+static void
+test_forget_growth (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_TIMES | STK_DATA_HEAP, 2000 * MS);
+  g_autoptr (StkSelection) last = stk_selection_new (NULL);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (StkProfile) stretch = NULL;
+  g_autoptr (StkHeapReport) report = NULL;
+  StkAllocationId cached[500];
+
+  for (guint i = 0; i < 2000; i++)
+    {
+      if (i >= G_N_ELEMENTS (cached))
+        fixture_free (builder, MAIN, "main", i * MS, cached[i % G_N_ELEMENTS (cached)]);
+      cached[i % G_N_ELEMENTS (cached)] =
+          fixture_allocate (builder, MAIN, "main;cache", i * MS, 1000);
+      fixture_allocate (builder, MAIN, "main;leak", i * MS, 1000);
+    }
+  last->from_ns = 1900 * MS;
+  stk_forget_before (builder, last->from_ns);
+  profile = stk_builder_snapshot (builder);
+  stretch = stk_trim (profile, last, NULL, NULL);
+
+  report = stk_heap_report_new (stretch, all, NULL, NULL, NULL);
+  g_assert_cmpuint (report->sites->len, ==, 2);
+  assert_function (stretch, g_array_index (report->sites, StkHeapSite, 0).function, "leak");
+  g_assert_cmpint (g_array_index (report->sites, StkHeapSite, 0).leak, ==, STK_LEAK_STEADY);
+  g_assert_cmpint (g_array_index (report->sites, StkHeapSite, 1).leak, ==, STK_LEAK_ONCE);
+}
+
 void
 add_condense_tests (void)
 {
@@ -329,5 +363,6 @@ add_condense_tests (void)
   g_test_add_data_func ("/condense/long-range", GINT_TO_POINTER (9000), test_range);
   g_test_add_func ("/condense/marks", test_marks);
   g_test_add_func ("/forget/totals", test_forget);
+  g_test_add_func ("/forget/growth", test_forget_growth);
   g_test_add_func ("/forget/levels", test_forget_levels);
 }

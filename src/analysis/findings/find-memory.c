@@ -7,6 +7,7 @@
 #include <math.h>
 
 #include "analysis/findings/findings-private.h"
+#include "analysis/heap/heap-growth.h"
 #include "analysis/heap/leak-check.h"
 #include "analysis/heap/suppressions.h"
 #include "analysis/metrics/heap-index.h"
@@ -519,7 +520,7 @@ stk_find_growth (StkFinder *self)
       Series *series = find_series (&survey, block->stack, block->thread, block->time_ns);
       Life life;
 
-      if (series == NULL)
+      if (series == NULL || !stk_block_bears_on_growth (block, end))
         continue;
       add_change (&survey, series, block->time_ns, stk_to_signed (block->bytes));
       series->largest_block = MAX (series->largest_block, stk_to_signed (block->size));
@@ -530,7 +531,8 @@ stk_find_growth (StkFinder *self)
     }
   for (const StkLoss *row = profile->losses; row < profile->losses + profile->n_losses; row++)
     {
-      Series *series = row->kind <= STK_LOSS_INDIRECT
+      /* Those at time 0 are from before the profile. */
+      Series *series = row->kind <= STK_LOSS_INDIRECT && row->time_ns != 0
                            ? find_series (&survey, row->own_stack, row->thread, row->time_ns)
                            : NULL;
 

@@ -94,6 +94,18 @@ judge (StkHeapSite *site, const Slices *slices)
     site->leak = STK_LEAK_STEADY;
 }
 
+static gboolean
+counts (const StkProfile *profile,
+        const StkHeapIndex *index,
+        const StkScope *scope,
+        StkAllocationId id)
+{
+  const StkAllocation *block = &profile->allocations[id];
+
+  return stk_scope_has_time (scope, block->time_ns) && stk_scope_has_thread (scope, block->thread)
+         && stk_block_bears_on_growth (block, stk_heap_get_free (profile, index, id));
+}
+
 static void
 add_block (Slices *slices,
            const StkProfile *profile,
@@ -129,7 +141,7 @@ require_one_steady_process (StkHeapReport *report, const Life *lives, const StkS
                         profile->threads[block->thread].process };
 
       if (key[0] != G_MAXUINT32 && sites[key[0]].leak == STK_LEAK_STEADY
-          && stk_scope_has_block (scope, block))
+          && counts (profile, index, scope, id))
         add_block (&((ProcessSlices *) stk_groups_get (&groups, key))->slices, profile, index,
                    scope, &lives[key[1]], id);
     }
@@ -163,7 +175,7 @@ stk_heap_judge_growth (StkHeapReport *report, const StkSelection *selection, con
       guint32 site = report->site_of_stack[block->stack];
 
       if (site != G_MAXUINT32 && sites[site].leak == STK_LEAK_ONCE
-          && stk_scope_has_block (scope, block))
+          && counts (profile, index, scope, id))
         add_block (&slices[site], profile, index, scope, life, id);
     }
 

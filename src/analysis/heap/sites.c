@@ -73,19 +73,20 @@ measure_uses (const StkProfile *profile)
       const StkProcess *process = &profile->processes[profile->threads[block->thread].process];
       double life_ns =
           (double) MIN (process->end_ns, profile->info.duration_ns) - (double) process->start_ns;
+      double n_rows = stk_allocation_count_rows (block);
 
-      uses[block->stack].n_rows++;
-      uses[block->stack].size += (double) block->size;
-      uses[block->stack].size_squared += (double) block->size * (double) block->size;
-      uses[block->stack].n_kept +=
-          end == NULL || (double) end->time_ns - (double) block->time_ns > MIN_KEPT_SHARE * life_ns;
-      uses[block->stack].n_late +=
-          (double) block->time_ns - (double) process->start_ns > life_ns / 2
+      uses[block->stack].n_rows += n_rows;
+      uses[block->stack].size += n_rows * (double) block->size;
+      uses[block->stack].size_squared += n_rows * (double) block->size * (double) block->size;
+      if (end == NULL || (double) end->time_ns - (double) block->time_ns > MIN_KEPT_SHARE * life_ns)
+        uses[block->stack].n_kept += n_rows;
+      if ((double) block->time_ns - (double) process->start_ns > life_ns / 2
           && (end == NULL
               || (double) end->time_ns - (double) process->start_ns
                      > (1 - MIN_KEPT_SHARE / 2) * life_ns)
           && (end == NULL
-              || (double) end->time_ns - (double) block->time_ns > MIN_KEPT_SHARE / 2 * life_ns);
+              || (double) end->time_ns - (double) block->time_ns > MIN_KEPT_SHARE / 2 * life_ns))
+        uses[block->stack].n_late += n_rows;
     }
   for (const StkChurn *row = profile->churns; row < profile->churns + profile->n_churns; row++)
     {
