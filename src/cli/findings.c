@@ -187,7 +187,7 @@ stk_print_findings (FILE *stream,
  * off.
  */
 static void
-print_notes (const StkProfile *profile)
+print_notes (const StkProfile *profile, gboolean has_findings)
 {
   static const char *const telling[] = { "no-symbols", "cut-stacks", "short-of-cpus", NULL };
   g_autoptr (GPtrArray) notes = stk_quality_notes_new (profile, NULL, NULL);
@@ -196,7 +196,8 @@ print_notes (const StkProfile *profile)
     {
       const StkQualityNote *note = notes->pdata[i];
 
-      if (g_strv_contains (telling, note->kind))
+      if (has_findings ? g_strv_contains (telling, note->kind)
+                       : g_str_equal (note->kind, "no-symbols"))
         stk_cli_note ("%s %s", note->text, note->remedy);
     }
 }
@@ -211,12 +212,15 @@ stk_cli_print_findings (const char *path)
       profile != NULL ? stk_findings_new (profile, all, NULL, &error) : NULL;
 
   if (findings == NULL)
-    stk_cli_fail (error);
-  else if (findings->len > 0)
+    {
+      stk_cli_fail (error);
+      return;
+    }
+  if (findings->len > 0)
     {
       fputc ('\n', stderr);
       stk_print_findings (stderr, profile, findings, NULL);
       fputc ('\n', stderr);
-      print_notes (profile);
     }
+  print_notes (profile, findings->len > 0);
 }

@@ -110,6 +110,14 @@ classify (const StkProfile *profile, StkFunctionId function)
   return (StkStackActivity){ activity, matches (&loops, EVENT_LOOPS, name) };
 }
 
+gboolean
+stk_function_is_event_loop (const StkProfile *profile, StkFunctionId function)
+{
+  g_return_val_if_fail (function < profile->n_functions, FALSE);
+
+  return classify (profile, function).in_event_loop;
+}
+
 static gpointer
 compute (const StkProfile *profile)
 {

@@ -38,6 +38,9 @@ typedef struct
 /* One for each stack. They last as long as the profile. */
 const StkStackActivity *stk_stack_activities_get (const StkProfile *profile);
 
+/* Whether it is a library's loop that runs callbacks, and so never the one to change. */
+gboolean stk_function_is_event_loop (const StkProfile *profile, StkFunctionId function);
+
 /* Whether a function that does this only passes its caller's wish on to the system. */
 static inline gboolean
 stk_activity_is_service (StkActivity activity)

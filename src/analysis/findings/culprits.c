@@ -1,5 +1,6 @@
 #include "analysis/findings/culprits.h"
 
+#include "analysis/findings/activity.h"
 #include "analysis/query/conventions.h"
 #include "analysis/query/groups.h"
 #include "analysis/query/names.h"
@@ -181,6 +182,7 @@ may_move_to (const Chooser *self, Part caller, StkFunctionId function)
   return caller.function != 0 && get_share (self, caller.value, function) >= DOMINANT
          && caller.beside_idling <= caller.value / 2
          && !stk_function_is_entry (self->profile, caller.function)
+         && !stk_function_is_event_loop (self->profile, caller.function)
          && !(self->profile->functions[caller.function].flags & STK_FUNCTION_UNNAMED);
 }
 
@@ -320,7 +322,8 @@ find_gatherer (const Chooser *self, StkFunctionId function)
   if (largest <= MAX_PRIMITIVE_SHARE && !is_outermost (self, top.function)
       && is_called_in_tight_loop (self, function, top))
     return top;
-  if (largest <= MAX_SPREAD_SHARE
+  /* Far enough out, any library has a function that everything passes through. */
+  if (largest <= MAX_SPREAD_SHARE && self->tree->kinds[function] == STK_CODE_OWN
       && (is_made_of_helpers (self, top.function, callees)
           || (stk_fraction (get_first (callees).value, all) < SUBSTANTIAL
               && stk_fraction (self->of_function[top.function].total, all) < NEARLY_ALL)))

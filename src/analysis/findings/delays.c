@@ -22,6 +22,7 @@ typedef struct
   const StkIdleWaits *idle;
   const guint8 *roles;
   const StkStackWork *runtime_works;
+  GHashTable *places; /* where each thread waited, unless the path counts */
   gboolean counts_sleep;
   gint64 unexplained_ns;
 } Counter;
@@ -55,10 +56,21 @@ charge (Counter *self, StkThreadId thread, StkStackId stack, const StkLaneWait *
   stk_accumulate (&delays->waiting[stack], wait != NULL ? value : 0);
 }
 
-/* It was for another thread, and what that one did meanwhile is the cause. */
-static gboolean
-is_for_colleague (const StkLaneWait *wait)
+static gpointer
+get_place (StkThreadId thread, StkStackId stack)
 {
+  return GSIZE_TO_POINTER ((gsize) thread << 32 | stack);
+}
+
+/* It was for another thread, and what that one did meanwhile is the cause. But peers that wait for
+ * each other at one place take turns, as for a lock of their own making.
+ */
+static gboolean
+is_for_colleague (const Counter *self, const StkLaneWait *wait)
+{
+  if (self->places != NULL && (wait->state == STK_STATE_POLL || wait->state == STK_STATE_PIPE)
+      && g_hash_table_contains (self->places, get_place (wait->waker, wait->stack)))
+    return FALSE;
   return !stk_lane_wait_is_timer (wait) && !wait->is_round_trip
          && (wait->state == STK_STATE_CONDITION || wait->state == STK_STATE_JOIN
              || wait->state == STK_STATE_CHILD || wait->state == STK_STATE_OTHER_WAIT
@@ -95,7 +107,7 @@ add_share (const StkShare *share, gpointer data)
       || (wait != NULL
           && (is_idle (self, share->thread, piece) || runs_errand (self, wait->waker))))
     stk_accumulate (&self->delays->total, is_on_path ? share->value_ns : 0);
-  else if (wait != NULL && is_for_colleague (wait))
+  else if (wait != NULL && is_for_colleague (self, wait))
     {
       stk_accumulate (&self->delays->total, is_on_path ? share->value_ns : 0);
       stk_accumulate (&self->unexplained_ns, wait->waker == 0 ? share->value_ns : 0);
@@ -127,6 +139,11 @@ count_path (Counter *self)
 static void
 count_busy (Counter *self)
 {
+  g_autoptr (GHashTable) places = self->places = g_hash_table_new (NULL, NULL);
+
+  for (StkThreadId id = 1; id < self->profile->n_threads; id++)
+    for (guint i = 0; i < self->lanes[id].waits->len; i++)
+      g_hash_table_add (places, get_place (id, stk_lane_get_wait (&self->lanes[id], i)->stack));
   for (StkThreadId id = 0; id < self->profile->n_threads; id++)
     for (guint i = 0; stk_scope_has_thread (&self->scope, id) && i < self->lanes[id].pieces->len;
          i++)

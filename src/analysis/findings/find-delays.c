@@ -43,6 +43,7 @@ typedef struct
   const StkOwnTree *tree;
   const StkDelays *delays;
   GArray *contentions;
+  gint64 *holding; /* by stack, once it is needed: it is slow to work out */
   guint8 is_told[MAX_CONTENTIONS];
   Gain of_waiters[MAX_CONTENTIONS]; /* the most that one of them would gain */
 } Search;
@@ -94,6 +95,14 @@ set_gain (const Search *self, StkFinding *finding, Gain gain)
 }
 
 static gboolean
+works_under (Search *self, const StkCulprit *culprit, const StkContention *lock)
+{
+  if (self->holding == NULL)
+    self->holding = stk_finder_weigh (self->finder, STK_METRIC_LOCK_HOLDING);
+  return stk_culprit_sum (culprit, self->profile, self->holding) > lock->wait_ns / 2;
+}
+
+static gboolean
 is_waiter (const StkFacts *facts)
 {
   return facts->stalls[STK_STALL_LOCK].share + facts->activities[STK_ACTIVITY_LOCKING] > 0.5;
@@ -103,12 +112,8 @@ is_waiter (const StkFacts *facts)
  * further in than the culprit.
  */
 static int
-find_held_lock (const Search *self, const StkCulprit *culprit, const StkFacts *facts)
+find_held_lock (Search *self, const StkCulprit *culprit, const StkFacts *facts)
 {
-  gint64 holding_ns = self->contentions->len > 0
-                          ? stk_facts_weigh (self->finder, culprit, STK_METRIC_LOCK_HOLDING)
-                          : 0;
-
   for (guint i = 0; i < self->contentions->len; i++)
     {
       const StkContention *lock = &g_array_index (self->contentions, StkContention, i);
@@ -122,11 +127,11 @@ find_held_lock (const Search *self, const StkCulprit *culprit, const StkFacts *f
       if (!lock->has_holder || (lock->is_global && facts->waiting > 0.5)
           || stk_fraction (lock->wait_ns, culprit->value) < MIN_CONTENTION_SHARE)
         continue;
-      if (holding_ns > lock->wait_ns / 2
-          || stk_culprit_sum (culprit, self->profile, lock->blames) > lock->wait_ns / 2
+      if (stk_culprit_sum (culprit, self->profile, lock->blames) > lock->wait_ns / 2
           || (facts->waiting > 0.5
               && stk_contention_find_holder (lock, self->tree, culprit, self->delays->values)
-                     == lock->function))
+                     == lock->function)
+          || works_under (self, culprit, lock))
         return (int) i;
     }
   return -1;
@@ -137,10 +142,8 @@ add_lock_holder (Search *self, const StkCase *c, const StkContention *lock, Gain
 {
   gboolean waits = c->facts->waiting > 0.5;
   StkFunctionId culprit = c->culprit->function;
-  g_autofree gint64 *holding = stk_finder_weigh (self->finder, STK_METRIC_LOCK_HOLDING);
-  const gint64 *values = stk_culprit_sum (c->culprit, self->profile, holding) > lock->wait_ns / 2
-                             ? holding
-                             : self->delays->values;
+  const gint64 *values =
+      waits && works_under (self, c->culprit, lock) ? self->holding : self->delays->values;
   StkFunctionId holder = stk_contention_find_holder (lock, self->tree, c->culprit, values);
   g_autofree char *name = stk_finder_quote (self->finder, culprit);
   StkFinding *finding;
@@ -211,7 +214,9 @@ examine (Search *self, const StkCulprit *culprit, gboolean is_first)
     }
   share = stk_fraction (culprit->value, self->delays->total);
   gain = estimate_gain (self, culprit);
-  lock = find_held_lock (self, culprit, &facts);
+  lock = is_worthwhile (self, gain) || self->delays->basis != STK_BASIS_PATH
+             ? find_held_lock (self, culprit, &facts)
+             : -1;
   if (lock >= 0 && is_waiter (&facts))
     {
       self->of_waiters[lock] =
@@ -220,8 +225,7 @@ examine (Search *self, const StkCulprit *culprit, gboolean is_first)
     }
   if (lock >= 0)
     {
-      if (!self->is_told[lock]
-          && (is_worthwhile (self, gain) || self->delays->basis != STK_BASIS_PATH))
+      if (!self->is_told[lock])
         add_lock_holder (self, &c, &g_array_index (self->contentions, StkContention, lock), gain);
       self->is_told[lock] = TRUE;
       return;
@@ -348,4 +352,5 @@ stk_find_delays (StkFinder *finder)
   if (delays != NULL && delays->basis == STK_BASIS_PATH)
     stk_find_slow_commands (finder, delays);
   drop_trifles (finder->findings, n_deadlocks);
+  g_free (self.holding);
 }
