@@ -165,13 +165,19 @@ stk_resolver_take_work (StkResolver *self)
   return work;
 }
 
-/* The loader comes first when it is run with the program as its argument. */
+/* The loader comes first when it is run with the program as its argument, and any library may when
+ * a forked child is seen before what it inherited.
+ */
 static gboolean
 may_be_program (const char *path)
 {
   const char *slash = strrchr (path, '/');
 
-  return path[0] != '[' && (slash == NULL || !g_pattern_match_simple ("/ld-*.so*", slash));
+  return path[0] != '['
+         && (slash == NULL
+             || !(g_pattern_match_simple ("/ld-*.so*", slash)
+                  || g_pattern_match_simple ("/lib*.so", slash)
+                  || g_pattern_match_simple ("/lib*.so.*", slash)));
 }
 
 static gboolean
