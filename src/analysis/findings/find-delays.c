@@ -277,7 +277,8 @@ examine_locks (Search *self)
               MAX (self->delays->total, self->delays->basis == STK_BASIS_PATH ? 0 : lock->wait_ns));
         }
       gain = self->of_waiters[i].share > gain.share ? self->of_waiters[i] : gain;
-      if (self->is_told[i] || lock->function == 0 || lock->wait_ns < MIN_LOCK_WAIT_NS
+      if (self->is_told[i] || !stk_finder_may_name (self->finder, lock->function)
+          || lock->wait_ns < MIN_LOCK_WAIT_NS
           || gain.share < (knows_waits ? MIN_PLAIN_SHARE : STK_MIN_GAIN_SHARE))
         continue;
       finding = stk_finder_add_contention (self->finder, lock, lock->function, lock->function);
@@ -345,7 +346,8 @@ stk_find_delays (StkFinder *finder)
     {
       const StkCulprit *culprit = &g_array_index (culprits, StkCulprit, i);
 
-      if (stk_fraction (culprit->value, delays->total) >= STK_MIN_GAIN_SHARE)
+      if (stk_fraction (culprit->value, delays->total) >= STK_MIN_GAIN_SHARE
+          && stk_finder_may_name (finder, culprit->function))
         examine (&self, culprit, i == 0);
     }
   examine_locks (&self);

@@ -6,7 +6,6 @@
 #include <glib/gi18n.h>
 #include <math.h>
 
-#include "analysis/findings/activity.h"
 #include "analysis/findings/findings-private.h"
 #include "analysis/heap/heap-growth.h"
 #include "analysis/heap/leak-check.h"
@@ -159,8 +158,7 @@ may_name (const StkFinder *self, StkFunctionId function)
       if (other->function == function && stk_finding_kind_is_of_memory (other->kind))
         return FALSE;
     }
-  return stk_function_get_name (self->profile, function)[0] != '['
-         && !stk_function_is_event_loop (self->profile, function);
+  return stk_finder_may_name (self, function);
 }
 
 static StkFunctionSum

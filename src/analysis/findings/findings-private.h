@@ -47,6 +47,10 @@ gint64 *stk_finder_weigh (const StkFinder *self, const char *metric);
 /* The StkFunctionSum of each function with a positive sum of @values, the heaviest first. */
 GArray *stk_finder_sum_by_function (const StkFinder *self, const gint64 *values, gint64 *total);
 
+/* Whether a reader could do anything with it: it is no label, no event loop, and no address in a
+ * library.
+ */
+gboolean stk_finder_may_name (const StkFinder *self, StkFunctionId function);
 /* A function's name, short enough for a sentence, in quotes. */
 char *stk_finder_quote (const StkFinder *self, StkFunctionId function);
 /* With "about" if it is an estimate. */

@@ -2,6 +2,7 @@
 
 #include <glib/gi18n.h>
 
+#include "analysis/findings/activity.h"
 #include "analysis/findings/findings-private.h"
 #include "analysis/findings/own-tree.h"
 #include "analysis/findings/quality.h"
@@ -89,6 +90,15 @@ stk_finder_sum_by_function (const StkFinder *self, const gint64 *values, gint64 
       g_array_append_val (culprits, sums[function]);
   g_array_sort (culprits, compare_culprits);
   return culprits;
+}
+
+gboolean
+stk_finder_may_name (const StkFinder *self, StkFunctionId function)
+{
+  return stk_function_get_name (self->profile, function)[0] != '['
+         && !stk_function_is_event_loop (self->profile, function)
+         && !((self->profile->functions[function].flags & STK_FUNCTION_UNNAMED)
+              && stk_function_get_origin (self->profile, function) != STK_ORIGIN_USER);
 }
 
 /* "main" or "<module>" could be anything, so work in their own lines goes by its script or program.
