@@ -7,6 +7,7 @@
 #include "analysis/query/units.h"
 #include "app/model/installation.h"
 #include "app/start-page.h"
+#include "app/widgets/helpers.h"
 #include "app/widgets/painter.h"
 
 /* Queries that are quicker than this show no spinner. */
@@ -182,6 +183,7 @@ stk_window_show_problem (StkWindow *self, const char *title, const char *text)
     {
       markup = g_markup_printf_escaped ("<b>%s</b>  %s", title, valid);
       gtk_label_set_markup (self->banner_label, markup);
+      stk_widget_set_accessible_name (self->banner_label, gtk_label_get_text (self->banner_label));
       gtk_revealer_set_reveal_child (self->banner, TRUE);
       stk_window_update (self);
       return;

@@ -123,6 +123,20 @@ test_dismissed_in_turn (void)
 }
 
 static void
+test_late_end (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  run (builder, MAIN, "main;load", 0, 880);
+  fixture_spend (builder, WORKER, "rest", STK_STATE_CONDITION, 0, 900 * MS);
+  for (StkThreadId id = MAIN; id <= HELPER; id++)
+    stk_builder_edit_thread (builder, id)->end_ns = (id == MAIN ? 880 : 900) * MS;
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "load"), >=, 880);
+}
+
+static void
 test_heartbeat (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
@@ -434,6 +448,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/one-cpu", test_one_cpu);
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
   g_test_add_func ("/waits/dismissed-in-turn", test_dismissed_in_turn);
+  g_test_add_func ("/waits/late-end", test_late_end);
   g_test_add_func ("/waits/heartbeat", test_heartbeat);
   g_test_add_func ("/waits/periodic-holder", test_periodic_holder);
   g_test_add_func ("/waits/merged-waits", test_merged_waits);

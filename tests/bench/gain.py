@@ -13,6 +13,7 @@ import tempfile
 import time
 
 TOLERANCE = 10
+N_RUNS = 3
 SOURCE = pathlib.Path(__file__).resolve().parent / "workloads" / "shapes.c"
 
 
@@ -21,9 +22,13 @@ def run(*words: str) -> str:
 
 
 def measure(*words: str) -> float:
-    start = time.monotonic()
-    run(*words)
-    return time.monotonic() - start
+    """The shortest of a few runs, as other programs can only lengthen one."""
+    lengths = []
+    for _ in range(N_RUNS):
+        start = time.monotonic()
+        run(*words)
+        lengths.append(time.monotonic() - start)
+    return min(lengths)
 
 
 def predict(stoker: str, program: str, shape: str) -> float:

@@ -29,7 +29,7 @@ void __kmpc_end_critical (void *location, int32_t thread, void *name);
   X (__kmpc_critical_with_hint)                                                                    \
   X (__kmpc_end_critical)
 
-#define FIELD(name) __typeof__ (name) *name;
+#define FIELD(name) __typeof__ (name) *(name);
 #define RESOLVE(name) STK_RESOLVE (real, name);
 #define IS_MISSING(name) || (real.name == NULL && strcmp (symbol, #name) == 0)
 

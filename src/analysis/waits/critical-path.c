@@ -3,7 +3,7 @@
 #include "analysis/waits/inference.h"
 #include "analysis/waits/schedule.h"
 
-/* A recording ends a little after its command, and a process's threads one after the other. */
+/* A process's threads end one after the other. */
 #define END_TOLERANCE_NS 50000000
 
 /* At this time the walk goes back to a thread that it has left. */
@@ -32,11 +32,16 @@ choose_last_thread (const StkProfile *profile, const StkScope *scope, StkInterva
   const StkLane *lanes = stk_lanes_get (profile);
   gint64 tolerance_ns = MIN (END_TOLERANCE_NS, (range.end_ns - range.start_ns) / 4);
   gint64 best_ns = G_MININT64;
+  gint64 latest_ns = 0;
   StkThreadId best = 0;
 
+  /* A recording may go on for a while after its command. */
+  for (StkThreadId id = 1; id < profile->n_threads; id++)
+    if (stk_scope_has_thread (scope, id))
+      latest_ns = MAX (latest_ns, MIN (lanes[id].end_ns, range.end_ns));
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     {
-      gint64 end_ns = MIN (lanes[id].end_ns, range.end_ns - tolerance_ns);
+      gint64 end_ns = MIN (lanes[id].end_ns, MAX (latest_ns - tolerance_ns, 0));
 
       if (lanes[id].pieces->len == 0 || lanes[id].start_ns >= range.end_ns)
         end_ns = -1 - (id == 0);

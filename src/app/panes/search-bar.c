@@ -126,9 +126,21 @@ stk_search_bar_class_init (StkSearchBarClass *klass)
   gtk_widget_class_bind_template_callback (widget_class, leave_cb);
 }
 
+/* GTK gives its close button no name. */
+static void
+name_close_button (GtkWidget *widget)
+{
+  if (GTK_IS_BUTTON (widget) && gtk_widget_has_css_class (widget, "close"))
+    stk_widget_set_accessible_name (widget, _ ("Close Search"));
+  for (GtkWidget *child = gtk_widget_get_first_child (widget); child != NULL;
+       child = gtk_widget_get_next_sibling (child))
+    name_close_button (child);
+}
+
 static void
 stk_search_bar_init (StkSearchBar *self)
 {
   gtk_widget_init_template (GTK_WIDGET (self));
   gtk_search_bar_connect_entry (self->bar, self->entry);
+  name_close_button (GTK_WIDGET (self->bar));
 }

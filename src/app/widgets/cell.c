@@ -56,6 +56,9 @@ stk_cell_view_show (StkCellView *self, const StkCellContent *content, gboolean h
       g_free (self->spoken);
       self->spoken = g_steal_pointer (&spoken);
       stk_widget_set_accessible_name (self, self->spoken);
+      /* GTK's own cell would be read out by the name of its class. */
+      if (gtk_widget_get_parent (GTK_WIDGET (self)) != NULL)
+        stk_widget_set_accessible_name (gtk_widget_get_parent (GTK_WIDGET (self)), self->spoken);
       stk_widget_forget_text (GTK_WIDGET (self));
     }
   if (content->expander >= STK_EXPANDER_CLOSED)

@@ -16,6 +16,7 @@
 #define N_ROWS_WHILE_HIDDEN 32
 #define TITLE_SCALE 0.82 /* of the font, in Adwaita */
 #define CELL_SCALE 0.88  /* the same in style.css */
+#define SLACK 1.06 /* a smaller font is not narrower in proportion, and its digits may be wider */
 #define PADDING 16
 #define N_MEASURED_ROWS 40
 #define NAME_SAMPLE "a_name_of_some_length"
@@ -302,7 +303,7 @@ set_rows (StkTableRows *slot, StkTableRows rows)
 static int
 measure_text (StkTableView *self, const char *text)
 {
-  return (int) (stk_widget_get_text_width (self, text, 0) * CELL_SCALE) + 1;
+  return (int) (stk_widget_get_text_width (self, text, 0) * CELL_SCALE * SLACK) + 1;
 }
 
 /* What a column needs for its title and its longest cell among the first, without a percentage. */
@@ -700,6 +701,10 @@ stk_table_view_set_spec (StkTableView *self, const StkTableViewSpec *spec)
   self->layout = stk_layout_parse (spec->table, spec->layout);
   gtk_widget_set_name (GTK_WIDGET (self), spec->name);
   stk_widget_set_accessible_name (self->view, _ (spec->name));
+  for (GtkWidget *part = gtk_widget_get_first_child (GTK_WIDGET (self->view)); part != NULL;
+       part = gtk_widget_get_next_sibling (part))
+    stk_widget_set_accessible_name (part,
+                                    GTK_IS_LIST_VIEW (part) ? _ (spec->name) : _ ("Column Titles"));
   gtk_column_view_set_single_click_activate (self->view, spec->chooses_on_click);
   stk_widget_set_css_class (self, "links", spec->chooses_on_click);
   gtk_label_set_text (GTK_LABEL (self->empty_label), spec->empty_text != NULL
