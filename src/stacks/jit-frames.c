@@ -185,7 +185,12 @@ intern_unnamed (StkJitFrames *self, guint64 address, gint64 time_ns)
 
   if (stk_builder_get_frame (self->builder, frame)->location == 0)
     {
-      stk_name_frame_by_offset (self->builder, frame, 0);
+      /* .NET lists every method, and only some of its stubs. */
+      if (self->is_told)
+        stk_builder_name_frame (self->builder, frame,
+                                intern_location (self, &(StkJitSymbol){ "stub " }), 0);
+      else
+        stk_name_frame_by_offset (self->builder, frame, 0);
       g_array_append_vals (self->unnamed, &(Unnamed){ frame, time_ns }, 1);
     }
   return frame;

@@ -70,6 +70,14 @@ find_program_header (StkResolvedProcess *process)
   return 0;
 }
 
+static StkBlockCache *
+get_empty_blocks (StkResolver *self)
+{
+  if (self->blocks == NULL)
+    self->blocks = stk_block_cache_new ();
+  return stk_block_cache_reset (self->blocks);
+}
+
 void
 stk_resolver_look_for_runtime (StkResolver *self,
                                StkResolvedProcess *process,
@@ -86,6 +94,7 @@ stk_resolver_look_for_runtime (StkResolver *self,
       || g_get_monotonic_time () < process->runtime_due_us)
     return;
 
+  source.blocks = get_empty_blocks (self);
   source.tid = stk_proc_find_living_thread (process->pid);
   header = find_loaded_header (process, region, &memory);
   if (header != 0
@@ -243,10 +252,14 @@ stk_resolver_add_runtime_frames (StkResolver *self,
   if (thread->registers == NULL && !may_have_state (view.runtime, native))
     return *native;
 
+  /* Such frames are those of a copy or of a sleeper, and keep their code alive. */
+  if (view.runtime->klass->is_on_machine_stack)
+    thread->memory.blocks = get_empty_blocks (self);
   /* What the runtime says of the thread now has nothing to do with a sample. */
   if (thread->registers == NULL)
     find_thread (&view, thread);
   stack = walk_and_describe (interpreter, &view, native, buffers->frames);
+  thread->memory.blocks = NULL;
   return stk_frames_merge (native, &stack, buffers->ids, buffers->kinds, MAX_FRAMES);
 }
 
@@ -288,4 +301,21 @@ stk_resolver_dup_thread_name (StkResolver *self, StkInterpreter *interpreter, pi
   return view.thread != 0 && view.runtime->klass->name_thread (&view, name, sizeof name)
              ? g_strdup (name)
              : NULL;
+}
+
+pid_t
+stk_resolver_find_lock_holder (StkResolver *self, StkInterpreter *interpreter, pid_t tid)
+{
+  StkRemoteThread thread = { .memory = { tid } };
+  StkMemory memory = stk_process_memory_open (&thread.memory);
+  StkRuntimeView view;
+
+  g_return_val_if_fail (self != NULL && interpreter != NULL, 0);
+
+  view = open_view (self, interpreter, &thread, &memory);
+  if (view.runtime->klass->find_holder == NULL)
+    return 0;
+
+  find_thread (&view, &thread);
+  return view.runtime->klass->find_holder (&view);
 }

@@ -170,6 +170,8 @@ gboolean stk_resolver_is_runtime_lock (StkResolver *self,
                                        guint64 futex,
                                        guint64 stack_pointer);
 
+/* Who holds the lock of its language for which the thread waits: a tid in its namespace, or 0. */
+pid_t stk_resolver_find_lock_holder (StkResolver *self, StkInterpreter *interpreter, pid_t tid);
 /* The name that the thread has in its runtime, or NULL. */
 char *stk_resolver_dup_thread_name (StkResolver *self, StkInterpreter *interpreter, pid_t tid);
 

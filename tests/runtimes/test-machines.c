@@ -127,6 +127,16 @@ test_java_locks (gconstpointer options)
 }
 
 static void
+test_java_deadlock (void)
+{
+  g_autoptr (StkRun) run = record_java (&with_perf, "deadlock");
+  g_autoptr (JsonObject) summary = run != NULL ? stk_test_report (capture, NULL) : NULL;
+
+  if (summary != NULL)
+    g_assert_nonnull (stk_test_find_row (summary, "findings", "cause", "deadlock"));
+}
+
+static void
 test_java_attach (void)
 {
   g_auto (GStrv) command = make_java_command (NULL, STK_ARGV ("serve", capture));
@@ -259,6 +269,7 @@ main (int argc, char **argv)
 
   g_test_add_data_func ("/java/cpu/no-perf", &without_perf, test_java_cpu);
   g_test_add_data_func ("/java/locks/perf", &with_perf, test_java_locks);
+  g_test_add_func ("/java/deadlock", test_java_deadlock);
   g_test_add_func ("/java/attach", test_java_attach);
   g_test_add_func ("/java/unnoticed", test_java_unnoticed);
   g_test_add_data_func ("/dotnet/stand-in/perf", &with_perf, test_dotnet_stand_in);

@@ -127,7 +127,10 @@ stk_image_locks_see_wait (StkImageLocks *self, StkOpenSyncWait *latest, const St
       latest->begin_ns = stk_agent_time_convert (self->time, wait->begin_ns);
       latest->added_ns = latest->holder_seen_ns = latest->begin_ns;
       latest->has_pieces = FALSE;
-      latest->holder = latest->mutex_holder = 0;
+      /* One of a Java monitor's waiters polls, and its holder is known only from outside. */
+      if (!(wait->flags & STK_SYNC_RETRY) || wait->kind != STK_SYNC_RUNTIME_RECURSIVE_LOCK)
+        latest->holder = 0;
+      latest->mutex_holder = 0;
     }
 
   latest->wait = *wait;

@@ -13,6 +13,7 @@
 #include "stacks/process-memory.h"
 
 #define CONTENTION_PIECE_NS (50 * STK_MILLISECOND)
+#define HANG_NS (250 * STK_MILLISECOND)
 #define IDLING_PIECE_NS (350 * STK_MILLISECOND)
 #define MIN_STUCK_NS (300 * STK_MILLISECOND)
 
@@ -50,12 +51,33 @@ read_owner (StkImageLocks *self, const StkSyncWait *wait, gint32 *owner)
                 == sizeof *owner;
 }
 
+/* The search is long, so it is for waits that may be a hang. */
+static gboolean
+ask_runtime (StkImageLocks *self, const StkOpenSyncWait *open, gint64 time_ns, gint32 *owner)
+{
+  StkResolver *resolver = stk_session_get_resolver (self->session);
+  const StkProfile *profile = stk_builder_peek (stk_session_get_builder (self->session));
+  gint64 age_ns = open->earlier_ns + time_ns - open->begin_ns;
+  StkInterpreter *interpreter;
+
+  if ((open->wait.kind != STK_SYNC_RUNTIME_LOCK
+       && open->wait.kind != STK_SYNC_RUNTIME_RECURSIVE_LOCK)
+      || age_ns < HANG_NS || (open->holder != 0 && time_ns - open->holder_seen_ns < HANG_NS)
+      || self->image->is_gone || self->image->exec_ns >= 0
+      || (interpreter = stk_resolver_get_interpreter (resolver, self->image->process)) == NULL)
+    return FALSE;
+
+  *owner =
+      stk_resolver_find_lock_holder (resolver, interpreter, profile->threads[open->thread].tid);
+  return *owner != 0;
+}
+
 static void
 update_holder (StkImageLocks *self, StkOpenSyncWait *open, gint64 time_ns)
 {
   gint32 owner;
 
-  if (read_owner (self, &open->wait, &owner))
+  if (read_owner (self, &open->wait, &owner) || ask_runtime (self, open, time_ns, &owner))
     {
       StkThreadId holder = stk_image_locks_find_holder (self, owner, time_ns);
 
