@@ -3,6 +3,7 @@
  */
 #include "runtimes/hotspot/code-cache.h"
 #include "runtimes/hotspot/private.h"
+#include "runtimes/reading.h"
 
 #include <string.h>
 
@@ -10,6 +11,7 @@
 #define LONG_LINE_ENTRY 0xff
 #define MAX_SCOPE_HEAD 15
 #define MAX_CONST_SIZE 128
+#define SYMBOL_START_SIZE 128
 #define NO_BYTECODE (-1)
 
 /* Where an nmethod has its debug information. */
@@ -166,19 +168,60 @@ is_hidden (const char *klass, const char *method)
              && (strncmp (method, "linkTo", 6) == 0 || strcmp (method, "invokeBasic") == 0));
 }
 
-/* A class knows only the name of its file. By convention, the package gives the folders. */
-static void
-name_file (const StkRuntimeView *view, uint64_t pool, const char *klass, char *file)
+enum
 {
-  const char *slash = strrchr (klass, '/');
-  size_t length = slash != NULL ? slash + 1 - klass : 0;
-  uint16_t index =
-      stk_jvm_read_number (view->memory, pool + stk_jvm_at (view, STK_JVM_POOL_SOURCE), 2);
+  CLASS_NAME,
+  METHOD_NAME,
+  FILE_NAME,
+  N_NAMES
+};
 
-  memcpy (file, klass, length);
-  if (stk_hotspot_read_constant (view, pool, index, file + length, STK_MAX_FILE_NAME_SIZE - length)
-      == 0)
-    *file = '\0';
+static StkMemoryRange
+locate_constant (const StkRuntimeView *view, uint64_t pool, uint16_t index)
+{
+  return (StkMemoryRange){ pool + stk_jvm_at (view, STK_JVM_POOL_SIZE) + index * sizeof (uint64_t),
+                           sizeof (uint64_t) };
+}
+
+/* A new frame's cost is its system calls, so the three Symbols are sought together. */
+static void
+find_symbols (const StkRuntimeView *view,
+              uint64_t pool,
+              uint16_t name_index,
+              uint64_t symbols[N_NAMES])
+{
+  struct
+  {
+    uint64_t klass;
+    uint16_t file_index;
+  } head = { 0 };
+  StkMemoryRange ranges[N_NAMES] = {
+    { pool + stk_jvm_at (view, STK_JVM_POOL_HOLDER), sizeof head.klass },
+    { pool + stk_jvm_at (view, STK_JVM_POOL_SOURCE), sizeof head.file_index },
+  };
+
+  stk_memory_gather_all (view->memory, ranges, 2, &head);
+  ranges[CLASS_NAME] =
+      (StkMemoryRange){ head.klass + stk_jvm_at (view, STK_JVM_KLASS_NAME), sizeof (uint64_t) };
+  ranges[METHOD_NAME] = locate_constant (view, pool, name_index);
+  ranges[FILE_NAME] = locate_constant (view, pool, head.file_index);
+  stk_memory_gather_all (view->memory, ranges, N_NAMES, symbols);
+  if (head.file_index == 0)
+    symbols[FILE_NAME] = 0;
+}
+
+/* As stk_hotspot_read_symbol(), if the Symbol's first bytes are at @start already. */
+static size_t
+copy_symbol (
+    const StkRuntimeView *view, uint64_t symbol, const char *start, char *text, size_t size)
+{
+  size_t length = (uint16_t) stk_load_i32 (start, stk_jvm_at (view, STK_JVM_SYMBOL_LENGTH));
+  uint32_t body = stk_jvm_at (view, STK_JVM_SYMBOL_BODY);
+
+  if (length == 0 || length >= size || body + length > SYMBOL_START_SIZE)
+    return stk_hotspot_read_symbol (view, symbol, text, size);
+  *(char *) mempcpy (text, start + body, length) = '\0';
+  return length;
 }
 
 static bool
@@ -187,19 +230,34 @@ name_method (const StkRuntimeView *view,
              uint16_t index,
              StkFrameDescription *description)
 {
-  uint64_t klass = stk_jvm_follow (view, pool, STK_JVM_POOL_HOLDER);
-  char *name = description->name;
-  size_t length = stk_hotspot_read_symbol (view, stk_jvm_follow (view, klass, STK_JVM_KLASS_NAME),
-                                           name, STK_MAX_FUNCTION_NAME_SIZE * 3 / 4);
+  char (*starts)[SYMBOL_START_SIZE] = view->scratch;
+  char *name = description->name, *file = description->file;
+  StkMemoryRange ranges[N_NAMES];
+  uint64_t symbols[N_NAMES];
+  size_t length, folders;
 
+  find_symbols (view, pool, index, symbols);
+  for (int i = 0; i < N_NAMES; i++)
+    ranges[i] = (StkMemoryRange){ symbols[i], SYMBOL_START_SIZE };
+  stk_memory_gather_all (view->memory, ranges, N_NAMES, starts);
+
+  length = copy_symbol (view, symbols[CLASS_NAME], starts[CLASS_NAME], name,
+                        STK_MAX_FUNCTION_NAME_SIZE * 3 / 4);
   if (length == 0
-      || stk_hotspot_read_constant (view, pool, index, name + length + 1,
-                                    STK_MAX_FUNCTION_NAME_SIZE - length - 1)
+      || copy_symbol (view, symbols[METHOD_NAME], starts[METHOD_NAME], name + length + 1,
+                      STK_MAX_FUNCTION_NAME_SIZE - length - 1)
              == 0)
     return false;
 
+  /* A class knows only the name of its file. By convention, the package gives the folders. */
+  folders = strrchr (name, '/') != NULL ? strrchr (name, '/') + 1 - name : 0;
+  memcpy (file, name, folders);
+  if (copy_symbol (view, symbols[FILE_NAME], starts[FILE_NAME], file + folders,
+                   STK_MAX_FILE_NAME_SIZE - folders)
+      == 0)
+    *file = '\0';
+
   description->is_hidden = is_hidden (name, name + length + 1);
-  name_file (view, pool, name, description->file);
   for (size_t i = 0; i <= length; i++)
     if (name[i] == '/' || name[i] == '\0')
       name[i] = '.';
