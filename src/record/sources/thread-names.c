@@ -7,8 +7,10 @@
 #include "record/sources/sources.h"
 
 #define INTERVAL (50 * STK_MILLISECOND)
-/* A thread may be seen before its runtime has a name for it. */
-#define MAX_TRIES 6
+/* A thread may be seen long before its runtime has a name for it, and many never get one. So the
+ * pause between tries doubles.
+ */
+#define MAX_ROUNDS 256
 
 typedef struct
 {
@@ -29,13 +31,12 @@ ask_runtime (Namer *self, StkTrackedThread *thread)
   StkInterpreter *interpreter = stk_resolver_get_interpreter (resolver, thread->process->row.id);
   g_autofree char *name = NULL;
 
-  if (interpreter == NULL)
+  if (interpreter == NULL || __builtin_popcount (++thread->n_name_queries) > 1)
     return;
 
-  thread->n_name_queries++;
   if ((name = stk_resolver_dup_thread_name (resolver, interpreter, thread->tid)) == NULL)
     return;
-  thread->n_name_queries = MAX_TRIES;
+  thread->n_name_queries = MAX_ROUNDS;
   stk_tasks_complete_thread_name (stk_session_get_tasks (self->session), thread, name);
 }
 
@@ -49,7 +50,7 @@ namer_drain (StkSource *source, gint64 deadline_ns)
     {
       StkTrackedThread *thread = link->data;
 
-      if (thread->n_name_queries < MAX_TRIES && thread->tid != thread->process->pid)
+      if (thread->n_name_queries < MAX_ROUNDS && thread->tid != thread->process->pid)
         ask_runtime (self, thread);
     }
   return FALSE;

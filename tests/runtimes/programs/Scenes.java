@@ -6,6 +6,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.TreeMap;
 import java.util.concurrent.ArrayBlockingQueue;
+import java.util.concurrent.Phaser;
 import java.util.concurrent.atomic.AtomicLong;
 import java.util.concurrent.locks.ReentrantLock;
 
@@ -132,16 +133,18 @@ public class Scenes {
     System.out.println("monitor_ns=" + monitorWait + "\nlock_ns=" + lockWait);
   }
 
+  static final Phaser bothHold = new Phaser(3);
+
   static void takeMonitorFirst() {
     synchronized (monitor) {
-      sleep(100);
+      bothHold.arriveAndAwaitAdvance();
       lock.lock();
     }
   }
 
   static void takeLockFirst() {
     lock.lock();
-    sleep(100);
+    bothHold.arriveAndAwaitAdvance();
     synchronized (monitor) {
       sink++;
     }
@@ -150,6 +153,7 @@ public class Scenes {
   static void deadlock() {
     start("first", Scenes::takeMonitorFirst);
     start("second", Scenes::takeLockFirst);
+    bothHold.arriveAndAwaitAdvance();
     sleep(900);
     System.exit(0);
   }
