@@ -208,11 +208,12 @@ stk_java_walk_from_call (StkJavaWalk *self,
   uint64_t sp = caller.sp;
   StkCodeBlob blob;
 
-  /* The JVM's functions save the frame pointer first, if they touch it at all. */
+  /* A callee that leaves the frame pointer alone has the caller's, and the JVM's save it first. */
+  if (caller.fp == 0 && registers != NULL
+      && try_place (self, (StkJavaPlace){ caller.pc, sp, registers->values[STK_UNWIND_FP], true }))
+    return true;
   if (caller.fp == 0)
-    caller.fp = registers != NULL && registers->values[STK_UNWIND_FP] >= sp
-                    ? registers->values[STK_UNWIND_FP]
-                    : read_stack (self, sp - 2 * WORD);
+    caller.fp = read_stack (self, sp - 2 * WORD);
   if (try_place (self, caller))
     return true;
   if (!stk_code_cache_find_blob (&self->cache, caller.pc, &blob))

@@ -231,6 +231,7 @@ find_frames (StkJavaWalk *self, const StkFrameList *native, uint32_t *n_callees)
 {
   const StkRuntimeView *view = self->cache.view;
   StkJavaPlace anchor = { 0 }, caller;
+  bool is_interrupted;
 
   if (stk_hotspot_is_java_thread (view, view->thread))
     anchor = read_anchor (view, view->thread + stk_jvm_at (view, STK_JVM_THREAD_ANCHOR));
@@ -241,15 +242,17 @@ find_frames (StkJavaWalk *self, const StkFrameList *native, uint32_t *n_callees)
   *n_callees = count_callees (view->runtime, native, UINT64_MAX);
   if (*n_callees == native->count)
     return false;
-  if (*n_callees == 0 && view->registers != NULL
-      && view->registers->values[STK_UNWIND_PC] == native->ids[0])
+  is_interrupted =
+      view->registers != NULL && view->registers->values[STK_UNWIND_PC] == native->ids[0];
+  if (*n_callees == 0 && is_interrupted)
     return stk_java_walk_from_interrupt (self, view->registers);
   /* The unwinder took the frame for one with a frame pointer, and so tells what that was. */
   caller = (StkJavaPlace){ native->ids[*n_callees] + 1, native->stack_pointers[*n_callees],
                            .is_trusted = true };
   if (*n_callees + 1 < native->count)
     caller.fp = native->stack_pointers[*n_callees + 1] - 2 * WORD;
-  return stk_java_walk_from_call (self, caller, view->registers);
+  return stk_java_walk_from_call (self, caller,
+                                  is_interrupted && *n_callees == 1 ? view->registers : NULL);
 }
 
 /* The least that can be said is which method runs, or that the JVM has called a stub for itself,

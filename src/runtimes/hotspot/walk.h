@@ -38,7 +38,7 @@ bool stk_java_walk_try (StkJavaWalk *self, StkJavaPlace start);
 /* For a thread that was interrupted in generated code. */
 bool stk_java_walk_from_interrupt (StkJavaWalk *self, const StkUnwindRegisters *registers);
 /* For one whose generated code has called a native function without telling the JVM. The frame
- * pointer of @caller may be 0. @registers (nullable) are those of the innermost native frame.
+ * pointer of @caller may be 0. @registers (nullable) are those of that function.
  */
 bool stk_java_walk_from_call (StkJavaWalk *self,
                               StkJavaPlace caller,
