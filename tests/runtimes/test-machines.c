@@ -269,7 +269,6 @@ main (int argc, char **argv)
 
   g_test_add_data_func ("/java/cpu/no-perf", &without_perf, test_java_cpu);
   g_test_add_data_func ("/java/locks/perf", &with_perf, test_java_locks);
-  g_test_add_func ("/java/deadlock", test_java_deadlock);
   g_test_add_func ("/java/attach", test_java_attach);
   g_test_add_func ("/java/unnoticed", test_java_unnoticed);
   g_test_add_data_func ("/dotnet/stand-in/perf", &with_perf, test_dotnet_stand_in);
@@ -277,6 +276,7 @@ main (int argc, char **argv)
   g_test_add_func ("/dotnet/fifo", test_fifo);
   if (g_test_thorough ())
     {
+      g_test_add_func ("/java/deadlock", test_java_deadlock);
       g_test_add_data_func ("/java/cpu/perf", &with_perf, test_java_cpu);
       g_test_add_data_func ("/java/locks/no-perf", &without_perf, test_java_locks);
     }
