@@ -8,8 +8,10 @@
 
 #define INTERVAL (50 * STK_MILLISECOND)
 /* A thread may be seen long before its runtime has a name for it, and many never get one. So the
- * pause between tries doubles.
+ * tries grow rarer.
  */
+#define EARLY_ROUNDS 100
+#define EARLY_PAUSE 4
 #define MAX_ROUNDS 256
 
 typedef struct
@@ -24,6 +26,12 @@ namer_create (StkSession *session, GError **error)
   return g_memdup2 (&(Namer){ { NULL, -1, INTERVAL }, session }, sizeof (Namer));
 }
 
+static gboolean
+is_due (guint round)
+{
+  return (round & (round - 1)) == 0 || (round < EARLY_ROUNDS && round % EARLY_PAUSE == 0);
+}
+
 static void
 ask_runtime (Namer *self, StkTrackedThread *thread)
 {
@@ -31,7 +39,7 @@ ask_runtime (Namer *self, StkTrackedThread *thread)
   StkInterpreter *interpreter = stk_resolver_get_interpreter (resolver, thread->process->row.id);
   g_autofree char *name = NULL;
 
-  if (interpreter == NULL || __builtin_popcount (++thread->n_name_queries) > 1)
+  if (interpreter == NULL || !is_due (++thread->n_name_queries))
     return;
 
   if ((name = stk_resolver_dup_thread_name (resolver, interpreter, thread->tid)) == NULL)
