@@ -12,6 +12,6 @@ function handleRequest() {
 }
 
 let total = 0;
-for (let i = 0; i <= process.argv[2] * 250; i++)
+for (let i = 0; i < 20 + process.argv[2] * 250; i++)
   total += handleRequest();
 console.log(total);
