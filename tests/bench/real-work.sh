@@ -15,6 +15,17 @@ bench_work_compiler() {
     sh -c "for i in \$(seq $(calculate "int(9.5 * $scale) + 1")); do cc -O2 -g -S input.i -o - | cksum; done"
 }
 
+bench_work_go() {
+  need go
+  local root sources
+
+  root=$(go env GOROOT)
+  mapfile -t sources < <(go list -f '{{range .GoFiles}}{{$.Dir}}/{{.}}{{"\n"}}{{end}}' go/types | grep .)
+  go list -export -deps -f '{{if .Export}}packagefile {{.ImportPath}}={{.Export}}{{end}}' go/types >imports
+  compare_with_perf "Go's compiler on \`go/types\`" "≤ 1.15×" sh -c '"$@" && cksum <types.a' - \
+    "$root"/pkg/tool/*/compile -importcfg imports -p go/types -std -o types.a "${sources[@]}"
+}
+
 bench_work_processes() {
   compare_pattern "2,000 runs of \`/bin/true\`" "≤ 1.4×" processes 2000
 }

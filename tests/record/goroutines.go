@@ -181,6 +181,22 @@ func waits() {
 	})
 }
 
+//go:noinline
+func lookUp() { time.Sleep(5 * time.Millisecond) }
+
+func naps() {
+	go func() {
+		for {
+			nap()
+		}
+	}()
+	start := time.Now()
+	for i := 0; i < 80; i++ {
+		lookUp()
+	}
+	fmt.Printf("lookUp=%d\n", time.Since(start))
+}
+
 var kept [][]byte
 
 //go:noinline
@@ -232,5 +248,5 @@ func serve() {
 }
 
 func main() {
-	map[string]func(){"cpu": cpu, "waits": waits, "heap": heap, "unnoticed": unnoticed, "serve": serve}[os.Args[1]]()
+	map[string]func(){"cpu": cpu, "waits": waits, "naps": naps, "heap": heap, "unnoticed": unnoticed, "serve": serve}[os.Args[1]]()
 }

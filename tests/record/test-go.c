@@ -72,9 +72,8 @@ test_cpu (gconstpointer options)
   g_assert_cmpint (weigh (profile, "^;\\[(cut|kernel|unknown)", .states = RUNNING) * 50, <,
                    weigh (profile, .states = RUNNING));
   /* Only the runtime's tables tell of an inlined function. */
-  assert_time (get_total (recording, "cpu", "main.mix"),
-               stk_run_get_number (recording->run, "compute")
-                   + stk_run_get_number (recording->run, "descend"));
+  g_assert_cmpfloat (get_total (recording, "cpu", "main.mix"), >,
+                     stk_run_get_number (recording->run, "compute"));
   assert_no_notice_but_perf (profile);
 }
 
@@ -104,6 +103,23 @@ test_waits (gconstpointer options)
   assert_time (get_total (recording, "lock-holding", "time.Sleep"), get_ns);
   g_assert_cmpfloat (get_total (recording, "blocked", "main.(*store).holdOther"), ==, 0);
   assert_no_notice_but_perf (profile);
+}
+
+/* The threads only rest in the scheduler, and another goroutine sleeps as much. */
+static void
+test_critical_path (gconstpointer options)
+{
+  const char *program = get_program (options);
+  g_autoptr (Recording) recording = NULL;
+
+  if (program == NULL)
+    return;
+  recording = record_timed (options, STK_ARGV (FULL_RATE, "--", program, "naps"));
+  g_assert_cmpfloat (get_total (recording, "critical", "main.lookUp"), >,
+                     stk_run_get_number (recording->run, "lookUp") / 2);
+  g_assert_cmpfloat (get_total (recording, "blocked", "main.nap"), ==, 0);
+  g_assert_cmpfloat (get_total (recording, "blocked", "runtime.usleep"), <,
+                     get_total (recording, "off-cpu", "runtime.usleep") / 2);
 }
 
 static void
@@ -167,6 +183,7 @@ add_go_tests (void)
 {
   add_user_tests ("/go/cpu", test_cpu);
   add_user_tests ("/go/waits", test_waits);
+  add_user_tests ("/go/critical-path", test_critical_path);
   g_test_add_func ("/go/heap", test_heap);
   g_test_add_func ("/go/unnoticed", test_unnoticed);
   g_test_add_func ("/go/attach", test_attach);

@@ -1,5 +1,8 @@
 #include "analysis/waits/inference.h"
 
+#include "analysis/query/runtime-work.h"
+#include "profile/goroutines.h"
+
 /* Without perf, a process's end is known only this well. */
 #define END_TOLERANCE_NS 6000000
 /* A wait for events that ends so soon after a child did is taken to have been for that. */
@@ -239,6 +242,122 @@ infer_siblings (StkLane *lanes, const GArray *siblings, gint64 *budget)
     }
 }
 
+/* The part of @within that the lane spent waiting for something outside the program. */
+static double
+sum_outside_waits (const StkLane *lane, const StkStackWork *works, const StkLaneWait *within)
+{
+  guint first = stk_rows_count_before (lane->waits, 0, within->start_ns);
+  double sum_ns = 0;
+
+  for (guint i = first - MIN (first, 1);
+       i < lane->waits->len && stk_lane_get_wait (lane, i)->start_ns < within->end_ns; i++)
+    {
+      const StkLaneWait *wait = stk_lane_get_wait (lane, i);
+
+      if ((wait->state == STK_STATE_SLEEP || wait->state == STK_STATE_PIPE
+           || wait->state == STK_STATE_DISK || wait->state == STK_STATE_CHILD)
+          && !stk_stack_work_is_background (works[wait->stack])
+          && !stk_lane_wait_is_for_request (wait))
+        sum_ns += (double) CLAMP (MIN (wait->end_ns, within->end_ns)
+                                      - MAX (wait->start_ns, within->start_ns),
+                                  0, wait->wait_ns);
+    }
+  return sum_ns;
+}
+
+/* A goroutine that still waits when its process ends is most likely a ticker or a connection that
+ * nobody needs. But the last wait of a worker may have ended unseen, if the main one joins workers.
+ */
+static double
+weigh_candidate (const StkLane *lane, const StkThread *thread, gint64 end_ns, gboolean has_workers)
+{
+  if (thread->tid <= STK_MAIN_GOROUTINE_TID)
+    return 4;
+  if (lane->waits->len > 0
+      && stk_lane_get_wait (lane, lane->waits->len - 1)->end_ns + COINCIDENCE_NS / 10 < end_ns)
+    return 2;
+  return has_workers;
+}
+
+static gboolean
+joins_workers (const StkProfile *profile, const StkLane *lane)
+{
+  for (guint i = 0; i < lane->waits->len; i++)
+    if (g_str_equal (profile->strings[stk_lane_get_wait (lane, i)->on], "sync.WaitGroup")
+        || (stk_lane_get_wait (lane, i)->subject_flags & STK_SUBJECT_OUTPUT))
+      return TRUE;
+  return FALSE;
+}
+
+static StkThreadId
+find_goroutine (const StkLane *lanes,
+                const StkProfile *profile,
+                const GArray *siblings,
+                gboolean has_workers,
+                const StkLaneWait *wait)
+{
+  const StkStackWork *works = stk_stack_works_get (profile);
+  double length_ns = (double) (wait->end_ns - wait->start_ns);
+  double work_ns = 0;
+  double best_ns = 0;
+  StkThreadId best = 0;
+
+  for (guint i = 0; i < siblings->len; i++)
+    {
+      StkThreadId id = g_array_index (siblings, StkThreadId, i);
+      const StkThread *thread = &profile->threads[id];
+      double outside_ns = sum_outside_waits (&lanes[id], works, wait);
+
+      work_ns += sum_work (&lanes[id], wait->start_ns, wait->end_ns);
+      if (outside_ns < length_ns / 2)
+        continue;
+      outside_ns *= weigh_candidate (
+          &lanes[id], thread,
+          MIN (profile->processes[thread->process].end_ns, profile->info.duration_ns), has_workers);
+      best = outside_ns > best_ns ? id : best;
+      best_ns = MAX (best_ns, outside_ns);
+    }
+  return work_ns < length_ns / 2 ? best : 0;
+}
+
+/* While nothing runs, Go's threads rest in its scheduler, and it is a goroutine that really waits.
+ */
+static void
+infer_goroutines (StkLane *lanes, const StkProfile *profile, const GArray *siblings, gint64 *budget)
+{
+  const StkLane *main_goroutine = NULL;
+  gboolean has_workers;
+
+  for (guint i = 0; i < siblings->len && siblings->len <= MAX_SIBLINGS; i++)
+    if (profile->threads[g_array_index (siblings, StkThreadId, i)].tid == STK_MAIN_GOROUTINE_TID)
+      main_goroutine = &lanes[g_array_index (siblings, StkThreadId, i)];
+  if (main_goroutine == NULL)
+    return;
+
+  has_workers = joins_workers (profile, main_goroutine);
+  for (guint i = 0; i < siblings->len; i++)
+    {
+      StkThreadId id = g_array_index (siblings, StkThreadId, i);
+
+      for (guint j = 0; *budget > 0 && j < lanes[id].waits->len; j++)
+        {
+          StkLaneWait *wait = &g_array_index (lanes[id].waits, StkLaneWait, j);
+          StkThreadId waker;
+
+          if (wait->waker != 0
+              || !stk_stack_work_is_background (stk_stack_works_get (profile)[wait->stack]))
+            continue;
+          *budget -= siblings->len;
+          if ((waker = find_goroutine (lanes, profile, siblings, has_workers, wait)) == 0
+              || waker == id)
+            continue;
+          wait->waker = waker;
+          wait->flags |= STK_WAKEUP_INFERRED;
+          wait->subject_flags |= STK_SUBJECT_SIBLING;
+        }
+    }
+}
+
 static void
 infer_in_processes (StkLane *lanes, const StkProfile *profile)
 {
@@ -250,7 +369,10 @@ infer_in_processes (StkLane *lanes, const StkProfile *profile)
   for (StkThreadId id = 1; id < profile->n_threads; id++)
     g_array_append_val (processes->pdata[profile->threads[id].process], id);
   for (StkProcessId id = 1; id < profile->n_processes; id++)
-    infer_siblings (lanes, processes->pdata[id], &budget);
+    {
+      infer_goroutines (lanes, profile, processes->pdata[id], &budget);
+      infer_siblings (lanes, processes->pdata[id], &budget);
+    }
 }
 
 void

@@ -4,12 +4,11 @@
 
 #include <glib/gi18n.h>
 
+#include "profile/goroutines.h"
 #include "record/session/clock.h"
 #include "record/sources/go/locks.h"
 
 #define MAX_GOROUTINES 10000
-/* A goroutine has this plus its own id as its tid. */
-#define FIRST_TID 1000000000
 #define MAX_STACK_SIZE ((guint64) 256 << 10)
 /* One that waits is looked at ever less often, but late by no more than this part of its wait. */
 #define BACK_OFF 16
@@ -107,7 +106,8 @@ get_row (StkGoroutines *self, Slot *slot, gint64 time_ns)
     }
   else
     slot->row = stk_builder_add_thread (builder, self->process->row,
-                                        FIRST_TID + (gint64) (slot->seen.id % FIRST_TID),
+                                        STK_FIRST_GOROUTINE_TID
+                                            + (gint64) (slot->seen.id % STK_FIRST_GOROUTINE_TID),
                                         slot->kind->name, time_ns);
   return slot->row;
 }
