@@ -1,13 +1,12 @@
 #include "agent/heap/interrupt.h"
 
-#include "agent/heap/leaks.h"
-
 #define SA_RESTORER 0x04000000
 
 static _Atomic bool is_started;
 static _Atomic bool was_reset; /* by the main thread */
 static _Atomic int dying_pid;
 static StkKernelAction programs;
+static void (*on_death) (const ucontext_t *context);
 
 static void
 handle (int number, siginfo_t *info, void *context)
@@ -23,7 +22,7 @@ handle (int number, siginfo_t *info, void *context)
       /* Wrappers such as npm pass the terminal's signal on, so it may come twice. */
       while (atomic_exchange (&dying_pid, pid) == pid)
         stk_syscall (SYS_nanosleep, &(struct timespec){ .tv_sec = 1 }, NULL);
-      stk_leaks_before_death (context);
+      on_death (context);
     }
 
   stk_exchange_action (number, &(StkKernelAction){ 0 }, NULL);
@@ -56,8 +55,9 @@ catch_if_default (void)
 }
 
 void
-stk_interrupt_start (void)
+stk_interrupt_start (void (*before_death) (const ucontext_t *context))
 {
+  on_death = before_death;
   is_started = true;
   catch_if_default ();
 }

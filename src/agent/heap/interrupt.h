@@ -9,7 +9,8 @@
 
 #pragma GCC visibility push(hidden)
 
-void stk_interrupt_start (void);
+/* @before_death runs in the signal's handler. */
+void stk_interrupt_start (void (*before_death) (const ucontext_t *context));
 /* For good. */
 void stk_interrupt_stop (void);
 

@@ -125,12 +125,6 @@ stk_leaks_is_mapped (const void *block)
   return is_checkable && (((const size_t *) block)[-1] & 2);
 }
 
-bool
-stk_leaks_is_libc (uintptr_t address)
-{
-  return stk_agent_find_object (address) == libc;
-}
-
 static void
 send_layout (StkWriter *writer)
 {
@@ -154,12 +148,14 @@ send_layout (StkWriter *writer)
     stk_writer_send_simple (writer, STK_MESSAGE_LEAKS_SANDBOXED, 0, NULL);
 }
 
+static void check_before_death (const ucontext_t *context);
+
 static void
 start_process (StkWriter *writer)
 {
   send_layout (writer);
   if (is_checkable && !stk_is_sandboxed && stk_agent_records (STK_FEATURE_HEAP))
-    stk_interrupt_start ();
+    stk_interrupt_start (check_before_death);
 }
 
 static uint64_t
@@ -257,8 +253,8 @@ check_at_exit (StkWriter *writer, uintptr_t sp)
   wait_for_check (writer, is_wanted, (StkThreadRoots){ sp, (uintptr_t) pthread_self () }, false);
 }
 
-void
-stk_leaks_before_death (const ucontext_t *context)
+static void
+check_before_death (const ucontext_t *context)
 {
   StkWriter *writer;
 

@@ -10,10 +10,6 @@
 /* Whether a block of malloc's is glibc's, and has a mapping of its own. */
 bool stk_leaks_is_mapped (const void *block);
 
-bool stk_leaks_is_libc (uintptr_t address);
-
-/* In the handler of a signal that is going to end the process. */
-void stk_leaks_before_death (const ucontext_t *context);
 /* For _exit(), which runs no hook. */
 void stk_leaks_before_quick_exit (void);
 

@@ -1,6 +1,5 @@
 #include "agent/heap/resume.h"
 
-#include "agent/heap/leaks.h"
 #include "agent/memory.h"
 #include "arch/arguments.h"
 #include "protocol/timeouts.h"
@@ -85,7 +84,8 @@ is_in_libc (const ucontext_t *context)
   StkUnwindRegisters registers;
 
   stk_unwind_registers_from_context (&registers, context);
-  return stk_leaks_is_libc (registers.values[STK_UNWIND_PC]);
+  return stk_agent_find_object (registers.values[STK_UNWIND_PC])
+         == stk_agent_find_object ((uintptr_t) __errno_location);
 }
 
 void

@@ -65,8 +65,11 @@ use_much_stack (int number, siginfo_t *info, void *context)
 
   for (int i = sizeof buffer - 1; i > 0; i -= 512)
     buffer[i] = 1;
-  handler_sp = __builtin_frame_address (0);
-  CHECK (info->si_signo == number && info->si_pid == getpid () && fegetround () == FE_TONEAREST);
+  handler_sp = (char *) buffer + sizeof buffer;
+  CHECK (info->si_signo == number && info->si_pid == getpid ());
+#ifdef __x86_64__
+  CHECK (fegetround () == FE_TONEAREST);
+#endif
   sigprocmask (SIG_BLOCK, NULL, &mask);
   CHECK (mask.__val[0] == (1UL << (SIGWINCH - 1) | 1UL << (number - 1)));
   burn (STEP_NS);

@@ -324,7 +324,7 @@ interrupt_read (int flags)
 
   wait_until_asleep (pid);
   CHECK (kill (pid, SIGSTOP) == 0 && waitpid (pid, NULL, WUNTRACED) == pid);
-  tick.si_value.sival_ptr = (void *) pthread_self ();
+  tick.si_value.sival_ptr = __builtin_thread_pointer ();
   CHECK (syscall (SYS_rt_tgsigqueueinfo, pid, pid, tick.si_signo, &tick) == 0);
   CHECK (kill (pid, SIGALRM) == 0 && write (ends[1], "", 1) == 1 && kill (pid, SIGCONT) == 0);
   CHECK (waitpid (pid, &status, 0) == pid && status == 0);

@@ -11,6 +11,14 @@ static char memory[MARGIN + 65536];
 static size_t stack_size;
 static volatile int n_handled;
 
+#ifdef __x86_64__
+#define SMALL_STACK_SIZE 5120
+#define LEAST_STACK_SIZE 2048
+#else
+#define SMALL_STACK_SIZE 6144
+#define LEAST_STACK_SIZE 5120
+#endif
+
 static stack_t
 paint_stack (size_t size)
 {
@@ -78,7 +86,7 @@ use_tiny_stacks (void)
   burn (2 * STEP_NS);
   use_coroutine ();
   pthread_attr_init (&attributes);
-  CHECK (pthread_attr_setstacksize (&attributes, 16384) == 0);
+  CHECK (pthread_attr_setstacksize (&attributes, PTHREAD_STACK_MIN) == 0);
   run_thread (fill_thread_stack, &attributes);
   run_thread (fill_thread_stack, &attributes);
 }
@@ -144,7 +152,7 @@ use_small_signal_stacks (void)
 
   /* It holds one frame, but with AVX-512 not two. */
   handle (SIGUSR1, on_signal_with_stack, SA_ONSTACK);
-  set_signal_stack (5120);
+  set_signal_stack (SMALL_STACK_SIZE);
   handle (SIGUSR2, on_signal_with_stack, SA_ONSTACK);
   for (int number = SIGUSR1; number <= SIGUSR2; number += SIGUSR2 - SIGUSR1)
     {
@@ -158,8 +166,8 @@ use_small_signal_stacks (void)
   check_paint ();
   CHECK (n_handled == 2);
 
-  /* The kernel's minimum, which is less than one frame. */
-  set_signal_stack (2048);
+  /* The kernel's minimum, which on x86-64 is less than one frame. */
+  set_signal_stack (LEAST_STACK_SIZE);
   burn (4 * STEP_NS);
   check_paint ();
 }
