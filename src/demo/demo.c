@@ -28,6 +28,7 @@ enum
   QUERY_SIZE = 16 << 10,
   WORDS_PER_QUERY = 1000,
   PASSES_PER_QUERY = 16,
+  MAX_UNLOGGED_QUERIES = 16, /* on a busy machine the logger falls behind */
   LOG_ENTRY_SIZE = 200,
   LOG_ENTRIES_PER_QUERY = 10000,
 };
@@ -48,6 +49,7 @@ static uint64_t index_version;
 
 static Entry *volatile last_query;
 static _Atomic (Entry *) log_queue;
+static atomic_uint n_unlogged;
 
 static struct timespec
 to_timespec (double seconds)
@@ -173,8 +175,9 @@ handle_request (const char *query)
   uint64_t answer = verify_document () + split_words (query) + look_up ();
 
   remember_query (query);
-  for (int step = 0; step < LOG_ENTRIES_PER_QUERY; step++)
-    push (&log_queue, make_log_entry (answer));
+  if (n_unlogged++ < MAX_UNLOGGED_QUERIES)
+    for (int step = 0; step < LOG_ENTRIES_PER_QUERY; step++)
+      push (&log_queue, make_log_entry (answer));
   n_requests++;
 }
 
@@ -209,6 +212,7 @@ run_indexer (void *unused)
 static NOINLINE void
 flush_log (void)
 {
+  n_unlogged = 0;
   for (Entry *entry = atomic_exchange (&log_queue, NULL), *next; entry != NULL; entry = next)
     {
       next = entry->next;
