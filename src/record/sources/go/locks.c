@@ -27,7 +27,8 @@ struct _StkGoLock
 
   StkGoHold holder; /* the last that was seen */
   gboolean is_holder_sure;
-  StkGoHold successor; /* a waiter that has got it since the last look */
+  gboolean was_holder_seen; /* since a waiter last got it */
+  StkGoHold successor;      /* a waiter that has got it since the last look */
   StkGoHold best;
   gint best_score;
 
@@ -286,7 +287,7 @@ add_blame (StkGoLocks *self, StkGoLock *lock, const StkGoHold *hold, StkStretch 
 }
 
 /* A lock that is held only briefly is seldom caught in anyone's hands, but it is seen to pass from
- * waiter to waiter. Other time without a holder goes to the next that is found.
+ * waiter to waiter. Other time without a holder goes to the one that is found before or after it.
  */
 static gboolean
 settle_lock (gpointer key, gpointer value, gpointer data)
@@ -297,6 +298,14 @@ settle_lock (gpointer key, gpointer value, gpointer data)
 
   time.weight_ns *= lock->n_waiters;
   lock->is_holder_sure = lock->best_score >= SCORE_EXACT && lock->best.waits_for != lock;
+  if (lock->best_score == 0 && lock->successor.thread != 0 && lock->was_holder_seen)
+    {
+      add_blame (self, lock, &lock->holder, lock->unblamed);
+      lock->unblamed = (StkStretch){ time.start_ns, time.start_ns };
+    }
+  lock->was_holder_seen =
+      lock->best_score > 0 || (lock->was_holder_seen && lock->successor.thread == 0);
+
   if (lock->best_score == 0 && lock->successor.thread != 0)
     add_blame (self, lock, &lock->successor, time);
   else if (time.weight_ns > 0)
