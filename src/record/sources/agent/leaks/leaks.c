@@ -193,12 +193,16 @@ handle_exit (StkLeaks *self, ImageLeaks *leaks, StkSender *sender, const StkExit
       check (self, leaks, sender->tid, message->roots);
       if (!*is_waiting)
         leaks->result = STK_LEAK_CHECK_NOT_PAUSED;
-      self->spent_ns += leaks->checked_ns - start_ns + TIME_TO_NOTICE;
+      self->spent_ns += leaks->checked_ns - start_ns;
     }
   else if (leaks->result == STK_LEAK_CHECK_KILLED)
     leaks->result = STK_LEAK_CHECK_SKIPPED;
   if (message->header.value)
-    *is_waiting = FALSE;
+    {
+      /* A process that is turned away has waited too. */
+      self->spent_ns += TIME_TO_NOTICE;
+      *is_waiting = FALSE;
+    }
 }
 
 /* Most programs die of the signal that stops a recording, so this comes before it. */
