@@ -60,7 +60,7 @@ test_thinned_totals (gconstpointer options)
     return;
   recording = record_turns (options, "1", "cpu-scenes");
 
-  stk_assert_contains (find_notice (recording->profile, "thinned"), "more than 1 %");
+  g_assert_nonnull (stk_profile_get_property (recording->profile, "thinned-percent"));
   assert_cpu_time (recording->profile, recording->run, "early_turns");
   assert_cpu_time (recording->profile, recording->run, "late_turns");
   assert_cpu_time (recording->profile, recording->run, "answer_turns");
@@ -74,7 +74,7 @@ test_no_budget (void)
   if (!can_record (&as_user))
     return;
   recording = record_turns (&as_user, "none", "cpu-scenes");
-  g_assert_null (find_notice (recording->profile, "thinned"));
+  g_assert_null (stk_profile_get_property (recording->profile, "thinned-percent"));
 }
 
 /* The shell has a timer, but what it starts has only perf. */

@@ -59,6 +59,8 @@ static const struct
   { "short-of-cpus", WAITING | LOCKS },
   { "small-buffers", SAMPLES },
   { "static-program", AGENT },
+  { "thinned", 0 },
+  { "thinned-kernel", CPU },
   { "trimmed-heap", MEMORY },
   { "unknown-runtime", 0 },
   { "unsampled-threads", SAMPLES },

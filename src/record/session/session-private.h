@@ -89,8 +89,9 @@ gint64 stk_session_get_overhead (StkSession *self);
 /* How many times rarer samples and looks should be, to stay within the budget: see overhead.h. */
 guint stk_session_get_thinning (StkSession *self);
 void stk_session_set_thinning (StkSession *self, guint thinning);
-/* Tells the user that sampling was thinned. */
+/* Call the first at each review that finds any sampling thinned; the second sums up that time. */
 void stk_session_note_thinning (StkSession *self);
+gint64 stk_session_get_thinned_time (StkSession *self);
 
 StkStackId stk_session_unwind (StkSession *self,
                                const StkTrackedThread *thread,

@@ -1,6 +1,3 @@
-#include "config.h"
-
-#include <glib/gi18n.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -8,6 +5,7 @@
 #include "protocol/region.h"
 #include "record/session/clock.h"
 #include "record/session/command-line.h"
+#include "record/session/overhead.h"
 #include "record/session/seccomp.h"
 #include "record/session/session-private.h"
 #include "stacks/process-memory.h"
@@ -31,6 +29,8 @@ struct _StkSession
   gint64 epoch_ns; /* on the kernel's clock; the largest value until the clock starts */
   gint64 overhead_ns;
   guint thinning;
+  gint64 thinned_ns;
+  gint64 thinning_noted_ns;
   uid_t user;
   guint8 *stack_buffer;
   StkSubjectCache subjects;
@@ -245,13 +245,16 @@ stk_session_set_thinning (StkSession *self, guint thinning)
 void
 stk_session_note_thinning (StkSession *self)
 {
-  g_autofree char *text =
-      g_strdup_printf (_ ("Recording cost more than %u %% of the program, so Stoker sampled less "
-                          "often for a time. Totals are unbiased, but small shares are rougher."),
-                       self->options->budget_percent);
+  gint64 now_ns = stk_session_get_time (self);
 
-  stk_builder_add_notice (self->builder, "thinned", text,
-                          _ ("For full detail, add --budget none."));
+  self->thinned_ns += MIN (now_ns - self->thinning_noted_ns, 2 * STK_OVERHEAD_INTERVAL);
+  self->thinning_noted_ns = now_ns;
+}
+
+gint64
+stk_session_get_thinned_time (StkSession *self)
+{
+  return self->thinned_ns;
 }
 
 gboolean

@@ -76,9 +76,11 @@ is_too_dear (StkSamplingPause *self)
 static void
 note_pause (StkSamplingPause *self)
 {
+  gboolean is_first = !self->has_told;
+
   self->has_told = TRUE;
   stk_session_note_thinning (self->session);
-  if (self->events != NULL
+  if (is_first && self->events != NULL
       && stk_session_get_rules (self->session)->sampling == STK_SAMPLING_EVERYWHERE)
     stk_builder_add_notice (stk_session_get_builder (self->session), "thinned-kernel",
                             _ ("While threads switched very often, time in the kernel counts for "
@@ -101,7 +103,7 @@ pause_or_resume (StkSamplingPause *self, gint64 now_ns)
   self->totals = *totals;
 
   should_pause = now_ns >= self->barred_until_ns && (is_unused || is_too_dear (self));
-  if (should_pause && !is_unused && run_ns > 0 && !self->has_told)
+  if (should_pause && !is_unused && run_ns > 0)
     note_pause (self);
   if (should_pause == self->is_paused)
     return;
@@ -121,7 +123,7 @@ stk_sampling_pause_review (StkSamplingPause *self, gint64 now_ns, guint64 n_runs
       review_switching (self, now_ns, n_runs);
       if (self->events != NULL)
         pause_or_resume (self, now_ns);
-      else if (self->switching.thinning > 1 && !self->has_told)
+      else if (self->switching.thinning > 1)
         note_pause (self);
     }
   return self->events != NULL ? 1 : self->switching.thinning;
