@@ -85,21 +85,34 @@ make_output_path (void)
   return stk_test_write (name, "", 0);
 }
 
+/* The default budget would make a test's samples depend on how fast the machine and the build are.
+ */
+static GStrv
+make_command (const char *const *argv)
+{
+  g_autoptr (GStrvBuilder) command = g_strv_builder_new ();
+  gboolean is_stoker = g_str_equal (argv[0], "stoker");
+
+  g_strv_builder_add (command, is_stoker ? stk_test_built ("src/cli/stoker") : argv[0]);
+  for (const char *const *word = argv + 1; *word != NULL; word++)
+    {
+      g_strv_builder_add (command, *word);
+      if (is_stoker && word == argv + 1 && g_str_equal (*word, "record")
+          && !g_strv_contains (argv, "--budget"))
+        g_strv_builder_add (command, "--budget=none");
+    }
+  return g_strv_builder_end (command);
+}
+
 StkRun *
 stk_test_start (const StkRunOptions *options, const char *const *argv)
 {
   StkRunOptions chosen = options != NULL ? *options : (StkRunOptions){ 0 };
   g_auto (GStrv) environment = make_environment (chosen.environment);
-  g_auto (GStrv) command = g_strdupv ((GStrv) argv);
+  g_auto (GStrv) command = make_command (argv);
   g_autoptr (GError) error = NULL;
   StkRun *self = g_new0 (StkRun, 1);
   int streams[3];
-
-  if (g_str_equal (command[0], "stoker"))
-    {
-      g_free (command[0]);
-      command[0] = g_strdup (stk_test_built ("src/cli/stoker"));
-    }
 
   self->out_path = make_output_path ();
   self->err_path = make_output_path ();

@@ -50,7 +50,9 @@ typedef struct
   gint64 deadline_us;
 } StkRun;
 
-/* @options may be NULL. An @argv[0] of "stoker" means the built command. */
+/* @options may be NULL. An @argv[0] of "stoker" means the built command, which records
+ * without a budget unless one is given.
+ */
 StkRun *stk_test_run (const StkRunOptions *options, const char *const *argv);
 StkRun *stk_test_start (const StkRunOptions *options, const char *const *argv);
 /* For a loop that waits for an event: sleeps briefly, or fails the test once @self has timed out.

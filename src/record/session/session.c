@@ -15,8 +15,7 @@
 
 struct _StkSession
 {
-  void (*stop_hook) (gpointer data);
-  gpointer stop_data;
+  GHookList stop_hooks;
   StkFaultSampler *fault_sampler;
   const StkRecordOptions *options;
   StkBuilder *builder;
@@ -112,6 +111,7 @@ stk_session_new (const StkRecordOptions *options)
   if (options->debuginfod)
     stk_debug_search_allow_downloads (search, STK_DOWNLOAD_TIMEOUT_MS, options->tell, NULL);
   self->options = options;
+  g_hook_list_init (&self->stop_hooks, sizeof (GHook));
   self->builder = stk_builder_new ();
   self->resolver = stk_resolver_new_live (self->builder, search);
   self->rules = (StkLedgerRules){
@@ -143,6 +143,7 @@ stk_session_new (const StkRecordOptions *options)
 void
 stk_session_free (StkSession *self)
 {
+  g_hook_list_clear (&self->stop_hooks);
   stk_tasks_free (self->tasks);
   stk_resolver_free (self->resolver);
   stk_builder_free (self->builder);
@@ -414,17 +415,28 @@ stk_session_set_fault_sampler (StkSession *self, StkFaultSampler *sampler)
 }
 
 void
-stk_session_set_stop_hook (StkSession *self, void (*hook) (gpointer data), gpointer data)
+stk_session_add_stop_hook (StkSession *self, void (*hook) (gpointer data), gpointer data)
 {
-  self->stop_hook = hook;
-  self->stop_data = data;
+  GHook *entry = g_hook_alloc (&self->stop_hooks);
+
+  entry->func = hook;
+  entry->data = data;
+  g_hook_append (&self->stop_hooks, entry);
+}
+
+void
+stk_session_remove_stop_hook (StkSession *self, gpointer data)
+{
+  GHook *entry = g_hook_find_data (&self->stop_hooks, TRUE, data);
+
+  if (entry != NULL)
+    g_hook_destroy_link (&self->stop_hooks, entry);
 }
 
 void
 stk_session_run_stop_hook (StkSession *self)
 {
-  if (self->stop_hook != NULL)
-    self->stop_hook (self->stop_data);
+  g_hook_list_invoke (&self->stop_hooks, FALSE);
 }
 
 void

@@ -40,8 +40,9 @@ typedef struct _StkFaultSampler StkFaultSampler;
 StkFaultSampler *stk_session_get_fault_sampler (StkSession *self);
 void stk_session_set_fault_sampler (StkSession *self, StkFaultSampler *sampler);
 
-/* One source may have a last look at a launched command, just before that is asked to end. */
-void stk_session_set_stop_hook (StkSession *self, void (*hook) (gpointer data), gpointer data);
+/* Sources may have a last look at a launched command, in turn, just before it is asked to end. */
+void stk_session_add_stop_hook (StkSession *self, void (*hook) (gpointer data), gpointer data);
+void stk_session_remove_stop_hook (StkSession *self, gpointer data);
 void stk_session_run_stop_hook (StkSession *self);
 
 /* Says that programs will start with the agent's timer, where they can. */

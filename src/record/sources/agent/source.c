@@ -16,6 +16,7 @@
 #include <unistd.h>
 
 /* The rings hold a quarter of a second of the busiest program, so agents need not wake us. */
+#define CATCH_UP_NS 500000000
 #define DRAIN_INTERVAL_NS (10 * 1000 * 1000)
 /* While much comes, reading sooner reuses the same few chunks, which then stay in the cache. */
 #define BUSY_INTERVAL_NS (1000 * 1000)
@@ -43,6 +44,7 @@ agent_source_free (StkSource *source)
 {
   AgentSource *self = (AgentSource *) source;
 
+  stk_session_remove_stop_hook (self->session, self);
   g_clear_pointer (&self->dispatcher, stk_dispatcher_free);
   g_clear_pointer (&self->owner, stk_region_owner_free);
   if (self->agent_fd >= 0)
@@ -78,6 +80,18 @@ make_agents_calls (void)
        call++)
     if (call->number != SYS_rt_sigreturn)
       syscall (call->number, call->arguments[0], call->arguments[1], call->arguments[2], 0, 0, 0);
+}
+
+/* The leak check that follows must know of all that the program has made. A round may be half done.
+ */
+static void
+catch_up (gpointer data)
+{
+  AgentSource *self = data;
+  gint64 deadline_ns = stk_session_get_time (self->session) + CATCH_UP_NS;
+
+  for (int round = 0; round < 2; round++)
+    stk_dispatcher_drain (self->dispatcher, deadline_ns);
 }
 
 static StkSource *
@@ -118,6 +132,7 @@ agent_source_create (StkSession *session, GError **error)
     }
 
   self->source.wake_fd = stk_region_owner_get_bell_fd (self->owner);
+  stk_session_add_stop_hook (session, catch_up, self);
   self->dispatcher = stk_dispatcher_new (session, stk_region_owner_get_region (self->owner),
                                          stk_region_owner_get_clock (self->owner));
   return &self->source;

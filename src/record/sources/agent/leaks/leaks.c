@@ -403,14 +403,14 @@ stk_leaks_new (StkSession *session, StkRegion *region, StkFindBlockFunc find_blo
                       g_hash_table_new_full (NULL, NULL, NULL, free_image),
                       g_hash_table_new (NULL, NULL) };
   region->heap.leaks.checks_children = TRUE;
-  stk_session_set_stop_hook (session, check_all, self);
+  stk_session_add_stop_hook (session, check_all, self);
   return self;
 }
 
 void
 stk_leaks_free (StkLeaks *self)
 {
-  stk_session_set_stop_hook (self->session, NULL, NULL);
+  stk_session_remove_stop_hook (self->session, self);
   g_hash_table_unref (self->checked_names);
   g_hash_table_unref (self->images);
   g_free (self);
