@@ -42,10 +42,14 @@ play_shares (void)
   pthread_join (thread, NULL);
 }
 
+/* Where the timer alone gives its stacks, a few ticks must not matter. */
+static int leaf_rounds = 1;
+
 KEPT void
 leaf (void)
 {
-  WORK (SHORT);
+  for (int i = 0; i < leaf_rounds; i++)
+    WORK (SHORT);
 }
 
 KEPT void
@@ -181,12 +185,14 @@ play_large_frame (void)
 static void
 play_huge_frame (void)
 {
+  leaf_rounds = 5;
   TIMED (cpu_ns, "leaf", above_100_kib ());
 }
 
 static void
 play_recursion (void)
 {
+  leaf_rounds = 5;
   TIMED (cpu_ns, "leaf", recurse (5000));
 }
 

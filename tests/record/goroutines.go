@@ -182,7 +182,7 @@ func waits() {
 }
 
 //go:noinline
-func lookUp() { time.Sleep(5 * time.Millisecond) }
+func lookUp() { time.Sleep(25 * time.Millisecond) }
 
 func naps() {
 	go func() {
@@ -191,7 +191,7 @@ func naps() {
 		}
 	}()
 	start := time.Now()
-	for i := 0; i < 80; i++ {
+	for i := 0; i < 24; i++ {
 		lookUp()
 	}
 	fmt.Printf("lookUp=%d\n", time.Since(start))

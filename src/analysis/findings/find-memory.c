@@ -416,8 +416,10 @@ judge_growth (const Survey *self, Suspect *suspect)
       }
 
   suspect->bytes = floors[end];
-  /* At a third of the mean pace or more. One array that doubles rises ever more seldom. */
+  /* At a third of the mean pace or more, and not just by the block that a full cache replaces. One
+   * array that doubles rises ever more seldom. */
   is_rising = stk_fraction (floors[end - N_SLICES / 8], floors[end]) <= 1 - 1.0 / 24
+              && stk_fraction (floors[end / 2], floors[end]) <= 0.85
               && stk_fraction (largest_burst, floors[end]) <= 0.6;
   is_doubling = stk_fraction (series->largest_block, floors[end]) >= 0.9 && last > end / 2;
   if (n_rises < MIN_RISES || last - first + 1 < MIN_STEADY_SLICES || !(is_rising || is_doubling))

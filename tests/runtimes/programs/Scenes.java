@@ -54,11 +54,11 @@ public class Scenes {
 
   static final int HEAVY_LINE = line() + 2;
   static void heavy() {
-    spinFor(450);
+    spinFor(700);
   }
 
   static void light() {
-    spinFor(150);
+    spinFor(500);
   }
 
   static void descend(int depth) {
