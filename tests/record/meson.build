@@ -22,7 +22,7 @@ foreach part : ['budget', 'code', 'command', 'cpu', 'faults', 'go', 'ledger', 'p
   test(
     'record-' + part,
     record_tests,
-    suite: part == 'go' ? 'runtimes' : 'record',
+    suite: 'record',
     depends: [stoker_exe, agent_lib, scene_programs],
     kwargs: test_options + {'args': test_options['args'] + [part]},
   )
