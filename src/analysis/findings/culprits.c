@@ -203,12 +203,15 @@ is_in_same_file (const Chooser *self, StkFunctionId a, StkFunctionId b)
   return known[a].file == known[b].file;
 }
 
-/* The caller that accounts for most of a shared helper's cost. The helper may be @function, or a
+/* The caller that accounts for most of a shared helper's cost. The helper may be the culprit, or a
  * function further out of which that is a private part.
  */
 static Part
-find_main_user (const Chooser *self, StkFunctionId function, StkFunctionId *helper)
+find_main_user (const Chooser *self, const StkCulprit *culprit, StkFunctionId *helper)
 {
+  StkFunctionId function = culprit->function;
+  gboolean is_beside_helper =
+      culprit->helper != 0 && is_in_same_file (self, function, culprit->helper);
   const Cost *cost = &self->of_function[function];
   StkWork work = STK_WORK_SERVICE;
 
@@ -224,6 +227,10 @@ find_main_user (const Chooser *self, StkFunctionId function, StkFunctionId *help
       if (!may_move_to (self, top, function))
         break;
       if (work == STK_WORK_SERVICE && (callers->len > 1 || is_named_for_service (self, *helper)))
+        return top;
+      /* A file of helpers has thin ones that are built on the others. */
+      if (work == STK_WORK_SERVICE && is_beside_helper && distance == 1
+          && !is_in_same_file (self, function, top.function))
         return top;
       /* The more a function does itself, the plainer it must be that it is a utility. */
       if (callers->len > 1)
@@ -346,7 +353,7 @@ choose (const Chooser *self, StkFunctionId seed)
       culprit.extent = STK_EXTENT_WHOLE;
       culprit.value = self->of_function[culprit.function].total;
 
-      if ((next = find_main_user (self, culprit.function, &helper)).function != 0)
+      if ((next = find_main_user (self, &culprit, &helper)).function != 0)
         culprit = (StkCulprit){ next.function, helper, STK_EXTENT_HELPER, next.value };
       else if ((next = find_gatherer (self, culprit.function)).function != 0)
         culprit =
