@@ -163,8 +163,11 @@ test_go (gconstpointer data)
   recording = record (data, STK_ARGV ("--collect", "cpu", program));
   g_assert_cmpint (weigh (recording->profile, "^;runtime.goexit;.*runtime.systemstack;"), >,
                    200 * STK_MILLISECOND);
-  g_assert_cmpint (recording->profile->info.cut_stacks * 20, <,
-                   count_samples (recording->profile, NULL));
+  /* A tick that comes together with one of Go's signals lands where that handler starts. */
+  g_assert_cmpint (((gint64) recording->profile->info.cut_stacks
+                    - count_samples (recording->profile, ";runtime.cgoSigtramp"))
+                       * 20,
+                   <, count_samples (recording->profile, NULL));
 }
 
 void
