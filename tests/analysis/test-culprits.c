@@ -28,8 +28,8 @@ test_shared_helpers (void)
   /* No caller accounts for it. */
   check_first ("main;load_rows;pump" READ " 350\nmain;load_user;pump" READ " 300\nmain;draw 350\n",
                "pump", "");
-  /* Nothing shows that it is shared, but its name says that it only serves. */
-  check_first ("main;load_rows;Db::query(int)" READ " 600\nmain;draw 400\n", "load_rows", "");
+  /* Nothing shows that it is shared, and its name does not count. */
+  check_first ("main;load_rows;Db::query(int)" READ " 600\nmain;draw 400\n", "Db::query(int)", "");
   check_first ("main;load_rows;next_line" READ " 600\nmain;draw 400\n", "next_line", "");
   /* It computes by itself. */
   check_first ("main;pay;find_account 600\nmain;audit;find_account 20\nmain;draw 380\n",

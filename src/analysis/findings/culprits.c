@@ -1,7 +1,6 @@
 #include "analysis/findings/culprits.h"
 
 #include "analysis/findings/activity.h"
-#include "analysis/query/conventions.h"
 #include "analysis/query/groups.h"
 #include "analysis/query/names.h"
 #include "base/arithmetic.h"
@@ -25,15 +24,6 @@
 /* So near to a call lies the rest of the loop that makes it. */
 #define LOOP_BYTES 96
 #define LOOP_LINES 3
-
-/* A helper's other callers may have left no sample. These names say that there is nothing more to
- * it. */
-#define SERVICE_NAMES                                                                              \
-  "(?i)^([\\w.:()*#<>]*[.:#])?_*(do_?|db_?|sql_?|rpc_?|with_?)?"                                   \
-  "([mu]?(sleep|nap|pause|delay)(_?(for|[mun]?s|millis|micros|seconds))?|back_?off|retr(y|ies|"    \
-  "ying)"                                                                                          \
-  "|query|exec(ute)?|call|request|round_?trip|run_?(command|cmd)|(un)?lock|wrapper"                \
-  "|(read|write|send|recv)_?(all|full|fully|exact))($|[(<\\[])"
 
 typedef struct
 {
@@ -187,15 +177,6 @@ may_move_to (const Chooser *self, Part caller, StkFunctionId function)
 }
 
 static gboolean
-is_named_for_service (const Chooser *self, StkFunctionId function)
-{
-  static GRegex *regex;
-
-  return g_regex_match (stk_regex_get (&regex, SERVICE_NAMES),
-                        stk_profile_get_function_name (self->profile, function), 0, NULL);
-}
-
-static gboolean
 is_in_same_file (const Chooser *self, StkFunctionId a, StkFunctionId b)
 {
   const StkProvenance *known = stk_provenances_get (self->profile);
@@ -226,7 +207,7 @@ find_main_user (const Chooser *self, const StkCulprit *culprit, StkFunctionId *h
 
       if (!may_move_to (self, top, function))
         break;
-      if (work == STK_WORK_SERVICE && (callers->len > 1 || is_named_for_service (self, *helper)))
+      if (work == STK_WORK_SERVICE && callers->len > 1)
         return top;
       /* A file of helpers has thin ones that are built on the others. */
       if (work == STK_WORK_SERVICE && is_beside_helper && distance == 1
