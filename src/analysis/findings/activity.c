@@ -5,8 +5,6 @@
 #include "analysis/query/own-code.h"
 #include "analysis/query/runtime-work.h"
 
-#define MAX_MATCHED_NAME 400
-
 /* A system call, under the names that libc, Go and the kernel give it. */
 #define CALL(names)                                                                                \
   "^(__GI_)?_*(libc_|x64_sys_|arm64_sys_|syscall\\.)?(?i:" names ")(64)?(_nocancel|_chk)?(@.*)?$"
@@ -84,13 +82,6 @@ calls_back (StkActivity activity)
   return activity == STK_ACTIVITY_SEARCHING || activity == STK_ACTIVITY_DEEP_COPYING;
 }
 
-static gboolean
-matches (GRegex **regex, const char *pattern, const char *text)
-{
-  return g_regex_match_full (stk_regex_get (regex, pattern), text,
-                             (gssize) strnlen (text, MAX_MATCHED_NAME), 0, 0, NULL, NULL);
-}
-
 static StkStackActivity
 classify (const StkProfile *profile, StkFunctionId function)
 {
@@ -102,12 +93,14 @@ classify (const StkProfile *profile, StkFunctionId function)
       || (profile->functions[function].flags & STK_FUNCTION_UNNAMED))
     return (StkStackActivity){ STK_ACTIVITY_NONE };
   if (stk_function_get_language (profile, function) == STK_LANGUAGE_PYTHON
-      && matches (&files, REGEX_COMPILER_FILES, stk_function_get_file (profile, function)))
+      && stk_regex_matches (&files, REGEX_COMPILER_FILES,
+                            stk_function_get_file (profile, function)))
     return (StkStackActivity){ STK_ACTIVITY_BUILDING_REGEX };
 
-  while (activity < STK_ACTIVITY_NONE && !matches (&regexes[activity], patterns[activity], name))
+  while (activity < STK_ACTIVITY_NONE
+         && !stk_regex_matches (&regexes[activity], patterns[activity], name))
     activity++;
-  return (StkStackActivity){ activity, matches (&loops, EVENT_LOOPS, name) };
+  return (StkStackActivity){ activity, stk_regex_matches (&loops, EVENT_LOOPS, name) };
 }
 
 gboolean

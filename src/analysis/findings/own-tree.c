@@ -33,13 +33,6 @@ typedef struct
   guint8 *roles;
 } Maker;
 
-static gboolean
-matches (GRegex **regex, const char *pattern, const char *name)
-{
-  return g_regex_match_full (stk_regex_get (regex, pattern), name,
-                             (gssize) strnlen (name, MAX_MATCHED_NAME), 0, 0, NULL, NULL);
-}
-
 gboolean
 stk_function_is_entry (const StkProfile *profile, StkFunctionId function)
 {
@@ -47,7 +40,7 @@ stk_function_is_entry (const StkProfile *profile, StkFunctionId function)
 
   g_return_val_if_fail (function < profile->n_functions, FALSE);
 
-  return matches (&entries, ENTRIES, stk_profile_get_function_name (profile, function));
+  return stk_regex_matches (&entries, ENTRIES, stk_profile_get_function_name (profile, function));
 }
 
 static Role
@@ -58,9 +51,10 @@ get_role (Maker *self, StkFunctionId function)
 
   if (self->roles[function] == UNDECIDED)
     self->roles[function] =
-        stk_function_is_entry (profile, function)                                        ? ENTRY
-        : matches (&lambdas, LAMBDAS, stk_profile_get_function_name (profile, function)) ? LAMBDA
-                                                                                         : PLAIN;
+        stk_function_is_entry (profile, function) ? ENTRY
+        : stk_regex_matches (&lambdas, LAMBDAS, stk_profile_get_function_name (profile, function))
+            ? LAMBDA
+            : PLAIN;
   return self->roles[function];
 }
 

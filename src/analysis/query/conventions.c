@@ -109,6 +109,13 @@ stk_regex_get (GRegex **regex, const char *pattern)
 }
 
 gboolean
+stk_regex_matches (GRegex **regex, const char *pattern, const char *text)
+{
+  return g_regex_match_full (stk_regex_get (regex, pattern), text,
+                             (gssize) strnlen (text, PATH_MAX), 0, 0, NULL, NULL);
+}
+
+gboolean
 stk_convention_matches (StkLanguage language,
                         StkConvention convention,
                         const char *text,

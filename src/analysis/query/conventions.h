@@ -25,3 +25,5 @@ gboolean stk_convention_matches (StkLanguage language,
 
 /* Compiles a constant @pattern on the first call from any thread, and keeps it in @regex. */
 GRegex *stk_regex_get (GRegex **regex, const char *pattern);
+/* Whether that finds a match near the start of @text, which may be of any length. */
+gboolean stk_regex_matches (GRegex **regex, const char *pattern, const char *text);

@@ -25,13 +25,6 @@
 /* The script that a package installs to be started by, and code made from a string. */
 #define LAUNCHER_PATHS "/s?bin/[^/.]+(\\.\\d+)?$|^<"
 
-static gboolean
-matches (GRegex **regex, const char *pattern, const char *text)
-{
-  return g_regex_match_full (stk_regex_get (regex, pattern), text,
-                             (gssize) strnlen (text, PATH_MAX), 0, 0, NULL, NULL);
-}
-
 gboolean
 stk_module_is_runtime (const StkProfile *profile, StkModuleId module)
 {
@@ -39,7 +32,8 @@ stk_module_is_runtime (const StkProfile *profile, StkModuleId module)
 
   g_return_val_if_fail (module < profile->n_modules, FALSE);
 
-  return matches (&regex, RUNTIME_MODULES, profile->strings[profile->modules[module].name]);
+  return stk_regex_matches (&regex, RUNTIME_MODULES,
+                            profile->strings[profile->modules[module].name]);
 }
 
 gboolean
@@ -50,7 +44,8 @@ stk_module_is_interpreter (const StkProfile *profile, StkModuleId module)
   g_return_val_if_fail (module < profile->n_modules, FALSE);
 
   return (profile->modules[module].flags & STK_MODULE_RUNTIME)
-         || matches (&regex, INTERPRETER_PATHS, profile->strings[profile->modules[module].path]);
+         || stk_regex_matches (&regex, INTERPRETER_PATHS,
+                               profile->strings[profile->modules[module].path]);
 }
 
 /* Extension modules lie among the packages of their language. */
@@ -75,7 +70,7 @@ get_module_origin (const StkProfile *profile, StkModuleId id)
   if (stk_module_is_runtime (profile, id) || stk_module_is_interpreter (profile, id))
     return STK_ORIGIN_RUNTIME;
   if (!(module->flags & STK_MODULE_PROGRAM)
-      && (matches (&libraries, LIBRARY_PATHS, path) || is_in_package (path, NULL)))
+      && (stk_regex_matches (&libraries, LIBRARY_PATHS, path) || is_in_package (path, NULL)))
     return STK_ORIGIN_LIBRARY;
   return STK_ORIGIN_USER;
 }
@@ -282,7 +277,7 @@ adopt_installed_program (const StkProfile *profile, StkProvenance *all)
     {
       /* Start-up code and stubs, which have neither, are in any executable. */
       if (all[id].origin == STK_ORIGIN_USER && (all[id].file != 0 || all[id].language != 0)
-          && !matches (&launchers, LAUNCHER_PATHS, profile->strings[all[id].file]))
+          && !stk_regex_matches (&launchers, LAUNCHER_PATHS, profile->strings[all[id].file]))
         return;
       if (all[id].origin == STK_ORIGIN_LIBRARY)
         languages |= 1U << all[id].language;
