@@ -139,12 +139,13 @@ static void
 test_go (gconstpointer data)
 {
   static const char source[] =
-      "package main\nimport \"C\"\nimport (\"runtime\"; \"syscall\")\n"
+      "package main\nimport \"C\"\nimport (\"fmt\"; \"runtime\"; \"syscall\")\n"
       "type node struct { left, right *node }\n"
       "func grow (n int) *node { if n == 0 { return nil }; return &node{grow (n - 1), grow (n - "
       "1)} }\n"
       "func main () { var used syscall.Rusage; tree := grow (19)\n"
       "  for used.Utime.Nano () < 4e8 { runtime.GC (); syscall.Getrusage (0, &used) }\n"
+      "  fmt.Printf (\"total=%d\\n\", used.Utime.Nano () + used.Stime.Nano ())\n"
       "  runtime.KeepAlive (tree) }\n";
   const char *program = stk_test_scratch ("collector");
   g_autoptr (Recording) recording = NULL;
@@ -160,14 +161,13 @@ test_go (gconstpointer data)
       stk_run_assert_status (build, 0);
     }
 
-  recording = record (data, STK_ARGV ("--collect", "cpu", program));
+  recording = record_timed (data, STK_ARGV ("--collect", "cpu", program));
+  /* Both the agent's timer and the recorder could sample it, but only one may. */
+  assert_time (weigh (recording->profile, NULL), stk_run_get_number (recording->run, "total"));
   g_assert_cmpint (weigh (recording->profile, "^;runtime.goexit;.*runtime.systemstack;"), >,
                    200 * STK_MILLISECOND);
-  /* A tick that comes together with one of Go's signals lands where that handler starts. */
-  g_assert_cmpint (((gint64) recording->profile->info.cut_stacks
-                    - count_samples (recording->profile, ";runtime.cgoSigtramp"))
-                       * 20,
-                   <, count_samples (recording->profile, NULL));
+  g_assert_cmpint (recording->profile->info.cut_stacks * 20, <,
+                   count_samples (recording->profile, NULL));
 }
 
 void

@@ -30,7 +30,7 @@ typedef struct
   guint64 address; /* of its `m`; 0 until that is found */
   pid_t inner_tid;
   gboolean is_monitor;
-  gboolean has_agent;
+  gboolean has_found_signal_stack;
 
   StkProcFile schedstat;
   StkSchedStat totals;
@@ -58,6 +58,15 @@ struct _StkGoCpu
   guint n_samples;
   guint n_unwelcome;
 };
+
+/* Go takes over a signal stack that it finds, and the agent's comes with a timer. The recorder may
+ * hear of that timer only after it has met the thread, so this can change.
+ */
+static gboolean
+has_agent (const Thread *thread, const StkTrackedThread *tracked)
+{
+  return thread->has_found_signal_stack && (tracked->process->flags & STK_PROCESS_HAS_TIMER);
+}
 
 /* Samples. */
 
@@ -271,7 +280,7 @@ place_time (Thread *thread, gboolean is_last)
   gint64 sum_ns = 0;
   gint64 owed_ns;
 
-  if (tracked == NULL || thread->has_agent)
+  if (tracked == NULL || has_agent (thread, tracked))
     return;
 
   owed_ns = tracked->account->ledger.run_ns - thread->placed_ns;
@@ -348,10 +357,9 @@ adopt (StkGoCpu *self, Thread *thread, guint64 address)
 
   thread->address = address;
   thread->is_monitor = stk_memory_read_word (memory, address + layout->m.id) == MONITOR_ID;
-  /* Go takes over a signal stack that it finds, and the agent's comes with a timer. */
-  thread->has_agent = (guint8) stk_memory_read_word (memory, address + layout->m.new_sigstack) == 0
-                      && (tracked->process->flags & STK_PROCESS_HAS_TIMER);
-  if (thread->has_agent)
+  thread->has_found_signal_stack =
+      (guint8) stk_memory_read_word (memory, address + layout->m.new_sigstack) == 0;
+  if (has_agent (thread, tracked))
     return;
 
   tracked->account->ledger.has_timer = TRUE;
@@ -398,7 +406,8 @@ poll_thread (StkGoCpu *self, const StkTrackedThread *tracked, Thread *thread, gi
   StkSchedStat before = thread->totals;
   StkTaskStat stat;
 
-  if (thread->snapshot == NULL || thread->is_asked || now_ns < thread->due_ns)
+  if (thread->snapshot == NULL || thread->is_asked || now_ns < thread->due_ns
+      || has_agent (thread, tracked))
     return;
 
   if (thread->snapshot->state == STK_GO_SNAPSHOT_SIGNALLED)
@@ -478,8 +487,9 @@ stk_go_cpu_get_last_stack (StkGoCpu *self, guint64 address)
 
   if (thread == NULL || (tracked = stk_tasks_lookup_row (self->tasks, thread->row)) == NULL)
     return 0;
-  return thread->has_agent || thread->last.stack == 0 ? tracked->account->ledger.last_stack
-                                                      : thread->last.stack;
+  return has_agent (thread, tracked) || thread->last.stack == 0
+             ? tracked->account->ledger.last_stack
+             : thread->last.stack;
 }
 
 StkGoCpu *
