@@ -2,6 +2,8 @@
 #include "analysis/tests.h"
 #include "analysis/waits/gain.h"
 #include "analysis/waits/idle.h"
+#include "analysis/waits/overlaps.h"
+#include "analysis/waits/schedule.h"
 #include "analysis/waits/waits.h"
 
 #define TIMES (STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL)
@@ -441,6 +443,35 @@ test_adds_up (void)
     }
 }
 
+/* Long pieces among short ones must not be skipped along with those. */
+static void
+test_overlaps (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  gint64 starts_ns[300], ends_ns[300];
+
+  for (guint i = 0; i < G_N_ELEMENTS (starts_ns); i++)
+    {
+      starts_ns[i] = g_test_rand_int_range (0, 700) * MS;
+      ends_ns[i] = starts_ns[i] + g_test_rand_int_range (1, i % 10 == 0 ? 300 : 4) * MS;
+      fixture_spend (builder, MAIN, "a", STK_STATE_PREEMPTED, starts_ns[i], ends_ns[i]);
+    }
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  for (gint64 from_ns = 0; from_ns < 1000 * MS; from_ns += 7 * MS)
+    {
+      StkInterval in = { from_ns, from_ns + 2 * MS };
+      gint64 rest_ns = 0;
+
+      for (guint i = 0; i < G_N_ELEMENTS (starts_ns); i++)
+        rest_ns += MAX (MIN (ends_ns[i], in.end_ns) - MAX (starts_ns[i], in.start_ns), 0);
+      for (StkOverlap at = stk_lane_find_overlaps (&stk_lanes_get (profile)[MAIN], in);
+           stk_overlap_next (&at);)
+        rest_ns -= stk_round (at.weight_ns);
+      g_assert_cmpint (rest_ns, ==, 0);
+    }
+}
+
 void
 add_wait_tests (void)
 {
@@ -460,5 +491,6 @@ add_wait_tests (void)
   g_test_add_func ("/waits/bare-futex", test_bare_futex);
   g_test_add_func ("/waits/inferred-child", test_inferred_child);
   g_test_add_func ("/waits/holder", test_holder);
+  g_test_add_func ("/waits/overlaps", test_overlaps);
   g_test_add_func ("/waits/adds-up", test_adds_up);
 }

@@ -1,6 +1,7 @@
 #include "analysis/findings/contention.h"
 
 #include "analysis/locks/locks.h"
+#include "analysis/query/own-code.h"
 
 /* With less of the waiting explained, the holder is as good as unknown. */
 #define MIN_HOLDER_SHARE 0.1
@@ -21,55 +22,69 @@ clear_contention (gpointer data)
   g_free (self->blames);
 }
 
-/* Gives each lock that counts its name in @names. */
-static GArray *
-sum_by_name (const StkLockReport *report, const char **names)
+/* By lock. Idle ones have nothing, nor those in a deadlock, which is a finding of its own. */
+static gint64 *
+sum_by_lock (const StkProfile *profile, const StkSelection *selection, const StkScope *scope)
 {
-  g_autoptr (GHashTable) by_name = g_hash_table_new (g_str_hash, g_str_equal);
-  g_autofree guint8 *is_deadlocked = g_new0 (guint8, report->profile->n_locks);
+  g_autofree StkFunctionId *functions = stk_own_functions_new (profile, selection);
+  g_autoptr (GArray) open_waits = g_array_new (FALSE, FALSE, sizeof (StkOpenWait));
+  gint64 *sums = g_new0 (gint64, profile->n_locks);
+
+  for (const StkWait *row = profile->waits; row < profile->waits + profile->n_waits; row++)
+    if (functions[row->stack] != STK_FUNCTION_DROPPED && stk_scope_has_thread (scope, row->thread)
+        && stk_scope_has_lock (scope, row->lock)
+        && !stk_lock_type_is_idle (profile->locks[row->lock].type))
+      stk_accumulate (&sums[row->lock],
+                      stk_scope_share (scope, row->wait_ns, row->time_ns, row->span_ns));
+
+  stk_find_open_waits (profile, scope, functions, open_waits);
+  for (guint i = 0; i < open_waits->len; i++)
+    if (g_array_index (open_waits, StkOpenWait, i).cycle != 0)
+      sums[g_array_index (open_waits, StkOpenWait, i).lock] = 0;
+  return sums;
+}
+
+/* Each row has the heaviest lock of its name. */
+static GArray *
+sum_by_name (const StkProfile *profile, const gint64 *sums)
+{
+  const StkLockId *namesakes = stk_lock_namesakes_get (profile);
+  g_autofree guint *positions = g_new0 (guint, profile->n_locks);
   GArray *all = g_array_new (FALSE, FALSE, sizeof (StkContention));
 
-  for (guint i = 0; i < report->open_waits->len; i++)
-    {
-      const StkOpenWait *wait = &g_array_index (report->open_waits, StkOpenWait, i);
-
-      is_deadlocked[wait->lock] |= wait->cycle != 0;
-    }
-
   g_array_set_clear_func (all, clear_contention);
-  for (guint i = 0; i < report->locks->len; i++)
+  for (StkLockId lock = 0; lock < profile->n_locks; lock++)
     {
-      const StkLockCost *cost = report->locks->pdata[i];
+      guint *position = &positions[namesakes[lock]];
       StkContention *row;
 
-      if (cost->is_idle || is_deadlocked[cost->lock])
+      if (sums[lock] <= 0)
         continue;
-      if (!g_hash_table_contains (by_name, cost->name))
-        {
-          g_hash_table_insert (by_name, cost->name, GUINT_TO_POINTER (all->len));
-          g_array_append_vals (all, &(StkContention){ g_strdup (cost->name), cost->lock, TRUE }, 1);
-        }
-      row = &g_array_index (all, StkContention,
-                            GPOINTER_TO_UINT (g_hash_table_lookup (by_name, cost->name)));
-      stk_accumulate (&row->wait_ns, cost->wait_ns);
-      row->is_alone &= cost->lock == row->lock;
-      names[cost->lock] = row->name;
+      if (*position == 0)
+        *position = g_array_append_vals (all, &(StkContention){ NULL, lock, TRUE }, 1)->len;
+      row = &g_array_index (all, StkContention, *position - 1);
+      stk_accumulate (&row->wait_ns, sums[lock]);
+      row->is_alone &= lock == row->lock;
+      row->lock = sums[lock] > sums[row->lock] ? lock : row->lock;
     }
   g_array_sort (all, compare_contentions);
   return all;
 }
 
 static void
-weigh (StkContention *self, const StkProfile *profile, const StkScope *scope, const char **names)
+weigh (StkContention *self, const StkProfile *profile, const StkScope *scope, const gint64 *sums)
 {
+  const StkLockId *namesakes = stk_lock_namesakes_get (profile);
+
   self->waits = g_new0 (gint64, profile->n_stacks);
   self->blames = g_new0 (gint64, profile->n_stacks);
   for (const StkWait *row = profile->waits; row < profile->waits + profile->n_waits; row++)
-    if (names[row->lock] == self->name && stk_scope_has_thread (scope, row->thread))
+    if (namesakes[row->lock] == namesakes[self->lock] && sums[row->lock] > 0
+        && stk_scope_has_thread (scope, row->thread))
       stk_accumulate (&self->waits[row->stack],
                       stk_scope_share (scope, row->wait_ns, row->time_ns, row->span_ns));
   for (const StkBlame *row = profile->blames; row < profile->blames + profile->n_blames; row++)
-    if (names[row->lock] == self->name)
+    if (namesakes[row->lock] == namesakes[self->lock] && sums[row->lock] > 0)
       stk_accumulate (&self->blames[row->stack],
                       stk_scope_share (scope, row->wait_ns, row->time_ns, row->span_ns));
 }
@@ -88,25 +103,21 @@ blame (StkContention *self, const StkOwnTree *tree, const gint64 *values, StkWor
 }
 
 GArray *
-stk_contentions_new (const StkOwnTree *tree,
-                     const StkSelection *selection,
-                     guint limit,
-                     GCancellable *cancellable)
+stk_contentions_new (const StkOwnTree *tree, const StkSelection *selection, guint limit)
 {
   g_return_val_if_fail (tree != NULL && selection != NULL, NULL);
 
   const StkProfile *profile = tree->profile;
-  g_autoptr (StkLockReport) report = stk_lock_report_new (profile, selection, cancellable, NULL);
-  g_autofree const char **names = g_new0 (const char *, profile->n_locks);
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
-  GArray *all = report != NULL ? sum_by_name (report, names)
-                               : g_array_new (FALSE, FALSE, sizeof (StkContention));
+  g_autofree gint64 *sums = sum_by_lock (profile, selection, &scope);
+  GArray *all = sum_by_name (profile, sums);
 
   for (guint i = 0; i < MIN (all->len, limit); i++)
     {
       StkContention *row = &g_array_index (all, StkContention, i);
 
-      weigh (row, profile, &scope, names);
+      row->name = stk_lock_describe (profile, row->lock);
+      weigh (row, profile, &scope, sums);
       row->is_global = g_str_equal (profile->strings[profile->locks[row->lock].kind], "GIL")
                        || g_str_equal (profile->strings[profile->locks[row->lock].kind], "GVL");
       /* Nobody asks for an interpreter's lock, so its holder is whoever computes. */

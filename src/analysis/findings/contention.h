@@ -24,10 +24,7 @@ typedef struct
 } StkContention;
 
 /* At most @limit StkContention, the longest waits first, without deadlocks. */
-GArray *stk_contentions_new (const StkOwnTree *tree,
-                             const StkSelection *selection,
-                             guint limit,
-                             GCancellable *cancellable);
+GArray *stk_contentions_new (const StkOwnTree *tree, const StkSelection *selection, guint limit);
 
 /* The function that both held the lock and led to most of the culprit's @values, or 0. */
 StkFunctionId stk_contention_find_holder (const StkContention *self,

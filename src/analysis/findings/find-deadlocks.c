@@ -9,16 +9,16 @@
 #define MAX_TOLD_WAITS 4
 
 static void
-add_deadlock (StkFinder *self, const StkLockReport *report, guint cycle)
+add_deadlock (StkFinder *self, const GArray *open_waits, guint cycle)
 {
   g_autoptr (GString) steps = g_string_new (NULL);
   const StkOpenWait *first = NULL;
   StkFinding *finding;
   guint n_waits = 0;
 
-  for (guint i = 0; i < report->open_waits->len; i++)
+  for (guint i = 0; i < open_waits->len; i++)
     {
-      const StkOpenWait *wait = &g_array_index (report->open_waits, StkOpenWait, i);
+      const StkOpenWait *wait = &g_array_index (open_waits, StkOpenWait, i);
       g_autofree char *step = NULL;
 
       if (wait->cycle != cycle || ++n_waits > MAX_TOLD_WAITS)
@@ -42,10 +42,10 @@ add_deadlock (StkFinder *self, const StkLockReport *report, guint cycle)
 void
 stk_find_deadlocks (StkFinder *self)
 {
-  g_autoptr (StkLockReport) report =
-      stk_lock_report_new (self->profile, self->selection, self->cancellable, NULL);
+  g_autoptr (GArray) open_waits = g_array_new (FALSE, FALSE, sizeof (StkOpenWait));
+  g_auto (StkScope) scope = stk_scope_new (self->profile, self->selection);
+  guint n_cycles = stk_find_open_waits (self->profile, &scope, self->own_functions, open_waits);
 
-  for (guint cycle = 1;
-       report != NULL && cycle <= MIN (report->n_cycles, STK_MAX_FINDINGS_OF_A_KIND); cycle++)
-    add_deadlock (self, report, cycle);
+  for (guint cycle = 1; cycle <= MIN (n_cycles, STK_MAX_FINDINGS_OF_A_KIND); cycle++)
+    add_deadlock (self, open_waits, cycle);
 }

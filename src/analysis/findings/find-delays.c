@@ -10,11 +10,14 @@
 #include "analysis/query/names.h"
 #include "analysis/query/units.h"
 #include "analysis/waits/gain.h"
+#include "analysis/waits/holding.h"
 
 #define MAX_CULPRITS 6
 #define MAX_CONTENTIONS 3
 #define MIN_SAMPLES 12
 #define MIN_LOCK_WAIT_NS 10000000
+/* This many of a lock's waits tell well enough what its holders did. */
+#define MAX_FOLLOWED_WAITS 1000
 
 /* What is merely heavy must be heavier, and more so in a library, or if it has no name. */
 #define MIN_PLAIN_SHARE 0.1
@@ -43,7 +46,7 @@ typedef struct
   const StkOwnTree *tree;
   const StkDelays *delays;
   GArray *contentions;
-  gint64 *holding; /* by stack, once it is needed: it is slow to work out */
+  gint64 *holding; /* by stack, once it is needed */
   guint8 is_told[MAX_CONTENTIONS];
   Gain of_waiters[MAX_CONTENTIONS]; /* the most that one of them would gain */
 } Search;
@@ -94,11 +97,33 @@ set_gain (const Search *self, StkFinding *finding, Gain gain)
     stk_finding_say (finding, _ ("The run could end up to %s sooner."), share);
 }
 
+typedef struct
+{
+  const StkScope *scope;
+  gint64 *of_stack;
+} Holding;
+
+static void
+add_holding (const StkShare *share, gpointer data)
+{
+  const Holding *self = data;
+
+  if (stk_scope_has_thread (self->scope, share->thread))
+    stk_accumulate (&self->of_stack[share->piece->stack],
+                    stk_scope_share (self->scope, share->value_ns, share->time_ns, share->span_ns));
+}
+
 static gboolean
 works_under (Search *self, const StkCulprit *culprit, const StkContention *lock)
 {
   if (self->holding == NULL)
-    self->holding = stk_finder_weigh (self->finder, STK_METRIC_LOCK_HOLDING);
+    {
+      g_auto (StkScope) scope = stk_scope_new (self->profile, self->finder->selection);
+
+      self->holding = g_new0 (gint64, self->profile->n_stacks);
+      stk_holding_share_out (self->profile, &scope, lock->wait_ns / MAX_FOLLOWED_WAITS, add_holding,
+                             &(Holding){ &scope, self->holding });
+    }
   return stk_culprit_sum (culprit, self->profile, self->holding) > lock->wait_ns / 2;
 }
 
@@ -332,8 +357,7 @@ stk_find_delays (StkFinder *finder)
   const StkProfile *profile = finder->profile;
   g_autoptr (StkOwnTree) tree = stk_own_tree_new (profile, finder->selection);
   g_autoptr (StkDelays) delays = stk_delays_new (profile, finder->selection, finder->cancellable);
-  g_autoptr (GArray) contentions =
-      stk_contentions_new (tree, finder->selection, MAX_CONTENTIONS, finder->cancellable);
+  g_autoptr (GArray) contentions = stk_contentions_new (tree, finder->selection, MAX_CONTENTIONS);
   g_autoptr (GArray) culprits =
       delays != NULL ? stk_culprits_new (tree, stk_delays_get_evidence (delays), MAX_CULPRITS)
                      : NULL;

@@ -3,6 +3,7 @@
 #include <glib/gi18n.h>
 
 #include "analysis/locks/locks.h"
+#include "analysis/query/groups.h"
 #include "analysis/query/names.h"
 #include "analysis/query/own-code.h"
 
@@ -98,6 +99,53 @@ stk_lock_describe (const StkProfile *profile, StkLockId lock)
   /* Translators: a kind of lock, such as "mutex", and a function. */
   return row->origin != 0 ? g_strdup_printf (_ ("%s created in %s"), kind, function)
                           : g_strdup_printf (_ ("%s used in %s"), kind, function);
+}
+
+/* What stk_lock_describe() goes by. */
+typedef struct
+{
+  guint64 address;
+  StkStringId symbol;
+  StkStringId kind;
+  StkFunctionId maker;
+  guint16 type;
+  guint16 has_origin;
+  StkLockId first;
+} Name;
+
+static gpointer
+compute_namesakes (const StkProfile *profile)
+{
+  g_auto (StkGroups) names = stk_groups_new (sizeof (Name), offsetof (Name, first));
+  StkLockId *namesakes = g_new (StkLockId, profile->n_locks);
+
+  for (StkLockId lock = 0; lock < profile->n_locks; lock++)
+    {
+      const StkLock *row = &profile->locks[lock];
+      Name key = { row->symbol_offset, row->symbol };
+      guint n_names = names.rows->len;
+      Name *name;
+
+      if (!stk_lock_has_variable (profile, lock))
+        {
+          key = (Name){ .kind = row->kind, stk_lock_get_maker (profile, lock), row->type };
+          key.address = key.maker == 0 ? row->address : 0;
+          key.has_origin = key.maker != 0 && row->origin != 0;
+        }
+      name = stk_groups_get (&names, &key);
+      name->first = namesakes[lock] = names.rows->len > n_names ? lock : name->first;
+    }
+  return namesakes;
+}
+
+const StkLockId *
+stk_lock_namesakes_get (const StkProfile *profile)
+{
+  static const StkDerivation derivation = { compute_namesakes, g_free };
+
+  g_return_val_if_fail (profile != NULL, NULL);
+
+  return stk_profile_derive (profile, &derivation);
 }
 
 char *

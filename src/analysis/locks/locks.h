@@ -51,6 +51,8 @@ gboolean stk_profile_check_locks (const StkProfile *profile, GError **error);
 
 /* Its variable, as in "server+28", or else the place that created it or first waited for it. */
 char *stk_lock_describe (const StkProfile *profile, StkLockId lock);
+/* By lock, the first one that goes by the same name. It lasts as long as the profile. */
+const StkLockId *stk_lock_namesakes_get (const StkProfile *profile);
 gboolean stk_lock_has_variable (const StkProfile *profile, StkLockId lock);
 /* The function that created it, or else first waited for it, or 0. */
 StkFunctionId stk_lock_get_maker (const StkProfile *profile, StkLockId lock);

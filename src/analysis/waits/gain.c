@@ -1,5 +1,7 @@
 #include "analysis/waits/gain.h"
 
+#include <math.h>
+
 #include "analysis/waits/critical-path.h"
 #include "analysis/waits/inference.h"
 #include "analysis/waits/schedule.h"
@@ -9,11 +11,22 @@
 /* A thread's time between two waits is replayed in slices, as its work changes. */
 #define MAX_SLICES 200
 #define MAX_SLOWDOWN 50
+#define MAX_FITS 16
+#define FIT_TOLERANCE 0.005
 /* A thread that waits for locks for this part of its life is in a convoy. */
 #define MIN_QUEUED_SHARE 0.1
 
-/* A moment of one thread in the replay, and what it did since the one before. */
+typedef struct _Moment Moment;
+
+/* A time in a thread's life: this far from one of its moments to the next. */
 typedef struct
+{
+  const Moment *last;
+  double part;
+} Point;
+
+/* A moment of one thread in the replay, and what it did since the one before. */
+struct _Moment
 {
   gint64 time_ns; /* in the recording */
   StkThreadId thread;
@@ -23,7 +36,9 @@ typedef struct
   double sleep_ns;
   double new_ns;
   double new_length_ns;
-} Moment;
+  Point cause; /* where its creator or waker was then; or nowhere */
+  Point since; /* where a holder was as the wait began, if only the time between counts */
+};
 
 typedef struct
 {
@@ -114,18 +129,12 @@ get_kept_waiting (const Replay *self, const StkLane *lane, StkInterval interval,
   double all_ns = 0;
   double kept_ns = 0;
 
-  for (guint i =
-           stk_rows_count_before (lane->pieces, offsetof (StkPiece, reach_ns), interval.start_ns);
-       i < lane->pieces->len
-       && g_array_index (lane->pieces, StkPiece, i).start_ns < interval.end_ns;
-       i++)
-    {
-      const StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
-      double weight_ns = piece->waker != 0 ? stk_lane_weigh_piece (lane, piece, interval) : 0;
-
-      all_ns += weight_ns;
-      kept_ns += is_removed (self, piece->stack) ? 0 : weight_ns;
-    }
+  for (StkOverlap at = stk_lane_find_overlaps (lane, interval); stk_overlap_next (&at);)
+    if (at.piece->waker != 0)
+      {
+        all_ns += at.weight_ns;
+        kept_ns += is_removed (self, at.piece->stack) ? 0 : at.weight_ns;
+      }
   *merged_ns = all_ns;
   return all_ns > 0 ? kept_ns / all_ns : 1;
 }
@@ -228,53 +237,67 @@ get_length (const Moment *moment, double slowdown)
   return moment->run_ns * slowdown + moment->sleep_ns;
 }
 
-/* When in the replay @thread gets to where it was at @time_ns. Its moments until then are placed.
- */
-static double
-translate (const Replay *self, StkThreadId thread, gint64 time_ns, double slowdown)
+static Point
+locate (const Replay *self, StkThreadId thread, gint64 time_ns)
 {
   GArray *array = self->moments[thread];
-  const Moment *moments = (const Moment *) array->data;
   guint n_before = stk_rows_count_before (array, 0, time_ns);
-  const Moment *last = &moments[MAX (n_before, 1) - 1];
+  const Moment *last = &g_array_index (array, Moment, MAX (n_before, 1) - 1);
 
   if (n_before == 0 || n_before == array->len || last[1].wait != NULL)
-    return last->new_ns;
-  return last->new_ns
-         + get_length (&last[1], slowdown)
-               * stk_fraction (time_ns - last->time_ns, last[1].time_ns - last->time_ns);
+    return (Point){ last };
+  return (Point){ last, stk_fraction (time_ns - last->time_ns, last[1].time_ns - last->time_ns) };
+}
+
+static void
+link_moments (const Replay *self, StkThreadId thread)
+{
+  Moment *moments = (Moment *) self->moments[thread]->data;
+  StkThreadId creator = self->lanes[thread].creator != 0
+                            ? self->lanes[thread].creator
+                            : stk_thread_infer_creator (self->profile, thread, 0);
+
+  if (creator != 0)
+    moments->cause = locate (self, creator, moments->time_ns);
+  for (Moment *moment = moments; moment < moments + self->moments[thread]->len; moment++)
+    {
+      const StkLaneWait *wait = moment->wait;
+
+      if (!moment->needs_waker)
+        continue;
+      moment->cause = locate (self, wait->waker, wait->woke_ns);
+      /* A convoy keeps its order. Another holder is met by chance, and costs only what it did
+       * meanwhile. */
+      if (wait->state == STK_STATE_LOCK && !self->is_queued[wait->waker])
+        moment->since = locate (self, wait->waker, wait->start_ns);
+    }
+}
+
+/* When the replay gets to @point. The moments until then are placed. */
+static double
+translate (Point point, double slowdown)
+{
+  return point.last->new_ns
+         + (point.part != 0 ? get_length (&point.last[1], slowdown) * point.part : 0);
 }
 
 static void
 place (const Replay *self, Moment *moment, double slowdown)
 {
-  const StkLane *lane = &self->lanes[moment->thread];
-  const StkLaneWait *wait = moment->wait;
-
   if (moment == (Moment *) self->moments[moment->thread]->data)
     {
-      StkThreadId creator = lane->creator != 0
-                                ? lane->creator
-                                : stk_thread_infer_creator (self->profile, moment->thread, 0);
-
-      moment->new_ns = creator != 0 ? translate (self, creator, moment->time_ns, slowdown)
-                                    : (double) moment->time_ns;
+      moment->new_ns = moment->cause.last != NULL ? translate (moment->cause, slowdown)
+                                                  : (double) moment->time_ns;
       return;
     }
 
   moment->new_length_ns = get_length (moment, slowdown);
   moment->new_ns = moment[-1].new_ns + moment->new_length_ns;
-  if (!moment->needs_waker)
-    return;
-
-  /* A convoy keeps its order. Another holder is met by chance, and costs only what it did
-   * meanwhile. */
-  if (wait->state == STK_STATE_LOCK && !self->is_queued[wait->waker])
-    moment->new_ns += MAX (translate (self, wait->waker, wait->woke_ns, slowdown)
-                               - translate (self, wait->waker, wait->start_ns, slowdown),
-                           0);
-  else
-    moment->new_ns = MAX (moment->new_ns, translate (self, wait->waker, wait->woke_ns, slowdown));
+  if (moment->since.last != NULL)
+    moment->new_ns +=
+        MAX (translate (moment->cause, slowdown) - translate (moment->since, slowdown), 0);
+  else if (moment->cause.last != NULL)
+    moment->new_ns = MAX (moment->new_ns, translate (moment->cause, slowdown));
 }
 
 /* A thread that ran until it was dismissed would also stop sooner, but keeps its part of a CPU. */
@@ -355,6 +378,8 @@ prepare (const StkProfile *profile, StkThreadId last_thread, const guint8 *remov
       for (guint i = 0; i < self.moments[id]->len; i++)
         g_ptr_array_add (self.order, &g_array_index (self.moments[id], Moment, i));
     }
+  for (StkThreadId id = 0; id < profile->n_threads; id++)
+    link_moments (&self, id);
   g_ptr_array_sort (self.order, compare_moments);
   return self;
 }
@@ -380,22 +405,42 @@ typedef struct
   double length_ns;
 } Baseline;
 
+/* The slowdown at which the replay takes @goal_ns. Its length grows almost in a straight line. */
+static Baseline
+fit_slowdown (const Replay *replay, Baseline low, double goal_ns)
+{
+  Baseline high = { low.last_thread, MAX_SLOWDOWN, play (replay, MAX_SLOWDOWN) };
+  Baseline guess = high;
+
+  for (int i = 0; i < MAX_FITS && high.length_ns > goal_ns
+                  && fabs (guess.length_ns - goal_ns) > FIT_TOLERANCE * goal_ns;
+       i++)
+    {
+      double part = (goal_ns - low.length_ns) / (high.length_ns - low.length_ns);
+
+      /* Where the line has a bend, only halving makes progress. */
+      guess.slowdown = i < 2 || i % 2 == 1 ? low.slowdown + part * (high.slowdown - low.slowdown)
+                                           : sqrt (low.slowdown * high.slowdown);
+      guess.length_ns = play (replay, guess.slowdown);
+      *(guess.length_ns < goal_ns ? &low : &high) = guess;
+    }
+  return guess;
+}
+
 /* Other programs take CPUs too, and waking takes time. Running is slowed until that is made up. */
 static gpointer
 compute_baseline (const StkProfile *profile)
 {
   const StkScope all = { STK_TIME_MIN, STK_TIME_MAX, G_MAXUINT32 };
   g_autoptr (StkCriticalPath) path = stk_critical_path_new (profile, &all);
-  StkThreadId last = path->last_thread;
-  g_auto (Replay) replay = prepare (profile, last, NULL);
-  double real_ns = (double) path->lanes[last].end_ns;
-  double low = 1;
+  g_auto (Replay) replay = prepare (profile, path->last_thread, NULL);
+  double real_ns = (double) path->lanes[path->last_thread].end_ns;
+  Baseline self = { path->last_thread, 1, play (&replay, 1) };
 
   /* A run that mostly sleeps says little about the speed of its running. */
-  if (play (&replay, 1) < 0.95 * real_ns)
-    for (double high = MAX_SLOWDOWN; high - low > 0.02;)
-      *(play (&replay, (low + high) / 2) < 0.98 * real_ns ? &low : &high) = (low + high) / 2;
-  return g_memdup2 (&(Baseline){ last, low, play (&replay, low) }, sizeof (Baseline));
+  if (self.length_ns < 0.95 * real_ns)
+    self = fit_slowdown (&replay, self, 0.98 * real_ns);
+  return g_memdup2 (&self, sizeof self);
 }
 
 gboolean

@@ -32,11 +32,16 @@ typedef struct
   gint64 start_ns;
   gint64 end_ns;
   gint64 weight_ns;
-  gint64 reach_ns; /* the latest end of this and all earlier pieces */
   StkStackId stack;
   StkThreadId waker; /* that it was spent waiting for, or 0 */
   guint32 state;     /* StkThreadState */
   gint32 wait;       /* an index into the lane's waits, or -1 */
+
+  /* For overlaps.h. */
+  guint32 outlasted_by; /* the last earlier piece that ends later, counted from 1; or 0 */
+  guint32 n_gaps_before;
+  gint64 free_start_ns; /* on a clock that stops in single waits; 0 if the weight fills the span */
+  gint64 free_end_ns;
 } StkPiece;
 
 /* One of a lane's single waits. These don't overlap. */
@@ -114,17 +119,4 @@ stk_rows_count_before (GArray *rows, gsize offset, gint64 time_ns)
         high = middle;
     }
   return low;
-}
-
-/* The time before @time_ns that is in no single wait. Sampled and merged time lies in that. */
-static inline gint64
-stk_lane_get_free_time (const StkLane *self, gint64 time_ns)
-{
-  guint n_before = stk_rows_count_before (self->gaps, offsetof (StkGap, start_ns), time_ns);
-  const StkGap *gap;
-
-  if (n_before == 0)
-    return time_ns;
-  gap = &g_array_index (self->gaps, StkGap, n_before - 1);
-  return time_ns - gap->earlier_ns - (MIN (time_ns, gap->end_ns) - gap->start_ns);
 }

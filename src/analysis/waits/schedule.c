@@ -1,6 +1,7 @@
 #include "analysis/waits/schedule.h"
 
 #include "analysis/waits/inference.h"
+#include "analysis/waits/overlaps.h"
 #include "analysis/waits/round-trips.h"
 
 /* Beyond this many, a piece stands for several CPU samples. */
@@ -349,8 +350,6 @@ add_piece (StkLane *lane, StkPiece piece)
 static void
 finish_pieces (StkLane *lane)
 {
-  gint64 reach_ns = 0;
-
   for (guint i = 0; i < lane->waits->len; i++)
     {
       const StkLaneWait *wait = stk_lane_get_wait (lane, i);
@@ -359,19 +358,14 @@ finish_pieces (StkLane *lane)
                            : wait->end_ns;
 
       add_piece (lane,
-                 (StkPiece){ wait->start_ns, woke_ns, wait->wait_ns - (wait->end_ns - woke_ns), 0,
+                 (StkPiece){ wait->start_ns, woke_ns, wait->wait_ns - (wait->end_ns - woke_ns),
                              wait->stack, wait->waker, wait->state, (gint32) i });
-      add_piece (lane, (StkPiece){ woke_ns, wait->end_ns, wait->end_ns - woke_ns, 0, wait->stack, 0,
+      add_piece (lane, (StkPiece){ woke_ns, wait->end_ns, wait->end_ns - woke_ns, wait->stack, 0,
                                    STK_STATE_PREEMPTED, (gint32) i });
     }
 
   g_array_sort (lane->pieces, compare_starts);
-  for (guint i = 0; i < lane->pieces->len; i++)
-    {
-      StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
-
-      piece->reach_ns = reach_ns = MAX (reach_ns, piece->end_ns);
-    }
+  stk_lane_index_pieces (lane);
 }
 
 static gpointer

@@ -26,33 +26,6 @@ typedef struct
   StkThreadId waker; /* that it goes on to, or 0 */
 } Claim;
 
-double
-stk_lane_weigh_piece (const StkLane *lane, const StkPiece *piece, StkInterval interval)
-{
-  gint64 from_ns = MAX (piece->start_ns, interval.start_ns);
-  gint64 to_ns = MIN (piece->end_ns, interval.end_ns);
-  gint64 free_ns;
-
-  if (piece->start_ns == piece->end_ns)
-    return piece->start_ns >= interval.start_ns && piece->start_ns < interval.end_ns
-               ? (double) piece->weight_ns
-               : 0;
-  if (from_ns >= to_ns)
-    return 0;
-
-  free_ns = piece->weight_ns < piece->end_ns - piece->start_ns
-                ? stk_lane_get_free_time (lane, piece->end_ns)
-                      - stk_lane_get_free_time (lane, piece->start_ns)
-                : 0;
-  if (free_ns <= 0)
-    return (double) piece->weight_ns
-           * stk_fraction (to_ns - from_ns, piece->end_ns - piece->start_ns);
-  return (double) piece->weight_ns
-         * stk_fraction (stk_lane_get_free_time (lane, to_ns)
-                             - stk_lane_get_free_time (lane, from_ns),
-                         free_ns);
-}
-
 static gboolean
 is_in_chain (const Batch *batch, StkThreadId thread)
 {
@@ -72,30 +45,26 @@ compare_wakers (gconstpointer a, gconstpointer b)
 static GArray *
 list_claims (const Batch *batch, const StkLane *lane, double *sum_ns)
 {
-  GArray *claims = g_array_new (FALSE, FALSE, sizeof (Claim));
+  GArray *claims = g_array_sized_new (FALSE, FALSE, sizeof (Claim), 16);
+  gboolean has_wakers = FALSE;
 
   *sum_ns = 0;
   for (const StkInterval *in = batch->stretches; in < batch->stretches + batch->n_stretches; in++)
-    for (guint i =
-             stk_rows_count_before (lane->pieces, offsetof (StkPiece, reach_ns), in->start_ns);
-         i < lane->pieces->len && g_array_index (lane->pieces, StkPiece, i).start_ns < in->end_ns;
-         i++)
+    for (StkOverlap at = stk_lane_find_overlaps (lane, *in); stk_overlap_next (&at);)
       {
-        const StkPiece *piece = &g_array_index (lane->pieces, StkPiece, i);
-        gboolean is_kept = batch->keeps_round_trips && piece->wait >= 0
-                           && stk_lane_get_wait (lane, piece->wait)->is_round_trip;
-        Claim claim = { piece,
-                        { MAX (piece->start_ns, in->start_ns), MIN (piece->end_ns, in->end_ns) },
-                        stk_lane_weigh_piece (lane, piece, *in),
-                        is_kept ? 0 : piece->waker };
+        gboolean is_kept = batch->keeps_round_trips && at.piece->wait >= 0
+                           && stk_lane_get_wait (lane, at.piece->wait)->is_round_trip;
+        Claim claim = { at.piece, at.place, at.weight_ns, is_kept ? 0 : at.piece->waker };
 
-        if (claim.weight_ns > 0 && !is_in_chain (batch, piece->waker))
+        if (!is_in_chain (batch, at.piece->waker))
           {
             g_array_append_val (claims, claim);
             *sum_ns += claim.weight_ns;
+            has_wakers |= claim.waker != 0;
           }
       }
-  g_array_sort (claims, compare_wakers);
+  if (has_wakers)
+    g_array_sort (claims, compare_wakers);
   return claims;
 }
 

@@ -4,13 +4,7 @@
  */
 #pragma once
 
-#include "analysis/waits/lane.h"
-
-typedef struct
-{
-  gint64 start_ns;
-  gint64 end_ns;
-} StkInterval;
+#include "analysis/waits/overlaps.h"
 
 typedef struct
 {
@@ -40,6 +34,3 @@ void stk_lanes_trace_causes (const StkLane *lanes,
                              StkInterval stretch,
                              StkShareFunc func,
                              gpointer user_data);
-
-/* How much of @piece lies in an interval. */
-double stk_lane_weigh_piece (const StkLane *lane, const StkPiece *piece, StkInterval interval);
