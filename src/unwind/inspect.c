@@ -26,6 +26,7 @@ typedef struct
   Place pushed_fp;  /* Where the path itself has saved fp. */
   Place saved_link; /* The same two for the link register. */
   Place pushed_link;
+  Place link_before_push;
   bool has_lost_link; /* To a call. */
   bool has_pushed_lost_link;
 } Path;
@@ -68,6 +69,14 @@ has_overrun (const Path *path, Place aligned)
 {
   return aligned.base != STK_UNWIND_RULE_NONE && path->last_call.base == aligned.base
          && ((int64_t) aligned.offset - path->last_call.offset) % STK_UNWIND_CALL_ALIGNMENT != 0;
+}
+
+/* With a link register, it shows in a record that is made of what that call has left there. */
+static bool
+is_next_prologue (const Path *path, const StkUnwindInstruction *store)
+{
+  return path->has_lost_link && store->link_slot != STK_UNWIND_NO_SLOT
+         && (store->fp_slot != STK_UNWIND_NO_SLOT || store->operand != 0);
 }
 
 /* After a call that never returns, the link register's value is lost for good. */
@@ -134,6 +143,7 @@ store_record (Path *path, const StkUnwindInstruction *instruction)
       && path->pushed_link.base == STK_UNWIND_RULE_NONE)
     {
       path->pushed_link = move (path->sp, instruction->link_slot);
+      path->link_before_push = path->saved_link;
       path->has_pushed_lost_link = path->has_lost_link;
     }
 }
@@ -152,8 +162,12 @@ load_record (Path *path, const StkUnwindInstruction *instruction)
     path->has_lost_link = true;
   else if (slot.base == path->pushed_link.base && slot.offset == path->pushed_link.offset)
     {
+      /* A tail call may follow, to a function with a record of its own. */
       path->has_lost_link = path->has_pushed_lost_link;
-      path->saved_link = (Place){ 0 };
+      path->saved_link = path->link_before_push;
+      path->pushed_link = (Place){ 0 };
+      if (instruction->fp_slot != STK_UNWIND_NO_SLOT)
+        path->pushed_fp = (Place){ 0 };
     }
   else
     {
@@ -246,6 +260,11 @@ follow (Search *self, Path path)
               self->open[self->n_open] = path;
               self->open[self->n_open++].pc = instruction.operand;
             }
+          break;
+        case STK_UNWIND_DOES_STORE_RECORD:
+          if (is_next_prologue (&path, &instruction))
+            return dead_end;
+          apply_stack_effect (&path, &instruction);
           break;
         case STK_UNWIND_DOES_COMPUTED_JUMP:
         case STK_UNWIND_DOES_TRAP:
