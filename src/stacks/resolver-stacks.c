@@ -134,12 +134,19 @@ look_up_frame (const View *view, StkFrameKind kind, guint64 id)
                           (gint64) ((guint64) view->time_ns + self->epoch_ns),
                           .interpreter = view->interpreter };
   StkFrameAnswer answer;
+  StkCodeRegion region;
 
   if (kind == STK_FRAME_NATIVE && id == STK_UNWIND_OMITTED)
     return (Frame){ id, view->generation,
                     stk_builder_intern_pseudo_frame (self->builder, NAME_OMITTED), kind };
   if (kind == STK_FRAME_NATIVE)
     query.region = stk_resolver_find_region (self, view->process, view->time_ns, id, 0);
+  /* The search for a runtime lists the regions, which moves them. */
+  if (query.region != NULL)
+    {
+      region = *query.region;
+      query.region = &region;
+    }
   if ((query.region != NULL && query.region->file == NULL)
       || (kind == STK_FRAME_NATIVE
           && stk_jit_frames_cover (view->process->jit, query.region, id, query.monotonic_ns)))
