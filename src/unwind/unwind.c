@@ -489,6 +489,17 @@ run_to_root (StkUnwindWalk *self)
   return end;
 }
 
+/* A walk of frame pointers passes over the caller of such a frame, and may still reach the root. */
+static bool
+lacks_frame_record (const StkUnwinder *unwinder, uint64_t pc, bool is_exact)
+{
+  StkUnwindRule rule = stk_unwind_get_rule (unwinder, pc, is_exact);
+
+  return rule.flags & STK_UNWIND_RULE_HAS_CFI
+         && (rule.kind == STK_UNWIND_RULE_LEAF
+             || (rule.kind == STK_UNWIND_RULE_FROM_SP && rule.fp_words != 2));
+}
+
 /* Where the copy ends, as where Go has switched stacks, the kernel's walk of frame pointers went
  * on. It counts only if it passes through the last frame found, once, and ends at a root. */
 static __attribute__ ((noinline)) bool
@@ -510,6 +521,9 @@ follow_chain (StkUnwindWalk *self, const StkUnwindStack *stack)
                  .kind
              != STK_UNWIND_RULE_ROOT)
     return false;
+  for (uint32_t i = next - 1; i + 1 < stack->chain_length; i++)
+    if (lacks_frame_record (self->memory.unwinder, stack->chain[i], i == 0))
+      return false;
 
   for (; next < stack->chain_length; next++)
     {

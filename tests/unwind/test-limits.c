@@ -80,6 +80,32 @@ assert_whole (const Trace *trace)
   g_assert_true (trace_is_prefix (trace, 0, &snapshot.expected));
 }
 
+static OPAQUE __attribute__ ((optimize ("omit-frame-pointer"), no_sanitize ("address"))) void
+call_without_frame_pointer (void)
+{
+  take_snapshot ();
+  NO_TAIL_CALL ();
+}
+
+/* The kernel's chain has only the callers of functions that keep a frame pointer. */
+static void
+test_chain_with_gap (void)
+{
+  g_autoptr (Space) space = space_new (getpid ());
+  uint64_t chain[3];
+  Trace trace;
+
+  recurse (1, 100, call_without_frame_pointer);
+  chain[0] = snapshot.expected.frames[0];
+  chain[1] = snapshot.expected.frames[1] + 1;
+  chain[2] = snapshot.expected.frames[snapshot.expected.result.n_frames - 1] + 1;
+  trace_take (&trace, &space->unwinder, &snapshot.registers,
+              &(StkUnwindStack){ snapshot.stack.data, snapshot.stack.address, 0, chain, 3 });
+
+  g_assert_cmpint (trace.result.end, ==, STK_UNWIND_TRUNCATED);
+  g_assert_true (trace_is_prefix (&trace, 0, &snapshot.expected));
+}
+
 static void
 test_cut_copy (void)
 {
@@ -516,6 +542,7 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
 
   g_test_add_func ("/unwind/limits/cut-copy", test_cut_copy);
+  g_test_add_func ("/unwind/limits/chain-with-gap", test_chain_with_gap);
   g_test_add_func ("/unwind/limits/big-frames", test_big_frames);
   g_test_add_func ("/unwind/limits/rare-operations", test_rare_operations);
   g_test_add_func ("/unwind/limits/too-deep", test_too_deep);
