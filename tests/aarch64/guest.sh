@@ -12,6 +12,12 @@ make_disk() {
   PATH=$PATH:/usr/sbin mke2fs -q -t ext4 -O ^has_journal -d "$2" "$1" 6G >/dev/null
 }
 
+make_root_disk() {
+  # Python's package would do this as it is installed. Bytecode is the same on every machine.
+  python3.11 -m compileall -q -s "$work/root" -p / "$work/root/usr/lib/python3.11"
+  make_disk "$work/root.img" "$work/root"
+}
+
 # Usage: make_initial_disk DIRECTORY KERNEL_TREE COMMANDS_FILE
 make_initial_disk() {
   local tree=$1/initial module file
@@ -46,7 +52,7 @@ run_in_guest() (
   scratch=$(mktemp -d "$work/guest.XXXXXX")
   trap 'rm -rf "$scratch"' EXIT
 
-  [[ $work/root.img -nt $work/root.apt/unpacked ]] || make_disk "$work/root.img" "$work/root"
+  [[ $work/root.img -nt $work/root.apt/unpacked ]] || make_root_disk
   make_project_disk "$scratch"
   make_initial_disk "$scratch" "$1" "$3"
   truncate --size 1G "$scratch/out.tar"
@@ -58,7 +64,7 @@ run_in_guest() (
 
   # Time passes by instructions, so that a busy host changes no measurement.
   # The processor signs return addresses, by a cheap algorithm, and has scalable vectors.
-  timeout --foreground "$2" qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on,sve256=on -m 3G -icount shift=3,sleep=off \
+  timeout --foreground "$2" qemu-system-aarch64 -machine virt -cpu max,pauth-impdef=on,sve256=on -m 3G -icount shift=1,sleep=off \
     -nodefaults -nic none -display none -serial stdio -no-reboot "${disks[@]}" \
     -kernel "$1"/boot/vmlinuz-* -initrd "$scratch/initial.cpio" \
     -append 'console=ttyAMA0 loglevel=1 panic=-1 mitigations=off cryptomgr.notests' </dev/null |

@@ -1,13 +1,28 @@
 # shellcheck shell=bash
 # In the guest: runs a test program, and prints one line for each of its cases.
 
+# Prints why the case means nothing under emulation, or fails.
+find_skip_reason() {
+  local pattern reason
+
+  while read -r pattern reason; do
+    [[ $pattern != /* || ! $1 =~ ^($pattern)$ ]] || { echo "$reason" && return; }
+  done <tests/aarch64/skipped-cases
+  false
+}
+
 # Usage: run_case TITLE COMMAND...
 run_case() {
-  if timeout 300 "${@:2}" &>/tmp/output && ! grep -aq '^not ok' /tmp/output; then
-    echo "ok $1 $(grep -ao '# SKIP.*' /tmp/output)"
+  local reason start=$SECONDS
+
+  [[ $1 =~ ${chosen_cases-} ]] || return 0
+  if reason=$(find_skip_reason "$1"); then
+    echo "ok $1 # SKIP $reason"
+  elif timeout 300 "${@:2}" &>/tmp/output && ! grep -aq '^not ok' /tmp/output; then
+    echo "ok $1 $(grep -ao '# SKIP.*' /tmp/output || echo "# $((SECONDS - start)) s")"
   else
     echo "not ok $1"
-    grep -av '^# \(random\|Start\|End\)\|^$' /tmp/output | head -n 12 | sed 's/^/    /'
+    grep -av '^# \(random\|Start\|End\)\|^Bail out\|^$' /tmp/output | tail -n 12 | sed 's/^/    /'
   fi 2>/dev/null
 }
 
@@ -21,6 +36,6 @@ run_cases() {
     return
   fi
   for path in $("$@" -l | grep -ao '/[^ ]*$'); do
-    [[ $path =~ ${unfit_cases-^$} ]] || run_case "$path" "$@" -p "$path"
+    run_case "$path" "$@" -p "$path"
   done
 }

@@ -142,7 +142,9 @@ test_cut_stack (gconstpointer scene)
   recording = record_timed (NULL, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes-static"), scene));
 
   assert_cpu_time (recording->profile, recording->run, "leaf");
-  assert_mostly (recording->profile, ";leaf;", "^;\\[cut stack\\];(above_100_kib|recurse);", 100);
+  /* On aarch64 a frame has its return address at the bottom, so the copy names one more caller. */
+  assert_mostly (recording->profile, ";leaf;",
+                 "^;\\[cut stack\\];((play_huge_frame;)?above_100_kib|recurse);", 100);
   g_assert_cmpint (recording->profile->info.cut_stacks, ==,
                    count_samples (recording->profile, "^;\\[cut stack\\];"));
   stk_assert_contains (find_notice (recording->profile, "cut-stacks"), "too deep");
