@@ -107,7 +107,7 @@ get_use (void)
 {
   StkMemoryStat stat;
 
-  stk_proc_read_memory (0, 0, &stat);
+  stk_proc_read_memory (NULL, 0, &stat);
   return (StkMemoryUse){ .mapped_bytes = stat.mapped_bytes,
                          .own_bytes = stat.resident_bytes - stat.shared_bytes };
 }

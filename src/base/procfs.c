@@ -125,13 +125,19 @@ stk_proc_file_close (StkProcFile *self)
 gboolean
 stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat)
 {
+  return stk_proc_read_stat_again (NULL, pid, tid, stat);
+}
+
+gboolean
+stk_proc_read_stat_again (StkProcFile *file, pid_t pid, pid_t tid, StkTaskStat *stat)
+{
   gint64 tick_ns = NS_PER_SECOND / sysconf (_SC_CLK_TCK);
   gint64 numbers[N_STAT_NUMBERS];
   char text[768];
   char *name;
   char *rest;
 
-  if (stk_proc_read (pid, tid, "stat", text, sizeof text) < 0)
+  if (read_task_file (file, pid, tid, "stat", text, sizeof text) < 0)
     return FALSE;
 
   /* "PID (NAME) STATE PARENT …", where the name may hold anything. */
@@ -170,12 +176,12 @@ stk_proc_read_name (pid_t pid, pid_t tid, char name[STK_TASK_NAME_SIZE])
   return length > 0;
 }
 
-gboolean
-stk_proc_read_memory (pid_t pid, pid_t tid, StkMemoryStat *stat)
+static gboolean
+read_statm (StkProcFile *file, pid_t pid, pid_t tid, StkMemoryStat *stat)
 {
   gint64 size = getpagesize (), pages[3];
   char text[128];
-  gssize length = stk_proc_read (pid, tid, "statm", text, sizeof text);
+  gssize length = read_task_file (file, pid, tid, "statm", text, sizeof text);
 
   parse_numbers (text, pages, G_N_ELEMENTS (pages));
   *stat = (StkMemoryStat){ pages[0] * size, pages[1] * size, pages[2] * size };
@@ -183,14 +189,21 @@ stk_proc_read_memory (pid_t pid, pid_t tid, StkMemoryStat *stat)
 }
 
 gboolean
-stk_proc_read_io (pid_t pid, pid_t tid, StkIoStat *stat)
+stk_proc_read_memory (StkProcFile *file, pid_t pid, StkMemoryStat *stat)
+{
+  return (read_statm (file, pid, 0, stat) && stat->mapped_bytes > 0)
+         || read_statm (NULL, pid, stk_proc_find_living_thread (pid), stat);
+}
+
+gboolean
+stk_proc_read_io (StkProcFile *file, pid_t pid, pid_t tid, StkIoStat *stat)
 {
   gint64 *const fields[] = { &stat->read, &stat->written, &stat->n_reads, &stat->n_writes };
   char text[160];
   char *at = text;
 
   /* The first four lines: rchar, wchar, syscr and syscw. */
-  stk_proc_read (pid, tid, "io", text, sizeof text);
+  read_task_file (file, pid, tid, "io", text, sizeof text);
   for (guint i = 0; i < G_N_ELEMENTS (fields); i++)
     {
       if ((at = strchr (at, ':')) == NULL)

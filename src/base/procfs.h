@@ -80,10 +80,13 @@ void stk_proc_file_close (StkProcFile *self);
 gboolean stk_proc_read_stat (pid_t pid, pid_t tid, StkTaskStat *stat);
 
 gboolean stk_proc_read_name (pid_t pid, pid_t tid, char name[STK_TASK_NAME_SIZE]);
-gboolean stk_proc_read_memory (pid_t pid, pid_t tid, StkMemoryStat *stat);
-gboolean stk_proc_read_io (pid_t pid, pid_t tid, StkIoStat *stat);
 
-/* @file may be NULL. The first fails with EAGAIN unless the thread sleeps. */
+/* In these, @file may be NULL. */
+gboolean stk_proc_read_stat_again (StkProcFile *file, pid_t pid, pid_t tid, StkTaskStat *stat);
+/* Also once the main thread has ended. */
+gboolean stk_proc_read_memory (StkProcFile *file, pid_t pid, StkMemoryStat *stat);
+gboolean stk_proc_read_io (StkProcFile *file, pid_t pid, pid_t tid, StkIoStat *stat);
+/* Fails with EAGAIN unless the thread sleeps. */
 gboolean stk_proc_read_system_call (StkProcFile *file, pid_t pid, pid_t tid, StkSystemCall *call);
 gboolean stk_proc_read_schedstat (StkProcFile *file, pid_t pid, pid_t tid, StkSchedStat *stat);
 

@@ -35,16 +35,20 @@ add_area (GArray *areas, char *line)
   g_array_append_val (areas, area);
 }
 
-GArray *
-stk_smaps_read (pid_t tid)
+static GArray *
+read_areas (pid_t tid, const char *name)
 {
-  g_autofree char *path = g_strdup_printf ("/proc/%d/smaps", tid);
+  g_autofree char *path = g_strdup_printf ("/proc/%d/%s", tid, name);
   GArray *areas = g_array_new (FALSE, FALSE, sizeof (StkArea));
   FILE *file = fopen (path, "re");
   char *line = NULL;
   size_t size = 0;
+  char buffer[16 << 10];
 
   g_array_set_clear_func (areas, clear_area);
+  /* The default is one call for each mapping. */
+  if (file != NULL)
+    setvbuf (file, buffer, _IOFBF, sizeof buffer);
   while (file != NULL && getline (&line, &size, file) > 0)
     if (!g_ascii_isupper (line[0]))
       add_area (areas, line);
@@ -60,6 +64,18 @@ stk_smaps_read (pid_t tid)
   if (file != NULL)
     fclose (file);
   return areas;
+}
+
+GArray *
+stk_smaps_read (pid_t tid)
+{
+  return read_areas (tid, "smaps");
+}
+
+GArray *
+stk_smaps_read_without_sizes (pid_t tid)
+{
+  return read_areas (tid, "maps");
 }
 
 guint

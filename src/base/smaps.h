@@ -17,6 +17,8 @@ typedef struct
 
 /* The StkArea of a thread's process, in order; empty after a failure. */
 GArray *stk_smaps_read (pid_t tid);
+/* Far cheaper, as the kernel looks at no page. */
+GArray *stk_smaps_read_without_sizes (pid_t tid);
 /* The first of @areas that ends above @address, or their number. */
 guint stk_smaps_find (const GArray *areas, guint64 address);
 

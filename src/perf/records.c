@@ -96,9 +96,21 @@ read_origin (StkCursor *body, const StkPerfLayout *layout)
 StkPerfOrigin
 stk_perf_record_get_origin (const StkPerfRecord *record, const StkPerfLayout *layout)
 {
-  StkCursor field =
-      find_field (record, layout, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP, TRAILER_FIELDS);
+  const guint64 origin_fields = PERF_SAMPLE_TID | PERF_SAMPLE_TIME;
+  StkPerfOrigin origin;
+  StkCursor field;
 
+  /* A recording's context switches, of which there may be millions, hold nothing else. */
+  if (record->type == PERF_RECORD_SWITCH && layout->has_trailers
+      && (layout->sample_type & origin_fields) == origin_fields
+      && stk_cursor_get_remaining (&record->body) >= 2 * WORD)
+    {
+      G_STATIC_ASSERT (sizeof origin == 2 * WORD);
+      memcpy (&origin, record->body.at, sizeof origin);
+      return origin;
+    }
+
+  field = find_field (record, layout, PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP, TRAILER_FIELDS);
   return read_origin (&field, layout);
 }
 

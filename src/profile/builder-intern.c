@@ -270,11 +270,24 @@ stk_builder_intern_pseudo_frame (StkBuilder *self, const char *name)
       self, stk_builder_intern_function (self, text, 0, STK_FUNCTION_PSEUDO));
 }
 
+/* A new stack is mostly a chain of new rows. So the row after the parent is tried first, and such a
+ * row is left out of the index, where each look costs a miss of the cache.
+ */
 StkStackId
 stk_builder_intern_stack (StkBuilder *self, StkStackId parent, StkFrameId frame)
 {
+  StkTable *table = &self->tables[STK_TABLE_STACKS];
   StkStack stack = { parent, frame };
 
+  if (parent + 1 == table->n_rows)
+    {
+      self->interners[STK_TABLE_STACKS].n_indexed +=
+          self->interners[STK_TABLE_STACKS].n_indexed == table->n_rows;
+      *(StkStack *) stk_table_extend (table, 1) = stack;
+      return parent + 1;
+    }
+  if (memcmp (stk_table_get_row (table, parent + 1), &stack, sizeof stack) == 0)
+    return parent + 1;
   return intern_row (self, STK_TABLE_STACKS, &stack, sizeof stack);
 }
 

@@ -1,6 +1,7 @@
 #include "agent/locks/sites.h"
 
 #include "agent/locks/contention.h"
+#include "agent/modules.h"
 #include "agent/runtime/runtime.h"
 #include "agent/stacks.h"
 #include "unwind/load.h"
@@ -62,11 +63,21 @@ stk_site_get_stack (StkWriter *writer, StkSiteKind kind, const void *caller, uin
 static __attribute__ ((noinline)) uint64_t
 find_tail_caller (uint64_t innermost)
 {
+  uint64_t tag = stk_mix (stk_modules_get_salt (), innermost);
+  Entry *known = &sites[tag % STK_N_ELEMENTS (sites)];
   StkUnwindModule module = { 0 };
+  uint64_t caller = read_entry (known, tag);
 
-  return stk_modules_find_code (NULL, innermost, &module)
-             ? stk_unwind_module_find_callee (&module, innermost + 1)
-             : 0;
+  /* One more than the address, so that "none" is remembered too. */
+  if (caller == 0)
+    {
+      caller = 1
+               + (stk_modules_find_code (NULL, innermost, &module)
+                      ? stk_unwind_module_find_callee (&module, innermost + 1)
+                      : 0);
+      write_entry (known, tag, caller);
+    }
+  return caller - 1;
 }
 
 StkStackKey

@@ -1,3 +1,5 @@
+#include <errno.h>
+#include <signal.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -34,6 +36,7 @@ struct _StkSession
   guint8 *stack_buffer;
   StkSubjectCache subjects;
   GArray *frames;
+  StkFrameId cut_frame;
   GHashTable *reported_us; /* by process, when one of its threads last reported its end */
   StkIdMap missed_threads; /* by process, and whether it stands for children */
 };
@@ -306,7 +309,10 @@ stk_session_read_command_line (StkSession *self, StkTrackedProcess *process)
   StkStringId id = stk_builder_intern (self->builder, text);
 
   if (text == NULL)
-    return;
+    {
+      process->needs_command_line &= kill (process->pid, 0) == 0 || errno != ESRCH;
+      return;
+    }
   if (id != stk_builder_peek (self->builder)->processes[process->row.id].command_line)
     stk_builder_edit_process (self->builder, process->row.id)->command_line = id;
   process->needs_command_line = FALSE;
@@ -395,11 +401,17 @@ stk_session_unwind (StkSession *self,
 static gboolean
 is_cut (StkSession *self, StkStackId stack)
 {
-  const StkFrameId *frames = list_frames (self, stack);
+  const StkStack *stacks;
 
-  return stack != 0
-         && frames[self->frames->len - 1]
-                == stk_builder_intern_pseudo_frame (self->builder, STK_NAME_CUT);
+  if (stack == 0)
+    return FALSE;
+  if (self->cut_frame == 0)
+    self->cut_frame = stk_builder_intern_pseudo_frame (self->builder, STK_NAME_CUT);
+
+  stacks = stk_builder_peek (self->builder)->stacks;
+  while (stacks[stack].parent != 0)
+    stack = stacks[stack].parent;
+  return stacks[stack].frame == self->cut_frame;
 }
 
 StkFaultSampler *
@@ -480,7 +492,11 @@ stk_session_add_cpu_time (StkSession *self,
       return;
     }
 
-  sample.is_too_deep = sample.is_cut && self->frames->len > DEEP_STACK;
+  if (sample.is_cut)
+    {
+      list_frames (self, stack);
+      sample.is_too_deep = self->frames->len > DEEP_STACK;
+    }
   if (sample.is_cut && self->options->fold_recursive_prefix)
     sample.stack = sample.user_stack = fold_recursive_prefix (self, stack);
 

@@ -55,6 +55,7 @@ typedef struct
   guint n_busy_rounds;
   gint64 read_ns;
   Series series[N_KINDS];
+  StkProcFile memory_file, stat_file, io_file, main_io_file;
 
   StkIoStat of_process; /* with the children that it has waited for */
   StkIoStat of_threads; /* that live, summed */
@@ -70,6 +71,18 @@ typedef struct
   guint round;
 } CounterSource;
 
+static void
+free_meter (gpointer data)
+{
+  Meter *meter = data;
+
+  stk_proc_file_close (&meter->memory_file);
+  stk_proc_file_close (&meter->stat_file);
+  stk_proc_file_close (&meter->io_file);
+  stk_proc_file_close (&meter->main_io_file);
+  g_free (meter);
+}
+
 static StkSource *
 counters_create (StkSession *session, GError **error)
 {
@@ -77,7 +90,7 @@ counters_create (StkSession *session, GError **error)
 
   self->parent = (StkSource){ &stk_counter_source_class, -1, 0 };
   self->session = session;
-  self->meters = g_hash_table_new_full (NULL, NULL, NULL, g_free);
+  self->meters = g_hash_table_new_full (NULL, NULL, NULL, free_meter);
   return &self->parent;
 }
 
@@ -116,16 +129,20 @@ set_value (CounterSource *self,
 
 /* A process that has never waited for a child needs this only once, so its main thread will do. */
 static StkIoStat
-sum_threads (const StkTrackedProcess *process, gboolean has_waited)
+sum_threads (const StkTrackedProcess *process, Meter *meter, gboolean has_waited)
 {
   StkIoStat sum = { 0 }, own;
   guint n_left = has_waited ? MAX_THREADS_TO_SUM : 1;
 
   for (const GList *link = process->threads.head; link != NULL && n_left > 0;
        link = link->next, n_left--)
-    if (stk_proc_read_io (process->pid, ((const StkTrackedThread *) link->data)->tid, &own))
-      sum = (StkIoStat){ sum.read + own.read, sum.written + own.written, sum.n_reads + own.n_reads,
-                         sum.n_writes + own.n_writes };
+    {
+      pid_t tid = ((const StkTrackedThread *) link->data)->tid;
+
+      if (stk_proc_read_io (tid == meter->pid ? &meter->main_io_file : NULL, meter->pid, tid, &own))
+        sum = (StkIoStat){ sum.read + own.read, sum.written + own.written,
+                           sum.n_reads + own.n_reads, sum.n_writes + own.n_writes };
+    }
   return sum;
 }
 
@@ -139,16 +156,17 @@ add_traffic (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
   const StkIoStat *before = &meter->of_process, *now = &of_process;
   StkTaskStat stat;
 
-  if (!stk_proc_read_io (meter->pid, 0, &of_process)
-      || !stk_proc_read_stat (meter->pid, meter->pid, &stat))
+  if (!stk_proc_read_io (&meter->io_file, meter->pid, 0, &of_process)
+      || !stk_proc_read_stat_again (&meter->stat_file, meter->pid, 0, &stat))
     {
       for (Kind kind = READ; kind < N_KINDS; kind++)
         totals[kind] = -1;
       return;
     }
-  of_threads = sum_threads (process, stat.n_child_faults > 0);
-  counted = stat.n_child_faults > 0 && meter->n_child_faults == 0 ? sum_threads (process, FALSE)
-                                                                  : of_threads;
+  of_threads = sum_threads (process, meter, stat.n_child_faults > 0);
+  counted = stat.n_child_faults > 0 && meter->n_child_faults == 0
+                ? sum_threads (process, meter, FALSE)
+                : of_threads;
 
   /* The wait may have come between the readings, and then shows in the next round. */
   if (stat.n_child_faults != meter->n_child_faults)
@@ -174,7 +192,6 @@ add_traffic (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
 static void
 read_totals (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KINDS])
 {
-  const StkTrackedThread *thread = process->threads.head->data;
   clockid_t clock;
   StkMemoryStat memory;
 
@@ -185,8 +202,7 @@ read_totals (const StkTrackedProcess *process, Meter *meter, gint64 totals[N_KIN
   if (totals[CPU] == meter->series[CPU].total)
     return;
 
-  /* The main thread's files are empty once it has ended. */
-  stk_proc_read_memory (process->pid, thread->tid, &memory);
+  stk_proc_read_memory (&meter->memory_file, process->pid, &memory);
   totals[MEMORY] = memory.resident_bytes;
   add_traffic (process, meter, totals);
 }
@@ -262,6 +278,7 @@ counters_drain (StkSource *source, gint64 deadline_ns)
       Meter *meter = g_hash_table_lookup (self->meters, GUINT_TO_POINTER (process->row.id));
       gboolean is_new = meter == NULL || meter->pid != process->pid;
       gint64 cpu_ns = is_new ? 0 : meter->series[CPU].total;
+      gint64 n_faults = is_new ? 0 : meter->series[PAGE_FAULTS].total;
 
       if (is_new)
         {
@@ -272,8 +289,9 @@ counters_drain (StkSource *source, gint64 deadline_ns)
         }
       meter->round = self->round;
       measure (self, process, meter, is_new && !is_launch && process->start_ns == 0);
-      /* That of a process that was there before may be from before. */
-      if ((is_launch || process->start_ns > 0) && (is_new || meter->series[CPU].total != cpu_ns))
+      /* That of a process that was there before may be from before. It takes a fault to rise. */
+      if ((is_launch || process->start_ns > 0)
+          && (is_new || meter->series[PAGE_FAULTS].total != n_faults))
         read_peak (self, process);
 
       if (process->needs_command_line

@@ -16,6 +16,11 @@
 #define INTERVAL_PER_PROCESS STK_MILLISECOND
 #define REST_PER_LOOK_COST 50
 #define MIN_CHANGE 0.03
+/* Beyond a reserve, all looks together take this part of the time, unless a size changes greatly.
+ */
+#define TIME_PER_LOOKING 200
+#define LOOKING_RESERVE (25 * STK_MILLISECOND)
+#define GREAT_CHANGE 1.0
 /* The agent's word on a process's peak and its end may come after the kernel's. */
 #define TIME_TO_SETTLE (500 * STK_MILLISECOND)
 #define PAGES_PER_LABEL 128
@@ -36,6 +41,7 @@ typedef struct
   StkThreadId thread;
   gint64 seen_ns;
   gint64 next_look_ns;
+  StkProcFile memory_file;
   gint64 last_bytes;  /* at the last look */
   GHashTable *labels; /* the latest StkFault in each stretch of addresses */
   GPtrArray *spares;  /* during a look: those that lie in small mappings */
@@ -55,6 +61,7 @@ typedef struct
   StkBuilder *builder;
   GHashTable *watches; /* by process */
   gint64 now_ns;
+  gint64 looking_ns;        /* what looks have taken beyond their part */
   StkFaultSampler *sampler; /* NULL without perf */
 } ResidentSource;
 
@@ -63,6 +70,7 @@ free_watch (gpointer data)
 {
   Watch *watch = data;
 
+  stk_proc_file_close (&watch->memory_file);
   g_hash_table_unref (watch->labels);
   g_array_unref (watch->at_peak);
   g_array_unref (watch->after_peak);
@@ -304,16 +312,19 @@ static void
 look (ResidentSource *self, Watch *watch, const StkTrackedProcess *process)
 {
   const StkTrackedThread *thread = process->threads.head->data;
-  gint64 start_ns = stk_clock_read (CLOCK_THREAD_CPUTIME_ID);
+  double min_change = self->looking_ns > LOOKING_RESERVE ? GREAT_CHANGE : MIN_CHANGE;
   g_autoptr (GArray) areas = NULL;
+  gint64 start_ns, cost_ns;
   StkMemoryStat memory;
   StkFootprint row;
 
-  if (!stk_proc_read_memory (process->pid, thread->tid, &memory) || memory.resident_bytes == 0
+  if (!stk_proc_read_memory (&watch->memory_file, process->pid, &memory)
+      || memory.resident_bytes == 0
       || (double) ABS (memory.resident_bytes - watch->last_bytes)
-             < MIN_CHANGE * (double) watch->last_bytes)
+             < min_change * (double) MIN (watch->last_bytes, memory.resident_bytes))
     return;
 
+  start_ns = stk_clock_read (CLOCK_THREAD_CPUTIME_ID);
   areas = stk_smaps_read (thread->tid);
   row = sum_areas (areas);
   /* Only a whole list has the main stack. */
@@ -329,8 +340,9 @@ look (ResidentSource *self, Watch *watch, const StkTrackedProcess *process)
   if (watch->is_rising && self->sampler != NULL)
     label_pages (self, watch, thread->tid, areas);
   g_hash_table_foreach_remove (watch->labels, is_unmapped, areas);
-  watch->next_look_ns =
-      self->now_ns + (stk_clock_read (CLOCK_THREAD_CPUTIME_ID) - start_ns) * REST_PER_LOOK_COST;
+  cost_ns = stk_clock_read (CLOCK_THREAD_CPUTIME_ID) - start_ns;
+  watch->next_look_ns = self->now_ns + cost_ns * REST_PER_LOOK_COST;
+  self->looking_ns += MIN (cost_ns, LOOKING_RESERVE / 8);
 }
 
 static void
@@ -412,6 +424,7 @@ resident_drain (StkSource *source, gint64 deadline_ns)
   gint64 last_ns = self->now_ns;
 
   self->now_ns = stk_session_get_time (self->session);
+  self->looking_ns = MAX (self->looking_ns - (self->now_ns - last_ns) / TIME_PER_LOOKING, 0);
   for (guint i = 0; faults != NULL && i < faults->len; i++)
     add_fault (self, &g_array_index (faults, StkFault, i));
   if (faults != NULL)

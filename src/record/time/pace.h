@@ -8,12 +8,18 @@
 #define STK_PACE_QUICK_TICK STK_MILLISECOND
 #define STK_PACE_MAX_TICK (16 * STK_MILLISECOND)
 #define STK_PACE_MAX_HURRY (100 * STK_MILLISECOND)
+/* After so many quick ticks, they come only this often. A short run keeps its detail, and a long
+ * one gathers enough looks anyway.
+ */
+#define STK_PACE_QUICK_BURST 500
+#define STK_PACE_LASTING_TICK (4 * STK_MILLISECOND)
 #define STK_PACE_THREADS_PER_CHUNK 64
 
 /* Ticks are quick only while there are short sleeps to probe, as each costs a wake-up. */
 typedef struct
 {
   gint64 quick_until_ns;
+  gint64 earned_ns; /* when the ticks so far would have been due at the lasting pace */
   guint32 random;
   guint n_flushes;
 } StkPace;
@@ -29,9 +35,18 @@ stk_pace_hurry (StkPace *self, gint64 now_ns, gint64 for_ns)
 static inline gint64
 stk_pace_get_tick (StkPace *self, gint64 now_ns, gint64 slow_tick_ns, guint thinning)
 {
-  gint64 usual_ns = now_ns < self->quick_until_ns ? STK_PACE_QUICK_TICK : slow_tick_ns;
-  gint64 tick_ns = MIN (usual_ns * thinning, STK_PACE_MAX_TICK);
+  gint64 tick_ns = slow_tick_ns;
 
+  if (now_ns < self->quick_until_ns
+      && self->earned_ns - now_ns > STK_PACE_QUICK_BURST * STK_PACE_LASTING_TICK)
+    tick_ns = MIN (STK_PACE_LASTING_TICK, slow_tick_ns);
+  else if (now_ns < self->quick_until_ns)
+    tick_ns = STK_PACE_QUICK_TICK;
+  if (now_ns < self->quick_until_ns)
+    self->earned_ns = MIN (MAX (self->earned_ns, now_ns) + STK_PACE_LASTING_TICK,
+                           now_ns + 2 * STK_PACE_QUICK_BURST * STK_PACE_LASTING_TICK);
+
+  tick_ns = MIN (tick_ns * thinning, STK_PACE_MAX_TICK);
   self->random = self->random * 1664525 + 1013904223;
   return tick_ns / 2 + (tick_ns * (self->random >> 16) >> 16);
 }

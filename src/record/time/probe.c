@@ -165,6 +165,14 @@ stk_sleep_probe_look (StkSleepProbe *self,
 }
 
 void
+stk_sleep_probe_check_for_stop (const StkTrackedThread *thread, StkSleepSite *site)
+{
+  StkProbeOutcome outcome;
+
+  look_at_state (thread, &outcome, site);
+}
+
+void
 stk_sleep_probe_clear (StkSleepProbe *self)
 {
   stk_proc_file_close (&self->system_call);

@@ -32,4 +32,6 @@ StkProbeOutcome stk_sleep_probe_look (StkSleepProbe *self,
                                       const StkTrackedThread *thread,
                                       gboolean in_a_hurry,
                                       StkSleepSite *site);
+/* Makes up for that. */
+void stk_sleep_probe_check_for_stop (const StkTrackedThread *thread, StkSleepSite *site);
 void stk_sleep_probe_clear (StkSleepProbe *self);

@@ -15,6 +15,7 @@
 #define MAX_RING_PAGES 1024
 #define MIN_RING_PAGES 4
 #define ROOMY_RING_SIZE ((gsize) 128 << 10)
+#define LARGE_RING_SIZE ((gsize) 2 << 20)
 #define MIN_FDS_FOR_STORE 16
 
 struct _StkPerfEvents
@@ -24,6 +25,7 @@ struct _StkPerfEvents
   GArray *clock_fds;
   GArray *store_fds;
   GHashTable *covered_cpus;
+  guint n_possible_cpus;
   gboolean counts_losses;
 };
 
@@ -87,7 +89,7 @@ add_ring (StkPerfEvents *self, int cpu, gsize size, StkObstacle *obstacle)
   attr.disabled = 1;
   attr.exclude_kernel = 1;
   attr.watermark = 1;
-  attr.wakeup_watermark = size / 4;
+  attr.wakeup_watermark = size / (size >= LARGE_RING_SIZE ? 2 : 4);
   if ((ring.fd = stk_perf_open (&attr, 0, cpu)) < 0)
     {
       *obstacle = stk_permissions_explain_perf (STK_PERF_OWN_PROCESSES, errno);
@@ -179,8 +181,10 @@ StkPerfEvents *
 stk_perf_events_new (gboolean needs_room, StkObstacle *obstacle)
 {
   g_autoptr (StkPerfEvents) self = g_new0 (StkPerfEvents, 1);
+  g_autoptr (GArray) possible_cpus = list_cpus ("possible");
   struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
 
+  self->n_possible_cpus = possible_cpus->len;
   self->covered_cpus = g_hash_table_new (NULL, NULL);
   self->rings = array_new (sizeof (StkKernelRing), clear_ring);
   self->event_fds = array_new (sizeof (int), clear_fd);
@@ -292,8 +296,12 @@ stk_perf_events_pause_clock (StkPerfEvents *self, gboolean is_paused)
 gboolean
 stk_perf_events_lack_a_cpu (StkPerfEvents *self)
 {
-  g_autoptr (GArray) cpus = list_cpus ("online");
+  g_autoptr (GArray) cpus = NULL;
 
+  if (g_hash_table_size (self->covered_cpus) >= self->n_possible_cpus)
+    return FALSE;
+
+  cpus = list_cpus ("online");
   for (guint i = 0; i < cpus->len; i++)
     if (!g_hash_table_contains (self->covered_cpus,
                                 GINT_TO_POINTER (g_array_index (cpus, int, i) + 1)))

@@ -12,7 +12,7 @@
 typedef struct
 {
   int cpu;
-  int fd; /* readable when the ring has filled by another quarter */
+  int fd; /* readable when the ring has filled by another quarter, or half of a large one */
   struct perf_event_mmap_page *control;
   const guint8 *data;
   gsize size; /* a power of two */

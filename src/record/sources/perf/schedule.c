@@ -16,6 +16,10 @@
 #define RUNS_PER_COMPARISON 16
 #define RUNNING_PER_COMPARISON (8 * STK_MILLISECOND)
 
+/* Telling a stopped thread from a sleeping one doubles a probe's cost, so short sleeps go without.
+ */
+#define SHORTEST_STOP (16 * STK_MILLISECOND)
+
 /* Less is within the error of comparing perf's total with the switch records. */
 #define MIN_MISSED_RUNNING (10 * STK_MILLISECOND)
 
@@ -56,6 +60,7 @@ typedef struct
 
   /* A probe is ahead of the records, so it may belong to a later sleep than the present one. */
   gboolean has_site;
+  gboolean may_be_stopped; /* it stays among the unprobed until that is known */
   StkSleepSite site;
   gint64 probe_start_ns;
   gint64 probe_end_ns;
@@ -119,7 +124,8 @@ begin (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity 
   state->since_ns = state->accounted_ns = time_ns;
   if (time_ns > state->probe_start_ns)
     state->has_site = FALSE;
-  set_unprobed (self, thread, activity == STK_ACTIVITY_ASLEEP && !state->has_site);
+  set_unprobed (self, thread,
+                activity == STK_ACTIVITY_ASLEEP && (!state->has_site || state->may_be_stopped));
 }
 
 static gboolean
@@ -447,16 +453,36 @@ settle_gaps (StkSchedule *self)
   self->has_unsettled_gaps = FALSE;
 }
 
-/* Returns the time afterwards. */
 static gint64
-probe_sleeper (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns, gboolean in_a_hurry)
+check_for_stop (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns)
 {
   ThreadState *state = thread->state;
-  StkProbeOutcome outcome =
-      stk_sleep_probe_look (&state->probe, self->session, thread, in_a_hurry, &state->site);
-  gint64 end_ns = stk_session_get_time (self->session);
+  gint64 end_ns;
 
+  stk_sleep_probe_check_for_stop (thread, &state->site);
+  state->may_be_stopped = FALSE;
+  set_unprobed (self, thread, FALSE);
+  end_ns = stk_session_get_time (self->session);
   stk_probe_budget_spend (&self->budget, end_ns - start_ns);
+  return end_ns;
+}
+
+/* Returns the time afterwards. */
+static gint64
+probe_sleeper (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns)
+{
+  ThreadState *state = thread->state;
+  gboolean is_short = start_ns - state->since_ns < SHORTEST_STOP;
+  StkProbeOutcome outcome;
+  gint64 end_ns;
+
+  if (state->has_site)
+    return is_short ? start_ns : check_for_stop (self, thread, start_ns);
+
+  outcome = stk_sleep_probe_look (&state->probe, self->session, thread, is_short, &state->site);
+  end_ns = stk_session_get_time (self->session);
+  stk_probe_budget_spend (&self->budget, end_ns - start_ns);
+  state->may_be_stopped = outcome == STK_PROBE_ASLEEP && is_short;
   if (outcome == STK_PROBE_ASLEEP)
     {
       state->has_site = state->was_ever_probed = TRUE;
@@ -464,7 +490,7 @@ probe_sleeper (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns, gbo
       state->probe_end_ns = state->probe.copied_at_ns;
     }
   if (outcome != STK_PROBE_RUNNABLE)
-    set_unprobed (self, thread, FALSE);
+    set_unprobed (self, thread, state->may_be_stopped);
   else if (state->awake_by_ns == 0)
     state->awake_by_ns = end_ns;
   return end_ns;
@@ -498,7 +524,7 @@ stk_schedule_tick (StkSchedule *self, gint64 time_ns, gint64 deadline_ns)
       if (now_ns > deadline_ns)
         return 0;
       if (unseen_ns >= (state->was_ever_probed ? delay_ns : delay_ns / 16))
-        now_ns = probe_sleeper (self, thread, now_ns, delay_ns > 0);
+        now_ns = probe_sleeper (self, thread, now_ns);
     }
 
   if (stk_probe_budget_get_delay (&self->budget) > SLOW_TICK)
@@ -651,7 +677,7 @@ stk_schedule_finish (StkSchedule *self)
   for (GList *link = self->unprobed.head, *next; link != NULL; link = next)
     {
       next = link->next;
-      probe_sleeper (self, link->data, stk_session_get_time (self->session), FALSE);
+      probe_sleeper (self, link->data, stk_session_get_time (self->session));
     }
 }
 

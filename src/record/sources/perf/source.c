@@ -392,8 +392,14 @@ open_on_all_cpus (PerfSource *self, GError **error)
 static gboolean
 open_on_command (PerfSource *self, pid_t pid, GError **error)
 {
-  struct perf_event_attr clock = self->attr, follower = self->attr;
+  struct perf_event_attr clock, follower;
 
+  /* The timer takes over deeper stacks. */
+  if (stk_session_get_rules (self->session)->expects_timer)
+    self->attr.sample_stack_user = MIN (self->attr.sample_stack_user, SMALLER_STACK_COPY);
+  self->decoder.stack_copy_size = self->attr.sample_stack_user;
+
+  clock = follower = self->attr;
   clock.task = clock.comm = clock.comm_exec = clock.mmap = clock.mmap2 = clock.build_id = 0;
   clock.context_switch = 0;
   if (clock.sample_period > 0 && stk_session_get_rules (self->session)->expects_timer

@@ -58,13 +58,13 @@ hides_pointers (const GArray *areas)
 
 /* The graph takes less than the heap that it describes. */
 static gboolean
-has_room (const GArray *areas)
+has_room (pid_t pid)
 {
-  guint64 bytes = 0;
+  StkMemoryStat memory;
 
-  for (guint i = 0; i < areas->len; i++)
-    bytes += g_array_index (areas, StkArea, i).anonymous_bytes;
-  return stk_memory_has_room (stk_memory_get_use (), bytes / 2);
+  stk_proc_read_memory (NULL, pid, &memory);
+  return stk_memory_has_room (stk_memory_get_use (),
+                              (memory.resident_bytes - memory.shared_bytes) / 2);
 }
 
 /* A thread's descriptor has its stack's start and size. On x86-64 it starts with its address. */
@@ -345,7 +345,7 @@ stk_leak_check_run (const StkLeakQuery *query, GArray *lost)
 {
   pid_t tid =
       query->waiting_tid != 0 ? query->waiting_tid : stk_proc_find_living_thread (query->pid);
-  g_autoptr (GArray) areas = stk_smaps_read (tid);
+  g_autoptr (GArray) areas = stk_smaps_read_without_sizes (tid);
   StkLeakCheck result = STK_LEAK_CHECK_ODD_HEAP;
   guint own = stk_smaps_find (areas, query->layout->region.start);
 
@@ -355,7 +355,7 @@ stk_leak_check_run (const StkLeakQuery *query, GArray *lost)
     return STK_LEAK_CHECK_DENIED;
   if (hides_pointers (areas))
     return STK_LEAK_CHECK_HIDDEN_POINTERS;
-  if (!has_room (areas))
+  if (!has_room (query->pid))
     return STK_LEAK_CHECK_SKIPPED;
 
   for (guint i = 0; i < MAX_TRIES && result == STK_LEAK_CHECK_ODD_HEAP; i++)

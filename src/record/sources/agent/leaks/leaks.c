@@ -8,6 +8,9 @@
 /* A build has thousands of processes, so checking others than the command may take only so long. */
 #define FIRST_ALLOWANCE (100 * STK_MILLISECOND)
 #define RUN_PER_CHECKING 100
+/* A program that has been checked before gets a turn only while this part of the time is unused. */
+#define REPEAT_ALLOWANCE (15 * STK_MILLISECOND)
+#define RUN_PER_REPEATING 400
 #define TIME_TO_NOTICE STK_MILLISECOND
 #define TIME_AT_STOP (3 * STK_SECOND)
 /* If more of the lost blocks than this get freed after all, the program hides its pointers. */
@@ -164,7 +167,6 @@ is_time_left (StkLeaks *self)
                 < FIRST_ALLOWANCE + stk_session_get_time (self->session) / RUN_PER_CHECKING;
 }
 
-/* Over the budget, one run of each program has to do. */
 static gboolean
 may_check_child (StkLeaks *self, const StkImage *image)
 {
@@ -172,7 +174,10 @@ may_check_child (StkLeaks *self, const StkImage *image)
 
   return is_time_left (self)
          && (g_hash_table_add (self->checked_names, GUINT_TO_POINTER (name))
-             || stk_session_get_thinning (self->session) == 1);
+             || stk_session_get_options (self->session)->budget_percent == 0
+             || stk_session_get_options (self->session)->heap_mode == STK_HEAP_MODE_EXACT
+             || self->spent_ns
+                    < REPEAT_ALLOWANCE + stk_session_get_time (self->session) / RUN_PER_REPEATING);
 }
 
 static void

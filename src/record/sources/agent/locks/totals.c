@@ -62,6 +62,9 @@ struct _StkLockTotals
   StkIdMap pairs; /* of lock and caller's frame */
   StkLockEntry *pools[STK_N_LOCK_TYPES];
   GPtrArray *with_news;
+  /* Empty arrays, or NULL. Most locks need theirs only for a moment. */
+  GArray *spare_claims;
+  GArray *spare_delays;
 
   GArray *merged_waits;
   StkHashIndex merged_index;
@@ -344,13 +347,28 @@ stk_lock_totals_add_wait (StkLockTotals *self, StkLockEntry *entry, const StkWai
   mark_news (self, entry);
 }
 
+static GArray *
+take_array (GArray **spare, guint element_size)
+{
+  return *spare != NULL ? g_steal_pointer (spare) : g_array_new (FALSE, FALSE, element_size);
+}
+
+static void
+give_back_if_empty (GArray **array, GArray **spare)
+{
+  if (*array == NULL || (*array)->len > 0)
+    return;
+  g_clear_pointer (spare, g_array_unref);
+  *spare = g_steal_pointer (array);
+}
+
 static void
 queue_claim (StkLockTotals *self, StkLockEntry *entry, const StkBlame *claim)
 {
   GArray *claims = entry->claims;
 
   if (claims == NULL)
-    claims = entry->claims = g_array_new (FALSE, FALSE, sizeof (StkBlame));
+    claims = entry->claims = take_array (&self->spare_claims, sizeof (StkBlame));
   mark_news (self, entry);
 
   for (guint i = claims->len; i > 0 && i + CLAIMS_TO_SEARCH > claims->len; i--)
@@ -377,51 +395,6 @@ queue_delay (StkLockTotals *self, StkLockEntry *entry, const StkBlame *claim, co
   row.span_ns = delay->end_ns - row.time_ns;
   row.wait_ns = delay->delay_ns;
   queue_claim (self, entry, &row);
-}
-
-void
-stk_lock_totals_add_claim (StkLockTotals *self,
-                           StkLockEntry *entry,
-                           const StkBlame *claim,
-                           guint64 ticket)
-{
-  GArray *delays = entry->early_delays;
-
-  queue_claim (self, entry, claim);
-  if (ticket > entry->latest_ticket)
-    {
-      entry->latest_ticket = ticket;
-      entry->latest_claim = *claim;
-    }
-
-  for (guint i = delays != NULL ? delays->len : 0; i-- > 0;)
-    if (g_array_index (delays, Delay, i).ticket == ticket)
-      {
-        queue_delay (self, entry, claim, &g_array_index (delays, Delay, i));
-        g_array_remove_index (delays, i);
-      }
-}
-
-/* The thread that a holder wakes often takes its CPU, and speaks first. */
-void
-stk_lock_totals_add_delay (
-    StkLockTotals *self, StkLockEntry *entry, guint64 ticket, gint64 end_ns, gint64 delay_ns)
-{
-  Delay delay = { ticket, end_ns, delay_ns };
-  GArray *delays = entry->early_delays;
-
-  if (ticket <= entry->latest_ticket)
-    {
-      if (entry->latest_ticket != 0)
-        queue_delay (self, entry, &entry->latest_claim, &delay);
-      return;
-    }
-
-  if (delays == NULL)
-    delays = entry->early_delays = g_array_new (FALSE, FALSE, sizeof (Delay));
-  if (delays->len == MAX_EARLY_DELAYS)
-    g_array_remove_index (delays, 0);
-  g_array_append_val (delays, delay);
 }
 
 static void
@@ -489,10 +462,59 @@ pay_claims (StkLockTotals *self, StkLockEntry *entry, gboolean is_last)
         claims[n_unpaid++] = claims[i];
     }
 
-  if (n_unpaid == 0)
-    g_clear_pointer (&entry->claims, g_array_unref);
-  else
-    g_array_set_size (entry->claims, n_unpaid);
+  g_array_set_size (entry->claims, n_unpaid);
+  give_back_if_empty (&entry->claims, &self->spare_claims);
+}
+
+void
+stk_lock_totals_add_claim (StkLockTotals *self,
+                           StkLockEntry *entry,
+                           const StkBlame *claim,
+                           guint64 ticket)
+{
+  GArray *delays = entry->early_delays;
+  gboolean is_first = entry->latest_ticket == 0;
+
+  queue_claim (self, entry, claim);
+  if (ticket > entry->latest_ticket)
+    {
+      entry->latest_ticket = ticket;
+      entry->latest_claim = *claim;
+    }
+
+  for (guint i = delays != NULL ? delays->len : 0; i-- > 0;)
+    if (g_array_index (delays, Delay, i).ticket == ticket)
+      {
+        queue_delay (self, entry, claim, &g_array_index (delays, Delay, i));
+        g_array_remove_index (delays, i);
+      }
+  give_back_if_empty (&entry->early_delays, &self->spare_delays);
+
+  /* There may never be another to merge it with. Readers' claims have to be paid first. */
+  if (is_first && entry->lock.type != STK_LOCK_RWLOCK)
+    pay_claims (self, entry, FALSE);
+}
+
+/* The thread that a holder wakes often takes its CPU, and speaks first. */
+void
+stk_lock_totals_add_delay (
+    StkLockTotals *self, StkLockEntry *entry, guint64 ticket, gint64 end_ns, gint64 delay_ns)
+{
+  Delay delay = { ticket, end_ns, delay_ns };
+  GArray *delays = entry->early_delays;
+
+  if (ticket <= entry->latest_ticket)
+    {
+      if (entry->latest_ticket != 0)
+        queue_delay (self, entry, &entry->latest_claim, &delay);
+      return;
+    }
+
+  if (delays == NULL)
+    delays = entry->early_delays = take_array (&self->spare_delays, sizeof (Delay));
+  if (delays->len == MAX_EARLY_DELAYS)
+    g_array_remove_index (delays, 0);
+  g_array_append_val (delays, delay);
 }
 
 void
@@ -533,6 +555,8 @@ stk_lock_totals_close (StkLockTotals *self)
     }
 
   stk_hash_index_clear (&self->merged_index);
+  g_clear_pointer (&self->spare_claims, g_array_unref);
+  g_clear_pointer (&self->spare_delays, g_array_unref);
   g_array_unref (self->merged_waits);
   g_ptr_array_unref (self->with_news);
   stk_id_map_clear (&self->pairs);

@@ -15,10 +15,23 @@ get_first (const StkPosts *self)
   return self->n_added - MIN (self->n_added, STK_N_KEPT_POSTS);
 }
 
+static StkPost *
+get_post (const StkPosts *self, guint number)
+{
+  return self->all != NULL ? &self->all[number % STK_N_KEPT_POSTS] : (StkPost *) &self->first;
+}
+
+void
+stk_posts_clear (StkPosts *self)
+{
+  g_free (self->all);
+  *self = (StkPosts){ 0 };
+}
+
 const StkPost *
 stk_posts_get_latest (const StkPosts *self)
 {
-  return self->n_added > 0 ? &self->posts[(self->n_added - 1) % STK_N_KEPT_POSTS] : NULL;
+  return self->n_added > 0 ? get_post (self, self->n_added - 1) : NULL;
 }
 
 void
@@ -31,9 +44,15 @@ stk_posts_add (StkPosts *self, StkPost post)
     {
       last->last_ns = post.last_ns;
       last->n_unused++;
+      return;
     }
-  else
-    self->posts[self->n_added++ % STK_N_KEPT_POSTS] = post;
+
+  if (last != NULL && self->all == NULL)
+    {
+      self->all = g_new (StkPost, STK_N_KEPT_POSTS);
+      self->all[0] = self->first;
+    }
+  *get_post (self, self->n_added++) = post;
 }
 
 static gboolean
@@ -75,7 +94,7 @@ stk_posts_take_oldest (StkPosts *self, StkWakeup *wait)
 
   for (guint i = get_first (self); i < self->n_added; i++)
     {
-      StkPost *post = &self->posts[i % STK_N_KEPT_POSTS];
+      StkPost *post = get_post (self, i);
 
       if (post->thread == wait->thread || post->n_unused == 0 || post->first_ns > end_ns)
         continue;
@@ -108,7 +127,7 @@ stk_posts_take_latest (const StkPosts *self, StkWakeup *wait)
 
   for (guint i = get_first (self); i < self->n_added; i++)
     {
-      const StkPost *post = &self->posts[i % STK_N_KEPT_POSTS];
+      const StkPost *post = get_post (self, i);
 
       if (post->thread != wait->thread && post->last_ns >= wait->time_ns
           && post->first_ns <= wait->time_ns + wait->span_ns

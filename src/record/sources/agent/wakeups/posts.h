@@ -22,9 +22,11 @@ typedef struct
 typedef struct
 {
   guint n_added;
-  StkPost posts[STK_N_KEPT_POSTS];
+  StkPost first; /* most objects get no other */
+  StkPost *all;  /* STK_N_KEPT_POSTS, once there are two */
 } StkPosts;
 
+void stk_posts_clear (StkPosts *self);
 void stk_posts_add (StkPosts *self, StkPost post);
 /* NULL if there is none. */
 const StkPost *stk_posts_get_latest (const StkPosts *self);

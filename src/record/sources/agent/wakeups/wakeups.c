@@ -20,7 +20,8 @@ typedef struct
 {
   guint64 key;
   StkPosts posts;
-  GArray *early; /* StkWakeup: waits whose post has yet to come, with a guess at the waker */
+  GArray
+      *early; /* StkWakeup: waits whose post has yet to come, with a guess at the waker; or NULL */
 } Object;
 
 typedef struct
@@ -29,6 +30,9 @@ typedef struct
   StkBuilder *builder;
   const StkAgentTime *time;
   GHashTable *objects;
+  GHashTable *awaited; /* the objects with early waits */
+  GArray *spare;       /* an empty array for those, or NULL */
+  gint64 swept_ns;
   GHashTable *peers; /* of paired sockets */
   StkWakeupRows *rows;
 } Wakeups;
@@ -39,6 +43,7 @@ free_object (gpointer data)
   Object *object = data;
 
   g_clear_pointer (&object->early, g_array_unref);
+  stk_posts_clear (&object->posts);
   g_free (object);
 }
 
@@ -52,7 +57,8 @@ wakeups_create (StkSession *session, StkRegion *region, const StkAgentTime *time
   return g_memdup2 (
       &(Wakeups){ session, builder, time,
                   g_hash_table_new_full (g_int64_hash, g_int64_equal, NULL, free_object),
-                  g_hash_table_new (NULL, NULL), stk_wakeup_rows_new (builder) },
+                  g_hash_table_new (NULL, NULL), .peers = g_hash_table_new (NULL, NULL),
+                  stk_wakeup_rows_new (builder) },
       sizeof (Wakeups));
 }
 
@@ -88,7 +94,10 @@ add_wait (Wakeups *self, const StkWakeup *wait)
 static void
 settle_early (Wakeups *self, Object *object, gint64 limit_ns)
 {
-  for (guint i = object->early != NULL ? object->early->len : 0; i-- > 0;)
+  if (object->early == NULL)
+    return;
+
+  for (guint i = object->early->len; i-- > 0;)
     {
       StkWakeup *wait = &g_array_index (object->early, StkWakeup, i);
       StkWakeup found = *wait;
@@ -101,6 +110,13 @@ settle_early (Wakeups *self, Object *object, gint64 limit_ns)
       else
         continue;
       g_array_remove_index_fast (object->early, i);
+    }
+
+  if (object->early->len == 0)
+    {
+      g_hash_table_remove (self->awaited, object);
+      g_clear_pointer (&self->spare, g_array_unref);
+      self->spare = g_steal_pointer (&object->early);
     }
 }
 
@@ -256,7 +272,9 @@ await_post (Wakeups *self, guint64 key, StkWakeup *wait)
   else
     {
       if (object->early == NULL)
-        object->early = g_array_new (FALSE, FALSE, sizeof *wait);
+        object->early = self->spare != NULL ? g_steal_pointer (&self->spare)
+                                            : g_array_new (FALSE, FALSE, sizeof *wait);
+      g_hash_table_add (self->awaited, object);
       g_array_append_val (object->early, *wait);
     }
 }
@@ -322,22 +340,31 @@ wakeups_handle (gpointer data, StkSender *sender, const StkMessage *message, gin
 }
 
 static void
-flush_until (Wakeups *self, gint64 now_ns)
+forget_old_objects (Wakeups *self, gint64 now_ns)
 {
   GHashTableIter iter;
   Object *object;
 
+  self->swept_ns = now_ns;
   g_hash_table_iter_init (&iter, self->objects);
   while (g_hash_table_iter_next (&iter, (gpointer *) &object, NULL))
     {
       const StkPost *post = stk_posts_get_latest (&object->posts);
 
-      settle_early (self, object, now_ns - PATIENCE);
-      if ((object->early == NULL || object->early->len == 0)
+      if (object->early == NULL
           && (post == NULL
               || now_ns - post->last_ns > (post->flags & STK_POST_END ? MEMORY_OF_ENDS : MEMORY)))
         g_hash_table_iter_remove (&iter);
     }
+}
+
+static void
+flush_until (Wakeups *self, gint64 now_ns)
+{
+  g_autofree Object **awaited = (Object **) g_hash_table_get_keys_as_array (self->awaited, NULL);
+
+  for (Object **object = awaited; *object != NULL; object++)
+    settle_early (self, *object, now_ns - PATIENCE);
   stk_wakeup_rows_flush (self->rows);
 }
 
@@ -345,8 +372,11 @@ static void
 wakeups_flush (gpointer data)
 {
   Wakeups *self = data;
+  gint64 now_ns = stk_agent_time_convert (self->time, self->time->now_ns);
 
-  flush_until (self, stk_agent_time_convert (self->time, self->time->now_ns));
+  flush_until (self, now_ns);
+  if (now_ns - self->swept_ns >= MEMORY / 2)
+    forget_old_objects (self, now_ns);
 }
 
 static void
@@ -361,6 +391,8 @@ wakeups_free (gpointer data)
   Wakeups *self = data;
 
   g_hash_table_unref (self->objects);
+  g_hash_table_unref (self->awaited);
+  g_clear_pointer (&self->spare, g_array_unref);
   g_hash_table_unref (self->peers);
   stk_wakeup_rows_free (self->rows);
   g_free (self);
