@@ -81,6 +81,8 @@ stk_environment_read_handover (void)
       stk_handover.excess.of[i].rlim_cur = stk_parse_hexadecimal (&text);
       stk_handover.excess.of[i].rlim_max = stk_parse_hexadecimal (&text);
     }
+  stk_handover.cause.call = stk_parse_hexadecimal (&text);
+  stk_handover.cause.until_ns = stk_parse_hexadecimal (&text);
   stk_handover.agent_path = find_own_path ();
   return stk_handover.agent_path != NULL;
 }
@@ -92,7 +94,7 @@ append_number (char *end, uint64_t number)
 }
 
 char *
-stk_environment_write_handover (char *entry)
+stk_environment_write_handover (char *entry, StkStartCause cause)
 {
   char *end = stk_format_number (stpcpy (entry, VARIABLE_PREFIX), stk_handover.segment, 16);
   StkLimitExcess excess;
@@ -101,6 +103,7 @@ stk_environment_write_handover (char *entry)
   end = append_number (end, stk_handover.cookie);
   for (int i = 0; i < STK_N_LIMITS; i++)
     end = append_number (append_number (end, excess.of[i].rlim_cur), excess.of[i].rlim_max);
+  append_number (append_number (end, cause.call), cause.until_ns);
   return entry;
 }
 

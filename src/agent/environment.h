@@ -6,11 +6,12 @@
 #pragma once
 
 #include "agent/rlimits.h"
+#include "protocol/sampler.h"
 
 #pragma GCC visibility push(hidden)
 
 #define STK_PRELOAD_PREFIX "LD_PRELOAD="
-#define STK_HANDOVER_SIZE 128
+#define STK_HANDOVER_SIZE 160
 
 typedef struct
 {
@@ -18,6 +19,7 @@ typedef struct
   int segment;
   uint64_t cookie;
   StkLimitExcess excess;
+  StkStartCause cause;
 } StkHandover;
 
 extern StkHandover stk_handover;
@@ -27,7 +29,7 @@ const char *stk_environment_get (char *const *environment, const char *prefix);
 bool stk_environment_read_handover (void);
 void stk_environment_hide_handover (void);
 /* Writes the variable for a new program into STK_HANDOVER_SIZE bytes, and returns those. */
-char *stk_environment_write_handover (char *entry);
+char *stk_environment_write_handover (char *entry, StkStartCause cause);
 
 /* Steps over the digits, and the character after them. */
 uint64_t stk_parse_hexadecimal (const char **text);

@@ -1,6 +1,7 @@
 #include "agent/exec.h"
 
 #include "agent/environment.h"
+#include "agent/sampler/causes.h"
 #include "agent/sandbox.h"
 #include "protocol/target.h"
 
@@ -248,10 +249,11 @@ stk_exec_write_preload (char *entry, const char *users)
 
 /* @memory has room for @n variables, the three pointers after them, and the text of two. */
 static char *const *
-build_environment (void *memory, char *const *original, size_t n, const char *users)
+build_environment (
+    void *memory, char *const *original, size_t n, const char *users, StkStartCause cause)
 {
   char **environment = memory;
-  char *handover = stk_environment_write_handover ((char *) (environment + n + 3));
+  char *handover = stk_environment_write_handover ((char *) (environment + n + 3), cause);
   char *preload = stk_exec_write_preload (handover + STK_HANDOVER_SIZE, users);
 
   for (size_t i = 0; i < n; i++)
@@ -278,7 +280,7 @@ thread_exit (StkWriter *writer)
 }
 
 static __attribute__ ((noinline)) int
-attempt_call_with_agent (const Call *call)
+attempt_call_with_agent (const Call *call, StkStartCause cause)
 {
   const char *users = stk_environment_get (call->environment, STK_PRELOAD_PREFIX);
   Pages own_pages = { 0 };
@@ -291,7 +293,8 @@ attempt_call_with_agent (const Call *call)
     n++;
   size = (n + 3) * sizeof (char *) + STK_HANDOVER_SIZE + stk_exec_measure_preload (users);
   if (size <= MAX_SIZE_ON_STACK)
-    return attempt_call (call, build_environment (alloca (size), call->environment, n, users));
+    return attempt_call (call,
+                         build_environment (alloca (size), call->environment, n, users, cause));
 
   if (stk_agent.pid != stk_syscall (SYS_getpid))
     pages = &left_behind;
@@ -300,7 +303,8 @@ attempt_call_with_agent (const Call *call)
   if (pages->start == NULL)
     return attempt_call (call, call->environment);
 
-  result = attempt_call (call, build_environment (pages->start, call->environment, n, users));
+  result =
+      attempt_call (call, build_environment (pages->start, call->environment, n, users, cause));
   release_pages (pages);
   return result;
 }
@@ -321,6 +325,14 @@ attempt_call_alone (const Call *call)
   return result;
 }
 
+static StkStartCause
+find_cause (const Call *call)
+{
+  if (call->kind < CALL_SPAWN)
+    return stk_causes_find_for_exec (real.execve);
+  return stk_causes_find_for_spawn (real.spawn[call->kind == CALL_SPAWNP][call->is_old_spawn]);
+}
+
 static int
 follow (const Call *call)
 {
@@ -335,7 +347,7 @@ follow (const Call *call)
     return attempt_call (call, call->environment);
   if (refusal == STK_REFUSAL_NONE)
     {
-      int result = attempt_call_with_agent (call);
+      int result = attempt_call_with_agent (call, find_cause (call));
 
       /* The agent's variables may be just what takes the arguments over the kernel's limit. */
       if ((call->kind >= CALL_SPAWN ? result : errno) != E2BIG)

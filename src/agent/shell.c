@@ -3,6 +3,7 @@
  */
 #include "agent/environment.h"
 #include "agent/exec.h"
+#include "agent/sampler/causes.h"
 
 #include <alloca.h>
 #include <stdio.h>
@@ -47,7 +48,7 @@ append_quoted (char *end, const char *text)
 }
 
 static void
-wrap_command (ShellCall *self)
+wrap_command (ShellCall *self, StkStartCause cause)
 {
   const char *users = stk_environment_get (environ, STK_PRELOAD_PREFIX);
   char *preload = stk_exec_write_preload (alloca (stk_exec_measure_preload (users)), users);
@@ -59,7 +60,7 @@ wrap_command (ShellCall *self)
     return;
 
   end = append_quoted (stpcpy (self->pages, "export"), preload);
-  end = append_quoted (end, stk_environment_write_handover (alloca (STK_HANDOVER_SIZE)));
+  end = append_quoted (end, stk_environment_write_handover (alloca (STK_HANDOVER_SIZE), cause));
   end = append_quoted (stpcpy (end, "; exec " SHELL_PATH " -c"), self->command);
   end = stpcpy (end, " sh");
   if ((size_t) (end - self->pages) < MAX_COMMAND_SIZE)
@@ -67,14 +68,13 @@ wrap_command (ShellCall *self)
 }
 
 static void
-begin_shell_call (ShellCall *self, const char *command)
+begin_shell_call (ShellCall *self, const char *command, const void *function)
 {
-  stk_agent_start ();
   *self = (ShellCall){ .command = command };
   /* Whether a leading sign is an option depends on the version of libc. */
   if (command != NULL && command[0] != '-' && command[0] != '+'
       && stk_exec_can_hand_over_to (SHELL_PATH))
-    wrap_command (self);
+    wrap_command (self, stk_causes_find_for_spawn (function));
 }
 
 static void
@@ -90,7 +90,8 @@ system (const char *command)
   ShellCall call;
   int status;
 
-  begin_shell_call (&call, command);
+  stk_agent_start ();
+  begin_shell_call (&call, command, real.system);
   status = real.system (call.command);
   end_shell_call (&call);
   return status;
@@ -102,7 +103,8 @@ popen (const char *command, const char *modes)
   ShellCall call;
   FILE *stream;
 
-  begin_shell_call (&call, command);
+  stk_agent_start ();
+  begin_shell_call (&call, command, real.popen);
   stream = real.popen (call.command, modes);
   end_shell_call (&call);
   return stream;

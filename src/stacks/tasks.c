@@ -114,6 +114,12 @@ stk_tasks_get_threads (StkTasks *self)
   return &self->alive;
 }
 
+const GQueue *
+stk_tasks_get_ended_threads (StkTasks *self)
+{
+  return &self->ended;
+}
+
 GPtrArray *
 stk_tasks_list_processes (StkTasks *self)
 {
@@ -411,6 +417,7 @@ stk_tasks_set_parent (StkTasks *self, StkTrackedProcess *process, gint64 parent_
 {
   StkTrackedProcess *parent = stk_tasks_lookup_process (self, parent_pid);
 
+  process->parent_pid = parent != NULL ? parent_pid : 0;
   /* A reused row may be older than its parent's. Leaving it out keeps the parents a tree. */
   if (parent != NULL && parent->row.id < process->row.id)
     stk_builder_edit_process (self->builder, process->row.id)->parent = parent->row.id;

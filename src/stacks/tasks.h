@@ -29,9 +29,17 @@ typedef struct
   gint64 since_ns;
 } StkTaskRow;
 
+/* A task's own report that it is about to end. */
+typedef struct
+{
+  gint64 time_ns;   /* 0 if there has been none */
+  StkStackId stack; /* that caused the end, or 0 */
+} StkExit;
+
 struct _StkTrackedProcess
 {
   gint64 pid;
+  gint64 parent_pid; /* 0 unless that is tracked too */
   StkTaskRow row;
   gint64 start_ns;
   gint64 end_ns;
@@ -39,6 +47,7 @@ struct _StkTrackedProcess
   gboolean needs_command_line;
   gint64 run_ns;  /* the observer's: what its threads are known to have used */
   guint flags;    /* the observer's; a fork inherits them, and an exec clears them */
+  StkExit exit;   /* the observer's */
   GQueue threads; /* that are alive */
 
   /*< private >*/
@@ -107,8 +116,9 @@ gboolean stk_tasks_has_process_ended (StkTasks *self, StkProcessId process);
 
 /* Lifetimes. Those that are found may have ended, and NULL means none. */
 
-const GQueue *stk_tasks_get_threads (StkTasks *self); /* that are alive */
-GPtrArray *stk_tasks_list_processes (StkTasks *self); /* likewise */
+const GQueue *stk_tasks_get_threads (StkTasks *self);       /* that are alive */
+GPtrArray *stk_tasks_list_processes (StkTasks *self);       /* likewise */
+const GQueue *stk_tasks_get_ended_threads (StkTasks *self); /* that have yet to be closed */
 
 StkTrackedProcess *stk_tasks_lookup_process (StkTasks *self, gint64 pid); /* the latest */
 StkTrackedProcess *stk_tasks_lookup_process_at (StkTasks *self, gint64 pid, gint64 time_ns);

@@ -3,7 +3,10 @@
 #include <linux/sched.h>
 #include <pthread.h>
 #include <signal.h>
+#include <spawn.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -167,6 +170,101 @@ play_memory (void)
 }
 
 static void
+tell_total (void)
+{
+  struct rusage children;
+
+  getrusage (RUSAGE_CHILDREN, &children);
+  tell ("total", read_clock (CLOCK_PROCESS_CPUTIME_ID)
+                     + (children.ru_utime.tv_sec + children.ru_stime.tv_sec) * 1000 * MILLISECOND
+                     + (children.ru_utime.tv_usec + children.ru_stime.tv_usec) * 1000);
+}
+
+static char *const leaver[] = { (char *) "leaver", (char *) "leave", NULL };
+
+KEPT void
+play_leave (void)
+{
+  exit (0);
+}
+
+KEPT void
+by_fork (void)
+{
+  if (fork () == 0)
+    execv ("/proc/self/exe", leaver);
+}
+
+KEPT void
+by_spawn (void)
+{
+  pid_t pid;
+
+  posix_spawn (&pid, "/proc/self/exe", NULL, NULL, leaver, environ);
+}
+
+KEPT void
+by_exec (void)
+{
+  WORK (SHORT / 5);
+  execv ("/proc/self/exe", leaver);
+}
+
+static void
+play_short_processes (void)
+{
+  for (int i = 0; i < 100; i++)
+    {
+      by_fork ();
+      wait (NULL);
+      by_spawn ();
+      wait (NULL);
+    }
+  if (fork () == 0)
+    by_exec ();
+  wait (NULL);
+  tell_total ();
+}
+
+/* Mapping one file's pages again and again is quick, and leaves the kernel much to undo. */
+KEPT void
+leave_much (void)
+{
+  const size_t size = 16 << 20;
+  int fd = memfd_create ("pages", 0);
+
+  if (ftruncate (fd, size) != 0)
+    abort ();
+  while (cpu_ns () < 3 * SHORT)
+    mmap (NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+  tell ("alive", cpu_ns ());
+  exit (0);
+}
+
+static void
+play_large_process (void)
+{
+  if (fork () == 0)
+    leave_much ();
+  wait (NULL);
+  tell_total ();
+}
+
+static void *
+do_nothing (void *unused)
+{
+  return NULL;
+}
+
+static void
+play_thread_churn (void)
+{
+  for (int i = 0; i < 3000; i++)
+    run_thread (do_nothing);
+  tell_total ();
+}
+
+static void
 count_signal (int number)
 {
   if (write (STDOUT_FILENO, "signal\n", strlen ("signal\n")) < 0)
@@ -192,5 +290,9 @@ SCENES ({ "identity", play_identity },
         { "worker", play_worker },
         { "main-leaves", play_main_leaves },
         { "thread-series", play_thread_series },
+        { "thread-churn", play_thread_churn },
+        { "short-processes", play_short_processes },
+        { "large-process", play_large_process },
+        { "leave", play_leave },
         { "memory", play_memory },
         { "interactive", play_interactive })

@@ -173,7 +173,7 @@ test_exit (Fixture *self, gconstpointer data)
   tick (self, "compute", FALSE);
   run (self, NULL, 31);
   stk_ledger_add_unseen (&self->ledger, (StkStretch){ 0 }, 0);
-  stk_ledger_see_exit (&self->ledger, stk_stretch_between (21 * MS, self->now_ns));
+  stk_ledger_see_exit (&self->ledger, stk_stretch_between (21 * MS, self->now_ns), 0);
   profile = finish (self);
 
   g_assert_cmpint (weigh (profile, "^;\\[exit\\];$"), ==, 30 * MS);

@@ -165,6 +165,66 @@ test_reuse (void)
   assert_time (weigh (joined->profile, ";pooled;", "pooled", .states = RUNNING), 4 * WORK_NS);
 }
 
+/* The kernel's clocks have the whole of the tasks' time, and nearly all of it has a stack. */
+static Recording *
+record_whole_lives (const StkRunOptions *options, const char *scene)
+{
+  Recording *recording =
+      record_timed (options, STK_ARGV ("--collect", "cpu", "--", scenes ("task-scenes"), scene));
+  gint64 total_ns = weigh (recording->profile, NULL);
+
+  assert_time (total_ns, stk_run_get_number (recording->run, "total"));
+  g_assert_cmpint (weigh (recording->profile, "^;\\["), <, total_ns / 20);
+  return recording;
+}
+
+static void
+test_short_processes (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+  const StkProfile *profile;
+
+  if (!can_record (options))
+    return;
+  recording = record_whole_lives (options, "short-processes");
+  profile = recording->profile;
+
+  /* No program starts in under 0.1 ms. */
+  g_assert_cmpint (weigh (profile, ";main;.*;by_fork;[^;]*fork;\\[start-up\\];$"), >,
+                   10 * STK_MILLISECOND);
+  g_assert_cmpint (weigh (profile, ";main;.*;by_spawn;[^;]*posix_spawn;\\[start-up\\];$"), >,
+                   10 * STK_MILLISECOND);
+  g_assert_cmpint (weigh (profile, ";main;.*;by_exec;[^;]*execve;\\[start-up\\];$"), >, 0);
+  g_assert_cmpint (weigh (profile, ";main;play_leave;[^;]*exit;\\[exit\\];$"), >,
+                   5 * STK_MILLISECOND);
+}
+
+static void
+test_large_process (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record_whole_lives (options, "large-process");
+  g_assert_cmpfloat (
+      weigh (recording->profile, ";leave_much;[^;]*exit;\\[exit\\];$"), >,
+      (stk_run_get_number (recording->run, "total") - stk_run_get_number (recording->run, "alive"))
+          / 2);
+}
+
+static void
+test_thread_churn (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record_whole_lives (options, "thread-churn");
+  g_assert_cmpint (weigh (recording->profile, ";start_thread;\\[start-up\\];$"), >, 0);
+  g_assert_cmpint (weigh (recording->profile, ";start_thread;\\[exit\\];$"), >, 0);
+}
+
 /* Returns the counter's highest reading, and with @sum its integral over seconds. */
 static double
 read_counter (const StkProfile *profile, const char *name, double *sum)
@@ -232,6 +292,9 @@ add_task_tests (void)
   g_test_add_func ("/tasks/time-namespace", test_time_namespace);
   g_test_add_func ("/tasks/late-news-of-exec", test_late_news_of_exec);
   g_test_add_func ("/tasks/reuse", test_reuse);
+  add_user_tests ("/tasks/short-processes", test_short_processes);
+  add_user_tests ("/tasks/large-process", test_large_process);
+  add_user_tests ("/tasks/thread-churn", test_thread_churn);
   g_test_add_func ("/tasks/counters", test_counters);
   g_test_add_func ("/tasks/counters-of-parent", test_counters_of_parent);
 }

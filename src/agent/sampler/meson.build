@@ -1,5 +1,6 @@
 agent_sources += files(
   'actions.c',
+  'causes.c',
   'restart.c',
   'sampler.c',
   'sharing.c',

@@ -7,6 +7,7 @@
 #include "agent/heap/leaks.h"
 #include "agent/runtime/runtime.h"
 #include "agent/sampler/actions.h"
+#include "agent/sampler/causes.h"
 #include "agent/sampler/sharing.h"
 #include "agent/sampler/signal-stack.h"
 #include "agent/sampler/timer.h"
@@ -37,6 +38,7 @@ typedef struct
 
 static STK_THREAD_LOCAL Thread thread;
 static uint64_t interval_ns;
+static uint64_t agent_start_ns; /* on the first thread's clock */
 static bool is_user_time_only;
 static bool wants_kernel_time;
 static bool is_forked;
@@ -48,18 +50,9 @@ static struct
 } real;
 
 static uint64_t
-read_clock_ns (clockid_t clock)
-{
-  struct timespec now = { 0 };
-
-  stk_syscall (SYS_clock_gettime, clock, &now);
-  return (uint64_t) now.tv_sec * 1000000000 + now.tv_nsec;
-}
-
-static uint64_t
 advance (uint64_t *last_ns, clockid_t clock)
 {
-  uint64_t now_ns = read_clock_ns (clock);
+  uint64_t now_ns = stk_timer_read_clock_ns (clock);
   uint64_t gain_ns = now_ns > *last_ns ? now_ns - *last_ns : 0;
 
   *last_ns += gain_ns;
@@ -139,12 +132,12 @@ send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
   uint64_t end_ns;
 
   if (thread.resume_clock_ns != 0
-      && read_clock_ns (CLOCK_THREAD_CPUTIME_ID) < thread.resume_clock_ns)
+      && stk_timer_read_clock_ns (CLOCK_THREAD_CPUTIME_ID) < thread.resume_clock_ns)
     return;
 
   take_and_send_sample (writer, context, is_overhead);
   if (stk_agent_runtime != NULL
-      && (end_ns = read_clock_ns (CLOCK_THREAD_CPUTIME_ID)) > thread.clock_ns)
+      && (end_ns = stk_timer_read_clock_ns (CLOCK_THREAD_CPUTIME_ID)) > thread.clock_ns)
     thread.resume_clock_ns = end_ns + RUNNING_PER_SAMPLING * (end_ns - thread.clock_ns);
 }
 
@@ -175,33 +168,43 @@ run_timer (void)
 static void
 send_start (StkWriter *writer, StkSamplerOrigin origin, StkStackKey creator)
 {
-  StkSamplerStartMessage *message =
-      stk_writer_begin (writer, STK_MESSAGE_SAMPLER_START, origin, sizeof *message);
+  StkSamplerStartMessage start = { .header.value = origin, .creator = creator };
+  StkSamplerStartMessage *message;
 
   advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
   if (is_user_time_only || wants_kernel_time)
-    advance_user_share ();
-  if (message == NULL)
+    start.kernel_ns = (uint64_t) ((double) thread.clock_ns * (1 - advance_user_share ()));
+  start.clock_ns = thread.clock_ns;
+  start.agent_start_ns = stk_agent_thread.tid == stk_agent.pid ? agent_start_ns : 0;
+  stk_causes_find_for_start (writer, &start);
+
+  if ((message = stk_writer_begin (writer, STK_MESSAGE_SAMPLER_START, origin, sizeof start))
+      == NULL)
     return;
-  message->clock_ns = thread.clock_ns;
-  message->creator = creator;
+  start.header = message->header;
+  *message = start;
   stk_writer_send (writer, &message->header);
 }
 
+/* @exit_function is what ends the process, unless that is exit(). */
 static void
-send_stop (StkWriter *writer, bool is_exec)
+send_stop (StkWriter *writer, StkSamplerEnd end, const void *exit_function)
 {
   uint64_t mask = stk_change_mask (SIG_BLOCK, STK_OUR_SIGNALS);
   uint64_t last_run_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
-  StkSamplerStopMessage *message =
-      stk_writer_begin (writer, STK_MESSAGE_SAMPLER_STOP, is_exec, sizeof *message);
   bool is_late = last_run_ns > interval_ns + MAX_DELAY_NS;
+  StkSamplerStopMessage stop = { .clock_ns = thread.clock_ns };
+  StkSamplerStopMessage *message;
 
-  if (message != NULL)
+  stop.last_run_ns = thread.timer != 0 && !is_late && !is_forbidden ? last_run_ns : 0;
+  stk_syscall (SYS_prctl, PR_GET_NAME, stop.name);
+  if (end == STK_SAMPLER_PROCESS_ENDS && stk_agent_records (STK_FEATURE_SAMPLER))
+    stop.exit = stk_causes_find_for_exit (writer, &stop, exit_function);
+
+  if ((message = stk_writer_begin (writer, STK_MESSAGE_SAMPLER_STOP, end, sizeof stop)) != NULL)
     {
-      message->clock_ns = thread.clock_ns;
-      message->last_run_ns = thread.timer != 0 && !is_late && !is_forbidden ? last_run_ns : 0;
-      stk_syscall (SYS_prctl, PR_GET_NAME, message->name);
+      stop.header = message->header;
+      *message = stop;
       stk_writer_send (writer, &message->header);
     }
   if (is_late && (mask & STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL)))
@@ -214,6 +217,7 @@ resolve (void)
 {
   STK_RESOLVE (real, _exit);
   stk_actions_resolve ();
+  stk_causes_resolve ();
   stk_signal_stack_resolve ();
 }
 
@@ -222,6 +226,7 @@ start (StkWriter *writer)
 {
   const StkSamplerControl *control = &stk_agent.region->sampler;
 
+  agent_start_ns = stk_timer_read_clock_ns (CLOCK_THREAD_CPUTIME_ID);
   interval_ns = control->interval_ns;
   is_user_time_only = control->is_user_time_only;
   wants_kernel_time = control->wants_kernel_time;
@@ -230,7 +235,9 @@ start (StkWriter *writer)
 static void
 fork_child (StkWriter *writer)
 {
+  agent_start_ns = stk_timer_read_clock_ns (CLOCK_THREAD_CPUTIME_ID);
   is_forked = true;
+  stk_causes_fork_child ();
   stk_timers_fork_child ();
   stk_sharing_fork_child ();
 }
@@ -285,7 +292,7 @@ thread_start (StkWriter *writer, uint64_t creator)
 static void
 thread_exit (StkWriter *writer)
 {
-  send_stop (writer, false);
+  send_stop (writer, STK_SAMPLER_THREAD_ENDS, NULL);
   delete_timer ();
   stk_signal_stack_close ();
 }
@@ -294,14 +301,14 @@ thread_exit (StkWriter *writer)
 static void
 process_exit (StkWriter *writer)
 {
-  send_stop (writer, false);
+  send_stop (writer, STK_SAMPLER_PROCESS_ENDS, NULL);
 }
 
 /* The kernel deletes the timers in exec, and drops their pending signals. */
 static void
 before_exec (StkWriter *writer)
 {
-  send_stop (writer, true);
+  send_stop (writer, STK_SAMPLER_EXECUTES, NULL);
 }
 
 static void
@@ -343,7 +350,7 @@ _exit (int status)
   if (stk_agent_records (STK_FEATURE_SAMPLER) && stk_agent.pid == stk_syscall (SYS_getpid)
       && (writer = stk_agent_enter_nested ()) != NULL)
     {
-      send_stop (writer, false);
+      send_stop (writer, STK_SAMPLER_PROCESS_ENDS, real._exit);
       stk_agent_leave (writer);
     }
   stk_leaks_before_quick_exit ();

@@ -9,6 +9,15 @@ static _Atomic bool is_stopped;
 /* Each is at the place of its id, or at the next that was free. */
 static _Alignas(STK_ARCH_MAX_PAGE_SIZE) _Atomic int timers[STK_N_RINGS] STK_TABLE;
 
+uint64_t
+stk_timer_read_clock_ns (clockid_t clock)
+{
+  struct timespec now = { 0 };
+
+  stk_syscall (SYS_clock_gettime, clock, &now);
+  return (uint64_t) now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
 static bool
 replace_listed (int timer, int old, int replacement)
 {

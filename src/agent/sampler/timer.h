@@ -6,6 +6,8 @@
 
 #pragma GCC visibility push(hidden)
 
+uint64_t stk_timer_read_clock_ns (clockid_t clock);
+
 /* Timers on a clock of the calling thread, that signal this thread. None has the id 0. */
 int stk_timer_create (clockid_t clock, int signal);
 /* A @first_ns of 0 stops it. */

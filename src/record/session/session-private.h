@@ -33,6 +33,8 @@ struct _StkThreadAccount
 {
   StkLedger ledger;
   StkCallees *callees; /* NULL until the thread is polled */
+  StkExit exit;        /* of the thread alone */
+  guint n_flushes_since_end;
   gboolean was_last_sample_cut;
   gboolean is_in_exec; /* it may not have reached its new program yet */
 };

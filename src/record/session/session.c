@@ -37,7 +37,6 @@ struct _StkSession
   StkSubjectCache subjects;
   GArray *frames;
   StkFrameId cut_frame;
-  GHashTable *reported_us; /* by process, when one of its threads last reported its end */
   StkIdMap missed_threads; /* by process, and whether it stands for children */
 };
 
@@ -49,6 +48,8 @@ open_row (gpointer data, StkTrackedThread *thread)
       thread->account = g_new0 (StkThreadAccount, 1);
       thread->account->ledger.rules = &((StkSession *) data)->rules;
       stk_ledger_see_start (&thread->account->ledger, thread->start_ns);
+      if (thread->tid == thread->process->pid)
+        stk_ledger_see_loading (&thread->account->ledger);
     }
   else
     stk_ledger_close (&thread->account->ledger);
@@ -71,6 +72,7 @@ see_exec (gpointer data, StkTrackedThread *thread, gint64 time_ns)
     self->monitor->report_exec (self->monitor_data, thread, time_ns);
   thread->account->is_in_exec = TRUE;
   stk_ledger_see_start (&thread->account->ledger, time_ns);
+  stk_ledger_see_loading (&thread->account->ledger);
 }
 
 static void
@@ -83,16 +85,19 @@ static void
 close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
 {
   StkSession *self = data;
-  gint64 reported_ns = (gint64) GPOINTER_TO_SIZE (g_hash_table_lookup (
-                           self->reported_us, GUINT_TO_POINTER (thread->process->row.id)))
-                       * STK_MICROSECOND;
+  StkLedger *ledger = &thread->account->ledger;
+  StkExit exit = thread->account->exit;
+
+  /* The last thread frees the process. But what one without a timer has left may be anything. */
+  if (ledger->has_timer && end_ns > thread->process->exit.time_ns
+      && thread->process->exit.time_ns > 0)
+    exit = thread->process->exit;
 
   if (self->monitor != NULL)
     self->monitor->close_thread (self->monitor_data, thread, end_ns);
-  if (reported_ns > thread->account->ledger.program_start_ns && end_ns > reported_ns
-      && !stk_tracked_process_is_alive (thread->process))
-    stk_ledger_see_exit (&thread->account->ledger, stk_stretch_between (reported_ns, end_ns));
-  stk_ledger_close (&thread->account->ledger);
+  if (exit.time_ns > ledger->program_start_ns && end_ns > exit.time_ns)
+    stk_ledger_see_exit (ledger, stk_stretch_between (exit.time_ns, end_ns), exit.stack);
+  stk_ledger_close (ledger);
   g_free (thread->account->callees);
   g_clear_pointer (&thread->account, g_free);
 }
@@ -131,7 +136,6 @@ stk_session_new (const StkRecordOptions *options)
   self->epoch_ns = G_MAXINT64;
   self->thinning = 1;
   self->user = geteuid ();
-  self->reported_us = g_hash_table_new (NULL, NULL);
   stk_id_map_init (&self->missed_threads);
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
 
@@ -151,7 +155,6 @@ stk_session_free (StkSession *self)
   stk_resolver_free (self->resolver);
   stk_builder_free (self->builder);
   g_array_unref (self->frames);
-  g_hash_table_unref (self->reported_us);
   stk_id_map_clear (&self->missed_threads);
   g_free (self->stack_buffer);
   g_clear_pointer (&self->subjects.known, g_hash_table_unref);
@@ -544,9 +547,6 @@ stk_session_report_cpu_clock (StkSession *self, StkThreadId thread, gint64 time_
 {
   StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
 
-  if (tracked != NULL)
-    g_hash_table_insert (self->reported_us, GUINT_TO_POINTER (tracked->process->row.id),
-                         GSIZE_TO_POINTER (time_ns / STK_MICROSECOND));
   if (tracked != NULL && self->monitor != NULL && self->monitor->report_cpu_clock != NULL)
     self->monitor->report_cpu_clock (self->monitor_data, tracked, time_ns, cpu_ns);
 }

@@ -13,6 +13,7 @@ extern const StkSourceClass stk_resident_source_class;
 extern const StkSourceClass stk_output_source_class;
 extern const StkSourceClass stk_perf_source_class;
 extern const StkSourceClass stk_proc_source_class;
+extern const StkSourceClass stk_process_clock_source_class;
 extern const StkSourceClass stk_script_poller_class;
 extern const StkSourceClass stk_thread_namer_class;
 extern const StkSourceClass stk_sysprof_source_class;

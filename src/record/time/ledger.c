@@ -14,7 +14,6 @@
 /* The recorder hears of a new program's timer within this time. */
 #define TIMER_DELAY (50 * STK_MILLISECOND)
 #define MAX_START_UP (100 * STK_MILLISECOND)
-#define NAME_EXIT "[exit]"
 /* So much credit may be kernel time that has yet to meet a tick. */
 #define KERNEL_RESERVE (16 * STK_MILLISECOND)
 /* A timer that misses so much running in user mode has been stopped. */
@@ -85,6 +84,12 @@ static gboolean
 may_have_timer (const StkLedger *self, gint64 time_ns)
 {
   return self->has_timer || time_ns < self->timer_due_ns || self->run_ns < self->timer_due_run_ns;
+}
+
+static gboolean
+may_be_placed (const StkLedger *self, gint64 time_ns)
+{
+  return may_have_timer (self, time_ns) || self->run_ns < self->loaded_run_ns;
 }
 
 static StkStackId
@@ -327,6 +332,7 @@ stk_ledger_add_timer_sample (StkLedger *self, const StkCpuSample *sample)
   StkCpuSample kept = *sample;
 
   self->has_timer |= sample->time_ns >= self->program_start_ns;
+  self->loaded_run_ns *= !self->has_timer;
   if (is_timer_only (self, sample->time_ns))
     {
       write_sample (self, sample, sample->weight_ns);
@@ -357,7 +363,7 @@ stk_ledger_settle (StkLedger *self)
   gint64 period_ns = self->rules->period_ns;
   int n_periods = self->rules->sampling == STK_SAMPLING_USER_ONLY ? WANDERING_PERIODS : FEW_PERIODS;
 
-  if (self->credit.weight_ns > n_periods * period_ns && !may_have_timer (self, self->credit.end_ns)
+  if (self->credit.weight_ns > n_periods * period_ns && !may_be_placed (self, self->credit.end_ns)
       && self->timer_samples == NULL)
     write_unsampled (self, self->credit.weight_ns - period_ns);
 }
@@ -508,7 +514,13 @@ stk_ledger_see_start (StkLedger *self, gint64 time_ns)
 }
 
 void
-stk_ledger_see_exit (StkLedger *self, StkStretch time)
+stk_ledger_see_loading (StkLedger *self)
+{
+  self->loaded_run_ns = self->rules->expects_timer ? self->run_ns + STK_MAX_LOADING_NS : 0;
+}
+
+void
+stk_ledger_see_exit (StkLedger *self, StkStretch time, StkStackId cause)
 {
   place_credit (self, TRUE);
   time.weight_ns = MIN (time.weight_ns, self->credit.weight_ns);
@@ -516,7 +528,7 @@ stk_ledger_see_exit (StkLedger *self, StkStretch time)
     return;
 
   self->credit.weight_ns -= time.weight_ns;
-  write_row (self, &time, push_label (self, 0, NAME_EXIT), STK_STATE_RUNNING);
+  write_row (self, &time, push_label (self, cause, STK_NAME_EXIT), STK_STATE_RUNNING);
 }
 
 void
@@ -528,7 +540,7 @@ stk_ledger_flush (StkLedger *self, gint64 now_ns)
   place_credit (self, FALSE);
   unclaimed_ns =
       rules->sampling == STK_SAMPLING_DELAYED ? self->overdue_ns : self->credit.weight_ns;
-  if (unclaimed_ns > FEW_PERIODS * rules->period_ns && !may_have_timer (self, now_ns))
+  if (unclaimed_ns > FEW_PERIODS * rules->period_ns && !may_be_placed (self, now_ns))
     write_unsampled (self, unclaimed_ns - rules->period_ns);
   self->overdue_ns = self->credit.weight_ns;
 

@@ -16,6 +16,12 @@
 
 #define STK_SLEEP_CLASSES 12
 
+/* CPU time before a task's timer runs, and after it has said that it ends. */
+#define STK_NAME_START_UP "[start-up]"
+#define STK_NAME_EXIT "[exit]"
+/* The largest programs take so much CPU time to load. */
+#define STK_MAX_LOADING_NS G_GINT64_CONSTANT (1000000000)
+
 typedef enum
 {
   STK_SAMPLING_EVERYWHERE,
@@ -96,6 +102,7 @@ typedef struct
   gint64 program_start_ns; /* of the thread, or its last exec */
   gint64 timer_due_ns;     /* until then it may have one that the recorder has yet to hear of */
   gint64 timer_due_run_ns; /* likewise, by its CPU time, as a busy machine draws a start out */
+  gint64 loaded_run_ns;    /* until then a new program may yet account for its start */
   GArray *timer_samples;   /* since the last flush; may be NULL */
   StkStackId last_kernel_stack;
   gint64 unplaced_ns;    /* the credit that the last flush left over */
@@ -171,11 +178,13 @@ void stk_ledger_add_unseen (StkLedger *self, StkStretch time, gint64 run_ns);
 
 /* The thread starts, or starts a new program. */
 void stk_ledger_see_start (StkLedger *self, gint64 time_ns);
+/* After that, for the first thread of a process: it may take long to get its timer. */
+void stk_ledger_see_loading (StkLedger *self);
 
-/* The thread has ended with its process, which was last heard of at the start of @time. Running
- * that is left over, and fits in that time, went into freeing the process.
+/* The thread has ended, as it or its process said at the start of @time. Running that is left over,
+ * and fits in that time, went into that end, which @cause brought about, if it is not 0.
  */
-void stk_ledger_see_exit (StkLedger *self, StkStretch time);
+void stk_ledger_see_exit (StkLedger *self, StkStretch time, StkStackId cause);
 
 /* Writes what has waited too long for a stack. */
 void stk_ledger_flush (StkLedger *self, gint64 now_ns);

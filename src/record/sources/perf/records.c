@@ -256,8 +256,6 @@ decode_exit (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
   if (self->has_switches)
     stk_schedule_see_running (self->schedule, thread, time_ns);
   stk_tasks_end_thread (self->tasks, thread, time_ns);
-  if (self->has_switches)
-    stk_endings_see_thread (self->endings, thread);
 
   /* A short process may end before its timer is heard of. */
   if (!(thread->process->flags & STK_PROCESS_HAS_TIMER)

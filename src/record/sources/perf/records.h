@@ -4,7 +4,6 @@
 #pragma once
 
 #include "perf/records.h"
-#include "record/sources/perf/endings.h"
 #include "record/sources/perf/period.h"
 #include "record/sources/perf/schedule.h"
 
@@ -14,7 +13,6 @@ typedef struct
   StkTasks *tasks;
   StkResolver *resolver;
   StkSchedule *schedule;
-  StkEndings *endings;
   gboolean may_lack_names; /* the kernel has lost records since they were last read */
   /* While attaching: by tid, since when all that a thread starts inherits all of its events, on the
    * kernel's clock in microseconds.

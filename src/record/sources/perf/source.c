@@ -205,7 +205,6 @@ perf_create (StkSession *session, GError **error)
     .tasks = stk_session_get_tasks (session),
     .resolver = stk_session_get_resolver (session),
     .schedule = stk_schedule_new (session),
-    .endings = stk_endings_new (session),
     .period = &self->period,
     .stack_copy_size = self->attr.sample_stack_user,
     .layout = stk_perf_layout_from_attr (&self->attr),
@@ -570,7 +569,6 @@ perf_flush (StkSource *source)
   const StkPerfLosses *now = &self->losses;
 
   stk_schedule_flush (self->decoder.schedule);
-  stk_endings_flush (self->decoder.endings);
   stk_perf_recover_names (&self->decoder);
   count_losses (self, stk_builder_get_info (builder));
 
@@ -617,7 +615,6 @@ perf_free (StkSource *source)
   g_clear_pointer (&self->reader, stk_perf_reader_free);
   stk_perf_events_free (self->events);
   stk_schedule_free (self->decoder.schedule);
-  stk_endings_free (self->decoder.endings);
   g_array_unref (self->decoder.kernel_chain);
   g_array_unref (self->decoder.user_chain);
   g_free (self);

@@ -7,7 +7,6 @@
 #include "record/session/attach.h"
 #include "record/session/clock.h"
 #include "record/session/permissions.h"
-#include "record/sources/proc/missed.h"
 #include "record/sources/proc/poller.h"
 #include "record/sources/sources.h"
 
@@ -21,8 +20,6 @@ typedef struct
   StkSession *session;
   StkTasks *tasks;
   StkProcPoller *poller;
-  StkMissedTime *missed;
-  gboolean is_finished;
 
   StkProcFile loadavg;
   gint64 latest_pid; /* that the system had given out at the last search */
@@ -144,7 +141,6 @@ proc_create (StkSession *session, GError **error)
   self = g_new0 (ProcSource, 1);
   self->parent = (StkSource){ &stk_proc_source_class, -1, 0 };
   self->session = session;
-  self->missed = stk_missed_time_new (session);
   self->tasks = stk_session_get_tasks (session);
   info->data |= rules->records_cpu ? STK_DATA_CPU : 0;
 
@@ -191,7 +187,6 @@ proc_start (StkSource *source, pid_t pid, GError **error)
   if (self->poller != NULL)
     for (GList *link = stk_tasks_get_threads (self->tasks)->head; link != NULL; link = link->next)
       stk_proc_poller_adopt (self->poller, link->data);
-  stk_missed_time_measure (self->missed, TRUE);
   return TRUE;
 }
 
@@ -219,7 +214,6 @@ proc_drain (StkSource *source, gint64 deadline_ns)
   search_if_due (self);
   source->interval_ns =
       self->poller != NULL ? stk_proc_poller_tick (self->poller, deadline_ns) : MAX_SEARCH_INTERVAL;
-  stk_missed_time_measure (self->missed, FALSE);
   return FALSE;
 }
 
@@ -232,7 +226,6 @@ proc_flush (StkSource *source)
     stk_proc_poller_flush (self->poller);
   else
     find_ends (self);
-  stk_missed_time_flush (self->missed, self->is_finished);
 }
 
 static void
@@ -242,8 +235,6 @@ proc_finish (StkSource *source)
 
   if (self->poller != NULL)
     stk_proc_poller_finish (self->poller);
-  stk_missed_time_measure (self->missed, TRUE);
-  self->is_finished = TRUE;
 }
 
 static void
@@ -252,7 +243,6 @@ proc_free (StkSource *source)
   ProcSource *self = (ProcSource *) source;
 
   stk_proc_file_close (&self->loadavg);
-  stk_missed_time_free (self->missed);
   g_clear_pointer (&self->seen_pids, g_hash_table_unref);
   g_clear_pointer (&self->poller, stk_proc_poller_free);
   g_free (self);
