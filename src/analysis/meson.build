@@ -79,6 +79,7 @@ analysis_lib = static_library(
   'trees/siblings.c',
   'trees/source-lines.c',
   'waits/critical-path.c',
+  'waits/delegation.c',
   'waits/gain.c',
   'waits/holding.c',
   'waits/idle.c',

@@ -1,10 +1,14 @@
 /* The critical path, idle waits and gains, on schedules whose answers are known. */
+#include "analysis/edit/trim.h"
+#include "analysis/findings/findings.h"
+#include "analysis/query/names.h"
 #include "analysis/tests.h"
 #include "analysis/waits/gain.h"
 #include "analysis/waits/idle.h"
 #include "analysis/waits/overlaps.h"
 #include "analysis/waits/schedule.h"
 #include "analysis/waits/waits.h"
+#include "profile/goroutines.h"
 
 #define TIMES (STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL)
 
@@ -316,6 +320,158 @@ test_round_trips (void)
 }
 
 static void
+assert_condition_trips (StkThreadId asker, StkThreadId answerer)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 151 * MS);
+  StkWakeup question = { .thread = answerer,
+                         .waker = asker,
+                         .waker_stack = fixture_stack (builder, "query;signal"),
+                         .state = STK_STATE_CONDITION };
+  StkWakeup answer = { .thread = asker,
+                       .waker = answerer,
+                       .waker_stack = fixture_stack (builder, "serve;signal"),
+                       .state = STK_STATE_CONDITION };
+
+  for (int ms = 0; ms < 150; ms += 3)
+    {
+      run (builder, asker, "prepare", ms, ms + 1);
+      await (builder, question, "serve;rest", ms, ms + 1);
+      fixture_spend (builder, answerer, "serve;read", STK_STATE_DISK, (ms + 1) * MS, (ms + 3) * MS);
+      await (builder, answer, "query", ms + 1, ms + 3);
+    }
+  if (asker != MAIN)
+    join (builder, asker, 0, 150, 150);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "query"), >=, 100);
+  g_assert_cmpint (get_critical_ms (profile, "prepare"), ==, 50);
+}
+
+static void
+test_condition_trips (void)
+{
+  assert_condition_trips (MAIN, WORKER);
+  assert_condition_trips (HELPER, WORKER);
+}
+
+/* The runtime hands the second half of the job over by itself. */
+static void
+test_delegated (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkWakeup job = { .thread = WORKER, .waker = MAIN, .state = STK_STATE_CONDITION };
+  StkWakeup done = { .thread = MAIN,
+                     .waker = WORKER,
+                     .waker_stack = fixture_stack (builder, "[runtime];send@libc.so.6"),
+                     .state = STK_STATE_POLL };
+
+  for (int ms = 0; ms < 1000; ms += 500)
+    {
+      const char *asker = ms == 0 ? "main;pack;signal@libc.so.6" : "[runtime];signal@libc.so.6";
+
+      run (builder, MAIN, ms == 0 ? "main;load" : "[runtime]", ms, ms + 100);
+      job.waker_stack = fixture_stack (builder, asker);
+      await (builder, job, "[runtime];rest@libc.so.6", ms, ms + 100);
+      run (builder, WORKER, "[runtime];deflate@libc.so.6", ms + 100, ms + 500);
+      await (builder, done, "[runtime];poll@libc.so.6", ms + 100, ms + 500);
+    }
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
+  g_assert_cmpint (get_critical_ms (profile, "pack"), ==, 900);
+  g_assert_cmpint (get_gain_ms (profile, "pack"), ==, 900);
+  assert_function (profile, ((const StkFinding *) findings->pdata[0])->function, "pack");
+  g_assert_cmpint (((const StkFinding *) findings->pdata[0])->cost, ==, 900 * MS);
+}
+
+/* Without perf, probes see one long sleep. */
+static void
+test_lock_within_sleep (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  fixture_spend (builder, MAIN, "fetch", STK_STATE_SLEEP, 0, 1000 * MS);
+  stk_builder_add_wakeup (builder, &(StkWakeup){ 100 * MS, MS, MS, .count = 1, .thread = MAIN,
+                                                 .stack = fixture_stack (builder, "lock"),
+                                                 .state = STK_STATE_LOCK });
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_gain_ms (profile, "fetch"), ==, 999);
+  g_assert_cmpint (fixture_total (profile, NULL, STK_METRIC_BLOCKED), ==, 1000 * MS);
+}
+
+static void
+test_sleeping_waker (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  await (builder, (StkWakeup){ .thread = WORKER, .state = STK_STATE_CONDITION }, "rest", 0, 1000);
+  run (builder, MAIN, "score", 0, 600);
+  await (builder,
+         (StkWakeup){ .thread = MAIN,
+                      .waker = WORKER,
+                      .waker_stack = fixture_stack (builder, "send"),
+                      .state = STK_STATE_PIPE,
+                      .flags = STK_WAKEUP_INFERRED },
+         "receive", 600, 601);
+  run (builder, MAIN, "score", 601, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "score"), ==, 999);
+}
+
+static void
+test_terminated_pool (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkProcessId process = stk_builder_add_process (builder, 200, "worker", 0);
+  StkThreadId child = stk_builder_add_thread (builder, process, 200, "worker", 0);
+
+  stk_builder_edit_process (builder, process)->parent = 1;
+  run (builder, child, "score", 0, 900);
+  await (builder,
+         (StkWakeup){ .thread = MAIN,
+                      .waker = child,
+                      .waker_stack = fixture_stack (builder, "send"),
+                      .state = STK_STATE_PIPE },
+         "main;receive", 0, 900);
+  run (builder, MAIN, "main;finish", 900, 1000);
+  stk_builder_add_wakeup (
+      builder, &(StkWakeup){ 950 * MS, .thread = child, .flags = STK_WAKEUP_TERMINATION });
+  g_assert_cmpint (get_blocked_ms (builder, TRUE), ==, 900);
+}
+
+static gboolean
+has_function (const StkProfile *profile, const char *name)
+{
+  return stk_function_find (profile, name, NULL) != 0;
+}
+
+static void
+test_trimmed_wakers (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 100 * MS);
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+  StkWakeup wait = { .thread = MAIN, .waker = WORKER, .state = STK_STATE_CONDITION };
+
+  wait.waker_stack = fixture_stack (builder, "work;wrapper;post");
+  await (builder, wait, "main;take", 0, 50);
+  wait.waker_stack = fixture_stack (builder, "secret;post");
+  await (builder, wait, "main;take", 50, 100);
+  stk_selection_add_pattern (selection, STK_TRANSFORM_HIDE, "wrapper", NULL);
+  stk_selection_add_pattern (selection, STK_TRANSFORM_DROP, "secret", NULL);
+  stk_selection_add_pattern (selection, STK_TRANSFORM_FOCUS, "take", NULL);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkProfile) trimmed = stk_trim (profile, selection, NULL, NULL);
+  g_assert_cmpuint (trimmed->n_wakeups, ==, 2);
+  g_assert_true (has_function (trimmed, "work"));
+  g_assert_false (has_function (trimmed, "wrapper"));
+  g_assert_false (has_function (trimmed, "secret"));
+}
+
+static void
 test_bare_futex (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
@@ -378,6 +534,61 @@ test_holder (void)
   g_assert_cmpuint (tree->n_nodes, ==, 2);
   g_assert_cmpstr (stk_call_tree_get_name (tree, 1), ==, "sort");
   g_assert_cmpint (tree->nodes[1].total, ==, 70 * MS);
+}
+
+static void
+test_preempted_holder (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES | STK_DATA_LOCKS | STK_DATA_BLAME, 100 * MS);
+  g_autoptr (StkSelection) selection = stk_selection_new ("lock-holding");
+  StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "lock", 0);
+  StkWakeup wait = { .thread = MAIN, .waker = WORKER, .state = STK_STATE_LOCK };
+
+  wait.waker_stack = fixture_stack (builder, "send");
+  fixture_spend (builder, WORKER, "compute", STK_STATE_PREEMPTED, 10 * MS, 40 * MS);
+  fixture_wait (builder, (StkWait){ .lock = lock, .thread = MAIN }, "receive", 20 * MS, 25 * MS);
+  await (builder, wait, "receive", 20, 25);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkCallTree) tree = stk_call_tree_new (profile, selection, NULL, NULL);
+  g_assert_cmpuint (tree->n_nodes, ==, 2);
+  g_assert_cmpstr (stk_call_tree_get_name (tree, 1), ==, "send");
+}
+
+/* Of a recorded client's requests, a few have lost their waker. */
+static void
+test_own_client (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkWakeup request = { .thread = WORKER, .state = STK_STATE_PIPE, .flags = STK_WAKEUP_REQUEST };
+
+  run (builder, MAIN, "main;ask", 0, 1000);
+  for (int ms = 0; ms < 1000; ms += 100)
+    {
+      request.waker = ms < 300 ? 0 : MAIN;
+      await (builder, request, "serve;read", ms, ms + 10);
+      run (builder, WORKER, "serve;answer", ms + 10, ms + 100);
+    }
+  g_assert_cmpint (get_blocked_ms (builder, TRUE), ==, 0);
+}
+
+/* Nobody is seen to wake the second thread, as the goroutine moves there. */
+static void
+test_roaming_goroutine (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  stk_builder_add_thread (builder, 1, STK_MAIN_GOROUTINE_TID, "go main.main", 0);
+  run (builder, MAIN, "encode", 0, 600);
+  fixture_spend (builder, WORKER, "runtime.mcall", STK_STATE_CONDITION, 0, 600 * MS);
+  run (builder, WORKER, "sign", 600, 700);
+  fixture_spend (builder, MAIN, "runtime.mcall", STK_STATE_CONDITION, 600 * MS, 700 * MS);
+  stk_builder_add_subject (
+      builder, &(StkWaitSubject){ 600 * MS, 100 * MS, MAIN, .flags = STK_SUBJECT_SIBLING });
+  run (builder, MAIN, "finish", 700, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_gain_ms (profile, "encode"), ==, 600);
 }
 
 /* Wakers are drawn at random, so there are circles, and wakers that don't live at the time. */
@@ -488,9 +699,18 @@ add_wait_tests (void)
   g_test_add_func ("/waits/outside-clients", test_outside_clients);
   g_test_add_func ("/waits/terminated", test_terminated);
   g_test_add_func ("/waits/round-trips", test_round_trips);
+  g_test_add_func ("/waits/condition-trips", test_condition_trips);
+  g_test_add_func ("/waits/delegated", test_delegated);
+  g_test_add_func ("/waits/lock-within-sleep", test_lock_within_sleep);
+  g_test_add_func ("/waits/sleeping-waker", test_sleeping_waker);
+  g_test_add_func ("/waits/terminated-pool", test_terminated_pool);
+  g_test_add_func ("/waits/trimmed-wakers", test_trimmed_wakers);
   g_test_add_func ("/waits/bare-futex", test_bare_futex);
   g_test_add_func ("/waits/inferred-child", test_inferred_child);
   g_test_add_func ("/waits/holder", test_holder);
+  g_test_add_func ("/waits/preempted-holder", test_preempted_holder);
+  g_test_add_func ("/waits/own-client", test_own_client);
+  g_test_add_func ("/waits/roaming-goroutine", test_roaming_goroutine);
   g_test_add_func ("/waits/overlaps", test_overlaps);
   g_test_add_func ("/waits/adds-up", test_adds_up);
 }

@@ -9,7 +9,7 @@ struct _StkCopier
   StkBuilder *builder;
   guint32 *new_ids[STK_N_TABLES]; /* plus one; 0 for what is not copied yet */
   gboolean is_referred_to[STK_N_TABLES];
-  StkCopier *folder; /* for the stacks that only folds apply to; NULL without folds */
+  StkCopier *folder; /* for the stacks that only folds and drops apply to; NULL without those */
   StkPaths *paths;   /* NULL without transforms */
   StkStackId *stack_of_path;
   gboolean omits_command_lines;
@@ -39,7 +39,8 @@ StkCopier *
 stk_copier_new (const StkProfile *profile, const StkSelection *selection, StkBuilder *builder)
 {
   StkCopier *self = create (profile, selection, builder);
-  g_autoptr (StkSelection) folds = self->paths != NULL ? stk_selection_dup_folds (selection) : NULL;
+  g_autoptr (StkSelection) folds =
+      self->paths != NULL ? stk_selection_dup_folds_and_drops (selection) : NULL;
 
   if (folds != NULL)
     self->folder = create (profile, folds, builder);
@@ -124,8 +125,8 @@ stk_copier_map (StkCopier *self, StkTableId table, guint32 id)
         {
           StkStackId folded = id;
 
-          stk_copier_transform_stack (self->folder, &folded);
-          stk_copier_assign (self, table, id, folded);
+          stk_copier_assign (self, table, id,
+                             stk_copier_transform_stack (self->folder, &folded) ? folded : 0);
         }
       else
         copy_with_ancestors (self, table, id);

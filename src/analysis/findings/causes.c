@@ -75,7 +75,10 @@ explain_round_trips (const StkCase *self, StkFinding *finding)
       stk_format_value (replies->wait_ns / MAX (replies->count, 1), STK_UNIT_NANOSECONDS);
 
   if (replies->count < 2 * MIN_ITEMS || replies->wait_ns / replies->count > MAX_ROUND_TRIP_NS
-      || replies->share < NOTABLE || MAX (replies->share, get_traffic_share (self->facts)) < MAIN)
+      || replies->share < NOTABLE
+      || MAX (replies->share + self->facts->stalls[STK_STALL_LOCK].share,
+              get_traffic_share (self->facts))
+             < MAIN)
     return FALSE;
   stk_finding_say (finding, _ ("It made about %s round trips of %s each."), count, mean);
   stk_finding_advise (finding, "round-trips",
@@ -117,8 +120,9 @@ explain_sleep (const StkCase *self, StkFinding *finding)
 
   if (naps->share < MAIN)
     return FALSE;
-  if (naps->count > 1)
-    stk_finding_say (finding, _ ("It paused about %s times."), count);
+  /* Without perf, sleeps that follow closely are seen as one. */
+  if (naps->count > 1 && naps->uncounted_ns < naps->wait_ns / 2)
+    stk_finding_say (finding, _ ("It paused at least %s times."), count);
   stk_finding_advise (
       finding, "sleep",
       _ ("Wait for the event itself rather than for a fixed time, or let other work "

@@ -6,6 +6,7 @@
 #include "analysis/query/runtime-work.h"
 #include "analysis/waits/critical-path.h"
 #include "analysis/waits/idle.h"
+#include "analysis/waits/inference.h"
 #include "analysis/waits/schedule.h"
 
 #define INSTRUCTIONS "Ir" /* Valgrind's name for them */
@@ -100,8 +101,15 @@ add_share (const StkShare *share, gpointer data)
   if (share->is_passed_on || (piece != NULL && piece->state == STK_STATE_PREEMPTED))
     return;
 
-  if (wait != NULL && stk_stack_work_is_background (self->runtime_works[piece->stack])
-      && is_on_path)
+  if (piece != NULL && piece->client_stack != 0 && is_on_path && !runs_errand (self, share->thread))
+    {
+      stk_accumulate (&self->delays->total, share->value_ns);
+      stk_accumulate (&self->delays->values[piece->client_stack], share->value_ns);
+      stk_accumulate (&self->delays->delegated[piece->client_stack], share->value_ns);
+      return;
+    }
+  if (piece != NULL && stk_stack_work_is_background (self->runtime_works[piece->stack])
+      && is_on_path && (wait != NULL || stk_thread_runs_goroutines (self->profile, share->thread)))
     stk_accumulate (&self->unexplained_ns, share->value_ns);
   if (piece == NULL
       || (wait != NULL
@@ -177,6 +185,7 @@ clear_values (StkDelays *self, const StkProfile *profile)
 {
   memset (self->values, 0, profile->n_stacks * sizeof *self->values);
   memset (self->waiting, 0, profile->n_stacks * sizeof *self->waiting);
+  memset (self->delegated, 0, profile->n_stacks * sizeof *self->delegated);
   memset (self->of_process, 0, profile->n_processes * sizeof *self->of_process);
   self->total = 0;
 }
@@ -329,6 +338,7 @@ stk_delays_new (const StkProfile *profile, const StkSelection *selection, GCance
     .is_timed = has_waits || running->unit == STK_UNIT_NANOSECONDS,
     .values = g_new0 (gint64, profile->n_stacks),
     .waiting = g_new0 (gint64, profile->n_stacks),
+    .delegated = g_new0 (gint64, profile->n_stacks),
     .works = g_new0 (guint8, profile->n_stacks),
     .is_idle = g_new0 (guint8, profile->n_stacks),
     .of_process = g_new0 (StkCommandDelay, profile->n_processes),
@@ -348,6 +358,7 @@ stk_delays_free (StkDelays *self)
 {
   g_free (self->values);
   g_free (self->waiting);
+  g_free (self->delegated);
   g_free (self->works);
   g_free (self->is_idle);
   g_free (self->of_process);

@@ -33,8 +33,9 @@ typedef struct
 
   /* By stack. Waiting for a CPU is left out, as it depends on what else the machine does. */
   gint64 *values;
-  gint64 *waiting; /* a part of the value */
-  guint8 *works;   /* StkWork */
+  gint64 *waiting;   /* a part of the value */
+  gint64 *delegated; /* another part: what a runtime's threads did for the stack */
+  guint8 *works;     /* StkWork */
   guint8 *is_idle;
 
   StkCommandDelay *of_process; /* for drivers and their commands, in place of their stacks */

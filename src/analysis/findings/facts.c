@@ -34,6 +34,7 @@ add_activities (StkFacts *self,
         self->activities[activities[stack].activity] += share;
         self->in_event_loop += activities[stack].in_event_loop ? share : 0;
         self->waiting += stk_fraction (delays->waiting[stack], total);
+        self->delegated += stk_fraction (delays->delegated[stack], total);
       }
 }
 
@@ -176,6 +177,8 @@ add_stalls (StkFacts *self,
       sum->longest = is_better_example (wait, sum->longest) ? wait : sum->longest;
       if (!wait->is_only_sampled || stk_lane_wait_is_single (wait))
         sum->count += wait->count;
+      else
+        stk_accumulate (&sum->uncounted_ns, wait_ns);
       stk_accumulate (&sum->wait_ns, wait_ns);
       sum->share += share;
       of_state[wait->state] += share;
@@ -234,7 +237,7 @@ stk_facts_gather (const StkFinder *finder,
   if (delays->basis == STK_BASIS_PATH && profile->n_threads > 2
       && tree->kinds[culprit->function] == STK_CODE_OWN)
     add_company (&self, profile, delays, culprit);
-  if (stk_metric_find (profile, STK_METRIC_SAMPLES, NULL) != NULL)
+  if (stk_metric_find (profile, STK_METRIC_SAMPLES, NULL) != NULL && self.delegated < 0.5)
     self.n_samples = stk_facts_weigh (finder, culprit, STK_METRIC_SAMPLES);
   return self;
 }

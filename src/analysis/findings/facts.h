@@ -24,6 +24,7 @@ typedef struct
   double share; /* of the culprit's delay */
   gint64 count; /* of the waits that were counted; sampled ones are not */
   gint64 wait_ns;
+  gint64 uncounted_ns; /* of that, in the others */
   const StkLaneWait *longest;
 } StkStallSum;
 
@@ -31,6 +32,7 @@ typedef struct
 {
   /* These are shares of the culprit's delay. */
   double waiting;
+  double delegated;
   double in_event_loop;
   double alone; /* while the run had CPUs to spare */
   double activities[STK_N_ACTIVITIES];

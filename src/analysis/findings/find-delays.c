@@ -29,6 +29,8 @@
 
 /* Of a culprit's delay: with this much waiting for its lock, that is part of the fault. */
 #define MIN_CONTENTION_SHARE 0.3
+/* With this much waiting for answers, an interpreter's lock is not. */
+#define MIN_ASKING_SHARE 0.15
 /* And this much of it ran alone. */
 #define MIN_LONELY_SHARE 0.35
 
@@ -148,8 +150,10 @@ find_held_lock (Search *self, const StkCulprit *culprit, const StkFacts *facts)
       if (is_waiter (facts) && stk_culprit_sum (culprit, self->profile, lock->waits) > 0
           && lock->wait_ns > culprit->value / 10)
         return (int) i;
-      /* A thread that waits has let go of an interpreter's lock. */
-      if (!lock->has_holder || (lock->is_global && facts->waiting > 0.5)
+      /* A thread that waits has let go of an interpreter's lock, and each round trip passes it. */
+      if (!lock->has_holder
+          || (lock->is_global
+              && (facts->waiting > 0.5 || facts->stalls[STK_STALL_REPLY].share > MIN_ASKING_SHARE))
           || stk_fraction (lock->wait_ns, culprit->value) < MIN_CONTENTION_SHARE)
         continue;
       if (stk_culprit_sum (culprit, self->profile, lock->blames) > lock->wait_ns / 2
@@ -160,6 +164,15 @@ find_held_lock (Search *self, const StkCulprit *culprit, const StkFacts *facts)
         return (int) i;
     }
   return -1;
+}
+
+/* The replay also takes away what a thread did for others, which is no fault of its lock. */
+static Gain
+limit_gain (const Search *self, Gain gain, const StkCulprit *culprit, const StkContention *lock)
+{
+  Gain most = scale_gain (self, stk_add (culprit->value, lock->wait_ns), self->delays->total);
+
+  return most.share < gain.share / 2 ? most : gain;
 }
 
 static void
@@ -242,6 +255,9 @@ examine (Search *self, const StkCulprit *culprit, gboolean is_first)
   lock = is_worthwhile (self, gain) || self->delays->basis != STK_BASIS_PATH
              ? find_held_lock (self, culprit, &facts)
              : -1;
+  if (lock >= 0)
+    gain =
+        limit_gain (self, gain, culprit, &g_array_index (self->contentions, StkContention, lock));
   if (lock >= 0 && is_waiter (&facts))
     {
       self->of_waiters[lock] =
@@ -266,7 +282,7 @@ examine (Search *self, const StkCulprit *culprit, gboolean is_first)
     return;
 
   finding = stk_finder_add_symptom (self->finder, self->tree, self->delays, &c);
-  if (!stk_case_explain (&c, finding) && culprit->helper == 0)
+  if (!stk_case_explain (&c, finding) && culprit->helper == 0 && facts.delegated < 0.5)
     stk_finder_say_inside (self->finder, finding, facts.callee);
   if (!is_overtaken)
     {
@@ -296,7 +312,7 @@ examine_locks (Search *self)
           gint64 delay_ns = 0;
 
           for (StkStackId stack = 0; stack < self->profile->n_stacks; stack++)
-            stk_accumulate (&delay_ns, lock->waits[stack] > 0 ? self->delays->values[stack] : 0);
+            stk_accumulate (&delay_ns, MIN (lock->waits[stack], self->delays->values[stack]));
           gain = scale_gain (
               self, self->delays->basis == STK_BASIS_PATH ? delay_ns : lock->wait_ns,
               MAX (self->delays->total, self->delays->basis == STK_BASIS_PATH ? 0 : lock->wait_ns));

@@ -20,7 +20,12 @@ say_running (const StkFinder *self, StkFinding *finding)
 
   stk_metric_get_total (self->profile, finding->selection, &total, self->cancellable, NULL);
   share = stk_format_percent (finding->cost, total.value);
-  if (g_str_equal (metric, STK_METRIC_WALL))
+  if (g_str_equal (metric, STK_METRIC_CRITICAL))
+    stk_finding_say (finding,
+                     _ ("%s took %s, %s of the critical path, mostly in work that it gave to the "
+                        "runtime's threads."),
+                     name, cost, share);
+  else if (g_str_equal (metric, STK_METRIC_WALL))
     stk_finding_say (finding, _ ("%s took %s, %s of all."), name, cost, share);
   else if (finding->unit == STK_UNIT_NANOSECONDS)
     stk_finding_say (finding, _ ("%s used %s of CPU time, %s of all."), name, cost, share);
@@ -75,8 +80,9 @@ stk_finder_add_symptom (StkFinder *self,
   gboolean waits = kind == STK_FINDING_WAIT;
   gboolean is_own = tree->kinds[culprit->function] == STK_CODE_OWN;
   gboolean is_self = culprit->extent == STK_EXTENT_OWN && (is_own || !waits);
-  StkSelection *proof = stk_selection_copy_for_metric (
-      self->selection, waits ? delays->waiting_metric : delays->running_metric);
+  const char *running = c->facts->delegated > 0.5 ? STK_METRIC_CRITICAL : delays->running_metric;
+  StkSelection *proof =
+      stk_selection_copy_for_metric (self->selection, waits ? delays->waiting_metric : running);
   StkFinding *finding;
 
   if (waits)
@@ -87,7 +93,7 @@ stk_finder_add_symptom (StkFinder *self,
     stk_selection_add_pattern (proof, STK_TRANSFORM_HIDE, UNNAMED, NULL);
 
   finding = stk_finder_add_with_proof (self, kind, proof, culprit->function, is_self);
-  finding->topic = waits ? STK_TOPIC_WAITING : STK_TOPIC_CPU;
+  finding->topic = waits || c->facts->delegated > 0.5 ? STK_TOPIC_WAITING : STK_TOPIC_CPU;
   if (waits)
     say_waiting (self, c->facts, finding);
   else

@@ -17,7 +17,8 @@ push_share (const StkShare *share, gpointer data)
   if (!share->is_passed_on
       && stk_scope_has_state (&scan->scope, piece != NULL ? piece->state : STK_STATE_UNKNOWN))
     stk_scan_push (scan, (StkMetricRow){ share->time_ns, share->span_ns, share->value_ns,
-                                         piece != NULL ? piece->stack : 0, share->thread });
+                                         piece != NULL ? stk_piece_get_cause (piece) : 0,
+                                         share->thread });
 }
 
 static void

@@ -359,8 +359,8 @@ stk_selection_set_own_code (StkSelection *self, gboolean only_own_code)
     append_transform (self, &(StkTransform){ STK_TRANSFORM_OWN_CODE });
 }
 
-StkSelection *
-stk_selection_dup_folds (const StkSelection *self)
+static StkSelection *
+dup_folds (const StkSelection *self, gboolean has_drops)
 {
   StkSelection *folds = NULL;
 
@@ -368,13 +368,27 @@ stk_selection_dup_folds (const StkSelection *self)
     {
       const StkTransform *transform = &g_array_index (self->transforms, StkTransform, i);
 
-      if (transform->kind != STK_TRANSFORM_OWN_CODE && transform->kind != STK_TRANSFORM_COLLAPSE)
+      if (transform->kind != STK_TRANSFORM_OWN_CODE && transform->kind != STK_TRANSFORM_COLLAPSE
+          && transform->kind != STK_TRANSFORM_HIDE
+          && (transform->kind != STK_TRANSFORM_DROP || !has_drops))
         continue;
       if (folds == NULL)
         folds = stk_selection_new (NULL);
       append_transform (folds, transform);
     }
   return folds;
+}
+
+StkSelection *
+stk_selection_dup_folds (const StkSelection *self)
+{
+  return dup_folds (self, FALSE);
+}
+
+StkSelection *
+stk_selection_dup_folds_and_drops (const StkSelection *self)
+{
+  return dup_folds (self, TRUE);
 }
 
 void

@@ -93,10 +93,12 @@ void stk_selection_collapse (StkSelection *self, const char *library);
  */
 void stk_selection_set_own_code (StkSelection *self, gboolean only_own_code);
 gboolean stk_selection_get_own_code (const StkSelection *self);
-/* All of a profile with only the transforms that fold other people's code, which apply to any stack
- * that is shown, such as that of a free. Returns NULL if there are none or @self is NULL.
+/* All of a profile with only the transforms that charge functions to their callers, which apply to
+ * any stack that is shown, such as that of a free. Returns NULL if there are none or @self is NULL.
  */
 StkSelection *stk_selection_dup_folds (const StkSelection *self);
+/* The same with the drops, for where a second stack that they leave out is to be unknown. */
+StkSelection *stk_selection_dup_folds_and_drops (const StkSelection *self);
 void stk_selection_remove_transform (StkSelection *self, guint index);
 /* Keeps the first @n_transforms. */
 void stk_selection_truncate_transforms (StkSelection *self, guint n_transforms);

@@ -114,7 +114,8 @@ add_share (const StkShare *share, gpointer data)
   double value_ns = (double) share->value_ns * tally->replay->kept[share->thread];
 
   if (share->is_passed_on || piece == NULL || piece->state == STK_STATE_PREEMPTED
-      || is_removed (tally->replay, piece->stack))
+      || is_removed (tally->replay, piece->stack)
+      || is_removed (tally->replay, stk_piece_get_cause (piece)))
     return;
   if (share->thread == tally->thread && piece->state < STK_STATE_PREEMPTED)
     tally->run_ns += value_ns;
@@ -185,18 +186,27 @@ get_gap (const StkLane *lane, guint index)
   return stk_lane_get_wait (lane, g_array_index (lane->gaps, StkGap, index).wait);
 }
 
+/* It timed out, or a helper's poll ended for input that another thread took. */
+static gboolean
+is_in_vain (const StkLaneWait *wait, gboolean is_helper)
+{
+  return (wait->flags & STK_WAKEUP_TIMED_OUT)
+         || (is_helper && wait->state == STK_STATE_POLL && wait->waker == 0
+             && !stk_lane_wait_is_for_reply (wait) && !stk_lane_wait_is_for_request (wait));
+}
+
 /* A heartbeat times out until it is woken, so that is all one wait. Returns where the series that
  * starts at @first ends.
  */
 static guint
-skip_timeouts (const StkLane *lane, guint first)
+skip_timeouts (const StkLane *lane, guint first, gboolean is_helper)
 {
   guint index = first;
 
   while (index + 1 < lane->gaps->len
          && (get_gap (lane, index)->state == STK_STATE_LOCK
              || get_gap (lane, index)->state == STK_STATE_OTHER_WAIT
-             || ((get_gap (lane, index)->flags & STK_WAKEUP_TIMED_OUT)
+             || (is_in_vain (get_gap (lane, index), is_helper)
                  && get_gap (lane, index)->stack == get_gap (lane, first)->stack)))
     index++;
   return index;
@@ -208,6 +218,8 @@ list_moments (Replay *self, StkThreadId thread)
   const StkLane *lane = &self->lanes[thread];
   gint64 end_ns = MIN (lane->end_ns, self->lanes[self->last_thread].end_ns);
   gint64 time_ns = lane->start_ns;
+  gboolean is_helper =
+      stk_first_threads_get (self->profile)[self->profile->threads[thread].process] != thread;
 
   self->moments[thread] = g_array_new (FALSE, FALSE, sizeof (Moment));
   add_moment (self, thread, time_ns, NULL);
@@ -216,9 +228,9 @@ list_moments (Replay *self, StkThreadId thread)
       const StkLaneWait *wait = get_gap (lane, i);
       gint64 start_ns = wait->start_ns;
 
-      if ((wait->flags & STK_WAKEUP_TIMED_OUT) && i >= series_end)
+      if (is_in_vain (wait, is_helper) && i >= series_end)
         {
-          const StkLaneWait *last = get_gap (lane, series_end = skip_timeouts (lane, i));
+          const StkLaneWait *last = get_gap (lane, series_end = skip_timeouts (lane, i, is_helper));
 
           if (last->waker != 0 && last->stack == wait->stack && last->end_ns <= end_ns)
             wait = get_gap (lane, i = series_end);
@@ -443,6 +455,40 @@ compute_baseline (const StkProfile *profile)
   return g_memdup2 (&self, sizeof self);
 }
 
+typedef struct
+{
+  const Replay *replay;
+  gint64 sum_ns;
+} Roaming;
+
+static void
+add_roaming (const StkShare *share, gpointer data)
+{
+  Roaming *self = data;
+
+  if (!share->is_passed_on && share->piece != NULL && is_removed (self->replay, share->piece->stack)
+      && stk_thread_runs_goroutines (self->replay->profile, share->thread))
+    self->sum_ns += share->value_ns;
+}
+
+/* The replay cannot follow a goroutine from thread to thread, and keeps the rests in between as
+ * they were. So there, all that the removed stacks have of the critical path counts.
+ */
+static gint64
+sum_roaming (const Replay *self)
+{
+  const StkScope all = { STK_TIME_MIN, STK_TIME_MAX, G_MAXUINT32 };
+  g_autoptr (StkCriticalPath) path = NULL;
+  Roaming roaming = { self };
+
+  for (StkThreadId id = 1; id < self->profile->n_threads && path == NULL; id++)
+    if (stk_thread_runs_goroutines (self->profile, id))
+      path = stk_critical_path_new (self->profile, &all);
+  if (path != NULL)
+    stk_critical_path_share_out (path, add_roaming, &roaming);
+  return roaming.sum_ns;
+}
+
 gboolean
 stk_gain_goes_with (const StkMetric *metric, const StkSelection *selection)
 {
@@ -463,8 +509,11 @@ stk_gain_estimate_for_stacks (const StkProfile *profile, const guint8 *stacks)
   g_auto (Replay) replay = prepare (profile, baseline->last_thread, stacks);
   double part =
       baseline->length_ns > 0 ? 1 - play (&replay, baseline->slowdown) / baseline->length_ns : 0;
+  gint64 gain_ns =
+      stk_round (CLAMP (part, 0, 1) * (double) replay.lanes[baseline->last_thread].end_ns);
+  gint64 roaming_ns = sum_roaming (&replay);
 
-  return stk_round (CLAMP (part, 0, 1) * (double) replay.lanes[baseline->last_thread].end_ns);
+  return MAX (gain_ns, roaming_ns);
 }
 
 gint64

@@ -29,13 +29,32 @@ forward_share (const StkShare *share, gpointer data)
   self->func (&scaled, self->user_data);
 }
 
+/* A thread often loses its CPU to one that it signals with the lock held. No sample says where, and
+ * its time without a CPU is put down to what it mostly does.
+ */
+static gboolean
+was_only_preempted (const StkLane *holder, StkInterval held)
+{
+  double preempted_ns = 0;
+
+  for (StkOverlap at = stk_lane_find_overlaps (holder, held); stk_overlap_next (&at);)
+    {
+      if (at.piece->state != STK_STATE_PREEMPTED)
+        return FALSE;
+      preempted_ns += at.weight_ns;
+    }
+  return preempted_ns > (double) (held.end_ns - held.start_ns) / 3;
+}
+
 static void
 share_wait (Sharer *self, const StkLaneWait *wait)
 {
   gboolean is_single = stk_lane_wait_is_single (wait);
   gint64 held_ns = is_single ? MAX (wait->woke_ns - wait->start_ns, 0) : wait->wait_ns;
+  StkInterval held = { wait->start_ns, wait->woke_ns };
 
-  if (!is_single || held_ns < MIN_SAMPLED_NS)
+  if (!is_single || held_ns < MIN_SAMPLED_NS
+      || was_only_preempted (&self->lanes[wait->waker], held))
     {
       self->func (&(StkShare){ wait->start_ns, wait->end_ns - wait->start_ns, held_ns, wait->waker,
                                &(StkPiece){ .stack = wait->waker_stack, .wait = -1 } },
@@ -49,8 +68,7 @@ share_wait (Sharer *self, const StkLaneWait *wait)
       self->skipped_ns -= self->quantum_ns;
     }
   self->scale = MAX (stk_fraction (self->quantum_ns, held_ns), 1);
-  stk_lanes_share_out (self->lanes, wait->waker, &(StkInterval){ wait->start_ns, wait->woke_ns }, 1,
-                       forward_share, self);
+  stk_lanes_share_out (self->lanes, wait->waker, &held, 1, forward_share, self);
 }
 
 /* Wake-ups don't name their lock, so it is known by the stacks that waited for it. */

@@ -45,6 +45,27 @@ stk_first_threads_get (const StkProfile *profile)
   return stk_profile_derive (profile, &derivation);
 }
 
+static gpointer
+compute_goroutine_owners (const StkProfile *profile)
+{
+  guint8 *has_goroutines = g_new0 (guint8, profile->n_processes);
+
+  for (StkThreadId id = 1; id < profile->n_threads; id++)
+    has_goroutines[profile->threads[id].process] |=
+        profile->threads[id].tid >= STK_MAIN_GOROUTINE_TID;
+  return has_goroutines;
+}
+
+gboolean
+stk_thread_runs_goroutines (const StkProfile *profile, StkThreadId thread)
+{
+  static const StkDerivation derivation = { compute_goroutine_owners, g_free };
+  const guint8 *has_goroutines = stk_profile_derive (profile, &derivation);
+
+  return has_goroutines[profile->threads[thread].process]
+         && profile->threads[thread].tid < STK_MAIN_GOROUTINE_TID;
+}
+
 StkThreadId
 stk_thread_infer_creator (const StkProfile *profile, StkThreadId thread, StkThreadId waiter)
 {
@@ -375,6 +396,23 @@ infer_in_processes (StkLane *lanes, const StkProfile *profile)
     }
 }
 
+/* A read that finds data may still take long, and is then put down to the last writer. If that has
+ * been asleep since before, the reader only waited for a CPU.
+ */
+static void
+check_recorded_guess (const StkLane *lanes, StkLaneWait *wait)
+{
+  const StkLane *lane = &lanes[wait->waker];
+  guint n_before = stk_rows_count_before (lane->gaps, 0, wait->start_ns);
+  const StkLaneWait *rest;
+
+  if (n_before == 0)
+    return;
+  rest = stk_lane_get_wait (lane, g_array_index (lane->gaps, StkGap, n_before - 1).wait);
+  if (!rest->is_only_sampled && rest->woke_ns >= wait->woke_ns)
+    wait->woke_ns = wait->start_ns;
+}
+
 void
 stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
 {
@@ -390,6 +428,10 @@ stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
         if (i > 0 && (wait->flags & STK_WAKEUP_END) && wait->waker != 0
             && wait->woke_ns < wait->start_ns)
           infer_polling (lanes, id, i);
+        if ((wait->flags & (STK_WAKEUP_INFERRED | STK_WAKEUP_MERGED | STK_WAKEUP_END))
+                == STK_WAKEUP_INFERRED
+            && wait->waker_stack != 0)
+          check_recorded_guess (lanes, wait);
         if (wait->waker != 0 || (wait->flags & STK_WAKEUP_TIMED_OUT))
           continue;
         waker = find_waker (lanes, children, profile->threads[id].process, wait);

@@ -18,3 +18,6 @@ stk_thread_infer_creator (const StkProfile *profile, StkThreadId thread, StkThre
 
 /* The first thread of each process, by StkProcessId. */
 const StkThreadId *stk_first_threads_get (const StkProfile *profile);
+
+/* Then its work moves to other threads and back unseen, and its waits tell little. */
+gboolean stk_thread_runs_goroutines (const StkProfile *profile, StkThreadId thread);

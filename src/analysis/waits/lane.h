@@ -33,9 +33,10 @@ typedef struct
   gint64 end_ns;
   gint64 weight_ns;
   StkStackId stack;
-  StkThreadId waker; /* that it was spent waiting for, or 0 */
-  guint32 state;     /* StkThreadState */
-  gint32 wait;       /* an index into the lane's waits, or -1 */
+  StkThreadId waker;       /* that it was spent waiting for, or 0 */
+  guint32 state;           /* StkThreadState */
+  gint32 wait;             /* an index into the lane's waits, or -1 */
+  StkStackId client_stack; /* that a runtime did this work for, or 0; see delegation.h */
 
   /* For overlaps.h. */
   guint32 outlasted_by; /* the last earlier piece that ends later, counted from 1; or 0 */
@@ -94,6 +95,13 @@ stk_lane_wait_is_for_request (const StkLaneWait *self)
           || (self->subject_flags & (STK_SUBJECT_OUTSIDE | STK_SUBJECT_CLIENT)))
          && !(self->flags & STK_WAKEUP_END) && !(self->subject_flags & STK_SUBJECT_OUTPUT)
          && !stk_lane_wait_is_for_reply (self);
+}
+
+/* Where the critical path shows it. */
+static inline StkStackId
+stk_piece_get_cause (const StkPiece *self)
+{
+  return self->client_stack != 0 ? self->client_stack : self->stack;
 }
 
 static inline const StkLaneWait *

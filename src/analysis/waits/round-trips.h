@@ -5,5 +5,6 @@
 
 #include "analysis/waits/lane.h"
 
-/* Sets is_round_trip in the lanes' waits. The lanes' pieces don't hold the waits yet. */
+/* Sets is_round_trip in the lanes' waits, and flags those on a condition as waits for a reply. The
+ * lanes' pieces don't hold the waits yet. */
 void stk_lanes_find_round_trips (StkLane *lanes, guint n_lanes);

@@ -19,6 +19,7 @@ typedef struct
   const StkProfile *profile;
   const StkLane *lanes;
   StkThreadId last_thread;
+  gint64 last_heard_ns;
   double run_ns; /* these four are on the path */
   double sleep_ns;
   double longest_sleep_ns;
@@ -40,6 +41,34 @@ has_exited (const StkProfile *profile)
                         : stk_profile_get_property (profile, STK_PROPERTY_RECORDER) == NULL;
 }
 
+static gboolean
+is_terminated (const Tally *self, StkProcessId process)
+{
+  return self->lanes[stk_first_threads_get (self->profile)[process]].is_terminated;
+}
+
+/* A pool's owner terminates the workers once it has their results. Returns when a parent last went
+ * on because of something that such a child had sent it.
+ */
+static gint64
+find_last_heard (const Tally *self, const StkCriticalPath *path)
+{
+  const StkProfile *profile = self->profile;
+  gint64 last_ns = 0;
+
+  for (guint i = 0; i < path->turns->len; i++)
+    {
+      const StkPathTurn *turn = &g_array_index (path->turns, StkPathTurn, i);
+      StkProcessId owner = profile->threads[turn->thread].process;
+      StkProcessId child = profile->threads[turn->wait->waker].process;
+
+      if (turn->wait->waker_stack != 0 && profile->processes[child].parent == owner
+          && is_terminated (self, child) && !is_terminated (self, owner))
+        last_ns = MAX (last_ns, turn->wait->woke_ns);
+    }
+  return last_ns;
+}
+
 static void
 add_share (const StkShare *share, gpointer data)
 {
@@ -50,7 +79,7 @@ add_share (const StkShare *share, gpointer data)
   if (piece == NULL || share->is_passed_on)
     return;
 
-  if (self->lanes[stk_first_threads_get (self->profile)[process]].is_terminated)
+  if (is_terminated (self, process) && share->time_ns >= self->last_heard_ns)
     self->terminated_ns += (double) share->value_ns;
   if (piece->state == STK_STATE_RUNNING)
     self->run_ns += (double) share->value_ns;
@@ -61,21 +90,36 @@ add_share (const StkShare *share, gpointer data)
     }
 }
 
-/* A wait that lasts to the thread's end got no request. */
-static void
-add_lane (Tally *self, const StkLane *lane)
+/* A wait that lasts to the thread's end got no request. Where most came from a recorded client,
+ * the others only lack their waker.
+ */
+static gint64
+count_outside_requests (const StkLane *lane)
 {
-  gint64 n_requests = 0;
-  double busy_ns = 0;
+  gint64 n_outside = 0;
+  gint64 n_inside = 0;
 
   for (guint i = 0; i < lane->waits->len; i++)
     {
       const StkLaneWait *wait = stk_lane_get_wait (lane, i);
 
-      if (stk_lane_wait_is_for_request (wait) && wait->waker == 0 && wait->state != STK_STATE_SLEEP
-          && !stk_lane_wait_is_timer (wait) && (!wait->is_only_sampled || i + 1 < lane->waits->len))
-        n_requests += wait->count;
+      if (!stk_lane_wait_is_for_request (wait) || wait->state == STK_STATE_SLEEP
+          || stk_lane_wait_is_timer (wait))
+        continue;
+      if (wait->waker != 0)
+        n_inside += wait->count;
+      else if (!wait->is_only_sampled || i + 1 < lane->waits->len)
+        n_outside += wait->count;
     }
+  return n_outside > n_inside ? n_outside : 0;
+}
+
+static void
+add_lane (Tally *self, const StkLane *lane)
+{
+  gint64 n_requests = count_outside_requests (lane);
+  double busy_ns = 0;
+
   for (guint i = 0; i < lane->pieces->len; i++)
     if (g_array_index (lane->pieces, StkPiece, i).state == STK_STATE_RUNNING)
       busy_ns += (double) g_array_index (lane->pieces, StkPiece, i).weight_ns;
@@ -116,6 +160,7 @@ stk_run_has_own_end (const StkProfile *profile, const StkCriticalPath *path)
   if (!has_exited (profile))
     return FALSE;
 
+  self.last_heard_ns = find_last_heard (&self, path);
   stk_critical_path_share_out (path, add_share, &self);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     add_lane (&self, &path->lanes[id]);

@@ -1,5 +1,6 @@
 #include "analysis/waits/schedule.h"
 
+#include "analysis/waits/delegation.h"
 #include "analysis/waits/inference.h"
 #include "analysis/waits/overlaps.h"
 #include "analysis/waits/round-trips.h"
@@ -84,6 +85,8 @@ add_wakeup (const StkProfile *profile, StkLane *lane, const StkWakeup *row)
   wait.woke_ns = clip (profile, stk_subtract (wait.end_ns, row->lead_ns));
   if ((wait.flags & STK_WAKEUP_END) && wait.waker != 0)
     wait.woke_ns = MIN (wait.woke_ns, clip (profile, profile->threads[wait.waker].end_ns));
+  /* Without perf, a thread's end is known only roughly. */
+  lane->end_ns = MAX (lane->end_ns, wait.end_ns);
   g_array_append_val (lane->waits, wait);
 }
 
@@ -248,6 +251,30 @@ subtract_wakeups (StkLane *lane, guint first, guint n_seen, StkLaneWait *sleep)
     }
 }
 
+/* Probes miss a brief wait for a lock between two sleeps, and take those for one. */
+static void
+add_around_wakeups (StkLane *lane, guint first, guint n_seen, StkLaneWait sleep)
+{
+  for (guint i = first; i < n_seen && stk_lane_wait_is_single (&sleep); i++)
+    {
+      StkLaneWait seen = *stk_lane_get_wait (lane, i);
+      StkLaneWait before = sleep;
+
+      if (seen.start_ns >= sleep.end_ns)
+        break;
+      if (!stk_lane_wait_is_single (&seen) || seen.end_ns <= sleep.start_ns)
+        continue;
+      before.end_ns = before.woke_ns = seen.start_ns;
+      before.wait_ns = before.end_ns - before.start_ns;
+      if (before.wait_ns > 0)
+        g_array_append_val (lane->waits, before);
+      sleep.start_ns = seen.end_ns;
+      sleep.wait_ns = sleep.end_ns - sleep.start_ns;
+    }
+  if (sleep.wait_ns > 0)
+    g_array_append_val (lane->waits, sleep);
+}
+
 static void
 add_unseen_sleeps (StkLane *lane, GArray *sleeps)
 {
@@ -263,7 +290,7 @@ add_unseen_sleeps (StkLane *lane, GArray *sleeps)
         first++;
       subtract_wakeups (lane, first, n_seen, sleep);
       if (sleep->wait_ns > 0)
-        g_array_append_val (lane->waits, *sleep);
+        add_around_wakeups (lane, first, n_seen, *sleep);
     }
   g_array_sort (lane->waits, compare_starts);
 }
@@ -407,6 +434,7 @@ compute_schedule (const StkProfile *profile)
   stk_lanes_find_round_trips (lanes, profile->n_threads);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     finish_pieces (&lanes[id]);
+  stk_lanes_find_clients (lanes, profile);
   return g_memdup2 (&(Schedule){ lanes, profile->n_threads }, sizeof (Schedule));
 }
 

@@ -83,16 +83,11 @@ typedef struct
 {
   StkWaitReport *report;
   const StkFunctionId *own_functions;
-  const StkPathId *paths; /* by stack */
+  const StkFunctionId *waker_functions; /* a focus picks the waits, and leaves their wakers */
+  const StkPathId *paths;               /* by stack */
   StkGroups sites;
   StkGroups wakers;
 } Lister;
-
-static StkFunctionId
-get_function (const Lister *self, StkStackId stack)
-{
-  return self->own_functions[stack] != STK_FUNCTION_DROPPED ? self->own_functions[stack] : 0;
-}
 
 static void
 add_wait (
@@ -109,12 +104,14 @@ add_wait (
   guint32 index = stk_groups_get_index (&self->sites, &key);
   StkWaitSite *site = &g_array_index (self->sites.rows, StkWaitSite, index);
   gint64 count = MAX (stk_share_before (wait->count, 0, wait->wait_ns, wait_ns), 1);
+  StkStackId waker_stack =
+      self->waker_functions[wait->waker_stack] != STK_FUNCTION_DROPPED ? wait->waker_stack : 0;
   SiteWaker *row;
 
   if (site->wakers == NULL)
     {
       site->stack = wait->stack;
-      site->function = get_function (self, wait->stack);
+      site->function = self->own_functions[wait->stack];
       site->on = stk_wait_describe_subject (self->report->profile, wait);
       site->wakers = g_array_new (FALSE, FALSE, sizeof (StkWaker));
     }
@@ -127,8 +124,8 @@ add_wait (
   row = stk_groups_get (
       &self->wakers,
       &(SiteWaker){
-          index, 0, { wait->waker, wait->waker_stack, (wait->flags & STK_WAKEUP_INFERRED) != 0 } });
-  row->waker.function = wait->waker_stack != 0 ? get_function (self, wait->waker_stack) : 0;
+          index, 0, { wait->waker, waker_stack, (wait->flags & STK_WAKEUP_INFERRED) != 0 } });
+  row->waker.function = waker_stack != 0 ? self->waker_functions[waker_stack] : 0;
   stk_accumulate (&row->waker.count, count);
   stk_accumulate (&row->waker.wait_ns, wait_ns);
 }
@@ -163,11 +160,14 @@ stk_wait_report_new (const StkProfile *profile, const StkSelection *selection, G
 
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
   g_autofree StkFunctionId *own_functions = stk_own_functions_new (profile, selection);
+  g_autoptr (StkSelection) folds = stk_selection_dup_folds_and_drops (selection);
+  g_autofree StkFunctionId *waker_functions = stk_own_functions_new (profile, folds);
   g_autoptr (StkPaths) paths = stk_paths_get (profile, selection);
   g_autoptr (GArray) wakers = NULL;
   Lister lister = {
     g_new0 (StkWaitReport, 1),
     own_functions,
+    waker_functions,
     paths->of_stack,
     stk_groups_new (sizeof (StkWaitSite), offsetof (StkWaitSite, function)),
     stk_groups_new (sizeof (SiteWaker), offsetof (SiteWaker, waker.function)),
