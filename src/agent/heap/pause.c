@@ -4,18 +4,21 @@
 #include "agent/sampler/signals.h"
 
 #define SA_RESTORER 0x04000000
+#define SHORTEST_SLEEP_NS 500000
+/* Hundreds of held threads that woke so often would leave the recorder no CPU. */
+#define MAX_DOUBLINGS 5
 
 static void *_Atomic displaced;
 
 bool
 stk_pause_wait (StkPauseWait *wait)
 {
-  static const struct timespec pause_time = { .tv_nsec = 500000 };
+  const struct timespec pause_time = { .tv_nsec = SHORTEST_SLEEP_NS << wait->n_doublings };
   const StkRegion *region = stk_agent.region;
   uint64_t n_rounds = region->n_rounds;
 
   if (wait->since_ns == 0 || wait->n_rounds != n_rounds)
-    *wait = (StkPauseWait){ n_rounds, stk_agent_now_ns () };
+    *wait = (StkPauseWait){ n_rounds, stk_agent_now_ns (), wait->n_doublings };
   if ((stk_agent_now_ns () - wait->since_ns) / 1000000 >= region->patience_ms
       || region->overdue_round > n_rounds || !stk_agent_is_recorder_alive (region))
     return false;
@@ -75,8 +78,11 @@ stk_pause_take_signal (const siginfo_t *info, ucontext_t *context)
     }
   if (place->turn == turn && atomic_compare_exchange_strong (&place->state, &state, STK_PAUSE_HELD))
     while (place->turn == turn && place->state == STK_PAUSE_HELD)
-      if (!stk_pause_wait (&wait))
-        place->state = STK_PAUSE_NONE;
+      {
+        if (!stk_pause_wait (&wait))
+          place->state = STK_PAUSE_NONE;
+        wait.n_doublings += wait.n_doublings < MAX_DOUBLINGS;
+      }
 
   /* A signal of the program's own that came meanwhile would have ended the call too. */
   if (resumption.call.number >= 0 && !is_signal_pending (context))

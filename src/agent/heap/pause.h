@@ -22,6 +22,7 @@ typedef struct
 {
   uint64_t n_rounds;
   uint64_t since_ns;
+  uint32_t n_doublings; /* of the shortest sleep */
 } StkPauseWait;
 
 bool stk_pause_wait (StkPauseWait *wait);
