@@ -62,11 +62,17 @@ stk_stack_notices_add (StkSession *session)
   if (is_much (totals, totals->kernel_ns))
     stk_builder_add_notice (
         builder, "kernel-time",
-        _ ("Much CPU time is “[kernel]”, with no caller: this user may not sample the kernel, and "
-           "only a dynamically linked program that Stoker launches has a timer that can."),
+        totals->is_timer_forbidden
+            ? _ ("Much CPU time is “[kernel]”, with no caller: this user may not sample the "
+                 "kernel, and "
+                 "the program's seccomp filter forbids the timer that can.")
+            : _ ("Much CPU time is “[kernel]”, with no caller: this user may not sample the "
+                 "kernel, and "
+                 "only a dynamically linked program that Stoker launches has a timer that can."),
         stk_permissions_check_perf (STK_PERF_KERNEL_STACKS).remedy);
 
-  if (options->command != NULL && !stk_session_has_perf (session)
+  /* A filter has a notice of its own. */
+  if (options->command != NULL && !stk_session_has_perf (session) && !totals->is_timer_forbidden
       && (options->collect & STK_COLLECT_CPU) && is_much (totals, totals->stackless_ns))
     stk_builder_add_notice (builder, "unsampled-threads",
                             _ ("Much CPU time has no stack: without perf, only threads that the C "

@@ -231,7 +231,9 @@ add_ending (ClockSource *self, const StkTrackedThread *thread)
   const StkExit *own = &thread->account->exit;
 
   if (own->time_ns > 0 || (has_perf && thread->end_ns < process->end_ns))
-    stk_endings_add (&meter->threads.endings, (StkEnding){ own->stack, MAX_PER_THREAD });
+    stk_endings_add (
+        &meter->threads.endings,
+        (StkEnding){ own->time_ns > 0 ? own->stack : process->exit.stack, MAX_PER_THREAD });
 
   if (stk_tracked_process_is_alive (process) || meter->has_ending
       || !(has_perf || process->exit.time_ns > 0))
@@ -317,20 +319,19 @@ write_endings (ClockSource *self, Meter *meter, Lead *lead, gint64 now_ns)
 /* Missed time. */
 
 /* With the agent, threads report their own clocks, and what a process that is gone has left over
- * turns up in its parent.
+ * turns up in its parent. Any but the ended command may be reaping children during the last look.
  */
 static gint64
 get_missed (ClockSource *self, const Meter *meter, const Lead *lead)
 {
-  gint64 missed_ns = get_certain_lead (self, meter, lead);
-
   if (!has_agent (self))
-    return missed_ns;
+    return get_certain_lead (self, meter, lead);
   if (lead == &meter->threads || meter->is_gone)
     return 0;
-  return self->is_finished ? missed_ns - self->astray_ns
-                           : lead->lowest_ns - self->astray_ns - lead->endings.total_ns
-                                 - lead->known_ns / UNREPORTED_PART;
+  return self->is_finished && meter->is_root && has_ended (meter)
+             ? lead->latest_ns - self->astray_ns
+             : lead->lowest_ns - self->astray_ns - lead->endings.total_ns
+                   - lead->known_ns / UNREPORTED_PART;
 }
 
 static void

@@ -37,6 +37,7 @@ typedef struct
   gint64 untimed_ns;    /* likewise, in threads that have no timer */
   gint64 timer_only_ns; /* likewise, in threads that have no use for perf's samples */
   guint n_untimed_programs;
+  gboolean is_timer_forbidden; /* in some threads, by a seccomp filter */
 
   guint64 n_samples;
   guint64 n_too_deep; /* of the cut ones */

@@ -80,15 +80,20 @@ find_children (ProcSource *self)
   for (guint i = 0; i < pids->len; i++)
     {
       pid_t pid = g_array_index (pids, pid_t, i);
-      StkTrackedThread *thread;
+      StkTrackedProcess *process;
       StkTaskStat stat;
 
       g_hash_table_add (self->seen_pids, GINT_TO_POINTER (pid));
-      if (seen_before != NULL && !g_hash_table_contains (seen_before, GINT_TO_POINTER (pid))
-          && stk_proc_read_stat (pid, 0, &stat)
-          && stk_tracked_process_is_alive (stk_tasks_lookup_process (self->tasks, stat.parent))
-          && (thread = add_thread (self, pid, pid)) != NULL)
-        stk_tasks_set_parent (self->tasks, thread->process, stat.parent);
+      if (seen_before == NULL || g_hash_table_contains (seen_before, GINT_TO_POINTER (pid))
+          || !stk_proc_read_stat (pid, 0, &stat)
+          || !stk_tracked_process_is_alive (stk_tasks_lookup_process (self->tasks, stat.parent)))
+        continue;
+
+      /* An agent in a pid namespace has reported its process, but could not name the parent. */
+      add_thread (self, pid, pid);
+      process = stk_tasks_lookup_process (self->tasks, pid);
+      if (stk_tracked_process_is_alive (process) && process->parent_pid == 0)
+        stk_tasks_set_parent (self->tasks, process, stat.parent);
     }
 }
 

@@ -336,6 +336,16 @@ handle_stop (Sampler *self, StkSender *sender, const StkSamplerStopMessage *stop
 }
 
 static void
+handle_trouble (Sampler *self, StkSamplerTrouble trouble)
+{
+  stk_session_get_rules (self->session)->totals->is_timer_forbidden |=
+      trouble == STK_SAMPLER_SANDBOXED;
+  if (!stk_session_has_perf (self->session))
+    stk_builder_add_notice (self->builder, troubles[trouble].kind, _ (troubles[trouble].text),
+                            _ (troubles[trouble].remedy));
+}
+
+static void
 sampler_handle (gpointer data, StkSender *sender, const StkMessage *message, gint64 time_ns)
 {
   const StkSamplerStartMessage *start = STK_MESSAGE_AS (StkSamplerStartMessage, message);
@@ -353,10 +363,8 @@ sampler_handle (gpointer data, StkSender *sender, const StkMessage *message, gin
   else if (message->kind == STK_MESSAGE_SAMPLER_CALL && call != NULL)
     self->calls[call->call % N_CALLS] =
         (Call){ call->call, stk_image_find_stack (sender->image, call->call).stack };
-  else if (message->kind == STK_MESSAGE_SAMPLER_TROUBLE && message->value < STK_N_SAMPLER_TROUBLES
-           && !stk_session_has_perf (self->session))
-    stk_builder_add_notice (self->builder, troubles[message->value].kind,
-                            _ (troubles[message->value].text), _ (troubles[message->value].remedy));
+  else if (message->kind == STK_MESSAGE_SAMPLER_TROUBLE && message->value < STK_N_SAMPLER_TROUBLES)
+    handle_trouble (self, message->value);
 }
 
 static void
