@@ -11,6 +11,7 @@ test_env.set('LC_ALL', 'C.UTF-8')
 test_env.set('STK_TEST_BUILD_ROOT', meson.project_build_root())
 test_env.set('STK_TEST_SOURCE_ROOT', meson.project_source_root())
 test_env.set('UBSAN_OPTIONS', 'halt_on_error=1:print_stacktrace=1')
+test_env.set('XDG_CACHE_HOME', meson.project_build_root() / 'tests/cache')
 
 # What every GLib test passes to test().
 test_options = {'env': test_env, 'protocol': 'tap', 'args': ['--tap', '-k'], 'timeout': 300}

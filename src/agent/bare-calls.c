@@ -1,9 +1,9 @@
 #include "agent/bare-calls.h"
 
 #include "agent/agent.h"
+#include "agent/loaded-symbols.h"
 #include "unwind/load.h"
 
-#include <dlfcn.h>
 #include <fcntl.h>
 #include <link.h>
 #include <sys/auxv.h>
@@ -17,7 +17,6 @@
 static _Atomic unsigned found;
 static const void *_Atomic go_objects[8];
 static const void *libc_object;
-static void *program_go_entry;
 
 /* Each library's _init calls it, if anybody defines it, before that library's constructors. */
 STK_EXPORT void __gmon_start__ (void);
@@ -130,11 +129,9 @@ search_once (const char *path, const StkUnwindModule *module)
 static bool
 note_if_go (const struct link_map *map, const void *object)
 {
-  void *entry = program_go_entry;
+  const StkLoadedSymbols table = stk_loaded_symbols_read (map);
 
-  if (stk_agent_find_object ((uintptr_t) entry) != object && stk_agent.has_started)
-    entry = stk_agent_look_up ((void *) map, "crosscall2", NULL);
-  if (stk_agent_find_object ((uintptr_t) entry) != object)
+  if (stk_loaded_symbols_find (&table, "crosscall2", NULL) == NULL)
     return false;
 
   for (size_t i = 0; i < STK_N_ELEMENTS (go_objects); i++)
@@ -203,7 +200,6 @@ static void
 resolve (void)
 {
   libc_object = stk_agent_find_object ((uintptr_t) stk_agent_find_next ("__errno_location", NULL));
-  program_go_entry = stk_agent_look_up (RTLD_DEFAULT, "crosscall2", NULL);
 }
 
 static void

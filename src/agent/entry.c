@@ -1,5 +1,6 @@
 #include "agent/entry.h"
 
+#include "agent/environment.h"
 #include "agent/hooks.h"
 
 #include <fcntl.h>
@@ -82,30 +83,43 @@ stk_agent_withdraw (StkWriter *writer, uint32_t reason)
   stk_agent.clock.ns_per_tick = 0;
 }
 
+/* Asking /proc is among the dearest steps of a start. A process that goes on under its pid, or sees
+ * its parent under the pid that that one knows, is in the same namespace.
+ */
+static uint64_t
+find_pid_namespace (int32_t parent, int32_t known_pid, uint64_t known_namespace)
+{
+  struct stat status = { 0 };
+
+  if (parent != 0 && known_pid > 1 && (known_pid == parent || known_pid == stk_agent.pid)
+      && known_namespace > STK_UNNAMED_NAMESPACE)
+    return known_namespace;
+  if (stk_syscall (SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0)
+    return status.st_ino;
+  /* Without /proc, as in a chroot, it is the parent's, unless that has no pid here. */
+  return stk_agent.pid == 1 || parent == 0 ? STK_UNNAMED_NAMESPACE : stk_agent.pid_namespace;
+}
+
 static void
 begin_image (StkWriter *writer, bool is_fork)
 {
   static uint64_t n_unrecorded_images;
-  struct stat status = { 0 };
   int32_t parent = stk_syscall (SYS_getppid);
+  int32_t earlier_pid = is_fork ? stk_agent.pid : stk_handover.pid;
 
-  if (is_fork && parent != 0)
-    parent = stk_agent.pid;
   stk_agent.pid = stk_syscall (SYS_getpid);
   if (stk_agent.region != NULL)
     {
-      /* Without /proc, as in a chroot, it is the parent's, unless that has no pid here. */
-      if (stk_syscall (SYS_newfstatat, AT_FDCWD, "/proc/self/ns/pid", &status, 0) == 0)
-        stk_agent.pid_namespace = status.st_ino;
-      else if (stk_agent.pid == 1 || stk_syscall (SYS_getppid) == 0)
-        stk_agent.pid_namespace = STK_UNNAMED_NAMESPACE;
+      stk_agent.pid_namespace = find_pid_namespace (
+          parent, earlier_pid, is_fork ? stk_agent.pid_namespace : stk_handover.pid_namespace);
       *stk_agent.image = atomic_fetch_add (&stk_agent.region->n_images, 1) + 1;
     }
   else
     *stk_agent.image = ++n_unrecorded_images;
 
   stk_agent_thread.image = *stk_agent.image;
-  stk_writer_send_name (writer, is_fork ? STK_MESSAGE_FORKED : STK_MESSAGE_EXECUTED, parent);
+  stk_writer_send_name (writer, is_fork ? STK_MESSAGE_FORKED : STK_MESSAGE_EXECUTED,
+                        is_fork && parent != 0 ? earlier_pid : parent);
 
   if (is_fork)
     {

@@ -1,7 +1,7 @@
 #include "agent/environment.h"
 
 #include "agent/memory.h"
-#include "protocol/region.h"
+#include "agent/state.h"
 
 #include <link.h>
 #include <string.h>
@@ -66,6 +66,32 @@ find_own_path (void)
   return map != NULL ? map->l_name : NULL;
 }
 
+static bool
+ends_with (const char *text, size_t length, const char *suffix)
+{
+  return length >= strlen (suffix) && strcmp (text + length - strlen (suffix), suffix) == 0;
+}
+
+static void
+find_both_paths (const char *own)
+{
+  static char other[STK_MAX_LEAN_PATH_SIZE];
+  const char *full = "/" STK_AGENT_FILE_NAME, *lean = "/" STK_LEAN_AGENT_FOLDER STK_AGENT_FILE_NAME;
+  size_t length = strlen (own);
+  bool is_lean = ends_with (own, length, lean);
+
+  stk_handover.full_agent_path = own;
+  if (!ends_with (own, length, full)
+      || length + strlen (STK_LEAN_AGENT_FOLDER) * !is_lean >= sizeof other)
+    return;
+
+  length -= strlen (is_lean ? lean : full);
+  stpcpy (other, own);
+  stpcpy (other + length, is_lean ? full : lean);
+  stk_handover.full_agent_path = is_lean ? other : own;
+  stk_handover.lean_agent_path = is_lean ? own : other;
+}
+
 bool
 stk_environment_read_handover (void)
 {
@@ -83,7 +109,10 @@ stk_environment_read_handover (void)
     }
   stk_handover.cause.call = stk_parse_hexadecimal (&text);
   stk_handover.cause.until_ns = stk_parse_hexadecimal (&text);
-  stk_handover.agent_path = find_own_path ();
+  stk_handover.pid = (int32_t) stk_parse_hexadecimal (&text);
+  stk_handover.pid_namespace = stk_parse_hexadecimal (&text);
+  if ((stk_handover.agent_path = find_own_path ()) != NULL)
+    find_both_paths (stk_handover.agent_path);
   return stk_handover.agent_path != NULL;
 }
 
@@ -103,7 +132,8 @@ stk_environment_write_handover (char *entry, StkStartCause cause)
   end = append_number (end, stk_handover.cookie);
   for (int i = 0; i < STK_N_LIMITS; i++)
     end = append_number (append_number (end, excess.of[i].rlim_cur), excess.of[i].rlim_max);
-  append_number (append_number (end, cause.call), cause.until_ns);
+  end = append_number (append_number (end, cause.call), cause.until_ns);
+  append_number (append_number (end, stk_agent.pid), stk_agent.pid_namespace);
   return entry;
 }
 

@@ -11,15 +11,19 @@
 #pragma GCC visibility push(hidden)
 
 #define STK_PRELOAD_PREFIX "LD_PRELOAD="
-#define STK_HANDOVER_SIZE 160
+#define STK_HANDOVER_SIZE 192
 
 typedef struct
 {
   const char *agent_path;
+  const char *full_agent_path;
+  const char *lean_agent_path; /* see STK_LEAN_AGENT_FOLDER; may be NULL */
   int segment;
   uint64_t cookie;
   StkLimitExcess excess;
   StkStartCause cause;
+  int32_t pid; /* of the process that has handed over, or 0 */
+  uint64_t pid_namespace;
 } StkHandover;
 
 extern StkHandover stk_handover;

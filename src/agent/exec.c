@@ -59,8 +59,6 @@ static struct
   __typeof__ (posix_spawn) *spawn[2][2]; /* by whether it searches, and whether it is old */
 } real;
 
-#define SPAWN_VERSION (STK_ARCH_HAS_OLD_VERSIONS ? "GLIBC_2.15" : STK_ARCH_FIRST_GLIBC)
-
 static void
 resolve (void)
 {
@@ -71,10 +69,8 @@ resolve (void)
     {
       const char *name = searches ? "posix_spawnp" : "posix_spawn";
 
-      real.spawn[searches][false] =
-          stk_agent_find_version (name, SPAWN_VERSION, STK_ARCH_FIRST_GLIBC);
-      real.spawn[searches][true] =
-          stk_agent_find_version (name, STK_ARCH_FIRST_GLIBC, SPAWN_VERSION);
+      real.spawn[searches][false] = stk_agent_find_next (name, NULL);
+      real.spawn[searches][true] = stk_agent_find_next (name, STK_ARCH_FIRST_GLIBC);
     }
 }
 
@@ -110,13 +106,22 @@ announce_exec (void)
 }
 
 /* If the loader can't open the agent, it complains on the program's standard error. */
+static bool
+can_open (const char *path)
+{
+  long fd = path != NULL ? stk_syscall (SYS_openat, AT_FDCWD, path, O_RDONLY | O_CLOEXEC) : -1;
+
+  if (fd >= 0)
+    stk_syscall (SYS_close, fd);
+  return fd >= 0;
+}
+
 static StkRefusal
-check_reach (void)
+check_reach (bool has_whole_libc, const char **agent)
 {
   struct shmid_ds status = { 0 };
   uid_t uid = stk_syscall (SYS_getuid);
   StkLimitExcess excess;
-  long fd;
 
   if (!stk_sandbox_spares_new_agent ())
     return STK_REFUSAL_SANDBOXED;
@@ -127,11 +132,11 @@ check_reach (void)
   if (stk_syscall (SYS_shmctl, stk_handover.segment, IPC_STAT, &status) != 0)
     return STK_REFUSAL_UNREACHABLE;
 
-  fd = stk_syscall (SYS_openat, AT_FDCWD, stk_handover.agent_path, O_RDONLY | O_CLOEXEC);
-  if (fd < 0)
-    return STK_REFUSAL_UNREACHABLE;
-  stk_syscall (SYS_close, fd);
-  return STK_REFUSAL_NONE;
+  *agent = stk_handover.lean_agent_path;
+  if (has_whole_libc && can_open (*agent))
+    return STK_REFUSAL_NONE;
+  *agent = stk_handover.full_agent_path;
+  return can_open (*agent) ? STK_REFUSAL_NONE : STK_REFUSAL_UNREACHABLE;
 }
 
 /* No more stack than libc's own search takes. */
@@ -146,8 +151,9 @@ measure_search (const char *name, const char *search_path)
 
 /* Not inlined, so that its buffer and the new environment are not on the stack together. */
 static __attribute__ ((noinline)) StkRefusal
-find_refusal (const Call *call)
+find_refusal (const Call *call, const char **agent)
 {
+  bool has_whole_libc = false;
   const char *path = call->path;
   char fd_path[32];
   StkRefusal refusal;
@@ -175,10 +181,11 @@ find_refusal (const Call *call)
       path = fd_path;
     }
 
-  refusal = stk_target_check (call->kind == CALL_EXECVEAT ? call->fd : AT_FDCWD, path,
-                              stk_environment_get (call->environment, STK_PRELOAD_PREFIX));
+  refusal = stk_target_inspect (call->kind == CALL_EXECVEAT ? call->fd : AT_FDCWD, path,
+                                stk_environment_get (call->environment, STK_PRELOAD_PREFIX),
+                                &has_whole_libc);
   if (refusal == STK_REFUSAL_NONE)
-    refusal = check_reach ();
+    refusal = check_reach (has_whole_libc, agent);
   if (refusal != STK_REFUSAL_NONE && refusal != STK_REFUSAL_NOT_FOUND)
     {
       const char *slash = strrchr (path, '/');
@@ -188,10 +195,14 @@ find_refusal (const Call *call)
   return refusal;
 }
 
-bool
-stk_exec_can_hand_over_to (const char *path)
+const char *
+stk_exec_choose_agent (const char *path)
 {
-  return find_refusal (&(Call){ CALL_SPAWN, path, NULL, environ, -1 }) == STK_REFUSAL_NONE;
+  const char *agent = NULL;
+
+  return find_refusal (&(Call){ CALL_SPAWN, path, NULL, environ, -1 }, &agent) == STK_REFUSAL_NONE
+             ? agent
+             : NULL;
 }
 
 static int
@@ -231,16 +242,15 @@ attempt_call (const Call *call, char *const *environment)
 }
 
 size_t
-stk_exec_measure_preload (const char *users)
+stk_exec_measure_preload (const char *agent, const char *users)
 {
-  return sizeof STK_PRELOAD_PREFIX + strlen (stk_handover.agent_path)
-         + (users != NULL ? 1 + strlen (users) : 0);
+  return sizeof STK_PRELOAD_PREFIX + strlen (agent) + (users != NULL ? 1 + strlen (users) : 0);
 }
 
 char *
-stk_exec_write_preload (char *entry, const char *users)
+stk_exec_write_preload (char *entry, const char *agent, const char *users)
 {
-  char *end = stpcpy (stpcpy (entry, STK_PRELOAD_PREFIX), stk_handover.agent_path);
+  char *end = stpcpy (stpcpy (entry, STK_PRELOAD_PREFIX), agent);
 
   if (users != NULL)
     stpcpy (stpcpy (end, ":"), users);
@@ -249,12 +259,16 @@ stk_exec_write_preload (char *entry, const char *users)
 
 /* @memory has room for @n variables, the three pointers after them, and the text of two. */
 static char *const *
-build_environment (
-    void *memory, char *const *original, size_t n, const char *users, StkStartCause cause)
+build_environment (void *memory,
+                   char *const *original,
+                   size_t n,
+                   const char *agent,
+                   const char *users,
+                   StkStartCause cause)
 {
   char **environment = memory;
   char *handover = stk_environment_write_handover ((char *) (environment + n + 3), cause);
-  char *preload = stk_exec_write_preload (handover + STK_HANDOVER_SIZE, users);
+  char *preload = stk_exec_write_preload (handover + STK_HANDOVER_SIZE, agent, users);
 
   for (size_t i = 0; i < n; i++)
     environment[i] = original[i] + strlen (STK_PRELOAD_PREFIX) == users ? preload : original[i];
@@ -280,7 +294,7 @@ thread_exit (StkWriter *writer)
 }
 
 static __attribute__ ((noinline)) int
-attempt_call_with_agent (const Call *call, StkStartCause cause)
+attempt_call_with_agent (const Call *call, const char *agent, StkStartCause cause)
 {
   const char *users = stk_environment_get (call->environment, STK_PRELOAD_PREFIX);
   Pages own_pages = { 0 };
@@ -291,10 +305,10 @@ attempt_call_with_agent (const Call *call, StkStartCause cause)
 
   while (call->environment != NULL && call->environment[n] != NULL)
     n++;
-  size = (n + 3) * sizeof (char *) + STK_HANDOVER_SIZE + stk_exec_measure_preload (users);
+  size = (n + 3) * sizeof (char *) + STK_HANDOVER_SIZE + stk_exec_measure_preload (agent, users);
   if (size <= MAX_SIZE_ON_STACK)
-    return attempt_call (call,
-                         build_environment (alloca (size), call->environment, n, users, cause));
+    return attempt_call (
+        call, build_environment (alloca (size), call->environment, n, agent, users, cause));
 
   if (stk_agent.pid != stk_syscall (SYS_getpid))
     pages = &left_behind;
@@ -303,8 +317,8 @@ attempt_call_with_agent (const Call *call, StkStartCause cause)
   if (pages->start == NULL)
     return attempt_call (call, call->environment);
 
-  result =
-      attempt_call (call, build_environment (pages->start, call->environment, n, users, cause));
+  result = attempt_call (
+      call, build_environment (pages->start, call->environment, n, agent, users, cause));
   release_pages (pages);
   return result;
 }
@@ -336,18 +350,19 @@ find_cause (const Call *call)
 static int
 follow (const Call *call)
 {
+  const char *agent = NULL;
   StkRefusal refusal;
 
   stk_agent_start ();
   if (stk_agent.region == NULL)
     return call_real (call, call->environment);
 
-  refusal = find_refusal (call);
+  refusal = find_refusal (call, &agent);
   if (refusal == STK_REFUSAL_NOT_FOUND)
     return attempt_call (call, call->environment);
   if (refusal == STK_REFUSAL_NONE)
     {
-      int result = attempt_call_with_agent (call, find_cause (call));
+      int result = attempt_call_with_agent (call, agent, find_cause (call));
 
       /* The agent's variables may be just what takes the arguments over the kernel's limit. */
       if ((call->kind >= CALL_SPAWN ? result : errno) != E2BIG)

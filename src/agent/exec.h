@@ -12,11 +12,12 @@
 /* For the wrapper of syscall(), whose result it gives: SYS_execve or SYS_execveat. */
 long stk_exec_by_number (long number, long a, long b, long c, long d, long e);
 
-/* With the program's own environment. A refusal is reported. */
-bool stk_exec_can_hand_over_to (const char *path);
+/* With the program's own environment. Returns the agent's file for it, or reports a refusal and
+ * returns NULL. */
+const char *stk_exec_choose_agent (const char *path);
 
-/* The entry for LD_PRELOAD: the agent, and then @users, which may be NULL. */
-size_t stk_exec_measure_preload (const char *users);
-char *stk_exec_write_preload (char *entry, const char *users);
+/* The entry for LD_PRELOAD: @agent, and then @users, which may be NULL. */
+size_t stk_exec_measure_preload (const char *agent, const char *users);
+char *stk_exec_write_preload (char *entry, const char *agent, const char *users);
 
 #pragma GCC visibility pop

@@ -1,6 +1,5 @@
 #include "agent/hooks.h"
 
-/* A failed look-up allocates, and allocators take locks. So locks come first and the heap last. */
 #define PARTS(X)                                                                                   \
   X (locks)                                                                                        \
   X (wakeups)                                                                                      \

@@ -1,36 +1,64 @@
 #include "agent/lookup.h"
 
-#include <dlfcn.h>
+#include "agent/loaded-symbols.h"
 
-/* The program must not find an error that is ours, and a look-up that succeeds clears it. dlerror()
- * would too, but it takes locks for its translation, which the caller of malloc may be holding.
+#include <sys/auxv.h>
+
+/* The loader's list has the first objects in the order in which it searches them, and those never
+ * go. The first look-up comes before any dlopen(), which allocates, and before any second thread.
  */
-void *
-stk_agent_look_up (void *handle, const char *name, const char *version)
-{
-  void *function = version != NULL ? dlvsym (handle, name, version) : dlsym (handle, name);
+static const struct link_map *own_map;
+static const struct link_map *last_map;
 
-  if (function == NULL)
-    (void) dlsym (RTLD_DEFAULT, "malloc");
-  /* dlsym() looks at its return address, so none of this may become a jump. */
-  __asm__ volatile("");
-  return function;
+static void
+learn_scope (void)
+{
+  if (last_map != NULL)
+    return;
+  for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
+    {
+      own_map = map->l_ld == _DYNAMIC ? map : own_map;
+      last_map = map;
+    }
+}
+
+/* The kernel's vDSO is in the list, but not searched. It defines nothing that is asked for here. */
+static void *
+search (const struct link_map *map,
+        const struct link_map *last,
+        const char *name,
+        const char *version)
+{
+  for (;; map = map->l_next)
+    {
+      const StkLoadedSymbols table = stk_loaded_symbols_read (map);
+      const Elf64_Sym *symbol = stk_loaded_symbols_find (&table, name, version);
+      void *address = symbol != NULL ? (void *) (map->l_addr + symbol->st_value) : NULL;
+
+      if (symbol != NULL && ELF64_ST_TYPE (symbol->st_info) == STT_GNU_IFUNC)
+        return ((void *(*) (unsigned long) ) address) (getauxval (AT_HWCAP));
+      if (symbol != NULL || map == last)
+        return address;
+    }
 }
 
 void *
 stk_agent_find_next (const char *name, const char *version)
 {
-  return stk_agent_look_up (RTLD_NEXT, name, version);
+  learn_scope ();
+  return own_map != last_map ? search (own_map->l_next, last_map, name, version) : NULL;
 }
 
-/* A search by version passes over other preloaded libraries, such as a sanitizer's, and one without
- * gives either version, depending on the glibc.
- */
 void *
-stk_agent_find_version (const char *name, const char *wanted, const char *other)
+stk_agent_find_first (const char *name)
 {
-  void *next = stk_agent_find_next (name, NULL);
-  void *function = stk_agent_find_next (name, wanted);
+  learn_scope ();
+  return search (_r_debug.r_map, last_map, name, NULL);
+}
 
-  return next == function || next == stk_agent_find_next (name, other) ? function : next;
+bool
+stk_agent_is_preceded (const char *name)
+{
+  learn_scope ();
+  return search (_r_debug.r_map, own_map->l_prev, name, NULL) != NULL;
 }

@@ -1,5 +1,6 @@
 /* A wrapper has to call the function that it hides, which may be libc's or another preloaded
- * library's, in one of several versions. These find it, and leave no trace in dlerror().
+ * library's, in one of several versions. These find it among the objects that the program started
+ * with. They take no lock and allocate nothing, so a wrapper may ask at its first use.
  */
 #pragma once
 
@@ -7,15 +8,14 @@
 
 #pragma GCC visibility push(hidden)
 
-/* For resolve hooks: the definition that the program would have had without the agent, or NULL.
- * @version may be NULL for the default one.
+/* The definition that the program would have had without the agent, or NULL. @version may be NULL
+ * for the default one, which also serves where an object lacks @version.
  */
 void *stk_agent_find_next (const char *name, const char *version);
-/* The same for any handle of dlsym(). */
-void *stk_agent_look_up (void *handle, const char *name, const char *version);
-
-/* For a function that glibc has in two versions. Gives @wanted, unless another library wraps it. */
-void *stk_agent_find_version (const char *name, const char *wanted, const char *other);
+/* The definition that the program gets, which may be the agent's. */
+void *stk_agent_find_first (const char *name);
+/* Whether the program itself, or a library that was preloaded before the agent, has one. */
+bool stk_agent_is_preceded (const char *name);
 
 #define STK_RESOLVE(table, name) ((table).name = stk_agent_find_next (#name, NULL))
 

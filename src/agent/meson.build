@@ -9,6 +9,7 @@ agent_sources = files(
   'file-lookups.c',
   'hooks.c',
   'imports.c',
+  'loaded-symbols.c',
   'lookup.c',
   'memory.c',
   'modules.c',
@@ -37,7 +38,6 @@ agent_link_args = [
   '-Wl,-z,now,-z,nodelete',
   # bindings.c edits the symbol table, which must not share a page with code.
   '-Wl,-z,separate-code,--hash-style=gnu',
-  '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state',
 ]
 agent_link_depends = []
 
@@ -50,8 +50,10 @@ subdir('runtime')
 subdir('sampler')
 subdir('wakeups')
 
-agent_lib = shared_library(
-  'stoker-agent',
+agent_options = ['b_sanitize=none', 'b_lundef=false', 'b_coverage=false', 'optimization=2']
+
+agent_code = static_library(
+  'agent',
   agent_sources,
   arch_sources,
   protocol_sources,
@@ -71,11 +73,22 @@ agent_lib = shared_library(
     # Callers with a misaligned stack get away with it in glibc's common paths.
     cc.get_supported_arguments('-Wa,-muse-unaligned-vector-move'),
   ],
-  link_args: agent_link_args,
-  link_depends: agent_link_depends,
   include_directories: src_inc,
   gnu_symbol_visibility: 'hidden',
-  override_options: ['b_sanitize=none', 'b_lundef=false', 'b_coverage=false', 'optimization=2'],
+  override_options: agent_options,
+)
+
+subdir('glibc-2.34')
+
+agent_lib = shared_library(
+  'stoker-agent',
+  link_whole: agent_code,
+  link_args: [
+    agent_link_args,
+    '-Wl,--push-state,--no-as-needed,-l:libdl.so.2,-l:libpthread.so.0,--pop-state',
+  ],
+  link_depends: [agent_link_depends, lean_agent_lib],
+  override_options: agent_options,
   install: true,
   install_dir: pkglibdir,
 )

@@ -14,11 +14,11 @@ count_blocks (size_t slab)
 static char *
 ensure_slab (StkPool *self, size_t slab, size_t size)
 {
-  char *others = self->slabs[slab];
+  char *others = self->slabs[slab].start;
   char *start = others != NULL ? others : stk_agent_map (count_blocks (slab) * size);
 
   if (others != NULL || start == NULL
-      || atomic_compare_exchange_strong (&self->slabs[slab], &others, start))
+      || atomic_compare_exchange_strong (&self->slabs[slab].start, &others, start))
     return start;
   stk_agent_unmap (start, count_blocks (slab) * size);
   return others;
@@ -34,7 +34,7 @@ stk_pool_take (StkPool *self, size_t size)
 
       if (start == NULL)
         break;
-      bit = stk_take_bit (&self->taken[slab], count_blocks (slab));
+      bit = stk_take_bit (&self->slabs[slab].taken, count_blocks (slab));
       if (bit >= 0)
         return start + bit * size;
     }
@@ -47,15 +47,15 @@ stk_pool_give (StkPool *self, void *block, size_t size)
   size_t slab = 0;
   size_t index;
 
-  while ((index = ((uintptr_t) block - (uintptr_t) self->slabs[slab]) / size)
+  while ((index = ((uintptr_t) block - (uintptr_t) self->slabs[slab].start) / size)
          >= count_blocks (slab))
     slab++;
   if (slab >= N_RESIDENT_SLABS && size % stk_arch_get_page_size () == 0)
     stk_agent_wipe (block, size);
-  atomic_fetch_and (&self->taken[slab], ~(UINT64_C (1) << index));
+  atomic_fetch_and (&self->slabs[slab].taken, ~(UINT64_C (1) << index));
 }
 
-static StkPool scratch_pool;
+static StkPool scratch_pool STK_TABLE;
 
 void *
 stk_scratch_take (void)

@@ -14,8 +14,11 @@
 
 typedef struct
 {
-  char *_Atomic slabs[STK_POOL_N_SLABS];
-  _Atomic uint64_t taken[STK_POOL_N_SLABS];
+  struct
+  {
+    char *_Atomic start;
+    _Atomic uint64_t taken;
+  } slabs[STK_POOL_N_SLABS];
 } StkPool;
 
 /* @size is the same in all calls for a pool. A block is not zeroed, and may be NULL. */

@@ -48,10 +48,11 @@ append_quoted (char *end, const char *text)
 }
 
 static void
-wrap_command (ShellCall *self, StkStartCause cause)
+wrap_command (ShellCall *self, const char *agent, StkStartCause cause)
 {
   const char *users = stk_environment_get (environ, STK_PRELOAD_PREFIX);
-  char *preload = stk_exec_write_preload (alloca (stk_exec_measure_preload (users)), users);
+  char *preload =
+      stk_exec_write_preload (alloca (stk_exec_measure_preload (agent, users)), agent, users);
   char *end;
 
   self->size = 4 * (strlen (self->command) + strlen (preload)) + STK_HANDOVER_SIZE + 256;
@@ -70,11 +71,13 @@ wrap_command (ShellCall *self, StkStartCause cause)
 static void
 begin_shell_call (ShellCall *self, const char *command, const void *function)
 {
+  const char *agent;
+
   *self = (ShellCall){ .command = command };
   /* Whether a leading sign is an option depends on the version of libc. */
   if (command != NULL && command[0] != '-' && command[0] != '+'
-      && stk_exec_can_hand_over_to (SHELL_PATH))
-    wrap_command (self, stk_causes_find_for_spawn (function));
+      && (agent = stk_exec_choose_agent (SHELL_PATH)) != NULL)
+    wrap_command (self, agent, stk_causes_find_for_spawn (function));
 }
 
 static void

@@ -22,6 +22,11 @@
  */
 #define STK_AGENT_VARIABLE "STOKER_AGENT"
 #define STK_AGENT_FILE_NAME "libstoker-agent.so"
+/* Beside the agent, with a copy that does not load libdl and libpthread. Since glibc 2.34 those are
+ * empty, and yet they would add a quarter to the time of a short process.
+ */
+#define STK_LEAN_AGENT_FOLDER "glibc-2.34/"
+#define STK_MAX_LEAN_PATH_SIZE 256
 
 #define STK_REGION_VERSION 1
 /* A pid namespace that is not the parent's, in a process that has no /proc to name it. */
@@ -79,15 +84,15 @@ typedef struct
   /* A futex. A thread that waits for the recorder adds to it and wakes it, to be read at once. */
   _Atomic uint32_t bell;
 
-  /* Files whose code some agent has searched for bare system calls. */
-  _Atomic uint64_t searched_files[4096];
-
-  _Alignas(64) StkHeapControl heap;
+  /* Up to the first rings, this is what every process touches. One fault maps it all. */
   _Alignas(64) StkLocksControl locks;
   _Alignas(64) StkSamplerControl sampler;
-
   _Alignas(64) _Atomic uint64_t taken_rings[STK_N_RINGS / 64];
   _Atomic uint64_t taken_chunks[STK_N_CHUNKS / 64];
+  /* Files whose code some agent has searched for bare system calls. */
+  _Atomic uint64_t searched_files[4096];
   StkRing rings[STK_N_RINGS];
+
+  _Alignas(64) StkHeapControl heap;
   _Alignas(STK_CHUNK_SIZE) uint8_t chunks[STK_N_CHUNKS][STK_CHUNK_SIZE];
 } StkRegion;

@@ -18,6 +18,9 @@
 #define MAX_INTERPRETERS 5
 #define MAX_DYNAMIC_ENTRIES 4096
 #define MAX_SECTIONS 64
+#define SEGMENTS_PER_READ 7
+/* The ELF hash of "GLIBC_2.34". */
+#define HASH_OF_WHOLE_LIBC 0x069691b4
 #define FIRST_LINE_SIZE 256
 
 const StkAgentCall stk_agent_calls[] = {
@@ -91,10 +94,17 @@ static bool
 find_segment (
     int fd, const Elf64_Ehdr *header, uint32_t type, uint64_t address, Elf64_Phdr *segment)
 {
+  Elf64_Phdr segments[SEGMENTS_PER_READ];
+
   for (unsigned i = 0; i < header->e_phnum; i++)
     {
-      if (!read_at (fd, header->e_phoff + i * sizeof *segment, segment, sizeof *segment))
+      size_t n_left = header->e_phnum - i;
+
+      if (i % SEGMENTS_PER_READ == 0
+          && !read_at (fd, header->e_phoff + i * sizeof *segment, segments,
+                       (n_left < SEGMENTS_PER_READ ? n_left : SEGMENTS_PER_READ) * sizeof *segment))
         return false;
+      *segment = segments[i % SEGMENTS_PER_READ];
       if (segment->p_type == type
           && (type != PT_LOAD || address - segment->p_vaddr < segment->p_filesz))
         return true;
@@ -161,6 +171,29 @@ has_name (int fd, const Elf64_Ehdr *header, int64_t tag, bool (*is_such) (const 
   return false;
 }
 
+/* Each of the needed files and versions takes 16 bytes, and a version starts with its hash. */
+static bool
+needs_whole_libc (int fd, const Elf64_Ehdr *header)
+{
+  Elf64_Vernaux entries[24];
+  Elf64_Phdr dynamic;
+  Elf64_Phdr segment;
+  uint64_t address;
+  long size;
+
+  if (!find_segment (fd, header, PT_DYNAMIC, 0, &dynamic)
+      || !next_dynamic_entry (fd, &dynamic, DT_VERNEED, &(unsigned){ 0 }, &address)
+      || !find_segment (fd, header, PT_LOAD, address, &segment))
+    return false;
+
+  size = stk_syscall (SYS_pread64, fd, entries, sizeof entries,
+                      address - segment.p_vaddr + segment.p_offset);
+  for (long i = 0; i < size / (long) sizeof *entries; i++)
+    if (entries[i].vna_hash == HASH_OF_WHOLE_LIBC && !(entries[i].vna_flags & VER_FLG_WEAK))
+      return true;
+  return false;
+}
+
 static bool
 is_go (int fd, const Elf64_Ehdr *header)
 {
@@ -182,7 +215,7 @@ is_go (int fd, const Elf64_Ehdr *header)
 }
 
 static StkRefusal
-check_elf (int fd)
+check_elf (int fd, bool *has_whole_libc)
 {
   Elf64_Ehdr header;
   Elf64_Phdr interpreter;
@@ -199,6 +232,8 @@ check_elf (int fd)
   read_text_at (fd, interpreter.p_offset, loader, sizeof loader);
   if (strstr (loader, "ld-musl") != NULL || strstr (loader, "ld-uClibc") != NULL)
     return STK_REFUSAL_FOREIGN;
+  if (has_whole_libc != NULL)
+    *has_whole_libc = needs_whole_libc (fd, &header);
   return has_name (fd, &header, DT_NEEDED, names_sanitizer) ? STK_REFUSAL_SANITIZER
                                                             : STK_REFUSAL_NONE;
 }
@@ -231,7 +266,7 @@ cut_interpreter (char *first_line)
 }
 
 StkRefusal
-stk_target_check (int folder_fd, const char *path, const char *preload)
+stk_target_inspect (int folder_fd, const char *path, const char *preload, bool *has_whole_libc)
 {
   char first_line[FIRST_LINE_SIZE];
   StkRefusal refusal = STK_REFUSAL_NONE;
@@ -257,7 +292,7 @@ stk_target_check (int folder_fd, const char *path, const char *preload)
       else if (gains_privilege (fd, &status))
         refusal = STK_REFUSAL_PRIVILEGED;
       else if (strncmp (first_line, ELFMAG, SELFMAG) == 0)
-        refusal = check_elf (fd);
+        refusal = check_elf (fd, has_whole_libc);
 
       if (fd >= 0)
         stk_syscall (SYS_close, fd);
@@ -266,6 +301,12 @@ stk_target_check (int folder_fd, const char *path, const char *preload)
   if (refusal == STK_REFUSAL_NONE && preload != NULL && names_sanitizer (preload))
     return STK_REFUSAL_SANITIZER;
   return refusal;
+}
+
+StkRefusal
+stk_target_check (int folder_fd, const char *path, const char *preload)
+{
+  return stk_target_inspect (folder_fd, path, preload, NULL);
 }
 
 static bool

@@ -32,6 +32,9 @@ typedef enum
  * LD_PRELOAD that the program is to have besides the agent, or NULL.
  */
 StkRefusal stk_target_check (int folder_fd, const char *path, const char *preload);
+/* Also sets @has_whole_libc if the program is sure to get a glibc that needs no libpthread. */
+StkRefusal
+stk_target_inspect (int folder_fd, const char *path, const char *preload, bool *has_whole_libc);
 
 /* A system call that a new agent makes unasked, with arguments that do nothing. */
 typedef struct

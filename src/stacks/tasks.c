@@ -4,6 +4,7 @@
 #include "base/procfs.h"
 #include "stacks/task-rows.h"
 
+#define N_RECENT 256
 #define FLUSHES_UNTIL_CLOSED 2
 /* The agent's last messages may miss a round that began just before the end, and take the next. */
 #define FLUSHES_UNTIL_CLOSED_IF_INEXACT 3
@@ -24,7 +25,8 @@ struct _StkTasks
 
   GHashTable *processes; /* the latest with each id */
   GHashTable *threads;
-  GHashTable *thread_by_row; /* until it is closed */
+  StkTrackedThread *recent[N_RECENT]; /* some of those, by tid */
+  GHashTable *thread_by_row;          /* until it is closed */
 
   GQueue alive;
   GQueue ended;
@@ -144,7 +146,11 @@ lookup_in_scope (StkTasks *self, StkProcessId scope, gint64 tid)
 StkTrackedThread *
 stk_tasks_lookup_thread (StkTasks *self, gint64 tid)
 {
-  return lookup_in_scope (self, 0, tid);
+  StkTrackedThread **recent = &self->recent[(guint64) tid % N_RECENT];
+
+  if (*recent == NULL || (*recent)->tid != tid)
+    *recent = lookup_in_scope (self, 0, tid);
+  return *recent;
 }
 
 StkTrackedProcess *
@@ -289,6 +295,7 @@ add_thread (
   g_queue_push_tail_link (&process->threads, &thread->process_link);
   process->n_references++;
   g_hash_table_add (self->threads, thread);
+  self->recent[(guint64) thread->tid % N_RECENT] = NULL;
 
   /* It is first heard of when its process is known to have ended. */
   if (!stk_tracked_process_is_alive (process))
@@ -653,6 +660,7 @@ forget_thread (StkTasks *self, StkTrackedThread *thread)
 
   if (later == thread)
     g_hash_table_remove (self->threads, thread);
+  self->recent[(guint64) thread->tid % N_RECENT] = NULL;
   for (; later != NULL; later = later->earlier)
     if (later->earlier == thread)
       later->earlier = thread->earlier;

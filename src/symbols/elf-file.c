@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/large.h"
 #include "base/mapping-guard.h"
 #include "symbols/build-id.h"
 #include "symbols/decompress.h"
@@ -109,7 +110,7 @@ stk_elf_file_read (const StkElfFile *self, guint64 offset, void *buffer, gsize s
 static guint8 *
 allocate_terminated (guint64 size)
 {
-  guint8 *buffer = size < G_MAXSSIZE ? g_try_malloc (size + 1) : NULL;
+  guint8 *buffer = size < G_MAXSSIZE ? stk_advise_large (g_try_malloc (size + 1)) : NULL;
 
   if (buffer != NULL)
     buffer[size] = '\0';

@@ -8,7 +8,7 @@ find_allocator (const char *name, const char **preload)
   g_autofree char *variable = g_strconcat ("LD_PRELOAD=", name, NULL);
   g_autoptr (StkRun) run = NULL;
 
-  *preload = g_strcmp0 (name, "liballocator.so") == 0 ? get_program (name) : name;
+  *preload = name != NULL && g_str_has_prefix (name, "liballocator") ? get_program (name) : name;
   if (*preload != name || name == NULL)
     return TRUE;
 
@@ -127,6 +127,7 @@ add_allocator_tests (void)
   static const char *const allocators[][2] = {
     { "glibc", NULL },
     { "layered", "liballocator.so" },
+    { "classic-hash", "liballocator-classic.so" },
     { "jemalloc", "libjemalloc.so.2" },
     { "tcmalloc", "libtcmalloc_minimal.so.4" },
   };

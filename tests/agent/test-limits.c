@@ -5,6 +5,7 @@
 #include "recording.h"
 
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 typedef struct
 {
@@ -78,6 +79,29 @@ test_case (gconstpointer data)
     }
 }
 
+/* The program would die of a recording that went by a wrong memory of its search. */
+static void
+test_remembered_search (void)
+{
+  g_autofree char *before = g_strdup (g_getenv ("XDG_CACHE_HOME"));
+  const char *file = stk_test_scratch ("cache/stoker/searched-code");
+
+  g_setenv ("XDG_CACHE_HOME", stk_test_scratch ("cache"), TRUE);
+  for (int round = 0; round < 3; round++)
+    {
+      g_autoptr (Recording) self = record (NULL, "/bare-large");
+      struct stat status;
+
+      g_assert_nonnull (recording_find_notice (self, "sandboxed-program"));
+      g_assert_no_errno (stat (file, &status));
+      g_assert_cmpint (status.st_size, >, 100);
+      if (round == 1)
+        g_assert_no_errno (truncate (file, 100));
+    }
+  if (before != NULL)
+    g_setenv ("XDG_CACHE_HOME", before, TRUE);
+}
+
 static void
 forbid_timers (gpointer unused)
 {
@@ -105,4 +129,5 @@ add_limit_tests (void)
       g_test_add_data_func (path, &cases[i], test_case);
     }
   g_test_add_func ("/limits/inherited-filter", test_inherited_filter);
+  g_test_add_func ("/limits/remembered-search", test_remembered_search);
 }

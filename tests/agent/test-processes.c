@@ -2,6 +2,7 @@
 #include "recording.h"
 
 #include <glib/gstdio.h>
+#include <gnu/libc-version.h>
 #include <signal.h>
 
 #define NOBODY 65534
@@ -205,6 +206,21 @@ test_pid_namespace (void)
     g_assert_cmpint (self->profile->processes[i].pid, >, 4);
 }
 
+static void
+test_no_needless_libraries (void)
+{
+  g_autoptr (Recording) self = NULL;
+
+  if (strverscmp (gnu_get_libc_version (), "2.34") < 0)
+    {
+      g_test_skip ("This glibc needs libdl and libpthread");
+      return;
+    }
+  self = record_exactly (STK_ARGV ("env", "env", "cat", "/proc/self/maps"));
+  g_assert_nonnull (strstr (self->run->out, "libstoker-agent.so"));
+  g_assert_null (strstr (self->run->out, "libpthread"));
+}
+
 /* STK_TEST_OLD_SYSROOT names a folder with the headers and libraries of glibc 2.17. */
 static void
 test_old_glibc (void)
@@ -230,9 +246,9 @@ test_old_glibc (void)
   stk_run_assert_status (build, 0);
 
   library_path = g_strdup_printf ("LD_LIBRARY_PATH=%s/lib64", sysroot);
-  self =
-      recording_start ("heap,locks", "exact", NULL,
-                       STK_ARGV ("env", library_path, program, get_program ("libplugin-first.so")));
+  self = recording_start (
+      "heap,locks", "exact", NULL,
+      STK_ARGV ("env", "env", library_path, program, get_program ("libplugin-first.so")));
   recording_finish (self, 0);
   g_assert_cmpstr (self->run->out, ==, "2.17\n");
   assert_metric (self, "cross-thread-bytes", "allocate_in_thread", 2 * 123);
@@ -261,5 +277,6 @@ add_process_tests (void)
   g_test_add_func ("/processes/refusal/setuid", test_setuid);
   g_test_add_func ("/processes/change-of-user", test_change_of_user);
   g_test_add_func ("/processes/pid-namespace", test_pid_namespace);
+  g_test_add_func ("/processes/no-needless-libraries", test_no_needless_libraries);
   g_test_add_func ("/processes/old-glibc", test_old_glibc);
 }

@@ -1,4 +1,4 @@
-/* The program may bring any allocator, and looking that up allocates. This finds the one that it
+/* The program may bring any allocator. This finds the one that it
  * would have used without the agent. */
 #pragma once
 
@@ -6,9 +6,7 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Each may be called at any time. Until the real ones are known they start the agent, and serve the
- * loader's calls that come of that from a small arena.
- */
+/* Each may be called at any time. Until the real ones are known they start the agent. */
 typedef struct
 {
   void *(*malloc) (size_t size);

@@ -6,7 +6,7 @@
 static void
 resolve (void)
 {
-  stk_real_resolve_all ();
+  stk_real_start ();
   stk_openmp_resolve ();
 }
 

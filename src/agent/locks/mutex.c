@@ -195,7 +195,7 @@ stk_mutex_learn_layout (void)
   pthread_mutex_t ours = PTHREAD_MUTEX_INITIALIZER;
   pthread_mutex_t theirs = PTHREAD_MUTEX_INITIALIZER;
 
-  if (!stk_real_is_glibc_mutex)
+  if (!stk_real_is_glibc_mutex ())
     return;
 
   lock_directly (&ours, NULL);

@@ -44,7 +44,7 @@ static struct
   FUNCTIONS (FIELD)
 } real;
 
-static Section sections[N_SECTIONS];
+static Section sections[N_SECTIONS] STK_TABLE;
 
 /* LLVM's runtime builds some of these functions on the others. */
 static STK_THREAD_LOCAL bool is_inside;

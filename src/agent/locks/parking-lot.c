@@ -29,7 +29,7 @@ static struct
 {
   const uint32_t *word;
   const void *lock;
-} sleepers[1 << SLEEPER_BITS];
+} sleepers[1 << SLEEPER_BITS] STK_TABLE;
 
 static bool
 is_rwlock_token (uintptr_t token)

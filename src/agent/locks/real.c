@@ -4,7 +4,6 @@
 #define NAME_TWICE(name) #name, #name,
 
 void *stk_real[STK_N_REAL];
-bool stk_real_is_glibc_mutex;
 
 static const char *const names[STK_N_REAL] = { STK_REAL_CONDITION_FUNCTIONS (NAME_TWICE)
                                                    STK_REAL_FUNCTIONS (NAME) };
@@ -12,10 +11,7 @@ static const char *const names[STK_N_REAL] = { STK_REAL_CONDITION_FUNCTIONS (NAM
 static void *
 find_condition_function (const char *name, StkConditionAbi abi)
 {
-  if (!STK_ARCH_HAS_OLD_VERSIONS)
-    return stk_agent_find_next (name, NULL);
-  return abi == STK_ABI_OLD ? stk_agent_find_version (name, STK_ARCH_FIRST_GLIBC, "GLIBC_2.3.2")
-                            : stk_agent_find_version (name, "GLIBC_2.3.2", STK_ARCH_FIRST_GLIBC);
+  return stk_agent_find_next (name, abi == STK_ABI_OLD ? STK_ARCH_FIRST_GLIBC : NULL);
 }
 
 void *
@@ -29,10 +25,17 @@ stk_real_resolve (StkRealId id)
 }
 
 void
-stk_real_resolve_all (void)
+stk_real_start (void)
 {
-  for (StkRealId id = 0; id < STK_N_REAL; id++)
-    stk_real_get (id);
-  stk_real_is_glibc_mutex = stk_real[STK_REAL_pthread_mutex_lock]
-                            == stk_agent_find_next ("__pthread_mutex_lock", STK_ARCH_FIRST_GLIBC);
+  /* A quick path reads the first two from the table, and bindings.c hides the third. */
+  stk_real_get (STK_REAL_pthread_mutex_lock);
+  stk_real_get (STK_REAL_pthread_mutex_unlock);
+  stk_real_get (STK_REAL_syscall);
+}
+
+bool
+stk_real_is_glibc_mutex (void)
+{
+  return stk_agent_find_object ((uintptr_t) STK_REAL (pthread_mutex_lock))
+         == stk_agent_find_object ((uintptr_t) stk_agent_find_next ("_pthread_cleanup_push", NULL));
 }

@@ -1,5 +1,5 @@
-/* Locks are used before the agent has started, and even while it looks functions up. So each real
- * function is found by itself, at its first use. */
+/* Locks are used before the agent has started, and most programs use few of their functions. So
+ * each real one is found by itself, at its first use. */
 #pragma once
 
 #include "agent/agent.h"
@@ -8,7 +8,6 @@
 #include <threads.h>
 #include <unistd.h>
 
-/* Those that an old glibc lacks come last: a failed search allocates, and allocators lock. */
 #define STK_REAL_FUNCTIONS(X)                                                                      \
   X (pthread_mutex_lock)                                                                           \
   X (pthread_mutex_trylock)                                                                        \
@@ -71,13 +70,11 @@ typedef enum
 #pragma GCC visibility push(hidden)
 
 extern void *stk_real[STK_N_REAL];
-/* Whether no other library wraps pthread_mutex_lock(). Known once all are resolved. */
-extern bool stk_real_is_glibc_mutex;
 
-void stk_real_resolve_all (void);
-/* For calls that come before the agent's start. They must not start it: that may allocate, and the
- * caller may be an allocator that is half set up.
- */
+void stk_real_start (void);
+/* Whether no other library wraps pthread_mutex_lock(). */
+bool stk_real_is_glibc_mutex (void);
+/* It does not start the agent, as the caller may be an allocator that is half set up. */
 __attribute__ ((cold)) void *stk_real_resolve (StkRealId id);
 
 static inline void *

@@ -14,7 +14,6 @@
 #include "agent/runtime/runtime.h"
 #include "protocol/runtime.h"
 
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -172,9 +171,9 @@ library_loading (StkWriter *writer, const void *header)
     return;
 
   library = header;
-  real.open64 = stk_agent_look_up (RTLD_DEFAULT, "open64", NULL);
-  real.strdup = stk_agent_look_up (RTLD_DEFAULT, "strdup", NULL);
-  real.writev = stk_agent_look_up (RTLD_DEFAULT, "writev", NULL);
+  real.open64 = stk_agent_find_first ("open64");
+  real.strdup = stk_agent_find_first ("strdup");
+  real.writev = stk_agent_find_first ("writev");
   /* The variable comes last, or a failure would leave a file. */
   if (stk_imports_rebind (header, "writev", write_parts)
       && stk_imports_rebind (header, "open64", open_file)

@@ -20,7 +20,7 @@ static StkRuntime found;
 static atomic_bool is_found;
 static const void *_Atomic loading; /* the header of a runtime that could not be told yet */
 static _Atomic uint64_t confirmed_generation;
-static StkPool workspaces;
+static StkPool workspaces STK_TABLE;
 
 static void
 announce (StkWriter *writer)

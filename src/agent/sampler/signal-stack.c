@@ -18,7 +18,7 @@ typedef struct State
 #define STACK_SIZE (BLOCK_SIZE - sizeof (State))
 
 static STK_THREAD_LOCAL State *own;
-static StkPool pool;
+static StkPool pool STK_TABLE;
 
 static struct
 {

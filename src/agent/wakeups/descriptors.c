@@ -38,7 +38,7 @@ typedef union
   struct sockaddr_un local;
 } Address;
 
-static StkDescriptor descriptors[N_DESCRIPTORS];
+static StkDescriptor descriptors[N_DESCRIPTORS] STK_TABLE;
 
 static StkDescriptor *
 get_slot (int fd)

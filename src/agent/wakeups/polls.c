@@ -14,7 +14,7 @@ typedef struct
   int32_t fd;
 } Watch;
 
-static Watch watches[N_WATCHES];
+static Watch watches[N_WATCHES] STK_TABLE;
 
 /* @fd is -1 if none is known to be readable. */
 static int

@@ -11,10 +11,3 @@ stk_next_resolve (StkNextId id)
 
   return stk_next[id] = stk_agent_find_next (names[id], NULL);
 }
-
-void
-stk_next_resolve_all (void)
-{
-  for (StkNextId id = 0; id < STK_N_NEXT; id++)
-    stk_next_get (id);
-}

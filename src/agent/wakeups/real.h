@@ -69,7 +69,6 @@ typedef enum
 
 extern void *stk_next[STK_N_NEXT];
 
-void stk_next_resolve_all (void);
 __attribute__ ((cold)) void *stk_next_resolve (StkNextId id);
 
 static inline void *

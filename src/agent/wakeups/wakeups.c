@@ -1,7 +1,6 @@
 #include "agent/wakeups/wakeups.h"
 
 #include "agent/locks/sites.h"
-#include "agent/wakeups/real.h"
 
 #define MIN_SLEEP_NS 1500
 /* A wait this long weighs too much to do with a borrowed stack. */
@@ -121,7 +120,6 @@ thread_exit (StkWriter *writer)
 }
 
 const StkAgentHooks stk_wakeups_hooks = {
-  .resolve = stk_next_resolve_all,
   .feature = STK_FEATURE_WAKEUPS,
   .thread_create = thread_create,
   .thread_start = thread_start,

@@ -9,6 +9,7 @@
 
 #define INTERVAL (50 * STK_MILLISECOND)
 #define MAX_ROUNDS_BETWEEN_TITLES 64
+#define PEAK_PRECISION 100
 #define MAX_THREADS_TO_SUM 64
 #define INTERVAL_PER_PROCESS (2 * STK_MILLISECOND)
 
@@ -53,6 +54,7 @@ typedef struct
   pid_t pid;
   guint round;
   guint n_busy_rounds;
+  gint64 n_faults_at_peak; /* when that was last read */
   gint64 read_ns;
   Series series[N_KINDS];
   StkProcFile memory_file, stat_file, io_file, main_io_file;
@@ -237,11 +239,20 @@ measure (CounterSource *self, const StkTrackedProcess *process, Meter *meter, gb
   meter->read_ns = now_ns;
 }
 
+/* It takes faults to rise, and a few matter little. */
 static void
-read_peak (CounterSource *self, const StkTrackedProcess *process)
+read_peak (CounterSource *self, const StkTrackedProcess *process, Meter *meter, gboolean is_new)
 {
   const StkTrackedThread *thread = process->threads.head->data;
+  gint64 n_faults = meter->series[PAGE_FAULTS].total;
 
+  stk_session_report_peak_memory (self->session, process->row.id, meter->series[MEMORY].total);
+  if (!is_new
+      && (n_faults - meter->n_faults_at_peak) * getpagesize ()
+             <= meter->series[MEMORY].total / PEAK_PRECISION)
+    return;
+
+  meter->n_faults_at_peak = n_faults;
   stk_session_report_peak_memory (self->session, process->row.id,
                                   stk_proc_read_status (process->pid, thread->tid, "VmHWM") * 1024);
 }
@@ -278,7 +289,6 @@ counters_drain (StkSource *source, gint64 deadline_ns)
       Meter *meter = g_hash_table_lookup (self->meters, GUINT_TO_POINTER (process->row.id));
       gboolean is_new = meter == NULL || meter->pid != process->pid;
       gint64 cpu_ns = is_new ? 0 : meter->series[CPU].total;
-      gint64 n_faults = is_new ? 0 : meter->series[PAGE_FAULTS].total;
 
       if (is_new)
         {
@@ -289,10 +299,9 @@ counters_drain (StkSource *source, gint64 deadline_ns)
         }
       meter->round = self->round;
       measure (self, process, meter, is_new && !is_launch && process->start_ns == 0);
-      /* That of a process that was there before may be from before. It takes a fault to rise. */
-      if ((is_launch || process->start_ns > 0)
-          && (is_new || meter->series[PAGE_FAULTS].total != n_faults))
-        read_peak (self, process);
+      /* That of a process that was there before may be from before. */
+      if (is_launch || process->start_ns > 0)
+        read_peak (self, process, meter, is_new);
 
       if (process->needs_command_line
               ? is_new || meter->series[MEMORY].total > 0

@@ -13,6 +13,8 @@
  */
 #define STK_PACE_QUICK_BURST 500
 #define STK_PACE_LASTING_TICK (4 * STK_MILLISECOND)
+/* After so many slow ticks with no cause to hurry, they come half as often. */
+#define STK_PACE_CALM_TICKS 64
 #define STK_PACE_THREADS_PER_CHUNK 64
 
 /* Ticks are quick only while there are short sleeps to probe, as each costs a wake-up. */
@@ -35,7 +37,8 @@ stk_pace_hurry (StkPace *self, gint64 now_ns, gint64 for_ns)
 static inline gint64
 stk_pace_get_tick (StkPace *self, gint64 now_ns, gint64 slow_tick_ns, guint thinning)
 {
-  gint64 tick_ns = slow_tick_ns;
+  gint64 tick_ns =
+      slow_tick_ns * (now_ns - self->quick_until_ns > STK_PACE_CALM_TICKS * slow_tick_ns ? 2 : 1);
 
   if (now_ns < self->quick_until_ns
       && self->earned_ns - now_ns > STK_PACE_QUICK_BURST * STK_PACE_LASTING_TICK)

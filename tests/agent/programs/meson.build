@@ -29,6 +29,13 @@ agent_programs = [
   executable('leaks', 'leaks.c', dependencies: threads_dep, kwargs: program_options),
   shared_module('early', 'early.c', kwargs: program_options),
   shared_module('allocator', 'allocator.c', c_args: '-fno-builtin', kwargs: program_options),
+  shared_module(
+    'allocator-classic',
+    'allocator.c',
+    c_args: '-fno-builtin',
+    link_args: '-Wl,--hash-style=sysv',
+    kwargs: program_options,
+  ),
   # A test builds this one again, against an old libc.
   executable('old-libc', 'old-libc.c', dependencies: threads_dep, kwargs: program_options),
   executable('small-static', 'small.c', link_args: '-static', kwargs: program_options),
@@ -83,6 +90,7 @@ endforeach
 foreach name, c_args : {
   'inlined': ['-DWAY=INLINED'],
   'unoptimised': ['-DWAY=INLINED', '-O0'],
+  'large': ['-DWAY=INLINED', '-falign-functions=65536'],
   'by-function': ['-DWAY=BY_FUNCTION'],
   'signal-stack': ['-DWAY=SIGNAL_STACK'],
 }

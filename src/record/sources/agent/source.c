@@ -8,6 +8,7 @@
 #include "record/sources/agent/install.h"
 #include "record/sources/agent/notices.h"
 #include "record/sources/agent/region.h"
+#include "record/sources/agent/search-cache.h"
 
 #include <fcntl.h>
 #include <glib/gi18n.h>
@@ -17,7 +18,7 @@
 
 /* The rings hold a quarter of a second of the busiest program, so agents need not wake us. */
 #define CATCH_UP_NS 500000000
-#define DRAIN_INTERVAL_NS (10 * 1000 * 1000)
+#define DRAIN_INTERVAL_NS (20 * 1000 * 1000)
 /* While much comes, reading sooner reuses the same few chunks, which then stay in the cache. */
 #define BUSY_INTERVAL_NS (1000 * 1000)
 
@@ -27,6 +28,7 @@ typedef struct
   StkSession *session;
   StkRegionOwner *owner;
   StkDispatcher *dispatcher;
+  StkSearchCache *searches;
   char *agent_path;
   int agent_fd;
   gboolean is_preloaded;
@@ -45,6 +47,7 @@ agent_source_free (StkSource *source)
   AgentSource *self = (AgentSource *) source;
 
   stk_session_remove_stop_hook (self->session, self);
+  g_clear_pointer (&self->searches, stk_search_cache_close);
   g_clear_pointer (&self->dispatcher, stk_dispatcher_free);
   g_clear_pointer (&self->owner, stk_region_owner_free);
   if (self->agent_fd >= 0)
@@ -187,6 +190,9 @@ agent_source_prepare (StkSource *source, StkLaunch *launch)
 
   refusal = preload (self, launch);
   self->is_preloaded = refusal == STK_REFUSAL_NONE;
+  if (self->is_preloaded && stk_launch_get_uid (launch) == geteuid ())
+    self->searches =
+        stk_search_cache_open (stk_region_owner_get_region (self->owner), self->agent_path);
   if (self->is_preloaded && (features & 1U << STK_FEATURE_SAMPLER))
     stk_session_expect_timer (self->session);
   stk_notice_refusal (self->session, features, name, refusal);
@@ -204,9 +210,9 @@ agent_source_drain (StkSource *source, gint64 deadline_ns)
   stk_region_owner_get_region (self->owner)->n_rounds++;
   stk_region_owner_get_region (self->owner)->thinning_shift =
       g_bit_nth_msf (stk_session_get_thinning (self->session), -1);
-  source->interval_ns =
-      (gint64) (stk_dispatcher_is_busy (self->dispatcher) ? BUSY_INTERVAL_NS : DRAIN_INTERVAL_NS)
-      * MIN (stk_session_get_thinning (self->session), 2);
+  source->interval_ns = stk_dispatcher_is_busy (self->dispatcher)
+                            ? BUSY_INTERVAL_NS * MIN (stk_session_get_thinning (self->session), 2)
+                            : DRAIN_INTERVAL_NS;
   if (stk_dispatcher_is_damaged (self->dispatcher))
     {
       stk_region_owner_stop (self->owner);

@@ -222,6 +222,7 @@ decode_fork (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
       && time_ns - thread->start_ns < STK_MILLISECOND && thread->process->pid == task.pid)
     return;
 
+  stk_swap_guard_see_start (self->swaps, task.tid, task.parent_tid);
   thread = stk_tasks_start_thread (self->tasks, parent, task.pid, task.tid, time_ns);
   if (self->has_switches)
     stk_schedule_switch (self->schedule, thread, time_ns, STK_ACTIVITY_RUNNABLE);
@@ -251,6 +252,7 @@ decode_exit (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
 {
   StkTrackedThread *thread = stk_tasks_lookup_thread (self->tasks, task.tid);
 
+  stk_swap_guard_see_end (self->swaps, task.tid);
   if (!stk_tracked_thread_is_alive (thread))
     return;
   if (self->has_switches)

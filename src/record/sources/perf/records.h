@@ -6,6 +6,7 @@
 #include "perf/records.h"
 #include "record/sources/perf/period.h"
 #include "record/sources/perf/schedule.h"
+#include "record/sources/perf/swaps.h"
 
 typedef struct
 {
@@ -18,6 +19,7 @@ typedef struct
    * kernel's clock in microseconds.
    */
   GHashTable *covered_us;
+  StkSwapGuard *swaps; /* NULL where there are none */
   StkPeriod *period;
   StkPerfLayout layout;
   gsize stack_copy_size;

@@ -152,6 +152,8 @@ account_for_sleep (StkSchedule *self, StkTrackedThread *thread, StkStretch sleep
   state->unprobed_ns = is_probed ? 0 : state->unprobed_ns + sleep.weight_ns;
   if (length_ns < 2 * SLOW_TICK && self->records_waits)
     stk_pace_hurry (&self->pace, sleep.end_ns, length_ns * HURRY_PER_SLEEP);
+  else if (length_ns < 4 * SLOW_TICK)
+    stk_pace_hurry (&self->pace, sleep.end_ns, 0);
 }
 
 static void

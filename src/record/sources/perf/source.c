@@ -110,12 +110,12 @@ add_sampling (PerfSource *self)
     attr->exclude_kernel = 0;
   attr->exclude_callchain_kernel = attr->exclude_kernel;
 
-  /* When a CPU passes between related tasks, the kernel swaps their events to save time, and a
-   * short thread then takes its maker's next sample to the grave. Since Linux 6.12 this field
-   * prevents it.
+  /* Since Linux 6.12 this field forbids all swaps. Without the agent's timer, nothing would place
+   * the time that they move between threads' samples.
    */
   attr->sample_type |= PERF_SAMPLE_READ;
-  if (!attr->inherit || stk_perf_try (attr, 0) != 0)
+  if (stk_session_get_options (self->session)->command != NULL || !attr->inherit
+      || stk_perf_try (attr, 0) != 0)
     attr->sample_type &= ~PERF_SAMPLE_READ;
 
   self->period = (StkPeriod){ (gint64) attr->sample_period, (gint64) attr->sample_period };
@@ -267,14 +267,11 @@ read_maps (PerfSource *self, pid_t pid)
     stk_resolver_read_maps (self->decoder.resolver, process->row.id);
 }
 
-/* On an older kernel, an event that is not inherited keeps at least this task's from being swapped.
- */
 static gboolean
 prevent_swaps (PerfSource *self, pid_t tid, GError **error)
 {
-  struct perf_event_attr attr = stk_perf_attr_new (PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY);
+  struct perf_event_attr attr = stk_swap_guard_make_event ();
 
-  attr.exclude_kernel = attr.disabled = 1;
   return (self->attr.sample_type & PERF_SAMPLE_READ)
          || stk_perf_events_add (self->events, &attr, tid, error);
 }
@@ -409,7 +406,10 @@ open_on_command (PerfSource *self, pid_t pid, GError **error)
       follower.sample_period = 0;
       stk_sampling_pause_init (&self->pause, self->session, self->events);
     }
-  return prevent_swaps (self, pid, error)
+  if (stk_session_get_rules (self->session)->expects_timer)
+    self->decoder.swaps = stk_swap_guard_new ();
+  stk_swap_guard_see_start (self->decoder.swaps, pid, 0);
+  return (self->decoder.swaps != NULL || prevent_swaps (self, pid, error))
          && stk_perf_events_add (self->events, &follower, pid, error);
 }
 
@@ -614,6 +614,7 @@ perf_free (StkSource *source)
 
   g_clear_pointer (&self->reader, stk_perf_reader_free);
   stk_perf_events_free (self->events);
+  g_clear_pointer (&self->decoder.swaps, stk_swap_guard_free);
   stk_schedule_free (self->decoder.schedule);
   g_array_unref (self->decoder.kernel_chain);
   g_array_unref (self->decoder.user_chain);
