@@ -113,6 +113,12 @@ stk_modules_get_generation (void)
   return atomic_load_explicit (&generation, memory_order_relaxed);
 }
 
+static uint64_t
+get_image_salt (void)
+{
+  return stk_mix (stk_agent_thread.image << 40, 0);
+}
+
 uint64_t
 stk_modules_get_salt (void)
 {
@@ -310,6 +316,46 @@ copy_build_id (const Object *object, uint8_t *build_id)
   return size;
 }
 
+static uint64_t
+identify (const Object *object)
+{
+  uint8_t build_id[STK_MAX_BUILD_ID_SIZE];
+  uint32_t size = copy_build_id (object, build_id);
+  uint64_t hash = stk_mix (object->map->l_addr, 1);
+
+  for (uint32_t i = 0; i < size; i++)
+    hash = stk_mix (hash, build_id[i]);
+  for (const char *name = object->map->l_name; *name != '\0'; name++)
+    hash = stk_mix (hash, (uint8_t) *name);
+  return size > 0 || object->map == program_map ? hash : 0;
+}
+
+uint64_t
+stk_modules_get_lasting_salt (const uint64_t *addresses, uint32_t count)
+{
+  uint64_t salt = get_image_salt ();
+  const struct link_map *last_map = NULL;
+
+  if (last_generation == 1)
+    return 0;
+
+  for (uint32_t i = 0; i < count; i++)
+    {
+      uint64_t identity;
+      Object object;
+
+      if (!find_object (addresses[i], &object))
+        return 0;
+      if (object.map == last_map)
+        continue;
+      if ((identity = identify (&object)) == 0)
+        return 0;
+      salt = stk_mix (salt, identity);
+      last_map = object.map;
+    }
+  return salt;
+}
+
 /* The kernel's name for the file is absolute and has no links in it, unlike the loader's. */
 static size_t
 read_path (const Object *object, const Elf64_Phdr *segment, char *path)
@@ -377,6 +423,14 @@ find_code (const Object *object, uintptr_t address)
   return NULL;
 }
 
+/* The program, the loader and the C library are in most stacks. */
+static bool
+is_never_closed (const Object *object)
+{
+  return object->map == program_map || object->map->l_addr == _r_debug.r_ldbase
+         || find_segment (object, (uintptr_t) real.dlclose) != NULL;
+}
+
 void
 stk_writer_announce_module (StkWriter *self, uintptr_t address)
 {
@@ -388,7 +442,8 @@ stk_writer_announce_module (StkWriter *self, uintptr_t address)
   if (!find_object (address, &object) || (segment = find_code (&object, address)) == NULL)
     return;
 
-  key = stk_mix (stk_mix (stk_modules_get_salt (), (uintptr_t) object.map), (uintptr_t) segment);
+  key = is_never_closed (&object) ? get_image_salt () : stk_modules_get_salt ();
+  key = stk_mix (stk_mix (key, (uintptr_t) object.map), (uintptr_t) segment);
   if (stk_sent_keys_contain (key) || (path = stk_scratch_take ()) == NULL)
     return;
 

@@ -169,18 +169,13 @@ stk_frames_prepend (StkFrames *self, uint64_t address)
 }
 
 /* The callers go first. A piece's key derives from the whole stack's, which the last piece has. */
-static __attribute__ ((noinline)) bool
-send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
+static bool
+send_frames (StkWriter *writer, StkStackKey key, const StkFrames *frames)
 {
   StkStackKey callers = 0;
   uint32_t n_left = frames->count;
 
-  if (!stk_agent_records (STK_FEATURE_BASE))
-    return false;
   writer->extra_work += frames->count / SENT_FRAMES_PER_WORK;
-  for (uint32_t i = 0; i < frames->count; i++)
-    stk_writer_announce_module (writer, frames->addresses[i]);
-
   do
     {
       uint32_t count = n_left < FRAMES_PER_MESSAGE ? n_left : FRAMES_PER_MESSAGE;
@@ -205,12 +200,11 @@ send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
 }
 
 static inline StkStackKey
-intern_addresses (StkWriter *self, const StkFrames *frames)
+hash_frames (const StkFrames *frames, uint64_t salt)
 {
   /* Two chains, because each step has to wait for a multiplication. */
-  uint64_t even = stk_modules_get_salt ();
+  uint64_t even = salt;
   uint64_t odd = 0x2d358dccaa6c78a5U + 2 * frames->count + frames->is_cut;
-  StkStackKey key;
   uint32_t i = 0;
 
   for (; i + 1 < frames->count; i += 2)
@@ -221,7 +215,45 @@ intern_addresses (StkWriter *self, const StkFrames *frames)
   if (i < frames->count)
     even = stk_mix (even, frames->addresses[i]);
 
-  key = stk_mix (stk_mix (even, 1), odd);
+  return stk_mix (stk_mix (even, 1), odd);
+}
+
+/* Each dlclose() changes all keys, but few stacks. One that the recorder has by its lasting key
+ * only gets a further name: a piece without frames.
+ */
+static __attribute__ ((noinline)) bool
+send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
+{
+  StkStackMessage *message;
+  StkStackKey lasting_key;
+  uint64_t salt;
+
+  if (!stk_agent_records (STK_FEATURE_BASE))
+    return false;
+  for (uint32_t i = 0; i < frames->count; i++)
+    stk_writer_announce_module (writer, frames->addresses[i]);
+  if ((salt = stk_modules_get_lasting_salt (frames->addresses, frames->count)) == 0)
+    return send_frames (writer, key, frames);
+
+  lasting_key = hash_frames (frames, salt);
+  if (!stk_sent_keys_contain (lasting_key) && !send_frames (writer, lasting_key, frames))
+    return false;
+  message = stk_writer_begin (writer, STK_MESSAGE_STACK, frames->is_cut, sizeof *message);
+  if (message == NULL)
+    return false;
+
+  message->callers = lasting_key;
+  message->key = key;
+  stk_writer_send (writer, &message->header);
+  stk_sent_keys_add (key);
+  return true;
+}
+
+static inline StkStackKey
+intern_addresses (StkWriter *self, const StkFrames *frames)
+{
+  StkStackKey key = hash_frames (frames, stk_modules_get_salt ());
+
   return stk_sent_keys_contain (key) || send_stack (self, key, frames) ? key : 0;
 }
 

@@ -11,16 +11,19 @@
 #endif
 
 #define PLUGIN_A "libscene-plugin-a.so"
+#define EXACT "--heap-interval=exact"
 
 static Recording *
-start_scene (const StkRunOptions *options, const char *plugin, const char *scene)
+start_scene (const StkRunOptions *options,
+             const char *plugin,
+             const char *scene,
+             const char *interval)
 {
   g_autofree char *first = g_strconcat ("PLUGIN_A=", plugin, NULL);
   g_autofree char *second = g_strconcat ("PLUGIN_B=", scenes ("libscene-plugin-b.so"), NULL);
 
-  return recording_start (options,
-                          STK_ARGV ("--env", first, "--env", second, "--heap-interval=exact", "--",
-                                    scenes ("code-scenes"), scene));
+  return recording_start (options, STK_ARGV ("--env", first, "--env", second, interval, "--",
+                                             scenes ("code-scenes"), scene));
 }
 
 static gint64
@@ -40,7 +43,7 @@ assert_stack (const StkRunOptions *options,
               const char *scene,
               const char *stack)
 {
-  g_autoptr (Recording) recording = start_scene (options, plugin, scene);
+  g_autoptr (Recording) recording = start_scene (options, plugin, scene, EXACT);
 
   recording_wait (recording, 0);
   g_assert_cmpint (weigh (recording->profile, stack, .states = RUNNING), >, 100 * STK_MILLISECOND);
@@ -94,7 +97,8 @@ test_plugins_in_turn (gconstpointer options)
 
   if (!can_record (options))
     return;
-  recording = start_scene (options, scenes (PLUGIN_A), "plugins-in-turn");
+  /* The stacks stay the same, so the default's exact start must last. */
+  recording = start_scene (options, scenes (PLUGIN_A), "plugins-in-turn", "--heap-interval=auto");
   recording_wait (recording, 0);
 
   g_assert_cmpint (count_allocations (recording, "in_plugin_a"), ==, 1000);
@@ -108,7 +112,7 @@ test_sandbox (gconstpointer options)
 
   if (!can_record (options))
     return;
-  recording = start_scene (options, "", "sandbox");
+  recording = start_scene (options, "", "sandbox", EXACT);
   stk_run_wait (recording->run);
   if (recording->run->status == 77)
     {
