@@ -42,13 +42,42 @@ close_table (const Table *self)
   stk_syscall (SYS_mprotect, self->start, self->size, PROT_READ);
 }
 
+static bool
+can_ask_for_symbols (const struct link_map *map)
+{
+  const StkLoadedSymbols table = stk_loaded_symbols_read (map);
+
+  for (uint32_t i = 1; table.gnu_hash != NULL && i < stk_loaded_symbols_get_first_export (&table);
+       i++)
+    {
+      const char *name = table.names + table.symbols[i].st_name;
+
+      if (strcmp (name, "dlopen") == 0 || strcmp (name, "dlmopen") == 0
+          || strcmp (name, "dlsym") == 0 || strcmp (name, "dlvsym") == 0)
+        return true;
+    }
+  return table.gnu_hash == NULL;
+}
+
+/* Most short-lived programs can't, and are spared the copying of the tables' pages. What libc loads
+ * by itself, as for name services, can do with the wrappers' own operator new.
+ */
+static bool
+can_any_ask_for_symbols (void)
+{
+  for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
+    if (map->l_ld != _DYNAMIC && can_ask_for_symbols (map))
+      return true;
+  return false;
+}
+
 /* The loader skips a symbol without a value. */
 void
 stk_bindings_withdraw (bool (*is_missing) (const char *name))
 {
   Table table;
 
-  if (!open_table (&table, __ehdr_start))
+  if (!can_any_ask_for_symbols () || !open_table (&table, __ehdr_start))
     return;
   for (uint32_t i = stk_loaded_symbols_get_first_export (&table.parts),
                 end = stk_loaded_symbols_get_end (&table.parts);
@@ -80,33 +109,6 @@ redirect (const StkLoadedSymbols *own, const char *const *names)
         symbol->st_value = own->map->l_addr + wrapper->st_value - table.parts.map->l_addr;
     }
   close_table (&table);
-}
-
-static bool
-can_ask_for_symbols (const struct link_map *map)
-{
-  const StkLoadedSymbols table = stk_loaded_symbols_read (map);
-
-  for (uint32_t i = 1; table.gnu_hash != NULL && i < stk_loaded_symbols_get_first_export (&table);
-       i++)
-    {
-      const char *name = table.names + table.symbols[i].st_name;
-
-      if (strcmp (name, "dlopen") == 0 || strcmp (name, "dlsym") == 0
-          || strcmp (name, "dlvsym") == 0)
-        return true;
-    }
-  return table.gnu_hash == NULL;
-}
-
-/* Most short-lived programs can't, and are spared the copying of the table's pages. */
-static bool
-can_any_ask_for_symbols (void)
-{
-  for (const struct link_map *map = _r_debug.r_map; map != NULL; map = map->l_next)
-    if (map->l_ld != _DYNAMIC && can_ask_for_symbols (map))
-      return true;
-  return false;
 }
 
 /* These functions must have been looked up before. */
