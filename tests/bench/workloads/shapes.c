@@ -16,6 +16,7 @@ static int is_fixed;
 static volatile int is_done;
 static volatile unsigned long sink;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
+static pthread_rwlock_t rwlock = PTHREAD_RWLOCK_INITIALIZER;
 static pthread_barrier_t barrier;
 static sem_t items, room;
 
@@ -135,6 +136,38 @@ THREAD (scrubber)
     work (-100);
   return data;
 }
+THREAD (pool_worker)
+{
+  while (sem_trywait (&items) == 0)
+    {
+      work (10000);
+      fault (15000);
+    }
+  return data;
+}
+THREAD (reader)
+{
+  for (int i = 0; i < 100; i++)
+    {
+      pthread_rwlock_rdlock (&rwlock);
+      work (1000);
+      pthread_rwlock_unlock (&rwlock);
+      work (3000);
+    }
+  is_done = 1;
+  return data;
+}
+THREAD (writer)
+{
+  for (int i = 0; i < 10 && !is_done; i++)
+    {
+      work (30000);
+      pthread_rwlock_wrlock (&rwlock);
+      fault (50000);
+      pthread_rwlock_unlock (&rwlock);
+    }
+  return data;
+}
 
 static void
 serial (void)
@@ -226,6 +259,51 @@ server (void)
   wait (NULL);
 }
 
+static void
+pool (void)
+{
+  sem_init (&items, 0, 80);
+  run_both (pool_worker, pool_worker);
+}
+
+static void
+readers (void)
+{
+  run_both (reader, writer);
+}
+
+static void
+amdahl (void)
+{
+  fault (-400000);
+  run_both (short_job, short_job);
+}
+
+/* As in a shell: the first of two processes feeds the second, which is quicker. */
+static void
+filter (void)
+{
+  int ends[2];
+  char byte = 0;
+
+  sink = pipe (ends);
+  if (fork () == 0)
+    {
+      close (ends[1]);
+      while (read (ends[0], &byte, 1) == 1)
+        work (12000);
+      _exit (0);
+    }
+  for (int i = 0; i < 40; i++)
+    {
+      work (5000);
+      fault (20000);
+      sink = write (ends[1], &byte, 1);
+    }
+  close (ends[1]);
+  wait (NULL);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -239,7 +317,8 @@ main (int argc, char **argv)
     void (*run) (void);
   } shapes[] = { SHAPE (serial),   SHAPE (fork_join), SHAPE (off_path), SHAPE (two_sums),
                  SHAPE (pipeline), SHAPE (convoy),    SHAPE (lockstep), SHAPE (background),
-                 SHAPE (children), SHAPE (server) };
+                 SHAPE (children), SHAPE (server),    SHAPE (pool),     SHAPE (readers),
+                 SHAPE (amdahl),   SHAPE (filter) };
 
   is_fixed = argc > 2;
   for (size_t i = 0; argc > 1 && i < sizeof shapes / sizeof *shapes; i++)
