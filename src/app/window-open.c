@@ -68,6 +68,8 @@ show_progress (gpointer data)
     gtk_progress_bar_set_fraction (self->progress_bar, (double) steps_done / PROGRESS_STEPS);
   else
     gtk_progress_bar_pulse (self->progress_bar);
+  if (self->document == NULL)
+    stk_window_prepare_workspace (self);
 
   return G_SOURCE_CONTINUE;
 }

@@ -36,6 +36,7 @@ struct _StkWindow
 
   StkDocument *document;
   StkWorkspace *workspace;
+  StkWorkspace *next_workspace; /* without a document yet, or NULL */
   GFile *file;
   char *name;
   gboolean is_unsaved;
@@ -98,3 +99,5 @@ void stk_window_set_up_saving (StkWindow *self);
 void stk_window_choose_destination (StkWindow *self, const StkFormat *format);
 /* Returns TRUE if the window must stay open for now. */
 gboolean stk_window_confirm_close (StkWindow *self);
+/* Builds the next document's widgets now, so that showing it stalls less. */
+void stk_window_prepare_workspace (StkWindow *self);

@@ -143,6 +143,13 @@ document_changed_cb (StkWindow *self, StkChange change)
 }
 
 void
+stk_window_prepare_workspace (StkWindow *self)
+{
+  if (self->next_workspace == NULL)
+    self->next_workspace = g_object_ref_sink (g_object_new (stk_workspace_get_type (), NULL));
+}
+
+void
 stk_window_set_document (StkWindow *self, StkDocument *document)
 {
   if (self->document != NULL)
@@ -152,8 +159,11 @@ stk_window_set_document (StkWindow *self, StkDocument *document)
   g_signal_connect_swapped (document, "busy", G_CALLBACK (update_spinner), self);
 
   gtk_root_set_focus (GTK_ROOT (self), NULL);
-  self->workspace = stk_workspace_new (document);
+  stk_window_prepare_workspace (self);
+  self->workspace = self->next_workspace;
+  stk_widget_provide_document (GTK_WIDGET (self->workspace), document);
   adw_bin_set_child (self->workspace_bin, GTK_WIDGET (self->workspace));
+  g_clear_object (&self->next_workspace);
   gtk_stack_set_visible_child_name (self->stack, "workspace");
   stk_window_update (self);
 }
@@ -314,6 +324,8 @@ stk_window_dispose (GObject *object)
       g_menu_remove_all (self->export_menu);
       empty_sections (G_MENU_MODEL (g_steal_pointer (&self->main_menu)));
     }
+
+  g_clear_object (&self->next_workspace);
 
   G_OBJECT_CLASS (stk_window_parent_class)->dispose (object);
 }

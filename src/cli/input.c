@@ -105,7 +105,7 @@ stk_input_options_add_loading (StkInputOptions *self, GOptionContext *context)
     { "debuginfod", 0, 0, G_OPTION_ARG_NONE, &self->debuginfod,
       N_ ("Download missing debug files from the servers in DEBUGINFOD_URLS") },
     { "detail", 0, 0, G_OPTION_ARG_FILENAME, &self->detail,
-      N_ ("Sum up a capture's events if they take more memory (default: 448)"), N_ ("MIB") },
+      N_ ("Sum up a capture's events if they take more memory (default: 512)"), N_ ("MIB") },
     { NULL },
   };
 

@@ -9,7 +9,7 @@
 
 #include "profile/builder.h"
 
-#define STK_CONDENSER_DEFAULT_LIMIT ((guint64) 448 << 20)
+#define STK_CONDENSER_DEFAULT_LIMIT ((guint64) 512 << 20)
 
 typedef struct _StkCondenser StkCondenser;
 

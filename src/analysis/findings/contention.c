@@ -103,7 +103,10 @@ blame (StkContention *self, const StkOwnTree *tree, const gint64 *values, StkWor
 }
 
 GArray *
-stk_contentions_new (const StkOwnTree *tree, const StkSelection *selection, guint limit)
+stk_contentions_new (const StkOwnTree *tree,
+                     const StkSelection *selection,
+                     gint64 least_ns,
+                     guint limit)
 {
   g_return_val_if_fail (tree != NULL && selection != NULL, NULL);
 
@@ -111,10 +114,13 @@ stk_contentions_new (const StkOwnTree *tree, const StkSelection *selection, guin
   g_auto (StkScope) scope = stk_scope_new (profile, selection);
   g_autofree gint64 *sums = sum_by_lock (profile, selection, &scope);
   GArray *all = sum_by_name (profile, sums);
+  guint n_kept = 0;
 
-  for (guint i = 0; i < MIN (all->len, limit); i++)
+  for (; n_kept < MIN (all->len, limit)
+         && g_array_index (all, StkContention, n_kept).wait_ns >= least_ns;
+       n_kept++)
     {
-      StkContention *row = &g_array_index (all, StkContention, i);
+      StkContention *row = &g_array_index (all, StkContention, n_kept);
 
       row->name = stk_lock_describe (profile, row->lock);
       weigh (row, profile, &scope, sums);
@@ -126,7 +132,7 @@ stk_contentions_new (const StkOwnTree *tree, const StkSelection *selection, guin
       if (!row->has_holder)
         blame (row, tree, row->waits, STK_WORK_SERVICE);
     }
-  return g_array_set_size (all, MIN (all->len, limit));
+  return g_array_set_size (all, n_kept);
 }
 
 static StkOwnNodeId

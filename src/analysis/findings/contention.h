@@ -23,8 +23,12 @@ typedef struct
   gint64 function_ns;     /* its part of the waiting */
 } StkContention;
 
-/* At most @limit StkContention, the longest waits first, without deadlocks. */
-GArray *stk_contentions_new (const StkOwnTree *tree, const StkSelection *selection, guint limit);
+/* At most @limit StkContention, the longest waits first, without deadlocks or those with less
+ * waiting than @least_ns. */
+GArray *stk_contentions_new (const StkOwnTree *tree,
+                             const StkSelection *selection,
+                             gint64 least_ns,
+                             guint limit);
 
 /* The function that both held the lock and led to most of the culprit's @values, or 0. */
 StkFunctionId stk_contention_find_holder (const StkContention *self,

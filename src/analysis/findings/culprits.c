@@ -4,6 +4,7 @@
 #include "analysis/query/groups.h"
 #include "analysis/query/names.h"
 #include "base/arithmetic.h"
+#include "base/large.h"
 
 #define MAX_SEEDS 24
 #define MAX_MOVES 10
@@ -421,7 +422,7 @@ stk_culprits_new (const StkOwnTree *tree, StkEvidence evidence, guint limit)
   g_return_val_if_fail (tree != NULL && evidence.values != NULL, NULL);
 
   const StkProfile *profile = tree->profile;
-  g_autofree Cost *of_node = g_new0 (Cost, tree->nodes->len);
+  g_autofree Cost *of_node = stk_large_new0 (Cost, tree->nodes->len);
   g_autofree Cost *of_function = g_new0 (Cost, profile->n_functions);
   g_autofree gint64 *left = g_memdup2 (evidence.values, profile->n_stacks * sizeof (gint64));
   g_autofree guint8 *is_tried = g_new0 (guint8, profile->n_functions);

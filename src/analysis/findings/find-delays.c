@@ -16,6 +16,8 @@
 #define MAX_CONTENTIONS 3
 #define MIN_SAMPLES 12
 #define MIN_LOCK_WAIT_NS 10000000
+/* Of all delay: with less waiting, a lock cannot be part of any finding. */
+#define MIN_LOCK_SHARE 0.005
 /* This many of a lock's waits tell well enough what its holders did. */
 #define MAX_FOLLOWED_WAITS 1000
 
@@ -373,7 +375,11 @@ stk_find_delays (StkFinder *finder)
   const StkProfile *profile = finder->profile;
   g_autoptr (StkOwnTree) tree = stk_own_tree_new (profile, finder->selection);
   g_autoptr (StkDelays) delays = stk_delays_new (profile, finder->selection, finder->cancellable);
-  g_autoptr (GArray) contentions = stk_contentions_new (tree, finder->selection, MAX_CONTENTIONS);
+  gint64 least_ns = delays != NULL && delays->basis != STK_BASIS_RUNNING
+                        ? stk_round (MIN_LOCK_SHARE * (double) delays->total)
+                        : 0;
+  g_autoptr (GArray) contentions =
+      stk_contentions_new (tree, finder->selection, least_ns, MAX_CONTENTIONS);
   g_autoptr (GArray) culprits =
       delays != NULL ? stk_culprits_new (tree, stk_delays_get_evidence (delays), MAX_CULPRITS)
                      : NULL;

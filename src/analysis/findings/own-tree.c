@@ -24,6 +24,7 @@ typedef enum
   PLAIN,
   LAMBDA,
   ENTRY,
+  LABEL,
 } Role;
 
 typedef struct
@@ -49,10 +50,17 @@ get_role (Maker *self, StkFunctionId function)
   static GRegex *lambdas;
   const StkProfile *profile = self->tree->profile;
 
-  if (self->roles[function] == UNDECIDED)
+  if (self->roles[function] != UNDECIDED)
+    return self->roles[function];
+
+  if ((profile->functions[function].flags & STK_FUNCTION_PSEUDO)
+      || *stk_function_get_plain_name (profile, function) == '[')
+    self->roles[function] = LABEL;
+  else if (stk_function_is_entry (profile, function))
+    self->roles[function] = ENTRY;
+  else
     self->roles[function] =
-        stk_function_is_entry (profile, function) ? ENTRY
-        : stk_regex_matches (&lambdas, LAMBDAS, stk_profile_get_function_name (profile, function))
+        stk_regex_matches (&lambdas, LAMBDAS, stk_profile_get_function_name (profile, function))
             ? LAMBDA
             : PLAIN;
   return self->roles[function];
@@ -154,9 +162,7 @@ descend (Maker *self, StkOwnNodeId root, StkOwnNodeId node, StkFunctionId functi
       && *stk_function_get_file (tree->profile, function) == '\0')
     tree->kinds[function] = STK_CODE_LIBRARY;
 
-  if (tree->kinds[function] < tree->kinds[caller]
-      || (functions[function].flags & STK_FUNCTION_PSEUDO)
-      || *stk_function_get_plain_name (tree->profile, function) == '[')
+  if (tree->kinds[function] < tree->kinds[caller] || get_role (self, function) == LABEL)
     return node;
   if (tree->kinds[function] > tree->kinds[caller])
     node = root;
@@ -209,10 +215,14 @@ stk_own_tree_new (const StkProfile *profile, const StkSelection *selection)
                         g_memdup2 (stk_code_kinds_get (profile), profile->n_functions) };
   self->kinds[0] = STK_CODE_RUNTIME;
 
-  for (StkPathId path = 1; path < paths->n_paths; path++)
+  /* Depth first, so that the callers that each step looks through are in the cache. */
+  for (StkPathWalk walk = { 0 }; stk_paths_walk (paths, &walk, TRUE);)
     {
+      StkPathId path = walk.path;
       StkPathId parent = paths->parents[path];
 
+      if (walk.leaving)
+        continue;
       is_overhead[path] =
           is_overhead[parent] || (overhead != 0 && paths->functions[path] == overhead);
       roots[path] = cut != 0 && paths->functions[path] == cut ? STK_OWN_NODE_CUT : roots[parent];

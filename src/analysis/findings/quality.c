@@ -127,25 +127,26 @@ weigh_unseen_scripts (const StkProfile *profile, const StkWeights *weights)
   const StkStackWork *works = stk_stack_works_get (profile);
   g_autofree StkModuleId *of_stack = g_new0 (StkModuleId, profile->n_stacks);
   g_autofree guint8 *is_interpreter = g_new (guint8, profile->n_modules);
+  g_autofree guint8 *runs_script = g_new (guint8, profile->n_functions);
   gint64 *values = g_new0 (gint64, profile->n_modules);
 
   for (StkModuleId id = 0; id < profile->n_modules; id++)
     is_interpreter[id] = stk_module_is_interpreter (profile, id);
+  for (StkFunctionId id = 0; id < profile->n_functions; id++)
+    runs_script[id] = is_interpreter[profile->functions[id].module]
+                      || is_interpreter_loop (stk_profile_get_function_name (profile, id));
 
   for (StkStackId id = 1; id < profile->n_stacks; id++)
     {
       const StkStack *stack = &profile->stacks[id];
       StkFunctionId function = profile->locations[profile->frames[stack->frame].location].function;
-      StkModuleId module = profile->functions[function].module;
 
       of_stack[id] = of_stack[stack->parent];
       if (!stk_language_is_native (known[function].language)
           || works[id].work != STK_RUNTIME_WORK_NONE)
         of_stack[id] = shown;
-      else if (of_stack[id] != shown
-               && (is_interpreter[module]
-                   || is_interpreter_loop (stk_profile_get_function_name (profile, function))))
-        of_stack[id] = module;
+      else if (of_stack[id] != shown && runs_script[function])
+        of_stack[id] = profile->functions[function].module;
       if (of_stack[id] != shown && of_stack[id] != 0)
         stk_accumulate (&values[of_stack[id]], weights->of_stack[id]);
     }

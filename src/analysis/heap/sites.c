@@ -3,10 +3,13 @@
 #include "analysis/metrics/heap-index.h"
 #include "analysis/query/groups.h"
 #include "analysis/query/names.h"
+#include "base/large.h"
 
 #define MAX_LAYERS 8
 #define MAX_SEARCHED_FRAMES 64
 #define MAX_PLACES 3
+/* Of more stacks than this, a sample tells the helpers as well. */
+#define MAX_CHAINS 30000
 #define MIN_SIZE_RATIO 1.25
 /* So many blocks with a fate would be expected, where a caller has none. */
 #define MIN_MISSING 5
@@ -64,7 +67,7 @@ static Use *
 measure_uses (const StkProfile *profile)
 {
   const StkHeapIndex *index = stk_heap_index_get (profile);
-  Use *uses = g_new0 (Use, profile->n_stacks);
+  Use *uses = stk_large_new0 (Use, profile->n_stacks);
 
   for (StkAllocationId id = 0; id < profile->n_allocations; id++)
     {
@@ -253,9 +256,13 @@ compute_kinds (const StkProfile *profile)
   guint8 *kinds = g_memdup2 (stk_code_kinds_get (profile), profile->n_functions);
   g_autofree Use *uses = measure_uses (profile);
   g_autoptr (GArray) chains = g_array_new (FALSE, FALSE, sizeof (Chain));
+  guint n_used = 0, n_seen = 0;
 
   for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
-    if (uses[stack].n_rows > 0)
+    n_used += uses[stack].n_rows > 0;
+  for (StkStackId stack = 1; stack < profile->n_stacks; stack++)
+    if (uses[stack].n_rows > 0
+        && (n_seen++ % (1 + n_used / MAX_CHAINS) == 0 || uses[stack].n_lost > 0))
       {
         Chain chain = make_chain (profile, kinds, stack);
 

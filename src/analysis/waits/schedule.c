@@ -47,6 +47,20 @@ compare_starts (gconstpointer a, gconstpointer b)
   return STK_COMPARE (*(const gint64 *) a, *(const gint64 *) b);
 }
 
+/* Most are in order already, and sorting would copy them. */
+static void
+sort_by_start (GArray *rows)
+{
+  gsize size = g_array_get_element_size (rows);
+
+  for (gsize i = 1; i < rows->len; i++)
+    if (compare_starts (rows->data + (i - 1) * size, rows->data + i * size) > 0)
+      {
+        g_array_sort (rows, compare_starts);
+        return;
+      }
+}
+
 static GArray *
 new_array (gsize element_size)
 {
@@ -109,13 +123,27 @@ wait_from_sample (const StkProfile *profile, const StkSample *row)
   return wait;
 }
 
+/* One that only stands for the time since the one before. */
+static gboolean
+is_tick (const StkSample *row)
+{
+  return row->state == STK_STATE_RUNNING
+         && (row->span_ns == 0 || (row->count == 1 && row->span_ns <= row->weight_ns));
+}
+
+/* The ticks of a thread that its next piece also stands for. */
+typedef struct
+{
+  gint64 weight_ns;
+  guint count;
+} Carried;
+
 /* Puts waiting samples in @sleeps, and the others in the lanes' pieces. */
 static void
 sort_out_samples (const StkProfile *profile, StkLane *lanes, GArray **sleeps)
 {
   guint stride = 1 + profile->n_samples / MAX_SAMPLES;
-  g_autofree gint64 *carried_ns = g_new0 (gint64, profile->n_threads);
-  g_autofree guint *n_carried = g_new0 (guint, profile->n_threads);
+  g_autofree Carried *carried = g_new0 (Carried, profile->n_threads);
 
   for (const StkSample *row = profile->samples; row < profile->samples + profile->n_samples; row++)
     if (row->state > STK_STATE_PREEMPTED)
@@ -127,21 +155,21 @@ sort_out_samples (const StkProfile *profile, StkLane *lanes, GArray **sleeps)
         if (wait.wait_ns > 0)
           g_array_append_val (sleeps[row->thread], wait);
       }
-    else if (row->span_ns == 0 && ++n_carried[row->thread] % stride != 0)
-      stk_accumulate (&carried_ns[row->thread], row->weight_ns);
+    else if (is_tick (row) && ++carried[row->thread].count < stride)
+      stk_accumulate (&carried[row->thread].weight_ns, row->weight_ns);
     else
       {
-        StkPiece piece = {
-          clip (profile, row->time_ns),
-          clip (profile, stk_add (row->time_ns, row->span_ns)),
-          clip (profile, stk_add (row->weight_ns, row->span_ns == 0 ? carried_ns[row->thread] : 0)),
-          .stack = row->stack,
-          .state = row->state,
-          .wait = -1
-        };
+        gint64 carried_ns = is_tick (row) ? carried[row->thread].weight_ns : 0;
+        StkPiece piece = { clip (profile,
+                                 stk_subtract (row->time_ns, row->span_ns != 0 ? carried_ns : 0)),
+                           clip (profile, stk_add (row->time_ns, row->span_ns)),
+                           clip (profile, stk_add (row->weight_ns, carried_ns)),
+                           .stack = row->stack,
+                           .state = row->state,
+                           .wait = -1 };
 
-        if (row->span_ns == 0)
-          carried_ns[row->thread] = 0;
+        if (is_tick (row))
+          carried[row->thread] = (Carried){ 0 };
         g_array_append_val (lanes[row->thread].pieces, piece);
       }
 }
@@ -292,7 +320,7 @@ add_unseen_sleeps (StkLane *lane, GArray *sleeps)
       if (sleep->wait_ns > 0)
         add_around_wakeups (lane, first, n_seen, *sleep);
     }
-  g_array_sort (lane->waits, compare_starts);
+  sort_by_start (lane->waits);
 }
 
 /* Only some waits are probed. The others are on what those at the same stack around them were. */
@@ -333,7 +361,7 @@ find_gaps (StkLane *lane)
         waits[i].end_ns = MAX (waits[i].end_ns, waits[i].start_ns);
         last = &waits[i];
       }
-  g_array_sort (lane->waits, compare_starts);
+  sort_by_start (lane->waits);
 
   for (guint i = 0; i < lane->waits->len; i++)
     if (stk_lane_wait_is_single (&waits[i]))
@@ -391,7 +419,7 @@ finish_pieces (StkLane *lane)
                                    STK_STATE_PREEMPTED, (gint32) i });
     }
 
-  g_array_sort (lane->pieces, compare_starts);
+  sort_by_start (lane->pieces);
   stk_lane_index_pieces (lane);
 }
 
@@ -415,15 +443,15 @@ compute_schedule (const StkProfile *profile)
   sort_out_samples (profile, lanes, sleeps);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     if (sleeps[id] != NULL)
-      g_array_sort (sleeps[id], compare_starts);
+      sort_by_start (sleeps[id]);
   add_subjects (profile, sleeps);
 
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     {
       g_autoptr (GArray) own = sleeps[id];
 
-      g_array_sort (lanes[id].pieces, compare_starts);
-      g_array_sort (lanes[id].waits, compare_starts);
+      sort_by_start (lanes[id].pieces);
+      sort_by_start (lanes[id].waits);
       if (own != NULL)
         add_unseen_sleeps (&lanes[id], own);
       spread_subjects (&lanes[id]);

@@ -25,7 +25,6 @@ void stk_search_bar_open (StkSearchBar *self);
 gboolean stk_search_bar_close (StkSearchBar *self);
 
 /* All that shows a document, below the window's header. */
-StkWorkspace *stk_workspace_new (StkDocument *document);
 void stk_workspace_start_search (StkWorkspace *self);
 void stk_workspace_toggle_details (StkWorkspace *self);
 /* The panel of the present view. */

@@ -29,6 +29,7 @@ struct _StkWorkspace
   GtkWidget *details;
 
   guint adapt_source;
+  guint measure_source;
   int adapted_width;
   int fitted_timeline_height; /* negative once the user has moved its edge */
   gboolean is_allocating;
@@ -63,15 +64,6 @@ static GType (*const view_types[STK_N_VIEWS]) (void) = {
   [STK_VIEW_MARKS] = stk_marks_view_get_type,
   [STK_VIEW_OUTPUT] = stk_output_view_get_type,
 };
-
-StkWorkspace *
-stk_workspace_new (StkDocument *document)
-{
-  StkWorkspace *self = g_object_new (stk_workspace_get_type (), NULL);
-
-  stk_widget_provide_document (GTK_WIDGET (self), document);
-  return self;
-}
 
 GtkWidget *
 stk_workspace_get_view (StkWorkspace *self)
@@ -249,6 +241,17 @@ changed (StkPanel *panel, StkChange change)
     update_details (self);
 }
 
+static gboolean
+measure_ahead (gpointer data)
+{
+  StkWorkspace *self = data;
+
+  self->measure_source = 0;
+  gtk_widget_measure (self->box, GTK_ORIENTATION_HORIZONTAL, -1, NULL, NULL, NULL, NULL);
+  gtk_widget_measure (self->box, GTK_ORIENTATION_VERTICAL, -1, NULL, NULL, NULL, NULL);
+  return G_SOURCE_REMOVE;
+}
+
 static void
 stk_workspace_measure (GtkWidget *widget,
                        GtkOrientation orientation,
@@ -258,9 +261,14 @@ stk_workspace_measure (GtkWidget *widget,
                        int *minimum_baseline,
                        int *natural_baseline)
 {
-  /* It takes any size, and then adapts to it. */
-  gtk_widget_measure (STK_WORKSPACE (widget)->box, orientation, -1, NULL, natural, NULL, NULL);
-  *minimum = 0;
+  StkWorkspace *self = STK_WORKSPACE (widget);
+
+  /* It takes any size, and then adapts to it. GTK asks right after a change, and lays out and draws
+   * in one go. Shaping the new text in between makes three short stalls of two long ones.
+   */
+  *minimum = *natural = 0;
+  if (self->measure_source == 0)
+    self->measure_source = g_idle_add_full (G_PRIORITY_HIGH_IDLE, measure_ahead, self, NULL);
 }
 
 static void
@@ -319,6 +327,7 @@ static void
 stk_workspace_dispose (GObject *object)
 {
   g_clear_handle_id (&STK_WORKSPACE (object)->adapt_source, g_source_remove);
+  g_clear_handle_id (&STK_WORKSPACE (object)->measure_source, g_source_remove);
 
   G_OBJECT_CLASS (stk_workspace_parent_class)->dispose (object);
 }

@@ -2,8 +2,8 @@
 
 #include "app/widgets/row-count.h"
 
-#define ROWS_PER_STEP 16
-#define STEP_INTERVAL_MS 10
+#define ROWS_PER_STEP 8
+#define STEP_INTERVAL_MS 4
 #define ROWS_WITH_WIDGETS 240
 
 struct _StkRowCount
