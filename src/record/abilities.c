@@ -73,12 +73,12 @@ stk_abilities_get_language (guint index, StkKnownLanguage *language)
 
   g_return_val_if_fail (language != NULL, FALSE);
 
-  for (; *klass != NULL && index > 0; index--)
-    klass++;
+  for (; *klass != NULL && (index > 0 || !stk_runtime_fits_machine (*klass)); klass++)
+    index -= stk_runtime_fits_machine (*klass);
   if (*klass != NULL)
     *language = (StkKnownLanguage){ (*klass)->language, (*klass)->name, (*klass)->oldest_version,
                                     (*klass)->newest_version };
   else
     *language = (StkKnownLanguage){ "go", "Go", "1.18", "1.26" };
-  return *klass != NULL || (index == 0 && STK_ARCH_ELF_MACHINE == EM_X86_64);
+  return *klass != NULL || index == 0;
 }

@@ -1,5 +1,6 @@
 #include "runtimes/list.h"
 
+#include "arch/arch.h"
 #include "runtimes/cpython/cpython.h"
 #include "runtimes/dotnet/dotnet.h"
 #include "runtimes/hotspot/hotspot.h"
@@ -14,6 +15,14 @@ const StkRuntimeClass *const stk_runtime_classes[] = {
   &stk_php_class,     &stk_dotnet_class,  NULL,
 };
 
+/* An interpreter's frames are the same everywhere, and those of compiled code are not. */
+bool
+stk_runtime_fits_machine (const StkRuntimeClass *klass)
+{
+  return STK_ARCH_ELF_MACHINE == EM_X86_64
+         || (klass != &stk_hotspot_class && klass != &stk_v8_class && klass != &stk_dotnet_class);
+}
+
 bool
 stk_runtime_recognise (StkRuntime *self, const StkMemory *memory, uint64_t header, uint64_t program)
 {
@@ -27,7 +36,10 @@ stk_runtime_recognise (StkRuntime *self, const StkMemory *memory, uint64_t heade
     {
       *self = (StkRuntime){ *klass, .start = exports.start, .end = exports.end };
       if ((*klass)->recognise (self, &exports))
-        return true;
+        {
+          self->is_known &= stk_runtime_fits_machine (*klass);
+          return true;
+        }
     }
   return false;
 }

@@ -6,6 +6,9 @@
 /* Ends with NULL. */
 extern const StkRuntimeClass *const stk_runtime_classes[];
 
+/* Whether Stoker knows the frames that the runtime makes on this architecture. */
+bool stk_runtime_fits_machine (const StkRuntimeClass *klass);
+
 /* Whether the file at @path is, by its name, some runtime's own. */
 bool stk_runtime_is_own_path (const char *path);
 

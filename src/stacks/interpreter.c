@@ -8,6 +8,7 @@
 #include "base/id-map.h"
 #include "base/procfs.h"
 #include "profile/frames.h"
+#include "runtimes/list.h"
 #include "stacks/linked-runtime.h"
 #include "stacks/script-frames.h"
 #include "symbols/demangle.h"
@@ -58,8 +59,10 @@ note_unknown_build (StkBuilder *builder, const StkRuntime *runtime)
       _ ("The script's functions are not shown: Stoker doesn't know this build of %s %s."),
       klass->name, runtime->version);
   g_autofree char *remedy =
-      g_strdup_printf (_ ("Use an ordinary release build of %s %s to %s."), klass->name,
-                       klass->oldest_version, klass->newest_version);
+      stk_runtime_fits_machine (klass)
+          ? g_strdup_printf (_ ("Use an ordinary release build of %s %s to %s."), klass->name,
+                             klass->oldest_version, klass->newest_version)
+          : g_strdup_printf (_ ("Stoker reads the frames of %s on x86-64 only."), klass->name);
 
   stk_builder_add_notice (builder, "unknown-runtime", text, remedy);
 }

@@ -5,7 +5,6 @@
 #include "runtimes/hotspot/private.h"
 #include "runtimes/reading.h"
 
-#include <elf.h>
 #include <string.h>
 
 #define OLDEST_VERSION 17
@@ -42,8 +41,7 @@ recognise (StkRuntime *runtime, const StkDynamicSymbols *exports)
   runtime->generated = (StkMemoryRange){ self->code_low, self->code_high - self->code_low };
   runtime->is_loading = verdict == STK_HOTSPOT_LOADING;
   /* The tables have the fields, but neither the shape of frames nor the encodings. */
-  runtime->is_known = verdict == STK_HOTSPOT_KNOWN && STK_ARCH_ELF_MACHINE == EM_X86_64
-                      && self->major_version >= OLDEST_VERSION
+  runtime->is_known = verdict == STK_HOTSPOT_KNOWN && self->major_version >= OLDEST_VERSION
                       && self->major_version <= NEWEST_VERSION
                       && self->items[STK_JVM_BLOCK_SIZE] + self->items[STK_JVM_NMETHOD_SIZE]
                              <= STK_MAX_BLOB_HEADER_SIZE;

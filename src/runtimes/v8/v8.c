@@ -1,6 +1,5 @@
 /* Recognises Node, and tells its native functions apart. */
 #include "runtimes/v8/v8.h"
-#include "arch/arch.h"
 
 #include "runtimes/v8/private.h"
 
@@ -110,8 +109,7 @@ recognise (StkRuntime *runtime, const StkDynamicSymbols *exports)
   stk_text_append (runtime->version, sizeof runtime->version, ".");
   stk_text_append_number (runtime->version, sizeof runtime->version, minor);
   stk_text_append (runtime->version, sizeof runtime->version, ")");
-  /* On aarch64, the frames of compiled code are not found. */
-  runtime->is_known = STK_ARCH_ELF_MACHINE == EM_X86_64 && major < 100 && minor < 100
+  runtime->is_known = major < 100 && minor < 100
                       && choose_layout ((StkV8 *) runtime->state, exports, 100 * major + minor);
   return true;
 }
