@@ -67,6 +67,29 @@ stk_can_decode (guint machine, const char *path, GError **error)
   return FALSE;
 }
 
+/* An address takes two instructions: adrp for its page, then an add, a load or a store. Returns 0
+ * if the code does not start with such a pair.
+ */
+static guint64
+read_aarch64_address (const guint8 *code, gsize size, guint64 address)
+{
+  StkCursor cursor = stk_cursor_make (code, size, 0);
+  guint32 first = stk_cursor_read_u32 (&cursor);
+  guint32 second = stk_cursor_read_u32 (&cursor);
+  gint32 n_pages = (gint32) ((first >> 5 << 2 | (first >> 29 & 3)) << 11) >> 11;
+  guint64 page = (address & ~G_GUINT64_CONSTANT (0xfff)) + (gint64) n_pages * 4096;
+  guint64 offset = second >> 10 & 0xfff;
+
+  if ((first & 0x9f000000U) != 0x90000000U || (second >> 5 & 31) != (first & 31))
+    return 0;
+  if ((second & 0xffc00000U) == 0x91000000U)
+    return page + offset;
+  /* The offset counts in the size of the access. A whole vector has the code of a byte. */
+  if ((second & 0x3b000000U) == 0x39000000U)
+    return page + (offset << ((second & 0x04800000U) == 0x04800000U ? 4 : second >> 30));
+  return 0;
+}
+
 /* Capstone may be older than the instruction, which is then shown as a number. */
 static StkDecoded
 decode_aarch64 (const guint8 *code, gsize size, guint64 address)
@@ -76,6 +99,7 @@ decode_aarch64 (const guint8 *code, gsize size, guint64 address)
   StkUnwindInstruction flow = stk_arch_aarch64.decode (segments, address);
   const cs_insn *instruction = capstone.instruction;
   StkCursor word = stk_cursor_make (code, size, 0);
+  guint64 data = read_aarch64_address (code, size, address);
 
   g_mutex_lock (&capstone.mutex);
   if (capstone.disassemble (capstone.handle, &code, &size, &address, capstone.instruction))
@@ -86,8 +110,10 @@ decode_aarch64 (const guint8 *code, gsize size, guint64 address)
   g_mutex_unlock (&capstone.mutex);
   g_strchomp (result.text);
 
-  result.target = flow.operand;
-  if (flow.effect == STK_UNWIND_DOES_JUMP || flow.effect == STK_UNWIND_DOES_BRANCH)
+  result.target = data != 0 ? data : (guint64) flow.operand;
+  if (data != 0)
+    result.reference = STK_REFERENCE_MEMORY;
+  else if (flow.effect == STK_UNWIND_DOES_JUMP || flow.effect == STK_UNWIND_DOES_BRANCH)
     result.reference = STK_REFERENCE_JUMP;
   else if (flow.effect == STK_UNWIND_DOES_CALL && flow.operand != 0)
     result.reference = STK_REFERENCE_CALL;
@@ -156,4 +182,44 @@ stk_decode (guint machine, const guint8 *code, gsize size, guint64 address)
   g_return_val_if_fail (stk_can_decode (machine, "", NULL), ((StkDecoded){ 1 }));
 
   return (machine == EM_AARCH64 ? decode_aarch64 : decode_x86_64) (code, size, address);
+}
+
+static void
+list_aarch64_addresses (const guint8 *code, gsize size, guint64 address, GArray *addresses)
+{
+  for (gsize at = 0; at < size; at += ARM_INSTRUCTION_SIZE)
+    {
+      guint64 data = read_aarch64_address (code + at, size - at, address + at);
+      StkCursor cursor = stk_cursor_make (code + at, size - at, 0);
+      guint32 sum, next;
+
+      if (data == 0)
+        continue;
+      g_array_append_val (addresses, data);
+
+      /* ldp or stp through the sum names the next word too. */
+      stk_cursor_read_u32 (&cursor);
+      sum = stk_cursor_read_u32 (&cursor);
+      next = stk_cursor_read_u32 (&cursor);
+      if ((next & 0xffbf83e0U) == (0xa9000000U | (sum & 31) << 5))
+        g_array_append_vals (addresses, &(guint64){ data + sizeof data }, 1);
+    }
+}
+
+void
+stk_decode_data_addresses (
+    guint machine, const guint8 *code, gsize size, guint64 address, GArray *addresses)
+{
+  g_return_if_fail ((code != NULL || size == 0) && addresses != NULL);
+
+  if (machine == EM_AARCH64)
+    list_aarch64_addresses (code, size, address, addresses);
+  for (gsize at = 0; machine == EM_X86_64 && at < size;)
+    {
+      StkDecoded decoded = decode_x86_64 (code + at, size - at, address + at);
+
+      if (decoded.reference == STK_REFERENCE_MEMORY)
+        g_array_append_val (addresses, decoded.target);
+      at += decoded.size;
+    }
 }

@@ -25,3 +25,7 @@ typedef struct
 /* @machine is an EM_ constant of <elf.h>, and @path names the binary in the error. */
 gboolean stk_can_decode (guint machine, const char *path, GError **error);
 StkDecoded stk_decode (guint machine, const guint8 *code, gsize size, guint64 address);
+
+/* Adds to @addresses, as guint64, those in data that the code names. It needs no Capstone. */
+void stk_decode_data_addresses (
+    guint machine, const guint8 *code, gsize size, guint64 address, GArray *addresses);

@@ -1,6 +1,7 @@
 #include "unwind/unwind.h"
 
 #include "unwind/cfi.h"
+#include "unwind/go.h"
 #include "unwind/inspect.h"
 #include "unwind/walk.h"
 
@@ -196,6 +197,16 @@ leave_for_other_stack (StkUnwindWalk *self, uint64_t fp)
   return true;
 }
 
+static __attribute__ ((noinline)) bool
+is_go_code (const StkUnwinder *unwinder, uint64_t address)
+{
+  StkUnwindModule module;
+  StkGoFunction function;
+
+  return stk_unwind_find_module (unwinder, address, &module)
+         && stk_unwind_find_go_function (&module, address - module.bias, &function);
+}
+
 static StkUnwindStep
 step_by_guess (StkUnwindWalk *self)
 {
@@ -206,6 +217,10 @@ step_by_guess (StkUnwindWalk *self)
 
   if (!find_fp (self, rule, &fp) || fp % STK_UNWIND_WORD_SIZE != 0)
     return STK_UNWIND_STEP_FAILED;
+  /* On aarch64, Go before 1.21 clears it as it leaves the goroutine's stack. */
+  if (fp == 0 && stk_arch_has_link_register (self->memory.arch)
+      && is_go_code (self->memory.unwinder, self->frames[self->n_frames - 1]))
+    return STK_UNWIND_STEP_OUTSIDE_STACK;
   /* By the ABI this marks the outermost frame, as in the code that starts a fibre. */
   if (fp == 0 && !self->is_exact && is_at_top_of_stack (self))
     return STK_UNWIND_STEP_ROOT;

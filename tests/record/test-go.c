@@ -118,7 +118,8 @@ test_critical_path (gconstpointer options)
   g_assert_cmpfloat (get_total (recording, "critical", "main.lookUp"), >,
                      stk_run_get_number (recording->run, "lookUp") / 2);
   g_assert_cmpfloat (get_total (recording, "blocked", "main.nap"), ==, 0);
-  g_assert_cmpfloat (get_total (recording, "blocked", "runtime.usleep"), <,
+  /* Without perf, the monitor's few short sleeps may all go unseen. */
+  g_assert_cmpfloat (get_total (recording, "blocked", "runtime.usleep"), <=,
                      get_total (recording, "off-cpu", "runtime.usleep") / 2);
 }
 

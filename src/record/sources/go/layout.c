@@ -67,12 +67,16 @@ find_fields (const StkMemory *memory, guint64 type, const Wish *wishes, guint n_
 gboolean
 stk_go_layout_read (StkGoLayout *self, const StkMemory *memory, guint64 type)
 {
-  guint64 m_pointer = 0;
+  guint64 m_pointer = 0, place_type = 0;
   const Wish of_g[] = {
-    { "stack", &self->g.stack },         { "m", &self->g.m, &m_pointer },
-    { "sched", &self->g.sched },         { "syscallsp", &self->g.syscallsp },
-    { "syscallpc", &self->g.syscallpc }, { "atomicstatus", &self->g.atomicstatus },
-    { "goid", &self->g.goid },           { "trackingSeq", &self->g.tracking_seq },
+    { "stack", &self->g.stack },
+    { "m", &self->g.m, &m_pointer },
+    { "sched", &self->g.sched, &place_type },
+    { "syscallsp", &self->g.syscallsp },
+    { "syscallpc", &self->g.syscallpc },
+    { "atomicstatus", &self->g.atomicstatus },
+    { "goid", &self->g.goid },
+    { "trackingSeq", &self->g.tracking_seq },
     { "startpc", &self->g.startpc },
   };
   const Wish of_m[] = {
@@ -84,13 +88,14 @@ stk_go_layout_read (StkGoLayout *self, const StkMemory *memory, guint64 type)
   };
 
   if (!find_fields (memory, type, of_g, G_N_ELEMENTS (of_g))
+      || !find_fields (memory, place_type, &(Wish){ "lr", &self->g.link }, 1)
       || !find_fields (memory, stk_memory_read_word (memory, m_pointer + POINTER_ELEMENT), of_m,
                        G_N_ELEMENTS (of_m)))
     return FALSE;
 
-  self->g.prefix = 0;
+  self->g.prefix = self->g.sched + self->g.link + sizeof (guint64);
   for (guint i = 0; i < G_N_ELEMENTS (of_g); i++)
-    self->g.prefix = MAX (self->g.prefix, *of_g[i].offset + sizeof (StkGoPlace));
+    self->g.prefix = MAX (self->g.prefix, *of_g[i].offset + 2 * sizeof (guint64));
   return self->g.prefix <= STK_GO_MAX_PREFIX;
 }
 
@@ -104,7 +109,8 @@ stk_goroutine_parse (const StkGoLayout *layout, const guint8 *bytes)
     .stack = { low, high > low ? high - low : 0 },
     .thread = stk_load_u64 (bytes, layout->g.m),
     .saved = { stk_load_u64 (bytes, layout->g.sched),
-               stk_load_u64 (bytes, layout->g.sched + sizeof low) },
+               stk_load_u64 (bytes, layout->g.sched + sizeof low),
+               stk_load_u64 (bytes, layout->g.sched + layout->g.link) },
     .call = { stk_load_u64 (bytes, layout->g.syscallsp),
               stk_load_u64 (bytes, layout->g.syscallpc) },
     .id = stk_load_u64 (bytes, layout->g.goid),

@@ -28,6 +28,7 @@ typedef struct
   struct
   {
     guint32 stack, m, sched, syscallsp, syscallpc, atomicstatus, goid, tracking_seq, startpc;
+    guint32 link;   /* within sched */
     guint32 prefix; /* that holds them all */
   } g;
   struct
@@ -41,6 +42,7 @@ typedef struct
 {
   guint64 sp;
   guint64 pc;
+  guint64 link; /* the register, in a function that has no frame yet; else 0 */
 } StkGoPlace;
 
 /* A goroutine, or one of the two stacks that a thread has for itself. */

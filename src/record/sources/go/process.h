@@ -50,6 +50,11 @@ stk_go_process_unwind (const StkGoProcess *self,
   StkUnwindRegisters registers;
 
   stk_unwind_registers_from_pc_sp (&registers, place.pc, place.sp);
+  if (STK_ARCH_HAS_LINK_REGISTER && place.link != 0)
+    {
+      registers.values[STK_UNWIND_LINK] = place.link;
+      registers.known |= 1U << STK_UNWIND_LINK;
+    }
   return stk_resolver_unwind_frames (self->resolver, self->main_thread, time_ns, &registers, bytes,
                                      NULL);
 }

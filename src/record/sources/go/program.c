@@ -1,7 +1,6 @@
 #include "record/sources/go/program.h"
 
-#include <elf.h>
-
+#include "arch/arch.h"
 #include "symbols/decode.h"
 
 #define WORD ((guint64) 8)
@@ -54,19 +53,20 @@ GArray *
 stk_go_program_list_references (const StkGoProgram *self, const StkGoFunction *function)
 {
   g_autoptr (GBytes) bytes = read_code (self, function);
+  g_autoptr (GArray) named = g_array_new (FALSE, FALSE, sizeof (guint64));
   GArray *addresses = g_array_new (FALSE, FALSE, sizeof (guint64));
   gsize size = 0;
   const guint8 *code = bytes != NULL ? g_bytes_get_data (bytes, &size) : NULL;
 
-  for (gsize at = 0; at < size;)
+  stk_decode_data_addresses (stk_binary_get_machine (self->binary), code, size, function->start,
+                             named);
+  for (guint i = 0; i < named->len; i++)
     {
-      StkDecoded decoded = stk_decode (EM_X86_64, code + at, size - at, function->start + at);
+      guint64 address = g_array_index (named, guint64, i);
 
-      if (decoded.reference == STK_REFERENCE_MEMORY
-          && stk_binary_contains (self->binary, decoded.target)
-          && !stk_go_addresses_have (addresses, decoded.target))
-        g_array_append_val (addresses, decoded.target);
-      at += decoded.size;
+      if (stk_binary_contains (self->binary, address)
+          && !stk_go_addresses_have (addresses, address))
+        g_array_append_val (addresses, address);
     }
   return addresses;
 }
@@ -190,8 +190,7 @@ stk_go_program_new (StkBinary *binary, const StkMemory *memory, guint64 bias)
         g_hash_table_insert (functions, (gpointer) get_name (&function), GSIZE_TO_POINTER (i));
     }
 
-  /* Elsewhere, no single instruction names an address. */
-  if (stk_binary_get_machine (binary) != EM_X86_64
+  if (stk_binary_get_machine (binary) != STK_ARCH_ELF_MACHINE
       || find_reference (&search, "runtime.malg", is_goroutine_type) == 0)
     return self;
   self->goroutines = find_reference (&search, "runtime.allgadd", is_goroutine_slice);

@@ -99,7 +99,7 @@ send_signal (StkGoSnapshot *self)
 typedef struct
 {
   guint64 tid, goroutine, scheduler, handler;
-  StkGoPlace clock_call;
+  guint64 clock_sp, clock_pc;
   guint64 wanted_signals;
 } Words;
 
@@ -135,7 +135,7 @@ take (StkGoSnapshot *self, const StkTaskStat *stat)
     return STK_GO_SNAPSHOT_MISSED;
 
   self->kernel_time_ns = stk_clock_read_kernel ();
-  self->clock_call = words.clock_call;
+  self->clock_call = (StkGoPlace){ words.clock_sp, words.clock_pc };
   stk_goroutine_read (&self->goroutine, &self->layout, &memory, words.goroutine);
   if (own->call.sp != 0)
     return copy_stacks (self, &memory,

@@ -142,7 +142,7 @@ note_unknown (const StkGoProcess *process)
       stk_go_process_get_name (process));
 
   stk_builder_add_notice (process->builder, "unknown-runtime", text,
-                          _ ("Stoker knows Go 1.18 and later, on x86-64."));
+                          _ ("Stoker knows Go 1.18 and later."));
 }
 
 static gboolean
