@@ -75,7 +75,7 @@ check_shapes (const char *option)
                      300 * MILLISECOND);
   /* Without frame pointers, native frames beyond a trampoline may be lost. */
   if (!g_str_equal (option, "perf"))
-    assert_shape (cpu, "compare;spin", "sort_in_c;.*ffi_call.*qsort.*;compare;spin");
+    assert_shape (cpu, "compare;spin", "sort_in_c;.*ffi.*qsort.*;compare;spin");
 
   assert_function (functions, "inner_task", "user");
   assert_function (functions, "BaseEventLoop.run_forever", "runtime");

@@ -115,6 +115,7 @@ on_trap (int number, siginfo_t *info, void *context)
   stk_unwind_registers_from_here (&registers);
   trace_take (&trace, &stepper.live, &registers, &stepper.stack);
   check ("through the signal", &trace, 2, &truth, !stepper.has_no_loaded_cfi);
+  trap_end_handler ();
 }
 
 static inline __attribute__ ((always_inline)) void

@@ -2,6 +2,7 @@
 
 #include <elf.h>
 #include <glib.h>
+#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -14,6 +15,11 @@
 
 void
 trap_prepare (void)
+{
+}
+
+void
+trap_end_handler (void)
 {
 }
 
@@ -33,6 +39,8 @@ __asm__(".text\n"
 
 #else
 
+#define END_SIGNAL SIGWINCH
+
 /* Only a tracer can step here. It returns from this function in the thread's place. */
 __asm__(".text\n"
         ".globl trap_switch\n"
@@ -48,6 +56,9 @@ wait_for_stop (pid_t tid)
 
   if (waitpid (tid, &status, __WALL) != tid || !WIFSTOPPED (status))
     _exit (1);
+  /* A crash must end the test. */
+  if (WSTOPSIG (status) != SIGTRAP && WSTOPSIG (status) != END_SIGNAL)
+    _exit ((int) ptrace (PTRACE_DETACH, tid, 0, WSTOPSIG (status)));
   ptrace (PTRACE_GETREGSET, tid, NT_PRSTATUS, &(struct iovec){ &registers, sizeof registers });
   return registers;
 }
@@ -67,8 +78,8 @@ trace (pid_t tid)
   return_from_switch (tid, wait_for_stop (tid));
   do
     {
-      /* The handler runs freely, up to the entry and then the exit of its last system call. */
-      ptrace (PTRACE_SYSCALL, tid, 0, SIGTRAP);
+      /* The handler runs freely to its end; then to the entry and the exit of rt_sigreturn. */
+      ptrace (PTRACE_CONT, tid, 0, SIGTRAP);
       while (wait_for_stop (tid).regs[8] != SYS_rt_sigreturn)
         ptrace (PTRACE_SYSCALL, tid, 0, 0);
       ptrace (PTRACE_SYSCALL, tid, 0, 0);
@@ -102,6 +113,12 @@ trap_prepare (void)
   close (ends[1]);
   g_assert_cmpint (read (ends[0], &byte, 1), ==, 1);
   close (ends[0]);
+}
+
+void
+trap_end_handler (void)
+{
+  raise (END_SIGNAL);
 }
 
 #endif

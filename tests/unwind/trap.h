@@ -7,3 +7,5 @@
 void trap_prepare (void);
 /* The first trap comes in the caller. */
 void trap_switch (bool is_on);
+/* The last thing that the handler does. */
+void trap_end_handler (void);
