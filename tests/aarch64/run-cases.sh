@@ -18,7 +18,7 @@ run_case() {
   [[ $1 =~ ${chosen_cases-} ]] || return 0
   if reason=$(find_skip_reason "$1"); then
     echo "ok $1 # SKIP $reason"
-  elif timeout 300 "${@:2}" &>/tmp/output && ! grep -aq '^not ok' /tmp/output; then
+  elif timeout "${case_seconds-60}" "${@:2}" &>/tmp/output && ! grep -aq '^not ok' /tmp/output; then
     echo "ok $1 $(grep -ao '# SKIP.*' /tmp/output || echo "# $((SECONDS - start)) s")"
   else
     echo "not ok $1"
