@@ -95,6 +95,7 @@ resolve (void)
 static void
 fork_child (StkWriter *writer)
 {
+  stk_sent_keys_fork_child ();
   n_walking = 0;
   n_closing = stk_agent_thread.closing_generation != 0;
 }

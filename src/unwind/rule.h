@@ -61,7 +61,6 @@ typedef enum
 
 #define STK_UNWIND_MIX_KEY UINT64_C (0x9e3779b97f4a7c15)
 #define STK_UNWIND_MIX_VALUE UINT64_C (0xd6e8feb86659fd93)
-#define STK_UNWIND_SLOT_MASK (2 * STK_UNWIND_CACHE_SLOTS - 2)
 
 static inline StkUnwindRule
 stk_unwind_rule_of_kind (StkUnwindRuleKind kind, uint8_t flags)
@@ -117,11 +116,18 @@ stk_unwind_get_salt (const StkUnwinder *self, StkUnwindKeyKind kind)
   return (self->generation * STK_UNWIND_N_KEY_KINDS + kind) * STK_UNWIND_MIX_KEY;
 }
 
+static inline uint64_t
+stk_unwind_cache_get_mask (const StkUnwindCache *self)
+{
+  return __atomic_load_n (&self->more_slot_bits, __ATOMIC_RELAXED)
+         | (2 * STK_UNWIND_FIRST_CACHE_SLOTS - 2);
+}
+
 /* Sets @value whether or not it is @key's. */
 static inline bool
 stk_unwind_cache_probe (const StkUnwindCache *self, uint64_t slot, uint64_t key, uint64_t *value)
 {
-  const uint64_t *words = &self->words[slot & STK_UNWIND_SLOT_MASK];
+  const uint64_t *words = &self->words[slot & stk_unwind_cache_get_mask (self)];
 
   *value = __atomic_load_n (&words[0], __ATOMIC_RELAXED);
   return __atomic_load_n (&words[1], __ATOMIC_RELAXED) == key + *value * STK_UNWIND_MIX_VALUE;

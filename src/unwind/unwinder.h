@@ -6,11 +6,15 @@
 #include "unwind/module.h"
 
 /* Rules by address and generation. Any number of threads and signal handlers may share one cache.
- * Zero bytes are an empty cache; only the pages that get used are touched. */
+ * Zero bytes are an empty cache. Each page that it touches costs a short process a fault, so it
+ * starts with few slots, and takes more as it fills. Most rules are then found anew. */
+#define STK_UNWIND_FIRST_CACHE_SLOTS 128
 #define STK_UNWIND_CACHE_SLOTS 16384
 
 typedef struct
 {
+  uint64_t more_slot_bits; /* of the mask for an index into the words */
+  uint64_t n_inserted;
   uint64_t words[2 * STK_UNWIND_CACHE_SLOTS];
 } StkUnwindCache;
 
