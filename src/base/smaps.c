@@ -58,6 +58,7 @@ read_areas (pid_t tid, const char *name)
 
         read_size (line, "Rss:", &area->resident_bytes);
         read_size (line, "Anonymous:", &area->anonymous_bytes);
+        read_size (line, "AnonHugePages:", &area->huge_bytes);
         read_size (line, "Swap:", &area->swapped_bytes);
       }
   free (line);

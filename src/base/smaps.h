@@ -12,6 +12,7 @@ typedef struct
   char *path;          /* empty for plain anonymous memory */
   gint64 resident_bytes;
   gint64 anonymous_bytes; /* of those */
+  gint64 huge_bytes;      /* of those again */
   gint64 swapped_bytes;
 } StkArea;
 

@@ -181,6 +181,15 @@ test_resident (void)
   stk_assert_within_percent (get_site (report, "fill_pool", "resident_bytes"), 64 * MIB, 10);
 }
 
+static void
+test_resident_huge_pages (void)
+{
+  g_autoptr (Recording) self = record_exactly (LEAKS ("huge-pages"));
+  g_autoptr (JsonObject) report = report_heap (self);
+
+  stk_assert_within_percent (get_site (report, "fill_huge_pages", "resident_bytes"), 192 * MIB, 10);
+}
+
 void
 add_leak_tests (void)
 {
@@ -195,5 +204,6 @@ add_leak_tests (void)
   g_test_add_func ("/leaks/killed", test_killed);
   g_test_add_func ("/leaks/other-allocator", test_other_allocator);
   g_test_add_func ("/leaks/resident", test_resident);
+  g_test_add_func ("/leaks/resident-huge-pages", test_resident_huge_pages);
   g_test_add_func ("/leaks/findings", test_findings);
 }

@@ -27,7 +27,10 @@
 #define PAGES_PER_READ 4096
 /* In labels: pages that are farther from any have an unknown stack. */
 #define MAX_DISTANCE 16
+#define MAX_HUGE_DISTANCE 128
+#define HUGE_PAGE_SIZE (2 << 20)
 #define MIN_SPARES 4
+#define MIN_HUGE_BYTES (8 << 20)
 
 /* By then the agent's samples from around a fault have come. */
 #define TIME_FOR_SAMPLES (200 * STK_MILLISECOND)
@@ -47,6 +50,7 @@ typedef struct
   GPtrArray *spares;  /* during a look: those that lie in small mappings */
   guint n_borrowed;
   gint64 last_fault_ns;
+  GArray *close_events; /* once it has huge pages */
 
   gint64 peak_bytes;
   GArray *at_peak;    /* StkTouch */
@@ -71,6 +75,7 @@ free_watch (gpointer data)
   Watch *watch = data;
 
   stk_proc_file_close (&watch->memory_file);
+  g_clear_pointer (&watch->close_events, g_array_unref);
   g_hash_table_unref (watch->labels);
   g_array_unref (watch->at_peak);
   g_array_unref (watch->after_peak);
@@ -185,20 +190,26 @@ is_small_mapping (const StkArea *area)
 
 /* A collected heap may be many small mappings, most of which have no label of their own. V8's are
  * also far apart. Those that have one are a fair sample of them, and lend theirs in turn.
+ *
+ * Huge pages have few labels. But the ends of a block are in small pages, which may be mapped
+ * apart.
  */
 static const StkFault *
 find_label (Watch *watch, const StkArea *area, guint64 address)
 {
   gsize stretch = get_stretch (address);
   gboolean is_small = is_small_mapping (area);
+  gsize distance = area->huge_bytes > 0 ? MAX_HUGE_DISTANCE : MAX_DISTANCE;
+  guint64 margin = area->huge_bytes > 0 ? HUGE_PAGE_SIZE : 0;
 
-  for (gsize i = 0; i <= (gsize) 2 * MAX_DISTANCE; i++)
+  for (gsize i = 0; i <= 2 * distance; i++)
     {
       const StkFault *label = g_hash_table_lookup (
           watch->labels, GSIZE_TO_POINTER (i % 2 ? stretch - (i + 1) / 2 : stretch + i / 2));
 
       if (label != NULL
-          && (is_small || (label->address >= area->start && label->address < area->end)))
+          && (is_small
+              || (label->address + margin >= area->start && label->address < area->end + margin)))
         return label;
     }
   return is_small && watch->spares->len >= MIN_SPARES
@@ -308,6 +319,16 @@ is_unmapped (gpointer key, gpointer value, gpointer data)
   return index == areas->len || g_array_index (areas, StkArea, index).start > address;
 }
 
+static gint64
+sum_huge_pages (const GArray *areas)
+{
+  gint64 bytes = 0;
+
+  for (guint i = 0; i < areas->len; i++)
+    bytes += g_array_index (areas, StkArea, i).huge_bytes;
+  return bytes;
+}
+
 static void
 look (ResidentSource *self, Watch *watch, const StkTrackedProcess *process)
 {
@@ -337,6 +358,9 @@ look (ResidentSource *self, Watch *watch, const StkTrackedProcess *process)
   watch->thread = thread->row.id;
   watch->last_bytes = row.arena_bytes + row.stack_bytes + row.other_bytes + row.file_bytes;
   watch->is_rising = watch->last_bytes > watch->peak_bytes;
+  if (self->sampler != NULL && watch->close_events == NULL
+      && sum_huge_pages (areas) >= MIN_HUGE_BYTES)
+    watch->close_events = stk_fault_sampler_follow_closely (self->sampler, process);
   if (watch->is_rising && self->sampler != NULL)
     label_pages (self, watch, thread->tid, areas);
   g_hash_table_foreach_remove (watch->labels, is_unmapped, areas);

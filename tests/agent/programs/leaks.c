@@ -389,6 +389,23 @@ fill_pool (void)
   KEEP (pool);
 }
 
+/* Its 96 faults are fewer than lie between two ordinary samples. */
+SITE void
+fill_huge_pages (void)
+{
+  char *pool = mmap (NULL, 192 * MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+  global = pool;
+  madvise (pool, 192 * MIB, MADV_HUGEPAGE);
+  for (size_t i = 0; i < 192 * MIB; i += 4096)
+    {
+      pool[i] = 1;
+      if (i % (4 * MIB) == 0)
+        sleep_ms (5);
+    }
+  sleep_ms (300);
+}
+
 SITE void
 fragment (void)
 {
@@ -422,6 +439,8 @@ main (int argc, char **argv)
       fill_pool ();
       sleep_ms (300);
     }
+  else if (strcmp (scene, "huge-pages") == 0)
+    fill_huge_pages ();
   else if (strcmp (scene, "doze") == 0)
     doze ();
   else if (strcmp (scene, "spike") == 0)

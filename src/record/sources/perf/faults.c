@@ -9,6 +9,8 @@
 /* Faults come in bursts, and must not crowd the CPU's samples out of the rings. */
 #define STACK_COPY_SIZE (12 << 10)
 #define MIN_RING_SIZE (512 << 10)
+#define CLOSE_FREQUENCY 1000
+#define MAX_CLOSE_FDS 1024
 #define MAX_SCRIPT_DISTANCE (20 * STK_MILLISECOND)
 
 struct _StkFaultSampler
@@ -20,6 +22,21 @@ struct _StkFaultSampler
   GArray *faults;
   GArray *scripts; /* StkFault, without addresses */
 };
+
+static void
+close_descriptor (gpointer fd)
+{
+  close (*(int *) fd);
+}
+
+static GArray *
+new_descriptors (void)
+{
+  GArray *fds = g_array_new (FALSE, FALSE, sizeof (int));
+
+  g_array_set_clear_func (fds, close_descriptor);
+  return fds;
+}
 
 void
 stk_fault_sampler_offer (StkSession *session, StkPerfEvents *events, struct perf_event_attr *leader)
@@ -55,40 +72,61 @@ stk_fault_sampler_offer (StkSession *session, StkPerfEvents *events, struct perf
   *self = (StkFaultSampler){ session,
                              events,
                              attr,
-                             g_array_new (FALSE, FALSE, sizeof (int)),
+                             new_descriptors (),
                              g_array_new (FALSE, FALSE, sizeof (StkFault)),
                              g_array_new (FALSE, FALSE, sizeof (StkFault)) };
   stk_session_set_fault_sampler (session, self);
 }
 
 /* What a thread touches without the event has an unknown stack. */
-void
-stk_fault_sampler_start (StkFaultSampler *self)
+static void
+open_on_threads (StkFaultSampler *self,
+                 struct perf_event_attr *attr,
+                 const GQueue *threads,
+                 GArray *fds,
+                 guint max_fds)
 {
   guint n_rings;
   const StkKernelRing *rings = stk_perf_events_get_rings (self->events, &n_rings);
 
-  for (const GList *link = stk_tasks_get_threads (stk_session_get_tasks (self->session))->head;
-       link != NULL; link = link->next)
+  for (const GList *link = threads->head; link != NULL && fds->len < max_fds; link = link->next)
     for (guint i = 0; i < n_rings; i++)
       {
-        int fd = stk_perf_open (&self->attr, (pid_t) ((const StkTrackedThread *) link->data)->tid,
+        int fd = stk_perf_open (attr, (pid_t) ((const StkTrackedThread *) link->data)->tid,
                                 rings[i].cpu);
 
         if (fd >= 0 && stk_fd_is_affordable (fd)
             && ioctl (fd, PERF_EVENT_IOC_SET_OUTPUT, rings[i].fd) == 0)
-          g_array_append_val (self->fds, fd);
+          g_array_append_val (fds, fd);
         else if (fd >= 0)
           close (fd);
       }
 }
 
 void
+stk_fault_sampler_start (StkFaultSampler *self)
+{
+  open_on_threads (self, &self->attr, stk_tasks_get_threads (stk_session_get_tasks (self->session)),
+                   self->fds, G_MAXUINT);
+}
+
+GArray *
+stk_fault_sampler_follow_closely (StkFaultSampler *self, const StkTrackedProcess *process)
+{
+  struct perf_event_attr attr = self->attr;
+  GArray *fds = new_descriptors ();
+
+  attr.freq = attr.inherit = attr.inherit_thread = 1;
+  attr.sample_freq = CLOSE_FREQUENCY;
+  attr.disabled = attr.enable_on_exec = 0;
+  open_on_threads (self, &attr, &process->threads, fds, MAX_CLOSE_FDS);
+  return fds;
+}
+
+void
 stk_fault_sampler_free (StkFaultSampler *self)
 {
   stk_session_set_fault_sampler (self->session, NULL);
-  for (guint i = 0; i < self->fds->len; i++)
-    close (g_array_index (self->fds, int, i));
   g_array_unref (self->fds);
   g_array_unref (self->faults);
   g_array_unref (self->scripts);

@@ -28,6 +28,11 @@ void stk_fault_sampler_offer (StkSession *session,
 void stk_fault_sampler_start (StkFaultSampler *self);
 void stk_fault_sampler_free (StkFaultSampler *self);
 
+/* A huge page is one fault in place of hundreds, and is hardly ever sampled. This samples a
+ * process's faults by time as well, until the returned descriptors are freed.
+ */
+GArray *stk_fault_sampler_follow_closely (StkFaultSampler *self, const StkTrackedProcess *process);
+
 /* Says whether @record was a fault's. @self may be NULL. */
 gboolean stk_fault_sampler_add (StkFaultSampler *self, const StkPerfSample *record, gint64 time_ns);
 
