@@ -189,7 +189,7 @@ stk_print_findings (FILE *stream,
 static void
 print_notes (const StkProfile *profile, gboolean has_findings)
 {
-  static const char *const telling[] = { "no-symbols", "cut-stacks", "short-of-cpus", NULL };
+  static const char *const telling[] = { "no-symbols", "short-of-cpus", NULL };
   g_autoptr (GPtrArray) notes = stk_quality_notes_new (profile, NULL, NULL);
 
   for (guint i = 0; notes != NULL && i < notes->len; i++)
