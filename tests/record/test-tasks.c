@@ -175,6 +175,9 @@ record_whole_lives (const StkRunOptions *options, const char *scene)
 
   assert_time (total_ns, stk_run_get_number (recording->run, "total"));
   g_assert_cmpint (weigh (recording->profile, "^;\\["), <, total_ns / 20);
+  for (StkThreadId id = 1; id < recording->profile->n_threads; id++)
+    g_assert_cmpint (recording->profile->threads[id].end_ns, <=,
+                     get_process (recording->profile, id)->end_ns);
   return recording;
 }
 

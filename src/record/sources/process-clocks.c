@@ -266,12 +266,15 @@ write_ending (ClockSource *self, Meter *meter, Lead *lead, StkEnding ending, Stk
   StkFrameId label = stk_builder_intern_pseudo_frame (self->builder, STK_NAME_EXIT);
   StkStackId stack = stk_builder_intern_stack (self->builder, ending.stack, label);
   gint64 span_ns = time.end_ns - time.start_ns;
+  StkThread *row;
 
   if (lead->endings_row == 0)
     lead->endings_row = stk_builder_add_thread (
         self->builder, meter->process->row.id, meter->process->pid,
         lead == &meter->threads ? "[ending threads]" : "[ending processes]", time.start_ns);
-  stk_builder_edit_thread (self->builder, lead->endings_row)->end_ns = time.end_ns;
+  row = stk_builder_edit_thread (self->builder, lead->endings_row);
+  row->start_ns = MIN (row->start_ns, time.start_ns);
+  row->end_ns = time.end_ns;
 
   /* Several may have run at once, but no row may weigh more than its span. */
   for (; ending.weight_ns > 0; ending.weight_ns -= span_ns)
@@ -294,25 +297,38 @@ get_certain_lead (ClockSource *self, const Meter *meter, const Lead *lead)
   return self->is_finished || has_ended (meter) ? lead->latest_ns : lead->lowest_ns;
 }
 
+/* They are certain a flush late. Their thread must not outlast its process, or it would pass for
+ * the one that the run waited for.
+ */
+static StkStretch
+place_endings (ClockSource *self, const Meter *meter, gint64 weight_ns, gint64 now_ns)
+{
+  const StkTrackedProcess *process = meter->process;
+  gboolean is_last = self->is_finished || !stk_tracked_process_is_alive (process);
+  gint64 end_ns = MIN (is_last ? now_ns : self->flushed_ns, process->end_ns);
+  gint64 start_ns = MAX (end_ns - MAX (now_ns - self->flushed_ns, weight_ns), process->start_ns);
+
+  return stk_stretch_between (start_ns, MAX (end_ns, start_ns + MAX_PER_THREAD));
+}
+
 static void
 write_endings (ClockSource *self, Meter *meter, Lead *lead, gint64 now_ns)
 {
   gint64 weight_ns = MIN (get_certain_lead (self, meter, lead), lead->endings.total_ns);
-  gint64 start_ns = MIN (self->flushed_ns, meter->process->end_ns);
   gint64 all_ns = meter->process->run_ns + meter->children.known_ns;
   StkEndings taken;
+  StkStretch time;
 
   if (meter->is_gone || !is_worth_reading (self, lead)
       || weight_ns
              < (lead->endings_row != 0 ? MAX_PER_THREAD : MAX (MIN_ENDINGS, all_ns / NOTABLE_PART)))
     return;
 
-  start_ns = MAX (start_ns, meter->process->start_ns);
+  time = place_endings (self, meter, weight_ns, now_ns);
   taken = stk_endings_take (&lead->endings, weight_ns);
   for (guint i = 0; i < STK_MAX_ENDINGS; i++)
     if (taken.items[i].weight_ns > 0)
-      write_ending (self, meter, lead, taken.items[i],
-                    stk_stretch_between (start_ns, MAX (now_ns, start_ns + STK_MILLISECOND)));
+      write_ending (self, meter, lead, taken.items[i], time);
   count_as_known (lead, taken.total_ns);
 }
 
