@@ -524,6 +524,20 @@ stk_tasks_end_process (StkTasks *self, StkTrackedProcess *process, gint64 time_n
     stk_tasks_end_thread (self, process->threads.head->data, time_ns);
 }
 
+void
+stk_tasks_correct_end (StkTasks *self, StkTrackedThread *thread, gint64 time_ns)
+{
+  StkTrackedProcess *process = thread->process;
+
+  /* A reused row may be another's by now. */
+  if (stk_tracked_process_is_alive (process) || process->n_references > 1 || self->reuses_rows
+      || time_ns < thread->start_ns || time_ns >= thread->end_ns)
+    return;
+
+  thread->end_ns = stk_builder_edit_thread (self->builder, thread->row.id)->end_ns = time_ns;
+  process->end_ns = stk_builder_edit_process (self->builder, process->row.id)->end_ns = time_ns;
+}
+
 static void
 move_to_row_named (StkTasks *self, StkTrackedThread *thread, StkStringId name, gint64 time_ns)
 {

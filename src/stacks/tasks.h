@@ -154,6 +154,8 @@ StkTrackedThread *stk_tasks_exec (StkTasks *self, gint64 pid, gint64 time_ns, co
 /* A process ends with its last thread. Ending what has ended does nothing. */
 void stk_tasks_end_thread (StkTasks *self, StkTrackedThread *thread, gint64 time_ns);
 void stk_tasks_end_process (StkTasks *self, StkTrackedProcess *process, gint64 time_ns);
+/* The only thread of a process has ended, and turns out to have done so by @time_ns. */
+void stk_tasks_correct_end (StkTasks *self, StkTrackedThread *thread, gint64 time_ns);
 
 /* A recorder calls this before each chunk. Threads are closed a chunk after their end, when late
  * reports are in, and forgotten a few seconds later. Only chunks before which all sources caught up

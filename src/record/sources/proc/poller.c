@@ -29,6 +29,8 @@ typedef struct
   gint64 start_ns; /* of the thread, as far as it is accounted for */
   gint64 due_ns;
   gint64 looked_ns;
+  gint64 alive_ns; /* the last look that found it running or asleep */
+  gint64 reported_run_ns;
   StkSchedStat totals;
   StkProcFile schedstat;
   StkSleepProbe probe;
@@ -329,6 +331,8 @@ look_closer (StkProcPoller *self, StkTrackedThread *thread, gboolean has_run)
     }
   else if (has_run && now_ns - state->classified_ns >= CLASSIFY_INTERVAL)
     classify_unexplained (self, thread);
+  if (outcome != STK_PROBE_ENDED)
+    state->alive_ns = now_ns;
   return outcome != STK_PROBE_ENDED;
 }
 
@@ -355,6 +359,19 @@ follow_exec (StkProcPoller *self, StkTrackedThread *thread, gint64 time_ns)
         get_state (thread)->totals;
 }
 
+/* A look notices an end late, but a process that has called exit needs only its last run. */
+static void
+correct_end (StkProcPoller *self, StkTrackedThread *thread)
+{
+  const ThreadState *state = get_state (thread);
+  gint64 exit_ns = thread->process->exit.time_ns;
+
+  if (exit_ns > 0)
+    stk_tasks_correct_end (
+        self->tasks, thread,
+        MAX (state->alive_ns, exit_ns + MAX (state->totals.run_ns - state->reported_run_ns, 0)));
+}
+
 static void
 end_thread (StkProcPoller *self, StkTrackedThread *thread, gint64 time_ns)
 {
@@ -369,6 +386,7 @@ end_thread (StkProcPoller *self, StkTrackedThread *thread, gint64 time_ns)
     stk_proc_file_close (&get_state (thread)->schedstat);
   else
     stk_tasks_end_thread (self->tasks, thread, time_ns);
+  correct_end (self, thread);
 }
 
 static void
@@ -389,7 +407,7 @@ look (StkProcPoller *self, StkTrackedThread *thread, gint64 now_ns)
   has_run = totals.n_runs != state->totals.n_runs || totals.run_ns > state->totals.run_ns;
   if (state->is_asleep && !has_run)
     {
-      state->looked_ns = now_ns;
+      state->looked_ns = state->alive_ns = now_ns;
       state->due_ns = now_ns + choose_idle_interval (self, state);
       /* Descriptors may be scarce, and schedstat has more use for one. */
       if (now_ns - state->asleep_since_ns > LONG_SLEEP)
@@ -480,6 +498,8 @@ report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint6
   if (time_ns > state->looked_ns && cpu_ns > state->totals.run_ns)
     account (data, thread, &totals, time_ns);
 
+  state->reported_run_ns = cpu_ns;
+  correct_end (data, thread);
   state->runner_reported_ns = 0;
   if (main_state != NULL)
     {
