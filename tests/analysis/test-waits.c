@@ -230,6 +230,29 @@ test_server (void)
   g_assert_cmpint (fixture_total (profile, NULL, STK_METRIC_BLOCKED), ==, 300 * MS);
 }
 
+/* An alarm cuts the wait for another transaction in two. */
+static void
+test_interrupted_wait (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkWakeup request = { .state = STK_STATE_POLL, .flags = STK_WAKEUP_REQUEST };
+  StkWakeup wait = { .thread = HELPER, .state = STK_STATE_POLL };
+
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "143");
+  for (request.thread = MAIN; request.thread <= HELPER; request.thread++)
+    await (builder, request, "serve", 0, 500);
+  run (builder, WORKER, "serve;count", 500, 800);
+  await (builder, wait, "serve;update;await_row", 500, 700);
+  wait.waker = WORKER;
+  await (builder, wait, "serve;update;await_row", 700, 800);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
+  g_assert_cmpuint (findings->len, ==, 1);
+  assert_function (profile, ((const StkFinding *) findings->pdata[0])->function, "count");
+}
+
 static gint64
 get_blocked_ms (StkBuilder *builder, gboolean trusts_path)
 {
@@ -695,6 +718,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/periodic-holder", test_periodic_holder);
   g_test_add_func ("/waits/merged-waits", test_merged_waits);
   g_test_add_func ("/waits/server", test_server);
+  g_test_add_func ("/waits/interrupted-wait", test_interrupted_wait);
   g_test_add_func ("/waits/pool", test_pool);
   g_test_add_func ("/waits/outside-clients", test_outside_clients);
   g_test_add_func ("/waits/terminated", test_terminated);

@@ -14,6 +14,9 @@
 /* With more of the path in waits for nobody knows whom, it tells too little. */
 #define MAX_UNEXPLAINED_SHARE 0.4
 
+#define MAX_INTERRUPTION_NS 5000000
+#define MAX_RESUMPTIONS 8
+
 typedef struct
 {
   const StkProfile *profile;
@@ -61,6 +64,25 @@ static gpointer
 get_place (StkThreadId thread, StkStackId stack)
 {
   return GSIZE_TO_POINTER ((gsize) thread << 32 | stack);
+}
+
+/* A wait that something unseen cuts short, such as an alarm, and that goes on at once, is for
+ * whoever ends it at last.
+ */
+static const StkLaneWait *
+find_conclusion (const StkLane *lane, const StkLaneWait *wait)
+{
+  const StkLaneWait *end = stk_lane_get_wait (lane, 0) + lane->waits->len;
+  const StkLaneWait *last = wait;
+
+  for (const StkLaneWait *next = wait + 1; next < end && next <= wait + MAX_RESUMPTIONS; next++)
+    {
+      if (last->waker != 0 || stk_lane_wait_is_timer (last) || stk_lane_wait_is_for_reply (last)
+          || next->start_ns - last->end_ns > MAX_INTERRUPTION_NS)
+        break;
+      last = next->stack == wait->stack ? next : last;
+    }
+  return last->waker != 0 ? last : wait;
 }
 
 /* It was for another thread, and what that one did meanwhile is the cause. But peers that wait for
@@ -115,7 +137,9 @@ add_share (const StkShare *share, gpointer data)
       || (wait != NULL
           && (is_idle (self, share->thread, piece) || runs_errand (self, wait->waker))))
     stk_accumulate (&self->delays->total, is_on_path ? share->value_ns : 0);
-  else if (wait != NULL && is_for_colleague (self, wait))
+  else if (wait != NULL
+           && is_for_colleague (
+               self, is_on_path ? wait : find_conclusion (&self->lanes[share->thread], wait)))
     {
       stk_accumulate (&self->delays->total, is_on_path ? share->value_ns : 0);
       stk_accumulate (&self->unexplained_ns, wait->waker == 0 ? share->value_ns : 0);
