@@ -538,6 +538,32 @@ test_inferred_child (void)
   g_assert_true (g_array_index (site->wakers, StkWaker, 0).is_inferred);
 }
 
+/* A shell reads each command's output through the same descriptor. */
+static void
+test_stale_peer (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkThreadId children[2];
+
+  for (int i = 0; i < 2; i++)
+    {
+      gint64 start_ns = i * 500 * MS;
+      StkProcessId process = stk_builder_add_process (builder, 200 + i, "wc", start_ns);
+
+      children[i] = stk_builder_add_thread (builder, process, 200 + i, "wc", start_ns + MS);
+      stk_builder_edit_process (builder, process)->parent = 1;
+      stk_builder_edit_thread (builder, children[i])->end_ns = start_ns + 500 * MS;
+      run (builder, children[i], "count", i * 500 + 1, i * 500 + 500);
+      fixture_spend (builder, MAIN, "substitute", STK_STATE_PIPE, start_ns + MS / 2,
+                     start_ns + 500 * MS);
+    }
+  stk_builder_add_subject (
+      builder, &(StkWaitSubject){ MS / 2, 500 * MS - MS / 2, MAIN, .peer = children[1] });
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "count"), ==, 998);
+}
+
 static void
 test_holder (void)
 {
@@ -731,6 +757,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/trimmed-wakers", test_trimmed_wakers);
   g_test_add_func ("/waits/bare-futex", test_bare_futex);
   g_test_add_func ("/waits/inferred-child", test_inferred_child);
+  g_test_add_func ("/waits/stale-peer", test_stale_peer);
   g_test_add_func ("/waits/holder", test_holder);
   g_test_add_func ("/waits/preempted-holder", test_preempted_holder);
   g_test_add_func ("/waits/own-client", test_own_client);

@@ -96,6 +96,7 @@ find_turn (const Walk *self, gint64 limit_ns)
       if (wait->end_ns <= limit_ns)
         break;
       if (wait->waker != 0 && !wait->is_round_trip
+          && self->path->lanes[wait->waker].start_ns <= wait->end_ns
           && wait->woke_ns > MAX (wait->start_ns, limit_ns))
         return wait;
     }
@@ -124,6 +125,39 @@ take_turn (Walk *self, const StkLaneWait *wait, gint64 limit_ns)
     g_array_append_val (self->returns, back);
 }
 
+/* The walk has come to the start of a thread, and goes on with its creator. */
+static void
+leave_at_start (Walk *self, gint64 limit_ns)
+{
+  const StkLane *lane = &self->path->lanes[self->thread];
+  StkThreadId waiter = self->waiters[self->thread];
+  StkThreadId creator = lane->creator != 0
+                            ? lane->creator
+                            : stk_thread_infer_creator (self->profile, self->thread, waiter);
+  const StkLaneWait *wait;
+
+  stay_until (self, lane->start_ns);
+  if (change_to (self, creator))
+    return;
+
+  /* The way leads in a circle, which a moment earlier is open. */
+  if (waiter != 0 && self->left_at_ns[waiter] == self->time_ns)
+    {
+      /* That has waited for it since before it was known to exist. */
+      stay_until (self, self->time_ns - 1);
+      self->thread = waiter;
+      wait = find_turn (self, limit_ns);
+      stay_until (self, wait != NULL ? MAX (wait->start_ns, limit_ns) : self->time_ns);
+    }
+  else if (creator != 0 && self->path->lanes[creator].start_ns < lane->start_ns)
+    {
+      stay_until (self, self->time_ns - 1);
+      self->thread = creator;
+    }
+  else
+    stay_until (self, limit_ns);
+}
+
 static void
 take_step (Walk *self)
 {
@@ -142,26 +176,7 @@ take_step (Walk *self)
   else if ((wait = find_turn (self, limit_ns)) != NULL)
     take_turn (self, wait, limit_ns);
   else if (lane->start_ns > limit_ns)
-    {
-      StkThreadId waiter = self->waiters[self->thread];
-
-      stay_until (self, lane->start_ns);
-      if (!change_to (self, lane->creator != 0
-                                ? lane->creator
-                                : stk_thread_infer_creator (self->profile, self->thread, waiter)))
-        {
-          /* Its creator has waited for it since before it was known to exist. */
-          gboolean has_waiter = waiter != 0 && self->left_at_ns[waiter] == self->time_ns;
-
-          stay_until (self, has_waiter ? self->time_ns - 1 : limit_ns);
-          if (has_waiter)
-            {
-              self->thread = waiter;
-              wait = find_turn (self, limit_ns);
-              stay_until (self, wait != NULL ? MAX (wait->start_ns, limit_ns) : self->time_ns);
-            }
-        }
-    }
+    leave_at_start (self, limit_ns);
   else
     stay_until (self, limit_ns);
 }

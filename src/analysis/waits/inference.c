@@ -150,7 +150,9 @@ find_child (const StkLane *lanes,
 static StkThreadId
 find_waker (const StkLane *lanes, GArray *children, StkProcessId process, const StkLaneWait *wait)
 {
-  if (wait->peer != 0)
+  /* A descriptor may have been reused by the time that its other end was looked up. */
+  if (wait->peer != 0 && lanes[wait->peer].start_ns < wait->end_ns
+      && lanes[wait->peer].end_ns > wait->start_ns)
     return wait->peer;
   if (!stk_lane_wait_is_single (wait))
     return 0;
@@ -441,7 +443,7 @@ stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
         wait->waker = waker;
         wait->woke_ns = MIN (wait->end_ns, lanes[waker].end_ns);
         wait->flags |= STK_WAKEUP_INFERRED;
-        if (wait->peer == 0 || wait->state == STK_STATE_JOIN || wait->state == STK_STATE_CHILD)
+        if (wait->peer != waker || wait->state == STK_STATE_JOIN || wait->state == STK_STATE_CHILD)
           wait->flags |= STK_WAKEUP_END;
       }
 }
