@@ -109,3 +109,36 @@ build_server (void)
   stk_builder_add_log (builder, &(StkLog){ 5 * MS, 1, stk_builder_intern (builder, "ready <b>") });
   return builder;
 }
+
+StkBuilder *
+build_script (void)
+{
+  StkBuilder *builder = start_profile ();
+  StkStringId shell = stk_builder_intern (builder, "sh");
+
+  stk_builder_get_info (builder)->data |= STK_DATA_OFF_CPU | STK_DATA_WALL;
+  stk_builder_get_info (builder)->duration_ns = 1000 * MS;
+  stk_builder_edit_process (builder, 1)->name = shell;
+  for (int i = 0; i < 2; i++)
+    {
+      const char *name = i == 0 ? "fetch" : "pack";
+      gint64 start_ns = i * 800 * MS, span_ns = (i == 0 ? 800 : 200) * MS;
+      StkProcessId process = stk_builder_add_process (builder, 20 + i, name, start_ns);
+      StkThreadId thread = stk_builder_add_thread (builder, process, 20 + i, name, start_ns);
+      StkStackId wait = intern_stack (builder, "wait");
+
+      stk_builder_edit_process (builder, process)->parent = 1;
+      stk_builder_edit_process (builder, process)->end_ns = start_ns + span_ns;
+      stk_builder_edit_thread (builder, thread)->end_ns = start_ns + span_ns;
+      stk_builder_add_sample (builder,
+                              &(StkSample){ start_ns, span_ns, span_ns, 0, thread, 0,
+                                            i == 0 ? STK_STATE_SLEEP : STK_STATE_RUNNING });
+      stk_builder_add_sample (
+          builder, &(StkSample){ start_ns, span_ns, span_ns, wait, 1, 0, STK_STATE_CHILD });
+      stk_builder_add_wakeup (builder,
+                              &(StkWakeup){ start_ns, span_ns, span_ns, .count = 1, .stack = wait,
+                                            .thread = 1, .waker = thread, .state = STK_STATE_CHILD,
+                                            .flags = STK_WAKEUP_END });
+    }
+  return builder;
+}

@@ -22,3 +22,5 @@ add_running (StkBuilder *builder, StkThreadId thread, const char *stack, int fro
  * "load_table" takes 1 MiB once. The marks are two "request" of 100 and 300 ms.
  */
 StkBuilder *build_server (void);
+/* A shell that runs "fetch", which sleeps for 800 ms, and then "pack", which computes for 200. */
+StkBuilder *build_script (void);

@@ -148,6 +148,21 @@ test_timeline (void)
 }
 
 static void
+test_step_to_waker (void)
+{
+  g_autoptr (StkBuilder) builder = build_script ();
+  StkWindow *window = open_profile (builder);
+  StkTimeline *timeline = find_widget (window, "StkTimeline");
+
+  point_at_track (timeline,
+                  stk_track_list_find_thread (stk_timeline_get_tracks (timeline), 1)->first_row,
+                  400, "click 1");
+  assert_status (timeline, "800 ms · fetch · woken by fetch (20)");
+  send_input (window, "key w");
+  assert_status (timeline, "fetch (20) · Sleeping");
+}
+
+static void
 test_undo_and_redo (void)
 {
   StkWindow *window = open_cpu_page ();
@@ -218,6 +233,7 @@ add_input_tests (void)
   harness_add ("/input/flame-keys", test_flame_keys);
   harness_add ("/input/tree-keys", test_tree_keys);
   harness_add ("/input/timeline", test_timeline);
+  harness_add ("/input/step-to-waker", test_step_to_waker);
   harness_add ("/input/undo-and-redo", test_undo_and_redo);
   harness_add ("/input/tab-keeps-the-page", test_tab_keeps_the_page);
   harness_add ("/input/chart", test_chart);

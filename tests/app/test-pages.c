@@ -172,13 +172,30 @@ test_processes (void)
   window = open_profile (builder);
 
   act (window, "win.page::processes");
-  stk_assert_contains (get_row (window, "Processes", 1, 7), "|22|cc1 b.c");
-  assert_row ("Processes", 0, 1, "300 ms");
+  assert_row ("Processes", 1, 2, "cc1 b.c|200 ms");
+  stk_assert_contains (get_row (window, "Processes", 0, 2), "|300 ms");
   act (window, "win.view::programs");
   assert_row ("Programs", 0, 3, "cc1|2|300 ms");
   g_signal_emit_by_name (find_widget (find_table (window, "Programs"), "GtkColumnView"), "activate",
                          0);
   g_assert_cmpuint (get_state (window)->selection->threads->len, ==, 2);
+  g_assert_cmpint (get_state (window)->page, ==, STK_PAGE_CPU);
+}
+
+static void
+test_finding_of_command (void)
+{
+  g_autoptr (StkBuilder) builder = build_script ();
+  StkWindow *window = open_profile (builder);
+
+  act (window, "win.page::summary");
+  gtk_widget_activate (
+      gtk_widget_get_ancestor (find_text (window, "critical path"), GTK_TYPE_LIST_BOX_ROW));
+  settle (window);
+  assert_row ("Processes", 1, 2, "fetch|800 ms");
+
+  act (window, "win.metric::cpu");
+  assert_row ("Processes", 1, 2, "pack|200 ms");
 }
 
 static void
@@ -299,6 +316,7 @@ add_page_tests (void)
   harness_add ("/pages/search", test_search);
   harness_add ("/pages/waiting-and-locks", test_waiting_and_locks);
   harness_add ("/pages/memory", test_memory);
+  harness_add ("/pages/finding-of-command", test_finding_of_command);
   harness_add ("/pages/processes", test_processes);
   harness_add ("/pages/threads-marks-and-output", test_threads_marks_and_output);
   harness_add ("/pages/findings-lead-to-their-proof", test_findings_lead_to_their_proof);

@@ -370,10 +370,11 @@ static void
 test_supervised_stop (void)
 {
   const char *marker = stk_test_scratch ("has-printed");
-  g_autoptr (StkRun) run = run_script (
-      "until [ -e \"$1\" ]; do sleep 0.01; done | \"$0\" record --supervised -- sh -c "
-      "'cat; echo out; echo err >&2; printf unfinished; touch \"$0\"; exec sleep 100' \"$1\"",
-      marker);
+  g_autoptr (StkRun) run =
+      run_script ("until [ -e \"$1\" ]; do sleep 0.01; done | \"$0\" record --supervised -- sh -c "
+                  "'cat; echo out; printf \"\\033[1;31merr\\033[m\\n\" >&2; printf unfinished; "
+                  "touch \"$0\"; exec sleep 100' \"$1\"",
+                  marker);
   g_autoptr (StkProfile) profile = load_capture (run->out_path);
 
   stk_run_assert_status (run, 128 + SIGTERM);

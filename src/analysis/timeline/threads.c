@@ -9,6 +9,7 @@ typedef struct
   const StkPaths *paths; /* NULL without transforms */
   StkThreadTime *times;
   gint64 *process_load;
+  gboolean is_by_cpu;
 } Tally;
 
 static inline gboolean
@@ -43,7 +44,7 @@ add_states (Tally *self, const StkScope *scope, GCancellable *cancellable)
 static gint64
 get_load (const Tally *self, const StkThreadTime *time)
 {
-  return self->profile->info.data & STK_DATA_CPU ? time->state_ns[STK_STATE_RUNNING] : time->value;
+  return self->is_by_cpu ? time->state_ns[STK_STATE_RUNNING] : time->value;
 }
 
 static int
@@ -82,7 +83,9 @@ stk_thread_times_new (const StkProfile *profile,
       selection->transforms->len > 0 ? stk_paths_get (profile, selection) : NULL;
   g_autofree StkThreadTime *times = g_new0 (StkThreadTime, profile->n_threads);
   g_autofree gint64 *process_load = g_new0 (gint64, profile->n_processes);
-  Tally tally = { profile, paths, times, process_load };
+  Tally tally = { profile, paths, times, process_load,
+                  (profile->info.data & STK_DATA_CPU)
+                      && g_strcmp0 (selection->metric, STK_METRIC_CRITICAL) != 0 };
   GArray *rows;
 
   g_return_val_if_fail (error == NULL || *error == NULL, NULL);

@@ -13,7 +13,8 @@ typedef struct
 } StkThreadTime;
 
 /* The StkThreadTime of each selected thread that lived or did something in the range. They are
- * grouped by process, and the busiest process and thread come first.
+ * grouped by process, and the busiest process and thread come first; with the critical path as
+ * the metric, those that have most of it.
  */
 GArray *stk_thread_times_new (const StkProfile *profile,
                               const StkSelection *selection,

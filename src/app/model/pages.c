@@ -27,7 +27,7 @@ const StkPage stk_pages[STK_N_PAGES] = {
   [STK_PAGE_VALUES] = { "values", N_ ("Other Values"), "stk-values-symbolic", STACK_VIEWS, TRUE,
                         STK_TOPIC_OTHER },
   [STK_PAGE_PROCESSES] = { "processes", N_ ("Processes"), "stk-processes-symbolic",
-                           VIEW (PROCESSES) | VIEW (PROGRAMS) },
+                           VIEW (PROCESSES) | VIEW (PROGRAMS), .favourite_metric = STK_METRIC_CPU },
   [STK_PAGE_THREADS] = { "threads", N_ ("Threads"), "stk-threads-symbolic", VIEW (THREADS) },
   [STK_PAGE_MARKS] = { "marks", N_ ("Marks"), "stk-marks-symbolic", VIEW (MARKS) },
   [STK_PAGE_OUTPUT] = { "output", N_ ("Output"), "stk-output-symbolic", VIEW (OUTPUT) },
@@ -50,8 +50,8 @@ const StkView stk_views[STK_N_VIEWS] = {
   [STK_VIEW_SIZES] = { "sizes", N_ ("Sizes") },
   [STK_VIEW_CHANGES] = { "changes", N_ ("Changes"), STK_VIEW_USES_METRIC | STK_VIEW_USES_DETAILS },
   [STK_VIEW_SOURCE] = { "source", N_ ("Source"), STK_VIEW_USES_METRIC },
-  [STK_VIEW_PROCESSES] = { "processes", N_ ("Tree") },
-  [STK_VIEW_PROGRAMS] = { "programs", N_ ("By Program") },
+  [STK_VIEW_PROCESSES] = { "processes", N_ ("Tree"), STK_VIEW_USES_METRIC },
+  [STK_VIEW_PROGRAMS] = { "programs", N_ ("By Program"), STK_VIEW_USES_METRIC },
   [STK_VIEW_THREADS] = { "threads", N_ ("Threads") },
   [STK_VIEW_MARKS] = { "marks", N_ ("Marks") },
   [STK_VIEW_OUTPUT] = { "output", N_ ("Output"), STK_VIEW_USES_SEARCH },
@@ -110,7 +110,7 @@ stk_page_has_metric (StkPageId page, const StkMetric *metric, const StkSubject *
   if (page == STK_PAGE_COMPARE)
     return subject->baseline != NULL && stk_metric_find (subject->baseline, metric->name, NULL);
 
-  return page == stk_page_for_metric (metric->name, metric->topic);
+  return page == STK_PAGE_PROCESSES || page == stk_page_for_metric (metric->name, metric->topic);
 }
 
 const StkMetric *

@@ -14,6 +14,8 @@
 #include "app/model/colors.h"
 
 #define GRAPH_ROWS 2
+/* With more, those on the critical path move up while it is shown. */
+#define MAX_THREADS_IN_SIGHT 7
 #define HIGHLIGHT_SHARE 0.4f /* of a track's height */
 
 static gboolean
@@ -91,9 +93,9 @@ add_counters (GArray *tracks, const StkProfile *profile, gboolean is_open)
 /* A process gets a heading only if that tells something: it has several threads, and is not alone.
  */
 static guint32
-add_threads (GArray *tracks, const StkProfile *profile)
+add_threads (GArray *tracks, const StkProfile *profile, const char *metric)
 {
-  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (StkSelection) all = stk_selection_new (metric);
   g_autoptr (GArray) array = stk_thread_times_new (profile, all, NULL, NULL);
   const StkThreadTime *times = (const StkThreadTime *) array->data;
   StkThreadTime sum = stk_thread_times_sum (array);
@@ -124,7 +126,7 @@ add_threads (GArray *tracks, const StkProfile *profile)
 }
 
 static gpointer
-list_tracks (const StkProfile *profile, gboolean shows_counters)
+list_tracks (const StkProfile *profile, gboolean shows_counters, const char *metric)
 {
   GArray *tracks = g_array_new (FALSE, FALSE, sizeof (StkTrack));
   StkTrackList *self = g_new0 (StkTrackList, 1);
@@ -135,7 +137,7 @@ list_tracks (const StkProfile *profile, gboolean shows_counters)
        thread++)
     add_marks (tracks, profile, thread, FALSE);
   if (has_thread_tracks (profile))
-    self->states = add_threads (tracks, profile);
+    self->states = add_threads (tracks, profile, metric);
   add_counters (tracks, profile, shows_counters);
 
   self->n_tracks = tracks->len;
@@ -148,13 +150,25 @@ list_tracks (const StkProfile *profile, gboolean shows_counters)
 static gpointer
 list_folded (const StkProfile *profile)
 {
-  return list_tracks (profile, FALSE);
+  return list_tracks (profile, FALSE, NULL);
 }
 
 static gpointer
 list_unfolded (const StkProfile *profile)
 {
-  return list_tracks (profile, TRUE);
+  return list_tracks (profile, TRUE, NULL);
+}
+
+static gpointer
+list_folded_by_path (const StkProfile *profile)
+{
+  return list_tracks (profile, FALSE, STK_METRIC_CRITICAL);
+}
+
+static gpointer
+list_unfolded_by_path (const StkProfile *profile)
+{
+  return list_tracks (profile, TRUE, STK_METRIC_CRITICAL);
 }
 
 static void
@@ -431,20 +445,24 @@ find_path (const StkAnswer *asked)
 static gpointer
 paint_tracks (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
-  static const StkDerivation track_lists[] = { { list_folded, free_list },
-                                               { list_unfolded, free_list } };
+  static const StkDerivation track_lists[2][2] = {
+    { { list_folded, free_list }, { list_unfolded, free_list } },
+    { { list_folded_by_path, free_list }, { list_unfolded_by_path, free_list } },
+  };
+  const gboolean shows_path = g_strcmp0 (asked->selection->metric, STK_METRIC_CRITICAL) == 0;
+  const gboolean is_by_path = shows_path && asked->profile->n_threads - 1 > MAX_THREADS_IN_SIGHT;
   const StkTrackRequest *request = asked->parameters;
   StkTrackPictures *self = g_new (StkTrackPictures, 1);
   const StkTrackList *list =
-      stk_profile_derive (asked->profile, &track_lists[request->shows_counters]);
+      stk_profile_derive (asked->profile, &track_lists[is_by_path][request->shows_counters]);
   g_autofree guint8 *highlighted = list_highlighted_stacks (asked);
 
   stk_timeline_prepare (asked->profile);
   if (asked->profile->info.data & STK_DATA_OFF_CPU)
     stk_lanes_get (asked->profile);
-  self->path =
-      g_strcmp0 (asked->selection->metric, STK_METRIC_CRITICAL) == 0 ? find_path (asked) : NULL;
+  self->path = shows_path ? find_path (asked) : NULL;
   self->list = list;
+  self->is_by_path = is_by_path;
   self->first_track = stk_track_list_find_row (list, request->first_row);
   self->has_highlight = highlighted != NULL;
   self->pictures = g_array_new (FALSE, FALSE, sizeof (StkTrackPicture));

@@ -75,6 +75,7 @@ typedef struct
   GArray *pictures;       /* StkTrackPicture */
   gboolean has_highlight; /* of what the search finds, or else of the chosen function */
   GArray *path;           /* StkPathStep, while the metric is the critical path; else NULL */
+  gboolean is_by_path;    /* the order of the threads */
 } StkTrackPictures;
 
 /* Its parameters are a StkTrackRequest, and its result is a StkTrackPictures. */

@@ -37,7 +37,7 @@ describe_total (const StkAnswer *asked, StkPageId page, GCancellable *cancellabl
   g_autoptr (StkSelection) selection = NULL;
   StkTotal total;
 
-  if (metric == NULL)
+  if (metric == NULL || !stk_pages[page].has_topic)
     return NULL;
 
   selection = stk_selection_copy_for_metric (asked->selection, metric->name);

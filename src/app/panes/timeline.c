@@ -174,6 +174,11 @@ answered (StkPanel *panel, StkAnswer *answer, StkAnswer *previous)
             picture->pixels, (gsize) request->width * 4);
     }
 
+  if (previous != NULL && previous->result != NULL
+      && ((const StkTrackPictures *) previous->result)->is_by_path
+             != ((const StkTrackPictures *) answer->result)->is_by_path)
+    self->cursor.is_set = self->pinned.is_set = FALSE;
+
   stk_canvas_set_legend_lines (self, stk_timeline_measure_legend (self));
   update_height (self);
   set_cursor (self, self->cursor);

@@ -27,9 +27,7 @@ G_DEFINE_FINAL_TYPE (StkProgramsView, stk_programs_view, STK_TYPE_TABLE_PANEL)
 static gpointer
 compute (const StkAnswer *asked, GCancellable *cancellable, GError **error)
 {
-  g_autoptr (StkSelection) selection = stk_selection_copy_for_metric (asked->selection, NULL);
-
-  return stk_process_report_new (asked->profile, selection, cancellable, error);
+  return stk_process_report_new (asked->profile, asked->selection, cancellable, error);
 }
 
 static const StkQuestion question = { compute, (GDestroyNotify) stk_process_report_free };
@@ -44,7 +42,10 @@ identify (gconstpointer row)
 static void
 pick (StkTablePanel *self, const StkProcessCost *row, gboolean by_name)
 {
-  const StkProfile *profile = stk_table_view_get_answer (stk_table_panel_get_table (self))->profile;
+  g_autoptr (StkAnswer) answer =
+      stk_answer_ref (stk_table_view_get_answer (stk_table_panel_get_table (self)));
+  const StkMetric *metric = ((const StkProcessReport *) answer->result)->metric;
+  const StkProfile *profile = answer->profile;
   const char *name = profile->strings[profile->processes[row->process].name];
   g_autoptr (GArray) threads = g_array_new (FALSE, FALSE, sizeof (StkThreadId));
   g_autofree guint8 *is_picked = g_malloc0 (profile->n_processes);
@@ -58,7 +59,9 @@ pick (StkTablePanel *self, const StkProcessCost *row, gboolean by_name)
 
   stk_document_pick_threads (stk_panel_get_document (self), (const StkThreadId *) threads->data,
                              threads->len, FALSE);
-  stk_document_show_metric (stk_panel_get_document (self), NULL);
+  stk_document_show_page (stk_panel_get_document (self),
+                          stk_page_for_metric (metric->name, metric->topic));
+  stk_document_show_metric (stk_panel_get_document (self), metric->name);
 }
 
 static StkTableRows
@@ -85,13 +88,16 @@ process_activated (StkTablePanel *self, gconstpointer row)
 static void
 stk_processes_view_class_init (StkProcessesViewClass *klass)
 {
-  static const StkTableViewSpec spec = { .name = N_ ("Processes"),
-                                         .table = &stk_process_table,
-                                         .decorate = indent,
-                                         .identify = identify,
-                                         .fixed_order = TRUE };
+  static const StkTableViewSpec spec = {
+    .name = N_ ("Processes"),
+    .table = &stk_process_table,
+    .layout = "process,total,value,cpu_ns,peak_rss_bytes,start_ns,life,pid",
+    .decorate = indent,
+    .identify = identify,
+    .fixed_order = TRUE
+  };
 
-  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS | STK_CHANGE_STACKS;
+  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS | STK_CHANGE_STACKS | STK_CHANGE_METRIC;
   STK_PANEL_CLASS (klass)->question = &question;
   STK_TABLE_PANEL_CLASS (klass)->spec = &spec;
   STK_TABLE_PANEL_CLASS (klass)->get_rows = get_processes;
@@ -122,7 +128,7 @@ stk_programs_view_class_init (StkProgramsViewClass *klass)
                                          .table = &stk_program_table,
                                          .identify = identify };
 
-  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS | STK_CHANGE_STACKS;
+  STK_PANEL_CLASS (klass)->interests = STK_CHANGE_EVENTS | STK_CHANGE_STACKS | STK_CHANGE_METRIC;
   STK_PANEL_CLASS (klass)->question = &question;
   STK_TABLE_PANEL_CLASS (klass)->spec = &spec;
   STK_TABLE_PANEL_CLASS (klass)->get_rows = get_programs;

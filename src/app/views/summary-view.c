@@ -280,7 +280,8 @@ describe_data (const StkProfile *profile)
   g_auto (GStrv) titles = NULL;
 
   for (StkPageId page = 0; page < STK_N_PAGES; page++)
-    if (stk_page_choose_metric (page, NULL, &(StkSubject){ (StkProfile *) profile }) != NULL)
+    if (stk_pages[page].has_topic
+        && stk_page_choose_metric (page, NULL, &(StkSubject){ (StkProfile *) profile }) != NULL)
       g_strv_builder_add (builder, _ (stk_pages[page].title));
 
   titles = g_strv_builder_end (builder);

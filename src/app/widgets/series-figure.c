@@ -200,7 +200,7 @@ stk_series_figure_init (StkSeriesFigure *self)
   gtk_widget_add_controller (GTK_WIDGET (self),
                              g_object_connect (gtk_gesture_click_new (), "swapped-signal::released",
                                                released_cb, self, NULL));
-  gtk_widget_set_size_request (GTK_WIDGET (self), 200, 110);
+  gtk_widget_set_size_request (GTK_WIDGET (self), -1, 110);
   gtk_widget_set_hexpand (GTK_WIDGET (self), TRUE);
   stk_widget_set_accessible_name (self, _ ("Durations Along Time"));
 }

@@ -306,6 +306,16 @@ measure_text (StkTableView *self, const char *text)
   return (int) (stk_widget_get_text_width (self, text, 0) * CELL_SCALE * SLACK) + 1;
 }
 
+/* Later rows and live updates are likely to need this much. */
+static const char *
+get_sample (const StkColumnSpec *column)
+{
+  return column->kind == STK_CELL_VALUE && column->unit == STK_UNIT_COUNT
+                 && !(column->flags & STK_COLUMN_OF_METRIC)
+             ? "9,999"
+             : "99.9 MiB";
+}
+
 /* What a column needs for its title and its longest cell among the first, without a percentage. */
 static int
 measure_column (StkTableView *self, guint index)
@@ -314,7 +324,8 @@ measure_column (StkTableView *self, guint index)
   const int title_width =
       stk_widget_get_text_width (self, gtk_column_view_column_get_title (column), STK_TEXT_BOLD);
   const gboolean expands = gtk_column_view_column_get_expand (column);
-  g_autofree char *longest = g_strdup (expands ? NAME_SAMPLE : "99.9 MiB");
+  g_autofree char *longest =
+      g_strdup (expands ? NAME_SAMPLE : get_sample (self->layout.columns[index]));
 
   for (guint position = 0; !expands && position < MIN (self->rows.n_rows, N_MEASURED_ROWS);
        position++)
@@ -659,14 +670,22 @@ add_stack_action (StkTableView *self)
 
 /* Names take the spare room, or else the last column does. */
 static gboolean
+names_row (const StkLayout *layout, guint index)
+{
+  const StkColumnSpec *column = layout->columns[index];
+
+  return column->kind == STK_CELL_FUNCTION || layout->notes[index] != NULL
+         || (index == 0 && column->kind == STK_CELL_TEXT
+             && (column->flags & STK_COLUMN_FOR_PEOPLE));
+}
+
+static gboolean
 takes_spare_room (const StkLayout *layout, guint index)
 {
-  const StkCellKind kind = layout->columns[index]->kind;
-
-  if (kind == STK_CELL_FUNCTION || kind == STK_CELL_STATES || layout->notes[index] != NULL)
+  if (names_row (layout, index) || layout->columns[index]->kind == STK_CELL_STATES)
     return TRUE;
   for (guint i = 0; i < index; i++)
-    if (layout->columns[i]->kind == STK_CELL_FUNCTION || layout->notes[i] != NULL)
+    if (names_row (layout, i))
       return FALSE;
   return index + 1 == layout->n_columns;
 }

@@ -146,6 +146,26 @@ output_start (StkSource *source, pid_t pid, GError **error)
   return TRUE;
 }
 
+/* Some programs colour their output also in a pipe. */
+static void
+remove_colours (GString *line)
+{
+  gsize n_kept = 0;
+
+  for (gsize at = 0; at < line->len;)
+    {
+      gsize end = line->str[at] == '\033' && line->str[at + 1] == '['
+                      ? at + 2 + strspn (line->str + at + 2, "0123456789;")
+                      : 0;
+
+      if (end != 0 && (line->str[end] == 'm' || line->str[end] == 'K'))
+        at = end + 1;
+      else
+        line->str[n_kept++] = line->str[at++];
+    }
+  g_string_truncate (line, n_kept);
+}
+
 static void
 add_line (OutputSource *self, Pipe *pipe, const char *text, gsize length)
 {
@@ -156,6 +176,7 @@ add_line (OutputSource *self, Pipe *pipe, const char *text, gsize length)
     length--;
   line = g_string_new_len (text, (gssize) length);
   g_string_replace (line, "\t", "    ", 0);
+  remove_colours (line);
 
   stk_builder_add_log (builder, &(StkLog){ stk_session_get_time (self->session), self->process,
                                            stk_builder_intern_len (builder, line->str, line->len),
