@@ -142,8 +142,9 @@ test_main_leaves (gconstpointer options)
   assert_time (weigh (profile, .thread_id = 2, .states = RUNNING),
                stk_run_get_number (recording->run, "outlive_main"));
   g_assert_cmpint (weigh (profile, ";outlive_main;nap;"), >, 3 * WORK_NS / 2);
+  /* Perf goes on too: the timer alone would have a quarter of these 150. */
   if (options != &without_perf)
-    g_assert_cmpint (count_samples (profile, ";outlive_main;"), >, 130);
+    g_assert_cmpint (count_samples (profile, ";outlive_main;"), >, 75);
 }
 
 static void

@@ -346,8 +346,8 @@ find_new_slots (StkGoroutines *self)
     g_array_append_val (self->slots, ((Slot){ addresses[i], .looked_ns = self->swept_ns }));
 }
 
-void
-stk_goroutines_sweep (StkGoroutines *self, gint64 now_ns)
+static void
+look_at_due_slots (StkGoroutines *self, gint64 now_ns)
 {
   const StkGoLayout *layout = &self->process->program->layout;
   const StkMemory *memory = &self->process->memory;
@@ -356,13 +356,13 @@ stk_goroutines_sweep (StkGoroutines *self, gint64 now_ns)
   StkMemoryRange ranges[G_N_ELEMENTS (bytes)];
   Slot *batch[G_N_ELEMENTS (bytes)];
 
-  find_new_slots (self);
   for (guint next = 0; next < self->slots->len;)
     {
       guint count = 0;
 
       for (; next < self->slots->len && count < G_N_ELEMENTS (batch); next++)
-        if ((batch[count] = &g_array_index (self->slots, Slot, next))->due_ns <= now_ns)
+        if ((batch[count] = &g_array_index (self->slots, Slot, next))->due_ns <= now_ns
+            && batch[count]->looked_ns != now_ns)
           {
             ranges[count] = (StkMemoryRange){ batch[count]->address, layout->g.prefix };
             count++;
@@ -376,15 +376,24 @@ stk_goroutines_sweep (StkGoroutines *self, gint64 now_ns)
           update (self, batch[i], &now, now_ns);
         }
     }
+}
+
+void
+stk_goroutines_sweep (StkGoroutines *self, gint64 now_ns)
+{
+  find_new_slots (self);
+  look_at_due_slots (self, now_ns);
   blame (self, now_ns);
 }
 
+/* One that the last sweep passed over may have woken before it. */
 void
 stk_goroutines_skip (StkGoroutines *self, gint64 now_ns)
 {
   for (guint i = 0; i < self->slots->len; i++)
     if (g_array_index (self->slots, Slot, i).looked_ns == self->swept_ns)
       g_array_index (self->slots, Slot, i).looked_ns = now_ns;
+  look_at_due_slots (self, now_ns);
   blame (self, now_ns);
 }
 

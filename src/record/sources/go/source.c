@@ -26,6 +26,8 @@
 #define HEAP_INTERVAL (10 * STK_MILLISECOND)
 /* A sweep is followed by a rest that is so many times as long as it took. */
 #define SWEEP_REST 40
+/* The first sight of a stack is dear, so rest that was taken beyond the need counts, up to this. */
+#define SAVED_REST (400 * STK_MILLISECOND)
 #define HEAP_REST 100
 
 enum
@@ -202,6 +204,7 @@ start_target (GoSource *self, const StkTrackedProcess *tracked, Image image)
                              .source = { first->tid } };
   process->memory = stk_process_memory_open (&process->source);
   target->image = image;
+  target->sweep_due_ns = -SAVED_REST;
   if (clock_getcpuclockid (process->pid, &target->clock) != 0
       || !find_program (self, process, image))
     {
@@ -239,7 +242,9 @@ follow (Target *self, gint64 now_ns)
       else
         stk_goroutines_skip (self->goroutines, now_ns);
       self->swept_cpu_ns = cpu_ns;
-      self->sweep_due_ns = now_ns + MIN (SWEEP_REST * get_cost (start_ns), STK_SECOND);
+      self->sweep_due_ns =
+          MIN (MAX (self->sweep_due_ns, now_ns - SAVED_REST) + SWEEP_REST * get_cost (start_ns),
+               now_ns + STK_SECOND);
     }
   if (self->heap != NULL && now_ns >= self->heap_due_ns && cpu_ns != self->heap_cpu_ns)
     {
