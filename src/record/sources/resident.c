@@ -45,6 +45,7 @@ typedef struct
   gint64 seen_ns;
   gint64 next_look_ns;
   StkProcFile memory_file;
+  gint64 polled_bytes;
   gint64 last_bytes;  /* at the last look */
   GHashTable *labels; /* the latest StkFault in each stretch of addresses */
   GPtrArray *spares;  /* during a look: those that lie in small mappings */
@@ -329,20 +330,29 @@ sum_huge_pages (const GArray *areas)
   return bytes;
 }
 
+/* A peak at which a process has come to rest is worth a look even beyond the reserve. */
+static gboolean
+has_changed (ResidentSource *self, Watch *watch, gint64 bytes)
+{
+  gboolean is_at_peak = bytes == watch->polled_bytes && bytes > watch->peak_bytes;
+  double min_change = self->looking_ns > LOOKING_RESERVE && !is_at_peak ? GREAT_CHANGE : MIN_CHANGE;
+
+  watch->polled_bytes = bytes;
+  return (double) ABS (bytes - watch->last_bytes)
+         >= min_change * (double) MIN (watch->last_bytes, bytes);
+}
+
 static void
 look (ResidentSource *self, Watch *watch, const StkTrackedProcess *process)
 {
   const StkTrackedThread *thread = process->threads.head->data;
-  double min_change = self->looking_ns > LOOKING_RESERVE ? GREAT_CHANGE : MIN_CHANGE;
   g_autoptr (GArray) areas = NULL;
   gint64 start_ns, cost_ns;
   StkMemoryStat memory;
   StkFootprint row;
 
   if (!stk_proc_read_memory (&watch->memory_file, process->pid, &memory)
-      || memory.resident_bytes == 0
-      || (double) ABS (memory.resident_bytes - watch->last_bytes)
-             < min_change * (double) MIN (watch->last_bytes, memory.resident_bytes))
+      || memory.resident_bytes == 0 || !has_changed (self, watch, memory.resident_bytes))
     return;
 
   start_ns = stk_clock_read (CLOCK_THREAD_CPUTIME_ID);
