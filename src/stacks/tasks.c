@@ -508,8 +508,10 @@ stk_tasks_end_thread (StkTasks *self, StkTrackedThread *thread, gint64 time_ns)
   g_queue_push_tail_link (&self->ended, &thread->link);
   g_queue_unlink (&process->threads, &thread->process_link);
 
+  /* Ends may be heard of out of order. */
+  process->last_thread_end_ns = MAX (process->last_thread_end_ns, thread->end_ns);
   if (g_queue_is_empty (&process->threads))
-    stk_tasks_end_process (self, process, thread->end_ns);
+    stk_tasks_end_process (self, process, process->last_thread_end_ns);
 }
 
 void

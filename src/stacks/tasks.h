@@ -51,7 +51,8 @@ struct _StkTrackedProcess
   GQueue threads; /* that are alive */
 
   /*< private >*/
-  guint n_references;         /* from threads */
+  guint n_references; /* from threads */
+  gint64 last_thread_end_ns;
   StkTrackedProcess *earlier; /* with the same pid */
 };
 

@@ -213,7 +213,7 @@ by_exec (void)
 static void
 play_short_processes (void)
 {
-  for (int i = 0; i < 100; i++)
+  for (int i = 0; i < 200; i++)
     {
       by_fork ();
       wait (NULL);
@@ -235,7 +235,7 @@ leave_much (void)
 
   if (ftruncate (fd, size) != 0)
     abort ();
-  while (cpu_ns () < 3 * SHORT)
+  while (cpu_ns () < 8 * SHORT)
     mmap (NULL, size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
   tell ("alive", cpu_ns ());
   exit (0);

@@ -304,8 +304,9 @@ static StkStretch
 place_endings (ClockSource *self, const Meter *meter, gint64 weight_ns, gint64 now_ns)
 {
   const StkTrackedProcess *process = meter->process;
-  gboolean is_last = self->is_finished || !stk_tracked_process_is_alive (process);
-  gint64 end_ns = MIN (is_last ? now_ns : self->flushed_ns, process->end_ns);
+  gint64 end_ns = stk_tracked_process_is_alive (process)
+                      ? MAX (self->flushed_ns, self->is_finished * (now_ns - INTERVAL))
+                      : process->end_ns;
   gint64 start_ns = MAX (end_ns - MAX (now_ns - self->flushed_ns, weight_ns), process->start_ns);
 
   return stk_stretch_between (start_ns, MAX (end_ns, start_ns + MAX_PER_THREAD));
