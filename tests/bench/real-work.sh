@@ -26,6 +26,32 @@ bench_work_go() {
     "$root"/pkg/tool/*/compile -importcfg imports -p go/types -std -o types.a "${sources[@]}"
 }
 
+bench_work_sqlite() {
+  need sqlite3
+  compare_with_perf "\`sqlite3\`: fill, index and join a table" "" sqlite3 :memory: "
+    create table t as select value id, value * 7919 % 100003 k, printf('row %d', value) name
+      from generate_series(1, $(scaled 1.5e6));
+    create index by_key on t (k);
+    select count(*), sum(length(b.name)) from t a join t b on b.k = a.id"
+}
+
+bench_work_redis() {
+  need redis-server redis-benchmark
+  # shellcheck disable=SC2016 # The inner shell expands these.
+  compare_with_perf "Redis and 50 clients on a Unix socket" "" sh -c '
+    redis-server --port 0 --unixsocket "socket-$$" --save "" >/dev/null &
+    until redis-cli -s "socket-$$" ping >/dev/null 2>&1; do sleep 0.01; done
+    redis-benchmark -s "socket-$$" -n "$1" -t set,get,lpush -q >/dev/null
+    redis-cli -s "socket-$$" llen mylist && redis-cli -s "socket-$$" shutdown && wait' - "$(calculate "1 + $(scaled 1e5)" %d)"
+}
+
+bench_work_shell() {
+  seq 1000 >numbers
+  # shellcheck disable=SC2016 # The inner shell expands these.
+  compare_with_perf "a \`bash\` loop that runs \`wc\` and \`basename\` 500 times" "" bash -c \
+    'for i in $(seq "$1"); do echo "$(basename "/a/$i") $(wc -l <numbers)"; done | cksum' - "$(calculate "1 + $(scaled 500)" %d)"
+}
+
 bench_work_processes() {
   compare_pattern "2,000 runs of \`/bin/true\`" "≤ 1.4×" processes 2000
 }
@@ -64,17 +90,18 @@ overhead_share() {
 
 bench_work_gtk() {
   need gtk4-widget-factory xvfb-run
-  local -x GSK_RENDERER=cairo GTK_A11Y=none GSETTINGS_BACKEND=memory HOME=$PWD XDG_RUNTIME_DIR=$PWD
+  local -x GSK_RENDERER=cairo GTK_A11Y=none GSETTINGS_BACKEND=memory HOME=$PWD XDG_CACHE_HOME=$PWD XDG_RUNTIME_DIR=$PWD
   local command=(record --duration "$(scaled 5)")
   # The program dies of the signal that ends the recording.
   local display=(xvfb-run -a sh -c '"$@"; [ $? = 143 ]' -)
 
   # The first start fills the caches of fonts.
   xvfb-run -a sh -c 'timeout 2 gtk4-widget-factory; true' &>/dev/null
+  measure first "${display[@]}" "$stoker" "${command[@]}" -o first.stoker -- gtk4-widget-factory
   measure stoker "${display[@]}" "$stoker" "${command[@]}" -o stoker.stoker -- gtk4-widget-factory
   measure no-perf "${display[@]}" "$programs/deny-perf" "$stoker" "${command[@]}" -o no-perf.stoker -- gtk4-widget-factory
   row "the first 5 s of \`gtk4-widget-factory\`: the share of \`[stoker overhead]\`" "" \
-    "$(overhead_share stoker); without perf $(overhead_share no-perf)" "≤ 4 %"
+    "$(overhead_share stoker); without perf $(overhead_share no-perf); the first time $(overhead_share first)" "≤ 4 %"
 }
 
 # Each count's recording is whole: no budget thins it.

@@ -10,6 +10,10 @@
 
 #define N_DESCRIPTORS 4096
 #define TRUST_NS 2000000
+/* Unless it is a standard stream, a socket is rarely closed unseen. So the trust in it doubles with
+ * every second check.
+ */
+#define MAX_CONFIRMATIONS 16
 
 enum
 {
@@ -140,6 +144,8 @@ check (StkDescriptor *self, int fd, uint64_t now_ns)
   if (self->fd != fd || self->inode != status.st_ino || !is_open)
     *self = (StkDescriptor){ .inode = status.st_ino, .fd = fd };
   self->checked_ns = now_ns;
+  self->n_confirmations += fd > STDERR_FILENO && self->kind >= KIND_LISTENER
+                           && self->n_confirmations < MAX_CONFIRMATIONS;
   if (self->kind != KIND_FILE || !is_open)
     return;
 
@@ -164,7 +170,9 @@ stk_descriptor_get (int fd, uint64_t now_ns)
 {
   StkDescriptor *self = get_slot (fd);
 
-  if (STK_UNLIKELY (self->fd != fd || (int64_t) (now_ns - self->checked_ns) > TRUST_NS))
+  if (STK_UNLIKELY (self->fd != fd
+                    || (int64_t) (now_ns - self->checked_ns) > TRUST_NS
+                                                                   << self->n_confirmations / 2))
     check (self, fd, now_ns);
   return self;
 }

@@ -14,6 +14,7 @@ typedef struct
   uint64_t inode;
   uint64_t checked_ns; /* libc closes descriptors without telling, so it is trusted only briefly */
   int32_t fd;
+  uint8_t n_confirmations; /* of a socket */
   uint8_t post_flags;
   uint8_t kind;
   uint8_t role;

@@ -211,7 +211,7 @@ agent_source_drain (StkSource *source, gint64 deadline_ns)
   stk_region_owner_get_region (self->owner)->thinning_shift =
       g_bit_nth_msf (stk_session_get_thinning (self->session), -1);
   source->interval_ns = stk_dispatcher_is_busy (self->dispatcher)
-                            ? BUSY_INTERVAL_NS * MIN (stk_session_get_thinning (self->session), 2)
+                            ? BUSY_INTERVAL_NS * stk_session_get_thinning (self->session)
                             : DRAIN_INTERVAL_NS;
   if (stk_dispatcher_is_damaged (self->dispatcher))
     {
