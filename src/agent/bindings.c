@@ -8,38 +8,50 @@
 #include <string.h>
 #include <sys/mman.h>
 
-/* A table that may be written, and the segment that holds it. */
+/* A table that may be written, and the pages that hold it. */
 typedef struct
 {
   StkLoadedSymbols parts;
   uintptr_t start;
   size_t size;
+  int protection;
 } Table;
 
-/* A table that shares its segment with code is left alone. */
+/* On aarch64 a table shares its segment with code, and perhaps a page. That stays executable. */
 static bool
 open_table (Table *self, const void *address)
 {
   const struct link_map *map = stk_modules_find_map ((uintptr_t) address);
   const Elf64_Phdr *segment;
+  uintptr_t end;
 
   if (map == NULL)
     return false;
 
   self->parts = stk_loaded_symbols_read (map);
   segment = stk_modules_find_segment ((uintptr_t) self->parts.symbols);
-  if (segment == NULL || segment->p_flags != PF_R)
+  if (segment == NULL || (segment->p_flags & ~PF_X) != PF_R
+      || (segment->p_flags & PF_X && self->parts.gnu_hash == NULL))
     return false;
 
-  self->start = (map->l_addr + segment->p_vaddr) & -stk_arch_get_page_size ();
-  self->size = map->l_addr + segment->p_vaddr + segment->p_memsz - self->start;
-  return stk_syscall (SYS_mprotect, self->start, self->size, PROT_READ | PROT_WRITE) == 0;
+  self->protection = PROT_READ;
+  self->start = map->l_addr + segment->p_vaddr;
+  end = self->start + segment->p_memsz;
+  if (segment->p_flags & PF_X)
+    {
+      self->protection |= PROT_EXEC;
+      self->start = (uintptr_t) self->parts.symbols;
+      end = (uintptr_t) (self->parts.symbols + stk_loaded_symbols_get_end (&self->parts));
+    }
+  self->start &= -stk_arch_get_page_size ();
+  self->size = end - self->start;
+  return stk_syscall (SYS_mprotect, self->start, self->size, self->protection | PROT_WRITE) == 0;
 }
 
 static void
 close_table (const Table *self)
 {
-  stk_syscall (SYS_mprotect, self->start, self->size, PROT_READ);
+  stk_syscall (SYS_mprotect, self->start, self->size, self->protection);
 }
 
 static bool
