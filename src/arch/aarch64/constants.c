@@ -3,7 +3,7 @@
 
 typedef uint32_t __attribute__ ((aligned (1), may_alias)) UnalignedInstruction;
 
-#define INSTRUCTION_SIZE 4
+#define INSTRUCTION_SIZE ((size_t) 4)
 /* To a 32-bit or 64-bit register, with no shift. */
 #define MOVZ_MASK 0x7fe00000U
 #define MOVZ 0x52800000U
@@ -17,6 +17,17 @@ read_move (const uint8_t *at, unsigned *destination)
 
   *destination = word & 31;
   return (word & MOVZ_MASK) == MOVZ ? (int) (word >> 5 & 0xffff) : -1;
+}
+
+/* Code that is not optimised keeps a value on the stack before it uses it. */
+static bool
+is_spill (const uint8_t *at, unsigned source)
+{
+  uint32_t word = *(const UnalignedInstruction *) at;
+  unsigned base = word >> 5 & 31;
+
+  /* str or stur of 4 or 8 bytes, from x29 or sp */
+  return (word & 0xbec0001fU) == (0xb8000000U | source) && (base == 29 || base == 31);
 }
 
 bool
@@ -50,7 +61,9 @@ stk_arch_find_constant (const uint8_t *bytes,
       int value = read_move (bytes + at, &destination);
 
       if ((value == sought[0] || value == sought[1] || value == sought[2])
-          && (!as_number || destination == 0 || destination == NUMBER_REGISTER))
+          && (!as_number || destination == 0 || destination == NUMBER_REGISTER
+              || (size - at >= 2 * INSTRUCTION_SIZE
+                  && is_spill (bytes + at + INSTRUCTION_SIZE, destination))))
         {
           *offset = at + INSTRUCTION_SIZE;
           return value;
