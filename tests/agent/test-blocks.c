@@ -2,6 +2,7 @@
 #include "recording.h"
 
 #include <signal.h>
+#include <sys/syscall.h>
 
 #define MIB (1 << 20)
 
@@ -212,7 +213,8 @@ is_target_waiting (const Recording *self)
   if (!g_file_get_contents (children_path, &children, NULL, NULL))
     return TRUE;
   path = g_strdup_printf ("/proc/%d/syscall", (int) g_ascii_strtoll (children, NULL, 10));
-  return !g_file_get_contents (path, &call, NULL, NULL) || g_str_has_prefix (call, "35 ");
+  return !g_file_get_contents (path, &call, NULL, NULL)
+         || g_str_has_prefix (call, G_STRINGIFY (SYS_nanosleep) " ");
 }
 
 static void

@@ -59,6 +59,12 @@ test_case (gconstpointer data)
   static const char *const kinds[] = { "sandboxed-program", "little-memory", "recorder-stalled" };
   const Case *self = data;
 
+  if (g_str_equal (self->name, "no-clock") && prctl (PR_GET_TSC, &(int){ 0 }) != 0)
+    {
+      g_test_skip ("This kernel can't forbid reading the clock");
+      return;
+    }
+
   for (int denies_perf = 0; denies_perf < 2; denies_perf++)
     {
       const StkRunOptions options = { .unprivileged = TRUE,

@@ -112,14 +112,15 @@ test_locks (void)
   g_auto (GStrv) blame = fold ("lock-blame");
   g_auto (GStrv) waits = fold ("lock-wait");
   JsonArray *rows = json_object_get_array_member (report, "rows");
+  /* Each waits while the other runs; but with one CPU, up to half of that is a wait for the CPU. */
+  double least_ns = (g_get_num_processors () > 1 ? 200 : 150) * MILLISECOND;
 
   assert_lock (report, "threading.Lock ", "hold_plain", stk_run_get_number (run, "plain_ns"));
   assert_lock (report, "threading.RLock ", "hold_recursive",
                stk_run_get_number (run, "recursive_ns"));
   assert_lock (report, "GIL", "spin", 0);
-  /* Each waits at least while the other runs. */
-  g_assert_cmpfloat (sum (waits, ";hog;spin"), >, 200 * MILLISECOND);
-  g_assert_cmpfloat (sum (blame, ";hog;spin"), >, 200 * MILLISECOND);
+  g_assert_cmpfloat (sum (waits, ";hog;spin"), >, least_ns);
+  g_assert_cmpfloat (sum (blame, ";hog;spin"), >, least_ns);
 
   for (guint i = 0; i < json_array_get_length (rows); i++)
     {

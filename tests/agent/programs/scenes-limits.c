@@ -16,7 +16,13 @@
 /* Eight large blocks fit, with some MiB to spare either way. */
 #define LIMIT (70 * MIB)
 #define LARGE_SIZE (8 * MIB)
+#ifdef __x86_64__
 #define N_THREADS 20
+#define STACK_SIZE 32768
+#else
+#define N_THREADS 5
+#define STACK_SIZE 131072 /* the least that glibc takes */
+#endif
 #define N_CACHED 100
 
 void __libc_free (void *block);
@@ -45,7 +51,7 @@ run_beside_threads (void (*function) (void))
   pthread_attr_t attributes;
 
   pthread_attr_init (&attributes);
-  pthread_attr_setstacksize (&attributes, 32768);
+  CHECK (pthread_attr_setstacksize (&attributes, STACK_SIZE) == 0);
   pthread_barrier_init (&barrier, NULL, N_THREADS + 1);
   for (int i = 0; i < N_THREADS; i++)
     CHECK (pthread_create (&threads[i], &attributes, wait_for_others, NULL) == 0);
