@@ -1,7 +1,7 @@
 # shellcheck shell=bash
 # In the guest: runs a test program, and prints one line for each of its cases.
 
-# Prints why the case means nothing under emulation, or fails.
+# Prints why the case is left out, or fails.
 find_skip_reason() {
   local pattern reason
 
@@ -16,9 +16,9 @@ run_case() {
   local reason start=$SECONDS
 
   [[ $1 =~ ${chosen_cases-} ]] || return 0
-  if reason=$(find_skip_reason "$1"); then
+  if [[ $1 != "${chosen_cases-}" ]] && reason=$(find_skip_reason "$1"); then
     echo "ok $1 # SKIP $reason"
-  elif timeout "${case_seconds-60}" "${@:2}" &>/tmp/output && ! grep -aq '^not ok' /tmp/output; then
+  elif timeout 30 "${@:2}" &>/tmp/output && ! grep -aq '^not ok' /tmp/output; then
     echo "ok $1 $(grep -ao '# SKIP.*' /tmp/output || echo "# $((SECONDS - start)) s")"
   else
     echo "not ok $1"
