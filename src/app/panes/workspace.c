@@ -248,7 +248,6 @@ measure_ahead (gpointer data)
 
   self->measure_source = 0;
   gtk_widget_measure (self->box, GTK_ORIENTATION_HORIZONTAL, -1, NULL, NULL, NULL, NULL);
-  gtk_widget_measure (self->box, GTK_ORIENTATION_VERTICAL, -1, NULL, NULL, NULL, NULL);
   return G_SOURCE_REMOVE;
 }
 
