@@ -214,6 +214,13 @@ is_timer_only (const StkLedger *self, gint64 time_ns)
 }
 
 gboolean
+stk_ledger_counts_on_timer (const StkLedger *self, gint64 time_ns)
+{
+  return self->has_timer
+         || (self->rules->totals->n_untimed_programs == 0 && may_have_timer (self, time_ns));
+}
+
+gboolean
 stk_ledger_prefer_timer (StkLedger *self, gint64 time_ns, gint64 length_ns)
 {
   if (!may_have_timer (self, time_ns))

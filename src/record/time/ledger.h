@@ -155,6 +155,8 @@ void stk_ledger_add_perf_sample (StkLedger *self, const StkCpuSample *sample);
 /* These may trail the measurements. */
 void stk_ledger_add_timer_sample (StkLedger *self, const StkCpuSample *sample);
 
+/* Whether it has a timer, or is too new to tell while all programs so far have had one. */
+gboolean stk_ledger_counts_on_timer (const StkLedger *self, gint64 time_ns);
 /* Has the timer's samples stand in for perf's, from @time_ns for @length_ns. Returns FALSE if the
  * thread has no timer.
  */

@@ -132,7 +132,7 @@ leave_to_timer (const StkPerfDecoder *self,
              != stk_builder_intern_pseudo_frame (builder, STK_NAME_OVERHEAD);
   if (is_too_deep || (was_last_cut && account->was_last_sample_cut))
     return stk_ledger_prefer_timer (&account->ledger, sample->time_ns, TIMER_TIME_PER_CUT);
-  return account->ledger.has_timer;
+  return stk_ledger_counts_on_timer (&account->ledger, sample->time_ns);
 }
 
 /* However far the agent's messages lag, its timer is counted on until the poller knows better. */
