@@ -365,8 +365,11 @@ fit_columns (StkTableView *self)
         widths[i] += percent_width;
       if (self->is_compact && gtk_column_view_column_get_expand (get_column (self, i)))
         widths[i] = widths[i] * 3 / 4;
+      /* GTK 4.8 keeps the room of a hidden column. */
+      if (!gtk_column_view_column_get_visible (get_column (self, i)))
+        widths[i] = 0;
       /* They only grow, so that they neither flicker in a recording nor undo the user's drag. */
-      if (widths[i] > self->fitted_widths[i] || self->is_compact != was_compact)
+      if (widths[i] == 0 || widths[i] > self->fitted_widths[i] || self->is_compact != was_compact)
         gtk_column_view_column_set_fixed_width (get_column (self, i),
                                                 self->fitted_widths[i] = widths[i]);
     }
