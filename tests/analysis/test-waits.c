@@ -253,6 +253,28 @@ test_interrupted_wait (void)
   assert_function (profile, ((const StkFinding *) findings->pdata[0])->function, "count");
 }
 
+static void
+test_after_stop (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  g_autoptr (StkSelection) selection = stk_selection_new (NULL);
+
+  stk_builder_set_property (builder, STK_PROPERTY_STOPPED, "yes");
+  run (builder, MAIN, "main;draw", 0, 300);
+  run (builder, MAIN, "main;save", 300, 1000);
+  stk_builder_add_wakeup (
+      builder, &(StkWakeup){ 300 * MS, .thread = MAIN, .flags = STK_WAKEUP_TERMINATION });
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (GPtrArray) before = stk_findings_new (profile, selection, NULL, NULL);
+  g_assert_cmpuint (before->len, ==, 1);
+  assert_function (profile, ((const StkFinding *) before->pdata[0])->function, "draw");
+
+  selection->from_ns = 100 * MS;
+  g_autoptr (GPtrArray) chosen = stk_findings_new (profile, selection, NULL, NULL);
+  assert_function (profile, ((const StkFinding *) chosen->pdata[0])->function, "save");
+}
+
 static gint64
 get_blocked_ms (StkBuilder *builder, gboolean trusts_path)
 {
@@ -745,6 +767,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/merged-waits", test_merged_waits);
   g_test_add_func ("/waits/server", test_server);
   g_test_add_func ("/waits/interrupted-wait", test_interrupted_wait);
+  g_test_add_func ("/waits/after-stop", test_after_stop);
   g_test_add_func ("/waits/pool", test_pool);
   g_test_add_func ("/waits/outside-clients", test_outside_clients);
   g_test_add_func ("/waits/terminated", test_terminated);

@@ -254,9 +254,14 @@ test_duration (void)
 {
   g_autoptr (Recording) recording = recording_start (
       NULL, STK_ARGV ("--duration", "0.2", "--", "sh", "-c", "kill -STOP $$; sleep 100"));
+  guint n_stops = 0;
 
   recording_wait (recording, 128 + SIGTERM);
   g_assert_cmpint (recording->profile->info.duration_ns, >=, 200 * STK_MILLISECOND);
+  for (guint32 i = 0; i < recording->profile->n_wakeups; i++)
+    n_stops += (recording->profile->wakeups[i].flags & STK_WAKEUP_TERMINATION) != 0
+               && recording->profile->wakeups[i].waker == 0;
+  g_assert_cmpuint (n_stops, ==, 1);
 }
 
 static void

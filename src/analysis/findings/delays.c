@@ -228,6 +228,18 @@ has_picked_threads (const StkProfile *profile, const StkSelection *selection)
   return threads != NULL && threads->len == 1;
 }
 
+/* When the recorder told the command to end, or STK_TIME_MAX. */
+static gint64
+find_stop (const StkProfile *profile)
+{
+  gint64 stop_ns = STK_TIME_MAX;
+
+  for (const StkWakeup *row = profile->wakeups; row < profile->wakeups + profile->n_wakeups; row++)
+    if ((row->flags & STK_WAKEUP_TERMINATION) && row->waker == 0)
+      stop_ns = MIN (stop_ns, row->time_ns);
+  return stop_ns;
+}
+
 static void
 count_with_waits (StkDelays *delays, const StkProfile *profile, const StkSelection *selection)
 {
@@ -253,6 +265,8 @@ count_with_waits (StkDelays *delays, const StkProfile *profile, const StkSelecti
     }
   if (delays->basis == STK_BASIS_BUSY)
     {
+      if (!stk_selection_has_range (selection))
+        self.scope.to_ns = find_stop (profile);
       clear_values (delays, profile);
       count_busy (&self);
     }

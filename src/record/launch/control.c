@@ -53,6 +53,18 @@ note_stop (StkControl *self)
   stk_builder_set_property (stk_session_get_builder (self->session), STK_PROPERTY_STOPPED, "yes");
 }
 
+/* What the command does from now on is not what was to be recorded. */
+static void
+note_request_to_end (StkControl *self, gint64 now_ns)
+{
+  StkBuilder *builder = stk_session_get_builder (self->session);
+
+  if ((stk_builder_get_info (builder)->data & STK_DATA_OFF_CPU)
+      && stk_builder_peek (builder)->n_threads > 1)
+    stk_builder_add_wakeup (builder,
+                            &(StkWakeup){ now_ns, .thread = 1, .flags = STK_WAKEUP_TERMINATION });
+}
+
 /* A @signal_number of 0 stops the whole command. Any other only goes where it would have gone. */
 static void
 stop (StkControl *self, int signal_number, gint64 now_ns)
@@ -62,6 +74,7 @@ stop (StkControl *self, int signal_number, gint64 now_ns)
   else if (!self->is_stopping)
     {
       note_stop (self);
+      note_request_to_end (self, now_ns);
       stk_session_run_stop_hook (self->session);
       now_ns = stk_session_get_time (self->session);
       self->is_stopping = TRUE;
