@@ -1,5 +1,6 @@
 #include "agent/locks/futex.h"
 
+#include "agent/locks/openmp.h"
 #include "agent/locks/parking-lot.h"
 #include "agent/locks/real.h"
 #include "agent/locks/waits.h"
@@ -202,6 +203,10 @@ long
 stk_futex_observe (const void *caller, long a, long b, long c, long d, long e, long f)
 {
   const Call call = { (const uint32_t *) a, b, c, d, e, f, caller };
+
+  /* The wrapper of the critical section has this wait already. */
+  if (stk_openmp_is_inside ())
+    return call_unobserved (&call);
 
   switch ((int) call.operation & FUTEX_CMD_MASK)
     {

@@ -1,6 +1,6 @@
 /* The wrappers of OpenMP's critical sections, in GCC's runtime and in LLVM's. Both spin, and then
- * sleep by a bare instruction, so nothing below them would tell of a wait. Neither can be tried
- * without waiting, so the threads in and before each section are counted here.
+ * sleep, on x86-64 by a bare instruction, so nothing below them would tell of a whole wait. Neither
+ * can be tried without waiting, so the threads in and before each section are counted here.
  */
 #include "agent/locks/openmp.h"
 
@@ -66,6 +66,12 @@ stk_openmp_resolve (void)
 {
   find_real ();
   stk_bindings_withdraw (is_missing);
+}
+
+bool
+stk_openmp_is_inside (void)
+{
+  return is_inside;
 }
 
 /* NULL if there are too many. */
