@@ -1,6 +1,9 @@
 # shellcheck shell=bash
 # In the guest: runs a test program, and prints one line for each of its cases.
 
+# There, the sanitizer's own leak check walks the whole address space, which takes minutes.
+export ASAN_OPTIONS=detect_leaks=0
+
 # Prints why the case is left out, or fails.
 find_skip_reason() {
   local pattern reason
