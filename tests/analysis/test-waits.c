@@ -185,6 +185,26 @@ test_periodic_holder (void)
 }
 
 static void
+test_periodic_holder_that_waits (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  for (int ms = 0; ms < 1000; ms += 100)
+    {
+      run (builder, MAIN, "serve", ms, ms + 70);
+      await (builder, (StkWakeup){ .thread = MAIN, .waker = WORKER, .state = STK_STATE_LOCK },
+             "look_up", ms + 70, ms + 100);
+      fixture_spend (builder, WORKER, "pause", STK_STATE_SLEEP, ms * MS, (ms + 55) * MS);
+      await (builder, (StkWakeup){ .thread = WORKER, .waker = MAIN, .state = STK_STATE_LOCK },
+             "begin", ms + 55, ms + 69);
+      run (builder, WORKER, "rebuild", ms + 69, ms + 100);
+    }
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_gain_ms (profile, "serve"), ==, 700);
+}
+
+static void
 test_merged_waits (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 100 * MS);
@@ -764,6 +784,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/late-end", test_late_end);
   g_test_add_func ("/waits/heartbeat", test_heartbeat);
   g_test_add_func ("/waits/periodic-holder", test_periodic_holder);
+  g_test_add_func ("/waits/periodic-holder-that-waits", test_periodic_holder_that_waits);
   g_test_add_func ("/waits/merged-waits", test_merged_waits);
   g_test_add_func ("/waits/server", test_server);
   g_test_add_func ("/waits/interrupted-wait", test_interrupted_wait);

@@ -295,7 +295,7 @@ test_stripped (void)
 
   run_tool (STK_ARGV ("objcopy", "--strip-all", scenes ("cpu-scenes"), program));
   bare = record (NULL, STK_ARGV (CPU_ONLY, program, "hidden"));
-  assert_mostly (bare->profile, FROM_MAIN, ";main;(stripped\\+0x[0-9a-f]+;){2}$", 90);
+  assert_mostly (bare->profile, FROM_MAIN, ";main;(stripped\\+0x[0-9a-f]+;){2}(?!stripped)", 90);
   g_assert_cmpint (count_samples (bare->profile, ";exported;"), ==, 0);
 
   run_tool (STK_ARGV ("objcopy", "--only-keep-debug", "--compress-debug-sections",

@@ -355,15 +355,25 @@ compare_moments (gconstpointer a, gconstpointer b)
   return STK_COMPARE ((*(Moment *const *) a)->time_ns, (*(Moment *const *) b)->time_ns);
 }
 
+/* A thread that goes by a timer of its own keeps no place in a queue, and would tie others to that.
+ */
 static gboolean
 is_queued (const StkLane *lane)
 {
   double wait_ns = 0;
+  double slept_ns = 0;
 
   for (guint i = 0; i < lane->waits->len; i++)
-    if (stk_lane_get_wait (lane, i)->state == STK_STATE_LOCK)
-      wait_ns += (double) stk_lane_get_wait (lane, i)->wait_ns;
-  return wait_ns > MIN_QUEUED_SHARE * (double) (lane->end_ns - lane->start_ns);
+    {
+      const StkLaneWait *wait = stk_lane_get_wait (lane, i);
+
+      if (wait->state == STK_STATE_LOCK)
+        wait_ns += (double) wait->wait_ns;
+      else if (wait->state == STK_STATE_SLEEP || (wait->flags & STK_WAKEUP_TIMED_OUT))
+        slept_ns += (double) wait->wait_ns;
+    }
+  return wait_ns > MIN_QUEUED_SHARE * (double) (lane->end_ns - lane->start_ns)
+         && 2 * wait_ns > slept_ns;
 }
 
 static Replay
