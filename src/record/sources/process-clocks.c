@@ -45,11 +45,13 @@ typedef struct
   StkTrackedProcess *process; /* which is forgotten only long after its end */
   Lead threads;
   Lead children;
+  gint64 read_run_ns;    /* its known running when its clock was last read */
   gint64 handed_ns;      /* to its parent, as known */
   gboolean is_root;      /* it was there at the start */
   gboolean is_gone;      /* its parent has waited for it */
   gboolean has_ending;   /* its own has been added */
   guint wanted_at_flush; /* for the sake of an ended thread */
+  guint depth;           /* among the processes that still count, at the last flush */
 } Meter;
 
 typedef struct
@@ -120,8 +122,12 @@ hand_to_parent (ClockSource *self, Meter *meter)
       Meter *heir = find_heir (self, meter);
       gint64 known_ns = meter->process->run_ns + meter->threads.known_ns + meter->children.known_ns;
 
+      /* The heir's last reading may hold this time already, and there may be no other. */
       if (heir != NULL)
-        heir->children.known_ns += known_ns - meter->handed_ns;
+        {
+          heir->children.known_ns += known_ns - meter->handed_ns;
+          heir->children.latest_ns -= known_ns - meter->handed_ns;
+        }
       else if (!meter->is_root)
         self->parentless_ns += known_ns - meter->handed_ns;
       meter->handed_ns = known_ns;
@@ -157,7 +163,12 @@ read_own_clock (ClockSource *self, Meter *meter)
       && clock_getcpuclockid (process->pid, &clock) == 0 && (cpu_ns = stk_clock_read (clock)) >= 0)
     set_lead (&meter->threads, cpu_ns - process->run_ns);
   else
-    meter->is_gone = TRUE;
+    {
+      /* Looks since the last reading may have explained its lead. */
+      meter->threads.latest_ns -= process->run_ns - meter->read_run_ns;
+      meter->is_gone = TRUE;
+    }
+  meter->read_run_ns = process->run_ns;
 }
 
 static void
@@ -371,6 +382,7 @@ write_missed (ClockSource *self, Meter *meter, Lead *lead, gint64 now_ns)
 static void
 flush_lead (ClockSource *self, Meter *meter, Lead *lead, gint64 now_ns)
 {
+  lead->lowest_ns = MIN (lead->lowest_ns, lead->latest_ns);
   write_endings (self, meter, lead, now_ns);
   if (!stk_session_has_perf (self->session))
     write_missed (self, meter, lead, now_ns);
@@ -380,13 +392,31 @@ flush_lead (ClockSource *self, Meter *meter, Lead *lead, gint64 now_ns)
 
 /* The source. */
 
-static gint
-compare_starts (gconstpointer a, gconstpointer b)
+static guint
+count_heirs (ClockSource *self, const Meter *meter)
 {
-  gint64 first_ns = ((const Meter *) a)->process->start_ns;
-  gint64 second_ns = ((const Meter *) b)->process->start_ns;
+  guint count = 0;
 
-  return (first_ns < second_ns) - (first_ns > second_ns);
+  while (count < MAX_ANCESTORS && (meter = find_heir (self, meter)) != NULL)
+    count++;
+  return count;
+}
+
+static gint
+compare_depths (gconstpointer a, gconstpointer b)
+{
+  return (gint) ((const Meter *) b)->depth - (gint) ((const Meter *) a)->depth;
+}
+
+/* Start times would not do: all that was there at the start has the same. */
+static GList *
+list_children_first (ClockSource *self)
+{
+  GList *meters = g_hash_table_get_values (self->meters);
+
+  for (GList *link = meters; link != NULL; link = link->next)
+    ((Meter *) link->data)->depth = count_heirs (self, link->data);
+  return g_list_sort (meters, compare_depths);
 }
 
 static void
@@ -400,7 +430,7 @@ clock_flush (StkSource *source)
   measure (self);
 
   /* Children go first, so that their parents know what they have written. */
-  meters = g_list_sort (g_hash_table_get_values (self->meters), compare_starts);
+  meters = list_children_first (self);
   for (GList *link = meters; link != NULL; link = link->next)
     {
       Meter *meter = link->data;
