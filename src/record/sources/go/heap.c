@@ -1,5 +1,6 @@
 #include "record/sources/go/heap.h"
 
+#include <fcntl.h>
 #include <math.h>
 #include <unistd.h>
 
@@ -10,6 +11,8 @@
 /* More new blocks of one bucket than this share rows. */
 #define MAX_ROWS_AT_ONCE 64
 #define N_CYCLES 4
+/* The runtime clears the rate once as it starts, which may be after the first write. */
+#define MAX_RATE_WRITES 2
 
 /* The runtime's `bucket`, which is followed by a stack and a Record. */
 typedef struct
@@ -55,7 +58,9 @@ struct _StkGoHeap
   guint64 head;
   GArray *buckets;
   gint64 read_ns;
-  gint64 rate;
+  gint64 rate;   /* the latest but 0, once there has been one */
+  int memory_fd; /* -1 unless the rate may be written */
+  guint n_rate_writes;
   guint newest_cycle;
   gboolean is_baseline; /* the next reading is of the time before the recording */
 };
@@ -213,32 +218,6 @@ update (StkGoHeap *self, Bucket *bucket, const Record *record, gint64 now_ns)
   bucket->n_freed = n_freed;
 }
 
-void
-stk_go_heap_read (StkGoHeap *self, gint64 now_ns)
-{
-  const StkMemory *memory = &self->process->memory;
-  gint64 rate =
-      (gint64) stk_go_process_read_variable (self->process, self->process->program->heap_rate);
-  StkMemoryRange ranges[STK_MAX_MEMORY_RANGES];
-  Record records[STK_MAX_MEMORY_RANGES];
-
-  self->rate = rate > 0 ? rate : self->rate;
-  find_new_buckets (self, now_ns);
-  for (guint first = 0; first < self->buckets->len; first += STK_MAX_MEMORY_RANGES)
-    {
-      Bucket *buckets = &g_array_index (self->buckets, Bucket, first);
-      guint count = MIN (self->buckets->len - first, STK_MAX_MEMORY_RANGES);
-
-      for (guint i = 0; i < count; i++)
-        ranges[i] = (StkMemoryRange){ buckets[i].record, sizeof (Record) };
-      count = memory->gather (memory->user_data, ranges, count, records);
-      for (guint i = 0; i < count; i++)
-        update (self, &buckets[i], &records[i], now_ns);
-    }
-  self->read_ns = now_ns;
-  self->is_baseline = FALSE;
-}
-
 static gboolean
 has_users_rate (pid_t pid)
 {
@@ -256,35 +235,77 @@ choose_rate (const StkRecordOptions *options)
                                                        : DEFAULT_RATE;
 }
 
+/* Until the runtime has started, a rate of 0 is not final, and nor is any other. */
+static void
+follow_rate (StkGoHeap *self)
+{
+  const StkGoProcess *process = self->process;
+  guint64 address = process->program->heap_rate;
+  gint64 wanted = choose_rate (stk_session_get_options (process->session));
+  gint64 rate = (gint64) stk_go_process_read_variable (process, address);
+
+  if (rate == 0 && self->memory_fd >= 0 && self->n_rate_writes < MAX_RATE_WRITES
+      && pwrite (self->memory_fd, &wanted, sizeof wanted, (off_t) (address + process->bias))
+             == sizeof wanted)
+    {
+      self->n_rate_writes++;
+      rate = wanted;
+    }
+  if (rate <= 0 || rate == self->rate)
+    return;
+
+  self->rate = rate;
+  stk_builder_get_info (process->builder)->data |= STK_DATA_HEAP;
+  stk_builder_edit_process (process->builder, process->row)->leak_check =
+      STK_LEAK_CHECK_OTHER_ALLOCATOR;
+}
+
+void
+stk_go_heap_read (StkGoHeap *self, gint64 now_ns)
+{
+  const StkMemory *memory = &self->process->memory;
+  StkMemoryRange ranges[STK_MAX_MEMORY_RANGES];
+  Record records[STK_MAX_MEMORY_RANGES];
+
+  follow_rate (self);
+  if (self->rate == 0)
+    return;
+
+  find_new_buckets (self, now_ns);
+  for (guint first = 0; first < self->buckets->len; first += STK_MAX_MEMORY_RANGES)
+    {
+      Bucket *buckets = &g_array_index (self->buckets, Bucket, first);
+      guint count = MIN (self->buckets->len - first, STK_MAX_MEMORY_RANGES);
+
+      for (guint i = 0; i < count; i++)
+        ranges[i] = (StkMemoryRange){ buckets[i].record, sizeof (Record) };
+      count = memory->gather (memory->user_data, ranges, count, records);
+      for (guint i = 0; i < count; i++)
+        update (self, &buckets[i], &records[i], now_ns);
+    }
+  self->read_ns = now_ns;
+  self->is_baseline = FALSE;
+}
+
 StkGoHeap *
 stk_go_heap_new (StkGoProcess *process, int memory_fd)
 {
   const StkRecordOptions *options = stk_session_get_options (process->session);
   const StkGoProgram *program = process->program;
-  gint64 wanted = choose_rate (options);
   StkGoHeap *self;
-  gint64 rate;
 
   if (program->heap_rate == 0 || program->heap_buckets == 0)
-    return NULL;
-
-  rate = (gint64) stk_go_process_read_variable (process, program->heap_rate);
-  if (rate == 0 && memory_fd >= 0 && !program->can_read_own_heap && !has_users_rate (process->pid)
-      && pwrite (memory_fd, &wanted, sizeof wanted, (off_t) (program->heap_rate + process->bias))
-             == sizeof wanted)
-    rate = wanted;
-  if (rate <= 0)
     return NULL;
 
   self = g_new0 (StkGoHeap, 1);
   self->process = process;
   self->buckets = g_array_new (FALSE, FALSE, sizeof (Bucket));
-  self->rate = rate;
+  self->memory_fd = memory_fd >= 0 && !program->can_read_own_heap && !has_users_rate (process->pid)
+                        ? fcntl (memory_fd, F_DUPFD_CLOEXEC, 0)
+                        : -1;
   self->read_ns = stk_builder_peek (process->builder)->processes[process->row].start_ns;
   self->is_baseline = options->command == NULL && self->read_ns == 0;
-  stk_builder_get_info (process->builder)->data |= STK_DATA_HEAP;
-  stk_builder_edit_process (process->builder, process->row)->leak_check =
-      STK_LEAK_CHECK_OTHER_ALLOCATOR;
+  follow_rate (self);
   return self;
 }
 
@@ -304,6 +325,8 @@ stk_go_heap_free (StkGoHeap *self, gint64 end_ns)
         free_blocks (self, bucket, bucket->n_live - n_young, end_ns, STK_FREE_EXEC);
       g_array_unref (bucket->live);
     }
+  if (self->memory_fd >= 0)
+    close (self->memory_fd);
   g_array_unref (self->buckets);
   g_free (self);
 }

@@ -54,6 +54,7 @@ typedef struct
   clockid_t clock;
   gint64 swept_cpu_ns;
   gint64 heap_cpu_ns;
+  gint64 heap_cost_ns; /* of the last reading */
   gint64 sweep_due_ns;
   gint64 heap_due_ns;
 } Target;
@@ -248,11 +249,16 @@ follow (Target *self, gint64 now_ns)
     }
   if (self->heap != NULL && now_ns >= self->heap_due_ns && cpu_ns != self->heap_cpu_ns)
     {
+      gint64 last_cost_ns = self->heap_cost_ns;
+
       start_ns = stk_clock_read (CLOCK_THREAD_CPUTIME_ID);
       stk_go_heap_read (self->heap, now_ns);
       self->heap_cpu_ns = cpu_ns;
+      self->heap_cost_ns = get_cost (start_ns);
+      /* An exit during the rest loses allocations, so one dear reading does not lengthen it. */
       self->heap_due_ns =
-          now_ns + CLAMP (HEAP_REST * get_cost (start_ns), HEAP_INTERVAL, STK_SECOND);
+          now_ns
+          + CLAMP (HEAP_REST * MIN (self->heap_cost_ns, last_cost_ns), HEAP_INTERVAL, STK_SECOND);
     }
   if (self->cpu != NULL)
     stk_go_cpu_tick (self->cpu, now_ns);
@@ -430,7 +436,12 @@ go_finish (StkSource *source)
   go_flush (source);
   for (g_hash_table_iter_init (&iter, self->candidates);
        g_hash_table_iter_next (&iter, NULL, (gpointer *) &candidate);)
-    end_target (candidate, STK_TIME_OPEN);
+    {
+      /* It outlives the recording, and the next reading may not have been due. */
+      if (candidate->target != NULL && candidate->target->heap != NULL)
+        stk_go_heap_read (candidate->target->heap, stk_session_get_time (self->session));
+      end_target (candidate, STK_TIME_OPEN);
+    }
 }
 
 static void
