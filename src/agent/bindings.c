@@ -59,8 +59,12 @@ can_ask_for_symbols (const struct link_map *map)
 {
   const StkLoadedSymbols table = stk_loaded_symbols_read (map);
 
-  for (uint32_t i = 1; table.gnu_hash != NULL && i < stk_loaded_symbols_get_first_export (&table);
-       i++)
+  /* Where nothing is exported, the hash table does not say where the imports end. */
+  if (table.gnu_hash == NULL
+      || stk_loaded_symbols_get_end (&table) == stk_loaded_symbols_get_first_export (&table))
+    return true;
+
+  for (uint32_t i = 1; i < stk_loaded_symbols_get_first_export (&table); i++)
     {
       const char *name = table.names + table.symbols[i].st_name;
 
@@ -68,7 +72,7 @@ can_ask_for_symbols (const struct link_map *map)
           || strcmp (name, "dlsym") == 0 || strcmp (name, "dlvsym") == 0)
         return true;
     }
-  return table.gnu_hash == NULL;
+  return false;
 }
 
 /* Most short-lived programs can't, and are spared the copying of the tables' pages. What libc loads
