@@ -12,7 +12,7 @@
 #include "record/launch/fd-store.h"
 #include "record/sources/perf/events.h"
 
-#define MAX_RING_PAGES 1024
+#define MAX_RING_SIZE ((gsize) 4 << 20)
 #define MIN_RING_PAGES 4
 #define ROOMY_RING_SIZE ((gsize) 128 << 10)
 #define LARGE_RING_SIZE ((gsize) 2 << 20)
@@ -159,7 +159,7 @@ map_rings (StkPerfEvents *self, gboolean needs_room, StkObstacle *obstacle)
 
   *obstacle = (StkObstacle){ 0 };
   most = needs_room ? most : MAX (most, ROOMY_RING_SIZE);
-  for (gsize size = (gsize) MAX_RING_PAGES * getpagesize (); size >= least; size /= 2)
+  for (gsize size = MAX_RING_SIZE; size >= least; size /= 2)
     {
       g_array_set_size (self->rings, 0);
       while (size <= most
