@@ -2,6 +2,7 @@
 #include <signal.h>
 #include <sys/resource.h>
 
+#include "base/procfs.h"
 #include "record/session/permissions.h"
 #include "recording.h"
 
@@ -114,9 +115,12 @@ test_stopped (void)
 static gboolean
 can_attach (const StkRunOptions *options)
 {
-  gboolean is_allowed =
-      stk_permissions_check_attaching ().reason == NULL
-      && (!options->unprivileged || !g_file_test ("/proc/sys/kernel/yama", G_FILE_TEST_EXISTS));
+  gint64 scope = 0;
+  gboolean is_allowed;
+
+  stk_proc_read_setting ("yama/ptrace_scope", &scope);
+  is_allowed =
+      stk_permissions_check_attaching ().reason == NULL && (!options->unprivileged || scope == 0);
 
   if (!is_allowed)
     g_test_skip ("Yama may forbid attaching here");

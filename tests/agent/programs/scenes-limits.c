@@ -16,11 +16,10 @@
 /* Eight large blocks fit, with some MiB to spare either way. */
 #define LIMIT (70 * MIB)
 #define LARGE_SIZE (8 * MIB)
+#define MAX_THREADS 20
 #ifdef __x86_64__
-#define N_THREADS 20
 #define STACK_SIZE 32768
 #else
-#define N_THREADS 5
 #define STACK_SIZE 131072 /* the least that glibc takes */
 #endif
 #define N_CACHED 100
@@ -28,6 +27,8 @@
 void __libc_free (void *block);
 
 static pthread_barrier_t barrier;
+/* Their stacks have to fit within the limits. */
+static int n_threads = MAX_THREADS * 32768 / STACK_SIZE;
 static void *cache[N_CACHED];
 
 SITE void
@@ -47,18 +48,18 @@ wait_for_others (void *unused)
 static void
 run_beside_threads (void (*function) (void))
 {
-  pthread_t threads[N_THREADS];
+  pthread_t threads[MAX_THREADS];
   pthread_attr_t attributes;
 
   pthread_attr_init (&attributes);
   CHECK (pthread_attr_setstacksize (&attributes, STACK_SIZE) == 0);
-  pthread_barrier_init (&barrier, NULL, N_THREADS + 1);
-  for (int i = 0; i < N_THREADS; i++)
+  pthread_barrier_init (&barrier, NULL, n_threads + 1);
+  for (int i = 0; i < n_threads; i++)
     CHECK (pthread_create (&threads[i], &attributes, wait_for_others, NULL) == 0);
   pthread_barrier_wait (&barrier);
   function ();
   pthread_barrier_wait (&barrier);
-  for (int i = 0; i < N_THREADS; i++)
+  for (int i = 0; i < n_threads; i++)
     pthread_join (threads[i], NULL);
 }
 
@@ -226,6 +227,7 @@ play_stop_recorder (char **unused)
 static void
 play_some_threads (char **unused)
 {
+  n_threads = MAX_THREADS;
   run_beside_threads (allocate_within_limit);
 }
 
