@@ -529,8 +529,8 @@ perf_drain (StkSource *source, gint64 deadline_ns)
   return FALSE;
 }
 
-/* The kernel counts lost records of all kinds as one. While a ring has room for small records, all
- * of those are samples. Otherwise the CPU time tells how many were.
+/* The kernel counts lost records of all kinds as one. The CPU time tells how many of them were
+ * samples.
  */
 static void
 count_losses (PerfSource *self, StkProfileInfo *info)
@@ -547,8 +547,7 @@ count_losses (PerfSource *self, StkProfileInfo *info)
   /* The time in a gap is a guess at first, so a later correction may take samples back. */
   if (self->decoder.has_seen_gap || n_lost > self->counted.lost_in_kernel)
     self->n_missing_samples += n_missing;
-  if (self->decoder.has_seen_gap)
-    n_lost = MIN (n_lost, (guint64) MAX (self->n_missing_samples, 0));
+  n_lost = MIN (n_lost, (guint64) MAX (self->n_missing_samples, 0));
 
   info->lost_samples +=
       now->lost_samples - self->counted.lost_samples + n_lost - self->n_kernel_lost_samples;
