@@ -102,6 +102,8 @@ test_waits (gconstpointer options)
   assert_time (get_total (recording, "lock-blame", "main.(*store).scan"), put_ns);
   assert_time (get_total (recording, "lock-holding", "time.Sleep"), get_ns);
   g_assert_cmpfloat (get_total (recording, "blocked", "main.(*store).holdOther"), ==, 0);
+  g_assert_cmpfloat (get_total (recording, "lock-blame", "main.(*store).holdOther"), <,
+                     put_ns / 20);
   assert_no_notice_but_perf (profile);
 }
 

@@ -1,5 +1,6 @@
 #include "record/sources/go/locks.h"
 
+#include "record/session/clock.h"
 #include "record/sources/go/critical-sections.h"
 
 #define MAX_LOCKS 65536
@@ -9,6 +10,8 @@
 #define ARGUMENTS_SIZE 64
 /* A lock is taken to be a field of a structure that starts at most so far before it. */
 #define MAX_FIELD_OFFSET 2048
+/* A guess stays unwritten for so long, as the true holder may be running and not yet sampled. */
+#define MAX_DOUBT (250 * STK_MILLISECOND)
 
 /* Evidence that a hold is of a certain lock. It adds up. */
 enum
@@ -31,6 +34,7 @@ struct _StkGoLock
   StkGoHold successor;      /* a waiter that has got it since the last look */
   StkGoHold best;
   gint best_score;
+  gint holder_score; /* in this look, of the last holder's hold if that goes on */
 
   StkStretch unblamed;
   StkBlame blame; /* not yet written */
@@ -51,6 +55,26 @@ free_lock (gpointer data)
   g_free (data);
 }
 
+static void
+write_blame (StkGoLocks *self, StkGoLock *lock)
+{
+  if (lock->blame.wait_ns > 0)
+    stk_builder_add_blame (self->process->builder, &lock->blame);
+  lock->blame.wait_ns = 0;
+}
+
+static void
+flush_blame (StkGoLocks *self, gint64 doubt_ns)
+{
+  GHashTableIter iter;
+  StkGoLock *lock;
+
+  for (g_hash_table_iter_init (&iter, self->contended);
+       g_hash_table_iter_next (&iter, (gpointer *) &lock, NULL);)
+    if (lock->is_holder_sure || lock->blame.span_ns >= doubt_ns)
+      write_blame (self, lock);
+}
+
 StkGoLocks *
 stk_go_locks_new (StkGoProcess *process)
 {
@@ -65,7 +89,7 @@ stk_go_locks_new (StkGoProcess *process)
 void
 stk_go_locks_free (StkGoLocks *self)
 {
-  stk_go_locks_flush (self);
+  flush_blame (self, 0);
   g_hash_table_unref (self->waited_calls);
   g_hash_table_unref (self->contended);
   g_hash_table_unref (self->by_address);
@@ -262,14 +286,6 @@ score (StkGoLocks *self,
 }
 
 static void
-write_blame (StkGoLocks *self, StkGoLock *lock)
-{
-  if (lock->blame.wait_ns > 0)
-    stk_builder_add_blame (self->process->builder, &lock->blame);
-  lock->blame.wait_ns = 0;
-}
-
-static void
 add_blame (StkGoLocks *self, StkGoLock *lock, const StkGoHold *hold, StkStretch time)
 {
   StkGoProcess *process = self->process;
@@ -284,6 +300,19 @@ add_blame (StkGoLocks *self, StkGoLock *lock, const StkGoHold *hold, StkStretch 
   lock->blame.span_ns = time.end_ns - lock->blame.time_ns;
   lock->blame.wait_ns += time.weight_ns;
   lock->holder = *hold;
+}
+
+/* A hold that goes on beside that of the sure holder is of a neighbouring lock. */
+static void
+take_back_wrong_guess (StkGoLock *lock)
+{
+  if (!lock->is_holder_sure || lock->holder_score == 0 || lock->holder_score >= SCORE_SAME_CALL
+      || lock->holder.lock_call == lock->best.lock_call || lock->blame.wait_ns == 0)
+    return;
+
+  lock->unblamed.start_ns = lock->blame.time_ns;
+  lock->unblamed.weight_ns += lock->blame.wait_ns;
+  lock->blame.wait_ns = 0;
 }
 
 /* A lock that is held only briefly is seldom caught in anyone's hands, but it is seen to pass from
@@ -313,10 +342,11 @@ settle_lock (gpointer key, gpointer value, gpointer data)
 
   if (lock->best_score > 0)
     {
+      take_back_wrong_guess (lock);
       add_blame (self, lock, &lock->best, lock->unblamed);
       lock->unblamed = (StkStretch){ time.end_ns, time.end_ns };
     }
-  lock->best_score = 0;
+  lock->best_score = lock->holder_score = 0;
   lock->successor.thread = 0;
   if (lock->n_waiters == 0)
     write_blame (self, lock);
@@ -340,6 +370,8 @@ stk_go_locks_blame (StkGoLocks *self, const GArray *holds, StkStretch time)
         {
           gint points = lock->n_waiters > 0 ? score (self, lock, hold, words, n_words) : 0;
 
+          if (hold->thread == lock->holder.thread && hold->lock_call == lock->holder.lock_call)
+            lock->holder_score = points;
           if (points > lock->best_score)
             {
               lock->best = *hold;
@@ -353,10 +385,5 @@ stk_go_locks_blame (StkGoLocks *self, const GArray *holds, StkStretch time)
 void
 stk_go_locks_flush (StkGoLocks *self)
 {
-  GHashTableIter iter;
-  StkGoLock *lock;
-
-  for (g_hash_table_iter_init (&iter, self->contended);
-       g_hash_table_iter_next (&iter, (gpointer *) &lock, NULL);)
-    write_blame (self, lock);
+  flush_blame (self, MAX_DOUBT);
 }
