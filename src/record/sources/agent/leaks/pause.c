@@ -183,6 +183,16 @@ wait_for_threads (StkPause *self, guint first)
   return TRUE;
 }
 
+static gboolean
+does_main_thread_block_all (pid_t pid)
+{
+  const guint32 all = G_MAXINT32 & ~(1U << (SIGKILL - 1) | 1U << (SIGSTOP - 1));
+  StkTaskStat stat;
+
+  return stk_proc_read_stat (pid, pid, &stat) && !stk_task_stat_is_dead (&stat)
+         && (stat.blocked_signals & all) == all;
+}
+
 gboolean
 stk_pause_begin (StkPause *self, StkRegion *region, pid_t pid, pid_t waiting_tid)
 {
@@ -190,6 +200,7 @@ stk_pause_begin (StkPause *self, StkRegion *region, pid_t pid, pid_t waiting_tid
   g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
 
   *self = (StkPause){ region, pid, g_array_new (FALSE, FALSE, sizeof (pid_t)) };
+  self->awaits_main_thread = waiting_tid == 0 && !does_main_thread_block_all (pid);
   g_hash_table_add (seen, GINT_TO_POINTER (waiting_tid));
 
   /* A thread may start another before it stops. */
@@ -240,6 +251,19 @@ stk_pause_has_held (const StkPause *self)
   return TRUE;
 }
 
+/* The signal that stops the recording comes next. While the main thread is in the handler, the
+ * kernel would wake another thread for it, even if the program ignores it, and so end an
+ * epoll_wait().
+ */
+static void
+await_main_thread (const StkPause *self)
+{
+  gint64 deadline_us = g_get_monotonic_time () + TIME_TO_ANSWER_US;
+
+  while (does_main_thread_block_all (self->pid) && g_get_monotonic_time () < deadline_us)
+    g_usleep (LOOK_INTERVAL_US);
+}
+
 void
 stk_pause_clear (StkPause *self)
 {
@@ -248,4 +272,6 @@ stk_pause_clear (StkPause *self)
   for (guint i = 0; i < self->tids->len; i++)
     get_place (self, i)->state = STK_PAUSE_NONE;
   g_clear_pointer (&self->tids, g_array_unref);
+  if (self->awaits_main_thread)
+    await_main_thread (self);
 }

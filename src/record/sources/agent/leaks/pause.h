@@ -13,6 +13,7 @@ typedef struct
   StkRegion *region;
   pid_t pid;
   GArray *tids; /* by their places in the region */
+  gboolean awaits_main_thread;
 } StkPause;
 
 /* Holds all threads but @waiting_tid, which may be 0. Clear it whether or not that succeeds. */
