@@ -4,6 +4,7 @@
 #include "symbols/decode.h"
 
 #define WORD ((guint64) 8)
+#define MAX_UNFINISHED_THREADS 64
 
 /* Offsets in the runtime's `sig`. */
 enum
@@ -127,9 +128,17 @@ is_thread_list (const Search *search, const GArray *all, guint64 address)
 {
   const StkGoLayout *layout = &search->program->layout;
   guint64 thread = stk_memory_read_word (search->memory, address + search->bias);
-  guint64 scheduler = stk_memory_read_word (search->memory, thread + layout->m.g0);
 
-  return thread != 0 && stk_memory_read_word (search->memory, scheduler + layout->g.m) == thread;
+  /* The runtime puts a new thread at the head of the list before it gives it a `g0`. */
+  for (guint i = 0; thread != 0 && i <= MAX_UNFINISHED_THREADS; i++)
+    {
+      guint64 scheduler = stk_memory_read_word (search->memory, thread + layout->m.g0);
+
+      if (stk_memory_read_word (search->memory, scheduler + layout->g.m) == thread)
+        return TRUE;
+      thread = stk_memory_read_word (search->memory, thread + layout->m.alllink);
+    }
+  return FALSE;
 }
 
 static gboolean
