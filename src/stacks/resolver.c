@@ -36,14 +36,14 @@ stk_resolver_new_for_file (StkBuilder *builder, StkDebugSearch *search, GCancell
 }
 
 StkResolver *
-stk_resolver_new_live (StkBuilder *builder, StkDebugSearch *search)
+stk_resolver_new_live (StkBuilder *builder, StkDebugSearch *search, gboolean is_endless)
 {
   StkResolver *self = stk_resolver_new_for_file (builder, search, NULL);
 
   self->is_live = TRUE;
   self->epoch_ns = g_get_monotonic_time () * 1000;
   self->chain.kernel.symbols = stk_kernel_symbols_new (NULL);
-  if (search == NULL || !stk_debug_search_may_download (search))
+  if (!is_endless && (search == NULL || !stk_debug_search_may_download (search)))
     stk_namer_spare_c_library (self->chain.namer);
   return self;
 }

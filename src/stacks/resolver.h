@@ -29,8 +29,11 @@ typedef enum
 /* For processes that run here and now. Binaries are opened as soon as they are mapped, through
  * /proc if they are deleted or in another mount namespace. An address outside the known mappings
  * makes it read /proc/PID/maps. @search may be NULL. @builder must outlive the resolver.
+ * An endless recording would need the C library's debug information in time, and reads it at once
+ * so that its memory does not jump later.
  */
-StkResolver *stk_resolver_new_live (StkBuilder *builder, StkDebugSearch *search);
+StkResolver *
+stk_resolver_new_live (StkBuilder *builder, StkDebugSearch *search, gboolean is_endless);
 /* For a file that was recorded earlier, perhaps elsewhere. */
 StkResolver *
 stk_resolver_new_for_file (StkBuilder *builder, StkDebugSearch *search, GCancellable *cancellable);

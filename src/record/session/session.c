@@ -121,7 +121,7 @@ stk_session_new (const StkRecordOptions *options)
   self->options = options;
   g_hook_list_init (&self->stop_hooks, sizeof (GHook));
   self->builder = stk_builder_new ();
-  self->resolver = stk_resolver_new_live (self->builder, search);
+  self->resolver = stk_resolver_new_live (self->builder, search, options->recycle_after_ns > 0);
   self->rules = (StkLedgerRules){
     .builder = self->builder,
     .totals = &self->totals,

@@ -30,7 +30,7 @@ static void
 set_up (Fixture *f, gconstpointer unused)
 {
   f->builder = stk_builder_new ();
-  f->resolver = stk_resolver_new_live (f->builder, NULL);
+  f->resolver = stk_resolver_new_live (f->builder, NULL, FALSE);
   f->process = stk_builder_add_process (f->builder, getpid (), "test", 0);
   f->thread = stk_builder_add_thread (f->builder, f->process, getpid (), "test", 0);
 }
