@@ -51,6 +51,9 @@ stk_test_check_within (
 {
   gboolean is_close = fabs (actual - expected) <= fabs (expected) * percent / 100;
 
+  /* Logs of passing runs then show which comparisons come near their tolerance. */
+  if (actual != expected)
+    g_test_message ("%s: off by %+.2f of %g %%", place, 100 * (actual / expected - 1), percent);
   if (!is_close)
     g_error ("%s: %s is %.6g, not within %g %% of %.6g", place, expression, actual, percent,
              expected);
