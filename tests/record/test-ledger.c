@@ -129,6 +129,26 @@ test_kernel_time_with_timer (Fixture *self, gconstpointer data)
   g_assert_cmpint (weigh (profile, ";write;"), ==, 100 * MS);
 }
 
+/* A fifth of the time is the kernel's, but only one tick in 32 falls there. */
+static void
+test_rare_kernel_ticks (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  for (guint i = 0; i <= 320; i++)
+    {
+      run (self, "compute", 4);
+      run (self, NULL, 1);
+      tick (self, i % 32 == 0 ? "write" : "compute", i % 32 == 0);
+      tick (self, "compute", FALSE);
+      if (i % 8 == 0)
+        stk_ledger_flush (&self->ledger, self->now_ns);
+    }
+  profile = finish (self);
+
+  stk_assert_within_percent (weigh (profile, ";compute;"), 321 * 4 * MS, 1);
+}
+
 static void
 test_timer_ahead_of_perf (Fixture *self, gconstpointer data)
 {
@@ -271,6 +291,8 @@ add_ledger_tests (void)
   g_test_add ("/ledger/kernel-time", Fixture, user_only, set_up, test_kernel_time, tear_down);
   g_test_add ("/ledger/kernel-time-with-timer", Fixture, user_only, set_up,
               test_kernel_time_with_timer, tear_down);
+  g_test_add ("/ledger/rare-kernel-ticks", Fixture, user_only, set_up, test_rare_kernel_ticks,
+              tear_down);
   g_test_add ("/ledger/timer-stands-in", Fixture, user_only, set_up, test_timer_stands_in,
               tear_down);
   g_test_add ("/ledger/timer-ahead-of-perf", Fixture, user_only, set_up, test_timer_ahead_of_perf,

@@ -16,6 +16,11 @@
 #define MAX_START_UP (100 * STK_MILLISECOND)
 /* So much credit may be kernel time that has yet to meet a tick. */
 #define KERNEL_RESERVE (16 * STK_MILLISECOND)
+/* Or so much, if a tick has fallen in the kernel within so much running. On a busy machine threads
+ * often start to run at a tick, so the ticks can miss brief system calls for long.
+ */
+#define BUSY_KERNEL_RESERVE (64 * STK_MILLISECOND)
+#define BUSY_KERNEL_MEMORY (400 * STK_MILLISECOND)
 /* A timer that misses so much running in user mode has been stopped. */
 #define MAX_TIMER_SILENCE (40 * STK_MILLISECOND)
 
@@ -305,6 +310,15 @@ take_early_samples (StkLedger *self)
   return early;
 }
 
+static gint64
+get_kernel_reserve (const StkLedger *self)
+{
+  return self->last_kernel_stack != 0 && self->perf_ns > 0
+                 && self->run_ns - self->last_kernel_run_ns < BUSY_KERNEL_MEMORY
+             ? BUSY_KERNEL_RESERVE
+             : KERNEL_RESERVE;
+}
+
 /* Where perf has sampled the user's code, the credit that it left measures the kernel's time far
  * better than a count of ticks does. So the kernel's samples go first, and may grow by half, and by
  * what earlier ones left.
@@ -324,7 +338,7 @@ place_credit (StkLedger *self, gboolean is_last_chance)
       MIN (self->credit.weight_ns,
            kernel_ns + (self->perf_ns > 0) * (kernel_ns / 2 + MAX (self->unplaced_ns, 0))));
   write_timer_samples (self, FALSE,
-                       MIN (self->credit.weight_ns - !is_last_chance * KERNEL_RESERVE,
+                       MIN (self->credit.weight_ns - !is_last_chance * get_kernel_reserve (self),
                             MAX (user_ns - self->perf_ns, 0)
                                 + is_last_chance * MIN (user_ns, self->rules->period_ns)));
   g_clear_pointer (&self->timer_samples, g_array_unref);
@@ -359,7 +373,10 @@ stk_ledger_add_timer_sample (StkLedger *self, const StkCpuSample *sample)
   kept.is_in_kernel = sample->is_in_kernel && self->rules->sampling == STK_SAMPLING_USER_ONLY;
   g_array_append_val (self->timer_samples, kept);
   if (kept.is_in_kernel && !kept.is_inferred)
-    self->last_kernel_stack = kept.stack;
+    {
+      self->last_kernel_stack = kept.stack;
+      self->last_kernel_run_ns = self->run_ns;
+    }
 }
 
 /* Perf's samples. */
@@ -557,6 +574,7 @@ stk_ledger_flush (StkLedger *self, gint64 now_ns)
 void
 stk_ledger_close (StkLedger *self)
 {
+  gint64 reserve_ns = get_kernel_reserve (self);
   StkStretch last_run;
 
   /* It ended before it was clear that no timer would come. */
@@ -575,7 +593,7 @@ stk_ledger_close (StkLedger *self)
     write_sample (
         self,
         &(StkCpuSample){ last_run.end_ns, .stack = self->last_kernel_stack, .is_inferred = TRUE },
-        MIN (self->credit.weight_ns - last_run.weight_ns, KERNEL_RESERVE / 2));
+        MIN (self->credit.weight_ns - last_run.weight_ns, reserve_ns / 2));
   write_unsampled (self, self->credit.weight_ns - last_run.weight_ns);
   write_row (self, &last_run, self->last_stack, STK_STATE_RUNNING);
   self->credit.weight_ns = 0;

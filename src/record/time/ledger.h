@@ -106,10 +106,11 @@ typedef struct
   gint64 loaded_run_ns;    /* until then a new program may yet account for its start */
   GArray *timer_samples;   /* since the last flush; may be NULL */
   StkStackId last_kernel_stack;
-  gint64 unplaced_ns;    /* the credit that the last flush left over */
-  gint64 perf_ns;        /* what perf's samples have claimed since then */
-  gint64 last_perf_ns;   /* the time of the last of those */
-  StkStretch timer_only; /* in which the timer's samples count, and perf's don't */
+  gint64 last_kernel_run_ns; /* run_ns at that sample */
+  gint64 unplaced_ns;        /* the credit that the last flush left over */
+  gint64 perf_ns;            /* what perf's samples have claimed since then */
+  gint64 last_perf_ns;       /* the time of the last of those */
+  StkStretch timer_only;     /* in which the timer's samples count, and perf's don't */
 
   StkStretch preempted;
   StkStackId last_probed_stack;
