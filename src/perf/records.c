@@ -287,7 +287,9 @@ stk_perf_sample_parse (StkPerfSample *self,
   self->origin = read_origin (&body, layout);
   if (fields & PERF_SAMPLE_ADDR)
     self->address = stk_cursor_read_u64 (&body);
-  stk_cursor_take (&body, measure (layout, PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID));
+  stk_cursor_take (&body, measure (layout, PERF_SAMPLE_ID));
+  if (fields & PERF_SAMPLE_STREAM_ID)
+    self->stream_id = stk_cursor_read_u64 (&body);
   if (fields & PERF_SAMPLE_CPU)
     {
       self->cpu = stk_cursor_read_u32 (&body);

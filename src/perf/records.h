@@ -49,6 +49,7 @@ typedef struct
   guint64 ip;
   guint64 address; /* of a fault; 0 for a clock */
   guint64 period;
+  guint64 stream_id; /* of the very event, where an id is that of the event that it inherits from */
 
   /* These are empty if the sample lacks them. */
   StkCursor counts;

@@ -99,23 +99,27 @@ handle_request (void *total_ns)
 }
 
 KEPT int64_t
-accept_request (void)
+accept_request (int n_rounds)
 {
   int64_t start_ns = cpu_ns ();
 
-  WORK (MILLISECOND / 4);
+  SPIN (n_rounds);
   return cpu_ns () - start_ns;
 }
 
+/* Samples split the main thread's time between accepting and starting threads. A thousand of them
+ * leave a standard deviation of 1.5 %, provided that the requests don't keep time with the sampler.
+ */
 static void
 play_thread_per_request (void)
 {
   int64_t handling_ns = 0, accepting_ns = 0;
+  unsigned seed = 1;
   pthread_t thread;
 
-  for (int i = 0; i < 800; i++)
+  while (accepting_ns < 1000 * MILLISECOND)
     {
-      accepting_ns += accept_request ();
+      accepting_ns += accept_request (50000 + rand_r (&seed) % 200000);
       pthread_create (&thread, NULL, handle_request, &handling_ns);
       pthread_join (thread, NULL);
     }
@@ -146,6 +150,30 @@ play_restless (void)
   pthread_create (&thread, NULL, switch_often, NULL);
   pthread_join (thread, NULL);
   kill (getppid (), SIGCONT);
+  tell ("total", read_clock (CLOCK_PROCESS_CPUTIME_ID));
+}
+
+static void *
+work_briefly (void *unused)
+{
+  SPIN (50000);
+  return NULL;
+}
+
+/* Most of these threads come and go while the recorder stands still. */
+static void
+play_unseen_threads (void)
+{
+  pthread_t thread;
+
+  for (int i = 0; i < 6000; i++)
+    {
+      if (i == 500 || i == 5000)
+        kill (getppid (), i == 500 ? SIGSTOP : SIGCONT);
+      pthread_create (&thread, NULL, work_briefly, NULL);
+      pthread_join (thread, NULL);
+      SPIN (50000);
+    }
   tell ("total", read_clock (CLOCK_PROCESS_CPUTIME_ID));
 }
 
@@ -384,12 +412,35 @@ play_turns (void)
   pthread_join (answerer, NULL);
 }
 
+static void
+play_turns_and_work (void)
+{
+  int64_t work_ns = 0;
+  pthread_t answerer;
+
+  if (pipe (question_pipe) != 0 || pipe (answer_pipe) != 0)
+    abort ();
+  pthread_create (&answerer, NULL, run_answerer, NULL);
+  for (int i = 0; i < 6; i++)
+    {
+      TAKE_TURNS (SHORT);
+      work_ns -= cpu_ns ();
+      light (2 * SHORT);
+      work_ns += cpu_ns ();
+    }
+  tell ("light", work_ns);
+  close (question_pipe[1]);
+  pthread_join (answerer, NULL);
+}
+
 SCENES ({ "shares", play_shares },
+        { "turns-and-work", play_turns_and_work },
         { "turns", play_turns },
         { "allocation", allocate },
         { "kernel", play_kernel },
         { "thread-per-request", play_thread_per_request },
         { "restless", play_restless },
+        { "unseen-threads", play_unseen_threads },
         { "large-frame", play_large_frame },
         { "huge-frame", play_huge_frame },
         { "recursion", play_recursion },

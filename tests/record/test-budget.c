@@ -93,6 +93,21 @@ test_program_without_timer (void)
   assert_cpu_time (recording->profile, recording->run, "threaded");
 }
 
+/* The main thread has the events whose period is changed. */
+static void
+test_longer_period (void)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_user))
+    return;
+  recording = record_timed (
+      &as_user, STK_ARGV ("--budget", "1", "--", scenes ("cpu-scenes-static"), "turns-and-work"));
+
+  g_assert_nonnull (stk_profile_get_property (recording->profile, "thinned-percent"));
+  assert_cpu_time (recording->profile, recording->run, "light");
+}
+
 void
 add_budget_tests (void)
 {
@@ -101,4 +116,5 @@ add_budget_tests (void)
   add_user_tests ("/budget/totals", test_thinned_totals);
   g_test_add_func ("/budget/none", test_no_budget);
   g_test_add_func ("/budget/program-without-timer", test_program_without_timer);
+  g_test_add_func ("/budget/longer-period", test_longer_period);
 }

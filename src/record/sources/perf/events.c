@@ -8,7 +8,6 @@
 #include <unistd.h>
 
 #include "base/procfs.h"
-#include "perf/records.h"
 #include "record/launch/fd-store.h"
 #include "record/sources/perf/events.h"
 
@@ -27,6 +26,9 @@ struct _StkPerfEvents
   GHashTable *covered_cpus;
   guint n_possible_cpus;
   gboolean counts_losses;
+
+  GHashTable *changed_ids; /* of the events whose period has been set */
+  guint64 period;
 };
 
 /* By the rings of all sources. */
@@ -186,6 +188,7 @@ stk_perf_events_new (gboolean needs_room, StkObstacle *obstacle)
 
   self->n_possible_cpus = possible_cpus->len;
   self->covered_cpus = g_hash_table_new (NULL, NULL);
+  self->changed_ids = g_hash_table_new (NULL, NULL);
   self->rings = array_new (sizeof (StkKernelRing), clear_ring);
   self->event_fds = array_new (sizeof (int), clear_fd);
   self->clock_fds = array_new (sizeof (int), clear_fd);
@@ -206,6 +209,7 @@ stk_perf_events_free (StkPerfEvents *self)
   g_array_unref (self->event_fds);
   g_array_unref (self->rings);
   g_hash_table_unref (self->covered_cpus);
+  g_hash_table_unref (self->changed_ids);
   g_free (self);
 }
 
@@ -323,7 +327,24 @@ stk_perf_events_set_period (StkPerfEvents *self, guint64 period)
   g_return_if_fail (period > 0);
 
   for (guint i = 0; i < fds->len; i++)
-    ioctl (g_array_index (fds, int, i), PERF_EVENT_IOC_PERIOD, &period);
+    {
+      int fd = g_array_index (fds, int, i);
+      guint64 id;
+
+      if (ioctl (fd, PERF_EVENT_IOC_PERIOD, &period) == 0 && self->period == 0
+          && ioctl (fd, PERF_EVENT_IOC_ID, &id) == 0)
+        g_hash_table_add (self->changed_ids, GSIZE_TO_POINTER (id));
+    }
+  self->period = period;
+}
+
+/* An inherited event keeps the period that it was made with, and names that. */
+guint64
+stk_perf_events_get_period (StkPerfEvents *self, const StkPerfSample *sample)
+{
+  return g_hash_table_contains (self->changed_ids, GSIZE_TO_POINTER (sample->stream_id))
+             ? self->period
+             : sample->period;
 }
 
 typedef struct

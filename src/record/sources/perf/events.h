@@ -7,6 +7,7 @@
 #pragma once
 
 #include "perf/open.h"
+#include "perf/records.h"
 #include "record/session/permissions.h"
 
 typedef struct
@@ -53,6 +54,8 @@ guint64 stk_perf_events_get_read_format (StkPerfEvents *self);
 
 /* Changes the period of the events, and of those that tasks inherit from now on. */
 void stk_perf_events_set_period (StkPerfEvents *self, guint64 period);
+/* A clock's samples go on naming an earlier period after such a change. This gives the true one. */
+guint64 stk_perf_events_get_period (StkPerfEvents *self, const StkPerfSample *sample);
 
 /* The sum of what the events have counted, in ended tasks too; or -1 if not all are at hand. */
 gint64 stk_perf_events_read_total (StkPerfEvents *self);

@@ -153,7 +153,7 @@ static void
 decode_sample (const StkPerfDecoder *self, const StkPerfSample *record, gint64 time_ns)
 {
   StkTrackedThread *thread = get_thread (self, record->origin.pid, record->origin.tid, time_ns);
-  StkCpuSample sample = { time_ns, (gint64) record->period };
+  StkCpuSample sample = { time_ns, (gint64) stk_perf_events_get_period (self->events, record) };
   GArray *chain = self->kernel_chain;
   guint64 sp = 0;
   StkUnwindResult result;
@@ -247,6 +247,21 @@ check_for_privilege (const StkPerfDecoder *self, pid_t pid)
                           _ ("Put sudo before stoker, not after it; or use --system."));
 }
 
+/* A short process may end before its timer is heard of, and so may the first threads of any. */
+static gboolean
+lacks_timer (const StkTrackedThread *ended, gint64 time_ns)
+{
+  const StkTrackedProcess *process = ended->process;
+  const StkTrackedThread *first =
+      process->threads.head != NULL ? process->threads.head->data : NULL;
+
+  if (process->flags & STK_PROCESS_HAS_TIMER)
+    return FALSE;
+  if (ended->tid == process->pid)
+    return !ended->account->ledger.rules->expects_timer;
+  return first == NULL || !stk_ledger_counts_on_timer (&first->account->ledger, time_ns);
+}
+
 static void
 decode_exit (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
 {
@@ -259,9 +274,7 @@ decode_exit (const StkPerfDecoder *self, StkPerfTask task, gint64 time_ns)
     stk_schedule_see_running (self->schedule, thread, time_ns);
   stk_tasks_end_thread (self->tasks, thread, time_ns);
 
-  /* A short process may end before its timer is heard of. */
-  if (!(thread->process->flags & STK_PROCESS_HAS_TIMER)
-      && (task.tid != task.pid || !thread->account->ledger.rules->expects_timer))
+  if (lacks_timer (thread, time_ns))
     stk_period_see_thread (self->period, thread->account->ledger.run_ns);
 
   if (!stk_tracked_process_is_alive (thread->process) && task.tid == task.pid

@@ -4,6 +4,7 @@
 #pragma once
 
 #include "perf/records.h"
+#include "record/sources/perf/events.h"
 #include "record/sources/perf/period.h"
 #include "record/sources/perf/schedule.h"
 #include "record/sources/perf/swaps.h"
@@ -14,6 +15,7 @@ typedef struct
   StkTasks *tasks;
   StkResolver *resolver;
   StkSchedule *schedule;
+  StkPerfEvents *events;
   gboolean may_lack_names; /* the kernel has lost records since they were last read */
   /* While attaching: by tid, since when all that a thread starts inherits all of its events, on the
    * kernel's clock in microseconds.

@@ -99,8 +99,8 @@ add_sampling (PerfSource *self)
   /* The software clock works on every machine, and its period is time itself. */
   attr->config = PERF_COUNT_SW_CPU_CLOCK;
   attr->sample_period = STK_SECOND / frequency;
-  attr->sample_type |=
-      PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+  attr->sample_type |= PERF_SAMPLE_STREAM_ID | PERF_SAMPLE_PERIOD | PERF_SAMPLE_CALLCHAIN
+                       | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
   attr->sample_regs_user = STK_UNWIND_PERF_REGISTER_MASK;
   attr->sample_stack_user = choose_stack_copy_size (self);
   attr->context_switch = 1;
@@ -205,6 +205,7 @@ perf_create (StkSession *session, GError **error)
     .tasks = stk_session_get_tasks (session),
     .resolver = stk_session_get_resolver (session),
     .schedule = stk_schedule_new (session),
+    .events = events,
     .period = &self->period,
     .stack_copy_size = self->attr.sample_stack_user,
     .layout = stk_perf_layout_from_attr (&self->attr),
