@@ -461,6 +461,20 @@ test_overflow (gconstpointer program)
   assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"));
 }
 
+static void
+test_overflow_with_short_threads (void)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_user))
+    return;
+  recording = record_timed (&as_user, STK_ARGV (CPU_ONLY, scenes ("cpu-scenes"), "unseen-threads"));
+
+  g_assert_nonnull (find_notice (recording->profile, "ring-overflow"));
+  assert_time (weigh (recording->profile, .states = RUNNING),
+               stk_run_get_number (recording->run, "total"));
+}
+
 void
 add_cpu_tests (void)
 {
@@ -500,5 +514,6 @@ add_cpu_tests (void)
   g_test_add_func ("/cpu/javascript", test_javascript);
   g_test_add_func ("/cpu/limits/small", test_small_limits);
   g_test_add_data_func ("/cpu/limits/overflow", "cpu-scenes", test_overflow);
+  g_test_add_func ("/cpu/limits/overflow-with-short-threads", test_overflow_with_short_threads);
   g_test_add_data_func ("/cpu/limits/overflow-without-agent", "cpu-scenes-static", test_overflow);
 }

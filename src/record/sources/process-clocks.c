@@ -383,7 +383,8 @@ static void
 flush_lead (ClockSource *self, Meter *meter, Lead *lead, gint64 now_ns)
 {
   lead->lowest_ns = MIN (lead->lowest_ns, lead->latest_ns);
-  write_endings (self, meter, lead, now_ns);
+  if (!stk_session_get_rules (self->session)->totals->has_unsettled_gap)
+    write_endings (self, meter, lead, now_ns);
   if (!stk_session_has_perf (self->session))
     write_missed (self, meter, lead, now_ns);
   stk_endings_take (&lead->endings, lead->endings.total_ns / FADING_PART);

@@ -32,10 +32,11 @@ typedef enum
 typedef struct
 {
   gint64 run_ns;
-  gint64 stackless_ns;  /* of that */
-  gint64 kernel_ns;     /* likewise, as STK_NAME_KERNEL */
-  gint64 untimed_ns;    /* likewise, in threads that have no timer */
-  gint64 timer_only_ns; /* likewise, in threads that have no use for perf's samples */
+  gint64 stackless_ns;        /* of that */
+  gint64 kernel_ns;           /* likewise, as STK_NAME_KERNEL */
+  gint64 untimed_ns;          /* likewise, in threads that have no timer */
+  gint64 timer_only_ns;       /* likewise, in threads that have no use for perf's samples */
+  gboolean has_unsettled_gap; /* in the kernel's records, whose running is still to be written */
   guint n_untimed_programs;
   gboolean is_timer_forbidden; /* in some threads, by a seccomp filter */
 

@@ -85,9 +85,10 @@ struct _StkSchedule
   gint64 drift_ns; /* of perf's total from that, when it was last given */
   gint64 total_at_ns;
   gboolean needs_total;
-  StkStretch missed;       /* running that no known thread has, or, if negative, that is too much */
-  GPtrArray *ended_unseen; /* threads that ended before their gaps could be settled */
-  guint n_flushes_to_wait; /* for the agent's reports on those */
+  StkStretch missed; /* running that no known thread has, or, if negative, that is too much */
+  StkTrackedProcess *missed_in; /* where a whole thread has gone unseen since then, or NULL */
+  GPtrArray *ended_unseen;      /* threads that ended before their gaps could be settled */
+  guint n_flushes_to_wait;      /* for the agent's reports on those */
 };
 
 static void
@@ -316,6 +317,7 @@ stk_schedule_see_loss (StkSchedule *self, gboolean of_switches)
     stk_ledger_see_loss (&((StkTrackedThread *) link->data)->account->ledger, now_ns);
   self->has_loss = TRUE;
   self->has_gap |= of_switches;
+  stk_session_get_rules (self->session)->totals->has_unsettled_gap |= of_switches;
 }
 
 /* A lost switch or exit would leave a thread in the wrong state for good. */
@@ -591,8 +593,8 @@ static void
 settle_ended_unseen (StkSchedule *self)
 {
   GPtrArray *threads = self->ended_unseen;
-  StkProcessId process =
-      threads->len > 0 ? ((StkTrackedThread *) threads->pdata[0])->process->row.id : 1;
+  StkTrackedProcess *process =
+      threads->len > 0 ? ((StkTrackedThread *) threads->pdata[0])->process : self->missed_in;
   gint64 gaps_ns = 0;
 
   for (guint i = threads->len; i-- > 0;)
@@ -603,7 +605,7 @@ settle_ended_unseen (StkSchedule *self)
       if (is_known)
         {
           move_missed (self, state, state->clock.reported_ns - state->clock.expected_ns);
-          g_ptr_array_remove_index_fast (threads, i);
+          write_gap (g_ptr_array_steal_index_fast (threads, i));
         }
       else if (self->missed.end_ns != 0)
         {
@@ -622,9 +624,19 @@ settle_ended_unseen (StkSchedule *self)
       gaps_ns -= state->gap.time.weight_ns;
     }
 
+  for (guint i = 0; i < threads->len; i++)
+    write_gap (threads->pdata[i]);
+
   if (self->missed.end_ns != 0 && self->missed.weight_ns >= MIN_MISSED_RUNNING)
-    stk_session_add_missed_time (self->session, process, self->missed, FALSE);
+    {
+      stk_session_add_missed_time (self->session, process != NULL ? process->row.id : 1,
+                                   self->missed, FALSE);
+      /* Or its clock's lead would be written again, as the threads' endings. */
+      if (process != NULL)
+        process->run_ns += self->missed.weight_ns;
+    }
   self->missed = (StkStretch){ 0 };
+  self->missed_in = NULL;
   g_ptr_array_set_size (threads, 0);
 }
 
@@ -646,6 +658,8 @@ report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint6
                              stk_stretch_between (thread->start_ns, time_ns), run_ns);
       stk_tasks_end_thread (self->tasks, thread, time_ns);
       self->missed.weight_ns -= run_ns;
+      thread->process->run_ns += run_ns;
+      self->missed_in = thread->process;
     }
 }
 
@@ -666,10 +680,13 @@ stk_schedule_flush (StkSchedule *self)
         account_until (self, thread, self->known_until_ns);
     }
 
-  if (self->n_flushes_to_wait == 0)
-    settle_ended_unseen (self);
-  else
-    self->n_flushes_to_wait--;
+  if (self->n_flushes_to_wait > 0)
+    {
+      self->n_flushes_to_wait--;
+      return;
+    }
+  settle_ended_unseen (self);
+  stk_session_get_rules (self->session)->totals->has_unsettled_gap = self->has_gap;
 }
 
 void
