@@ -43,6 +43,7 @@ app_lib = static_library(
   'widgets/account-figure.c',
   'widgets/canvas.c',
   'widgets/cell.c',
+  'widgets/column-widths.c',
   'widgets/figure.c',
   'widgets/heap-figure.c',
   'widgets/helpers.c',

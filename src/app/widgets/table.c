@@ -4,7 +4,7 @@
 
 #include <glib/gi18n.h>
 
-#include "analysis/query/names.h"
+#include "app/widgets/column-widths.h"
 #include "app/widgets/helpers.h"
 #include "app/widgets/painter.h"
 #include "app/widgets/panel.h"
@@ -14,13 +14,6 @@
 #define COLUMN_KEY "stk-column"
 #define ITEM_KEY "stk-list-item"
 #define N_ROWS_WHILE_HIDDEN 32
-#define TITLE_SCALE 0.82 /* of the font, in Adwaita */
-#define CELL_SCALE 0.88  /* the same in style.css */
-#define SLACK 1.06 /* a smaller font is not narrower in proportion, and its digits may be wider */
-#define PADDING 16
-#define N_MEASURED_ROWS 40
-#define NAME_SAMPLE "a_name_of_some_length"
-#define MAX_TEXT_COLUMNS 26
 
 struct _StkTableView
 {
@@ -33,8 +26,7 @@ struct _StkTableView
   GtkSingleSelection *selection;
   GHashTable *bound_items; /* GtkListItem, to its column */
   StkLayout layout;
-  int fitted_widths[STK_MAX_COLUMNS];
-  gboolean is_compact; /* there is no room for percentages */
+  StkColumnWidths widths;
   guint fit_source;
 
   StkTableSort latest; /* what was last given */
@@ -114,10 +106,7 @@ get_content (StkTableView *self, guint position, guint column)
 static GtkColumnViewColumn *
 get_column (StkTableView *self, guint index)
 {
-  g_autoptr (GtkColumnViewColumn) column =
-      g_list_model_get_item (gtk_column_view_get_columns (self->view), index);
-
-  return column;
+  return stk_column_view_peek_column (self->view, index);
 }
 
 char *
@@ -171,7 +160,8 @@ update_item (gpointer item, gpointer column, gpointer data)
   const guint position = gtk_list_item_get_position (item);
   StkCellContent content = get_content (self, position, GPOINTER_TO_UINT (column));
 
-  stk_cell_view_show (STK_CELL_VIEW (gtk_list_item_get_child (item)), &content, !self->is_compact);
+  stk_cell_view_show (STK_CELL_VIEW (gtk_list_item_get_child (item)), &content,
+                      !self->widths.is_compact);
   if (column == NULL && get_row_widget (item) != NULL)
     {
       g_autofree char *name = describe_row (self, position, ", ");
@@ -300,90 +290,21 @@ set_rows (StkTableRows *slot, StkTableRows rows)
   *slot = rows;
 }
 
-static int
-measure_text (StkTableView *self, const char *text)
+static char *
+get_text_to_fit (GtkWidget *table, guint position, guint column)
 {
-  return (int) (stk_widget_get_text_width (self, text, 0) * CELL_SCALE * SLACK) + 1;
-}
-
-/* Later rows and live updates are likely to need this much. */
-static const char *
-get_sample (const StkColumnSpec *column)
-{
-  return column->kind == STK_CELL_VALUE && column->unit == STK_UNIT_COUNT
-                 && !(column->flags & STK_COLUMN_OF_METRIC)
-             ? "9,999"
-             : "99.9 MiB";
-}
-
-/* What a column needs for its title and its longest cell among the first, without a percentage. */
-static int
-measure_column (StkTableView *self, guint index)
-{
-  GtkColumnViewColumn *column = get_column (self, index);
-  const int title_width =
-      stk_widget_get_text_width (self, gtk_column_view_column_get_title (column), STK_TEXT_BOLD);
-  const gboolean expands = gtk_column_view_column_get_expand (column);
-  g_autofree char *longest =
-      g_strdup (expands ? NAME_SAMPLE : get_sample (self->layout.columns[index]));
-
-  for (guint position = 0; !expands && position < MIN (self->rows.n_rows, N_MEASURED_ROWS);
-       position++)
-    {
-      g_autofree char *text = stk_table_view_get_text (self, position, index);
-
-      if (g_utf8_strlen (text, -1) >= g_utf8_strlen (longest, -1)
-          && measure_text (self, text) > measure_text (self, longest))
-        {
-          g_free (longest);
-          longest = stk_text_ellipsize (text, MAX_TEXT_COLUMNS);
-        }
-    }
-  return MAX (measure_text (self, longest), (int) (title_width * TITLE_SCALE)) + PADDING;
-}
-
-static void
-fit_columns (StkTableView *self)
-{
-  const double room =
-      gtk_adjustment_get_page_size (gtk_scrollable_get_hadjustment (GTK_SCROLLABLE (self->view)));
-  const int percent_width = measure_text (self, STK_PERCENT_SAMPLE);
-  int widths[STK_MAX_COLUMNS], total = 0;
-  gboolean was_compact = self->is_compact;
-
-  for (guint i = 0; i < self->layout.n_columns; i++)
-    {
-      widths[i] = measure_column (self, i);
-      if (gtk_column_view_column_get_visible (get_column (self, i)))
-        total += widths[i] + (self->layout.columns[i]->kind == STK_CELL_SHARE ? percent_width : 0);
-    }
-
-  self->is_compact = room > 0 && total > room;
-  for (guint i = 0; i < self->layout.n_columns; i++)
-    {
-      if (self->layout.columns[i]->kind == STK_CELL_SHARE && !self->is_compact)
-        widths[i] += percent_width;
-      if (self->is_compact && gtk_column_view_column_get_expand (get_column (self, i)))
-        widths[i] = widths[i] * 3 / 4;
-      /* GTK 4.8 keeps the room of a hidden column. */
-      if (!gtk_column_view_column_get_visible (get_column (self, i)))
-        widths[i] = 0;
-      /* They only grow, so that they neither flicker in a recording nor undo the user's drag. */
-      if (widths[i] == 0 || widths[i] > self->fitted_widths[i] || self->is_compact != was_compact)
-        gtk_column_view_column_set_fixed_width (get_column (self, i),
-                                                self->fitted_widths[i] = widths[i]);
-    }
+  return stk_table_view_get_text (STK_TABLE_VIEW (table), position, column);
 }
 
 static void
 refit (gpointer data)
 {
   StkTableView *self = data;
-  gboolean was_compact = self->is_compact;
+  gboolean was_compact = self->widths.is_compact;
 
   self->fit_source = 0;
-  fit_columns (self);
-  if (self->is_compact != was_compact)
+  stk_column_widths_fit (&self->widths, self->rows.n_rows);
+  if (self->widths.is_compact != was_compact)
     g_hash_table_foreach (self->bound_items, update_item, self);
 }
 
@@ -407,7 +328,7 @@ update_columns (StkTableView *self)
       if (column->title == NULL && (column->flags & STK_COLUMN_OF_METRIC))
         stk_table_view_set_column_title (self, i, stk_column_get_title (column, &self->rows));
     }
-  fit_columns (self);
+  stk_column_widths_fit (&self->widths, self->rows.n_rows);
 }
 
 static gboolean
@@ -532,7 +453,8 @@ stk_table_view_set_column_title (StkTableView *self, guint column, const char *t
 void
 stk_table_view_fit_height (StkTableView *self, guint max_rows)
 {
-  const int row_height = (int) (stk_widget_get_line_height (GTK_WIDGET (self)) * CELL_SCALE) + 8;
+  const int row_height =
+      (int) (stk_widget_get_line_height (GTK_WIDGET (self)) * STK_CELL_SCALE) + 8;
   const guint n_rows = CLAMP (self->latest.rows.n_rows, 1, MAX (max_rows, 1));
 
   gtk_widget_set_vexpand (GTK_WIDGET (self), max_rows == 0);
@@ -671,28 +593,6 @@ add_stack_action (StkTableView *self)
   gtk_widget_insert_action_group (GTK_WIDGET (self), "view", G_ACTION_GROUP (group));
 }
 
-/* Names take the spare room, or else the last column does. */
-static gboolean
-names_row (const StkLayout *layout, guint index)
-{
-  const StkColumnSpec *column = layout->columns[index];
-
-  return column->kind == STK_CELL_FUNCTION || layout->notes[index] != NULL
-         || (index == 0 && column->kind == STK_CELL_TEXT
-             && (column->flags & STK_COLUMN_FOR_PEOPLE));
-}
-
-static gboolean
-takes_spare_room (const StkLayout *layout, guint index)
-{
-  if (names_row (layout, index) || layout->columns[index]->kind == STK_CELL_STATES)
-    return TRUE;
-  for (guint i = 0; i < index; i++)
-    if (names_row (layout, i))
-      return FALSE;
-  return index + 1 == layout->n_columns;
-}
-
 static void
 add_column (StkTableView *self, guint index)
 {
@@ -707,8 +607,8 @@ add_column (StkTableView *self, guint index)
   g_object_connect (factory, "swapped-object-signal::setup", setup_cb, self,
                     "swapped-object-signal::bind", bind_cb, self, "swapped-object-signal::unbind",
                     unbind_cb, self, NULL);
-  g_object_set (column, "expand", takes_spare_room (&self->layout, index), "resizable", TRUE,
-                "sorter", self->spec->fixed_order ? NULL : sorter, NULL);
+  g_object_set (column, "expand", stk_column_takes_spare_room (&self->layout, index), "resizable",
+                TRUE, "sorter", self->spec->fixed_order ? NULL : sorter, NULL);
   gtk_column_view_append_column (self->view, column);
   if (stk_cell_kind_is_numeric (spec->kind) && spec->kind != STK_CELL_STATES)
     stk_compat_align_last_title_to_end (self->view);
@@ -734,7 +634,7 @@ stk_table_view_set_spec (StkTableView *self, const StkTableViewSpec *spec)
                                                          : _ ("Nothing in this selection"));
   for (guint column = 0; column < self->layout.n_columns; column++)
     add_column (self, column);
-  fit_columns (self);
+  stk_column_widths_fit (&self->widths, self->rows.n_rows);
   if (spec->copies_as_stack)
     add_stack_action (self);
 }
@@ -867,6 +767,7 @@ stk_table_view_init (StkTableView *self)
   gtk_single_selection_set_autoselect (self->selection, FALSE);
   gtk_single_selection_set_can_unselect (self->selection, TRUE);
   self->view = GTK_COLUMN_VIEW (gtk_column_view_new (GTK_SELECTION_MODEL (self->selection)));
+  self->widths = (StkColumnWidths){ GTK_WIDGET (self), self->view, &self->layout, get_text_to_fit };
   gtk_column_view_set_reorderable (self->view, FALSE);
   self->empty_label = g_object_new (GTK_TYPE_LABEL, "visible", FALSE, "can-target", FALSE, "wrap",
                                     TRUE, "justify", GTK_JUSTIFY_CENTER, "margin-top", 24, NULL);
