@@ -4,7 +4,9 @@
  */
 #include <signal.h>
 
+#include "record/sources/go/program.h"
 #include "recording.h"
+#include "stacks/process-memory.h"
 
 #define FULL_RATE "--budget", "none"
 
@@ -181,6 +183,54 @@ test_attach (void)
   assert_time (weigh (recording->profile, ";main.receive;"), recording->profile->info.duration_ns);
 }
 
+/* A process's memory in which one word is still 0. */
+typedef struct
+{
+  StkMemory real;
+  guint64 unset;
+} EarlierMemory;
+
+static uint32_t
+gather_earlier (void *data, const StkMemoryRange *ranges, uint32_t count, void *buffer)
+{
+  const EarlierMemory *self = data;
+  uint32_t n_read = self->real.gather (self->real.user_data, ranges, count, buffer);
+
+  if (ranges[0].address == self->unset)
+    memset (buffer, 0, sizeof (guint64));
+  return n_read;
+}
+
+/* The runtime lists a new thread before it gives it a goroutine to schedule on. */
+static void
+test_while_starting_thread (void)
+{
+  const char *path = get_program (&without_perf);
+  g_autoptr (StkBinary) binary = NULL;
+  g_autoptr (StkRun) server = NULL;
+  StkGoProgram *settled, *starting;
+  StkProcessMemory source;
+  EarlierMemory earlier;
+
+  if (path == NULL)
+    return;
+  server = stk_test_start (NULL, STK_ARGV (path, "serve"));
+  stk_run_wait_for_output (server, "ready");
+  binary = stk_binary_open (path, NULL, NULL);
+  source = (StkProcessMemory){ server->pid };
+  earlier.real = stk_process_memory_open (&source);
+  settled = stk_go_program_new (binary, &earlier.real, 0);
+  earlier.unset = stk_memory_read_word (&earlier.real, settled->threads) + settled->layout.m.g0;
+  starting = stk_go_program_new (binary, &(StkMemory){ gather_earlier, &earlier }, 0);
+  kill (server->pid, SIGKILL);
+  stk_run_wait (server);
+
+  g_assert_true (starting->is_known);
+  g_assert_cmphex (starting->threads, ==, settled->threads);
+  stk_go_program_free (settled);
+  stk_go_program_free (starting);
+}
+
 void
 add_go_tests (void)
 {
@@ -190,4 +240,5 @@ add_go_tests (void)
   g_test_add_func ("/go/heap", test_heap);
   g_test_add_func ("/go/unnoticed", test_unnoticed);
   g_test_add_func ("/go/attach", test_attach);
+  g_test_add_func ("/go/while-starting-thread", test_while_starting_thread);
 }
