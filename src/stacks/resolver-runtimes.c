@@ -1,4 +1,6 @@
 /* Finds the runtime of a live process, and walks its threads, from outside. */
+#include <elf.h>
+
 #include "base/procfs.h"
 #include "runtimes/list.h"
 #include "stacks/resolver-private.h"
@@ -78,6 +80,25 @@ get_empty_blocks (StkResolver *self)
   return stk_block_cache_reset (self->blocks);
 }
 
+/* Programs that are linked for a fixed address have their headers at the same one, but seldom the
+ * same entry point.
+ */
+static gboolean
+is_still_loaded (const StkCodeRegion *region, pid_t tid, guint64 header)
+{
+  const gsize entry_at = offsetof (Elf64_Ehdr, e_entry);
+  g_autoptr (GBytes) entry =
+      stk_binary_read_code (stk_code_file_get_binary (region->file), entry_at, sizeof (guint64));
+  StkProcessMemory source = { tid };
+  StkMemory memory = stk_process_memory_open (&source);
+  guint64 loaded_entry = stk_memory_read_word (&memory, header + entry_at);
+
+  return (guint32) stk_memory_read_word (&memory, header) == ELF_MAGIC
+         && (entry == NULL
+             || memcmp (&loaded_entry, g_bytes_get_data (entry, NULL), g_bytes_get_size (entry))
+                    == 0);
+}
+
 void
 stk_resolver_look_for_runtime (StkResolver *self,
                                StkResolvedProcess *process,
@@ -86,6 +107,7 @@ stk_resolver_look_for_runtime (StkResolver *self,
   StkProcessMemory source = { 0 };
   StkMemory memory = stk_process_memory_open (&source);
   StkRuntime runtime;
+  gboolean is_found;
   guint64 header;
 
   if (!self->is_live || process->interpreter != NULL || region->file == NULL
@@ -97,19 +119,19 @@ stk_resolver_look_for_runtime (StkResolver *self,
   source.blocks = get_empty_blocks (self);
   source.tid = stk_proc_find_living_thread (process->pid);
   header = find_loaded_header (process, region, &memory);
-  if (header != 0
-      && stk_runtime_recognise (&runtime, &memory, header, find_program_header (process)))
-    {
-      if (runtime.is_loading)
-        process->runtime_due_us = g_get_monotonic_time () + LOADING_PATIENCE_US;
-      else
-        process->interpreter = stk_interpreter_new (self->builder, &runtime, process->pid);
-    }
-  /* A process that has ended or moved on says nothing of the file. */
-  else if (header == 0 || (guint32) stk_memory_read_word (&memory, header) == ELF_MAGIC)
-    g_hash_table_add (self->files_without_runtime, region->file);
-  else
+  is_found = header != 0
+             && stk_runtime_recognise (&runtime, &memory, header, find_program_header (process));
+
+  /* A process that has ended or moved on, even halfway through, says nothing of the file. */
+  if (header != 0 && !(is_found && runtime.is_known)
+      && !is_still_loaded (region, source.tid, header))
     process->unreadable_generation = process->generation;
+  else if (!is_found)
+    g_hash_table_add (self->files_without_runtime, region->file);
+  else if (runtime.is_loading)
+    process->runtime_due_us = g_get_monotonic_time () + LOADING_PATIENCE_US;
+  else
+    process->interpreter = stk_interpreter_new (self->builder, &runtime, process->pid);
 }
 
 StkInterpreter *
