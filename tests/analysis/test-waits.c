@@ -384,6 +384,28 @@ test_round_trips (void)
   assert_round_trips (STK_STATE_RUNNING, "answer");
 }
 
+/* The server never waits for a question, and the client waits for its end. */
+static void
+test_joined_server (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 105 * MS);
+  StkWakeup reply = {
+    .thread = MAIN, .waker = WORKER, .state = STK_STATE_PIPE, .flags = STK_WAKEUP_REPLY
+  };
+
+  for (int ms = 0; ms < 100; ms += 2)
+    {
+      await (builder, reply, "query", ms, ms + 2);
+      fixture_spend (builder, WORKER, "answer", STK_STATE_DISK, ms * MS, (ms + 2) * MS);
+    }
+  run (builder, WORKER, "clean_up", 100, 105);
+  join (builder, WORKER, 100, 105, 105);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "query"), ==, 100);
+  g_assert_cmpint (get_critical_ms (profile, "clean_up"), ==, 5);
+}
+
 static void
 assert_condition_trips (StkThreadId asker, StkThreadId answerer)
 {
@@ -793,6 +815,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/outside-clients", test_outside_clients);
   g_test_add_func ("/waits/terminated", test_terminated);
   g_test_add_func ("/waits/round-trips", test_round_trips);
+  g_test_add_func ("/waits/joined-server", test_joined_server);
   g_test_add_func ("/waits/condition-trips", test_condition_trips);
   g_test_add_func ("/waits/delegated", test_delegated);
   g_test_add_func ("/waits/lock-within-sleep", test_lock_within_sleep);

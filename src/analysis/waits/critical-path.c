@@ -103,11 +103,25 @@ find_turn (const Walk *self, gint64 limit_ns)
   return NULL;
 }
 
+/* When the thread got its last answer, if @wait is for the end of the one that gave it; or else 0.
+ */
+static gint64
+find_last_answer (const StkLane *lane, const StkLaneWait *wait)
+{
+  const StkLaneWait *before = wait;
+
+  while ((wait->flags & STK_WAKEUP_END) && before != stk_lane_get_wait (lane, 0))
+    if ((--before)->waker != 0)
+      return before->is_round_trip && before->waker == wait->waker ? before->end_ns : 0;
+  return 0;
+}
+
 static void
 take_turn (Walk *self, const StkLaneWait *wait, gint64 limit_ns)
 {
   StkPathTurn turn = { self->thread, wait };
   Return back = { wait->start_ns, self->thread };
+  Return to_client = { find_last_answer (&self->path->lanes[self->thread], wait), self->thread };
 
   stay_until (self, wait->woke_ns);
   if (!change_to (self, wait->waker))
@@ -123,6 +137,9 @@ take_turn (Walk *self, const StkLaneWait *wait, gint64 limit_ns)
       && (wait->state == STK_STATE_LOCK || (wait->subject_flags & STK_SUBJECT_SIBLING)
           || stk_lanes_is_dismissal (self->path->lanes, wait)))
     g_array_append_val (self->returns, back);
+  /* A server that has always found the next question waiting shows no way back to its client. */
+  else if (to_client.time_ns > limit_ns)
+    g_array_append_val (self->returns, to_client);
 }
 
 /* The walk has come to the start of a thread, and goes on with its creator. */
