@@ -102,6 +102,10 @@ finish_step (const char *name)
 {
   struct rusage usage;
 
+  /* An answer that changes nothing in sight asks for no frame. */
+  wait_until (shows_selection (step.window) && shows_timeline (step.window));
+  if (step.drawn_us == 0)
+    gtk_widget_queue_draw (GTK_WIDGET (step.window));
   wait_until (step.drawn_us != 0);
   settle (step.window);
   getrusage (RUSAGE_SELF, &usage);
