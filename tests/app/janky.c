@@ -5,7 +5,8 @@
 #include <time.h>
 
 #define N_FRAMES 90
-#define SLOW_NS 60000000
+/* Longer than a busy display keeps a frame waiting, or that wait would be the cause. */
+#define SLOW_NS 250000000
 
 static gboolean uses_timer;
 static guint n_frames;
