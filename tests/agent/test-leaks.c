@@ -35,17 +35,23 @@ static void
 assert_planted (const Recording *self)
 {
   g_autoptr (JsonObject) report = report_heap (self);
+  gint64 n_in_thread = get_site (report, "lose_in_thread", "lost_count");
 
   g_assert_cmpstr (json_object_get_string_member (report, "leak_check"), ==, "checked");
   g_assert_cmpint (get_site (report, "lose_plain", "lost_bytes"), ==, 10000);
-  g_assert_cmpint (get_site (report, "lose_in_thread", "lost_count"), ==, 700);
+  /* These fill 70 MB. A word that is half a pointer and half a number points there one time in 60.
+   */
+  g_assert_cmpint (n_in_thread, >=, 698);
+  g_assert_cmpint (n_in_thread, <=, 700);
+  g_assert_cmpint (get_site (report, "lose_last_in_thread", "lost_bytes"), ==, 123);
   g_assert_cmpint (get_site (report, "lose_large", "lost_bytes"), ==, MIB);
   g_assert_cmpint (get_site (report, "lose_behind_freed", "lost_bytes"), ==, 333);
   g_assert_cmpint (get_site (report, "lose_list", "lost_count"), ==, 10);
   g_assert_cmpint (get_site (report, "forget_threads", "lost_count"), ==, 3);
   g_assert_cmpint (sum_losses (self, STK_LOSS_MAPPING, FALSE), ==, 4 * MIB);
   /* With the cycle, and nothing else. */
-  g_assert_cmpint (sum_losses (self, STK_LOSS_BLOCK, TRUE), ==, 100 + 700 + 1 + 1 + 1 + 1);
+  g_assert_cmpint (sum_losses (self, STK_LOSS_BLOCK, TRUE), ==,
+                   100 + n_in_thread + 1 + 1 + 1 + 1 + 1);
   g_assert_cmpint (sum_losses (self, STK_LOSS_INDIRECT, TRUE), ==, 9 + 1);
 }
 

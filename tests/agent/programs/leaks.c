@@ -115,11 +115,19 @@ lose_mappings (void)
     munmap (map (2 * MIB) + MIB, MIB);
 }
 
+/* Its address stays behind on the thread's stack. */
+SITE void
+lose_last_in_thread (void)
+{
+  make (123);
+}
+
 SITE void *
 lose_in_thread (void *unused)
 {
   for (int i = 0; i < 700; i++)
     make (100000);
+  lose_last_in_thread ();
   return NULL;
 }
 
