@@ -58,7 +58,7 @@ read_zeroes (void)
   static char buffer[1 << 20];
   int fd = open ("/dev/zero", O_RDONLY);
 
-  for (int64_t end_ns = cpu_ns () + 200 * MILLISECOND; cpu_ns () < end_ns;)
+  for (int64_t end_ns = cpu_ns () + 400 * MILLISECOND; cpu_ns () < end_ns;)
     if (read (fd, buffer, sizeof buffer) < 0)
       abort ();
 }
@@ -68,7 +68,7 @@ touch_pages (void)
 {
   const size_t size = 16 << 20;
 
-  for (int64_t end_ns = cpu_ns () + 200 * MILLISECOND; cpu_ns () < end_ns;)
+  for (int64_t end_ns = cpu_ns () + 400 * MILLISECOND; cpu_ns () < end_ns;)
     {
       volatile char *pages = mmap (NULL, size, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
@@ -81,7 +81,7 @@ touch_pages (void)
 static void
 play_kernel (void)
 {
-  TIMED (cpu_ns, "light", light (100 * MILLISECOND));
+  TIMED (cpu_ns, "light", light (400 * MILLISECOND));
   TIMED (cpu_ns, "read_zeroes", read_zeroes ());
   TIMED (cpu_ns, "touch_pages", touch_pages ());
   leaf ();
@@ -389,13 +389,13 @@ run_answerer (void *unused)
 KEPT void
 early_turns (void)
 {
-  TAKE_TURNS (5 * SHORT);
+  TAKE_TURNS (12 * SHORT);
 }
 
 KEPT void
 late_turns (void)
 {
-  TAKE_TURNS (4 * SHORT);
+  TAKE_TURNS (10 * SHORT);
 }
 
 static void

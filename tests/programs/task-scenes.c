@@ -50,6 +50,7 @@ static void
 play_executed (void)
 {
   run_thread (after_exec);
+  tell ("total", read_clock (CLOCK_PROCESS_CPUTIME_ID));
 }
 
 static void *
@@ -94,6 +95,7 @@ play_worker (void)
 {
   kill (getppid (), SIGCONT);
   before_exec ();
+  tell ("total", read_clock (CLOCK_PROCESS_CPUTIME_ID));
 }
 
 /* Choosing a pid needs privilege; without it, the second child is left out. */

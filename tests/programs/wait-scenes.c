@@ -137,14 +137,14 @@ play_reasons (void)
 KEPT void
 brief_naps (void)
 {
-  for (int i = 0; i < 2000; i++)
+  for (int i = 0; i < 4000; i++)
     nap (MILLISECOND / 10);
 }
 
 KEPT void
 longer_naps (void)
 {
-  for (int i = 0; i < 200; i++)
+  for (int i = 0; i < 400; i++)
     nap (2 * MILLISECOND);
 }
 
@@ -181,7 +181,7 @@ block (void *name)
 KEPT void
 compute (void)
 {
-  WORK (100 * MILLISECOND);
+  WORK (300 * MILLISECOND);
 }
 
 /* It starts on SIGUSR1, so that a recorder can attach first. */

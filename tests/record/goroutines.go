@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	phase          = 300 * time.Millisecond
+	phase          = 600 * time.Millisecond
 	threadCPUClock = 3
 )
 
