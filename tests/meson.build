@@ -15,6 +15,8 @@ test_env.set('XDG_CACHE_HOME', meson.project_build_root() / 'tests/cache')
 
 # What every GLib test passes to test().
 test_options = {'env': test_env, 'protocol': 'tap', 'args': ['--tap', '-k'], 'timeout': 300}
+# Tests of recorded times raise their priority, so two at once would take the CPUs from each other.
+timed_test_options = test_options + {'is_parallel': false, 'priority': 1}
 
 # Programs that tests profile are built as a distribution would build them, in every build.
 program_options = {

@@ -18,13 +18,15 @@ record_tests = executable(
   dependencies: [record_dep, formats_dep, support_dep],
 )
 
-foreach part : ['budget', 'code', 'command', 'cpu', 'faults', 'go', 'ledger', 'privacy', 'reader', 'tasks', 'wall']
+timed_parts = ['budget', 'code', 'cpu', 'go', 'tasks', 'wall']
+foreach part : timed_parts + ['command', 'faults', 'ledger', 'privacy', 'reader']
+  options = part in timed_parts ? timed_test_options : test_options
   test(
     'record-' + part,
     record_tests,
     suite: 'record',
     depends: [stoker_exe, agent_lib, scene_programs],
-    kwargs: test_options + {'args': test_options['args'] + [part]},
+    kwargs: options + {'args': options['args'] + [part]},
   )
 endforeach
 
@@ -34,7 +36,7 @@ test(
   executable('test-wakeups', 'recording.c', 'rows.c', 'test-wakeups.c', dependencies: [record_dep, formats_dep, support_dep]),
   suite: 'record',
   depends: [stoker_exe, agent_lib, wakers],
-  kwargs: test_options,
+  kwargs: timed_test_options,
 )
 
 # timeline.c stands in for the kernel.

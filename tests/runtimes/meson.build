@@ -15,7 +15,7 @@ test(
   executable('test-python', 'test-python.c', 'recordings.c', dependencies: support_dep),
   suite: 'runtimes',
   depends: [stoker_exe, agent_lib, runtime_programs],
-  kwargs: test_options,
+  kwargs: timed_test_options,
 )
 
 test(
@@ -23,7 +23,7 @@ test(
   executable('test-scripts', 'test-scripts.c', 'recordings.c', dependencies: support_dep),
   suite: 'runtimes',
   depends: [stoker_exe, agent_lib],
-  kwargs: test_options,
+  kwargs: timed_test_options,
 )
 
 # Both know the frames of x86-64 only.
@@ -47,6 +47,6 @@ if host_machine.cpu_family() == 'x86_64'
     executable('test-machines', 'test-machines.c', 'recordings.c', dependencies: support_dep),
     suite: 'runtimes',
     depends: [stoker_exe, agent_lib, machine_programs],
-    kwargs: test_options,
+    kwargs: timed_test_options,
   )
 endif

@@ -32,5 +32,5 @@ test(
   ),
   suite: 'locks',
   depends: [agent_lib, lock_scenes, stoker_exe],
-  kwargs: test_options,
+  kwargs: timed_test_options,
 )

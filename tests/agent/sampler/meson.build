@@ -31,7 +31,7 @@ test(
   ),
   suite: 'sampler',
   depends: [agent_lib, stoker_exe, sampler_programs],
-  kwargs: test_options,
+  kwargs: timed_test_options,
 )
 
 executable('confine', 'confine.c', dependencies: support_dep)
