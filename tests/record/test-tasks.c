@@ -60,7 +60,8 @@ test_exec_from_thread (gconstpointer options)
       const StkProfile *profile = recording->profile;
 
       g_assert_cmpuint (profile->n_processes - 1, ==, 1);
-      assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "total"));
+      assert_time (weigh (profile, .states = RUNNING),
+                   stk_run_get_number (recording->run, "total"));
       for (StkThreadId id = 1; id < profile->n_threads; id++)
         g_assert_cmpint (profile->threads[id].end_ns, <=, profile->info.duration_ns);
     }
