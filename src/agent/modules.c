@@ -17,6 +17,7 @@
 #include <sys/auxv.h>
 
 #define MAX_FACTS_OFFSET 896
+#define N_SEEN_SEGMENTS 8
 #define MAX_PATH_SIZE (STK_MAX_MESSAGE_SIZE - sizeof (StkModuleMessage))
 
 /* The head of glibc's struct dl_find_object, which older headers lack. */
@@ -331,32 +332,6 @@ identify (const Object *object)
   return size > 0 || object->map == program_map ? hash : 0;
 }
 
-uint64_t
-stk_modules_get_lasting_salt (const uint64_t *addresses, uint32_t count)
-{
-  uint64_t salt = get_image_salt ();
-  const struct link_map *last_map = NULL;
-
-  if (last_generation == 1)
-    return 0;
-
-  for (uint32_t i = 0; i < count; i++)
-    {
-      uint64_t identity;
-      Object object;
-
-      if (!find_object (addresses[i], &object))
-        return 0;
-      if (object.map == last_map)
-        continue;
-      if ((identity = identify (&object)) == 0)
-        return 0;
-      salt = stk_mix (salt, identity);
-      last_map = object.map;
-    }
-  return salt;
-}
-
 /* The kernel's name for the file is absolute and has no links in it, unlike the loader's. */
 static size_t
 read_path (const Object *object, const Elf64_Phdr *segment, char *path)
@@ -432,27 +407,71 @@ is_never_closed (const Object *object)
          || find_segment (object, (uintptr_t) real.dlclose) != NULL;
 }
 
-void
-stk_writer_announce_module (StkWriter *self, uintptr_t address)
+static void
+announce (StkWriter *writer, const Object *object, const Elf64_Phdr *segment)
 {
-  const Elf64_Phdr *segment;
-  Object object;
-  uint64_t key;
+  uint64_t key = is_never_closed (object) ? get_image_salt () : stk_modules_get_salt ();
   char *path;
 
-  if (!find_object (address, &object) || (segment = find_code (&object, address)) == NULL)
-    return;
-
-  key = is_never_closed (&object) ? get_image_salt () : stk_modules_get_salt ();
-  key = stk_mix (stk_mix (key, (uintptr_t) object.map), (uintptr_t) segment);
+  key = stk_mix (stk_mix (key, (uintptr_t) object->map), (uintptr_t) segment);
   if (stk_sent_keys_contain (key) || (path = stk_scratch_take ()) == NULL)
     return;
 
-  if (send_segment (self, &object, segment, path))
+  if (send_segment (writer, object, segment, path))
     stk_sent_keys_add (key);
   stk_scratch_give (path);
   STK_FOR_EACH_HOOK (object_found)
-    stk_agent_parts[part]->object_found (self, object.header);
+    stk_agent_parts[part]->object_found (writer, object->header);
+}
+
+static bool
+is_in_any (const StkAgentRange ranges[N_SEEN_SEGMENTS], uintptr_t address)
+{
+  for (unsigned i = 0; i < N_SEEN_SEGMENTS; i++)
+    if (address - ranges[i].start < ranges[i].end - ranges[i].start)
+      return true;
+  return false;
+}
+
+void
+stk_writer_announce_module (StkWriter *self, uintptr_t address)
+{
+  stk_writer_announce_modules (self, &(uint64_t){ address }, 1);
+}
+
+/* A stack goes to and fro between a few objects, and looking one up costs more than a frame. */
+uint64_t
+stk_writer_announce_modules (StkWriter *self, const uint64_t *addresses, uint32_t count)
+{
+  StkAgentRange seen[N_SEEN_SEGMENTS] = { 0 };
+  uint64_t salt = get_image_salt ();
+  bool is_lasting = last_generation != 1;
+  unsigned n_seen = 0;
+
+  for (uint32_t i = 0; i < count; i++)
+    {
+      const Elf64_Phdr *segment;
+      uint64_t identity;
+      uintptr_t start;
+      Object object;
+
+      if (is_in_any (seen, addresses[i]))
+        continue;
+      if (!find_object (addresses[i], &object)
+          || (segment = find_code (&object, addresses[i])) == NULL)
+        {
+          is_lasting = false;
+          continue;
+        }
+
+      announce (self, &object, segment);
+      start = object.map->l_addr + segment->p_vaddr;
+      seen[n_seen++ % N_SEEN_SEGMENTS] = (StkAgentRange){ start, start + segment->p_memsz };
+      identity = is_lasting ? identify (&object) : 0;
+      is_lasting = identity != 0;
+      salt = stk_mix (salt, identity);
+    }
+  return is_lasting ? salt : 0;
 }
 
 const StkAgentHooks stk_modules_hooks = {

@@ -25,13 +25,13 @@ bool stk_modules_is_closing (void);
 uint64_t stk_modules_get_generation (void);
 /* The same, and in each new image: for the keys of things that the recorder has been sent. */
 uint64_t stk_modules_get_salt (void);
-/* A salt for these addresses that outlasts dlclose(), as it tells which files they are in. It is 0
- * if nothing has been closed yet, or a file has no build id to be known by.
- */
-uint64_t stk_modules_get_lasting_salt (const uint64_t *addresses, uint32_t count);
 bool stk_modules_find_code (void *user_data, uint64_t address, StkUnwindModule *module);
 
 /* Makes the module that holds @address known to the recorder, as for a variable's name. */
 void stk_writer_announce_module (StkWriter *self, uintptr_t address);
+/* The same for a stack. It returns a salt that outlasts dlclose(), as it tells which files these
+ * are; or 0 if nothing has been closed yet, or a file has no build id to be known by.
+ */
+uint64_t stk_writer_announce_modules (StkWriter *self, const uint64_t *addresses, uint32_t count);
 
 #pragma GCC visibility pop

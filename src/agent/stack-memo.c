@@ -43,7 +43,7 @@ static _Atomic uint32_t n_memos;
 StkStackMemo *
 stk_stack_memo_new (void)
 {
-  StkStackMemo *self = n_memos < MAX_MEMOS ? stk_agent_map (sizeof *self) : NULL;
+  StkStackMemo *self = n_memos < MAX_MEMOS ? stk_agent_map_unforked (sizeof *self) : NULL;
 
   n_memos += self != NULL;
   return self;

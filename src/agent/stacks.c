@@ -230,9 +230,7 @@ send_stack (StkWriter *writer, StkStackKey key, const StkFrames *frames)
 
   if (!stk_agent_records (STK_FEATURE_BASE))
     return false;
-  for (uint32_t i = 0; i < frames->count; i++)
-    stk_writer_announce_module (writer, frames->addresses[i]);
-  if ((salt = stk_modules_get_lasting_salt (frames->addresses, frames->count)) == 0)
+  if ((salt = stk_writer_announce_modules (writer, frames->addresses, frames->count)) == 0)
     return send_frames (writer, key, frames);
 
   lasting_key = hash_frames (frames, salt);
@@ -275,6 +273,13 @@ stk_writer_intern_stack (StkWriter *self, const StkFrames *frames)
   return key;
 }
 
+/* A forked child inherits the memo's mapping, but has to earn its pages like any other. */
+static inline bool
+is_memo_due (const StkWriter *self)
+{
+  return self->n_memo_wishes >= STACKS_BEFORE_MEMO && self->memo != NULL;
+}
+
 static __attribute__ ((noinline)) StkStackKey
 learn_stack (StkWriter *self, const StkMemoQuery *query, bool is_on_own_stack)
 {
@@ -286,9 +291,9 @@ learn_stack (StkWriter *self, const StkMemoQuery *query, bool is_on_own_stack)
   if (frames.has_stack_pointers)
     return key;
 
-  if (self->memo == NULL && ++self->n_memo_wishes % STACKS_BEFORE_MEMO == 0)
+  if (!is_memo_due (self) && ++self->n_memo_wishes % STACKS_BEFORE_MEMO == 0 && self->memo == NULL)
     self->memo = stk_stack_memo_new ();
-  if (self->memo != NULL && is_on_own_stack && key != 0 && !frames.is_cut)
+  if (is_memo_due (self) && is_on_own_stack && key != 0 && !frames.is_cut)
     stk_stack_memo_add (self->memo, query, &unwinder, key);
   return key;
 }
@@ -302,7 +307,7 @@ stk_writer_recognise_stack (StkWriter *self,
   uint64_t sp = registers->values[STK_UNWIND_SP];
   bool is_on_own_stack = sp >= stk_agent_thread.stack_low && sp < stk_agent_thread.stack_top;
   /* With a runtime, one native stack stands for many. */
-  StkStackKey key = self->memo != NULL && is_on_own_stack && stk_agent_runtime == NULL
+  StkStackKey key = is_memo_due (self) && is_on_own_stack && stk_agent_runtime == NULL
                         ? stk_stack_memo_find (self->memo, &query)
                         : 0;
 

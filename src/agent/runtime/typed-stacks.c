@@ -57,25 +57,6 @@ describe_frame (StkWriter *writer, StkWorkspace *workspace, StkRuntimeFrame fram
     stk_sent_keys_add (keys[--count]);
 }
 
-/* Most frames are the runtime's, and one look-up does for a run of them. */
-static void
-announce_modules (StkWriter *writer,
-                  const StkRuntime *runtime,
-                  const uint64_t *addresses,
-                  uint32_t count)
-{
-  bool has_announced_runtime = false;
-
-  for (uint32_t i = 0; i < count; i++)
-    {
-      bool is_runtime = stk_runtime_contains (runtime, addresses[i]);
-
-      if (!is_runtime || !has_announced_runtime)
-        stk_writer_announce_module (writer, addresses[i]);
-      has_announced_runtime |= is_runtime;
-    }
-}
-
 static bool
 send_stack (StkWriter *writer, StkStackKey key, const StkFrameList *frames)
 {
@@ -137,8 +118,8 @@ stk_writer_intern_typed_stack (StkWriter *self, StkWorkspace *workspace, const S
   if (!stk_agent_records (STK_FEATURE_BASE))
     return 0;
 
-  announce_modules (self, runtime, native->ids,
-                    script.is_outer_part ? script.n_callees : native->count);
+  stk_writer_announce_modules (self, native->ids,
+                               script.is_outer_part ? script.n_callees : native->count);
   for (uint32_t i = 0; i < script.count; i++)
     describe_frame (self, workspace, script.frames[i]);
   if (!send_stack (self, key, &frames))
