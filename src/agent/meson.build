@@ -3,6 +3,7 @@ agent_sources = files(
   'bare-calls.c',
   'bindings.c',
   'code-search.c',
+  'command-line.c',
   'entry.c',
   'environment.c',
   'exec.c',

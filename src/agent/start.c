@@ -1,5 +1,6 @@
 #include "agent/start.h"
 
+#include "agent/command-line.h"
 #include "agent/entry.h"
 #include "agent/environment.h"
 #include "agent/hooks.h"
@@ -122,7 +123,7 @@ read_peak_kib (void)
 
 /* What is not safe inside a wrapper, whose caller may hold libc's locks, waits until here. */
 __attribute__ ((constructor)) static void
-on_load (void)
+on_load (int argc, char **argv)
 {
   stk_agent_start ();
   stk_agent.has_started = true;
@@ -131,6 +132,7 @@ on_load (void)
     return;
   __register_atfork (NULL, NULL, after_fork_in_child, NULL);
   inherited_peak_kib = read_peak_kib ();
+  stk_agent_send_command_line (argv);
 }
 
 __attribute__ ((destructor)) static void

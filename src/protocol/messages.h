@@ -44,6 +44,8 @@ enum
   STK_MESSAGE_REFUSAL,     /* StkTextMessage with a program's name; value: its StkRefusal */
   STK_MESSAGE_MODULE,      /* StkModuleMessage */
   STK_MESSAGE_STACK,       /* StkStackMessage; value: whether its root is cut off */
+  /* StkTextMessage with the working folder, or "", and then each argument; value: their size */
+  STK_MESSAGE_COMMAND_LINE,
 };
 
 typedef struct

@@ -51,6 +51,7 @@ const StkAgentCall stk_agent_calls[] = {
   { SYS_newfstatat },
   { SYS_pread64, { -1 } },
   { SYS_readlinkat },
+  { SYS_getcwd },
   { SYS_socket, { AF_UNIX, -1 } },
   { SYS_connect, { -1 } },
   { SYS_getsockname, { -1 } },

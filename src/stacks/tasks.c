@@ -630,6 +630,7 @@ stk_tasks_exec (StkTasks *self, gint64 pid, gint64 time_ns, const char *name)
   else
     set_name (self, leader, id);
 
+  process->exec_ns = time_ns;
   process->needs_command_line = TRUE;
   process->flags = 0;
   if (is_live (self))

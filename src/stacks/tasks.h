@@ -43,6 +43,7 @@ struct _StkTrackedProcess
   StkTaskRow row;
   gint64 start_ns;
   gint64 end_ns;
+  gint64 exec_ns;      /* of its present program, or 0 */
   gboolean has_forked; /* its start was reported, not inferred */
   gboolean needs_command_line;
   gint64 run_ns;  /* the observer's: what its threads are known to have used */

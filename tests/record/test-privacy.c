@@ -190,6 +190,29 @@ test_arguments_stay_out (gconstpointer options)
   g_assert_true (has_command_line (recording->profile, "worker: shard 3"));
 }
 
+static void
+test_short_processes_tell_their_files (gconstpointer options)
+{
+  const char *script = stk_test_write ("brief.sh",
+                                       "cd \"${0%/*}\"\n"
+                                       "for i in $(seq 50); do\n"
+                                       "  : >item-$i; env /bin/true item-$i -p swordfish\n"
+                                       "done\n",
+                                       -1);
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("sh", script));
+  g_assert_false (has_string (recording->profile, "swordfish"));
+  for (int i = 1; i <= 50; i++)
+    {
+      g_autofree char *line = g_strdup_printf ("/bin/true item-%d", i);
+
+      g_assert_true (has_command_line (recording->profile, line));
+    }
+}
+
 static gboolean
 export_tells (const char *capture, const char *format, const char *option)
 {
@@ -230,5 +253,7 @@ add_privacy_tests (void)
   g_test_add_func ("/privacy/other-users-command", test_other_users_command);
   g_test_add_func ("/privacy/environment-stays-out", test_environment_stays_out);
   add_user_tests ("/privacy/arguments-stay-out", test_arguments_stay_out);
+  add_user_tests ("/privacy/short-processes-tell-their-files",
+                  test_short_processes_tell_their_files);
   g_test_add_func ("/privacy/arguments-stay-out-of-exports", test_arguments_stay_out_of_exports);
 }

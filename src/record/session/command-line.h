@@ -18,5 +18,7 @@ char *stk_command_line_redact (const char *const *argv, pid_t pid);
  * Returns NULL if it has none, as in the middle of an exec.
  */
 char *stk_command_line_read (pid_t pid, pid_t tid, gboolean whole);
+/* The same from a process's own report: its working folder and its arguments, each with a NUL. */
+char *stk_command_line_parse_report (const char *text, gsize size, gboolean whole);
 /* Whether the process has replaced its arguments by a title, which it may change at any time. */
 gboolean stk_command_line_is_title (pid_t pid, pid_t tid);

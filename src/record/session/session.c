@@ -321,6 +321,33 @@ stk_session_read_command_line (StkSession *self, StkTrackedProcess *process)
   process->needs_command_line = FALSE;
 }
 
+void
+stk_session_report_command_line (
+    StkSession *self, pid_t pid, gint64 time_ns, const char *text, gsize size)
+{
+  const StkTrackedProcess *process =
+      stk_tasks_lookup_process_at (stk_session_get_tasks (self), pid, time_ns);
+  const StkProfile *profile = stk_builder_peek (self->builder);
+  g_autofree char *line = NULL;
+  const char *known;
+  StkStringId id;
+
+  if (process == NULL || time_ns < process->exec_ns
+      || (line = stk_command_line_parse_report (text, size, self->options->full_command_lines))
+             == NULL)
+    return;
+
+  /* /proc knows titles and other roots, but misses the files of a process that ends as it is read.
+   */
+  known = profile->strings[profile->processes[process->row.id].command_line];
+  if (*known != '\0'
+      && (strlen (known) >= strlen (line) || strncmp (known, line, strcspn (line, " ")) != 0))
+    return;
+
+  id = stk_builder_intern (self->builder, line);
+  stk_builder_edit_process (self->builder, process->row.id)->command_line = id;
+}
+
 gint64
 stk_session_convert_time (StkSession *self, guint64 clock_monotonic_ns)
 {

@@ -25,6 +25,12 @@ gboolean stk_session_has_perf (StkSession *self);
 /* Tells how much of the process's present program has been resident at most. */
 void stk_session_report_peak_memory (StkSession *self, StkProcessId process, gint64 bytes);
 
+/* Tells what a program was started with, in case it has ended unread. @text has the working folder
+ * and then the arguments, each with its NUL.
+ */
+void stk_session_report_command_line (
+    StkSession *self, pid_t pid, gint64 time_ns, const char *text, gsize size);
+
 /* For a pid that the target gave: root looks into no process that the command's user could not. */
 gboolean stk_session_may_follow (StkSession *self, pid_t pid);
 

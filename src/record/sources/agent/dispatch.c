@@ -187,6 +187,10 @@ handle_base (StkDispatcher *self, StkSender *sender, const StkMessage *message, 
     case STK_MESSAGE_MODULE:
       stk_image_define_module (image, self->session, message, time_ns);
       break;
+    case STK_MESSAGE_COMMAND_LINE:
+      stk_session_report_command_line (self->session, image->pid, time_ns, text,
+                                       MIN (message->value, message->size - sizeof *message));
+      break;
     case STK_MESSAGE_EXEC:
     case STK_MESSAGE_EXEC_FAILED:
       image->exec_ns = message->kind == STK_MESSAGE_EXEC ? time_ns : -1;
