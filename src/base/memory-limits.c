@@ -4,6 +4,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/cgroups.h"
 #include "base/procfs.h"
 
 /* For what is taken between two looks. Threads' stacks take more address space than memory. */
@@ -13,16 +14,11 @@
 /* The two versions of control groups. */
 static const struct
 {
-  const char *controller; /* in /proc/self/cgroup */
-  const char *root;
   const char *limit_file;
   const char *used_keys[2]; /* in memory.stat: what can't be reclaimed */
 } hierarchies[] = {
-  { "::", "/sys/fs/cgroup", "memory.max", { "anon ", "shmem " } },
-  { ":memory:",
-    "/sys/fs/cgroup/memory",
-    "memory.limit_in_bytes",
-    { "total_rss ", "total_shmem " } },
+  { "memory.max", { "anon ", "shmem " } },
+  { "memory.limit_in_bytes", { "total_rss ", "total_shmem " } },
 };
 
 /* The control group with the lowest limit, among this process's and those above it. */
@@ -33,49 +29,24 @@ typedef struct
   guint64 limit;
 } Group;
 
-static char *
-read_file (const char *folder, const char *name)
-{
-  g_autofree char *path = g_build_filename (folder, name, NULL);
-  char *text = NULL;
-
-  g_file_get_contents (path, &text, NULL, NULL);
-  return text;
-}
-
-/* A container sees its own group as the root, so folders on the way there may be missing. */
-static void
-search_hierarchy (Group *group, guint hierarchy, const char *path)
-{
-  g_autofree char *folder = g_strconcat (hierarchies[hierarchy].root, path, NULL);
-
-  for (; strlen (folder) >= strlen (hierarchies[hierarchy].root); *strrchr (folder, '/') = '\0')
-    {
-      g_autofree char *text = read_file (folder, hierarchies[hierarchy].limit_file);
-      guint64 limit = text != NULL ? g_ascii_strtoull (text, NULL, 10) : 0;
-
-      if (limit > 0 && limit < group->limit)
-        {
-          g_free (group->folder);
-          *group = (Group){ g_strdup (folder), hierarchy, limit };
-        }
-    }
-}
-
 static gpointer
 find_group (gpointer unused)
 {
   static Group group;
-  g_auto (GStrv) lines = stk_proc_read_list (0, "cgroup", '\n');
+  g_auto (GStrv) folders = stk_cgroup_list_folders (0, "memory");
 
   group.limit = (guint64) sysconf (_SC_PHYS_PAGES) * getpagesize ();
-  for (char **line = lines; line != NULL && *line != NULL; line++)
+  for (char **folder = folders; *folder != NULL; folder++)
     for (guint i = 0; i < G_N_ELEMENTS (hierarchies); i++)
       {
-        const char *fields = *line + strcspn (*line, ":");
+        g_autofree char *text = stk_cgroup_read (*folder, hierarchies[i].limit_file);
+        guint64 limit = g_ascii_strtoull (text, NULL, 10);
 
-        if (g_str_has_prefix (fields, hierarchies[i].controller))
-          search_hierarchy (&group, i, fields + strlen (hierarchies[i].controller));
+        if (limit > 0 && limit < group.limit)
+          {
+            g_free (group.folder);
+            group = (Group){ g_strdup (*folder), i, limit };
+          }
       }
   return &group;
 }
@@ -91,7 +62,8 @@ get_group (void)
 static guint64
 read_group_use (const Group *group)
 {
-  g_autofree char *text = group->folder != NULL ? read_file (group->folder, "memory.stat") : NULL;
+  g_autofree char *text =
+      group->folder != NULL ? stk_cgroup_read (group->folder, "memory.stat") : NULL;
   g_auto (GStrv) lines = g_strsplit (text != NULL ? text : "", "\n", -1);
   const char *const *keys = hierarchies[group->hierarchy].used_keys;
   guint64 bytes = 0;

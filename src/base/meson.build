@@ -3,6 +3,7 @@ base_deps = [gio_dep, math_dep]
 base_lib = static_library(
   'stoker-base',
   'arena.c',
+  'cgroups.c',
   'error.c',
   'hash-index.c',
   'id-map.c',

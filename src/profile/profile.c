@@ -87,6 +87,18 @@ stk_profile_get_property (const StkProfile *self, const char *key)
   return NULL;
 }
 
+double
+stk_profile_get_usable_cpus (const StkProfile *self)
+{
+  const char *text = stk_profile_get_property (self, STK_PROPERTY_USABLE_CPUS);
+  double n_cpus;
+
+  if (text == NULL)
+    text = stk_profile_get_property (self, STK_PROPERTY_CPUS);
+  n_cpus = text != NULL ? g_ascii_strtod (text, NULL) : 0;
+  return n_cpus >= 0.001 && n_cpus < G_MAXINT ? n_cpus : G_MAXINT;
+}
+
 static Derived *
 ensure_derived (OwningProfile *self, const StkDerivation *derivation)
 {

@@ -65,6 +65,7 @@ typedef struct
 #define STK_PROPERTY_LEAK_SUPPRESSIONS "leak-suppressions" /* every row with this key counts */
 #define STK_PROPERTY_RECORDER "recorder"
 #define STK_PROPERTY_STOPPED "stopped" /* if it is there, the command did not end by itself */
+#define STK_PROPERTY_USABLE_CPUS "usable-cpus" /* by affinity and quota, so perhaps a fraction */
 #define STK_PROPERTY_REDACTED                                                                      \
   "redacted" /* if it is there, processes' command lines hold no secret */
 
@@ -87,6 +88,8 @@ void stk_profile_unref (StkProfile *self);
 
 /* Returns NULL if the profile has no such property. */
 const char *stk_profile_get_property (const StkProfile *self, const char *key);
+/* How many CPUs the program could keep busy; G_MAXINT if that is not known. */
+double stk_profile_get_usable_cpus (const StkProfile *self);
 
 /* Something computed from a whole profile that queries share, such as an index. */
 typedef struct

@@ -88,6 +88,7 @@ record_lib = static_library(
   'sources/resident.c',
   'sources/sources.c',
   'sources/thread-names.c',
+  'sources/usable-cpus.c',
   'sources/sysprof/frames.c',
   'sources/sysprof/ring.c',
   'sources/sysprof/source.c',

@@ -31,6 +31,72 @@ list_findings (StkBuilder *builder)
   return g_string_free (text, FALSE);
 }
 
+/* A script runs a program five times in turn. Returns the cause of the finding about that. */
+static char *
+explain_runs (guint n_threads, const char *usable_cpus)
+{
+  g_autoptr (StkBuilder) builder = stk_builder_new ();
+  StkProcessId shell = stk_builder_add_process (builder, 100, "sh", 0);
+  StkThreadId waiter = stk_builder_add_thread (builder, shell, 100, "sh", 0);
+
+  stk_builder_get_info (builder)->data =
+      STK_DATA_TIMES | STK_DATA_CPU | STK_DATA_OFF_CPU | STK_DATA_WALL;
+  stk_builder_get_info (builder)->duration_ns = 1000 * MS;
+  stk_builder_set_property (builder, STK_PROPERTY_CPUS, "64");
+  stk_builder_set_property (builder, STK_PROPERTY_USABLE_CPUS, usable_cpus);
+  for (int run = 0; run < 5; run++)
+    {
+      gint64 from_ns = 200 * MS * run, to_ns = from_ns + 200 * MS;
+      StkProcessId child = stk_builder_add_process (builder, 200 + 10 * run, "pack", from_ns);
+      StkWakeup wait = { .time_ns = from_ns,
+                         .span_ns = 200 * MS,
+                         .wait_ns = 200 * MS,
+                         .count = 1,
+                         .thread = waiter,
+                         .state = STK_STATE_CHILD,
+                         .flags = STK_WAKEUP_END };
+
+      stk_builder_edit_process (builder, child)->parent = shell;
+      stk_builder_edit_process (builder, child)->end_ns = to_ns;
+      for (guint i = n_threads; i-- > 0;)
+        {
+          wait.waker = stk_builder_add_thread (builder, child, 200 + 10 * run + i, "pack", from_ns);
+          stk_builder_edit_thread (builder, wait.waker)->end_ns = to_ns;
+          fixture_spend (builder, wait.waker, "deflate@/usr/lib/libz.so.1", STK_STATE_RUNNING,
+                         from_ns, to_ns);
+        }
+      wait.stack = fixture_stack (builder, "wait4@/usr/lib/libc.so.6");
+      stk_builder_add_wakeup (builder, &wait);
+      fixture_spend (builder, waiter, "wait4@/usr/lib/libc.so.6", STK_STATE_CHILD, from_ns, to_ns);
+    }
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
+
+  g_assert_cmpuint (findings->len, ==, 1);
+  stk_assert_contains (((StkFinding *) findings->pdata[0])->text, "5 runs");
+  return g_strdup (((StkFinding *) findings->pdata[0])->cause);
+}
+
+static void
+test_idle_cpus (void)
+{
+  static const struct
+  {
+    guint n_threads;
+    const char *usable_cpus;
+    const char *cause;
+  } cases[] = { { 1, "2", "serial" }, { 2, "4", "serial" }, { 2, "2", "" }, { 1, "1", "" } };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases); i++)
+    {
+      g_autofree char *cause = explain_runs (cases[i].n_threads, cases[i].usable_cpus);
+
+      g_assert_cmpstr (cause, ==, cases[i].cause);
+    }
+}
+
 static void
 test_own_code (void)
 {
@@ -223,6 +289,7 @@ add_finding_tests (void)
   g_test_add_func ("/findings/own-code", test_own_code);
   g_test_add_func ("/findings/unnamed-code-yields", test_unnamed_code_yields);
   g_test_add_func ("/findings/busy-machine", test_busy_machine);
+  g_test_add_func ("/findings/idle-cpus", test_idle_cpus);
   g_test_add_func ("/findings/idle-waits", test_idle_waits);
   g_test_add_func ("/findings/picked-thread", test_picked_thread);
   g_test_add_func ("/findings/one-cause", test_one_cause);

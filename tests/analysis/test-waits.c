@@ -87,7 +87,8 @@ test_one_cpu (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
 
-  stk_builder_set_property (builder, STK_PROPERTY_CPUS, "1");
+  stk_builder_set_property (builder, STK_PROPERTY_CPUS, "64");
+  stk_builder_set_property (builder, STK_PROPERTY_USABLE_CPUS, "1");
   run (builder, HELPER, "quick", 0, 400);
   fixture_spend (builder, WORKER, "slow", STK_STATE_PREEMPTED, 0, 400 * MS);
   run (builder, WORKER, "slow", 400, 1000);

@@ -1,4 +1,5 @@
 /* Processes and threads: their lifetimes, names and counters. */
+#include <sched.h>
 #include <unistd.h>
 
 #include "record/session/session-private.h"
@@ -287,6 +288,46 @@ test_counters_of_parent (void)
   g_assert_cmpuint (n_readings, >, 0);
 }
 
+static void
+test_confined_to_one_cpu (gconstpointer options)
+{
+  g_autofree char *script = g_strdup_printf (
+      "taskset -c %d timeout 0.5 sh -c 'while :; do :; done'; true", sched_getcpu ());
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record (options, STK_ARGV ("--", "sh", "-c", script));
+  g_assert_cmpfloat (stk_profile_get_usable_cpus (recording->profile), ==, 1);
+}
+
+/* The control group is made up, in a mount namespace. */
+static void
+test_cpu_quota (void)
+{
+  const char *script = "cd /sys/fs; mount -t tmpfs none cgroup; mkdir cgroup/cpu;"
+                       "echo 50000 100000 >cgroup/cpu.max;"
+                       "echo 50000 >cgroup/cpu/cpu.cfs_quota_us;"
+                       "echo 100000 >cgroup/cpu/cpu.cfs_period_us;"
+                       "\"$0\" record --quiet -o \"$1\" -- true";
+  const char *path = stk_test_scratch ("quota.stoker");
+  g_autoptr (StkRun) trial = stk_test_run (
+      NULL, STK_ARGV ("unshare", "-rm", "mount", "-t", "tmpfs", "none", "/sys/fs/cgroup"));
+  g_autoptr (StkProfile) profile = NULL;
+  g_autoptr (StkRun) run = NULL;
+
+  if (trial->status != 0)
+    {
+      g_test_skip ("This user may not mount in a namespace");
+      return;
+    }
+  run = stk_test_run (NULL, STK_ARGV ("unshare", "-rm", "sh", "-ec", script,
+                                      stk_test_built ("src/cli/stoker"), path));
+  g_assert_cmpint (run->status, ==, 0);
+  profile = load_capture (path);
+  g_assert_cmpfloat (stk_profile_get_usable_cpus (profile), ==, 0.5);
+}
+
 void
 add_task_tests (void)
 {
@@ -296,6 +337,8 @@ add_task_tests (void)
   add_user_tests ("/tasks/main-leaves", test_main_leaves);
   g_test_add_func ("/tasks/time-namespace", test_time_namespace);
   g_test_add_func ("/tasks/late-news-of-exec", test_late_news_of_exec);
+  add_user_tests ("/tasks/confined-to-one-cpu", test_confined_to_one_cpu);
+  g_test_add_func ("/tasks/cpu-quota", test_cpu_quota);
   g_test_add_func ("/tasks/reuse", test_reuse);
   add_user_tests ("/tasks/short-processes", test_short_processes);
   add_user_tests ("/tasks/large-process", test_large_process);

@@ -15,6 +15,7 @@
 #define MIN_RUNS 10
 #define MAX_BRIEF_NS 100000000
 #define MAX_SERIAL_JOBS 1.2 /* at a time, on average */
+#define MAX_BUSY_SHARE 0.67 /* of the CPUs */
 
 /* A process with its descendants. */
 typedef struct
@@ -164,7 +165,21 @@ tell_sleep (const Search *self, StkProcessId process, gint64 asleep)
          "go on meanwhile."));
 }
 
-/* Process ids ascend with their starts. */
+static gint64
+sum_cpu_below (const Search *self, StkProcessId id)
+{
+  const StkProcessCost *rows = (const StkProcessCost *) self->page->tree->data;
+  guint n_rows = self->page->tree->len, top = 0;
+  gint64 cpu_ns = 0;
+
+  while (top < n_rows && rows[top].process != id)
+    top++;
+  for (guint i = top + 1; i < n_rows && rows[i].depth > rows[top].depth; i++)
+    stk_accumulate (&cpu_ns, rows[i].cpu_ns);
+  return cpu_ns;
+}
+
+/* Whether they took turns though there was room for two. Process ids ascend with their starts. */
 static gboolean
 were_serial (const Search *self, const Runs *runs)
 {
@@ -181,7 +196,8 @@ were_serial (const Search *self, const Runs *runs)
         reach_ns = MAX (reach_ns, end_ns);
       }
   return stk_fraction (sum_ns, covered_ns) < MAX_SERIAL_JOBS
-         && g_strcmp0 (stk_profile_get_property (self->profile, STK_PROPERTY_CPUS), "1") != 0;
+         && MAX (stk_fraction (sum_cpu_below (self, runs->owner), covered_ns), 1)
+                <= MAX_BUSY_SHARE * stk_profile_get_usable_cpus (self->profile);
 }
 
 static void
@@ -249,7 +265,7 @@ tell_job (const Search *self, StkProcessId id)
     inner = self->jobs[inner].heaviest_child;
 
   finding = add_finding (self, STK_FINDING_CPU, id, NULL, job->value);
-  if (inner != id)
+  if (self->profile->processes[inner].name != self->profile->processes[id].name)
     stk_finding_say (finding, _ ("Most of that was in “%s”."),
                      self->profile->strings[self->profile->processes[inner].name]);
 }

@@ -69,7 +69,7 @@ compute (const StkProfile *profile)
   for (int bin = 0; bin < N_BINS; bin++)
     n_together += self.threads[bin] >= MIN_THREADS_TOGETHER;
   if (n_together < MIN_BINS_TOGETHER
-      || g_strcmp0 (stk_profile_get_property (profile, STK_PROPERTY_CPUS), "1") == 0)
+      || stk_profile_get_usable_cpus (profile) < MIN_THREADS_TOGETHER)
     return companies;
 
   balance = g_new0 (double, profile->n_stacks);

@@ -379,13 +379,12 @@ is_queued (const StkLane *lane)
 static Replay
 prepare (const StkProfile *profile, StkThreadId last_thread, const guint8 *removed)
 {
-  const char *cpus = stk_profile_get_property (profile, STK_PROPERTY_CPUS);
   Replay self = {
     profile,
     stk_lanes_get (profile),
     removed,
     last_thread,
-    cpus != NULL ? (double) MAX (g_ascii_strtoll (cpus, NULL, 10), 1) : G_MAXINT,
+    stk_profile_get_usable_cpus (profile),
     g_new0 (double, profile->n_threads),
     g_new0 (guint8, profile->n_threads),
     g_new0 (GArray *, profile->n_threads),

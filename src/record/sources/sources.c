@@ -13,7 +13,7 @@ static const StkSourceClass *const classes[] = {
   &stk_kernel_locks_source_class, &stk_counter_source_class, &stk_resident_source_class,
   &stk_output_source_class,       &stk_script_poller_class,  &stk_sysprof_source_class,
   &stk_thread_namer_class,        &stk_go_source_class,      &stk_process_clock_source_class,
-  &stk_budget_source_class,
+  &stk_usable_cpus_source_class,  &stk_budget_source_class,
 };
 
 G_STATIC_ASSERT (G_N_ELEMENTS (classes) <= STK_MAX_SOURCES);

@@ -17,6 +17,7 @@ extern const StkSourceClass stk_process_clock_source_class;
 extern const StkSourceClass stk_script_poller_class;
 extern const StkSourceClass stk_thread_namer_class;
 extern const StkSourceClass stk_sysprof_source_class;
+extern const StkSourceClass stk_usable_cpus_source_class;
 
 /* Zero bytes are an empty set. */
 typedef struct
