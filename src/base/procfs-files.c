@@ -1,6 +1,7 @@
 #include "base/procfs-files.h"
 
 #include <arpa/inet.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <sys/stat.h>
 
@@ -25,6 +26,17 @@ stk_proc_read_descriptor (pid_t pid, pid_t tid, int fd)
 
   g_snprintf (path, sizeof path, "/proc/%d/task/%d/fd/%d", pid, tid, fd);
   return g_file_read_link (path, NULL);
+}
+
+gboolean
+stk_proc_is_pipe (pid_t pid, pid_t tid, int fd)
+{
+  struct statx status;
+  char path[64];
+
+  g_snprintf (path, sizeof path, "/proc/%d/task/%d/fd/%d", pid, tid, fd);
+  return statx (AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0
+         && S_ISFIFO (status.stx_mode);
 }
 
 gboolean

@@ -16,6 +16,7 @@ typedef struct
 
 /* A path, or a name such as "pipe:[123]"; or NULL. */
 char *stk_proc_read_descriptor (pid_t pid, pid_t tid, int fd);
+gboolean stk_proc_is_pipe (pid_t pid, pid_t tid, int fd);
 /* Whether one of the process's first few hundred descriptors has that name, and is open for writing
  * or else for reading.
  */

@@ -82,6 +82,28 @@ test_next_bottleneck (void)
   g_assert_cmpint (get_gain_ms (profile, "finish"), ==, 100);
 }
 
+/* The work that main waits for is no part of its own. */
+static void
+test_gain_of_joiner (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+
+  run (builder, MAIN, "main", 0, 300);
+  stk_builder_edit_thread (builder, WORKER)->start_ns = 300 * MS;
+  stk_builder_edit_thread (builder, WORKER)->end_ns = 1000 * MS;
+  run (builder, WORKER, "crunch", 300, 1000);
+  await (builder,
+         (StkWakeup){
+             .thread = MAIN, .waker = WORKER, .state = STK_STATE_JOIN, .flags = STK_WAKEUP_END },
+         "main;pthread_join@/lib/libc.so.6", 300, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
+  assert_function (profile, ((const StkFinding *) findings->pdata[0])->function, "crunch");
+  g_assert_cmpint (((const StkFinding *) findings->pdata[0])->gain_ns / MS, ==, 700);
+}
+
 static void
 test_one_cpu (void)
 {
@@ -801,6 +823,7 @@ void
 add_wait_tests (void)
 {
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
+  g_test_add_func ("/waits/gain-of-joiner", test_gain_of_joiner);
   g_test_add_func ("/waits/one-cpu", test_one_cpu);
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
   g_test_add_func ("/waits/dismissed-in-turn", test_dismissed_in_turn);

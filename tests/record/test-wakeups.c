@@ -54,7 +54,7 @@ test_wakers (gconstpointer options)
 }
 
 static void
-test_other_end (gconstpointer options)
+check_other_end (gconstpointer options, const char *script, const char *pipe)
 {
   g_autoptr (Recording) recording = NULL;
   const StkProfile *profile;
@@ -63,14 +63,27 @@ test_other_end (gconstpointer options)
   if (!can_record (options))
     return;
 
-  recording = record (options, STK_ARGV ("--", "sh", "-c", "sleep 0.4 | sort"));
+  recording = record (options, STK_ARGV ("--", "sh", "-c", script, pipe));
   profile = recording->profile;
   for (const StkWaitSubject *row = profile->subjects; row < profile->subjects + profile->n_subjects;
        row++)
     if (row->thread == find_thread (profile, "sort") && row->peer == find_thread (profile, "sleep")
-        && g_str_equal (profile->strings[row->on], "pipe"))
+        && g_str_equal (profile->strings[row->on], pipe))
       wait_ns += row->span_ns;
   g_assert_cmpint (wait_ns, >, 100 * STK_MILLISECOND);
+}
+
+static void
+test_other_end (gconstpointer options)
+{
+  check_other_end (options, "sleep 0.4 | sort", "pipe");
+}
+
+static void
+test_named_pipe (gconstpointer options)
+{
+  check_other_end (options, "mkfifo \"$0\"; sleep 0.4 >\"$0\" & sort \"$0\"; rm \"$0\"",
+                   stk_test_scratch ("queue"));
 }
 
 int
@@ -79,5 +92,6 @@ main (int argc, char **argv)
   g_test_init (&argc, &argv, NULL);
   add_user_tests ("/wakeups/wakers", test_wakers);
   add_user_tests ("/wakeups/other-end", test_other_end);
+  add_user_tests ("/wakeups/named-pipe", test_named_pipe);
   return g_test_run ();
 }

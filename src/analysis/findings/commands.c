@@ -23,7 +23,6 @@ typedef struct
   gint64 value;
   gint64 asleep;
   guint n_started;
-  StkProcessId heaviest_child;
   StkProcessId owner; /* the nearest script or build tool above it */
 } Job;
 
@@ -86,8 +85,6 @@ sum_jobs (Search *self)
       stk_accumulate (&parent->value, jobs[id].value);
       stk_accumulate (&parent->asleep, jobs[id].asleep);
       parent->n_started += jobs[id].n_started + 1;
-      if (parent->heaviest_child == 0 || jobs[id].value > jobs[parent->heaviest_child].value)
-        parent->heaviest_child = id;
     }
   return jobs;
 }
@@ -248,11 +245,32 @@ tell_runs (const Search *self, const Runs *runs)
         _ ("They ran one at a time while other CPUs were idle: run several at once."));
 }
 
+/* The program whose runs, at or below @top, have most of its delay; or 0. */
+static StkStringId
+find_main_program (const Search *self, StkProcessId top)
+{
+  const StkProfile *profile = self->profile;
+  g_autofree guint8 *is_below = g_new0 (guint8, profile->n_processes);
+  g_autofree gint64 *of_name = g_new0 (gint64, profile->n_strings);
+
+  for (StkProcessId id = top; id < profile->n_processes; id++)
+    {
+      const StkProcess *process = &profile->processes[id];
+
+      is_below[id] = id == top || (process->parent < id && is_below[process->parent]);
+      if (is_below[id])
+        stk_accumulate (&of_name[process->name], self->delays->of_process[id].value);
+      if (of_name[process->name] > self->jobs[top].value / 2)
+        return process->name;
+    }
+  return 0;
+}
+
 static void
 tell_job (const Search *self, StkProcessId id)
 {
   const Job *job = &self->jobs[id];
-  StkProcessId inner = id;
+  StkStringId inner;
   StkFinding *finding;
 
   if (job->asleep > job->value / 2)
@@ -260,14 +278,11 @@ tell_job (const Search *self, StkProcessId id)
       tell_sleep (self, id, job->asleep);
       return;
     }
-  while (self->jobs[inner].heaviest_child != 0
-         && self->jobs[self->jobs[inner].heaviest_child].value > job->value / 2)
-    inner = self->jobs[inner].heaviest_child;
 
+  inner = find_main_program (self, id);
   finding = add_finding (self, STK_FINDING_CPU, id, NULL, job->value);
-  if (self->profile->processes[inner].name != self->profile->processes[id].name)
-    stk_finding_say (finding, _ ("Most of that was in “%s”."),
-                     self->profile->strings[self->profile->processes[inner].name]);
+  if (inner != 0 && inner != self->profile->processes[id].name)
+    stk_finding_say (finding, _ ("Most of that was in “%s”."), self->profile->strings[inner]);
 }
 
 static int

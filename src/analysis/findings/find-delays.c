@@ -11,6 +11,7 @@
 #include "analysis/query/units.h"
 #include "analysis/waits/gain.h"
 #include "analysis/waits/holding.h"
+#include "analysis/waits/schedule.h"
 
 #define MAX_CULPRITS 6
 #define MAX_CONTENTIONS 3
@@ -71,15 +72,43 @@ scale_gain (const Search *self, gint64 value, gint64 total)
                  share * MIN (finder->stretch * stk_fraction (total, run_ns), 1) };
 }
 
+/* A culprit may also wait for other threads, as main does for its workers. Unless that is much of
+ * what it is charged with, mending it leaves their work to be done.
+ */
+static guint8 *
+list_mended_stacks (const Search *self, const StkCulprit *culprit)
+{
+  const StkLane *lanes = stk_lanes_get (self->profile);
+  guint8 *stacks = g_memdup2 (culprit->stacks, self->profile->n_stacks);
+  gint64 awaited = 0;
+
+  for (StkThreadId id = 1; id < self->profile->n_threads; id++)
+    for (guint i = 0; i < lanes[id].waits->len; i++)
+      {
+        const StkLaneWait *wait = stk_lane_get_wait (&lanes[id], i);
+
+        if (wait->waker != 0 && wait->state != STK_STATE_LOCK && stacks[wait->stack])
+          {
+            stacks[wait->stack] = FALSE;
+            stk_accumulate (&awaited, self->delays->values[wait->stack]);
+          }
+      }
+  if (stk_fraction (awaited, culprit->value) >= MIN_ASKING_SHARE)
+    memcpy (stacks, culprit->stacks, self->profile->n_stacks);
+  return stacks;
+}
+
 static Gain
 estimate_gain (const Search *self, const StkCulprit *culprit)
 {
   const StkSelection *selection = self->finder->selection;
+  g_autofree guint8 *stacks = NULL;
   gint64 gain_ns;
 
   if (self->delays->basis != STK_BASIS_PATH || stk_selection_has_range (selection))
     return scale_gain (self, culprit->value, self->delays->total);
-  gain_ns = stk_gain_estimate_for_stacks (self->profile, culprit->stacks);
+  stacks = list_mended_stacks (self, culprit);
+  gain_ns = stk_gain_estimate_for_stacks (self->profile, stacks);
   return (Gain){ gain_ns, stk_finder_get_share_of_run (self->finder, gain_ns) };
 }
 

@@ -53,7 +53,6 @@ describe_pipe (const Search *self, const char *name, gboolean is_output)
       stk_tasks_list_processes (stk_session_get_tasks (self->session));
   gint64 best_ns = -1;
 
-  set_words (self, "pipe", 0);
   for (guint i = 0; i < MIN (processes->len, MAX_PROCESSES_SEARCHED); i++)
     {
       const StkTrackedProcess *process = processes->pdata[processes->len - 1 - i];
@@ -97,9 +96,11 @@ describe_slowly (const Search *self, const char *name, gboolean is_output)
   g_autofree char *key =
       g_strdup_printf ("%s %d %u", name, is_output, self->thread->process->row.id);
   gint64 now_ns = stk_session_get_time (self->session);
-  gboolean is_pipe = *name == 'p';
+  gboolean is_pipe = *name != 's';
   Known *known;
 
+  if (is_pipe)
+    set_words (self, *name == '/' ? name : "pipe", 0);
   if (cache->known == NULL)
     cache->known = g_hash_table_new_full (g_str_hash, g_str_equal, g_free, g_free);
   known = g_hash_table_lookup (cache->known, key);
@@ -122,11 +123,16 @@ describe_slowly (const Search *self, const char *name, gboolean is_output)
                               + (stk_session_get_time (self->session) - now_ns) * SEARCH_SHARE;
     }
 
-  if (known == NULL && is_pipe)
-    set_words (self, "pipe", 0);
-  else if (known != NULL)
+  if (known != NULL)
     *self->site = (StkSleepSite){ self->site->stack, self->site->state, known->site.on,
                                   known->site.peer, known->site.flags };
+}
+
+static gboolean
+is_named_pipe (const Search *self, int fd, const char *name)
+{
+  return *name == '/' && self->site->state != STK_STATE_DISK
+         && stk_proc_is_pipe ((pid_t) self->thread->process->pid, (pid_t) self->thread->tid, fd);
 }
 
 static void
@@ -138,7 +144,8 @@ describe_descriptor (const Search *self, int fd, gboolean is_output)
   if (name == NULL)
     return;
 
-  if (g_str_has_prefix (name, "pipe:[") || g_str_has_prefix (name, "socket:["))
+  if (g_str_has_prefix (name, "pipe:[") || g_str_has_prefix (name, "socket:[")
+      || is_named_pipe (self, fd, name))
     describe_slowly (self, name, is_output);
   else if (g_str_has_prefix (name, "/dev/pts/") || g_str_has_prefix (name, "/dev/tty"))
     set_words (self, "terminal", is_output ? 0 : STK_SUBJECT_OUTSIDE);
