@@ -45,9 +45,10 @@ assert_wakers (const StkRunOptions *options, const char *mechanism)
 static void
 test_wakers (gconstpointer options)
 {
-  static const char *const mechanisms[] = { "mutex", "condition",  "semaphore", "barrier",
-                                            "futex", "pipe",       "poll",      "eventfd",
-                                            "epoll", "socketpair", "tcp",       "signal" };
+  static const char *const mechanisms[] = { "mutex",      "condition",  "semaphore", "barrier",
+                                            "futex",      "pipe",       "poll",      "eventfd",
+                                            "epoll",      "socketpair", "tcp",       "signal",
+                                            "shared-poll" };
 
   for (guint i = 0; i < G_N_ELEMENTS (mechanisms) && can_record (options); i++)
     assert_wakers (options, mechanisms[i]);

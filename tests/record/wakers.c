@@ -23,7 +23,7 @@
 #define KEPT __attribute__ ((noipa))
 
 static const char *mechanism;
-static sem_t turns[N_WAKERS], ready, semaphore;
+static sem_t turns[N_WAKERS], ready, semaphore, watcher_turn;
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t barrier;
@@ -99,8 +99,10 @@ await (void)
       syscall (SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL);
   else
     {
-      if (is ("poll"))
+      if (is ("poll") || is ("shared-poll"))
         poll (&(struct pollfd){ ends[0], POLLIN }, 1, -1);
+      if (is ("shared-poll"))
+        return;
       if (is ("epoll"))
         epoll_wait (epoll_fd, &(struct epoll_event){ 0 }, 1, -1);
       check (read (ends[0], &value, sizeof value) > 0);
@@ -124,6 +126,27 @@ await (void)
 WAKER (0)
 WAKER (1)
 WAKER (2)
+
+/* One write wakes it and the main thread. */
+static void *
+watch (void *data)
+{
+  for (int round = 0; round < N_ROUNDS; round++)
+    {
+      sem_wait (&watcher_turn);
+      poll (&(struct pollfd){ ends[0], POLLIN }, 1, -1);
+      pthread_barrier_wait (&barrier);
+    }
+  return data;
+}
+
+static void
+finish_shared_poll (void)
+{
+  pthread_barrier_wait (&barrier);
+  check (read (ends[0], &(uint64_t){ 0 }, 8) == 8);
+  is_waiting = 0;
+}
 
 static void
 connect_to_self (void)
@@ -175,6 +198,9 @@ main (int argc, char **argv)
   pthread_barrier_init (&barrier, NULL, 2);
   sem_init (&ready, 0, 0);
   sem_init (&semaphore, 0, 0);
+  sem_init (&watcher_turn, 0, 0);
+  if (is ("shared-poll"))
+    pthread_create (&(pthread_t){ 0 }, NULL, watch, NULL);
 
   for (int i = 0; i < N_WAKERS; i++)
     {
@@ -185,9 +211,12 @@ main (int argc, char **argv)
     {
       int turn = rand_r (&seed) % N_WAKERS;
 
+      sem_post (&watcher_turn);
       sem_post (&turns[turn]);
       sem_wait (&ready);
       awaits[turn]();
+      if (is ("shared-poll"))
+        finish_shared_poll ();
     }
   is_over = 1;
   for (int i = 0; i < N_WAKERS; i++)

@@ -110,6 +110,10 @@ stk_posts_take_oldest (StkPosts *self, StkWakeup *wait)
   if (stale != NULL)
     return take (stale, wait);
 
+  /* One write wakes all that poll a descriptor, and one that reads it too. */
+  if (wait->state != STK_STATE_CONDITION && stk_posts_take_latest (self, wait))
+    return TRUE;
+
   /* Its poster was held up on the way into the call, or is still in a long write. */
   if (earlier == NULL || wait->span_ns < CERTAIN_SLEEP_NS
       || (wait->time_ns - earlier->last_ns > OVERTAKING_NS

@@ -1,5 +1,6 @@
 /* Several threads may post to an object and several wait for it, so time alone pairs them wrongly.
  * A wait was ended by the oldest post since its start that has not woken another thread.
+ * Only a descriptor's post may wake several.
  */
 #pragma once
 
