@@ -82,6 +82,24 @@ test_next_bottleneck (void)
   g_assert_cmpint (get_gain_ms (profile, "finish"), ==, 100);
 }
 
+/* Without perf, samples are further apart than the replay's steps, and brief sleeps are merged. */
+static void
+test_sparse_samples (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 400 * MS);
+  StkStackId crunch = fixture_stack (builder, "main;crunch");
+
+  stk_builder_add_sample (builder,
+                          &(StkSample){ 0, 400 * MS, 4 * MS, fixture_stack (builder, "main;nap"),
+                                        MAIN, 0, STK_STATE_SLEEP });
+  for (int i = 1; i < 100; i++)
+    stk_builder_add_sample (
+        builder, &(StkSample){ 4 * MS * i, 0, 4 * MS, crunch, MAIN, 1, STK_STATE_RUNNING });
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpfloat_with_epsilon (get_gain_ms (profile, "crunch"), 396, 2);
+}
+
 /* The work that main waits for is no part of its own. */
 static void
 test_gain_of_joiner (void)
@@ -824,6 +842,7 @@ add_wait_tests (void)
 {
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
   g_test_add_func ("/waits/gain-of-joiner", test_gain_of_joiner);
+  g_test_add_func ("/waits/sparse-samples", test_sparse_samples);
   g_test_add_func ("/waits/one-cpu", test_one_cpu);
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
   g_test_add_func ("/waits/dismissed-in-turn", test_dismissed_in_turn);

@@ -41,6 +41,46 @@ compare_wakers (gconstpointer a, gconstpointer b)
   return STK_COMPARE (((const Claim *) a)->waker, ((const Claim *) b)->waker);
 }
 
+/* For time without a sample: the nearest piece of the thread's own work, or else any. */
+static const StkPiece *
+find_nearest (const StkLane *lane, gint64 time_ns)
+{
+  const StkPiece *pieces = (const StkPiece *) lane->pieces->data;
+  guint place = stk_rows_count_before (lane->pieces, 0, time_ns);
+
+  for (guint distance = 0; distance < 64; distance++)
+    {
+      if (place + distance < lane->pieces->len && pieces[place + distance].wait < 0)
+        return &pieces[place + distance];
+      if (distance < place && pieces[place - distance - 1].wait < 0)
+        return &pieces[place - distance - 1];
+    }
+  return lane->pieces->len > 0 ? &pieces[MIN (place, lane->pieces->len - 1)] : NULL;
+}
+
+/* A stretch between two CPU samples may hold only a thin part of some merged waits. The rest of it
+ * was work.
+ */
+static void
+claim_unsampled_work (const Batch *batch, const StkLane *lane, GArray *claims, double *sum_ns)
+{
+  Claim claim = { .place = batch->stretches[0], .weight_ns = -*sum_ns };
+
+  for (guint i = 0; i < claims->len; i++)
+    if (g_array_index (claims, Claim, i).piece->state < STK_STATE_PREEMPTED)
+      return;
+  for (guint i = 0; i < batch->n_stretches; i++)
+    claim.weight_ns += (double) (batch->stretches[i].end_ns - batch->stretches[i].start_ns);
+  if (claim.weight_ns <= *sum_ns)
+    return;
+
+  claim.piece = find_nearest (lane, claim.place.start_ns);
+  if (claim.piece->wait >= 0)
+    return;
+  g_array_append_val (claims, claim);
+  *sum_ns += claim.weight_ns;
+}
+
 /* While others wait for a thread, it can't be waiting for them. */
 static GArray *
 list_claims (const Batch *batch, const StkLane *lane, double *sum_ns)
@@ -63,26 +103,11 @@ list_claims (const Batch *batch, const StkLane *lane, double *sum_ns)
             has_wakers |= claim.waker != 0;
           }
       }
+  if (batch->depth == 0 && claims->len > 0)
+    claim_unsampled_work (batch, lane, claims, sum_ns);
   if (has_wakers)
     g_array_sort (claims, compare_wakers);
   return claims;
-}
-
-/* For time without a sample: the nearest piece of the thread's own work, or else any. */
-static const StkPiece *
-find_nearest (const StkLane *lane, gint64 time_ns)
-{
-  const StkPiece *pieces = (const StkPiece *) lane->pieces->data;
-  guint place = stk_rows_count_before (lane->pieces, 0, time_ns);
-
-  for (guint distance = 0; distance < 64; distance++)
-    {
-      if (place + distance < lane->pieces->len && pieces[place + distance].wait < 0)
-        return &pieces[place + distance];
-      if (distance < place && pieces[place - distance - 1].wait < 0)
-        return &pieces[place - distance - 1];
-    }
-  return lane->pieces->len > 0 ? &pieces[MIN (place, lane->pieces->len - 1)] : NULL;
 }
 
 static gboolean share_batch (Batch *batch, StkThreadId thread, gint64 value_ns);
