@@ -39,8 +39,18 @@ stk_proc_is_pipe (pid_t pid, pid_t tid, int fd)
          && S_ISFIFO (status.stx_mode);
 }
 
+/* /proc/locks would tell too, but reading it holds up all who lock files. */
+static gboolean
+holds_lock (pid_t pid, const char *fd)
+{
+  g_autofree char *path = g_strdup_printf ("/proc/%d/fdinfo/%s", pid, fd);
+  g_autofree char *text = NULL;
+
+  return g_file_get_contents (path, &text, NULL, NULL) && strstr (text, "\nlock:") != NULL;
+}
+
 gboolean
-stk_proc_has_descriptor (pid_t pid, const char *name, gboolean for_writing)
+stk_proc_has_descriptor (pid_t pid, const char *name, StkFileUse use)
 {
   g_autofree char *folder = g_strdup_printf ("/proc/%d/fd", pid);
   g_autoptr (GDir) dir = g_dir_open (folder, 0, NULL);
@@ -53,9 +63,13 @@ stk_proc_has_descriptor (pid_t pid, const char *name, gboolean for_writing)
       g_autofree char *target = g_file_read_link (path, NULL);
       struct stat status;
 
+      if (g_strcmp0 (target, name) != 0)
+        continue;
       /* The link's own mode is that of the descriptor. */
-      if (g_strcmp0 (target, name) == 0 && lstat (path, &status) == 0
-          && (status.st_mode & (for_writing ? S_IWUSR : S_IRUSR)))
+      if (use == STK_FILE_LOCKING
+              ? holds_lock (pid, entry)
+              : lstat (path, &status) == 0
+                    && (status.st_mode & (use == STK_FILE_WRITING ? S_IWUSR : S_IRUSR)))
         return TRUE;
     }
   return FALSE;

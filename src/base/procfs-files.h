@@ -14,11 +14,16 @@ typedef struct
   gboolean is_on_listening_port; /* it listens, or was accepted */
 } StkTcpSocket;
 
+typedef enum
+{
+  STK_FILE_READING,
+  STK_FILE_WRITING,
+  STK_FILE_LOCKING,
+} StkFileUse;
+
 /* A path, or a name such as "pipe:[123]"; or NULL. */
 char *stk_proc_read_descriptor (pid_t pid, pid_t tid, int fd);
 gboolean stk_proc_is_pipe (pid_t pid, pid_t tid, int fd);
-/* Whether one of the process's first few hundred descriptors has that name, and is open for writing
- * or else for reading.
- */
-gboolean stk_proc_has_descriptor (pid_t pid, const char *name, gboolean for_writing);
+/* Whether one of the process's first few hundred descriptors has that name and that use. */
+gboolean stk_proc_has_descriptor (pid_t pid, const char *name, StkFileUse use);
 gboolean stk_proc_find_tcp_socket (pid_t pid, guint64 inode, StkTcpSocket *socket);

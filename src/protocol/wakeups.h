@@ -28,6 +28,7 @@ typedef enum
 {
   STK_WOKEN_READ,
   STK_WOKEN_POLL,
+  STK_WOKEN_SEMAPHORE, /* of System V */
   STK_WOKEN_JOIN,
   STK_WOKEN_CHILD, /* the object is a pid */
   STK_WOKEN_START,

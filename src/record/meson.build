@@ -65,6 +65,7 @@ record_lib = static_library(
   'sources/agent/timeline.c',
   'sources/agent/wakeups/posts.c',
   'sources/agent/wakeups/rows.c',
+  'sources/agent/wakeups/shared-memory.c',
   'sources/agent/wakeups/wakeups.c',
   'sources/budget.c',
   'sources/counters.c',

@@ -45,17 +45,24 @@ assert_wakers (const StkRunOptions *options, const char *mechanism)
 static void
 test_wakers (gconstpointer options)
 {
-  static const char *const mechanisms[] = { "mutex",      "condition",  "semaphore", "barrier",
-                                            "futex",      "pipe",       "poll",      "eventfd",
-                                            "epoll",      "socketpair", "tcp",       "signal",
-                                            "shared-poll" };
+  static const char *const mechanisms[] = {
+    "mutex",   "condition", "semaphore",        "barrier",     "futex",  "pipe",        "poll",
+    "eventfd", "epoll",     "socketpair",       "tcp",         "signal", "shared-poll", "udp",
+    "accept",  "sysv",      "shared-condition", "twice-mapped"
+  };
 
   for (guint i = 0; i < G_N_ELEMENTS (mechanisms) && can_record (options); i++)
     assert_wakers (options, mechanisms[i]);
 }
 
+static const char *
+get_thread_name (const StkProfile *profile, StkThreadId thread)
+{
+  return profile->strings[profile->threads[thread].name];
+}
+
 static void
-check_other_end (gconstpointer options, const char *script, const char *pipe)
+check_other_end (gconstpointer options, const char *script, const char *waiter, const char *pipe)
 {
   g_autoptr (Recording) recording = NULL;
   const StkProfile *profile;
@@ -68,7 +75,8 @@ check_other_end (gconstpointer options, const char *script, const char *pipe)
   profile = recording->profile;
   for (const StkWaitSubject *row = profile->subjects; row < profile->subjects + profile->n_subjects;
        row++)
-    if (row->thread == find_thread (profile, "sort") && row->peer == find_thread (profile, "sleep")
+    if (g_str_equal (get_thread_name (profile, row->thread), waiter)
+        && g_str_equal (get_thread_name (profile, row->peer), "sleep")
         && g_str_equal (profile->strings[row->on], pipe))
       wait_ns += row->span_ns;
   g_assert_cmpint (wait_ns, >, 100 * STK_MILLISECOND);
@@ -77,14 +85,23 @@ check_other_end (gconstpointer options, const char *script, const char *pipe)
 static void
 test_other_end (gconstpointer options)
 {
-  check_other_end (options, "sleep 0.4 | sort", "pipe");
+  check_other_end (options, "sleep 0.4 | sort", "sort", "pipe");
 }
 
 static void
 test_named_pipe (gconstpointer options)
 {
-  check_other_end (options, "mkfifo \"$0\"; sleep 0.4 >\"$0\" & sort \"$0\"; rm \"$0\"",
+  check_other_end (options, "mkfifo \"$0\"; sleep 0.4 >\"$0\" & sort \"$0\"; rm \"$0\"", "sort",
                    stk_test_scratch ("queue"));
+}
+
+static void
+test_file_lock (gconstpointer options)
+{
+  const char *script =
+      "exec 3>\"$0\"; flock 3; sleep 0.5 & exec 3>&-; sleep 0.1; flock \"$0\" rm \"$0\"";
+
+  check_other_end (options, script, "flock", stk_test_scratch ("lock"));
 }
 
 int
@@ -94,5 +111,6 @@ main (int argc, char **argv)
   add_user_tests ("/wakeups/wakers", test_wakers);
   add_user_tests ("/wakeups/other-end", test_other_end);
   add_user_tests ("/wakeups/named-pipe", test_named_pipe);
+  add_user_tests ("/wakeups/file-lock", test_file_lock);
   return g_test_run ();
 }

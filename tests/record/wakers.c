@@ -14,6 +14,8 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/mman.h>
+#include <sys/sem.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -28,7 +30,9 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t barrier;
 static atomic_int word, is_waiting, is_over;
-static int ends[2], epoll_fd;
+static int ends[2], epoll_fd, semaphore_set;
+static struct sockaddr_in address;
+static sem_t *views[2]; /* of one semaphore */
 
 static int
 is (const char *name)
@@ -55,7 +59,7 @@ wake (void)
 
   if (is ("mutex"))
     pthread_mutex_unlock (&mutex);
-  else if (is ("condition"))
+  else if (is ("condition") || is ("shared-condition"))
     {
       pthread_mutex_lock (&mutex);
       word = 1;
@@ -71,6 +75,19 @@ wake (void)
       word = 1;
       syscall (SYS_futex, &word, FUTEX_WAKE_PRIVATE, 1, NULL);
     }
+  else if (is ("twice-mapped"))
+    sem_post (views[1]);
+  else if (is ("sysv"))
+    semop (semaphore_set, &(struct sembuf){ .sem_op = 1 }, 1);
+  else if (is ("udp"))
+    sendto (ends[1], "", 1, 0, (void *) &address, sizeof address);
+  else if (is ("accept"))
+    {
+      int client = socket (AF_INET, SOCK_STREAM, 0);
+
+      check (connect (client, (void *) &address, sizeof address) == 0);
+      close (client);
+    }
   else if (is ("signal"))
     kill (getpid (), SIGUSR1);
   else
@@ -83,10 +100,10 @@ await (void)
   struct signalfd_siginfo value;
 
   is_waiting = 1;
-  if (is ("mutex") || is ("condition"))
+  if (is ("mutex") || is ("condition") || is ("shared-condition"))
     {
       pthread_mutex_lock (&mutex);
-      while (is ("condition") && !word)
+      while (!is ("mutex") && !word)
         pthread_cond_wait (&condition, &mutex);
       pthread_mutex_unlock (&mutex);
     }
@@ -97,6 +114,12 @@ await (void)
   else if (is ("futex"))
     while (!word)
       syscall (SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL);
+  else if (is ("twice-mapped"))
+    sem_wait (views[0]);
+  else if (is ("sysv"))
+    semop (semaphore_set, &(struct sembuf){ .sem_op = -1 }, 1);
+  else if (is ("accept"))
+    close (accept (ends[0], NULL, NULL));
   else
     {
       if (is ("poll") || is ("shared-poll"))
@@ -148,18 +171,49 @@ finish_shared_poll (void)
   is_waiting = 0;
 }
 
+static int
+serve (int type)
+{
+  int server = socket (AF_INET, type, 0);
+  socklen_t size = sizeof address;
+
+  address = (struct sockaddr_in){ AF_INET, 0, { htonl (INADDR_LOOPBACK) } };
+  check (bind (server, (void *) &address, size) == 0
+         && (type == SOCK_DGRAM || listen (server, 1) == 0));
+  getsockname (server, (void *) &address, &size);
+  return server;
+}
+
+/* As processes that are not related would. */
+static void
+map_twice (void)
+{
+  int fd = memfd_create ("semaphore", 0);
+
+  check (ftruncate (fd, sizeof (sem_t)) == 0);
+  for (int i = 0; i < 2; i++)
+    views[i] = mmap (NULL, sizeof (sem_t), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+  sem_init (views[0], 1, 0);
+}
+
+static void
+share_condition (void)
+{
+  pthread_condattr_t attributes;
+
+  pthread_condattr_init (&attributes);
+  pthread_condattr_setpshared (&attributes, PTHREAD_PROCESS_SHARED);
+  pthread_cond_init (&condition, &attributes);
+}
+
 static void
 connect_to_self (void)
 {
-  struct sockaddr_in address = { AF_INET, 0, { htonl (INADDR_LOOPBACK) } };
-  int listener = socket (AF_INET, SOCK_STREAM, 0);
-  socklen_t size = sizeof address;
+  int listener = serve (SOCK_STREAM);
 
-  check (bind (listener, (void *) &address, size) == 0 && listen (listener, 1) == 0);
-  getsockname (listener, (void *) &address, &size);
   ends[1] = socket (AF_INET, SOCK_STREAM, 0);
   setsockopt (ends[1], IPPROTO_TCP, TCP_NODELAY, &(int){ 1 }, sizeof (int));
-  check (connect (ends[1], (void *) &address, size) == 0);
+  check (connect (ends[1], (void *) &address, sizeof address) == 0);
   ends[0] = accept (listener, NULL, NULL);
 }
 
@@ -187,6 +241,17 @@ main (int argc, char **argv)
     socketpair (AF_UNIX, SOCK_STREAM, 0, ends);
   else if (is ("signal"))
     ends[0] = take_signal ();
+  else if (is ("udp") || is ("accept"))
+    {
+      ends[0] = serve (is ("udp") ? SOCK_DGRAM : SOCK_STREAM);
+      ends[1] = socket (AF_INET, SOCK_DGRAM, 0);
+    }
+  else if (is ("sysv"))
+    semaphore_set = semget (IPC_PRIVATE, 1, 0600);
+  else if (is ("twice-mapped"))
+    map_twice ();
+  else if (is ("shared-condition"))
+    share_condition ();
   else if (is ("tcp"))
     connect_to_self ();
   else if (is ("eventfd") || is ("epoll"))
@@ -224,5 +289,7 @@ main (int argc, char **argv)
       sem_post (&turns[i]);
       pthread_join (threads[i], NULL);
     }
+  if (is ("sysv"))
+    semctl (semaphore_set, 0, IPC_RMID);
   return 0;
 }

@@ -102,13 +102,13 @@ versioned_cnd_timedwait (cnd_t *cond, mtx_t *mutex, const struct timespec *time)
 int
 versioned_cnd_signal (cnd_t *cond)
 {
-  stk_condition_note_wake ((pthread_cond_t *) cond, false, STK_CALLER);
+  stk_condition_note_wake ((pthread_cond_t *) cond, STK_ABI_CURRENT, false, STK_CALLER);
   return convert_error (STK_REAL (pthread_cond_signal) ((pthread_cond_t *) cond));
 }
 
 int
 versioned_cnd_broadcast (cnd_t *cond)
 {
-  stk_condition_note_wake ((pthread_cond_t *) cond, true, STK_CALLER);
+  stk_condition_note_wake ((pthread_cond_t *) cond, STK_ABI_CURRENT, true, STK_CALLER);
   return convert_error (STK_REAL (pthread_cond_broadcast) ((pthread_cond_t *) cond));
 }

@@ -9,6 +9,7 @@
 #include <linux/futex.h>
 
 #define ONE_WOKEN (UINT64_C (1) << 32)
+#define ONE_WAITER 8 /* in glibc's count */
 
 typedef struct
 {
@@ -29,9 +30,57 @@ count_unwoken (uint64_t sleepers)
   return (uint32_t) sleepers - count_woken (sleepers);
 }
 
-void
-stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all, const void *caller)
+/* glibc has a word whose lowest bit says that processes share the condition, and whose higher bits
+ * count its waiters. Its place differs between versions. Returns its index, or -1.
+ */
+static __attribute__ ((cold)) int
+find_waiters_word (void)
 {
+  const pthread_condattr_t shared = { .__align = 1 };
+  union
+  {
+    pthread_cond_t condition;
+    uint32_t words[sizeof (pthread_cond_t) / sizeof (uint32_t)];
+  } trial = { 0 };
+
+  STK_REAL_OF_ABI (pthread_cond_init, STK_ABI_CURRENT) (&trial.condition, &shared);
+  for (int i = 0; i < (int) STK_N_ELEMENTS (trial.words); i++)
+    if (trial.words[i] == 1)
+      return i;
+  return -1;
+}
+
+/* Waiters in other processes are in no table of this one. Returns whether there may be any. */
+static bool
+post_if_shared (const pthread_cond_t *condition,
+                StkConditionAbi abi,
+                bool wakes_all,
+                const void *caller)
+{
+  static _Atomic int place; /* the index plus 2, once it is known */
+  uint32_t word;
+
+  if (abi != STK_ABI_CURRENT || !stk_agent_records (STK_FEATURE_WAKEUPS))
+    return false;
+  if (STK_UNLIKELY (place == 0))
+    place = find_waiters_word () + 2;
+  if (place < 2)
+    return false;
+
+  word = __atomic_load_n ((const uint32_t *) condition + place - 2, __ATOMIC_RELAXED);
+  if ((word & 1) && word >= ONE_WAITER)
+    stk_wakeups_post ((uintptr_t) condition, STK_POST_SHARED | (wakes_all ? STK_POST_TO_ALL : 0),
+                      caller);
+  return word & 1;
+}
+
+void
+stk_condition_note_wake (const pthread_cond_t *condition,
+                         StkConditionAbi abi,
+                         bool wakes_all,
+                         const void *caller)
+{
+  bool is_shared = post_if_shared (condition, abi, wakes_all, caller);
   StkContention *contention = stk_contention_find (condition);
   const void *mutex;
   uint64_t sleepers;
@@ -40,7 +89,7 @@ stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all, const 
   if (contention == NULL)
     return;
 
-  if (count_unwoken (contention->sleepers) > 0)
+  if (!is_shared && count_unwoken (contention->sleepers) > 0)
     stk_wakeups_post ((uintptr_t) condition, wakes_all ? STK_POST_TO_ALL : 0, caller);
   sleepers = contention->sleepers;
   do
@@ -228,14 +277,14 @@ call_signal (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
   if (stk_is_global_lock_condition (cond))
     stk_global_lock_release (cond);
   else
-    stk_condition_note_wake (cond, false, caller);
+    stk_condition_note_wake (cond, abi, false, caller);
   return STK_REAL_OF_ABI (pthread_cond_signal, abi) (cond);
 }
 
 static int
 call_broadcast (StkConditionAbi abi, const void *caller, pthread_cond_t *cond)
 {
-  stk_condition_note_wake (cond, true, caller);
+  stk_condition_note_wake (cond, abi, true, caller);
   return STK_REAL_OF_ABI (pthread_cond_broadcast, abi) (cond);
 }
 

@@ -17,6 +17,9 @@ int stk_condition_wait (pthread_cond_t *condition,
                         StkConditionAbi abi,
                         const void *caller);
 /* Call it just before the real signal or broadcast. */
-void stk_condition_note_wake (const pthread_cond_t *condition, bool wakes_all, const void *caller);
+void stk_condition_note_wake (const pthread_cond_t *condition,
+                              StkConditionAbi abi,
+                              bool wakes_all,
+                              const void *caller);
 
 #pragma GCC visibility pop

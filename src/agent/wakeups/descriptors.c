@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <netinet/in.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <sys/un.h>
 
@@ -22,6 +23,7 @@ enum
   KIND_EVENT,
   KIND_SIGNALS,
   KIND_LISTENER,
+  KIND_DATAGRAMS, /* UDP */
   KIND_PAIR,
   KIND_UNIX,
   KIND_INTERNET,
@@ -65,18 +67,65 @@ name_endpoint (const Address *address)
              : (uint64_t) address->v6.sin6_addr.s6_addr32[3] << 16 | address->v6.sin6_port;
 }
 
+static bool
+is_internet (const Address *address)
+{
+  return address->any.sa_family == AF_INET || address->any.sa_family == AF_INET6;
+}
+
+/* Where a listener or a UDP socket is reached: by its port or its path. It is 0 if it has neither.
+ */
+static uint64_t
+name_service (unsigned kind, const Address *address, size_t size)
+{
+  const char *path = address->local.sun_path;
+  uint64_t name = 0;
+
+  if (is_internet (address))
+    return address->v4.sin_port != 0 ? name_object (kind, address->v4.sin_port, AF_INET) : 0;
+  if (address->any.sa_family != AF_UNIX)
+    return 0;
+
+  /* An abstract name starts with a NUL, and has none at its end. */
+  for (size_t i = 0; i + sizeof (sa_family_t) < size && i < sizeof address->local.sun_path
+                     && (path[i] != '\0' || path[0] == '\0');
+       i++)
+    name = stk_mix (name + 1, (uint8_t) path[i]);
+  return name_object (kind, name, AF_UNIX);
+}
+
+/* The same for an address that the program gives, or 0 if that may be another host's. */
+static __attribute__ ((noinline)) uint64_t
+name_destination (unsigned kind, const void *given, size_t size)
+{
+  Address address = { 0 };
+  const uint32_t *words = address.v6.sin6_addr.s6_addr32;
+  uint32_t host;
+
+  size = size < sizeof address ? size : sizeof address;
+  if (size == 0 || !stk_wakeups_can_read (given, size))
+    return 0;
+  memcpy (&address, given, size);
+  if (address.any.sa_family == AF_INET6 && (words[0] | words[1]) != 0)
+    return 0;
+
+  host =
+      __builtin_bswap32 (address.any.sa_family == AF_INET ? address.v4.sin_addr.s_addr : words[3]);
+  return !is_internet (&address) || host <= 1 || host >> 24 == IN_LOOPBACKNET
+             ? name_service (kind, &address, size)
+             : 0;
+}
+
 /* The two ends know only the server's name and the client's process in common. */
 static void
 identify_unix (StkDescriptor *self, const Address *server, socklen_t size, bool is_client)
 {
   struct ucred client = { stk_agent.pid };
   socklen_t client_size = sizeof client;
-  uint64_t name = 0;
+  uint64_t name = name_service (KIND_UNIX, server, size);
 
   if (!is_client)
     stk_syscall (SYS_getsockopt, self->fd, SOL_SOCKET, SO_PEERCRED, &client, &client_size);
-  for (size_t i = 0; i + sizeof (sa_family_t) < size && i < sizeof server->local.sun_path; i++)
-    name = stk_mix (name + 1, (uint8_t) server->local.sun_path[i]);
 
   self->kind = KIND_UNIX;
   self->role = is_client ? ROLE_CLIENT : ROLE_SERVER;
@@ -85,14 +134,14 @@ identify_unix (StkDescriptor *self, const Address *server, socklen_t size, bool 
   self->post_flags |= STK_POST_VAGUE;
 }
 
-static bool
-is_listening (int fd)
+static int
+get_option (int fd, int option)
 {
   int value = 0;
   socklen_t size = sizeof value;
 
-  stk_syscall (SYS_getsockopt, fd, SOL_SOCKET, SO_ACCEPTCONN, &value, &size);
-  return value != 0;
+  stk_syscall (SYS_getsockopt, fd, SOL_SOCKET, option, &value, &size);
+  return value;
 }
 
 static __attribute__ ((noinline)) void
@@ -102,21 +151,34 @@ identify_socket (StkDescriptor *self)
   Address peer = { 0 };
   socklen_t own_size = sizeof own;
   socklen_t peer_size = sizeof peer;
+  bool is_connected = stk_syscall (SYS_getsockname, self->fd, &own, &own_size) == 0
+                      && stk_syscall (SYS_getpeername, self->fd, &peer, &peer_size) == 0;
+
+  if (is_internet (&own) && get_option (self->fd, SO_TYPE) == SOCK_DGRAM)
+    {
+      self->kind = KIND_DATAGRAMS;
+      self->input = name_service (KIND_DATAGRAMS, &own, own_size);
+      self->output = is_connected ? name_destination (KIND_DATAGRAMS, &peer, peer_size) : 0;
+      /* Its first datagram gives it a port. */
+      if (self->input == 0)
+        self->checked_ns = 0;
+      return;
+    }
 
   self->input = name_object (KIND_PAIR, self->inode, 0);
   /* One that is not connected yet is looked at again. */
-  if (stk_syscall (SYS_getpeername, self->fd, &peer, &peer_size) != 0
-      || stk_syscall (SYS_getsockname, self->fd, &own, &own_size) != 0)
+  if (!is_connected)
     {
-      if (self->role == ROLE_UNKNOWN && is_listening (self->fd))
+      if (self->role == ROLE_UNKNOWN && get_option (self->fd, SO_ACCEPTCONN) != 0)
         {
           self->kind = KIND_LISTENER;
           self->role = ROLE_SERVER;
+          self->input = name_service (KIND_LISTENER, &own, own_size) | 1;
         }
       return;
     }
 
-  if (own.any.sa_family == AF_INET || own.any.sa_family == AF_INET6)
+  if (is_internet (&own))
     {
       self->kind = KIND_INTERNET;
       self->role = self->role == ROLE_UNKNOWN ? ROLE_SERVER : self->role;
@@ -146,7 +208,7 @@ check (StkDescriptor *self, int fd, uint64_t now_ns)
   self->checked_ns = now_ns;
   self->n_confirmations += fd > STDERR_FILENO && self->kind >= KIND_LISTENER
                            && self->n_confirmations < MAX_CONFIRMATIONS;
-  if (self->kind != KIND_FILE || !is_open)
+  if ((self->kind != KIND_FILE && self->kind != KIND_DATAGRAMS) || !is_open)
     return;
 
   self->post_flags = STK_POST_SHARED;
@@ -183,7 +245,9 @@ stk_descriptor_describe_wait (const StkDescriptor *self, bool is_alone)
 {
   if (self->kind == KIND_SIGNALS)
     return STK_WOKEN_SIGNALFD;
-  if (self->role == ROLE_CLIENT && (is_alone || (self->kind == KIND_INTERNET && self->has_written)))
+  if (self->role == ROLE_CLIENT
+      && (is_alone
+          || ((self->kind == KIND_INTERNET || self->kind == KIND_DATAGRAMS) && self->has_written)))
     return STK_WOKEN_REPLY;
   return self->role == ROLE_SERVER ? STK_WOKEN_REQUEST : 0;
 }
@@ -214,6 +278,25 @@ stk_descriptor_before_write (int fd, const void *caller)
   stk_wakeups_post (self->output, self->post_flags, caller);
 }
 
+bool
+stk_descriptor_is_for_datagrams (int fd)
+{
+  uint64_t now_ns = stk_wakeups_begin ();
+
+  return now_ns != 0 && stk_descriptor_get (fd, now_ns)->kind == KIND_DATAGRAMS;
+}
+
+void
+stk_descriptor_before_send (int fd, const void *address, unsigned size, const void *caller)
+{
+  uint64_t object;
+
+  if (address == NULL || !stk_descriptor_is_for_datagrams (fd))
+    stk_descriptor_before_write (fd, caller);
+  else if ((object = name_destination (KIND_DATAGRAMS, address, size)) != 0)
+    stk_wakeups_post (object, STK_POST_SHARED, caller);
+}
+
 /* Closing wakes a reader too, which then gets the end of the file. */
 STK_EXPORT int
 close (int fd)
@@ -222,7 +305,8 @@ close (int fd)
 
   if (self->fd == fd && self->checked_ns != 0)
     {
-      if (self->output != 0 && (self->has_written || self->kind >= KIND_PAIR))
+      if (self->output != 0 && self->kind != KIND_DATAGRAMS
+          && (self->has_written || self->kind >= KIND_PAIR))
         stk_wakeups_post (self->output, self->post_flags | STK_POST_TO_ALL, STK_CALLER);
       /* A child of vfork() closes its own descriptors, but in its parent's memory. */
       self->checked_ns = 0;
@@ -245,9 +329,12 @@ connect (int fd, __CONST_SOCKADDR_ARG addr, socklen_t len)
   if (now_ns != 0)
     {
       StkDescriptor *self = get_new (fd, now_ns);
+      uint64_t listener = name_destination (KIND_LISTENER, addr.__sockaddr__, len);
 
       self->role = ROLE_CLIENT;
       self->checked_ns = 0;
+      if (listener != 0 && self->kind != KIND_DATAGRAMS)
+        stk_wakeups_post (listener, STK_POST_SHARED, STK_CALLER);
     }
   return STK_NEXT (connect) (fd, addr, len);
 }

@@ -31,5 +31,8 @@ unsigned stk_descriptor_describe_wait (const StkDescriptor *self, bool is_alone)
 void stk_descriptor_note_read (StkDescriptor *self);
 /* Posts, if somebody could be waiting at the other end. */
 void stk_descriptor_before_write (int fd, const void *caller);
+/* The same, with the address that a datagram goes to, which may be NULL. */
+void stk_descriptor_before_send (int fd, const void *address, unsigned size, const void *caller);
+bool stk_descriptor_is_for_datagrams (int fd);
 
 #pragma GCC visibility pop

@@ -116,6 +116,26 @@ eventfd_read (int fd, eventfd_t *value)
   return (int) end_read (&call, STK_NEXT (eventfd_read) (fd, value), STK_CALLER);
 }
 
+STK_EXPORT int
+accept (int fd, __SOCKADDR_ARG addr, socklen_t *addr_len)
+{
+  Read call = begin_read (fd, 0);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (accept) (fd, addr, addr_len);
+  return (int) end_read (&call, STK_NEXT (accept) (fd, addr, addr_len), STK_CALLER);
+}
+
+STK_EXPORT int
+accept4 (int fd, __SOCKADDR_ARG addr, socklen_t *addr_len, int flags)
+{
+  Read call = begin_read (fd, 0);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (accept4) (fd, addr, addr_len, flags);
+  return (int) end_read (&call, STK_NEXT (accept4) (fd, addr, addr_len, flags), STK_CALLER);
+}
+
 STK_EXPORT ssize_t
 write (int fd, const void *buf, size_t n)
 {
@@ -140,14 +160,17 @@ send (int fd, const void *buf, size_t n, int flags)
 STK_EXPORT ssize_t
 sendto (int fd, const void *buf, size_t n, int flags, __CONST_SOCKADDR_ARG addr, socklen_t addr_len)
 {
-  stk_descriptor_before_write (fd, STK_CALLER);
+  stk_descriptor_before_send (fd, addr.__sockaddr__, addr_len, STK_CALLER);
   return STK_NEXT (sendto) (fd, buf, n, flags, addr, addr_len);
 }
 
 STK_EXPORT ssize_t
 sendmsg (int fd, const struct msghdr *message, int flags)
 {
-  stk_descriptor_before_write (fd, STK_CALLER);
+  if (stk_descriptor_is_for_datagrams (fd) && stk_wakeups_can_read (message, sizeof *message))
+    stk_descriptor_before_send (fd, message->msg_name, message->msg_namelen, STK_CALLER);
+  else
+    stk_descriptor_before_write (fd, STK_CALLER);
   return STK_NEXT (sendmsg) (fd, message, flags);
 }
 

@@ -1,1 +1,9 @@
-agent_sources += files('descriptors.c', 'ends.c', 'io.c', 'polls.c', 'real.c', 'wakeups.c')
+agent_sources += files(
+  'descriptors.c',
+  'ends.c',
+  'io.c',
+  'polls.c',
+  'real.c',
+  'semaphores.c',
+  'wakeups.c',
+)

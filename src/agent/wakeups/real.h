@@ -11,6 +11,7 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 #include <sys/select.h>
+#include <sys/sem.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -39,6 +40,10 @@ int __poll_chk (struct pollfd *fds, nfds_t nfds, int timeout, size_t fdslen);
   X (eventfd_write)                                                                                \
   X (close)                                                                                        \
   X (connect)                                                                                      \
+  X (accept)                                                                                       \
+  X (accept4)                                                                                      \
+  X (semop)                                                                                        \
+  X (semtimedop)                                                                                   \
   X (socketpair)                                                                                   \
   X (eventfd)                                                                                      \
   X (signalfd)                                                                                     \

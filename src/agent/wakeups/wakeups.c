@@ -73,7 +73,7 @@ stk_wakeups_end_wait (uint64_t object, unsigned how, const void *caller, uint64_
   uint64_t now_ns;
 
   if (begin_ns == 0 || (now_ns = stk_wakeups_begin ()) == 0
-      || (now_ns - begin_ns < MIN_SLEEP_NS && (how & STK_WOKEN_KIND_MASK) <= STK_WOKEN_POLL)
+      || (now_ns - begin_ns < MIN_SLEEP_NS && (how & STK_WOKEN_KIND_MASK) <= STK_WOKEN_SEMAPHORE)
       || (writer = stk_agent_enter ()) == NULL)
     return;
 

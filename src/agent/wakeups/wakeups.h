@@ -16,6 +16,17 @@ void stk_wakeups_post_at (uint64_t object, unsigned flags, const void *caller, u
  */
 void stk_wakeups_end_wait (uint64_t object, unsigned how, const void *caller, uint64_t begin_ns);
 
+/* A bad pointer is for the real call to refuse. @size is at most a page. */
+static inline bool
+stk_wakeups_can_read (const void *start, size_t size)
+{
+  uintptr_t first = (uintptr_t) start, last = first + size - 1;
+
+  return (first >= stk_agent_thread.stack_low && first <= last && last < stk_agent_thread.stack_top)
+         || (stk_agent_is_readable (first)
+             && ((first ^ last) < STK_ARCH_MIN_PAGE_SIZE || stk_agent_is_readable (last)));
+}
+
 /* The time, or 0 if wake-ups are not being recorded. */
 static inline uint64_t
 stk_wakeups_begin (void)

@@ -196,6 +196,23 @@ infer_polling (StkLane *lanes, StkThreadId thread, guint index)
       }
 }
 
+/* One that reaps a child right after a wait for events was most likely woken by that child's end.
+ */
+static void
+infer_reaping (const StkLane *lanes, StkLaneWait *before, const StkLaneWait *reaping)
+{
+  gint64 ended_ns = lanes[reaping->waker].end_ns;
+
+  if (reaping->state != STK_STATE_CHILD || before->state != STK_STATE_POLL || before->waker != 0
+      || !stk_lane_wait_is_single (before) || (before->flags & STK_WAKEUP_TIMED_OUT)
+      || reaping->start_ns - before->end_ns > COINCIDENCE_NS || ended_ns <= before->start_ns
+      || ABS (before->end_ns - ended_ns) > END_TOLERANCE_NS)
+    return;
+  before->waker = reaping->waker;
+  before->woke_ns = MIN (before->end_ns, ended_ns);
+  before->flags |= STK_WAKEUP_INFERRED | STK_WAKEUP_END;
+}
+
 static double
 sum_work (const StkLane *lane, gint64 from_ns, gint64 to_ns)
 {
@@ -430,6 +447,8 @@ stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
         if (i > 0 && (wait->flags & STK_WAKEUP_END) && wait->waker != 0
             && wait->woke_ns < wait->start_ns)
           infer_polling (lanes, id, i);
+        if (i > 0 && wait->waker != 0)
+          infer_reaping (lanes, wait - 1, wait);
         if ((wait->flags & (STK_WAKEUP_INFERRED | STK_WAKEUP_MERGED | STK_WAKEUP_END))
                 == STK_WAKEUP_INFERRED
             && wait->waker_stack != 0)

@@ -9,7 +9,8 @@
 #include "record/session/clock.h"
 #include "record/session/session-private.h"
 
-/* Searching for a pipe's other end or a socket's peer gets this part of the time. */
+/* Searching for a pipe's other end, a socket's peer or a lock's holder gets this part of the time.
+ */
 #define SEARCH_SHARE 50
 #define SEARCH_BURST (10 * STK_MILLISECOND)
 #define MAX_PROCESSES_SEARCHED 64
@@ -47,7 +48,7 @@ find_thread (const Search *self, gint64 tid)
 
 /* The youngest holder is the likeliest: a parent that made the pipe may not have closed it yet. */
 static void
-describe_pipe (const Search *self, const char *name, gboolean is_output)
+find_holder (const Search *self, const char *name, StkFileUse use)
 {
   g_autoptr (GPtrArray) processes =
       stk_tasks_list_processes (stk_session_get_tasks (self->session));
@@ -58,7 +59,7 @@ describe_pipe (const Search *self, const char *name, gboolean is_output)
       const StkTrackedProcess *process = processes->pdata[processes->len - 1 - i];
 
       if (process != self->thread->process && process->start_ns > best_ns
-          && stk_proc_has_descriptor ((pid_t) process->pid, name, !is_output))
+          && stk_proc_has_descriptor ((pid_t) process->pid, name, use))
         {
           self->site->peer = find_thread (self, process->pid);
           best_ns = process->start_ns;
@@ -90,6 +91,32 @@ describe_socket (const Search *self, guint64 inode)
 }
 
 static void
+charge_search (const Search *self, gint64 since_ns)
+{
+  StkSubjectCache *cache = stk_session_get_subject_cache (self->session);
+
+  cache->next_search_ns = MAX (cache->next_search_ns, since_ns - SEARCH_BURST * SEARCH_SHARE)
+                          + (stk_session_get_time (self->session) - since_ns) * SEARCH_SHARE;
+}
+
+/* A lock changes hands too often to remember its holder. */
+static void
+describe_file_lock (const Search *self, int fd)
+{
+  g_autofree char *name =
+      stk_proc_read_descriptor ((pid_t) self->thread->process->pid, (pid_t) self->thread->tid, fd);
+  gint64 now_ns = stk_session_get_time (self->session);
+
+  if (name == NULL)
+    return;
+  set_words (self, name, 0);
+  if (now_ns < stk_session_get_subject_cache (self->session)->next_search_ns)
+    return;
+  find_holder (self, name, STK_FILE_LOCKING);
+  charge_search (self, now_ns);
+}
+
+static void
 describe_slowly (const Search *self, const char *name, gboolean is_output)
 {
   StkSubjectCache *cache = stk_session_get_subject_cache (self->session);
@@ -114,13 +141,12 @@ describe_slowly (const Search *self, const char *name, gboolean is_output)
           g_hash_table_insert (cache->known, g_steal_pointer (&key), known);
         }
       if (is_pipe)
-        describe_pipe (self, name, is_output);
+        find_holder (self, name, is_output ? STK_FILE_READING : STK_FILE_WRITING);
       else
         describe_socket (self, g_ascii_strtoull (strchr (name, '[') + 1, NULL, 10));
       known->site = *self->site;
       known->until_ns = is_pipe ? now_ns + MAX (now_ns - known->first_ns, MIN_TRUST) : G_MAXINT64;
-      cache->next_search_ns = MAX (cache->next_search_ns, now_ns - SEARCH_BURST * SEARCH_SHARE)
-                              + (stk_session_get_time (self->session) - now_ns) * SEARCH_SHARE;
+      charge_search (self, now_ns);
     }
 
   if (known != NULL)
@@ -205,9 +231,12 @@ stk_wait_subject_find (StkSession *session,
     case SYS_recvmsg:
     case SYS_recvmmsg:
     case SYS_getdents64:
+      describe_descriptor (&search, first, FALSE);
+      break;
+
     case SYS_flock:
     case SYS_fcntl:
-      describe_descriptor (&search, first, FALSE);
+      describe_file_lock (&search, first);
       break;
 
     case SYS_write:

@@ -5,6 +5,7 @@
 #include "record/sources/agent/feature.h"
 #include "record/sources/agent/wakeups/posts.h"
 #include "record/sources/agent/wakeups/rows.h"
+#include "record/sources/agent/wakeups/shared-memory.h"
 
 #define MEMORY (2 * STK_SECOND)
 #define MEMORY_OF_ENDS (600 * STK_SECOND)
@@ -35,6 +36,7 @@ typedef struct
   gint64 swept_ns;
   GHashTable *peers; /* of paired sockets */
   StkWakeupRows *rows;
+  StkSharedMemory *shared; /* NULL until something in it is posted to */
 } Wakeups;
 
 static void
@@ -153,27 +155,44 @@ note_signal (Wakeups *self, StkSender *sender, const StkWakeupMessage *message, 
 }
 
 static void
+post_to (Wakeups *self, guint64 key, StkPost post)
+{
+  Object *object = key != 0 ? ensure_object (self, key) : NULL;
+
+  if (object == NULL)
+    return;
+  stk_posts_add (&object->posts, post);
+  settle_early (self, object,
+                object->early != NULL && object->early->len > MAX_EARLY_WAITS
+                    ? post.last_ns
+                    : post.last_ns - PATIENCE);
+}
+
+static void
 add_post (Wakeups *self, StkSender *sender, const StkWakeupMessage *message)
 {
   guint32 flags = message->header.value;
   gint64 time_ns = stk_agent_time_convert (self->time, message->since_ns);
   guint64 key =
       flags & STK_POST_SHARED ? message->object : get_private_key (sender, message->object);
-  Object *object;
+  StkPost post = {
+    time_ns, time_ns, sender->thread, stk_image_find_stack (sender->image, message->stack).stack,
+    1,       flags
+  };
 
   if (flags & STK_POST_SIGNAL)
     key = note_signal (self, sender, message, time_ns);
   else if (flags & STK_POST_TO_PEER)
     key = GPOINTER_TO_SIZE (g_hash_table_lookup (self->peers, GSIZE_TO_POINTER (key)));
-  if (key == 0 || (object = ensure_object (self, key)) == NULL)
-    return;
+  post_to (self, key, post);
 
-  stk_posts_add (&object->posts,
-                 (StkPost){ time_ns, time_ns, sender->thread,
-                            stk_image_find_stack (sender->image, message->stack).stack, 1, flags });
-  settle_early (self, object,
-                object->early != NULL && object->early->len > MAX_EARLY_WAITS ? time_ns
-                                                                              : time_ns - PATIENCE);
+  /* An even name is an address. It does for relatives, whose mappings may be gone by now. */
+  if ((flags & STK_POST_SHARED) && message->object % 2 == 0)
+    {
+      if (self->shared == NULL)
+        self->shared = stk_shared_memory_new ();
+      post_to (self, stk_shared_memory_name (self->shared, sender->image, key, time_ns), post);
+    }
 }
 
 static StkWakeup
@@ -236,6 +255,10 @@ handle_woken (Wakeups *self, StkSender *sender, const StkWakeupMessage *message,
       /* Samples have the stack of a wait that the agent could not unwind. */
       if (wait.stack == 0 && wait.waker == 0)
         return;
+      break;
+    case STK_WOKEN_SEMAPHORE:
+      wait.state = STK_STATE_CONDITION;
+      take_oldest (self, message->object, &wait);
       break;
     case STK_WOKEN_CHILD:
       wait.state = STK_STATE_CHILD;
@@ -302,8 +325,12 @@ handle_sync_wait (Wakeups *self, StkSender *sender, const StkWaitMessage *messag
       await_post (self, key, &wait);
       return;
     }
-  else if (!take_oldest (self, key, &wait))
-    take_oldest (self, sync->address, &wait);
+  else if (!take_oldest (self, key, &wait) && !take_oldest (self, sync->address, &wait)
+           && self->shared != NULL)
+    take_oldest (self,
+                 stk_shared_memory_name (self->shared, sender->image, sync->address,
+                                         wait.time_ns + wait.span_ns),
+                 &wait);
   add_wait (self, &wait);
 }
 
@@ -337,6 +364,15 @@ wakeups_handle (gpointer data, StkSender *sender, const StkMessage *message, gin
   else if (message->kind == STK_MESSAGE_SOCKET_PAIR
            && message->size >= sizeof (StkSocketPairMessage))
     add_pair (self, (const StkSocketPairMessage *) message);
+}
+
+static void
+wakeups_end_image (gpointer data, StkImage *image, gint64 time_ns, gboolean is_exec)
+{
+  Wakeups *self = data;
+
+  if (self->shared != NULL)
+    stk_shared_memory_forget (self->shared, image);
 }
 
 static void
@@ -395,12 +431,14 @@ wakeups_free (gpointer data)
   g_clear_pointer (&self->spare, g_array_unref);
   g_hash_table_unref (self->peers);
   stk_wakeup_rows_free (self->rows);
+  g_clear_pointer (&self->shared, stk_shared_memory_free);
   g_free (self);
 }
 
 const StkFeatureClass stk_wakeups_feature = {
   .create = wakeups_create,
   .handle = wakeups_handle,
+  .end_image = wakeups_end_image,
   .flush = wakeups_flush,
   .finish = wakeups_finish,
   .free = wakeups_free,
