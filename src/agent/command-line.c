@@ -1,6 +1,7 @@
 #include "agent/command-line.h"
 
-#include "agent/agent.h"
+#include "agent/entry.h"
+#include "agent/writer.h"
 
 #include <string.h>
 

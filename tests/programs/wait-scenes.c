@@ -148,11 +148,18 @@ longer_naps (void)
     nap (2 * MILLISECOND);
 }
 
+/* It stands still while the thread runs. */
+static int64_t
+waiting_ns (void)
+{
+  return wall_ns () - cpu_ns ();
+}
+
 static void
 play_short_sleeps (void)
 {
-  TIMED (wall_ns, "brief_naps", brief_naps ());
-  TIMED (wall_ns, "longer_naps", longer_naps ());
+  TIMED (waiting_ns, "brief_naps", brief_naps ());
+  TIMED (waiting_ns, "longer_naps", longer_naps ());
   tell ("cpu", cpu_ns ());
 }
 

@@ -6,7 +6,7 @@
 #include "record/session/permissions.h"
 #include "recording.h"
 
-#define WALL_ONLY "--collect", "cpu,wall", "--"
+#define WALL_ONLY "--collect", "wall", "--"
 
 static void
 assert_lifetimes_covered (const StkProfile *profile)
@@ -78,8 +78,8 @@ test_short_sleeps (gconstpointer options)
   brief_ns = stk_run_get_number (recording->run, "brief_naps");
   longer_ns = stk_run_get_number (recording->run, "longer_naps");
 
-  assert_time (weigh (profile, ";brief_naps;"), brief_ns);
-  assert_time (weigh (profile, ";longer_naps;"), longer_ns);
+  assert_time (weigh (profile, ";brief_naps;", .states = WAITING), brief_ns);
+  assert_time (weigh (profile, ";longer_naps;", .states = WAITING), longer_ns);
   assert_time (weigh (profile, .states = RUNNING), stk_run_get_number (recording->run, "cpu"));
   assert_lifetimes_covered (profile);
 }

@@ -42,7 +42,7 @@ stk_record_options_parse_collect (StkRecordOptions *self, const char *list, GErr
       collect |= kind;
     }
 
-  self->collect = collect;
+  self->collect = collect | (collect & STK_COLLECT_WALL ? STK_COLLECT_CPU : 0);
   return TRUE;
 }
 
