@@ -621,6 +621,25 @@ test_bare_futex (void)
 }
 
 static void
+test_napper_wakes_nobody (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+
+  fixture_spend (builder, MAIN, "unsure", STK_STATE_CONDITION, 0, 800 * MS);
+  stk_builder_add_subject (builder,
+                           &(StkWaitSubject){ 0, 800 * MS, MAIN, .flags = STK_SUBJECT_SIBLING });
+  fixture_spend (builder, WORKER, "nap", STK_STATE_SLEEP, 0, 795 * MS);
+  stk_builder_add_sample (builder,
+                          &(StkSample){ 795 * MS, 0, 8 * MS, fixture_stack (builder, "tidy"),
+                                        WORKER, 1, STK_STATE_RUNNING });
+  fixture_spend (builder, WORKER, "nap", STK_STATE_SLEEP, 795 * MS + MS / 10, 1000 * MS);
+  run (builder, MAIN, "finish", 800, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "unsure"), ==, 800);
+}
+
+static void
 test_inferred_child (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
@@ -843,6 +862,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
   g_test_add_func ("/waits/gain-of-joiner", test_gain_of_joiner);
   g_test_add_func ("/waits/sparse-samples", test_sparse_samples);
+  g_test_add_func ("/waits/napper-wakes-nobody", test_napper_wakes_nobody);
   g_test_add_func ("/waits/one-cpu", test_one_cpu);
   g_test_add_func ("/waits/dismissed-thread", test_dismissed_thread);
   g_test_add_func ("/waits/dismissed-in-turn", test_dismissed_in_turn);

@@ -14,6 +14,7 @@ KEPT void
 serve (void)
 {
   WORK (200 * MILLISECOND);
+  nap (200 * MILLISECOND);
 }
 
 static void
@@ -35,6 +36,14 @@ play_plain_fork (void)
 {
   if (fork () == 0)
     serve ();
+}
+
+/* As the first process of bubblewrap's sandbox does. */
+static void
+play_linger (void)
+{
+  if (fork () == 0)
+    nap (10 * MILLISECOND);
 }
 
 /* As pg_ctl does it. */
@@ -81,6 +90,7 @@ SCENES ({ "spike", play_spike },
         { "daemon", play_daemon },
         { "double-fork", play_double_fork },
         { "plain-fork", play_plain_fork },
+        { "linger", play_linger },
         { "server", play_server },
         { "endless-daemon", play_endless_daemon },
         { "build", play_build })

@@ -444,6 +444,18 @@ test_daemons (gconstpointer options)
 }
 
 static void
+test_moment_is_no_daemon (gconstpointer options)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (options))
+    return;
+  recording = record_timed (options, STK_ARGV (scenes ("launch-scenes"), "linger"));
+  g_assert_null (strstr (recording->run->err, "is followed"));
+  g_assert_null (find_notice (recording->profile, "left-running"));
+}
+
+static void
 test_stopped_daemon (void)
 {
   g_autoptr (Recording) recording = recording_start (
@@ -646,6 +658,7 @@ add_command_tests (void)
   g_test_add_func ("/command/supervised/stop", test_supervised_stop);
   add_user_tests ("/command/supervised/stop-reaches-all", test_stop_reaches_all);
   add_user_tests ("/command/background/daemons", test_daemons);
+  add_user_tests ("/command/background/moment", test_moment_is_no_daemon);
   add_user_tests ("/command/background/helpers", test_helpers_are_left);
   g_test_add_func ("/command/background/stopped-daemon", test_stopped_daemon);
   add_user_tests ("/command/peak-memory", test_peak_memory);

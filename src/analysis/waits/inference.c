@@ -1,6 +1,7 @@
 #include "analysis/waits/inference.h"
 
 #include "analysis/query/runtime-work.h"
+#include "analysis/waits/overlaps.h"
 #include "profile/goroutines.h"
 
 /* Without perf, a process's end is known only this well. */
@@ -228,7 +229,11 @@ sum_work (const StkLane *lane, gint64 from_ns, gint64 to_ns)
       if (piece->state < STK_STATE_PREEMPTED && piece->end_ns >= from_ns)
         sum_ns += (double) MIN (piece->weight_ns, to_ns - from_ns);
     }
-  return sum_ns;
+
+  /* One sample of a thread that mostly naps stands for many of its brief runs. */
+  return sum_ns > 0 ? MIN (
+             sum_ns, (double) stk_lane_measure_free_time (lane, (StkInterval){ from_ns, to_ns }))
+                    : 0;
 }
 
 /* Go and OpenMP call the futex by a bare instruction. Where several threads ran, it is left open,

@@ -19,6 +19,16 @@ get_free_time (const StkLane *lane, gint64 time_ns, guint *n_before)
   return time_ns - gap->earlier_ns - (MIN (time_ns, gap->end_ns) - gap->start_ns);
 }
 
+gint64
+stk_lane_measure_free_time (const StkLane *lane, StkInterval interval)
+{
+  guint n_gaps = stk_rows_count_before (lane->gaps, 0, interval.start_ns);
+  gint64 start_ns = get_free_time (lane, interval.start_ns, &n_gaps);
+
+  n_gaps = stk_rows_count_before (lane->gaps, 0, interval.end_ns);
+  return get_free_time (lane, interval.end_ns, &n_gaps) - start_ns;
+}
+
 void
 stk_lane_index_pieces (StkLane *lane)
 {

@@ -30,3 +30,6 @@ void stk_lane_index_pieces (StkLane *lane);
 /* Then each stk_overlap_next() that succeeds gives a piece, the latest first. */
 StkOverlap stk_lane_find_overlaps (const StkLane *lane, StkInterval interval);
 gboolean stk_overlap_next (StkOverlap *self);
+
+/* The part of @interval that is in no single wait. It needs no index of pieces. */
+gint64 stk_lane_measure_free_time (const StkLane *lane, StkInterval interval);

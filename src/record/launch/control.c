@@ -15,6 +15,9 @@
 /* Without perf, a process's end may be known before the start of its child. */
 #define TIME_TO_REPORT (100 * STK_MILLISECOND)
 
+/* A sandbox's first process outlives the command for a moment, and is no daemon. */
+#define TIME_TO_LINGER (100 * STK_MILLISECOND)
+
 /* Tools such as timeout(1) send one signal both to a process and to its group. */
 #define SAME_REQUEST (500 * STK_MILLISECOND)
 
@@ -174,19 +177,16 @@ stk_control_update (StkControl *self, const struct pollfd files[STK_CONTROL_N_FI
 }
 
 static void
-follow (StkControl *self, pid_t daemon, gint64 now_ns)
+tell_of_daemon (StkControl *self)
 {
   const StkRecordOptions *options = stk_session_get_options (self->session);
-  char name[STK_TASK_NAME_SIZE] = "";
   g_autofree char *text = NULL;
   g_autofree char *line = NULL;
 
-  self->daemon = daemon;
-  self->daemon_seen_ns = now_ns;
-  stk_proc_read_name (daemon, 0, name);
+  self->has_told_of_daemon = TRUE;
   text = g_strdup_printf (
       _ ("The command went on in the background, as “%s” (process %d), and is followed there."),
-      name, daemon);
+      self->daemon_name, self->daemon);
   line = g_strjoin (" ", text, _ ("Press Ctrl-C to stop it."), NULL);
 
   /* A supervisor reads the notices in the capture. */
@@ -207,7 +207,11 @@ look_for_daemon (StkControl *self, StkTasks *tasks, gint64 now_ns)
 
   self->command.n_looks++;
   if (verdict == STK_DAEMON_FOUND)
-    follow (self, daemon, now_ns);
+    {
+      self->daemon = daemon;
+      self->daemon_seen_ns = now_ns;
+      stk_proc_read_name (daemon, 0, self->daemon_name);
+    }
   else
     self->is_over = verdict == STK_DAEMON_NONE || now_ns - self->command.end_ns > TIME_TO_SETTLE;
 }
@@ -225,7 +229,11 @@ stk_control_look (StkControl *self)
       self->is_over = self->has_command_ended && self->straggler == 0;
     }
   else if (self->daemon != 0 && stk_tasks_get_threads (tasks)->length > 0)
-    self->daemon_seen_ns = now_ns;
+    {
+      self->daemon_seen_ns = now_ns;
+      if (!self->has_told_of_daemon && now_ns - self->command.end_ns > TIME_TO_LINGER)
+        tell_of_daemon (self);
+    }
   else if (self->daemon != 0)
     self->is_over = stk_tasks_is_exact (tasks) || now_ns - self->daemon_seen_ns > TIME_TO_REPORT;
   else if (self->is_stopping

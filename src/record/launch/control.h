@@ -10,6 +10,7 @@
 
 #include <poll.h>
 
+#include "base/procfs.h"
 #include "record/launch/daemon.h"
 #include "record/launch/launch-private.h"
 #include "record/launch/shutdown.h"
@@ -34,7 +35,9 @@ typedef struct
   StkEndedCommand command;
   int exit_status;
   pid_t daemon; /* once it is followed */
+  char daemon_name[STK_TASK_NAME_SIZE];
   gint64 daemon_seen_ns;
+  gboolean has_told_of_daemon;
 
   gboolean is_over;
 } StkControl;
