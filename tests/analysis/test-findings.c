@@ -237,6 +237,24 @@ test_heap_and_locks (void)
   assert_takes (list_findings (builder), "lock=rebuild churn=split leak=remember ");
 }
 
+/* In an hour, "remember" would take 720 MB. */
+static void
+test_saved_stretch (void)
+{
+  for (int is_large = 0; is_large < 2; is_large++)
+    {
+      g_autoptr (StkBuilder) builder = fixture_new (STK_DATA_HEAP, 1000 * MS);
+
+      stk_builder_set_property (builder, STK_PROPERTY_STOPPED, "yes");
+      stk_builder_edit_process (builder, 1)->peak_rss_bytes = is_large ? 1000000000 : 500000000;
+      for (int i = 0; i < 200; i++)
+        fixture_allocate (builder, MAIN, "main;load_table", 0, 1000);
+      for (int i = 0; i < 200; i++)
+        fixture_allocate (builder, WORKER, "run;remember", MS * 5 * i, 1000);
+      assert_takes (list_findings (builder), is_large ? "" : "leak=remember ");
+    }
+}
+
 static void
 test_healthy_program (void)
 {
@@ -290,6 +308,7 @@ add_finding_tests (void)
   g_test_add_func ("/findings/unnamed-code-yields", test_unnamed_code_yields);
   g_test_add_func ("/findings/busy-machine", test_busy_machine);
   g_test_add_func ("/findings/idle-cpus", test_idle_cpus);
+  g_test_add_func ("/findings/saved-stretch", test_saved_stretch);
   g_test_add_func ("/findings/idle-waits", test_idle_waits);
   g_test_add_func ("/findings/picked-thread", test_picked_thread);
   g_test_add_func ("/findings/one-cause", test_one_cause);

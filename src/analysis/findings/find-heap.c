@@ -17,6 +17,7 @@
 #define MIN_OTHER_BLOCKS 100
 #define MIN_OTHER_SHARE 0.25
 #define MIN_FURTHER_SHARE 0.2
+#define NS_TO_DOUBLE 3600e9
 
 #define MIN_CHURN_BLOCKS 20000
 /* A rough cost of a malloc() and its free(). */
@@ -67,11 +68,28 @@ is_importing (const StkProfile *profile, StkStackId stack)
   return FALSE;
 }
 
+/* A program that is still running holds much that it will free. Only what would soon double the
+ * largest process is news.
+ */
+static gboolean
+is_in_ordinary_use (const StkProfile *profile, const StkHeapSite *site)
+{
+  gint64 size = 0;
+
+  if (stk_profile_get_property (profile, STK_PROPERTY_STOPPED) == NULL)
+    return FALSE;
+  for (StkProcessId id = 1; id < profile->n_processes; id++)
+    size = MAX (size, profile->processes[id].peak_rss_bytes);
+  return site->leak != STK_LEAK_STEADY
+         || stk_fraction (site->growth_bytes, profile->info.duration_ns) * NS_TO_DOUBLE
+                < (double) size;
+}
+
 static gboolean
 is_worth_telling (const StkHeapReport *report, const StkHeapSite *site, const StkHeapSite *first)
 {
   if (stk_function_get_name (report->profile, site->function)[0] == '['
-      || is_importing (report->profile, site->stack))
+      || is_importing (report->profile, site->stack) || is_in_ordinary_use (report->profile, site))
     return FALSE;
   if (site->leak == STK_LEAK_STEADY)
     return (site->growth_bytes >= MIN_STEADY_BYTES || site->leaked_count >= MIN_STEADY_BLOCKS)
