@@ -165,6 +165,41 @@ stk_tasks_lookup_row (StkTasks *self, StkThreadId thread)
   return g_hash_table_lookup (self->thread_by_row, GUINT_TO_POINTER (thread));
 }
 
+StkTrackedThread *
+stk_tasks_lookup_row_at (StkTasks *self, StkThreadId row, gint64 time_ns)
+{
+  StkTrackedThread *thread = stk_tasks_lookup_row (self, row);
+
+  while (thread != NULL && time_ns < thread->start_ns && thread->row_link.next != NULL
+         && time_ns <= ((StkTrackedThread *) thread->row_link.next->data)->end_ns)
+    thread = thread->row_link.next->data;
+  return thread;
+}
+
+static void
+enter_row (StkTasks *self, StkTrackedThread *thread)
+{
+  StkTrackedThread *before = stk_tasks_lookup_row (self, thread->row.id);
+
+  thread->row_link = (GList){ thread, before != NULL ? &before->row_link : NULL };
+  if (before != NULL)
+    before->row_link.prev = &thread->row_link;
+  g_hash_table_insert (self->thread_by_row, GUINT_TO_POINTER (thread->row.id), thread);
+}
+
+static void
+leave_row (StkTasks *self, StkTrackedThread *thread)
+{
+  GList *earlier = g_list_remove_link (&thread->row_link, &thread->row_link);
+
+  if (stk_tasks_lookup_row (self, thread->row.id) != thread)
+    return;
+  if (earlier != NULL)
+    g_hash_table_insert (self->thread_by_row, GUINT_TO_POINTER (thread->row.id), earlier->data);
+  else
+    g_hash_table_remove (self->thread_by_row, GUINT_TO_POINTER (thread->row.id));
+}
+
 static gboolean
 is_too_late (StkTasks *self, gint64 time_ns, gint64 end_ns)
 {
@@ -226,8 +261,7 @@ open_thread_row (StkTasks *self, StkTrackedThread *thread, gint64 time_ns)
 {
   StkProcessId process = thread->process->row.id;
 
-  if (stk_tasks_lookup_row (self, thread->row.id) == thread)
-    g_hash_table_remove (self->thread_by_row, GUINT_TO_POINTER (thread->row.id));
+  leave_row (self, thread);
   if (thread->name == 0)
     thread->name = stk_builder_peek (self->builder)->processes[process].name;
   set_row (&thread->row,
@@ -236,7 +270,7 @@ open_thread_row (StkTasks *self, StkTrackedThread *thread, gint64 time_ns)
 
   if (is_live (self))
     {
-      g_hash_table_insert (self->thread_by_row, GUINT_TO_POINTER (thread->row.id), thread);
+      enter_row (self, thread);
       self->observer->open_row (self->data, thread);
     }
   else if (!stk_tracked_thread_is_alive (thread))
@@ -647,8 +681,7 @@ close_thread (StkTasks *self, StkTrackedThread *thread, GQueue *from, gint64 now
 {
   if (is_live (self))
     self->observer->close (self->data, thread, MIN (thread->end_ns, now_ns));
-  if (stk_tasks_lookup_row (self, thread->row.id) == thread)
-    g_hash_table_remove (self->thread_by_row, GUINT_TO_POINTER (thread->row.id));
+  leave_row (self, thread);
   g_queue_unlink (from, &thread->link);
   g_queue_push_tail_link (&self->closed, &thread->link);
 }

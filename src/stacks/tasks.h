@@ -76,6 +76,7 @@ struct _StkTrackedThread
   GList link; /* among the living, the ended or the closed */
   GList process_link;
   StkTrackedThread *earlier; /* with the same tid */
+  GList row_link; /* among those that have had its row and are not closed, the latest first */
 };
 
 /* How a recorder hears of changes. All members are needed. */
@@ -127,6 +128,8 @@ StkTrackedProcess *stk_tasks_lookup_process_at (StkTasks *self, gint64 pid, gint
 /* These two are for a live table. The second gives NULL once the thread is closed. */
 StkTrackedThread *stk_tasks_lookup_thread (StkTasks *self, gint64 tid);
 StkTrackedThread *stk_tasks_lookup_row (StkTasks *self, StkThreadId thread);
+/* Where rows are reused, late news may be of an earlier thread. */
+StkTrackedThread *stk_tasks_lookup_row_at (StkTasks *self, StkThreadId thread, gint64 time_ns);
 
 /* The living thread with these ids, which starts at @time_ns if there is none. */
 StkTrackedThread *stk_tasks_ensure_thread (StkTasks *self, gint64 pid, gint64 tid, gint64 time_ns);

@@ -168,6 +168,20 @@ test_reuse (void)
   assert_time (weigh (joined->profile, ";pooled;", "pooled", .states = RUNNING), 4 * WORK_NS);
 }
 
+/* The agent's news of one process comes after the next has taken its row. */
+static void
+test_reuse_by_short_processes (void)
+{
+  g_autoptr (Recording) recording = NULL;
+
+  if (!can_record (&as_user))
+    return;
+  recording = record_timed (&as_user, STK_ARGV ("--reuse-threads", "--", "sh", "-c",
+                                                "for i in $(seq 500); do /bin/true; done"));
+  g_assert_cmpint (weigh (recording->profile, "^;\\[kernel"), <,
+                   weigh (recording->profile, NULL, .states = RUNNING) / 10);
+}
+
 /* The kernel's clocks have the whole of the tasks' time, and nearly all of it has a stack. */
 static Recording *
 record_whole_lives (const StkRunOptions *options, const char *scene)
@@ -340,6 +354,7 @@ add_task_tests (void)
   add_user_tests ("/tasks/confined-to-one-cpu", test_confined_to_one_cpu);
   g_test_add_func ("/tasks/cpu-quota", test_cpu_quota);
   g_test_add_func ("/tasks/reuse", test_reuse);
+  g_test_add_func ("/tasks/reuse-by-short-processes", test_reuse_by_short_processes);
   add_user_tests ("/tasks/short-processes", test_short_processes);
   add_user_tests ("/tasks/large-process", test_large_process);
   add_user_tests ("/tasks/thread-churn", test_thread_churn);

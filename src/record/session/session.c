@@ -505,7 +505,7 @@ stk_session_add_cpu_time (StkSession *self,
                           gint64 weight_ns,
                           StkCpuFlags flags)
 {
-  StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
+  StkTrackedThread *tracked = stk_tasks_lookup_row_at (self->tasks, thread, time_ns);
   StkCpuSample sample = { time_ns,
                           weight_ns,
                           stack,
@@ -572,7 +572,7 @@ stk_session_add_missed_time (StkSession *self,
 void
 stk_session_report_cpu_clock (StkSession *self, StkThreadId thread, gint64 time_ns, gint64 cpu_ns)
 {
-  StkTrackedThread *tracked = stk_tasks_lookup_row (self->tasks, thread);
+  StkTrackedThread *tracked = stk_tasks_lookup_row_at (self->tasks, thread, time_ns);
 
   if (tracked != NULL && self->monitor != NULL && self->monitor->report_cpu_clock != NULL)
     self->monitor->report_cpu_clock (self->monitor_data, tracked, time_ns, cpu_ns);

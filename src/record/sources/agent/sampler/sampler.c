@@ -308,7 +308,7 @@ static void
 handle_stop (Sampler *self, StkSender *sender, const StkSamplerStopMessage *stop, gint64 time_ns)
 {
   StkTrackedThread *tracked =
-      stk_tasks_lookup_row (stk_session_get_tasks (self->session), sender->thread);
+      stk_tasks_lookup_row_at (stk_session_get_tasks (self->session), sender->thread, time_ns);
   Thread *thread = find_thread (self, sender);
   gint64 clock_ns = limit_duration (stop->clock_ns, time_ns);
   g_autofree char *family = g_strdup_printf (
