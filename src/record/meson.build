@@ -38,6 +38,7 @@ record_lib = static_library(
   'session/session.c',
   'session/stack-notices.c',
   'session/tasks.c',
+  'session/told-lines.c',
   'sources/agent/dispatch.c',
   'sources/agent/heap.c',
   'sources/agent/image.c',

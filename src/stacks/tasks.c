@@ -643,8 +643,10 @@ stk_tasks_exec (StkTasks *self, gint64 pid, gint64 time_ns, const char *name)
   StkTrackedProcess *process = leader->process;
   StkStringId id = name != NULL ? stk_builder_intern (self->builder, name) : leader->name;
 
+  process->exec_ns = time_ns;
   if (!stk_tracked_thread_is_alive (leader) && is_live (self))
     {
+      stk_builder_edit_process (self->builder, process->row.id)->command_line = 0;
       stk_resolver_exec (self->resolver, process->row.id, time_ns);
       return leader;
     }
@@ -664,7 +666,6 @@ stk_tasks_exec (StkTasks *self, gint64 pid, gint64 time_ns, const char *name)
   else
     set_name (self, leader, id);
 
-  process->exec_ns = time_ns;
   process->needs_command_line = TRUE;
   process->flags = 0;
   if (is_live (self))

@@ -10,6 +10,7 @@
 #include "record/session/overhead.h"
 #include "record/session/seccomp.h"
 #include "record/session/session-private.h"
+#include "record/session/told-lines.h"
 #include "stacks/process-memory.h"
 
 /* Of the agent's stacks, only those that filled its room have so many frames. */
@@ -35,6 +36,7 @@ struct _StkSession
   uid_t user;
   guint8 *stack_buffer;
   StkSubjectCache subjects;
+  StkToldLines *told_lines;
   GArray *frames;
   StkFrameId cut_frame;
   StkIdMap missed_threads; /* by process, and whether it stands for children */
@@ -67,6 +69,7 @@ see_exec (gpointer data, StkTrackedThread *thread, gint64 time_ns)
   row->peak_rss_bytes = 0;
   if (stk_tracked_thread_is_alive (thread))
     stk_session_read_command_line (self, thread->process);
+  stk_told_lines_apply (self->told_lines, thread->process, self->builder);
 
   if (self->monitor != NULL && self->monitor->report_exec != NULL)
     self->monitor->report_exec (self->monitor_data, thread, time_ns);
@@ -135,6 +138,7 @@ stk_session_new (const StkRecordOptions *options)
     stk_tasks_recycle_rows (self->tasks, options->recycle_after_ns);
   self->epoch_ns = G_MAXINT64;
   self->thinning = 1;
+  self->told_lines = stk_told_lines_new ();
   self->user = geteuid ();
   stk_id_map_init (&self->missed_threads);
   self->frames = g_array_new (FALSE, FALSE, sizeof (StkFrameId));
@@ -155,6 +159,7 @@ stk_session_free (StkSession *self)
   stk_resolver_free (self->resolver);
   stk_builder_free (self->builder);
   g_array_unref (self->frames);
+  stk_told_lines_free (self->told_lines);
   stk_id_map_clear (&self->missed_threads);
   g_free (self->stack_buffer);
   g_clear_pointer (&self->subjects.known, g_hash_table_unref);
@@ -325,27 +330,13 @@ void
 stk_session_report_command_line (
     StkSession *self, pid_t pid, gint64 time_ns, const char *text, gsize size)
 {
-  const StkTrackedProcess *process =
-      stk_tasks_lookup_process_at (stk_session_get_tasks (self), pid, time_ns);
-  const StkProfile *profile = stk_builder_peek (self->builder);
-  g_autofree char *line = NULL;
-  const char *known;
-  StkStringId id;
+  const StkTrackedProcess *process = stk_tasks_lookup_process_at (self->tasks, pid, time_ns);
 
-  if (process == NULL || time_ns < process->exec_ns
-      || (line = stk_command_line_parse_report (text, size, self->options->full_command_lines))
-             == NULL)
-    return;
-
-  /* /proc knows titles and other roots, but misses the files of a process that ends as it is read.
-   */
-  known = profile->strings[profile->processes[process->row.id].command_line];
-  if (*known != '\0'
-      && (strlen (known) >= strlen (line) || strncmp (known, line, strcspn (line, " ")) != 0))
-    return;
-
-  id = stk_builder_intern (self->builder, line);
-  stk_builder_edit_process (self->builder, process->row.id)->command_line = id;
+  stk_told_lines_add (
+      self->told_lines, pid, time_ns,
+      stk_command_line_parse_report (text, size, self->options->full_command_lines));
+  if (process != NULL)
+    stk_told_lines_apply (self->told_lines, process, self->builder);
 }
 
 gint64
