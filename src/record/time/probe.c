@@ -4,11 +4,13 @@
 #include <glib/gi18n.h>
 #include <sys/syscall.h>
 
+#include "record/session/clock.h"
 #include "record/session/permissions.h"
 #include "record/time/probe.h"
 #include "record/time/wait-reason.h"
 #include "record/time/wait-subject.h"
 
+#define TIME_TO_SETTLE (30 * STK_MILLISECOND)
 #define FIRST_STACK_SIZE 8192
 #define STACK_MARGIN 512
 #define STACK_GROWTH 8
@@ -121,6 +123,7 @@ stk_sleep_probe_look (StkSleepProbe *self,
   StkSystemCall call;
 
   *site = (StkSleepSite){ 0, STK_STATE_OTHER_WAIT };
+  self->lacks_peer = FALSE;
   self->copied_at_ns = stk_session_get_time (session);
   if (!stk_proc_read_system_call (&self->system_call, pid, thread->tid, &call))
     {
@@ -146,7 +149,7 @@ stk_sleep_probe_look (StkSleepProbe *self,
                                            get_interpreter (session, thread), &self->remote,
                                            call.arguments[0], call.sp))
         site->state = STK_STATE_LOCK;
-      stk_wait_subject_find (session, thread, &call, site);
+      self->lacks_peer = stk_wait_subject_find (session, thread, &call, site);
     }
 
   if (call.sp == 0)
@@ -162,6 +165,28 @@ stk_sleep_probe_look (StkSleepProbe *self,
       && outcome == STK_PROBE_ENDED)
     return STK_PROBE_ENDED;
   return STK_PROBE_ASLEEP;
+}
+
+gboolean
+stk_sleep_probe_complete (StkSleepProbe *self,
+                          StkSession *session,
+                          const StkTrackedThread *thread,
+                          StkSleepSite *site)
+{
+  StkSleepSite again = { site->stack, site->state };
+  StkSystemCall call;
+
+  if (!self->lacks_peer)
+    return TRUE;
+  if (stk_session_get_time (session) - self->copied_at_ns < TIME_TO_SETTLE)
+    return FALSE;
+
+  self->lacks_peer = FALSE;
+  if (stk_proc_read_system_call (&self->system_call, thread->process->pid, thread->tid, &call))
+    stk_wait_subject_find (session, thread, &call, &again);
+  if (again.on == site->on)
+    site->peer = again.peer;
+  return TRUE;
 }
 
 void

@@ -21,6 +21,7 @@ typedef struct
   StkProcFile system_call;
   gsize stack_size;    /* that was enough the last time */
   gint64 copied_at_ns; /* the thread must have slept until then */
+  gboolean lacks_peer;
   StkRemoteThread remote;
 } StkSleepProbe;
 
@@ -34,4 +35,11 @@ StkProbeOutcome stk_sleep_probe_look (StkSleepProbe *self,
                                       StkSleepSite *site);
 /* Makes up for that. */
 void stk_sleep_probe_check_for_stop (const StkTrackedThread *thread, StkSleepSite *site);
+/* While a pipeline starts, its descriptors are on the move and its processes not all known. So a
+ * sleep that goes on gets one more search for its peer. Returns FALSE until that is due.
+ */
+gboolean stk_sleep_probe_complete (StkSleepProbe *self,
+                                   StkSession *session,
+                                   const StkTrackedThread *thread,
+                                   StkSleepSite *site);
 void stk_sleep_probe_clear (StkSleepProbe *self);

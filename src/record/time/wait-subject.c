@@ -30,6 +30,7 @@ typedef struct
   StkSession *session;
   const StkTrackedThread *thread;
   StkSleepSite *site;
+  gboolean *has_other_party;
 } Search;
 
 static void
@@ -110,6 +111,7 @@ describe_file_lock (const Search *self, int fd)
   if (name == NULL)
     return;
   set_words (self, name, 0);
+  *self->has_other_party = TRUE;
   if (now_ns < stk_session_get_subject_cache (self->session)->next_search_ns)
     return;
   find_holder (self, name, STK_FILE_LOCKING);
@@ -126,6 +128,7 @@ describe_slowly (const Search *self, const char *name, gboolean is_output)
   gboolean is_pipe = *name != 's';
   Known *known;
 
+  *self->has_other_party = is_pipe;
   if (is_pipe)
     set_words (self, *name == '/' ? name : "pipe", 0);
   if (cache->known == NULL)
@@ -211,13 +214,14 @@ describe_futex (const Search *self, const StkSystemCall *call)
     set_words (self, "futex", STK_SUBJECT_SIBLING);
 }
 
-void
+gboolean
 stk_wait_subject_find (StkSession *session,
                        const StkTrackedThread *thread,
                        const StkSystemCall *call,
                        StkSleepSite *site)
 {
-  const Search search = { session, thread, site };
+  gboolean has_other_party = FALSE;
+  const Search search = { session, thread, site, &has_other_party };
   int first = (int) call->arguments[0];
 
   switch (stk_arch_get_generic_call (call->number))
@@ -283,4 +287,5 @@ stk_wait_subject_find (StkSession *session,
     default:
       break;
     }
+  return has_other_party && site->peer == 0;
 }

@@ -9,8 +9,10 @@
 #include "record/session/session.h"
 #include "record/time/ledger.h"
 
-/* Fills in what @site, which has its state, is on. */
-void stk_wait_subject_find (StkSession *session,
-                            const StkTrackedThread *thread,
-                            const StkSystemCall *call,
-                            StkSleepSite *site);
+/* Fills in what @site, which has its state, is on. Returns TRUE for a pipe or a file lock whose
+ * other party was not found.
+ */
+gboolean stk_wait_subject_find (StkSession *session,
+                                const StkTrackedThread *thread,
+                                const StkSystemCall *call,
+                                StkSleepSite *site);

@@ -60,7 +60,7 @@ typedef struct
 
   /* A probe is ahead of the records, so it may belong to a later sleep than the present one. */
   gboolean has_site;
-  gboolean may_be_stopped; /* it stays among the unprobed until that is known */
+  gboolean needs_second_look; /* for a stop or a peer; until then it stays among the unprobed */
   StkSleepSite site;
   gint64 probe_start_ns;
   gint64 probe_end_ns;
@@ -126,7 +126,7 @@ begin (StkSchedule *self, StkTrackedThread *thread, gint64 time_ns, StkActivity 
   if (time_ns > state->probe_start_ns)
     state->has_site = FALSE;
   set_unprobed (self, thread,
-                activity == STK_ACTIVITY_ASLEEP && (!state->has_site || state->may_be_stopped));
+                activity == STK_ACTIVITY_ASLEEP && (!state->has_site || state->needs_second_look));
 }
 
 static gboolean
@@ -464,7 +464,7 @@ check_for_stop (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns)
   gint64 end_ns;
 
   stk_sleep_probe_check_for_stop (thread, &state->site);
-  state->may_be_stopped = FALSE;
+  state->needs_second_look = FALSE;
   set_unprobed (self, thread, FALSE);
   end_ns = stk_session_get_time (self->session);
   stk_probe_budget_spend (&self->budget, end_ns - start_ns);
@@ -481,12 +481,15 @@ probe_sleeper (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns)
   gint64 end_ns;
 
   if (state->has_site)
-    return is_short ? start_ns : check_for_stop (self, thread, start_ns);
+    return is_short
+                   || !stk_sleep_probe_complete (&state->probe, self->session, thread, &state->site)
+               ? start_ns
+               : check_for_stop (self, thread, start_ns);
 
   outcome = stk_sleep_probe_look (&state->probe, self->session, thread, is_short, &state->site);
   end_ns = stk_session_get_time (self->session);
   stk_probe_budget_spend (&self->budget, end_ns - start_ns);
-  state->may_be_stopped = outcome == STK_PROBE_ASLEEP && is_short;
+  state->needs_second_look = outcome == STK_PROBE_ASLEEP && (is_short || state->probe.lacks_peer);
   if (outcome == STK_PROBE_ASLEEP)
     {
       state->has_site = state->was_ever_probed = TRUE;
@@ -494,7 +497,7 @@ probe_sleeper (StkSchedule *self, StkTrackedThread *thread, gint64 start_ns)
       state->probe_end_ns = state->probe.copied_at_ns;
     }
   if (outcome != STK_PROBE_RUNNABLE)
-    set_unprobed (self, thread, state->may_be_stopped);
+    set_unprobed (self, thread, state->needs_second_look);
   else if (state->awake_by_ns == 0)
     state->awake_by_ns = end_ns;
   return end_ns;

@@ -409,6 +409,7 @@ look (StkProcPoller *self, StkTrackedThread *thread, gint64 now_ns)
     {
       state->looked_ns = state->alive_ns = now_ns;
       state->due_ns = now_ns + choose_idle_interval (self, state);
+      stk_sleep_probe_complete (&state->probe, self->session, thread, &state->site);
       /* Descriptors may be scarce, and schedstat has more use for one. */
       if (now_ns - state->asleep_since_ns > LONG_SLEEP)
         stk_sleep_probe_clear (&state->probe);
