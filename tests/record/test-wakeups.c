@@ -104,6 +104,16 @@ test_file_lock (gconstpointer options)
   check_other_end (options, script, "flock", stk_test_scratch ("lock"));
 }
 
+static void
+test_bad_pointers (void)
+{
+  g_autoptr (Recording) recording =
+      recording_start (NULL, STK_ARGV ("--", stk_test_built ("tests/record/bad-pointers")));
+
+  recording_wait (recording, 0);
+  g_assert_null (find_notice (recording->profile, "agent-silent"));
+}
+
 int
 main (int argc, char **argv)
 {
@@ -112,5 +122,6 @@ main (int argc, char **argv)
   add_user_tests ("/wakeups/other-end", test_other_end);
   add_user_tests ("/wakeups/named-pipe", test_named_pipe);
   add_user_tests ("/wakeups/file-lock", test_file_lock);
+  g_test_add_func ("/wakeups/bad-pointers", test_bad_pointers);
   return g_test_run ();
 }
