@@ -411,7 +411,8 @@ fill_huge_pages (void)
       if (i % (4 * MIB) == 0)
         sleep_ms (5);
     }
-  sleep_ms (300);
+  /* The recorder rests 50 times as long as its last look took. */
+  sleep_ms (1000);
 }
 
 SITE void
