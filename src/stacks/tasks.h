@@ -129,7 +129,7 @@ StkTrackedProcess *stk_tasks_lookup_process_at (StkTasks *self, gint64 pid, gint
 StkTrackedThread *stk_tasks_lookup_thread (StkTasks *self, gint64 tid);
 StkTrackedThread *stk_tasks_lookup_row (StkTasks *self, StkThreadId thread);
 /* Where rows are reused, late news may be of an earlier thread. */
-StkTrackedThread *stk_tasks_lookup_row_at (StkTasks *self, StkThreadId thread, gint64 time_ns);
+StkTrackedThread *stk_tasks_lookup_row_at (StkTasks *self, StkThreadId row, gint64 time_ns);
 
 /* The living thread with these ids, which starts at @time_ns if there is none. */
 StkTrackedThread *stk_tasks_ensure_thread (StkTasks *self, gint64 pid, gint64 tid, gint64 time_ns);
