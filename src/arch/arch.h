@@ -149,8 +149,9 @@ long stk_arch_get_generic_call (long number);
 
 /* Constants in machine code. */
 
-/* Whether the bytes seem to load the constant @value as the fourth argument of a call. */
-bool stk_arch_sets_fourth_argument (const uint8_t *start, const uint8_t *end, uint32_t value);
+/* Whether the bytes seem to load the constant @value as a call's argument @index, from 0 to 3. */
+bool
+stk_arch_sets_argument (const uint8_t *start, const uint8_t *end, unsigned index, uint32_t value);
 
 #define STK_ARCH_N_SOUGHT 3
 

@@ -163,6 +163,10 @@ bench_record_python_allocations() {
 
 bench_record_node() {
   need node
+  if (($(node -p 'parseInt(process.versions.node)') < 20)); then
+    echo "record_node: skipped, as Stoker reads Node 20 and later" >&2
+    exit 77
+  fi
   local script=("$(dirname "${BASH_SOURCE[0]}")/workloads/script_work.js" "$(scaled 5)")
 
   for _ in $(rounds); do

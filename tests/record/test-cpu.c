@@ -402,12 +402,13 @@ static void
 test_javascript (void)
 {
   static const char script[] = "function hot (n) { return n < 2 ? n : hot (n - 1) + hot (n - 2) }"
-                               "console.log ('pid=' + process.pid, hot (35))";
+                               "while (process.cpuUsage ().user < 500000) hot (30);"
+                               "console.log ('pid=' + process.pid)";
   StkRunOptions options = { .directory = stk_test_scratch (".") };
   g_autoptr (Recording) recording = NULL;
   g_autofree char *map = NULL;
 
-  if (!can_record (&as_is) || stk_test_require_program ("node") == NULL)
+  if (!can_record (&as_is) || stk_test_require_node () == NULL)
     return;
   recording = record (&options, STK_ARGV ("--interpreter-frames", CPU_ONLY, "node",
                                           "--perf-basic-prof", "-e", script));

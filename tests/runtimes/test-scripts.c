@@ -83,7 +83,10 @@ find_runtime (const Language *language)
 {
   const char *chosen = g_getenv (language->variable);
 
-  return chosen != NULL ? chosen : stk_test_require_program (language->program);
+  if (chosen != NULL)
+    return chosen;
+  return language == &node ? stk_test_require_node ()
+                           : stk_test_require_program (language->program);
 }
 
 static const char *

@@ -92,3 +92,18 @@ stk_test_require_program (const char *name)
     g_test_skip_printf ("%s is not installed", name);
   return g_intern_string (path);
 }
+
+const char *
+stk_test_require_node (void)
+{
+  const char *node = stk_test_require_program ("node");
+  g_autoptr (StkRun) version = NULL;
+
+  if (node == NULL)
+    return NULL;
+  version = stk_test_run (NULL, STK_ARGV (node, "--version"));
+  if (g_ascii_strtoll (version->out + strlen ("v"), NULL, 10) >= 20)
+    return node;
+  g_test_skip ("Stoker reads Node 20 and later");
+  return NULL;
+}

@@ -16,6 +16,7 @@ const char *stk_test_scratch (const char *name);
 const char *stk_test_write (const char *name, gconstpointer contents, gssize size);
 /* An installed program. Without it: skips the test, gives NULL. */
 const char *stk_test_require_program (const char *name);
+const char *stk_test_require_node (void);
 
 /* Running programs. */
 

@@ -4,6 +4,7 @@
 #include "agent/locks/parking-lot.h"
 #include "agent/locks/real.h"
 #include "agent/locks/waits.h"
+#include "agent/stacks.h"
 #include "agent/wakeups/wakeups.h"
 
 #include <errno.h>
@@ -18,6 +19,7 @@
 #define RWLOCK_MAX_LIKELY_READERS 4096
 
 #define ARGUMENT_SETUP_SIZE 40
+#define SHORT_SETUP_SIZE 20
 #define MAX_RETRY_GAP_NS 10000000
 
 typedef struct
@@ -45,7 +47,6 @@ static STK_THREAD_LOCAL struct
 {
   const uint32_t *mutex;
   uint64_t woke_ns;
-  const uint8_t *caller;
 } last_sleep;
 
 static long
@@ -56,20 +57,53 @@ call_unobserved (const Call *call)
 }
 
 static bool
+sets_argument (const uint8_t *end, size_t size, unsigned index, uint32_t value)
+{
+  return stk_agent_is_readable ((uintptr_t) end - size)
+         && stk_agent_is_readable ((uintptr_t) end - 1)
+         && stk_arch_sets_argument (end - size, end, index, value);
+}
+
+/* In older Rust all waits go through one function, whose second argument is the value. */
+static __attribute__ ((noinline)) bool
+is_handed_constant (const Call *call)
+{
+  StkWriter *writer =
+      (int) call->operation == FUTEX_WAIT_BITSET_PRIVATE ? stk_agent_enter () : NULL;
+  StkUnwindRegisters registers;
+  uintptr_t outer_caller;
+  StkFrames frames;
+
+  if (writer == NULL)
+    return false;
+  stk_unwind_registers_from_here (&registers);
+  frames = stk_writer_unwind (writer, &registers, false);
+  outer_caller = frames.count > 1 ? frames.addresses[1] + 1 : 0;
+  stk_agent_leave (writer);
+
+  return outer_caller != 0
+         && sets_argument ((const uint8_t *) outer_caller, SHORT_SETUP_SIZE, 1, call->value);
+}
+
+static bool
 passes_constant (const Call *call)
 {
-  const uint8_t *start = call->caller - ARGUMENT_SETUP_SIZE;
+  static STK_THREAD_LOCAL const uint8_t *known_caller;
+  static STK_THREAD_LOCAL uint32_t known_value;
 
-  return stk_agent_is_readable ((uintptr_t) start)
-         && stk_agent_is_readable ((uintptr_t) call->caller - 1)
-         && stk_arch_sets_fourth_argument (start, call->caller, call->value);
+  if (call->caller == known_caller && (uint32_t) call->value == known_value)
+    return true;
+  if (!sets_argument (call->caller, ARGUMENT_SETUP_SIZE, 3, call->value))
+    return is_handed_constant (call);
+  known_caller = call->caller;
+  known_value = call->value;
+  return true;
 }
 
 static bool
 is_mutex_wait (const Call *call)
 {
-  return (uint32_t) call->value == MUTEX_CONTENDED
-         && (call->caller == last_sleep.caller || passes_constant (call));
+  return (uint32_t) call->value == MUTEX_CONTENDED && passes_constant (call);
 }
 
 static bool
@@ -163,7 +197,6 @@ observe_wait (const Call *call)
     {
       last_sleep.mutex = call->word;
       last_sleep.woke_ns = end_ns;
-      last_sleep.caller = call->caller;
     }
   return result;
 }

@@ -31,16 +31,16 @@ is_spill (const uint8_t *at, unsigned source)
 }
 
 bool
-stk_arch_sets_fourth_argument (const uint8_t *start, const uint8_t *end, uint32_t value)
+stk_arch_sets_argument (const uint8_t *start, const uint8_t *end, unsigned index, uint32_t value)
 {
   unsigned destination;
 
   for (const uint8_t *at = end - INSTRUCTION_SIZE; at >= start; at -= INSTRUCTION_SIZE)
     {
       /* movn, for a value near the top. */
-      uint32_t inverted = 0x12800003U | ~value << 5;
+      uint32_t inverted = 0x12800000U | ~value << 5 | index;
 
-      if ((read_move (at, &destination) == (int64_t) value && destination == 3)
+      if ((read_move (at, &destination) == (int64_t) value && destination == index)
           || (~value <= 0xffff && *(const UnalignedInstruction *) at == inverted))
         return true;
     }

@@ -7,13 +7,14 @@
 typedef uint32_t __attribute__ ((aligned (1), may_alias)) UnalignedNumber;
 
 /* mov $imm32, %ecx */
-#define MOVE_TO_FOURTH_ARGUMENT 0xb9
 
 bool
-stk_arch_sets_fourth_argument (const uint8_t *start, const uint8_t *end, uint32_t value)
+stk_arch_sets_argument (const uint8_t *start, const uint8_t *end, unsigned index, uint32_t value)
 {
+  static const uint8_t moves[] = { 0xbf, 0xbe, 0xba, 0xb9 }; /* to edi, esi, edx and ecx */
+
   for (const uint8_t *at = start; at + 1 + sizeof value < end; at++)
-    if (*at == MOVE_TO_FOURTH_ARGUMENT && *(const UnalignedNumber *) (at + 1) == value)
+    if (*at == moves[index] && *(const UnalignedNumber *) (at + 1) == value)
       return true;
   return false;
 }
