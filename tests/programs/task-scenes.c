@@ -212,10 +212,11 @@ by_exec (void)
   execv ("/proc/self/exe", leaver);
 }
 
+/* Without perf, their own code has no stack until a tick has fallen in one of them. */
 static void
 play_short_processes (void)
 {
-  for (int i = 0; i < 200; i++)
+  for (int i = 0; i < 600; i++)
     {
       by_fork ();
       wait (NULL);
