@@ -149,6 +149,26 @@ test_rare_kernel_ticks (Fixture *self, gconstpointer data)
   stk_assert_within_percent (weigh (profile, ";compute;"), 321 * 4 * MS, 1);
 }
 
+/* As when perf was paused for a while, and the recorder hears of the ticks too late to know. */
+static void
+test_perf_falls_silent (Fixture *self, gconstpointer data)
+{
+  g_autoptr (StkProfile) profile = NULL;
+
+  run (self, NULL, 4);
+  tick (self, "write", TRUE);
+  for (guint i = 1; i <= 80; i++)
+    {
+      run (self, i % 8 == 0 ? "compute" : NULL, 4);
+      tick (self, "compute", FALSE);
+      if (i % 8 == 0)
+        stk_ledger_flush (&self->ledger, self->now_ns);
+    }
+  profile = finish (self);
+
+  stk_assert_within_percent (weigh (profile, ";compute;"), 80 * 4 * MS, 1);
+}
+
 static void
 test_timer_ahead_of_perf (Fixture *self, gconstpointer data)
 {
@@ -291,6 +311,8 @@ add_ledger_tests (void)
   g_test_add ("/ledger/kernel-time", Fixture, user_only, set_up, test_kernel_time, tear_down);
   g_test_add ("/ledger/kernel-time-with-timer", Fixture, user_only, set_up,
               test_kernel_time_with_timer, tear_down);
+  g_test_add ("/ledger/perf-falls-silent", Fixture, user_only, set_up, test_perf_falls_silent,
+              tear_down);
   g_test_add ("/ledger/rare-kernel-ticks", Fixture, user_only, set_up, test_rare_kernel_ticks,
               tear_down);
   g_test_add ("/ledger/timer-stands-in", Fixture, user_only, set_up, test_timer_stands_in,

@@ -22,6 +22,7 @@
 #define BUSY_KERNEL_RESERVE (64 * STK_MILLISECOND)
 #define BUSY_KERNEL_MEMORY (400 * STK_MILLISECOND)
 /* A timer that misses so much running in user mode has been stopped. */
+#define FEW_TICKS (12 * STK_MILLISECOND)
 #define MAX_TIMER_SILENCE (40 * STK_MILLISECOND)
 
 #define SHORTEST_SLEEP_CLASS (16 * STK_MICROSECOND)
@@ -329,6 +330,8 @@ place_credit (StkLedger *self, gboolean is_last_chance)
   GArray *early = is_last_chance ? NULL : take_early_samples (self);
   gint64 kernel_ns = sum_timer_samples (self, TRUE);
   gint64 user_ns = sum_timer_samples (self, FALSE);
+  /* Where perf has missed most of the user's code, what it left is no measure of the kernel's. */
+  gboolean keeps_reserve = !is_last_chance && user_ns <= 2 * self->perf_ns + FEW_TICKS;
 
   if (kernel_ns + user_ns == 0 && early == NULL && self->perf_ns > MAX_TIMER_SILENCE)
     self->has_timer = FALSE;
@@ -338,7 +341,7 @@ place_credit (StkLedger *self, gboolean is_last_chance)
       MIN (self->credit.weight_ns,
            kernel_ns + (self->perf_ns > 0) * (kernel_ns / 2 + MAX (self->unplaced_ns, 0))));
   write_timer_samples (self, FALSE,
-                       MIN (self->credit.weight_ns - !is_last_chance * get_kernel_reserve (self),
+                       MIN (self->credit.weight_ns - keeps_reserve * get_kernel_reserve (self),
                             MAX (user_ns - self->perf_ns, 0)
                                 + is_last_chance * MIN (user_ns, self->rules->period_ns)));
   g_clear_pointer (&self->timer_samples, g_array_unref);
