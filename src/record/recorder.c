@@ -288,11 +288,25 @@ record (Recorder *self, GError **error)
 
 /* Finishing. */
 
+/* A browser's helpers end just after it. */
+static gboolean
+goes_on (pid_t pid, gint64 until_us, StkTaskStat *stat)
+{
+  while (stk_proc_read_stat (pid, 0, stat) && !stk_task_stat_is_dead (stat) && !stat->is_exiting)
+    {
+      if (g_get_monotonic_time () >= until_us)
+        return TRUE;
+      g_usleep (G_TIME_SPAN_MILLISECOND);
+    }
+  return FALSE;
+}
+
 static void
 note_survivors (Recorder *self)
 {
   g_autoptr (GPtrArray) processes =
       stk_tasks_list_processes (stk_session_get_tasks (self->session));
+  gint64 until_us = g_get_monotonic_time () + 100 * G_TIME_SPAN_MILLISECOND;
   g_autofree char *text = NULL;
 
   if (self->control.has_command_ended)
@@ -312,7 +326,7 @@ note_survivors (Recorder *self)
       pid_t pid = ((StkTrackedProcess *) processes->pdata[i])->pid;
       StkTaskStat stat;
 
-      if (stk_proc_read_stat (pid, 0, &stat) && !stk_task_stat_is_dead (&stat) && !stat.is_exiting)
+      if (goes_on (pid, until_us, &stat))
         text = g_strdup_printf (_ ("The recording ended with the command, which left “%s” running "
                                    "as process %d."),
                                 stat.name, pid);

@@ -446,6 +446,7 @@ test_daemons (gconstpointer options)
 static void
 test_moment_is_no_daemon (gconstpointer options)
 {
+  g_autoptr (Recording) helper = NULL;
   g_autoptr (Recording) recording = NULL;
 
   if (!can_record (options))
@@ -453,6 +454,8 @@ test_moment_is_no_daemon (gconstpointer options)
   recording = record_timed (options, STK_ARGV (scenes ("launch-scenes"), "linger"));
   g_assert_null (strstr (recording->run->err, "is followed"));
   g_assert_null (find_notice (recording->profile, "left-running"));
+  helper = record_timed (options, STK_ARGV ("sh", "-c", "sleep 0.02 & :"));
+  g_assert_null (find_notice (helper->profile, "left-running"));
 }
 
 static void
