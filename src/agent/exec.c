@@ -1,6 +1,7 @@
 #include "agent/exec.h"
 
 #include "agent/environment.h"
+#include "agent/heap/pause.h"
 #include "agent/sampler/causes.h"
 #include "agent/sandbox.h"
 #include "protocol/target.h"
@@ -234,10 +235,15 @@ static int
 attempt_call (const Call *call, char *const *environment)
 {
   bool is_replacing = call->kind < CALL_SPAWN && announce_exec ();
-  int result = call_real (call, environment);
+  int result;
 
-  if (is_replacing)
-    tell_recorder (STK_MESSAGE_EXEC_FAILED, 0, NULL);
+  if (!is_replacing)
+    return call_real (call, environment);
+
+  stk_pause_begin_exec ();
+  result = call_real (call, environment);
+  stk_pause_end_exec ();
+  tell_recorder (STK_MESSAGE_EXEC_FAILED, 0, NULL);
   return result;
 }
 

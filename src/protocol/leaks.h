@@ -9,6 +9,7 @@
 
 /* glibc's own, which a program can neither block nor handle. Its value has a place and a turn. */
 #define STK_PAUSE_SIGNAL 33
+#define STK_N_EXECUTING_IMAGES 256
 #define STK_MAX_PAUSED_THREADS 4096
 #define STK_MAX_WAITING_RINGS 16384
 
@@ -107,4 +108,10 @@ typedef struct
   _Atomic uint32_t command_pid;
   _Atomic uint8_t is_waiting[STK_MAX_WAITING_RINGS]; /* by ring. Whoever ends the wait clears it. */
   StkPausedThread threads[STK_MAX_PAUSED_THREADS];
+
+  /* A signal that is pending across exec would end the new program, which has no handler yet. So
+   * each side names the image here, and then looks whether the other has.
+   */
+  _Atomic uint64_t pausing_image;
+  _Atomic uint64_t executing_images[STK_N_EXECUTING_IMAGES]; /* each at its remainder */
 } StkLeakControl;

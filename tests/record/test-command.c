@@ -371,6 +371,21 @@ count_logs (const StkProfile *profile, StkLogStream stream, const char *text)
   return n_logs;
 }
 
+/* The leak check's signal must not be on its way while a program is replaced. */
+static void
+test_stop_during_exec (void)
+{
+  const char *script = "exec sh -c \"$0\" \"$0\"";
+
+  for (int i = 0; i < 25; i++)
+    {
+      g_autoptr (Recording) recording = recording_start (
+          NULL, STK_ARGV ("--quiet", "--duration", "0.05", "sh", "-c", script, script));
+
+      recording_wait (recording, 128 + SIGTERM);
+    }
+}
+
 static void
 test_supervised_stop (void)
 {
@@ -661,6 +676,7 @@ add_command_tests (void)
   g_test_add_func ("/command/supervised/stop", test_supervised_stop);
   add_user_tests ("/command/supervised/stop-reaches-all", test_stop_reaches_all);
   add_user_tests ("/command/background/daemons", test_daemons);
+  g_test_add_func ("/command/stop-during-exec", test_stop_during_exec);
   add_user_tests ("/command/background/moment", test_moment_is_no_daemon);
   add_user_tests ("/command/background/helpers", test_helpers_are_left);
   g_test_add_func ("/command/background/stopped-daemon", test_stopped_daemon);

@@ -26,6 +26,31 @@ stk_pause_wait (StkPauseWait *wait)
   return true;
 }
 
+static _Atomic uint64_t *
+get_exec_slot (void)
+{
+  return &stk_agent.region->heap.leaks.executing_images[*stk_agent.image % STK_N_EXECUTING_IMAGES];
+}
+
+void
+stk_pause_begin_exec (void)
+{
+  StkPauseWait wait = { 0 };
+
+  if (!stk_agent_records (STK_FEATURE_HEAP))
+    return;
+  *get_exec_slot () = *stk_agent.image;
+  while (stk_agent.region->heap.leaks.pausing_image == *stk_agent.image && stk_pause_wait (&wait))
+    continue;
+}
+
+void
+stk_pause_end_exec (void)
+{
+  if (stk_agent_records (STK_FEATURE_HEAP))
+    atomic_compare_exchange_strong (get_exec_slot (), &(uint64_t){ *stk_agent.image }, 0);
+}
+
 static bool
 is_signal_pending (const ucontext_t *context)
 {

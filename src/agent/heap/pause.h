@@ -14,6 +14,10 @@ void stk_pause_claim_signal (void);
 /* For whichever handler of the agent's has the signal. Says whether it was the recorder's. */
 bool stk_pause_take_signal (const siginfo_t *info, ucontext_t *context);
 
+/* Keeps the signal away from a call of exec, and lets it come again if that has failed. */
+void stk_pause_begin_exec (void);
+void stk_pause_end_exec (void);
+
 /* Of the calling thread, in the handler that has this @context. */
 StkThreadRoots stk_pause_get_roots (const ucontext_t *context);
 

@@ -321,7 +321,7 @@ try_once (const StkLeakQuery *query, pid_t tid, gboolean is_last, GArray *lost)
   g_auto (StkPause) pause = { 0 };
   StkLeakCheck result = STK_LEAK_CHECK_DENIED;
 
-  if (!stk_pause_begin (&pause, query->region, query->pid, query->waiting_tid))
+  if (!stk_pause_begin (&pause, query->region, query->image, query->pid, query->waiting_tid))
     return STK_LEAK_CHECK_NOT_PAUSED;
   /* A thread that libc has made for itself may never look started. */
   if (!stk_pause_list_roots (&pause, threads) && !is_last)

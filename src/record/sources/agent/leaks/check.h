@@ -27,6 +27,7 @@ typedef struct
 typedef struct
 {
   StkRegion *region;
+  guint64 image;
   pid_t pid;
   const StkLayoutMessage *layout;
   pid_t waiting_tid; /* that stands still already; or 0 */

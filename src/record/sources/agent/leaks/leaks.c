@@ -146,8 +146,10 @@ get_size (gpointer data, guint32 slot)
 static void
 check (StkLeaks *self, ImageLeaks *leaks, pid_t waiting_tid, StkThreadRoots waiting)
 {
-  StkLeakQuery query = { self->region,    leaks->image->pid, &leaks->layout, waiting_tid, waiting,
-                         leaks->mappings, leaks->threads,    get_size,       self };
+  StkLeakQuery query = {
+    self->region, leaks->image->id, leaks->image->pid, &leaks->layout, waiting_tid,
+    waiting,      leaks->mappings,  leaks->threads,    get_size,       self
+  };
 
   self->checked = leaks;
   g_array_set_size (leaks->lost, 0);

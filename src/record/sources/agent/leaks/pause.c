@@ -194,12 +194,15 @@ does_main_thread_block_all (pid_t pid)
 }
 
 gboolean
-stk_pause_begin (StkPause *self, StkRegion *region, pid_t pid, pid_t waiting_tid)
+stk_pause_begin (StkPause *self, StkRegion *region, guint64 image, pid_t pid, pid_t waiting_tid)
 {
   g_autofree CpuClocks *clocks = g_new0 (CpuClocks, 1);
   g_autoptr (GHashTable) seen = g_hash_table_new (NULL, NULL);
 
   *self = (StkPause){ region, pid, g_array_new (FALSE, FALSE, sizeof (pid_t)) };
+  region->heap.leaks.pausing_image = image;
+  if (region->heap.leaks.executing_images[image % STK_N_EXECUTING_IMAGES] == image)
+    return FALSE;
   self->awaits_main_thread = waiting_tid == 0 && !does_main_thread_block_all (pid);
   g_hash_table_add (seen, GINT_TO_POINTER (waiting_tid));
 
@@ -271,6 +274,7 @@ stk_pause_clear (StkPause *self)
     return;
   for (guint i = 0; i < self->tids->len; i++)
     get_place (self, i)->state = STK_PAUSE_NONE;
+  self->region->heap.leaks.pausing_image = 0;
   g_clear_pointer (&self->tids, g_array_unref);
   if (self->awaits_main_thread)
     await_main_thread (self);

@@ -17,7 +17,8 @@ typedef struct
 } StkPause;
 
 /* Holds all threads but @waiting_tid, which may be 0. Clear it whether or not that succeeds. */
-gboolean stk_pause_begin (StkPause *self, StkRegion *region, pid_t pid, pid_t waiting_tid);
+gboolean
+stk_pause_begin (StkPause *self, StkRegion *region, guint64 image, pid_t pid, pid_t waiting_tid);
 /* Adds the StkThreadRoots of each. Returns whether all are past their start. */
 gboolean stk_pause_list_roots (const StkPause *self, GArray *roots);
 /* Whether no thread has tired of waiting. */
