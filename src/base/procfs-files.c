@@ -28,15 +28,17 @@ stk_proc_read_descriptor (pid_t pid, pid_t tid, int fd)
   return g_file_read_link (path, NULL);
 }
 
-gboolean
-stk_proc_is_pipe (pid_t pid, pid_t tid, int fd)
+int
+stk_proc_read_descriptor_type (pid_t pid, pid_t tid, int fd)
 {
   struct statx status;
   char path[64];
 
   g_snprintf (path, sizeof path, "/proc/%d/task/%d/fd/%d", pid, tid, fd);
+  /* Without DONT_SYNC this could wait for the same slow server as the thread. */
   return statx (AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status) == 0
-         && S_ISFIFO (status.stx_mode);
+             ? status.stx_mode & S_IFMT
+             : -1;
 }
 
 /* /proc/locks would tell too, but reading it holds up all who lock files. */

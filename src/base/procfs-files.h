@@ -23,7 +23,8 @@ typedef enum
 
 /* A path, or a name such as "pipe:[123]"; or NULL. */
 char *stk_proc_read_descriptor (pid_t pid, pid_t tid, int fd);
-gboolean stk_proc_is_pipe (pid_t pid, pid_t tid, int fd);
+/* The S_IFMT part of its mode, or -1. */
+int stk_proc_read_descriptor_type (pid_t pid, pid_t tid, int fd);
 /* Whether one of the process's first few hundred descriptors has that name and that use. */
 gboolean stk_proc_has_descriptor (pid_t pid, const char *name, StkFileUse use);
 gboolean stk_proc_find_tcp_socket (pid_t pid, guint64 inode, StkTcpSocket *socket);

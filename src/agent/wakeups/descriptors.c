@@ -262,39 +262,57 @@ stk_descriptor_note_read (StkDescriptor *self)
     self->role = ROLE_SERVER;
 }
 
-void
-stk_descriptor_before_write (int fd, const void *caller)
+static inline StkDescriptor *
+get_if_recorded (int fd)
 {
   uint64_t now_ns = stk_wakeups_begin ();
-  StkDescriptor *self;
 
-  if (now_ns == 0 || (self = stk_descriptor_get (fd, now_ns))->output == 0)
+  return now_ns != 0 ? stk_descriptor_get (fd, now_ns) : NULL;
+}
+
+/* Only a datagram goes to the @address that comes with it. */
+static inline void
+post (StkDescriptor *self, const void *address, size_t size, const void *caller)
+{
+  uint64_t object;
+
+  if (self == NULL)
+    return;
+  object = address != NULL && self->kind == KIND_DATAGRAMS
+               ? name_destination (KIND_DATAGRAMS, address, size)
+               : self->output;
+  if (object == 0)
     return;
 
   if (!self->has_written)
     self->has_written = true;
   if (self->kind == KIND_PAIR && self->role == ROLE_UNKNOWN)
     self->role = ROLE_CLIENT;
-  stk_wakeups_post (self->output, self->post_flags, caller);
+  stk_wakeups_post (object, self->post_flags, caller);
 }
 
-bool
-stk_descriptor_is_for_datagrams (int fd)
+void
+stk_descriptor_before_write (int fd, const void *caller)
 {
-  uint64_t now_ns = stk_wakeups_begin ();
-
-  return now_ns != 0 && stk_descriptor_get (fd, now_ns)->kind == KIND_DATAGRAMS;
+  post (get_if_recorded (fd), NULL, 0, caller);
 }
 
 void
 stk_descriptor_before_send (int fd, const void *address, unsigned size, const void *caller)
 {
-  uint64_t object;
+  post (get_if_recorded (fd), address, size, caller);
+}
 
-  if (address == NULL || !stk_descriptor_is_for_datagrams (fd))
-    stk_descriptor_before_write (fd, caller);
-  else if ((object = name_destination (KIND_DATAGRAMS, address, size)) != 0)
-    stk_wakeups_post (object, STK_POST_SHARED, caller);
+void
+stk_descriptor_before_message (int fd, const struct msghdr *message, const void *caller)
+{
+  StkDescriptor *self = get_if_recorded (fd);
+
+  if (self != NULL && self->kind == KIND_DATAGRAMS
+      && stk_wakeups_can_read (message, sizeof *message))
+    post (self, message->msg_name, message->msg_namelen, caller);
+  else
+    post (self, NULL, 0, caller);
 }
 
 /* Closing wakes a reader too, which then gets the end of the file. */

@@ -7,6 +7,8 @@
 
 #include "agent/wakeups/wakeups.h"
 
+#include <sys/socket.h>
+
 typedef struct
 {
   uint64_t input;  /* the object that a reader waits for; 0 for a file */
@@ -33,6 +35,6 @@ void stk_descriptor_note_read (StkDescriptor *self);
 void stk_descriptor_before_write (int fd, const void *caller);
 /* The same, with the address that a datagram goes to, which may be NULL. */
 void stk_descriptor_before_send (int fd, const void *address, unsigned size, const void *caller);
-bool stk_descriptor_is_for_datagrams (int fd);
+void stk_descriptor_before_message (int fd, const struct msghdr *message, const void *caller);
 
 #pragma GCC visibility pop

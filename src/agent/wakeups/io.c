@@ -167,10 +167,7 @@ sendto (int fd, const void *buf, size_t n, int flags, __CONST_SOCKADDR_ARG addr,
 STK_EXPORT ssize_t
 sendmsg (int fd, const struct msghdr *message, int flags)
 {
-  if (stk_descriptor_is_for_datagrams (fd) && stk_wakeups_can_read (message, sizeof *message))
-    stk_descriptor_before_send (fd, message->msg_name, message->msg_namelen, STK_CALLER);
-  else
-    stk_descriptor_before_write (fd, STK_CALLER);
+  stk_descriptor_before_message (fd, message, STK_CALLER);
   return STK_NEXT (sendmsg) (fd, message, flags);
 }
 

@@ -81,11 +81,9 @@ watcher_start (StkSource *source, pid_t pid, GError **error)
 static gboolean
 has_worked (pid_t pid)
 {
-  struct timespec time;
   clockid_t clock;
 
-  return clock_getcpuclockid (pid, &clock) == 0 && clock_gettime (clock, &time) == 0
-         && (time.tv_sec > 0 || time.tv_nsec >= MIN_CPU_NS);
+  return clock_getcpuclockid (pid, &clock) == 0 && stk_clock_read (clock) >= MIN_CPU_NS;
 }
 
 static gboolean

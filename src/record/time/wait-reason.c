@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 
 #include "arch/arch.h"
+#include "base/procfs-files.h"
 #include "record/time/wait-reason.h"
 #include "stacks/process-memory.h"
 
@@ -57,14 +58,11 @@ classify_futex (const StkSystemCall *call, StkBuilder *builder, StkStackId stack
 static StkThreadState
 classify_descriptor (pid_t pid, pid_t tid, int fd)
 {
-  char path[64];
-  struct statx status;
+  int type = stk_proc_read_descriptor_type (pid, tid, fd);
 
-  /* Without DONT_SYNC this could wait for the same slow server as the thread. */
-  g_snprintf (path, sizeof path, "/proc/%d/task/%d/fd/%d", pid, tid, fd);
-  if (statx (AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE, &status) != 0)
+  if (type < 0)
     return STK_STATE_OTHER_WAIT;
-  return S_ISREG (status.stx_mode) || S_ISBLK (status.stx_mode) ? STK_STATE_DISK : STK_STATE_PIPE;
+  return type == S_IFREG || type == S_IFBLK ? STK_STATE_DISK : STK_STATE_PIPE;
 }
 
 /* Opening a FIFO lasts until somebody opens its other end. A disk is waited for in state 'D', and

@@ -2,6 +2,7 @@
 
 #include <linux/futex.h>
 #include <poll.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "arch/arch.h"
@@ -161,7 +162,9 @@ static gboolean
 is_named_pipe (const Search *self, int fd, const char *name)
 {
   return *name == '/' && self->site->state != STK_STATE_DISK
-         && stk_proc_is_pipe ((pid_t) self->thread->process->pid, (pid_t) self->thread->tid, fd);
+         && stk_proc_read_descriptor_type ((pid_t) self->thread->process->pid,
+                                           (pid_t) self->thread->tid, fd)
+                == S_IFIFO;
 }
 
 static void
