@@ -277,7 +277,10 @@ test_counters (void)
   read_counter (recording->profile, "Written", &sum);
   stk_assert_within_percent (sum, size, 1);
   g_assert_cmpfloat (read_counter (recording->profile, "Use", &sum), <, 120);
-  g_assert_cmpfloat_with_epsilon (sum / 100 * STK_SECOND, weigh (recording->profile, NULL),
+  /* The kernel frees the process after the last reading. */
+  g_assert_cmpfloat_with_epsilon (sum / 100 * STK_SECOND,
+                                  weigh (recording->profile, NULL)
+                                      - weigh (recording->profile, ";\\[exit\\];$"),
                                   10 * STK_MILLISECOND);
 }
 
