@@ -89,8 +89,12 @@ play_with_perf (Conditions conditions, const char *const *scripts)
   stk_session_set_sampling (timeline.session, STK_SAMPLING_EVERYWHERE, MS);
   schedule = stk_schedule_new (timeline.session);
   for (guint i = 0; i < timeline.n_scripts; i++)
-    stk_schedule_adopt (schedule, stk_tasks_ensure_thread (timeline.tasks, PID, PID + i, 0),
-                        STK_ACTIVITY_RUNNABLE);
+    {
+      StkTrackedThread *thread = stk_tasks_ensure_thread (timeline.tasks, PID, PID + i, 0);
+
+      thread->account->ledger.has_timer = conditions.has_agent;
+      stk_schedule_adopt (schedule, thread, STK_ACTIVITY_RUNNABLE);
+    }
 
   for (; timeline.now_ns <= timeline.end_ns; timeline.now_ns += MS)
     {
@@ -200,6 +204,18 @@ test_schedule_stolen_time (void)
   assert_ms (profile, 1 + 50 - 4, NULL, .states = PREEMPTED);
 }
 
+/* The second thread has ended before the recorder could look at its clock. */
+static void
+test_schedule_time_stolen_from_short_thread (void)
+{
+  g_autoptr (StkProfile) profile = play_with_perf (
+      (Conditions){ .tick = 25, .has_agent = TRUE },
+      STK_ARGV ("wait 1, run 1 work, sleep 60 join", "wait 1, run 2 work, steal 12, run 1 work"));
+
+  assert_ms (profile, 3, .thread_id = 2, .states = RUNNING);
+  assert_ms (profile, 1 + 12, .thread_id = 2, .states = PREEMPTED);
+}
+
 static void
 test_schedule_gap (void)
 {
@@ -285,6 +301,8 @@ main (int argc, char **argv)
   g_test_add_func ("/schedule/states", test_schedule_states);
   g_test_add_func ("/schedule/short-sleeps", test_schedule_short_sleeps);
   g_test_add_func ("/schedule/stolen-time", test_schedule_stolen_time);
+  g_test_add_func ("/schedule/time-stolen-from-short-thread",
+                   test_schedule_time_stolen_from_short_thread);
   g_test_add_func ("/schedule/gap", test_schedule_gap);
   g_test_add_func ("/schedule/end-in-gap", test_schedule_end_in_gap);
   g_test_add_func ("/schedule/reported-end-in-gap", test_schedule_reported_end_in_gap);

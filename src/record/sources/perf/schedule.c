@@ -20,6 +20,9 @@
  */
 #define SHORTEST_STOP (16 * STK_MILLISECOND)
 
+/* A thread's report of its clock is stamped a little after the reading. */
+#define MIN_STOLEN (500 * STK_MICROSECOND)
+
 /* Less is within the error of comparing perf's total with the switch records. */
 #define MIN_MISSED_RUNNING (10 * STK_MILLISECOND)
 
@@ -32,6 +35,7 @@ typedef struct
   gint64 progress_ns; /* towards the next comparison */
   gint64 reported_ns; /* what it read by the thread's last report from inside a gap, or 0 */
   gint64 excess_ns;   /* added as running, and still to be taken out of the waiting */
+  gint64 lag_ns;      /* behind the recording's time, by the thread's last report, or 0 */
 } CpuClock;
 
 /* Time in which switches went missing. It is held back until the CPU clock says what it was. */
@@ -652,8 +656,11 @@ report_cpu_clock (gpointer data, StkTrackedThread *thread, gint64 time_ns, gint6
   gint64 run_ns = MIN (cpu_ns, time_ns - thread->start_ns);
 
   if (state != NULL)
-    state->clock.reported_ns =
-        state->gap.time.weight_ns > 0 && time_ns > state->gap.time.start_ns ? cpu_ns : 0;
+    {
+      state->clock.reported_ns =
+          state->gap.time.weight_ns > 0 && time_ns > state->gap.time.start_ns ? cpu_ns : 0;
+      state->clock.lag_ns = time_ns - cpu_ns;
+    }
   else if (self->missed.end_ns != 0 && time_ns < self->missed.end_ns
            && stk_tracked_thread_is_alive (thread))
     {
@@ -703,6 +710,24 @@ stk_schedule_finish (StkSchedule *self)
     }
 }
 
+/* A short thread ends before its clock can be compared. But the clock can't have gained more since
+ * the thread's last report than the time that has passed, so the rest is the host's.
+ */
+static void
+take_back_stolen_time (StkTrackedThread *thread, gint64 end_ns)
+{
+  const CpuClock *clock = &((ThreadState *) thread->state)->clock;
+  StkLedger *ledger = &thread->account->ledger;
+  gint64 stolen_ns = MIN (clock->expected_ns - (end_ns - clock->lag_ns), ledger->credit.weight_ns);
+
+  if (clock->lag_ns == 0 || !clock->has_origin || stolen_ns < MIN_STOLEN)
+    return;
+
+  stk_ledger_take_back_run (ledger, stolen_ns);
+  stk_ledger_add_preemption (ledger, stk_stretch_between (end_ns - stolen_ns, end_ns));
+  thread->process->run_ns -= stolen_ns;
+}
+
 static void
 close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
 {
@@ -716,6 +741,7 @@ close_thread (gpointer data, StkTrackedThread *thread, gint64 end_ns)
     settle_ended_unseen (self);
   account_until (self, thread, end_ns);
   write_gap (thread);
+  take_back_stolen_time (thread, end_ns);
   set_unprobed (self, thread, FALSE);
   if (state->clock.link.data != NULL)
     g_queue_unlink (&self->uncompared, &state->clock.link);
