@@ -78,6 +78,7 @@ analysis_lib = static_library(
   'trees/noise.c',
   'trees/siblings.c',
   'trees/source-lines.c',
+  'waits/back-pressure.c',
   'waits/critical-path.c',
   'waits/delegation.c',
   'waits/gain.c',

@@ -399,6 +399,7 @@ typedef enum
   STK_WAKEUP_REPLY = 1 << 6,       /* it was for an answer to what the process had sent */
   STK_WAKEUP_REQUEST = 1 << 7,     /* it was for a client's next request */
   STK_WAKEUP_TERMINATION = 1 << 8, /* no wait: the waker's signal told the process to end */
+  STK_WAKEUP_OUTPUT = 1 << 9, /* for room to write; of a write, only samples tell if it slept */
 } StkWakeupFlags;
 
 /* A wait that has ended, and who ended it. Samples cover the same time. */

@@ -65,6 +65,7 @@ record_lib = static_library(
   'sources/agent/raw-exec.c',
   'sources/agent/timeline.c',
   'sources/agent/wakeups/posts.c',
+  'sources/agent/wakeups/readers.c',
   'sources/agent/wakeups/rows.c',
   'sources/agent/wakeups/shared-memory.c',
   'sources/agent/wakeups/wakeups.c',

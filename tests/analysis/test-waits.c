@@ -82,6 +82,29 @@ test_next_bottleneck (void)
   g_assert_cmpint (get_gain_ms (profile, "finish"), ==, 100);
 }
 
+/* The first write sleeps until the reader has made room. The second only copies. */
+static void
+test_back_pressure (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkWakeup write = {
+    .thread = MAIN, .waker = WORKER, .state = STK_STATE_PIPE, .flags = STK_WAKEUP_OUTPUT
+  };
+
+  run (builder, WORKER, "digest", 0, 1000);
+  await (builder, write, "main;send", 0, 700);
+  run (builder, MAIN, "main;copy", 700, 1000);
+  write.time_ns = 700 * MS;
+  write.span_ns = write.wait_ns = 300 * MS;
+  write.count = 1;
+  stk_builder_add_wakeup (builder, &write);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "digest"), ==, 700);
+  g_assert_cmpint (get_critical_ms (profile, "copy"), ==, 300);
+  g_assert_cmpint (get_gain_ms (profile, "digest"), ==, 700);
+}
+
 /* Without perf, samples are further apart than the replay's steps, and brief sleeps are merged. */
 static void
 test_sparse_samples (void)
@@ -860,6 +883,7 @@ void
 add_wait_tests (void)
 {
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
+  g_test_add_func ("/waits/back-pressure", test_back_pressure);
   g_test_add_func ("/waits/gain-of-joiner", test_gain_of_joiner);
   g_test_add_func ("/waits/sparse-samples", test_sparse_samples);
   g_test_add_func ("/waits/napper-wakes-nobody", test_napper_wakes_nobody);

@@ -31,12 +31,13 @@ foreach part : timed_parts + ['command', 'faults', 'ledger', 'privacy', 'reader'
 endforeach
 
 wakers = executable('wakers', 'wakers.c', override_options: ['b_sanitize=none'], dependencies: threads_dep)
+readers = executable('readers', 'readers.c', override_options: ['b_sanitize=none'], dependencies: threads_dep)
 bad_pointers = executable('bad-pointers', 'bad-pointers.c', override_options: ['b_sanitize=none'])
 test(
   'record-wakeups',
-  executable('test-wakeups', 'recording.c', 'rows.c', 'test-wakeups.c', dependencies: [record_dep, formats_dep, support_dep]),
+  executable('test-wakeups', 'recording.c', 'rows.c', 'test-wakeups.c', dependencies: [analysis_dep, record_dep, formats_dep, support_dep]),
   suite: 'record',
-  depends: [stoker_exe, agent_lib, wakers, bad_pointers],
+  depends: [stoker_exe, agent_lib, wakers, readers, bad_pointers],
   kwargs: timed_test_options,
 )
 

@@ -1,4 +1,5 @@
 /* Wakers are right for each mechanism, and waits have their subjects. */
+#include "analysis/waits/schedule.h"
 #include "recording.h"
 
 /* The digit that ends the name of the stack's function with this @prefix, or 0. */
@@ -53,6 +54,42 @@ test_wakers (gconstpointer options)
 
   for (guint i = 0; i < G_N_ELEMENTS (mechanisms) && can_record (options); i++)
     assert_wakers (options, mechanisms[i]);
+}
+
+/* Only samples tell whether a write has slept, so this asks the lanes, where the two are joined. */
+static void
+assert_readers (const StkRunOptions *options, const char *channel, const char *call)
+{
+  const char *program = stk_test_built ("tests/record/readers");
+  g_autoptr (Recording) recording = record_timed (options, STK_ARGV ("--", program, channel, call));
+  const StkProfile *profile = recording->profile;
+  const StkLane *lane = &stk_lanes_get (profile)[1];
+  guint n_right = 0;
+  guint n_wrong = 0;
+
+  for (guint i = 0; i < lane->waits->len; i++)
+    {
+      const StkLaneWait *wait = stk_lane_get_wait (lane, i);
+      char awaited = find_digit (profile, wait->stack, "await_");
+
+      if (awaited != 0 && wait->waker != 0 && !wait->is_only_sampled)
+        ++*(awaited == find_digit (profile, wait->waker_stack, "waker_") ? &n_right : &n_wrong);
+    }
+  g_test_message ("%s, %s: %u right, %u wrong", channel, call, n_right, n_wrong);
+  g_assert_cmpuint (n_right, >=, 20);
+  g_assert_cmpuint (n_wrong, ==, 0);
+}
+
+static void
+test_readers (gconstpointer options)
+{
+  static const char *const cases[][2] = {
+    { "pipe", "write" }, { "socketpair", "write" },  { "tcp", "write" },
+    { "pipe", "poll" },  { "socketpair", "select" }, { "tcp", "epoll" },
+  };
+
+  for (guint i = 0; i < G_N_ELEMENTS (cases) && can_record (options); i++)
+    assert_readers (options, cases[i][0], cases[i][1]);
 }
 
 static const char *
@@ -119,6 +156,7 @@ main (int argc, char **argv)
 {
   g_test_init (&argc, &argv, NULL);
   add_user_tests ("/wakeups/wakers", test_wakers);
+  add_user_tests ("/wakeups/readers", test_readers);
   add_user_tests ("/wakeups/other-end", test_other_end);
   add_user_tests ("/wakeups/named-pipe", test_named_pipe);
   add_user_tests ("/wakeups/file-lock", test_file_lock);

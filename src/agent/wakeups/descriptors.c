@@ -262,57 +262,57 @@ stk_descriptor_note_read (StkDescriptor *self)
     self->role = ROLE_SERVER;
 }
 
-static inline StkDescriptor *
-get_if_recorded (int fd)
+unsigned
+stk_descriptor_describe_output (const StkDescriptor *self)
 {
-  uint64_t now_ns = stk_wakeups_begin ();
-
-  return now_ns != 0 ? stk_descriptor_get (fd, now_ns) : NULL;
+  if (self->kind != KIND_PIPE && self->kind < KIND_PAIR)
+    return 0;
+  return STK_WOKEN_OUTPUT | (self->post_flags & STK_POST_TO_PEER ? STK_WOKEN_BY_PEER : 0)
+         | (self->post_flags & STK_POST_VAGUE ? STK_WOKEN_VAGUE : 0);
 }
 
 /* Only a datagram goes to the @address that comes with it. */
-static inline void
+static inline StkTransfer
 post (StkDescriptor *self, const void *address, size_t size, const void *caller)
 {
-  uint64_t object;
+  uint64_t object = address != NULL && self->kind == KIND_DATAGRAMS
+                        ? name_destination (KIND_DATAGRAMS, address, size)
+                        : self->output;
+  unsigned how = stk_descriptor_describe_output (self);
+  uint64_t now_ns;
 
-  if (self == NULL)
-    return;
-  object = address != NULL && self->kind == KIND_DATAGRAMS
-               ? name_destination (KIND_DATAGRAMS, address, size)
-               : self->output;
   if (object == 0)
-    return;
+    return (StkTransfer){ 0 };
 
   if (!self->has_written)
     self->has_written = true;
   if (self->kind == KIND_PAIR && self->role == ROLE_UNKNOWN)
     self->role = ROLE_CLIENT;
-  stk_wakeups_post (object, self->post_flags, caller);
+  now_ns = stk_wakeups_post (object, self->post_flags, caller);
+  return (StkTransfer){ how != 0 ? now_ns : 0, object, STK_WOKEN_READ | how };
 }
 
-void
-stk_descriptor_before_write (int fd, const void *caller)
-{
-  post (get_if_recorded (fd), NULL, 0, caller);
-}
-
-void
+StkTransfer
 stk_descriptor_before_send (int fd, const void *address, unsigned size, const void *caller)
 {
-  post (get_if_recorded (fd), address, size, caller);
+  uint64_t now_ns = stk_wakeups_begin ();
+
+  return now_ns != 0 ? post (stk_descriptor_get (fd, now_ns), address, size, caller)
+                     : (StkTransfer){ 0 };
 }
 
-void
+StkTransfer
 stk_descriptor_before_message (int fd, const struct msghdr *message, const void *caller)
 {
-  StkDescriptor *self = get_if_recorded (fd);
+  uint64_t now_ns = stk_wakeups_begin ();
+  StkDescriptor *self;
 
-  if (self != NULL && self->kind == KIND_DATAGRAMS
-      && stk_wakeups_can_read (message, sizeof *message))
-    post (self, message->msg_name, message->msg_namelen, caller);
-  else
-    post (self, NULL, 0, caller);
+  if (now_ns == 0)
+    return (StkTransfer){ 0 };
+  self = stk_descriptor_get (fd, now_ns);
+  if (self->kind == KIND_DATAGRAMS && stk_wakeups_can_read (message, sizeof *message))
+    return post (self, message->msg_name, message->msg_namelen, caller);
+  return post (self, NULL, 0, caller);
 }
 
 /* Closing wakes a reader too, which then gets the end of the file. */

@@ -23,6 +23,14 @@ typedef struct
   bool has_written; /* since it last read */
 } StkDescriptor;
 
+/* A read or a write that is under way, as stk_wakeups_end_wait() needs it. */
+typedef struct
+{
+  uint64_t begin_ns; /* 0 if it is not recorded */
+  uint64_t object;
+  unsigned how;
+} StkTransfer;
+
 #pragma GCC visibility push(hidden)
 
 /* Never NULL. */
@@ -30,11 +38,13 @@ StkDescriptor *stk_descriptor_get (int fd, uint64_t now_ns);
 
 /* The StkWokenFlags of a wait to read it. @is_alone is false if other descriptors would do too. */
 unsigned stk_descriptor_describe_wait (const StkDescriptor *self, bool is_alone);
+/* The same for a wait to write it, or 0 if no reader can end one. */
+unsigned stk_descriptor_describe_output (const StkDescriptor *self);
 void stk_descriptor_note_read (StkDescriptor *self);
-/* Posts, if somebody could be waiting at the other end. */
-void stk_descriptor_before_write (int fd, const void *caller);
-/* The same, with the address that a datagram goes to, which may be NULL. */
-void stk_descriptor_before_send (int fd, const void *address, unsigned size, const void *caller);
-void stk_descriptor_before_message (int fd, const struct msghdr *message, const void *caller);
+/* Posts, if somebody could be waiting at the other end. @address is a datagram's, or NULL. */
+StkTransfer
+stk_descriptor_before_send (int fd, const void *address, unsigned size, const void *caller);
+StkTransfer
+stk_descriptor_before_message (int fd, const struct msghdr *message, const void *caller);
 
 #pragma GCC visibility pop

@@ -5,29 +5,22 @@
 #include "agent/wakeups/descriptors.h"
 #include "agent/wakeups/real.h"
 
-typedef struct
-{
-  uint64_t begin_ns; /* 0 if it is not recorded */
-  uint64_t object;
-  unsigned how;
-} Read;
-
-static inline Read
+static inline StkTransfer
 begin_read (int fd, int flags)
 {
   uint64_t now_ns = stk_wakeups_begin ();
   StkDescriptor *descriptor;
 
   if (now_ns == 0 || (descriptor = stk_descriptor_get (fd, now_ns))->input == 0)
-    return (Read){ 0 };
+    return (StkTransfer){ 0 };
 
   stk_descriptor_note_read (descriptor);
-  return (Read){ flags & MSG_DONTWAIT ? 0 : now_ns, descriptor->input,
-                 STK_WOKEN_READ | stk_descriptor_describe_wait (descriptor, true) };
+  return (StkTransfer){ flags & MSG_DONTWAIT ? 0 : now_ns, descriptor->input,
+                        STK_WOKEN_READ | stk_descriptor_describe_wait (descriptor, true) };
 }
 
 static inline ssize_t
-end_read (const Read *self, ssize_t result, const void *caller)
+end_read (const StkTransfer *self, ssize_t result, const void *caller)
 {
   if (result >= 0)
     stk_wakeups_end_wait (self->object, self->how, caller, self->begin_ns);
@@ -36,10 +29,17 @@ end_read (const Read *self, ssize_t result, const void *caller)
   return result;
 }
 
+static inline ssize_t
+end_write (const StkTransfer *self, ssize_t result, const void *caller)
+{
+  stk_wakeups_end_wait (self->object, self->how, caller, self->begin_ns);
+  return result;
+}
+
 STK_EXPORT ssize_t
 read (int fd, void *buf, size_t nbytes)
 {
-  Read call = begin_read (fd, 0);
+  StkTransfer call = begin_read (fd, 0);
 
   if (call.begin_ns == 0)
     return STK_NEXT (read) (fd, buf, nbytes);
@@ -49,7 +49,7 @@ read (int fd, void *buf, size_t nbytes)
 STK_EXPORT ssize_t
 __read_chk (int fd, void *buf, size_t nbytes, size_t buflen)
 {
-  Read call = begin_read (fd, 0);
+  StkTransfer call = begin_read (fd, 0);
 
   if (call.begin_ns == 0)
     return STK_NEXT (__read_chk) (fd, buf, nbytes, buflen);
@@ -59,7 +59,7 @@ __read_chk (int fd, void *buf, size_t nbytes, size_t buflen)
 STK_EXPORT ssize_t
 readv (int fd, const struct iovec *iovec, int count)
 {
-  Read call = begin_read (fd, 0);
+  StkTransfer call = begin_read (fd, 0);
 
   if (call.begin_ns == 0)
     return STK_NEXT (readv) (fd, iovec, count);
@@ -69,7 +69,7 @@ readv (int fd, const struct iovec *iovec, int count)
 STK_EXPORT ssize_t
 recv (int fd, void *buf, size_t n, int flags)
 {
-  Read call = begin_read (fd, flags);
+  StkTransfer call = begin_read (fd, flags);
 
   if (call.begin_ns == 0)
     return STK_NEXT (recv) (fd, buf, n, flags);
@@ -79,7 +79,7 @@ recv (int fd, void *buf, size_t n, int flags)
 STK_EXPORT ssize_t
 __recv_chk (int fd, void *buf, size_t n, size_t buflen, int flags)
 {
-  Read call = begin_read (fd, flags);
+  StkTransfer call = begin_read (fd, flags);
 
   if (call.begin_ns == 0)
     return STK_NEXT (__recv_chk) (fd, buf, n, buflen, flags);
@@ -89,7 +89,7 @@ __recv_chk (int fd, void *buf, size_t n, size_t buflen, int flags)
 STK_EXPORT ssize_t
 recvfrom (int fd, void *buf, size_t n, int flags, __SOCKADDR_ARG addr, socklen_t *addr_len)
 {
-  Read call = begin_read (fd, flags);
+  StkTransfer call = begin_read (fd, flags);
 
   if (call.begin_ns == 0)
     return STK_NEXT (recvfrom) (fd, buf, n, flags, addr, addr_len);
@@ -99,7 +99,7 @@ recvfrom (int fd, void *buf, size_t n, int flags, __SOCKADDR_ARG addr, socklen_t
 STK_EXPORT ssize_t
 recvmsg (int fd, struct msghdr *message, int flags)
 {
-  Read call = begin_read (fd, flags);
+  StkTransfer call = begin_read (fd, flags);
 
   if (call.begin_ns == 0)
     return STK_NEXT (recvmsg) (fd, message, flags);
@@ -109,7 +109,7 @@ recvmsg (int fd, struct msghdr *message, int flags)
 STK_EXPORT int
 eventfd_read (int fd, eventfd_t *value)
 {
-  Read call = begin_read (fd, 0);
+  StkTransfer call = begin_read (fd, 0);
 
   if (call.begin_ns == 0)
     return STK_NEXT (eventfd_read) (fd, value);
@@ -119,7 +119,7 @@ eventfd_read (int fd, eventfd_t *value)
 STK_EXPORT int
 accept (int fd, __SOCKADDR_ARG addr, socklen_t *addr_len)
 {
-  Read call = begin_read (fd, 0);
+  StkTransfer call = begin_read (fd, 0);
 
   if (call.begin_ns == 0)
     return STK_NEXT (accept) (fd, addr, addr_len);
@@ -129,7 +129,7 @@ accept (int fd, __SOCKADDR_ARG addr, socklen_t *addr_len)
 STK_EXPORT int
 accept4 (int fd, __SOCKADDR_ARG addr, socklen_t *addr_len, int flags)
 {
-  Read call = begin_read (fd, 0);
+  StkTransfer call = begin_read (fd, 0);
 
   if (call.begin_ns == 0)
     return STK_NEXT (accept4) (fd, addr, addr_len, flags);
@@ -139,41 +139,56 @@ accept4 (int fd, __SOCKADDR_ARG addr, socklen_t *addr_len, int flags)
 STK_EXPORT ssize_t
 write (int fd, const void *buf, size_t n)
 {
-  stk_descriptor_before_write (fd, STK_CALLER);
-  return STK_NEXT (write) (fd, buf, n);
+  StkTransfer call = stk_descriptor_before_send (fd, NULL, 0, STK_CALLER);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (write) (fd, buf, n);
+  return end_write (&call, STK_NEXT (write) (fd, buf, n), STK_CALLER);
 }
 
 STK_EXPORT ssize_t
 writev (int fd, const struct iovec *iovec, int count)
 {
-  stk_descriptor_before_write (fd, STK_CALLER);
-  return STK_NEXT (writev) (fd, iovec, count);
+  StkTransfer call = stk_descriptor_before_send (fd, NULL, 0, STK_CALLER);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (writev) (fd, iovec, count);
+  return end_write (&call, STK_NEXT (writev) (fd, iovec, count), STK_CALLER);
 }
 
 STK_EXPORT ssize_t
 send (int fd, const void *buf, size_t n, int flags)
 {
-  stk_descriptor_before_write (fd, STK_CALLER);
-  return STK_NEXT (send) (fd, buf, n, flags);
+  StkTransfer call = stk_descriptor_before_send (fd, NULL, 0, STK_CALLER);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (send) (fd, buf, n, flags);
+  return end_write (&call, STK_NEXT (send) (fd, buf, n, flags), STK_CALLER);
 }
 
 STK_EXPORT ssize_t
 sendto (int fd, const void *buf, size_t n, int flags, __CONST_SOCKADDR_ARG addr, socklen_t addr_len)
 {
-  stk_descriptor_before_send (fd, addr.__sockaddr__, addr_len, STK_CALLER);
-  return STK_NEXT (sendto) (fd, buf, n, flags, addr, addr_len);
+  StkTransfer call = stk_descriptor_before_send (fd, addr.__sockaddr__, addr_len, STK_CALLER);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (sendto) (fd, buf, n, flags, addr, addr_len);
+  return end_write (&call, STK_NEXT (sendto) (fd, buf, n, flags, addr, addr_len), STK_CALLER);
 }
 
 STK_EXPORT ssize_t
 sendmsg (int fd, const struct msghdr *message, int flags)
 {
-  stk_descriptor_before_message (fd, message, STK_CALLER);
-  return STK_NEXT (sendmsg) (fd, message, flags);
+  StkTransfer call = stk_descriptor_before_message (fd, message, STK_CALLER);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (sendmsg) (fd, message, flags);
+  return end_write (&call, STK_NEXT (sendmsg) (fd, message, flags), STK_CALLER);
 }
 
 STK_EXPORT int
 eventfd_write (int fd, eventfd_t value)
 {
-  stk_descriptor_before_write (fd, STK_CALLER);
+  stk_descriptor_before_send (fd, NULL, 0, STK_CALLER);
   return STK_NEXT (eventfd_write) (fd, value);
 }

@@ -1,5 +1,5 @@
 /* The wrappers of waiting for any of several descriptors. The first that can be read stands for the
- * cause. Only what the kernel has accepted is looked at.
+ * cause, or else the first that can be written. Only what the kernel has accepted is looked at.
  */
 #include "agent/locks/sites.h"
 #include "agent/wakeups/descriptors.h"
@@ -37,13 +37,31 @@ end_poll (int result, int fd, bool is_alone, uint64_t begin_ns, const void *call
   return result;
 }
 
+/* @fd is -1 if none is known to be writable either. */
+static int
+end_output_poll (int result, int fd, uint64_t begin_ns, const void *caller)
+{
+  const StkDescriptor *descriptor =
+      fd >= 0 ? stk_descriptor_get (fd, stk_clock_read_unfenced_ns (&stk_agent.clock)) : NULL;
+  unsigned how = descriptor != NULL ? stk_descriptor_describe_output (descriptor) : 0;
+
+  if (how == 0)
+    return end_poll (result, -1, false, begin_ns, caller);
+  stk_wakeups_end_wait (descriptor->output, STK_WOKEN_POLL | how, caller, begin_ns);
+  return result;
+}
+
 static int
 end_list (int result, const struct pollfd *fds, nfds_t nfds, uint64_t begin_ns, const void *caller)
 {
+  int writable = -1;
+
   for (nfds_t i = 0; result > 0 && i < nfds; i++)
     if (fds[i].revents & (POLLIN | POLLHUP))
       return end_poll (result, fds[i].fd, nfds == 1, begin_ns, caller);
-  return end_poll (result, -1, false, begin_ns, caller);
+    else if ((fds[i].revents & POLLOUT) && writable < 0)
+      writable = fds[i].fd;
+  return end_output_poll (result, writable, begin_ns, caller);
 }
 
 /* With no descriptor, a poll is a sleep. */
@@ -80,17 +98,31 @@ ppoll (struct pollfd *fds, nfds_t nfds, const struct timespec *timeout, const si
 
 /* The kernel reads no more of a set than the process has descriptors, whatever @nfds says. */
 static int
-end_select (int result, int nfds, const fd_set *readfds, uint64_t begin_ns, const void *caller)
+find_first (int nfds, const fd_set *set)
 {
-  for (int fd = 0; result > 0 && readfds != NULL && fd < nfds && fd < FD_SETSIZE; fd++)
+  for (int fd = 0; set != NULL && fd < nfds && fd < FD_SETSIZE; fd++)
     {
-      if (fd % NFDBITS == 0
-          && !stk_agent_is_readable ((uintptr_t) &readfds->fds_bits[fd / NFDBITS]))
+      if (fd % NFDBITS == 0 && !stk_agent_is_readable ((uintptr_t) &set->fds_bits[fd / NFDBITS]))
         break;
-      if (FD_ISSET (fd, readfds))
-        return end_poll (result, fd, false, begin_ns, caller);
+      if (FD_ISSET (fd, set))
+        return fd;
     }
-  return end_poll (result, -1, false, begin_ns, caller);
+  return -1;
+}
+
+static int
+end_select (int result,
+            int nfds,
+            const fd_set *readfds,
+            const fd_set *writefds,
+            uint64_t begin_ns,
+            const void *caller)
+{
+  int readable = result > 0 ? find_first (nfds, readfds) : -1;
+
+  if (readable >= 0 || result <= 0)
+    return end_poll (result, readable, false, begin_ns, caller);
+  return end_output_poll (result, find_first (nfds, writefds), begin_ns, caller);
 }
 
 STK_EXPORT int
@@ -101,7 +133,7 @@ select (int nfds, fd_set *readfds, fd_set *writefds, fd_set *exceptfds, struct t
   if (begin_ns == 0)
     return STK_NEXT (select) (nfds, readfds, writefds, exceptfds, timeout);
   return end_select (STK_NEXT (select) (nfds, readfds, writefds, exceptfds, timeout), nfds, readfds,
-                     begin_ns, STK_CALLER);
+                     writefds, begin_ns, STK_CALLER);
 }
 
 STK_EXPORT int
@@ -117,7 +149,7 @@ pselect (int nfds,
   if (begin_ns == 0)
     return STK_NEXT (pselect) (nfds, readfds, writefds, exceptfds, timeout, sigmask);
   return end_select (STK_NEXT (pselect) (nfds, readfds, writefds, exceptfds, timeout, sigmask),
-                     nfds, readfds, begin_ns, STK_CALLER);
+                     nfds, readfds, writefds, begin_ns, STK_CALLER);
 }
 
 static Watch *
@@ -148,6 +180,8 @@ static int
 end_epoll (
     int result, int epfd, const struct epoll_event *events, uint64_t begin_ns, const void *caller)
 {
+  int writable = -1;
+
   for (int i = 0; i < result; i++)
     {
       uint32_t tag;
@@ -155,8 +189,10 @@ end_epoll (
 
       if ((events[i].events & (EPOLLIN | EPOLLHUP)) && watch->tag == tag)
         return end_poll (result, watch->fd, false, begin_ns, caller);
+      if ((events[i].events & EPOLLOUT) && watch->tag == tag && writable < 0)
+        writable = watch->fd;
     }
-  return end_poll (result, -1, false, begin_ns, caller);
+  return end_output_poll (result, writable, begin_ns, caller);
 }
 
 STK_EXPORT int

@@ -3,6 +3,8 @@
 #include "agent/locks/sites.h"
 
 #define MIN_SLEEP_NS 1500
+/* Writing takes longer than reading, and a descriptor that is polled for room mostly has some. */
+#define MIN_OUTPUT_SLEEP_NS 50000
 /* A wait this long weighs too much to do with a borrowed stack. */
 #define LONG_WAIT_NS 2000000
 /* Further from its thread's top, a stack is a coroutine's or a signal handler's. */
@@ -40,7 +42,7 @@ send_message (StkWriter *writer, uint16_t kind, StkWakeupMessage body, uint64_t 
   stk_writer_send_at (writer, &message->header, now_ns);
 }
 
-void
+uint64_t
 stk_wakeups_post_at (uint64_t object, unsigned flags, const void *caller, uint64_t time_ns)
 {
   StkWriter *writer = stk_agent_records (STK_FEATURE_WAKEUPS) ? stk_agent_enter () : NULL;
@@ -48,7 +50,7 @@ stk_wakeups_post_at (uint64_t object, unsigned flags, const void *caller, uint64
   uint64_t now_ns;
 
   if (writer == NULL)
-    return;
+    return 0;
 
   now_ns = stk_clock_read_unfenced_ns (&stk_agent.clock);
   body.stack = get_stack (writer, caller, now_ns, now_ns);
@@ -57,12 +59,13 @@ stk_wakeups_post_at (uint64_t object, unsigned flags, const void *caller, uint64
   body.since_ns = time_ns != 0 ? time_ns : now_ns;
   send_message (writer, STK_MESSAGE_POST, body, now_ns);
   stk_agent_leave (writer);
+  return now_ns;
 }
 
-void
+uint64_t
 stk_wakeups_post (uint64_t object, unsigned flags, const void *caller)
 {
-  stk_wakeups_post_at (object, flags, caller, 0);
+  return stk_wakeups_post_at (object, flags, caller, 0);
 }
 
 void
@@ -73,7 +76,8 @@ stk_wakeups_end_wait (uint64_t object, unsigned how, const void *caller, uint64_
   uint64_t now_ns;
 
   if (begin_ns == 0 || (now_ns = stk_wakeups_begin ()) == 0
-      || (now_ns - begin_ns < MIN_SLEEP_NS && (how & STK_WOKEN_KIND_MASK) <= STK_WOKEN_SEMAPHORE)
+      || (now_ns - begin_ns < (how & STK_WOKEN_OUTPUT ? MIN_OUTPUT_SLEEP_NS : MIN_SLEEP_NS)
+          && (how & STK_WOKEN_KIND_MASK) <= STK_WOKEN_SEMAPHORE)
       || (writer = stk_agent_enter ()) == NULL)
     return;
 

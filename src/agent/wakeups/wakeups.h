@@ -6,10 +6,13 @@
 
 #pragma GCC visibility push(hidden)
 
-/* Call it before what wakes. @flags are StkPostFlags. Without a @caller it takes no stack. */
-void stk_wakeups_post (uint64_t object, unsigned flags, const void *caller);
+/* Call it before what wakes. @flags are StkPostFlags. Without a @caller it takes no stack. Returns
+ * the time, or 0 if nothing was recorded.
+ */
+uint64_t stk_wakeups_post (uint64_t object, unsigned flags, const void *caller);
 /* For a thread that learns only afterwards that it woke others at @time_ns. */
-void stk_wakeups_post_at (uint64_t object, unsigned flags, const void *caller, uint64_t time_ns);
+uint64_t
+stk_wakeups_post_at (uint64_t object, unsigned flags, const void *caller, uint64_t time_ns);
 
 /* @how is a StkWokenKind and StkWokenFlags. A call too quick to have slept is left out, unless it
  * was for an end or a start.

@@ -1,5 +1,6 @@
 #include "analysis/waits/schedule.h"
 
+#include "analysis/waits/back-pressure.h"
 #include "analysis/waits/delegation.h"
 #include "analysis/waits/inference.h"
 #include "analysis/waits/overlaps.h"
@@ -67,8 +68,9 @@ new_array (gsize element_size)
   return g_array_new (FALSE, FALSE, element_size);
 }
 
+/* A write that may not have slept goes to @writes, which is made when it is first needed. */
 static void
-add_wakeup (const StkProfile *profile, StkLane *lane, const StkWakeup *row)
+add_wakeup (const StkProfile *profile, StkLane *lane, GArray **writes, const StkWakeup *row)
 {
   StkLaneWait wait = {
     .start_ns = clip (profile, row->time_ns),
@@ -79,6 +81,7 @@ add_wakeup (const StkProfile *profile, StkLane *lane, const StkWakeup *row)
     .waker = row->waker != row->thread ? row->waker : 0,
     .on = row->on,
     .flags = row->flags,
+    .subject_flags = row->flags & STK_WAKEUP_OUTPUT ? STK_SUBJECT_OUTPUT : 0,
     .state = row->state,
   };
 
@@ -99,6 +102,13 @@ add_wakeup (const StkProfile *profile, StkLane *lane, const StkWakeup *row)
   wait.woke_ns = clip (profile, stk_subtract (wait.end_ns, row->lead_ns));
   if ((wait.flags & STK_WAKEUP_END) && wait.waker != 0)
     wait.woke_ns = MIN (wait.woke_ns, clip (profile, profile->threads[wait.waker].end_ns));
+  if ((row->flags & STK_WAKEUP_OUTPUT) && row->state == STK_STATE_PIPE)
+    {
+      if (*writes == NULL)
+        *writes = new_array (sizeof wait);
+      g_array_append_val (*writes, wait);
+      return;
+    }
   /* Without perf, a thread's end is known only roughly. */
   lane->end_ns = MAX (lane->end_ns, wait.end_ns);
   g_array_append_val (lane->waits, wait);
@@ -209,7 +219,7 @@ join_pieces (GArray *sleeps)
   for (guint i = 0; i < sleeps->len; i++)
     if (last != NULL && stk_lane_wait_is_single (&rows[i]) && rows[i].start_ns == last->end_ns
         && rows[i].stack == last->stack && rows[i].state == last->state
-        && rows[i].peer == last->peer && rows[i].on == last->on)
+        && rows[i].waker == last->waker && rows[i].peer == last->peer && rows[i].on == last->on)
       {
         last->end_ns = last->woke_ns = rows[i].end_ns;
         last->wait_ns += rows[i].wait_ns;
@@ -427,6 +437,7 @@ static gpointer
 compute_schedule (const StkProfile *profile)
 {
   g_autofree GArray **sleeps = g_new0 (GArray *, profile->n_threads);
+  g_autofree GArray **writes = g_new0 (GArray *, profile->n_threads);
   StkLane *lanes = g_new0 (StkLane, profile->n_threads);
 
   for (StkThreadId id = 0; id < profile->n_threads; id++)
@@ -438,8 +449,8 @@ compute_schedule (const StkProfile *profile)
                      .waits = new_array (sizeof (StkLaneWait)), .gaps = new_array (sizeof (StkGap)),
                      .pieces = new_array (sizeof (StkPiece)) };
     }
-  for (guint32 i = 0; i < profile->n_wakeups; i++)
-    add_wakeup (profile, &lanes[profile->wakeups[i].thread], &profile->wakeups[i]);
+  for (const StkWakeup *row = profile->wakeups; row < profile->wakeups + profile->n_wakeups; row++)
+    add_wakeup (profile, &lanes[row->thread], &writes[row->thread], row);
   sort_out_samples (profile, lanes, sleeps);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     if (sleeps[id] != NULL)
@@ -449,7 +460,13 @@ compute_schedule (const StkProfile *profile)
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     {
       g_autoptr (GArray) own = sleeps[id];
+      g_autoptr (GArray) own_writes = writes[id];
 
+      if (own != NULL && own_writes != NULL)
+        {
+          sort_by_start (own_writes);
+          stk_lane_add_writes (&lanes[id], own_writes, own);
+        }
       sort_by_start (lanes[id].pieces);
       sort_by_start (lanes[id].waits);
       if (own != NULL)

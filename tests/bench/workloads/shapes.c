@@ -304,6 +304,28 @@ filter (void)
   wait (NULL);
 }
 
+/* The sender can't go on to its own work until a slow reader has taken nearly all. */
+static void
+upload (void)
+{
+  static char block[65536];
+  int ends[2];
+
+  socketpair (AF_UNIX, SOCK_STREAM, 0, ends);
+  if (fork () == 0)
+    {
+      close (ends[1]);
+      while (recv (ends[0], block, sizeof block, MSG_WAITALL) > 0)
+        fault (-3000);
+      _exit (0);
+    }
+  for (int i = 0; i < 200; i++)
+    sink = write (ends[1], block, sizeof block);
+  close (ends[1]);
+  work (300000);
+  wait (NULL);
+}
+
 int
 main (int argc, char **argv)
 {
@@ -318,7 +340,7 @@ main (int argc, char **argv)
   } shapes[] = { SHAPE (serial),   SHAPE (fork_join), SHAPE (off_path), SHAPE (two_sums),
                  SHAPE (pipeline), SHAPE (convoy),    SHAPE (lockstep), SHAPE (background),
                  SHAPE (children), SHAPE (server),    SHAPE (pool),     SHAPE (readers),
-                 SHAPE (amdahl),   SHAPE (filter) };
+                 SHAPE (amdahl),   SHAPE (filter),    SHAPE (upload) };
 
   is_fixed = argc > 2;
   for (size_t i = 0; argc > 1 && i < sizeof shapes / sizeof *shapes; i++)

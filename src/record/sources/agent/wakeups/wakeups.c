@@ -4,6 +4,7 @@
 #include "record/session/clock.h"
 #include "record/sources/agent/feature.h"
 #include "record/sources/agent/wakeups/posts.h"
+#include "record/sources/agent/wakeups/readers.h"
 #include "record/sources/agent/wakeups/rows.h"
 #include "record/sources/agent/wakeups/shared-memory.h"
 
@@ -36,6 +37,7 @@ typedef struct
   gint64 swept_ns;
   GHashTable *peers; /* of paired sockets */
   StkWakeupRows *rows;
+  StkReaders *readers;
   StkSharedMemory *shared; /* NULL until something in it is posted to */
 } Wakeups;
 
@@ -53,14 +55,16 @@ static gpointer
 wakeups_create (StkSession *session, StkRegion *region, const StkAgentTime *time)
 {
   StkBuilder *builder = stk_session_get_builder (session);
+  StkWakeupRows *rows;
 
   if (!(stk_session_get_options (session)->collect & STK_COLLECT_WALL))
     return NULL;
+  rows = stk_wakeup_rows_new (builder);
   return g_memdup2 (
       &(Wakeups){ session, builder, time,
                   g_hash_table_new_full (g_int64_hash, g_int64_equal, NULL, free_object),
-                  g_hash_table_new (NULL, NULL), .peers = g_hash_table_new (NULL, NULL),
-                  stk_wakeup_rows_new (builder) },
+                  g_hash_table_new (NULL, NULL), .peers = g_hash_table_new (NULL, NULL), rows,
+                  stk_readers_new (rows) },
       sizeof (Wakeups));
 }
 
@@ -168,6 +172,12 @@ post_to (Wakeups *self, guint64 key, StkPost post)
                     : post.last_ns - PATIENCE);
 }
 
+static guint64
+get_peer (Wakeups *self, guint64 socket)
+{
+  return GPOINTER_TO_SIZE (g_hash_table_lookup (self->peers, GSIZE_TO_POINTER (socket)));
+}
+
 static void
 add_post (Wakeups *self, StkSender *sender, const StkWakeupMessage *message)
 {
@@ -183,7 +193,7 @@ add_post (Wakeups *self, StkSender *sender, const StkWakeupMessage *message)
   if (flags & STK_POST_SIGNAL)
     key = note_signal (self, sender, message, time_ns);
   else if (flags & STK_POST_TO_PEER)
-    key = GPOINTER_TO_SIZE (g_hash_table_lookup (self->peers, GSIZE_TO_POINTER (key)));
+    key = get_peer (self, key);
   post_to (self, key, post);
 
   /* An even name is an address. It does for relatives, whose mappings may be gone by now. */
@@ -233,6 +243,14 @@ take_only (Wakeups *self, guint64 key, StkWakeup *wait)
 }
 
 static void
+await_reader (Wakeups *self, guint64 object, guint32 how, StkWakeup *wait)
+{
+  wait->flags = STK_WAKEUP_OUTPUT | (how & STK_WOKEN_VAGUE ? STK_WAKEUP_INFERRED : 0);
+  stk_readers_add_wait (self->readers, how & STK_WOKEN_BY_PEER ? get_peer (self, object) : object,
+                        wait);
+}
+
+static void
 handle_woken (Wakeups *self, StkSender *sender, const StkWakeupMessage *message, gint64 time_ns)
 {
   StkWakeup wait = describe_wait (self, sender, message->stack, message->since_ns, time_ns);
@@ -247,6 +265,13 @@ handle_woken (Wakeups *self, StkSender *sender, const StkWakeupMessage *message,
     case STK_WOKEN_READ:
     case STK_WOKEN_POLL:
       wait.state = (how & STK_WOKEN_KIND_MASK) == STK_WOKEN_READ ? STK_STATE_PIPE : STK_STATE_POLL;
+      if (how & STK_WOKEN_OUTPUT)
+        {
+          await_reader (self, message->object, how, &wait);
+          return;
+        }
+      if (wait.state == STK_STATE_PIPE && message->object != 0)
+        stk_readers_add_read (self->readers, message->object, &wait);
       take_oldest (self,
                    how & (STK_WOKEN_SIGNALFD | STK_WOKEN_INTERRUPTED)
                        ? get_signal_key (self, sender->thread)
@@ -401,6 +426,7 @@ flush_until (Wakeups *self, gint64 now_ns)
 
   for (Object **object = awaited; *object != NULL; object++)
     settle_early (self, *object, now_ns - PATIENCE);
+  stk_readers_flush (self->readers, now_ns - PATIENCE);
   stk_wakeup_rows_flush (self->rows);
 }
 
@@ -430,6 +456,7 @@ wakeups_free (gpointer data)
   g_hash_table_unref (self->awaited);
   g_clear_pointer (&self->spare, g_array_unref);
   g_hash_table_unref (self->peers);
+  stk_readers_free (self->readers);
   stk_wakeup_rows_free (self->rows);
   g_clear_pointer (&self->shared, stk_shared_memory_free);
   g_free (self);
