@@ -293,6 +293,36 @@ test_merged_waits (void)
   g_assert_cmpint (get_critical_ms (profile, "ask"), ==, 25);
 }
 
+/* One stack has both a worker's rest on a condition, and its wait to get the mutex back. */
+static void
+test_lock_after_rest (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES | STK_DATA_LOCKS, 1000 * MS);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "queue_lock", 0);
+  StkWakeup wait = { .thread = WORKER, .waker = MAIN };
+
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "143");
+  fixture_spend (builder, MAIN, "main;listen", STK_STATE_POLL, 0, 700 * MS);
+  fixture_spend (builder, MAIN, "main;push_job", STK_STATE_PREEMPTED, 700 * MS, 950 * MS);
+  fixture_spend (builder, MAIN, "main;listen", STK_STATE_POLL, 950 * MS, 1000 * MS);
+  wait.state = STK_STATE_CONDITION;
+  await (builder, wait, "work;take_job", 0, 700);
+  wait.state = STK_STATE_LOCK;
+  await (builder, wait, "work;take_job", 700, 950);
+  fixture_wait (builder, (StkWait){ .lock = lock, .thread = WORKER, .holder = MAIN },
+                "work;take_job", 700 * MS, 950 * MS);
+  fixture_blame (builder, lock, MAIN, "main;push_job", 700 * MS, 950 * MS);
+  run (builder, WORKER, "work;handle", 950, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
+  g_assert_cmpuint (findings->len, >, 0);
+  const StkFinding *first = findings->pdata[0];
+  g_assert_cmpint (first->kind, ==, STK_FINDING_LOCK);
+  g_assert_cmpstr (stk_profile_get_function_name (profile, first->function), ==, "push_job");
+}
+
 static void
 test_server (void)
 {
@@ -883,6 +913,7 @@ void
 add_wait_tests (void)
 {
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
+  g_test_add_func ("/waits/lock-after-rest", test_lock_after_rest);
   g_test_add_func ("/waits/back-pressure", test_back_pressure);
   g_test_add_func ("/waits/gain-of-joiner", test_gain_of_joiner);
   g_test_add_func ("/waits/sparse-samples", test_sparse_samples);

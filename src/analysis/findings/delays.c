@@ -58,6 +58,7 @@ charge (Counter *self, StkThreadId thread, StkStackId stack, const StkLaneWait *
     }
   stk_accumulate (&delays->values[stack], value);
   stk_accumulate (&delays->waiting[stack], wait != NULL ? value : 0);
+  delays->states[stack] |= wait != NULL ? 1U << wait->state : 0;
 }
 
 static gpointer
@@ -209,6 +210,7 @@ clear_values (StkDelays *self, const StkProfile *profile)
 {
   memset (self->values, 0, profile->n_stacks * sizeof *self->values);
   memset (self->waiting, 0, profile->n_stacks * sizeof *self->waiting);
+  memset (self->states, 0, profile->n_stacks * sizeof *self->states);
   memset (self->delegated, 0, profile->n_stacks * sizeof *self->delegated);
   memset (self->of_process, 0, profile->n_processes * sizeof *self->of_process);
   self->total = 0;
@@ -376,6 +378,7 @@ stk_delays_new (const StkProfile *profile, const StkSelection *selection, GCance
     .is_timed = has_waits || running->unit == STK_UNIT_NANOSECONDS,
     .values = g_new0 (gint64, profile->n_stacks),
     .waiting = g_new0 (gint64, profile->n_stacks),
+    .states = g_new0 (guint32, profile->n_stacks),
     .delegated = g_new0 (gint64, profile->n_stacks),
     .works = g_new0 (guint8, profile->n_stacks),
     .is_idle = g_new0 (guint8, profile->n_stacks),
@@ -396,6 +399,7 @@ stk_delays_free (StkDelays *self)
 {
   g_free (self->values);
   g_free (self->waiting);
+  g_free (self->states);
   g_free (self->delegated);
   g_free (self->works);
   g_free (self->is_idle);

@@ -34,6 +34,7 @@ typedef struct
   /* By stack. Waiting for a CPU is left out, as it depends on what else the machine does. */
   gint64 *values;
   gint64 *waiting;   /* a part of the value */
+  guint32 *states;   /* of the waits in that part, a bit for each */
   gint64 *delegated; /* another part: what a runtime's threads did for the stack */
   guint8 *works;     /* StkWork */
   guint8 *is_idle;

@@ -97,9 +97,14 @@ get_wait_in (const StkScope *scope, const StkLaneWait *wait)
   return stk_scope_share (scope, wait->wait_ns, wait->start_ns, wait->end_ns - wait->start_ns);
 }
 
-/* The StkLaneWait of the culprit's stacks in the selection. */
+/* The StkLaneWait of the culprit's stacks in the selection. One stack may both rest on a condition
+ * and wait for its mutex, so only the states that delayed anything count.
+ */
 static GPtrArray *
-list_waits (const StkProfile *profile, const StkScope *scope, const StkCulprit *culprit)
+list_waits (const StkProfile *profile,
+            const StkScope *scope,
+            const StkDelays *delays,
+            const StkCulprit *culprit)
 {
   const StkLane *lanes = stk_lanes_get (profile);
   GPtrArray *waits = g_ptr_array_new ();
@@ -109,7 +114,7 @@ list_waits (const StkProfile *profile, const StkScope *scope, const StkCulprit *
       {
         const StkLaneWait *wait = stk_lane_get_wait (&lanes[id], i);
 
-        if (culprit->stacks[wait->stack]
+        if (culprit->stacks[wait->stack] && (delays->states[wait->stack] & 1U << wait->state)
             && stk_scope_overlaps (scope, wait->start_ns, wait->end_ns - wait->start_ns))
           g_ptr_array_add (waits, (gpointer) wait);
       }
@@ -154,7 +159,7 @@ add_stalls (StkFacts *self,
 {
   const StkProfile *profile = finder->profile;
   g_auto (StkScope) scope = stk_scope_new (profile, finder->selection);
-  g_autoptr (GPtrArray) waits = list_waits (profile, &scope, culprit);
+  g_autoptr (GPtrArray) waits = list_waits (profile, &scope, delays, culprit);
   g_autofree gint64 *of_stack = g_new0 (gint64, profile->n_stacks);
   gint64 total_ns = stk_culprit_sum (culprit, profile, delays->values);
   double of_state[STK_N_STATES] = { 0 };
