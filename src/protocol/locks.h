@@ -45,6 +45,7 @@ typedef enum
   STK_SYNC_STACK_SAMPLED = 1 << 2,
   STK_SYNC_RETRY = 1 << 3,   /* it goes on with the thread's last wait, which woke in vain */
   STK_SYNC_GAVE_UP = 1 << 4, /* at a timeout or a signal */
+  STK_SYNC_BETWEEN_PROCESSES = 1 << 5, /* of a barrier */
 } StkSyncFlags;
 
 typedef struct

@@ -44,7 +44,7 @@ typedef enum
   STK_WOKEN_SIGNALFD = 1 << 12,
   STK_WOKEN_OUTPUT = 1 << 13,  /* for room in the object; with STK_WOKEN_READ it is a write */
   STK_WOKEN_BY_PEER = 1 << 14, /* as STK_POST_TO_PEER */
-  STK_WOKEN_VAGUE = 1 << 15,   /* as STK_POST_VAGUE */
+  STK_WOKEN_VAGUE = 1 << 15,   /* another post or read may have been the one */
 } StkWokenFlags;
 
 /* A post, or a wait that ended when the message was sent. */

@@ -32,12 +32,13 @@ endforeach
 
 wakers = executable('wakers', 'wakers.c', override_options: ['b_sanitize=none'], dependencies: threads_dep)
 readers = executable('readers', 'readers.c', override_options: ['b_sanitize=none'], dependencies: threads_dep)
+relatives = executable('relatives', 'relatives.c', override_options: ['b_sanitize=none'], dependencies: threads_dep)
 bad_pointers = executable('bad-pointers', 'bad-pointers.c', override_options: ['b_sanitize=none'])
 test(
   'record-wakeups',
   executable('test-wakeups', 'recording.c', 'rows.c', 'test-wakeups.c', dependencies: [analysis_dep, record_dep, formats_dep, support_dep]),
   suite: 'record',
-  depends: [stoker_exe, agent_lib, wakers, readers, bad_pointers],
+  depends: [stoker_exe, agent_lib, wakers, readers, relatives, bad_pointers],
   kwargs: timed_test_options,
 )
 

@@ -9,7 +9,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/epoll.h>
+#include <sys/mman.h>
 #include <sys/select.h>
+#include <sys/sendfile.h>
 #include <unistd.h>
 
 #define N_ROUNDS 40
@@ -19,7 +21,7 @@
 
 static const char *call;
 static sem_t turns[N_READERS], drained;
-static int ends[2], epoll_fd;
+static int ends[2], epoll_fd, file;
 static char buffer[1 << 20];
 static size_t n_unread;
 
@@ -59,6 +61,8 @@ await (void)
   FD_SET (ends[1], &set);
   if (strcmp (call, "write") == 0)
     return write (ends[1], buffer, 4096);
+  if (strcmp (call, "sendfile") == 0)
+    return sendfile (ends[1], file, &(off_t){ 0 }, 4096);
   if (strcmp (call, "poll") == 0)
     poll (&(struct pollfd){ ends[1], POLLOUT }, 1, -1);
   else if (strcmp (call, "select") == 0)
@@ -112,6 +116,8 @@ main (int argc, char **argv)
     check (socketpair (AF_UNIX, SOCK_STREAM, 0, ends) == 0);
   else
     check (pipe (ends) == 0);
+  file = memfd_create ("page", 0);
+  check (ftruncate (file, 4096) == 0);
   epoll_fd = epoll_create1 (0);
   epoll_ctl (epoll_fd, EPOLL_CTL_ADD, ends[1], &(struct epoll_event){ EPOLLOUT, { &seed } });
 

@@ -172,7 +172,8 @@ write_secretive_script (void)
   return stk_test_write ("secretive.sh",
                          "cd \"${0%/*}\"\n"
                          "sh -c 'sleep 0.3; :' secretive.sh --password=swordfish swordfish &\n"
-                         "perl -e '$0 = q(worker: shard 3 --key swordfish); sleep 1' swordfish &\n"
+                         "perl -e '$0 = q(worker: shard 3 --key swordfish); sleep 9' swordfish &\n"
+                         "until grep -q ^worker /proc/$!/cmdline; do sleep 0.01; done\n"
                          "sleep 0.3; kill $!; wait\n",
                          -1);
 }
@@ -188,6 +189,17 @@ test_arguments_stay_out (gconstpointer options)
   g_assert_false (has_string (recording->profile, "swordfish"));
   g_assert_true (has_command_line (recording->profile, "sh secretive.sh"));
   g_assert_true (has_command_line (recording->profile, "worker: shard 3"));
+}
+
+/* By then most rounds leave out the look at its title. */
+static void
+test_title_before_rest (void)
+{
+  const char *script = "1 while (times)[0] < 0.55; $0 = q(worker: idle); select $_, $_, $_, 0.4";
+  g_autoptr (Recording) recording =
+      record (NULL, STK_ARGV ("sh", "-c", "perl -e \"$0\"; :", script));
+
+  g_assert_true (has_command_line (recording->profile, "worker: idle"));
 }
 
 static void
@@ -253,6 +265,7 @@ add_privacy_tests (void)
   g_test_add_func ("/privacy/other-users-command", test_other_users_command);
   g_test_add_func ("/privacy/environment-stays-out", test_environment_stays_out);
   add_user_tests ("/privacy/arguments-stay-out", test_arguments_stay_out);
+  g_test_add_func ("/privacy/title-before-rest", test_title_before_rest);
   add_user_tests ("/privacy/short-processes-tell-their-files",
                   test_short_processes_tell_their_files);
   g_test_add_func ("/privacy/arguments-stay-out-of-exports", test_arguments_stay_out_of_exports);

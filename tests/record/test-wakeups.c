@@ -46,11 +46,26 @@ assert_wakers (const StkRunOptions *options, const char *mechanism)
 static void
 test_wakers (gconstpointer options)
 {
-  static const char *const mechanisms[] = {
-    "mutex",   "condition", "semaphore",        "barrier",     "futex",  "pipe",        "poll",
-    "eventfd", "epoll",     "socketpair",       "tcp",         "signal", "shared-poll", "udp",
-    "accept",  "sysv",      "shared-condition", "twice-mapped"
-  };
+  static const char *const mechanisms[] = { "mutex",
+                                            "condition",
+                                            "semaphore",
+                                            "barrier",
+                                            "futex",
+                                            "pipe",
+                                            "poll",
+                                            "eventfd",
+                                            "epoll",
+                                            "socketpair",
+                                            "tcp",
+                                            "signal",
+                                            "shared-poll",
+                                            "udp",
+                                            "accept",
+                                            "sysv",
+                                            "shared-condition",
+                                            "twice-mapped",
+                                            "shared-barrier",
+                                            "message" };
 
   for (guint i = 0; i < G_N_ELEMENTS (mechanisms) && can_record (options); i++)
     assert_wakers (options, mechanisms[i]);
@@ -84,8 +99,9 @@ static void
 test_readers (gconstpointer options)
 {
   static const char *const cases[][2] = {
-    { "pipe", "write" }, { "socketpair", "write" },  { "tcp", "write" },
-    { "pipe", "poll" },  { "socketpair", "select" }, { "tcp", "epoll" },
+    { "pipe", "write" },          { "socketpair", "write" },  { "tcp", "write" },
+    { "pipe", "poll" },           { "socketpair", "select" }, { "tcp", "epoll" },
+    { "socketpair", "sendfile" },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases) && can_record (options); i++)
@@ -141,6 +157,29 @@ test_file_lock (gconstpointer options)
   check_other_end (options, script, "flock", stk_test_scratch ("lock"));
 }
 
+/* The child sleeps before each of its turns. */
+static void
+test_between_processes (gconstpointer options)
+{
+  static const char *const mechanisms[] = { "barrier", "posix-queue", "full-queue" };
+
+  for (guint i = 0; i < G_N_ELEMENTS (mechanisms) && can_record (options); i++)
+    {
+      g_autoptr (Recording) recording = record (
+          options, STK_ARGV ("--", stk_test_built ("tests/record/relatives"), mechanisms[i]));
+      const StkProfile *profile = recording->profile;
+      const StkLane *lane = &stk_lanes_get (profile)[1];
+      gint64 wait_ns = 0;
+
+      for (guint j = 0; j < lane->waits->len; j++)
+        if (stk_lane_get_wait (lane, j)->state != STK_STATE_CHILD
+            && profile->threads[stk_lane_get_wait (lane, j)->waker].process == 2)
+          wait_ns += stk_lane_get_wait (lane, j)->wait_ns;
+      g_test_message ("%s", mechanisms[i]);
+      g_assert_cmpint (wait_ns, >, 150 * STK_MILLISECOND);
+    }
+}
+
 static void
 test_bad_pointers (void)
 {
@@ -160,6 +199,7 @@ main (int argc, char **argv)
   add_user_tests ("/wakeups/other-end", test_other_end);
   add_user_tests ("/wakeups/named-pipe", test_named_pipe);
   add_user_tests ("/wakeups/file-lock", test_file_lock);
+  add_user_tests ("/wakeups/between-processes", test_between_processes);
   g_test_add_func ("/wakeups/bad-pointers", test_bad_pointers);
   return g_test_run ();
 }

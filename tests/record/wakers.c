@@ -15,6 +15,7 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
+#include <sys/msg.h>
 #include <sys/sem.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
@@ -30,7 +31,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_cond_t condition = PTHREAD_COND_INITIALIZER;
 static pthread_barrier_t barrier;
 static atomic_int word, is_waiting, is_over;
-static int ends[2], epoll_fd, semaphore_set;
+static int ends[2], epoll_fd, semaphore_set, queue;
 static struct sockaddr_in address;
 static sem_t *views[2]; /* of one semaphore */
 
@@ -68,8 +69,10 @@ wake (void)
     }
   else if (is ("semaphore"))
     sem_post (&semaphore);
-  else if (is ("barrier"))
+  else if (is ("barrier") || is ("shared-barrier"))
     pthread_barrier_wait (&barrier);
+  else if (is ("message"))
+    msgsnd (queue, &(long){ 1 }, 0, 0);
   else if (is ("futex"))
     {
       word = 1;
@@ -109,8 +112,10 @@ await (void)
     }
   else if (is ("semaphore"))
     sem_wait (&semaphore);
-  else if (is ("barrier"))
+  else if (is ("barrier") || is ("shared-barrier"))
     pthread_barrier_wait (&barrier);
+  else if (is ("message"))
+    msgrcv (queue, &(long){ 0 }, 0, 0, 0);
   else if (is ("futex"))
     while (!word)
       syscall (SYS_futex, &word, FUTEX_WAIT_PRIVATE, 0, NULL);
@@ -233,6 +238,7 @@ main (int argc, char **argv)
 {
   static void *(*const wakers[]) (void *) = { waker_0, waker_1, waker_2 };
   static void (*const awaits[]) (void) = { await_0, await_1, await_2 };
+  pthread_barrierattr_t sharing;
   unsigned seed = 1;
   pthread_t threads[N_WAKERS];
 
@@ -248,6 +254,8 @@ main (int argc, char **argv)
     }
   else if (is ("sysv"))
     semaphore_set = semget (IPC_PRIVATE, 1, 0600);
+  else if (is ("message"))
+    queue = msgget (IPC_PRIVATE, 0600);
   else if (is ("twice-mapped"))
     map_twice ();
   else if (is ("shared-condition"))
@@ -260,7 +268,10 @@ main (int argc, char **argv)
     check (pipe (ends) == 0);
   epoll_fd = epoll_create1 (0);
   epoll_ctl (epoll_fd, EPOLL_CTL_ADD, ends[0], &(struct epoll_event){ EPOLLIN, { &seed } });
-  pthread_barrier_init (&barrier, NULL, 2);
+  pthread_barrierattr_init (&sharing);
+  pthread_barrierattr_setpshared (&sharing, is ("shared-barrier") ? PTHREAD_PROCESS_SHARED
+                                                                  : PTHREAD_PROCESS_PRIVATE);
+  pthread_barrier_init (&barrier, &sharing, 2);
   sem_init (&ready, 0, 0);
   sem_init (&semaphore, 0, 0);
   sem_init (&watcher_turn, 0, 0);
@@ -291,5 +302,7 @@ main (int argc, char **argv)
     }
   if (is ("sysv"))
     semctl (semaphore_set, 0, IPC_RMID);
+  if (is ("message"))
+    msgctl (queue, IPC_RMID, NULL);
   return 0;
 }

@@ -111,16 +111,21 @@ sem_init (sem_t *sem, int pshared, unsigned value)
   return stk_origin_note_created (sem, STK_CALLER, STK_REAL (sem_init) (sem, pshared, value));
 }
 
-/* glibc gives the special result to the last thread to arrive, which has not waited. */
+/* glibc gives the special result to the last thread to arrive, which has not waited. Its
+ * barrier's fourth word says whether processes share it.
+ */
 STK_EXPORT int
 pthread_barrier_wait (pthread_barrier_t *barrier)
 {
-  StkWaitToken token = stk_wait_begin (barrier, STK_SYNC_BARRIER, 0, 0, STK_CALLER);
+  bool is_shared = ((const uint32_t *) barrier)[3] != 0;
+  StkWaitToken token = stk_wait_begin (barrier, STK_SYNC_BARRIER,
+                                       is_shared ? STK_SYNC_BETWEEN_PROCESSES : 0, 0, STK_CALLER);
   int result = STK_REAL (pthread_barrier_wait) (barrier);
 
   stk_wait_end (token, result == 0 ? STK_OUTCOME_ACQUIRED : STK_OUTCOME_REFUSED);
   if (result == PTHREAD_BARRIER_SERIAL_THREAD)
-    stk_wakeups_post_at ((uintptr_t) barrier, STK_POST_TO_ALL, STK_CALLER, token);
+    stk_wakeups_post_at ((uintptr_t) barrier, STK_POST_TO_ALL | (is_shared ? STK_POST_SHARED : 0),
+                         STK_CALLER, token);
   return result;
 }
 

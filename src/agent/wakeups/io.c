@@ -186,6 +186,20 @@ sendmsg (int fd, const struct msghdr *message, int flags)
   return end_write (&call, STK_NEXT (sendmsg) (fd, message, flags), STK_CALLER);
 }
 
+STK_EXPORT ssize_t
+sendfile64 (int out_fd, int in_fd, off64_t *offset, size_t count)
+{
+  StkTransfer call = stk_descriptor_before_send (out_fd, NULL, 0, STK_CALLER);
+
+  if (call.begin_ns == 0)
+    return STK_NEXT (sendfile64) (out_fd, in_fd, offset, count);
+  return end_write (&call, STK_NEXT (sendfile64) (out_fd, in_fd, offset, count), STK_CALLER);
+}
+
+/* The header gives that name to sendfile64(), which is the same function. */
+STK_EXPORT __typeof__ (sendfile64) plain_sendfile __asm__("sendfile")
+    __attribute__ ((alias ("sendfile64"), leaf, nothrow));
+
 STK_EXPORT int
 eventfd_write (int fd, eventfd_t value)
 {

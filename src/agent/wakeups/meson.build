@@ -4,6 +4,6 @@ agent_sources += files(
   'io.c',
   'polls.c',
   'real.c',
-  'semaphores.c',
+  'system-v.c',
   'wakeups.c',
 )

@@ -9,9 +9,11 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
+#include <sys/msg.h>
 #include <sys/resource.h>
 #include <sys/select.h>
 #include <sys/sem.h>
+#include <sys/sendfile.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/uio.h>
@@ -37,6 +39,7 @@ int __poll_chk (struct pollfd *fds, nfds_t nfds, int timeout, size_t fdslen);
   X (send)                                                                                         \
   X (sendto)                                                                                       \
   X (sendmsg)                                                                                      \
+  X (sendfile64)                                                                                   \
   X (eventfd_write)                                                                                \
   X (close)                                                                                        \
   X (connect)                                                                                      \
@@ -44,6 +47,8 @@ int __poll_chk (struct pollfd *fds, nfds_t nfds, int timeout, size_t fdslen);
   X (accept4)                                                                                      \
   X (semop)                                                                                        \
   X (semtimedop)                                                                                   \
+  X (msgsnd)                                                                                       \
+  X (msgrcv)                                                                                       \
   X (socketpair)                                                                                   \
   X (eventfd)                                                                                      \
   X (signalfd)                                                                                     \

@@ -21,7 +21,9 @@ has_slept (const StkLaneWait *write, Sleeps sleeps)
   double slept_ns = 0;
 
   for (const StkLaneWait *sleep = sleeps.first; sleep < sleeps.end; sleep++)
-    slept_ns += stk_lane_wait_is_single (sleep) ? measure_overlap (sleep, write) : 0;
+    slept_ns += stk_lane_wait_is_single (sleep) && sleep->state != STK_STATE_DISK
+                    ? measure_overlap (sleep, write)
+                    : 0;
   return stk_lane_wait_is_single (write) && slept_ns > MIN_SLEPT_SHARE * (double) write->wait_ns;
 }
 

@@ -53,6 +53,7 @@ typedef struct
 {
   pid_t pid;
   guint round;
+  gboolean may_have_missed_title;
   guint n_busy_rounds;
   gint64 n_faults_at_peak; /* when that was last read */
   gint64 read_ns;
@@ -257,15 +258,19 @@ read_peak (CounterSource *self, const StkTrackedProcess *process, Meter *meter, 
                                   stk_proc_read_status (process->pid, thread->tid, "VmHWM") * 1024);
 }
 
-/* A title is mostly set early, so the looks at it get rarer. */
+/* A title is mostly set early, so the looks at it get rarer. But a process that falls idle keeps
+ * its last one, so then a look that was left out is made up for.
+ */
 static gboolean
-may_have_new_title (const StkTrackedProcess *process, Meter *meter)
+may_have_new_title (const StkTrackedProcess *process, Meter *meter, gboolean has_run)
 {
   const StkTrackedThread *thread = process->threads.head->data;
-  guint n = ++meter->n_busy_rounds;
+  guint n = meter->n_busy_rounds += has_run;
+  gboolean is_due = has_run ? (n & (n - 1)) == 0 || n % MAX_ROUNDS_BETWEEN_TITLES == 0
+                            : meter->may_have_missed_title;
 
-  return ((n & (n - 1)) == 0 || n % MAX_ROUNDS_BETWEEN_TITLES == 0)
-         && stk_command_line_is_title (process->pid, thread->tid);
+  meter->may_have_missed_title = has_run && !is_due;
+  return is_due && stk_command_line_is_title (process->pid, thread->tid);
 }
 
 static gboolean
@@ -305,7 +310,7 @@ counters_drain (StkSource *source, gint64 deadline_ns)
 
       if (process->needs_command_line
               ? is_new || meter->series[MEMORY].total > 0
-              : meter->series[CPU].total != cpu_ns && may_have_new_title (process, meter))
+              : may_have_new_title (process, meter, meter->series[CPU].total != cpu_ns))
         stk_session_read_command_line (self->session, process);
     }
 

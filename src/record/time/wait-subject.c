@@ -190,6 +190,17 @@ describe_descriptor (const Search *self, int fd, gboolean is_output)
   self->site->flags |= is_output ? STK_SUBJECT_OUTPUT : 0;
 }
 
+static void
+describe_queue (const Search *self, int fd, gboolean is_output)
+{
+  g_autofree char *name =
+      stk_proc_read_descriptor ((pid_t) self->thread->process->pid, (pid_t) self->thread->tid, fd);
+
+  if (name != NULL && *name == '/')
+    describe_slowly (self, name, is_output);
+  self->site->flags |= is_output ? STK_SUBJECT_OUTPUT : 0;
+}
+
 /* Programs poll one descriptor to read it with a timeout. */
 static void
 describe_poll (const Search *self, const StkSystemCall *call)
@@ -268,6 +279,22 @@ stk_wait_subject_find (StkSession *session,
     case SYS_accept4:
       describe_descriptor (&search, first, FALSE);
       site->flags |= STK_SUBJECT_OUTSIDE;
+      break;
+
+    case SYS_mq_timedreceive:
+      describe_queue (&search, first, FALSE);
+      break;
+
+    case SYS_mq_timedsend:
+      describe_queue (&search, first, TRUE);
+      break;
+
+    case SYS_msgrcv:
+      set_words (&search, "message queue", 0);
+      break;
+
+    case SYS_msgsnd:
+      set_words (&search, "message queue", STK_SUBJECT_OUTPUT);
       break;
 
     case SYS_ppoll:

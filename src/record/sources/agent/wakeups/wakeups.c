@@ -245,7 +245,7 @@ take_only (Wakeups *self, guint64 key, StkWakeup *wait)
 static void
 await_reader (Wakeups *self, guint64 object, guint32 how, StkWakeup *wait)
 {
-  wait->flags = STK_WAKEUP_OUTPUT | (how & STK_WOKEN_VAGUE ? STK_WAKEUP_INFERRED : 0);
+  wait->flags |= STK_WAKEUP_OUTPUT;
   stk_readers_add_wait (self->readers, how & STK_WOKEN_BY_PEER ? get_peer (self, object) : object,
                         wait);
 }
@@ -259,7 +259,8 @@ handle_woken (Wakeups *self, StkSender *sender, const StkWakeupMessage *message,
   wait.flags = (how & STK_WOKEN_TIMED_OUT ? STK_WAKEUP_TIMED_OUT : 0)
                | (how & STK_WOKEN_INTERRUPTED ? STK_WAKEUP_INTERRUPTED : 0)
                | (how & STK_WOKEN_REPLY ? STK_WAKEUP_REPLY : 0)
-               | (how & STK_WOKEN_REQUEST ? STK_WAKEUP_REQUEST : 0);
+               | (how & STK_WOKEN_REQUEST ? STK_WAKEUP_REQUEST : 0)
+               | (how & STK_WOKEN_VAGUE ? STK_WAKEUP_INFERRED : 0);
   switch (how & STK_WOKEN_KIND_MASK)
     {
     case STK_WOKEN_READ:
@@ -347,7 +348,7 @@ handle_sync_wait (Wakeups *self, StkSender *sender, const StkWaitMessage *messag
         wait.waker =
             stk_image_find_thread (sender->image, self->session, sync->holder, wait.time_ns);
       wait.flags = wait.waker != 0 ? STK_WAKEUP_INFERRED : 0;
-      await_post (self, key, &wait);
+      await_post (self, sync->flags & STK_SYNC_BETWEEN_PROCESSES ? sync->address : key, &wait);
       return;
     }
   else if (!take_oldest (self, key, &wait) && !take_oldest (self, sync->address, &wait)

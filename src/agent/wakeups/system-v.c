@@ -1,4 +1,4 @@
-/* The wrappers of System V semaphores. A call's first operation stands for all of them. */
+/* The wrappers of System V's semaphores and message queues. */
 #include "agent/locks/sites.h"
 #include "agent/wakeups/real.h"
 #include "agent/wakeups/wakeups.h"
@@ -9,6 +9,7 @@ typedef struct
   uint64_t object;
 } Operation;
 
+/* A call's first operation stands for all of them. */
 static Operation
 begin (int id, const struct sembuf *operations, size_t count, const void *caller)
 {
@@ -53,4 +54,37 @@ semtimedop (int semid, struct sembuf *sops, size_t nsops, const struct timespec 
   if (operation.begin_ns == 0)
     return STK_NEXT (semtimedop) (semid, sops, nsops, timeout);
   return end (operation, STK_NEXT (semtimedop) (semid, sops, nsops, timeout), STK_CALLER);
+}
+
+static uint64_t
+name_queue (int id)
+{
+  return stk_mix (stk_mix (SYS_msgrcv, id), 0) | 1;
+}
+
+STK_EXPORT int
+msgsnd (int msqid, const void *msgp, size_t msgsz, int msgflg)
+{
+  uint64_t begin_ns = stk_wakeups_begin () != 0
+                          ? stk_wakeups_post (name_queue (msqid), STK_POST_SHARED, STK_CALLER)
+                          : 0;
+  int result = STK_NEXT (msgsnd) (msqid, msgp, msgsz, msgflg);
+
+  if (result == 0 && !(msgflg & IPC_NOWAIT))
+    stk_wakeups_end_wait (name_queue (msqid), STK_WOKEN_READ | STK_WOKEN_OUTPUT, STK_CALLER,
+                          begin_ns);
+  return result;
+}
+
+/* A receiver of one type of message may be paired with the sender of another. */
+STK_EXPORT ssize_t
+msgrcv (int msqid, void *msgp, size_t msgsz, long msgtyp, int msgflg)
+{
+  uint64_t begin_ns = stk_wakeups_begin ();
+  ssize_t result = STK_NEXT (msgrcv) (msqid, msgp, msgsz, msgtyp, msgflg);
+
+  if (result >= 0)
+    stk_wakeups_end_wait (name_queue (msqid), STK_WOKEN_READ | (msgtyp != 0 ? STK_WOKEN_VAGUE : 0),
+                          STK_CALLER, begin_ns);
+  return result;
 }
