@@ -246,6 +246,29 @@ test_unnoticed (void)
   g_assert_cmpint (g_rmdir (options.directory), ==, 0);
 }
 
+/* Each child frees Ruby while the parent's frames are still on its stack. */
+static void
+test_ruby_children (gconstpointer options)
+{
+  const char *script = "def spin = 300_000.times { 'text' * 20 }\n"
+                       "def tell = puts(Process.wait2[1].exitstatus.inspect)\n"
+                       "fork { spin }; tell\n"
+                       "fork { at_exit { spin }; exit 3 }; tell\n"
+                       "Thread.new { fork { spin; abort } }.join; tell\n"
+                       "Fiber.new { fork { spin } }.resume; tell\n";
+  const char *runtime = find_runtime (&ruby);
+  g_autoptr (StkRun) run = NULL;
+  g_auto (GStrv) cpu = NULL;
+
+  if (runtime == NULL)
+    return;
+
+  run = record (options, STK_ARGV ("--", runtime, "-e", script));
+  g_assert_cmpstr (run->out, ==, "0\n3\n1\n0\n");
+  cpu = fold ("cpu");
+  g_assert_cmpfloat (sum (cpu, "block \\(2 levels\\) in <main>;spin;"), >, 0);
+}
+
 static void
 test_other_interpreter (void)
 {
@@ -299,6 +322,7 @@ main (int argc, char **argv)
   g_test_add_data_func ("/node/tiers/interpreter", "--max-opt=0", test_tier);
   g_test_add_data_func ("/node/tiers/baseline", "--max-opt=1", test_tier);
   g_test_add_func ("/node/unnoticed", test_unnoticed);
+  g_test_add_data_func ("/ruby/children", &with_perf, test_ruby_children);
   g_test_add_func ("/perl/note", test_other_interpreter);
   return g_test_run ();
 }

@@ -19,6 +19,7 @@
 typedef struct
 {
   uint64_t is_collecting; /* a function */
+  StkDynamicSymbol stop;  /* ruby_stop() */
   uint16_t version;       /* 301 for 3.1 */
   uint16_t frame_size;
   uint16_t body_lines;

@@ -46,9 +46,12 @@ recognise (StkRuntime *runtime, const StkDynamicSymbols *exports)
 
   for (size_t i = 0; i < sizeof layouts / sizeof *layouts; i++)
     if (layouts[i].version == 100 * version[0] + version[1] && patch_level >= 0)
-      *self = (StkRuby){ 0, layouts[i].version, layouts[i].frame_size, layouts[i].body_lines,
+      *self = (StkRuby){ .version = layouts[i].version,
+                         layouts[i].frame_size,
+                         layouts[i].body_lines,
                          layouts[i].line_entry_size };
   self->is_collecting = function;
+  self->stop = stk_dynamic_symbols_find (exports, "ruby_stop");
   for (uint32_t i = 0; i < STK_RUBY_N_CLASSES; i++)
     self->classes[i] = stk_dynamic_symbols_find_variable (exports, stk_ruby_class_variables[i]);
   runtime->is_known = self->version != 0;

@@ -19,6 +19,7 @@
 #define MAX_SEARCHED_BYTES (16 * STK_MEMORY_BLOCK)
 #define MAX_STACK_SIZE (8 << 20)
 #define N_CANDIDATES 128
+#define MIN_COLLECTOR_FRAMES 3
 /* The memo has a context for each such part of a stack. No two fibers share one. */
 #define STACK_PART_SHIFT 12
 
@@ -142,6 +143,18 @@ search_stack (const StkRuntimeView *view, StkMemoryRange stack, uint64_t start, 
   return found;
 }
 
+/* A forked child ends in ruby_stop(), which frees the whole virtual machine while the parent's
+ * frames are still on the stack. A context that points to those is dead, however sound it looks.
+ */
+static uint64_t
+find_end_of_stack (const StkRuby *ruby, const StkFrameList *native)
+{
+  for (uint32_t i = 0; i < native->count; i++)
+    if (native->ids[i] - ruby->stop.address <= ruby->stop.size)
+      return native->stack_pointers[i];
+  return native->stack_pointers[native->count - 1] + (native->is_cut ? MAX_STACK_SIZE : 0);
+}
+
 /* The part of the machine's stack that may hold the context, from @start on, and its tag. */
 static bool
 find_stack (const StkRuntimeView *view,
@@ -161,8 +174,8 @@ find_stack (const StkRuntimeView *view,
   while (first < native->count && !stk_runtime_contains (view->runtime, native->ids[first]))
     first++;
   *start = native->stack_pointers[first < native->count ? first : 0];
-  *stack = (StkMemoryRange){ *start, native->stack_pointers[native->count - 1] - *start
-                                         + (native->is_cut ? MAX_STACK_SIZE : 0) };
+  *stack =
+      (StkMemoryRange){ *start, find_end_of_stack (stk_ruby_get (view->runtime), native) - *start };
   return first < native->count || native->is_cut;
 }
 
@@ -299,6 +312,20 @@ add_frames (const StkRuntimeView *view,
     }
 }
 
+/* Ruby's function for this needs the heap, which a living context vouches for. But a cut stack may
+ * hide ruby_stop(), so Ruby is asked only where the stack is deep enough in it for the collector.
+ */
+static bool
+is_collecting (const StkRuntimeView *view, const StkFrameList *native)
+{
+  uint32_t n_own = 0;
+
+  for (uint32_t i = 0; i < native->count && n_own < MIN_COLLECTOR_FRAMES; i++)
+    n_own += stk_runtime_contains (view->runtime, native->ids[i]);
+  return view->thread == STK_RUBY_OWN_THREAD && n_own == MIN_COLLECTOR_FRAMES
+         && ((int (*) (void)) stk_ruby_get (view->runtime)->is_collecting) ();
+}
+
 StkRuntimeStack
 stk_ruby_walk (const StkRuntimeView *view,
                const StkFrameList *native,
@@ -312,9 +339,7 @@ stk_ruby_walk (const StkRuntimeView *view,
   if (capacity == 0 || !find_context (view, native, &context))
     return stack;
 
-  /* With a context there is a heap, which is all that the function looks at. */
-  if (view->thread == STK_RUBY_OWN_THREAD
-      && ((int (*) (void)) stk_ruby_get (view->runtime)->is_collecting) ())
+  if (is_collecting (view, native))
     frames[stack.count++] =
         (StkRuntimeFrame){ STK_LABEL_GARBAGE_COLLECTION, context.tag, .kind = STK_FRAME_LABEL };
   n_labels = stack.count;
