@@ -293,12 +293,106 @@ test_merged_waits (void)
   g_assert_cmpint (get_critical_ms (profile, "ask"), ==, 25);
 }
 
+static char *
+dup_first_finding (StkBuilder *builder)
+{
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_autoptr (StkSelection) all = stk_selection_new (NULL);
+  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
+  const StkFinding *first = findings->len > 0 ? findings->pdata[0] : NULL;
+
+  return first != NULL
+             ? g_strconcat (first->kind == STK_FINDING_LOCK ? "lock " : "", first->name, NULL)
+             : NULL;
+}
+
+static void
+assert_first_finding (StkBuilder *builder, const char *expected)
+{
+  g_autofree char *first = dup_first_finding (builder);
+
+  g_assert_cmpstr (first, ==, expected);
+}
+
+static void
+compute (StkBuilder *builder, StkThreadId thread, const char *stack, int from_ms, int to_ms)
+{
+  for (int ms = from_ms; ms < to_ms; ms++)
+    stk_builder_add_sample (
+        builder, &(StkSample){ (ms + 1) * MS, 0, MS, fixture_stack (builder, stack), thread, 1 });
+}
+
+/* Its start takes longer than its two requests, and all of that is little of the recording. */
+static void
+test_server_with_few_requests (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES | STK_DATA_SAMPLES, 10000 * MS);
+  StkWakeup request = { .thread = MAIN, .state = STK_STATE_POLL, .flags = STK_WAKEUP_REQUEST };
+
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "143");
+  compute (builder, MAIN, "main;load", 0, 300);
+  await (builder, request, "main;listen", 300, 4000);
+  compute (builder, MAIN, "main;render", 4000, 4100);
+  await (builder, request, "main;listen", 4100, 9900);
+  compute (builder, MAIN, "main;render", 9900, 10000);
+  assert_first_finding (builder, "render");
+}
+
+/* The shell that was launched has executed the program. */
+static void
+test_launcher (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES | STK_DATA_SAMPLES, 500 * MS);
+
+  stk_builder_edit_process (builder, 1)->name = stk_builder_intern (builder, "crunch");
+  stk_builder_edit_process (builder, 1)->command_line = stk_builder_intern (builder, "./crunch");
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "0");
+  stk_builder_set_property (builder, STK_PROPERTY_COMMAND, "bash -c 'cd build && ./crunch'");
+  compute (builder, MAIN, "main;multiply", 0, 500);
+  assert_first_finding (builder, "multiply");
+}
+
+/* Two workers hold the lock in turn, and meanwhile wait as @held says. */
+static void
+check_turns (StkWakeup held, const char *expected)
+{
+  g_autoptr (StkBuilder) builder =
+      fixture_new (TIMES | STK_DATA_SAMPLES | STK_DATA_LOCKS, 2000 * MS);
+  StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "accept_lock", 0);
+  static const char *const roots[] = { [MAIN] = "main;", [WORKER] = "" };
+
+  stk_builder_set_property (builder, STK_PROPERTY_EXIT_STATUS, "143");
+  for (int ms = 0; ms < 2000; ms += 500)
+    {
+      StkThreadId holder = held.thread = ms % 1000 == 0 ? MAIN : WORKER;
+      StkThreadId waiter = holder == MAIN ? WORKER : MAIN;
+      g_autofree char *holding = g_strconcat (roots[holder], "serve;take;await", NULL);
+      g_autofree char *waiting = g_strconcat (roots[waiter], "serve;take", NULL);
+      g_autofree char *working = g_strconcat (roots[holder], "serve;render", NULL);
+
+      await (builder, held, holding, ms, ms + 450);
+      await (builder, (StkWakeup){ .thread = waiter, .waker = holder, .state = STK_STATE_LOCK },
+             waiting, ms, ms + 450);
+      fixture_wait (builder, (StkWait){ .lock = lock, .thread = waiter, .holder = holder }, waiting,
+                    ms * MS, (ms + 450) * MS);
+      fixture_blame (builder, lock, holder, holding, ms * MS, (ms + 450) * MS);
+      compute (builder, holder, working, ms + 450, ms + 500);
+    }
+  assert_first_finding (builder, expected);
+}
+
+static void
+test_turns_at_listener (void)
+{
+  check_turns ((StkWakeup){ .state = STK_STATE_POLL, .flags = STK_WAKEUP_REQUEST }, "render");
+  check_turns ((StkWakeup){ .state = STK_STATE_PIPE, .flags = STK_WAKEUP_REPLY }, "lock await");
+}
+
 /* One stack has both a worker's rest on a condition, and its wait to get the mutex back. */
 static void
 test_lock_after_rest (void)
 {
   g_autoptr (StkBuilder) builder = fixture_new (TIMES | STK_DATA_LOCKS, 1000 * MS);
-  g_autoptr (StkSelection) all = stk_selection_new (NULL);
   StkLockId lock = fixture_lock (builder, STK_LOCK_MUTEX, "queue_lock", 0);
   StkWakeup wait = { .thread = WORKER, .waker = MAIN };
 
@@ -314,13 +408,7 @@ test_lock_after_rest (void)
                 "work;take_job", 700 * MS, 950 * MS);
   fixture_blame (builder, lock, MAIN, "main;push_job", 700 * MS, 950 * MS);
   run (builder, WORKER, "work;handle", 950, 1000);
-
-  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
-  g_autoptr (GPtrArray) findings = stk_findings_new (profile, all, NULL, NULL);
-  g_assert_cmpuint (findings->len, >, 0);
-  const StkFinding *first = findings->pdata[0];
-  g_assert_cmpint (first->kind, ==, STK_FINDING_LOCK);
-  g_assert_cmpstr (stk_profile_get_function_name (profile, first->function), ==, "push_job");
+  assert_first_finding (builder, "lock push_job");
 }
 
 static void
@@ -914,6 +1002,9 @@ add_wait_tests (void)
 {
   g_test_add_func ("/waits/next-bottleneck", test_next_bottleneck);
   g_test_add_func ("/waits/lock-after-rest", test_lock_after_rest);
+  g_test_add_func ("/waits/server-with-few-requests", test_server_with_few_requests);
+  g_test_add_func ("/waits/launcher", test_launcher);
+  g_test_add_func ("/waits/turns-at-listener", test_turns_at_listener);
   g_test_add_func ("/waits/back-pressure", test_back_pressure);
   g_test_add_func ("/waits/gain-of-joiner", test_gain_of_joiner);
   g_test_add_func ("/waits/sparse-samples", test_sparse_samples);

@@ -2,6 +2,7 @@
 
 #include "analysis/locks/locks.h"
 #include "analysis/query/own-code.h"
+#include "analysis/waits/idle.h"
 
 /* With less of the waiting explained, the holder is as good as unknown. */
 #define MIN_HOLDER_SHARE 0.1
@@ -28,12 +29,14 @@ sum_by_lock (const StkProfile *profile, const StkSelection *selection, const Stk
 {
   g_autofree StkFunctionId *functions = stk_own_functions_new (profile, selection);
   g_autoptr (GArray) open_waits = g_array_new (FALSE, FALSE, sizeof (StkOpenWait));
+  const StkIdleWaits *idle = profile->n_wakeups > 0 ? stk_idle_waits_get (profile) : NULL;
   gint64 *sums = g_new0 (gint64, profile->n_locks);
 
   for (const StkWait *row = profile->waits; row < profile->waits + profile->n_waits; row++)
     if (functions[row->stack] != STK_FUNCTION_DROPPED && stk_scope_has_thread (scope, row->thread)
         && stk_scope_has_lock (scope, row->lock)
-        && !stk_lock_type_is_idle (profile->locks[row->lock].type))
+        && !stk_lock_type_is_idle (profile->locks[row->lock].type)
+        && (idle == NULL || !stk_idle_waits_is_turn (idle, row->stack)))
       stk_accumulate (&sums[row->lock],
                       stk_scope_share (scope, row->wait_ns, row->time_ns, row->span_ns));
 

@@ -7,6 +7,7 @@
 #include "analysis/waits/critical-path.h"
 #include "analysis/waits/idle.h"
 #include "analysis/waits/inference.h"
+#include "analysis/waits/run-end.h"
 #include "analysis/waits/schedule.h"
 
 #define INSTRUCTIONS "Ir" /* Valgrind's name for them */
@@ -26,7 +27,8 @@ typedef struct
   const StkIdleWaits *idle;
   const guint8 *roles;
   const StkStackWork *runtime_works;
-  GHashTable *places; /* where each thread waited, unless the path counts */
+  GHashTable *places;  /* where each thread waited, unless the path counts */
+  gboolean is_serving; /* at the piece that is being counted */
   gboolean counts_sleep;
   gint64 unexplained_ns;
 } Counter;
@@ -58,6 +60,8 @@ charge (Counter *self, StkThreadId thread, StkStackId stack, const StkLaneWait *
     }
   stk_accumulate (&delays->values[stack], value);
   stk_accumulate (&delays->waiting[stack], wait != NULL ? value : 0);
+  stk_accumulate (&delays->serving[stack], self->is_serving ? value : 0);
+  stk_accumulate (&delays->all_serving, self->is_serving ? value : 0);
   delays->states[stack] |= wait != NULL ? 1U << wait->state : 0;
 }
 
@@ -169,9 +173,27 @@ count_path (Counter *self)
     }
 }
 
+/* By process. */
+static gint64 *
+find_first_requests (const Counter *self)
+{
+  gint64 *times = g_new (gint64, self->profile->n_processes);
+
+  for (StkProcessId id = 0; id < self->profile->n_processes; id++)
+    times[id] = STK_TIME_MAX;
+  for (StkThreadId id = 1; id < self->profile->n_threads; id++)
+    {
+      gint64 *first_ns = &times[self->profile->threads[id].process];
+
+      *first_ns = MIN (*first_ns, stk_lane_find_first_request (&self->lanes[id]));
+    }
+  return times;
+}
+
 static void
 count_busy (Counter *self)
 {
+  g_autofree gint64 *first_requests = find_first_requests (self);
   g_autoptr (GHashTable) places = self->places = g_hash_table_new (NULL, NULL);
 
   for (StkThreadId id = 1; id < self->profile->n_threads; id++)
@@ -185,6 +207,7 @@ count_busy (Counter *self)
         gint64 value_ns = stk_scope_share (&self->scope, piece->weight_ns, piece->start_ns,
                                            piece->end_ns - piece->start_ns);
 
+        self->is_serving = piece->start_ns >= first_requests[self->profile->threads[id].process];
         if (value_ns > 0)
           add_share (&(StkShare){ .value_ns = value_ns, id, piece }, self);
       }
@@ -336,7 +359,8 @@ apply_transforms (StkDelays *self, const StkProfile *profile, const StkSelection
     if (paths->of_stack[stack] == STK_PATH_DROPPED)
       {
         self->total = MAX (stk_subtract (self->total, self->values[stack]), 0);
-        self->values[stack] = self->waiting[stack] = 0;
+        self->all_serving = stk_subtract (self->all_serving, self->serving[stack]);
+        self->values[stack] = self->waiting[stack] = self->serving[stack] = 0;
       }
 }
 
@@ -378,6 +402,7 @@ stk_delays_new (const StkProfile *profile, const StkSelection *selection, GCance
     .is_timed = has_waits || running->unit == STK_UNIT_NANOSECONDS,
     .values = g_new0 (gint64, profile->n_stacks),
     .waiting = g_new0 (gint64, profile->n_stacks),
+    .serving = g_new0 (gint64, profile->n_stacks),
     .states = g_new0 (guint32, profile->n_stacks),
     .delegated = g_new0 (gint64, profile->n_stacks),
     .works = g_new0 (guint8, profile->n_stacks),
@@ -400,6 +425,7 @@ stk_delays_free (StkDelays *self)
   g_free (self->values);
   g_free (self->waiting);
   g_free (self->states);
+  g_free (self->serving);
   g_free (self->delegated);
   g_free (self->works);
   g_free (self->is_idle);

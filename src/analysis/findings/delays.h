@@ -36,7 +36,9 @@ typedef struct
   gint64 *waiting;   /* a part of the value */
   guint32 *states;   /* of the waits in that part, a bit for each */
   gint64 *delegated; /* another part: what a runtime's threads did for the stack */
-  guint8 *works;     /* StkWork */
+  gint64 *serving;   /* and what came after its process's first request from outside */
+  gint64 all_serving;
+  guint8 *works; /* StkWork */
   guint8 *is_idle;
 
   StkCommandDelay *of_process; /* for drivers and their commands, in place of their stacks */

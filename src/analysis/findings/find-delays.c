@@ -72,6 +72,29 @@ scale_gain (const Search *self, gint64 value, gint64 total)
                  share * MIN (finder->stretch * stk_fraction (total, run_ns), 1) };
 }
 
+/* A server's requests are no quicker for the idle time between them. So the part of @value that
+ * went into them, @serving, is weighed against all that did.
+ */
+static Gain
+scale_for_requests (const Search *self, gint64 value, gint64 total, double serving)
+{
+  Gain gain = scale_gain (self, value, total);
+
+  if (self->delays->all_serving > 0)
+    gain.share =
+        MAX (gain.share, MIN (serving * stk_fraction (value, self->delays->all_serving), 1));
+  return gain;
+}
+
+static Gain
+scale_culprit (const Search *self, const StkCulprit *culprit, gint64 more)
+{
+  gint64 serving = stk_culprit_sum (culprit, self->profile, self->delays->serving);
+
+  return scale_for_requests (self, stk_add (culprit->value, more), self->delays->total,
+                             stk_fraction (serving, culprit->value));
+}
+
 /* A culprit may also wait for other threads, as main does for its workers. Unless that is much of
  * what it is charged with, mending it leaves their work to be done.
  */
@@ -106,7 +129,7 @@ estimate_gain (const Search *self, const StkCulprit *culprit)
   gint64 gain_ns;
 
   if (self->delays->basis != STK_BASIS_PATH || stk_selection_has_range (selection))
-    return scale_gain (self, culprit->value, self->delays->total);
+    return scale_culprit (self, culprit, 0);
   stacks = list_mended_stacks (self, culprit);
   gain_ns = stk_gain_estimate_for_stacks (self->profile, stacks);
   return (Gain){ gain_ns, stk_finder_get_share_of_run (self->finder, gain_ns) };
@@ -201,7 +224,7 @@ find_held_lock (Search *self, const StkCulprit *culprit, const StkFacts *facts)
 static Gain
 limit_gain (const Search *self, Gain gain, const StkCulprit *culprit, const StkContention *lock)
 {
-  Gain most = scale_gain (self, stk_add (culprit->value, lock->wait_ns), self->delays->total);
+  Gain most = scale_culprit (self, culprit, lock->wait_ns);
 
   return most.share < gain.share / 2 ? most : gain;
 }
@@ -233,7 +256,7 @@ add_lock_holder (Search *self, const StkCase *c, const StkContention *lock, Gain
   stk_finding_advise_on_lock (finding, lock, waits);
 
   if (self->delays->basis != STK_BASIS_PATH)
-    gain = scale_gain (self, stk_add (c->culprit->value, lock->function_ns), self->delays->total);
+    gain = scale_culprit (self, c->culprit, lock->function_ns);
   set_gain (self, finding, gain);
 }
 

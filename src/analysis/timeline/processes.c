@@ -3,6 +3,8 @@
 #include "analysis/timeline/threads.h"
 #include "base/arithmetic.h"
 
+#define MAX_NAME_LENGTH 15
+
 /* A process while the tree is built. One that is not selected has a count of 0. */
 typedef struct
 {
@@ -222,6 +224,20 @@ stk_process_report_prune (const StkProcessReport *self, guint n_rows)
   return kept;
 }
 
+/* A launcher, such as env or a script, may have executed another program. The kernel's name for
+ * a process is cut short.
+ */
+static gboolean
+still_runs (const char *typed, const char *name, const char *line)
+{
+  g_autofree char *path = g_strndup (typed, strcspn (typed, " "));
+  g_autofree char *program = g_path_get_basename (g_strdelimit (path, "'", '/'));
+  g_auto (GStrv) words = g_strsplit_set (line, " /'", -1);
+
+  return g_str_equal (program, name) || g_strv_contains ((const char *const *) words, program)
+         || (strlen (name) == MAX_NAME_LENGTH && g_str_has_prefix (program, name));
+}
+
 const char *
 stk_process_get_command (const StkProfile *profile, StkProcessId process)
 {
@@ -231,10 +247,12 @@ stk_process_get_command (const StkProfile *profile, StkProcessId process)
       process == 1 && stk_profile_get_property (profile, STK_PROPERTY_EXIT_STATUS) != NULL
           ? stk_profile_get_property (profile, STK_PROPERTY_COMMAND)
           : NULL;
+  const char *line = profile->strings[row->command_line != 0 ? row->command_line : row->name];
 
-  if (typed != NULL && strchr (typed, ' ') != NULL)
-    return typed;
-  return profile->strings[row->command_line != 0 ? row->command_line : row->name];
+  return typed != NULL && strchr (typed, ' ') != NULL
+                 && still_runs (typed, profile->strings[row->name], line)
+             ? typed
+             : line;
 }
 
 gint64

@@ -38,7 +38,7 @@ void stk_process_report_free (StkProcessReport *self);
 /* The @n_rows heaviest of the tree, which form a tree too. */
 GArray *stk_process_report_prune (const StkProcessReport *self, guint n_rows);
 
-/* Its command line, or else its name. */
+/* The command line of its last program, or else its name. */
 const char *stk_process_get_command (const StkProfile *profile, StkProcessId process);
 /* When it ended, or the profile did. */
 gint64 stk_process_get_end (const StkProfile *profile, StkProcessId process);

@@ -10,11 +10,13 @@
 
 /* A place where a thread looks for work has at least this part of its waiting, or else its end. */
 #define MIN_HOME_SHARE 0.01
+#define MAX_HOLDER_WAITS 64
 
 struct _StkIdleWaits
 {
   gsize *first; /* by thread: where its waits start in is_idle */
   guint8 *is_idle;
+  guint8 *is_turn; /* by stack */
   gboolean trusts_path;
 };
 
@@ -29,6 +31,8 @@ typedef struct
   guint8 is_background;
   guint8 is_home;     /* of a place, for any thread */
   guint8 is_critical; /* likewise */
+  /* Likewise, waiting for a lock whose holder rested, less that whose holder did anything else. */
+  double turn_ns;
 } StackFacts;
 
 /* A place where one thread waits. */
@@ -175,6 +179,12 @@ measure_path (Judge *self, const StkCriticalPath *path)
 }
 
 static gboolean
+is_turn (const StackFacts *stacks, StkStackId place)
+{
+  return place != 0 && stacks[place].turn_ns > 0;
+}
+
+static gboolean
 may_be_home (const Site *site)
 {
   return !site->is_overhead && !is_mostly (site, site->reply_ns)
@@ -303,6 +313,83 @@ judge_sites (Judge *self, gboolean has_own_end)
   return idle_path_ns;
 }
 
+/* The main thread may be a worker too, and comes there by another way. */
+static gboolean
+is_same_call (const Judge *self, StkStackId a, StkStackId b)
+{
+  return self->profile->stacks[a].frame == self->profile->stacks[b].frame;
+}
+
+/* The place where the waiter too looks for work. Other clients have a claim on a thread that reads
+ * from one.
+ */
+static gboolean
+is_shared_rest (Judge *self, StkThreadId waiter, StkThreadId holder, const StkLaneWait *rest)
+{
+  const Site *site = get_site (self, holder, rest);
+  const ThreadFacts *thread = &self->threads[waiter];
+
+  if (!site->is_idle || !may_be_home (site) || site->place == 0
+      || (site->state == STK_STATE_PIPE && (rest->subject_flags & STK_SUBJECT_CLIENT)
+          && !(rest->subject_flags & STK_SUBJECT_OUTSIDE)))
+    return FALSE;
+  for (guint i = thread->first_site; i < thread->end_site; i++)
+    if (is_same_call (self, get_site_at (self, i)->place, site->place))
+      return TRUE;
+  return FALSE;
+}
+
+/* While the holder itself queued there, nothing is learnt. */
+static void
+weigh_turn (Judge *self, StkThreadId waiter, const StkLaneWait *wait)
+{
+  const StkLane *holder = &self->lanes[wait->waker];
+  StkStackId place = self->stacks[wait->stack].place;
+  guint end = stk_rows_count_before (holder->gaps, 0, wait->woke_ns);
+  double queued_ns = 0;
+  double rest_ns = 0;
+
+  for (guint i = end; i-- > end - MIN (end, MAX_HOLDER_WAITS);)
+    {
+      const StkLaneWait *own =
+          stk_lane_get_wait (holder, g_array_index (holder->gaps, StkGap, i).wait);
+      double common_ns =
+          (double) (MIN (own->end_ns, wait->woke_ns) - MAX (own->start_ns, wait->start_ns));
+
+      if (common_ns <= 0)
+        break;
+      if (own->state == STK_STATE_LOCK
+          && is_same_call (self, self->stacks[own->stack].place, place))
+        queued_ns += common_ns;
+      else if (is_shared_rest (self, waiter, wait->waker, own))
+        rest_ns += common_ns;
+    }
+  self->stacks[place].turn_ns +=
+      2 * rest_ns - ((double) MAX (wait->woke_ns - wait->start_ns, 0) - queued_ns);
+}
+
+/* Workers often take turns at a listener or a queue: one waits there with a lock held, and the
+ * others for that lock.
+ */
+static void
+find_turns (Judge *self)
+{
+  for (StkThreadId id = 1; id < self->profile->n_threads; id++)
+    for (guint i = 0; i < self->lanes[id].waits->len; i++)
+      {
+        const StkLaneWait *wait = stk_lane_get_wait (&self->lanes[id], i);
+
+        if (wait->state == STK_STATE_LOCK && wait->waker != 0 && stk_lane_wait_is_single (wait))
+          weigh_turn (self, id, wait);
+      }
+  for (guint i = 0; i < self->sites.rows->len; i++)
+    {
+      Site *site = get_site_at (self, i);
+
+      site->is_idle |= site->state == STK_STATE_LOCK && is_turn (self->stacks, site->place);
+    }
+}
+
 static gboolean
 judge (Judge *self)
 {
@@ -339,6 +426,11 @@ compute_idle_waits (const StkProfile *profile)
   StkIdleWaits *self = g_new0 (StkIdleWaits, 1);
 
   self->trusts_path = judge (&context);
+  find_turns (&context);
+  self->is_turn = g_new (guint8, profile->n_stacks);
+  for (StkStackId stack = 0; stack < profile->n_stacks; stack++)
+    self->is_turn[stack] = is_turn (stacks, stacks[stack].place);
+
   self->first = g_new0 (gsize, profile->n_threads + 1);
   for (StkThreadId id = 0; id < profile->n_threads; id++)
     self->first[id + 1] = self->first[id] + lanes[id].waits->len;
@@ -359,6 +451,7 @@ free_idle_waits (gpointer data)
 
   g_free (self->first);
   g_free (self->is_idle);
+  g_free (self->is_turn);
   g_free (self);
 }
 
@@ -376,6 +469,12 @@ gboolean
 stk_idle_waits_has (const StkIdleWaits *self, StkThreadId thread, guint index)
 {
   return self->is_idle[self->first[thread] + index];
+}
+
+gboolean
+stk_idle_waits_is_turn (const StkIdleWaits *self, StkStackId stack)
+{
+  return self->is_turn[stack];
 }
 
 gboolean

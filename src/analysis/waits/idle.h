@@ -14,6 +14,9 @@ const StkIdleWaits *stk_idle_waits_get (const StkProfile *profile);
 /* @index is among the waits of the thread's lane. */
 gboolean stk_idle_waits_has (const StkIdleWaits *self, StkThreadId thread, guint index);
 
+/* Whether threads wait there for a lock only to take their turn at waiting for work. */
+gboolean stk_idle_waits_is_turn (const StkIdleWaits *self, StkStackId stack);
+
 /* Whether the critical path says what held the run up: the run came to its own end, and the path is
  * not mostly idle, as a server's is.
  */

@@ -90,6 +90,13 @@ add_share (const StkShare *share, gpointer data)
     }
 }
 
+static gboolean
+is_for_request (const StkLaneWait *wait)
+{
+  return stk_lane_wait_is_for_request (wait) && wait->state != STK_STATE_SLEEP
+         && !stk_lane_wait_is_timer (wait);
+}
+
 /* A wait that lasts to the thread's end got no request. Where most came from a recorded client,
  * the others only lack their waker.
  */
@@ -103,8 +110,7 @@ count_outside_requests (const StkLane *lane)
     {
       const StkLaneWait *wait = stk_lane_get_wait (lane, i);
 
-      if (!stk_lane_wait_is_for_request (wait) || wait->state == STK_STATE_SLEEP
-          || stk_lane_wait_is_timer (wait))
+      if (!is_for_request (wait))
         continue;
       if (wait->waker != 0)
         n_inside += wait->count;
@@ -112,6 +118,17 @@ count_outside_requests (const StkLane *lane)
         n_outside += wait->count;
     }
   return n_outside > n_inside ? n_outside : 0;
+}
+
+gint64
+stk_lane_find_first_request (const StkLane *lane)
+{
+  g_return_val_if_fail (lane != NULL, STK_TIME_MAX);
+
+  for (guint i = 0; i < lane->waits->len; i++)
+    if (is_for_request (stk_lane_get_wait (lane, i)))
+      return count_outside_requests (lane) > 0 ? stk_lane_get_wait (lane, i)->end_ns : STK_TIME_MAX;
+  return STK_TIME_MAX;
 }
 
 static void
