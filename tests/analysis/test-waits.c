@@ -82,6 +82,31 @@ test_next_bottleneck (void)
   g_assert_cmpint (get_gain_ms (profile, "finish"), ==, 100);
 }
 
+/* The runtime's thread stops the program for a moment, after a long wait for its own timer. */
+static void
+test_safepoint (void)
+{
+  g_autoptr (StkBuilder) builder = fixture_new (TIMES, 1000 * MS);
+  StkWakeup wait = { .thread = WORKER,
+                     .state = STK_STATE_CONDITION,
+                     .flags = STK_WAKEUP_TIMED_OUT };
+
+  await (builder, wait, "[runtime];rest@libc.so.6", 0, 800);
+  run (builder, WORKER, "[runtime]", 800, 801);
+  stk_builder_edit_thread (builder, WORKER)->end_ns = 801 * MS;
+  run (builder, MAIN, "main;crunch", 0, 800);
+  wait = (StkWakeup){ .thread = MAIN,
+                      .waker = WORKER,
+                      .state = STK_STATE_CONDITION,
+                      .waker_stack = fixture_stack (builder, "[runtime];signal@libc.so.6") };
+  await (builder, wait, "main;pause", 800, 801);
+  run (builder, MAIN, "main;crunch", 801, 1000);
+
+  g_autoptr (StkProfile) profile = stk_builder_snapshot (builder);
+  g_assert_cmpint (get_critical_ms (profile, "crunch"), ==, 999);
+  g_assert_cmpint (get_gain_ms (profile, "crunch"), ==, 1000);
+}
+
 /* The first write sleeps until the reader has made room. The second only copies. */
 static void
 test_back_pressure (void)
@@ -1005,6 +1030,7 @@ add_wait_tests (void)
   g_test_add_func ("/waits/server-with-few-requests", test_server_with_few_requests);
   g_test_add_func ("/waits/launcher", test_launcher);
   g_test_add_func ("/waits/turns-at-listener", test_turns_at_listener);
+  g_test_add_func ("/waits/safepoint", test_safepoint);
   g_test_add_func ("/waits/back-pressure", test_back_pressure);
   g_test_add_func ("/waits/gain-of-joiner", test_gain_of_joiner);
   g_test_add_func ("/waits/sparse-samples", test_sparse_samples);

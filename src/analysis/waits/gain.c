@@ -145,7 +145,7 @@ add_moment (Replay *self, StkThreadId thread, gint64 time_ns, const StkLaneWait 
 {
   GArray *moments = self->moments[thread];
   Moment moment = { time_ns, thread, wait,
-                    wait != NULL && !is_removed (self, wait->stack)
+                    wait != NULL && !wait->is_pause && !is_removed (self, wait->stack)
                         && !stk_lanes_is_dismissal (self->lanes, wait) };
   StkInterval since = { moments->len > 0 ? g_array_index (moments, Moment, moments->len - 1).time_ns
                                          : time_ns,

@@ -10,6 +10,8 @@
 #define COINCIDENCE_NS 1000000
 #define MIN_LIFE_IN_NAPS 8
 #define MAX_CHILDREN_SEARCHED 64
+#define MAX_WAITS_IN_PAUSE 8
+#define MIN_PERIOD_IN_PAUSES 20
 
 /* A thread that did this much of its process's work just before a wait ended is taken to have ended
  * it.
@@ -437,6 +439,31 @@ check_recorded_guess (const StkLane *lanes, StkLaneWait *wait)
     wait->woke_ns = wait->start_ns;
 }
 
+/* A runtime's thread that wakes by its own clock may stop the others for a moment, as at a JVM's
+ * safepoint. They have not been waiting for that clock.
+ */
+static gboolean
+is_periodic_pause (const StkLane *lanes, const StkProfile *profile, const StkLaneWait *wait)
+{
+  const StkLane *lane = &lanes[wait->waker];
+  guint end;
+
+  if (wait->state != STK_STATE_CONDITION || !stk_lane_wait_is_single (wait)
+      || !stk_stack_work_is_background (stk_stack_works_get (profile)[wait->waker_stack]))
+    return FALSE;
+
+  end = stk_rows_count_before (lane->gaps, 0, wait->woke_ns);
+  for (guint i = end; i-- > end - MIN (end, MAX_WAITS_IN_PAUSE);)
+    {
+      const StkLaneWait *rest =
+          stk_lane_get_wait (lane, g_array_index (lane->gaps, StkGap, i).wait);
+
+      if (rest->wait_ns / MIN_PERIOD_IN_PAUSES > wait->wait_ns)
+        return stk_lane_wait_is_timer (rest);
+    }
+  return FALSE;
+}
+
 void
 stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
 {
@@ -458,6 +485,9 @@ stk_lanes_infer_wakers (StkLane *lanes, const StkProfile *profile)
                 == STK_WAKEUP_INFERRED
             && wait->waker_stack != 0)
           check_recorded_guess (lanes, wait);
+        wait->is_pause = wait->waker != 0 && is_periodic_pause (lanes, profile, wait);
+        if (wait->is_pause)
+          wait->woke_ns = wait->start_ns;
         if (wait->waker != 0 || (wait->flags & STK_WAKEUP_TIMED_OUT))
           continue;
         waker = find_waker (lanes, children, profile->threads[id].process, wait);

@@ -24,6 +24,7 @@ typedef struct
   guint8 state;         /* StkThreadState */
   guint8 is_only_sampled;
   guint8 is_round_trip; /* the critical path does not go on to its waker; see round-trips.h */
+  guint8 is_pause;      /* the waker itself brought it about, and nothing depends on when */
 } StkLaneWait;
 
 /* Time at one stack, somewhere between the start and the end. */
