@@ -212,10 +212,15 @@ by_exec (void)
   execv ("/proc/self/exe", leaver);
 }
 
-/* Without perf, their own code has no stack until a tick has fallen in one of them. */
+/* Without perf, their own code has no stack until a tick has fallen in one of them. A busy machine
+ * may start each just after a tick, so the one that outlasts a tick comes first.
+ */
 static void
 play_short_processes (void)
 {
+  if (fork () == 0)
+    by_exec ();
+  wait (NULL);
   for (int i = 0; i < 600; i++)
     {
       by_fork ();
@@ -223,9 +228,6 @@ play_short_processes (void)
       by_spawn ();
       wait (NULL);
     }
-  if (fork () == 0)
-    by_exec ();
-  wait (NULL);
   tell_total ();
 }
 

@@ -1,6 +1,7 @@
 #include "agent/locks/waits.h"
 
 #include "agent/runtime/runtime.h"
+#include "agent/sampler/bursts.h"
 
 #include <errno.h>
 
@@ -125,6 +126,7 @@ finish_wait (StkWriter *writer, StkOutcome outcome)
   if (outcome != STK_OUTCOME_REFUSED)
     send_wait (writer, ending->time_ns, delay_ns, ending->claim_ns,
                is_ending_latest ? ending->time_ns : stk_agent_now_ns ());
+  stk_sampler_catch_up (writer, wait->stack, ending->time_ns);
   wait->begin_ns = 0;
   return ending->time_ns;
 }

@@ -1,6 +1,7 @@
 #include "agent/sampler/causes.h"
 
 #include "agent/environment.h"
+#include "agent/sampler/bursts.h"
 #include "agent/sampler/timer.h"
 
 #include <link.h>
@@ -92,6 +93,7 @@ share_call (const void *function)
       message->call = call;
       stk_writer_send (writer, &message->header);
     }
+  stk_sampler_catch_up (writer, call, stk_agent_now_ns ());
   stk_agent_leave (writer);
   return call;
 }

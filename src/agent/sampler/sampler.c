@@ -7,6 +7,7 @@
 #include "agent/heap/leaks.h"
 #include "agent/runtime/runtime.h"
 #include "agent/sampler/actions.h"
+#include "agent/sampler/bursts.h"
 #include "agent/sampler/causes.h"
 #include "agent/sampler/sharing.h"
 #include "agent/sampler/signal-stack.h"
@@ -26,6 +27,9 @@
  * runs this many times as long as a sample took, before the next.
  */
 #define RUNNING_PER_SAMPLING 8
+/* Ticks that fall at random hardly ever miss so much running. */
+#define MAX_UNSAMPLED_NS 20000000
+#define CATCH_UP_INTERVAL_NS 8000000
 
 typedef struct
 {
@@ -34,6 +38,7 @@ typedef struct
   uint64_t user_clock_ns;
   uint64_t tick_clock_ns;
   uint64_t resume_clock_ns; /* until then it takes no sample; only with a runtime */
+  uint64_t caught_up_ns;    /* not on its CPU clock */
 } Thread;
 
 static STK_THREAD_LOCAL Thread thread;
@@ -101,12 +106,23 @@ has_just_set_mask (const ucontext_t *context)
 }
 
 static void
+send_weight (StkWriter *writer, StkSampleMessage sample)
+{
+  StkSampleMessage *message =
+      stk_writer_begin (writer, STK_MESSAGE_SAMPLE, sample.header.value, sizeof *message);
+
+  if (message == NULL)
+    return;
+  sample.header = message->header;
+  *message = sample;
+  stk_writer_send (writer, &message->header);
+}
+
+static void
 take_and_send_sample (StkWriter *writer, const ucontext_t *context, bool is_overhead)
 {
   uint64_t weight_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID);
   double user_share = is_user_time_only || wants_kernel_time ? advance_user_share () : 1;
-  StkSampleMessage *message;
-  StkStackKey stack;
 
   if (is_user_time_only)
     weight_ns = (uint64_t) ((double) weight_ns * user_share);
@@ -116,14 +132,37 @@ take_and_send_sample (StkWriter *writer, const ucontext_t *context, bool is_over
       return;
     }
 
-  stack = stk_writer_capture_context (writer, context);
-  message = stk_writer_begin (writer, STK_MESSAGE_SAMPLE, is_overhead, sizeof *message);
-  if (message == NULL)
+  send_weight (
+      writer,
+      (StkSampleMessage){
+          .header.value = is_overhead,
+          .weight_ns = weight_ns,
+          .kernel_ns = wants_kernel_time ? (uint64_t) ((double) weight_ns * (1 - user_share)) : 0,
+          .stack = stk_writer_capture_context (writer, context),
+      });
+}
+
+/* Perf's samples keep their own pace, and need no such help. */
+void
+stk_sampler_catch_up (StkWriter *writer, StkStackKey stack, uint64_t now_ns)
+{
+  uint64_t mask;
+
+  if (now_ns - thread.caught_up_ns < CATCH_UP_INTERVAL_NS || thread.timer == 0 || stack == 0
+      || wants_kernel_time || is_user_time_only || is_forbidden)
     return;
-  message->weight_ns = weight_ns;
-  message->kernel_ns = wants_kernel_time ? (uint64_t) ((double) weight_ns * (1 - user_share)) : 0;
-  message->stack = stack;
-  stk_writer_send (writer, &message->header);
+
+  thread.caught_up_ns = now_ns;
+  if (stk_timer_read_clock_ns (CLOCK_THREAD_CPUTIME_ID)
+      < thread.clock_ns + interval_ns + MAX_UNSAMPLED_NS)
+    return;
+
+  mask = stk_change_mask (SIG_BLOCK, STK_OUR_SIGNALS);
+  if (!(mask & STK_SIGNAL_BIT (STK_SAMPLE_SIGNAL)))
+    send_weight (writer, (StkSampleMessage){
+                             .weight_ns = advance (&thread.clock_ns, CLOCK_THREAD_CPUTIME_ID),
+                             .stack = stack });
+  stk_change_mask (SIG_SETMASK, mask);
 }
 
 static void

@@ -1,6 +1,7 @@
 #include "agent/wakeups/wakeups.h"
 
 #include "agent/locks/sites.h"
+#include "agent/sampler/bursts.h"
 
 #define MIN_SLEEP_NS 1500
 /* Writing takes longer than reading, and a descriptor that is polled for room mostly has some. */
@@ -83,6 +84,7 @@ stk_wakeups_end_wait (uint64_t object, unsigned how, const void *caller, uint64_
 
   body.stack = get_stack (writer, caller, begin_ns, now_ns);
   send_message (writer, STK_MESSAGE_WOKEN, body, stk_agent_now_ns ());
+  stk_sampler_catch_up (writer, body.stack, now_ns);
   stk_agent_leave (writer);
 }
 

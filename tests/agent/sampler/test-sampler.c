@@ -141,6 +141,16 @@ test_short_lives (gconstpointer scenario)
 }
 
 static void
+test_bursts (void)
+{
+  g_autoptr (StkRun) run = record ("timed", "bursts");
+
+  assert_cpu (run, "second", "second");
+  g_assert_cmpfloat (get_total ("cpu", "dodge_ticks"), >,
+                     stk_run_get_number (run, "first") - MAX_GAP_NS);
+}
+
+static void
 test_deep (void)
 {
   g_autoptr (StkRun) run = record ("timed", "deep");
@@ -333,6 +343,7 @@ main (int argc, char **argv)
   g_test_add_data_func ("/sampler/main-leaves", "main-leaves", test_shares);
   g_test_add_data_func ("/sampler/short-threads", "short-threads", test_short_lives);
   g_test_add_data_func ("/sampler/short-processes", "short-processes", test_short_lives);
+  g_test_add_func ("/sampler/bursts", test_bursts);
   g_test_add_func ("/sampler/deep", test_deep);
   g_test_add_func ("/sampler/generated-code", test_generated_code);
   g_test_add_func ("/sampler/kernel-time", test_kernel_time);

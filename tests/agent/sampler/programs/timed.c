@@ -3,6 +3,7 @@
 #include "burn.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <sys/mman.h>
 #include <sys/uio.h>
@@ -120,17 +121,26 @@ stay_in_kernel (void)
   CHECK (readv (fd, parts, N_ELEMENTS (parts)) == N_ELEMENTS (parts) * sizeof buffer);
 }
 
+/* A busy machine may start each short life just after a tick, so some have to outlast one. */
+static int64_t
+choose_length (int64_t usual_ns)
+{
+  static int n_chosen;
+
+  return n_chosen++ % 8 == 0 ? 6 * MS : usual_ns;
+}
+
 static void *
 work_briefly (void *unused)
 {
-  first (MS);
+  first (choose_length (MS));
   return NULL;
 }
 
 static void *
 work_less_briefly (void *unused)
 {
-  second (3 * MS);
+  second (choose_length (3 * MS));
   return NULL;
 }
 
@@ -148,13 +158,44 @@ run_short_processes (void)
 {
   for (int i = 0; i < 200; i++)
     {
+      int64_t length_ns = choose_length (2 * MS);
+
       if (fork () == 0)
         {
-          first (2 * MS);
+          first (length_ns);
           _exit (0);
         }
       wait (NULL);
     }
+  second (200 * MS);
+}
+
+/* It wakes just after each tick, and is asleep at the next. */
+static NOINLINE void
+dodge_ticks (void)
+{
+  struct timespec tick, last, now;
+  int ends[2];
+
+  CHECK (pipe (ends) == 0 && clock_getres (CLOCK_MONOTONIC_COARSE, &tick) == 0);
+  for (long total_ns = 0; total_ns < 120 * MS; total_ns += tick.tv_nsec / 4)
+    {
+      clock_gettime (CLOCK_MONOTONIC_COARSE, &last);
+      do
+        {
+          ppoll (&(struct pollfd){ ends[0], POLLIN }, 1, &(struct timespec){ 0, tick.tv_nsec / 4 },
+                 NULL);
+          clock_gettime (CLOCK_MONOTONIC_COARSE, &now);
+        }
+      while (now.tv_nsec == last.tv_nsec);
+      first (tick.tv_nsec / 4);
+    }
+}
+
+static void
+run_in_bursts (void)
+{
+  dodge_ticks ();
   second (200 * MS);
 }
 
@@ -244,6 +285,7 @@ main (int argc, char **argv)
     { "long-call", stay_in_kernel },
     { "short-threads", run_short_threads },
     { "short-processes", run_short_processes },
+    { "bursts", run_in_bursts },
     { "main-leaves", leave_first },
     { "deep", go_deep },
     { "churn", churn },

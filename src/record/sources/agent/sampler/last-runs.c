@@ -73,12 +73,14 @@ drop_claim (Family *family)
 static void
 add_claim (Family *family, StkShare claim)
 {
-  if (claim.stack == 0 || claim.weight_ns <= 0)
+  if (claim.stack == 0)
+    return;
+  family->newest_stack = claim.stack;
+  if (claim.weight_ns <= 0)
     return;
   if (family->n_claims == MAX_CLAIMS)
     drop_claim (family);
   family->claims[(family->first_claim + family->n_claims++) % MAX_CLAIMS] = claim;
-  family->newest_stack = claim.stack;
 }
 
 /* Returns what is left of @last_run_ns. */
