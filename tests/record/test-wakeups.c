@@ -99,9 +99,9 @@ static void
 test_readers (gconstpointer options)
 {
   static const char *const cases[][2] = {
-    { "pipe", "write" },          { "socketpair", "write" },  { "tcp", "write" },
-    { "pipe", "poll" },           { "socketpair", "select" }, { "tcp", "epoll" },
-    { "socketpair", "sendfile" },
+    { "pipe", "write" },    { "socketpair", "write" },  { "tcp", "write" },
+    { "pipe", "poll" },     { "socketpair", "select" }, { "tcp", "epoll" },
+    { "pipe", "sendfile" },
   };
 
   for (guint i = 0; i < G_N_ELEMENTS (cases) && can_record (options); i++)
