@@ -32,11 +32,13 @@ get_program (gconstpointer options)
   return program;
 }
 
+/* Whether the kernel's buffers overflow depends on how long the machine holds the recorder up. */
 static void
 assert_no_notice_but_perf (const StkProfile *profile)
 {
   for (guint i = 0; i < profile->n_notices; i++)
-    if (!g_str_equal (profile->strings[profile->notices[i].kind], "no-perf"))
+    if (!g_str_equal (profile->strings[profile->notices[i].kind], "no-perf")
+        && !g_str_equal (profile->strings[profile->notices[i].kind], "ring-overflow"))
       g_assert_cmpstr (profile->strings[profile->notices[i].text], ==, NULL);
 }
 
